@@ -1,0 +1,218 @@
+//! One game's state, and `apply`, the only thing that changes it.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    board::{Board, Cell},
+    decide::{Command, Decision, Move},
+    event::{Action, EndReason, Event, Standing, Status, Version},
+    player::{BotLevel, PlayerId},
+    refusal::Refusal,
+    rules::Rules,
+    symbol,
+    time::Time,
+};
+
+/// A game of n x n tic-tac-toe. Rows and columns count from 0, players from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Game {
+    rules: Rules,
+    pub(super) board: Board,
+    /// Everything after the creation, so the first step made version 2.
+    pub(super) steps: Vec<Step>,
+    /// One bit for each player who is out.
+    eliminated: u16,
+    standing: Standing,
+    create_time: Time,
+    update_time: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Step {
+    pub action: Action,
+    /// Kept so that a retried move gets its first reply again.
+    next_player: Option<PlayerId>,
+}
+
+/// An event that cannot have happened in this game.
+#[derive(Debug, thiserror::Error)]
+#[error("the event does not fit its game")]
+pub(crate) struct Misfit;
+
+impl Game {
+    /// Starts a game on an empty board.
+    pub fn new(rules: Rules) -> Self {
+        Self::start(rules, Time::default())
+    }
+
+    /// Places a mark, and returns the winner's number, or 0 while nobody has won.
+    pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
+        let mark = Move { row, col, player, expected_version: None, by_bot: false };
+        if let Decision::New(event) = self.decide(Command::Move(mark), self.update_time)? {
+            self.apply(&event);
+        }
+        Ok(self.winner())
+    }
+
+    /// Whether the game goes on, and if not, how it ended.
+    pub fn status(&self) -> Status {
+        self.standing.status
+    }
+
+    /// The winner's number, or 0 while nobody has won.
+    pub fn winner(&self) -> i32 {
+        self.standing.winner.map_or(0, PlayerId::number)
+    }
+
+    /// The number of the player on turn, or 0 once the game is over.
+    pub fn next_player(&self) -> i32 {
+        self.standing.next_player.map_or(0, PlayerId::number)
+    }
+
+    /// Row by row, the number of the player on each cell, or 0.
+    pub fn cells(&self) -> Vec<i32> {
+        self.owners().into_iter().map(|owner| owner.map_or(0, PlayerId::number)).collect()
+    }
+
+    /// The board for reading, one string a row, such as `X . O`. Columns line up in a terminal.
+    pub fn board(&self) -> Vec<String> {
+        let symbols = self.rules.players().iter().map(|player| player.symbol.as_str());
+        let symbols: Vec<&str> = [symbol::EMPTY_CELL].into_iter().chain(symbols).collect();
+        // Terminals give one character two columns at most.
+        let is_wide = |symbol: &str| symbol.width() > 1;
+        let any_wide = symbols.iter().copied().any(is_wide);
+        let gap = |symbol: &str| if any_wide && !is_wide(symbol) { "  " } else { " " };
+        let padded: Vec<String> = symbols.iter().map(|text| [text, gap(text)].concat()).collect();
+        let draw = |row: &[Option<PlayerId>]| {
+            let cell =
+                |owner: &Option<PlayerId>| padded[owner.map_or(0, |id| id.index() + 1)].as_str();
+            row.iter().map(cell).collect::<String>().trim_end().to_owned()
+        };
+        self.owners().chunks(self.rules.size().into()).map(draw).collect()
+    }
+
+    /// The row and column of each cell of the line that won. Empty if no line did.
+    pub fn winning_line(&self) -> Vec<(i32, i32)> {
+        let (Some(EndReason::Line), Some(Action::Moved(player, cell))) =
+            (self.standing.end_reason, self.steps.last().map(|step| step.action))
+        else {
+            return Vec::new();
+        };
+        let owners = self.owners();
+        let run = self.board.run_through(cell, player, &owners).into_iter().flatten();
+        run.map(|cell| (cell.row.into(), cell.col.into())).collect()
+    }
+
+    pub(crate) fn start(rules: Rules, now: Time) -> Self {
+        let deadline = rules.move_timeout().map(|timeout| now.plus(timeout));
+        Self {
+            board: Board::new(rules.size(), rules.win_length()),
+            steps: Vec::new(),
+            eliminated: 0,
+            standing: Standing::turn(rules.first_player(), deadline),
+            create_time: now,
+            update_time: now,
+            rules,
+        }
+    }
+
+    /// Takes an event that this game just decided.
+    pub(crate) fn apply(&mut self, event: &Event) {
+        match event.action {
+            Action::Moved(player, cell) => self.board.place(cell, player),
+            Action::Resigned(player) | Action::TimedOut(player) => {
+                self.eliminated |= 1 << player.index();
+            }
+            Action::Aborted => {}
+        }
+        self.steps.push(Step { action: event.action, next_player: event.standing.next_player });
+        self.standing = event.standing;
+        self.update_time = event.time;
+    }
+
+    /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
+    pub(crate) fn replay(&mut self, event: &Event) -> Result<(), Misfit> {
+        let seated = |player: PlayerId| self.rules.player(player).is_some();
+        let action_fits = match event.action {
+            Action::Moved(player, Cell { row, col }) => {
+                let cell = self.board.cell(row.into(), col.into());
+                seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
+            }
+            Action::Resigned(player) | Action::TimedOut(player) => seated(player),
+            Action::Aborted => true,
+        };
+        let Standing { winner, next_player, .. } = event.standing;
+        if self.standing.is_over()
+            || !action_fits
+            || !winner.into_iter().chain(next_player).all(seated)
+        {
+            return Err(Misfit);
+        }
+        self.apply(event);
+        Ok(())
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        // A game has a step for each cell and player at most.
+        Version(self.steps.len() as i32 + 1)
+    }
+
+    pub(crate) fn create_time(&self) -> Time {
+        self.create_time
+    }
+
+    pub(crate) fn update_time(&self) -> Time {
+        self.update_time
+    }
+
+    pub(crate) fn is_eliminated(&self, player: PlayerId) -> bool {
+        self.eliminated >> player.index() & 1 == 1
+    }
+
+    pub(crate) fn seats(&self) -> impl Iterator<Item = PlayerId> + use<> {
+        (1..=self.rules.players().len()).filter_map(PlayerId::new)
+    }
+
+    /// The level of the player on turn, if that is a bot.
+    pub(crate) fn bot_on_turn(&self) -> Option<BotLevel> {
+        self.rules.player(self.standing.next_player?)?.bot
+    }
+
+    /// Who was on turn at a version after the first.
+    pub(crate) fn next_player_at(&self, version: Version) -> Option<PlayerId> {
+        self.step_to(version)?.next_player
+    }
+
+    pub(crate) fn marks(&self) -> impl Iterator<Item = (PlayerId, Cell)> {
+        self.steps.iter().filter_map(|step| match step.action {
+            Action::Moved(player, cell) => Some((player, cell)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.rules.heap_bytes()
+            + self.board.heap_bytes()
+            + self.steps.capacity() * size_of::<Step>()
+    }
+
+    pub(super) fn step_to(&self, version: Version) -> Option<&Step> {
+        self.steps.get(usize::try_from(version.0.checked_sub(2)?).ok()?)
+    }
+
+    fn owners(&self) -> Vec<Option<PlayerId>> {
+        let mut owners = vec![None; self.board.cell_count()];
+        for (player, cell) in self.marks() {
+            owners[self.board.index(cell)] = Some(player);
+        }
+        owners
+    }
+}

@@ -1,0 +1,38 @@
+//! The rules of the game, with no I/O, clock or protocol in them.
+//!
+//! ```
+//! use tictactoe::engine::{Game, Refusal, Rules, Status};
+//!
+//! let mut game = Game::new(Rules::new(3, 3, &["X", "O"], 1)?);
+//! for (row, col, player) in [(0, 0, 1), (0, 1, 2), (1, 1, 1), (0, 2, 2)] {
+//!     assert_eq!(game.play(row, col, player)?, 0);
+//! }
+//! assert!(matches!(game.play(1, 1, 1), Err(Refusal::CellOccupied { .. })));
+//!
+//! assert_eq!(game.play(2, 2, 1)?, 1);
+//! assert_eq!(game.status(), Status::Won);
+//! assert_eq!(game.board(), ["X O O", ". X .", ". . X"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod board;
+mod decide;
+mod event;
+mod game;
+mod player;
+mod refusal;
+mod rules;
+mod symbol;
+mod time;
+
+pub use event::Status;
+pub use game::Game;
+pub use refusal::Refusal;
+pub use rules::{InvalidField, Rules};
+
+pub(crate) use board::Cell;
+pub(crate) use decide::{Command, Decision, Move};
+pub(crate) use event::{Action, EndReason, Event, Standing, Version};
+pub(crate) use player::{BotLevel, Player, PlayerId};
+pub(crate) use rules::{MAX_USER_ID_BYTES, Settings};
+pub(crate) use time::Time;

@@ -1,0 +1,47 @@
+//! Who sits at a game.
+
+use std::num::NonZeroU8;
+
+use compact_str::CompactString;
+
+pub(crate) const MAX_PLAYERS: usize = 16;
+
+/// A seat's number, from 1 to 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PlayerId(NonZeroU8);
+
+impl PlayerId {
+    pub fn new(number: impl TryInto<u8>) -> Option<Self> {
+        let number = NonZeroU8::new(number.try_into().ok()?)?;
+        (usize::from(number.get()) <= MAX_PLAYERS).then_some(Self(number))
+    }
+
+    pub fn number(self) -> i32 {
+        self.0.get().into()
+    }
+
+    pub fn index(self) -> usize {
+        usize::from(self.0.get() - 1)
+    }
+
+    /// The seat after this one, at a table of `count`.
+    pub fn following(self, count: usize) -> Self {
+        let wraps = self.index() + 1 >= count;
+        Self(if wraps { NonZeroU8::MIN } else { self.0.saturating_add(1) })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Player {
+    pub symbol: CompactString,
+    pub user_id: CompactString,
+    /// Set when the server plays this seat.
+    pub bot: Option<BotLevel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BotLevel {
+    Easy,
+    Medium,
+    Hard,
+}

@@ -1,0 +1,196 @@
+//! A game's settings, checked once.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use super::{
+    player::{MAX_PLAYERS, Player, PlayerId},
+    symbol,
+};
+
+pub(crate) const MAX_USER_ID_BYTES: usize = 128;
+const MOVE_TIMEOUTS: RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(30 * 24 * 3600);
+
+/// The size of the board, the line that wins, and who plays.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rules {
+    size: u8,
+    win_length: u8,
+    first_player: PlayerId,
+    move_timeout: Option<Duration>,
+    players: Box<[Player]>,
+}
+
+/// A value that is missing or outside its limits.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field} {problem}")]
+pub struct InvalidField {
+    field: String,
+    problem: String,
+}
+
+/// Rules as a caller gives them: unchecked, and with gaps for the defaults.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub size: Option<i32>,
+    pub win_length: Option<i32>,
+    pub players: Vec<Player>,
+    pub first_player: Option<i32>,
+    pub move_timeout: Option<Duration>,
+}
+
+impl Rules {
+    /// Rules for a `size` x `size` board (2 to 100) on which `win_length` marks in a row win.
+    ///
+    /// There is one symbol for each of 2 to 16 players; an empty one takes a default.
+    /// Players count from 1.
+    pub fn new(
+        size: i32,
+        win_length: i32,
+        symbols: &[&str],
+        first_player: i32,
+    ) -> Result<Self, InvalidField> {
+        let seat = |symbol: &&str| Player { symbol: (*symbol).into(), ..Player::default() };
+        Self::from_settings(Settings {
+            size: Some(size),
+            win_length: Some(win_length),
+            players: symbols.iter().map(seat).collect(),
+            first_player: Some(first_player),
+            move_timeout: None,
+        })
+    }
+
+    pub(crate) fn from_settings(mut settings: Settings) -> Result<Self, InvalidField> {
+        if settings.players.is_empty() {
+            settings.players = vec![Player::default(); 2];
+        }
+        let mut rules = Self::from_stored(settings)?;
+        check_players(&rules.players)?;
+        fill_symbols(&mut rules.players);
+        Ok(rules)
+    }
+
+    /// Checks the numbers alone, so that newer Unicode tables never make a stored game unreadable.
+    pub(crate) fn from_stored(settings: Settings) -> Result<Self, InvalidField> {
+        let size = within("size", settings.size.unwrap_or(3), 2..=100)?;
+        let count = settings.players.len();
+        let most = MAX_PLAYERS.min(usize::from(size).pow(2));
+        if !(2..=most).contains(&count) {
+            let problem = format!("must be 2 to {most} on a {size} x {size} board, not {count}");
+            return Err(InvalidField::new("players", problem));
+        }
+        let win_length =
+            within("win_length", settings.win_length.unwrap_or(size.into()), 2..=size)?;
+        let first = settings.first_player.unwrap_or(1);
+        let first_player =
+            PlayerId::new(first).filter(|id| id.index() < count).ok_or_else(|| {
+                InvalidField::new("first_player", format!("must be 1 to {count}, not {first}"))
+            })?;
+        if settings.move_timeout.is_some_and(|timeout| !MOVE_TIMEOUTS.contains(&timeout)) {
+            return Err(InvalidField::new("move_timeout", "must be 1 second to 30 days"));
+        }
+        // Times are kept in microseconds, and a retry must compare equal to what was stored.
+        let move_timeout = settings
+            .move_timeout
+            .map(|timeout| Duration::new(timeout.as_secs(), timeout.subsec_micros() * 1000));
+        Ok(Self { size, win_length, first_player, move_timeout, players: settings.players.into() })
+    }
+
+    pub(crate) fn to_settings(&self) -> Settings {
+        Settings {
+            size: Some(self.size.into()),
+            win_length: Some(self.win_length.into()),
+            players: self.players.to_vec(),
+            first_player: Some(self.first_player.number()),
+            move_timeout: self.move_timeout,
+        }
+    }
+
+    pub(crate) fn size(&self) -> u8 {
+        self.size
+    }
+
+    pub(crate) fn win_length(&self) -> u8 {
+        self.win_length
+    }
+
+    pub(crate) fn first_player(&self) -> PlayerId {
+        self.first_player
+    }
+
+    pub(crate) fn move_timeout(&self) -> Option<Duration> {
+        self.move_timeout
+    }
+
+    pub(crate) fn players(&self) -> &[Player] {
+        &self.players
+    }
+
+    pub(crate) fn player(&self, id: PlayerId) -> Option<&Player> {
+        self.players.get(id.index())
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let text =
+            |text: &compact_str::CompactString| usize::from(text.is_heap_allocated()) * text.len();
+        let seat =
+            |player: &Player| size_of::<Player>() + text(&player.symbol) + text(&player.user_id);
+        self.players.iter().map(seat).sum()
+    }
+}
+
+impl InvalidField {
+    pub(crate) fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+
+    /// The name of the value, such as `size` or `players[1].symbol`.
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+}
+
+fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {
+    u8::try_from(value).ok().filter(|value| range.contains(value)).ok_or_else(|| {
+        InvalidField::new(
+            field,
+            format!("must be {} to {}, not {value}", range.start(), range.end()),
+        )
+    })
+}
+
+fn check_players(players: &[Player]) -> Result<(), InvalidField> {
+    for (index, player) in players.iter().enumerate() {
+        let invalid =
+            |name, problem| InvalidField::new(format!("players[{index}].{name}"), problem);
+        if player.user_id.len() > MAX_USER_ID_BYTES {
+            let length = player.user_id.len();
+            let problem = format!("must be at most {MAX_USER_ID_BYTES} bytes, not {length}");
+            return Err(invalid("user_id", problem));
+        }
+        if player.symbol.is_empty() {
+            continue;
+        }
+        symbol::check(&player.symbol).map_err(|problem| invalid("symbol", problem))?;
+        if let Some(twin) = holder(&players[..index], &player.symbol) {
+            let problem =
+                format!("must be unique, but player {} has {} too", twin + 1, player.symbol);
+            return Err(invalid("symbol", problem));
+        }
+    }
+    Ok(())
+}
+
+fn fill_symbols(players: &mut [Player]) {
+    for index in 0..players.len() {
+        if players[index].symbol.is_empty() {
+            // There are as many defaults as seats, so one is always free.
+            let free = symbol::DEFAULTS.into_iter().find(|free| holder(players, free).is_none());
+            players[index].symbol = free.unwrap_or_default().into();
+        }
+    }
+}
+
+fn holder(players: &[Player], wanted: &str) -> Option<usize> {
+    players.iter().position(|player| symbol::same(&player.symbol, wanted))
+}

@@ -1,0 +1,41 @@
+//! What may stand for a player on the board.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_properties::{GeneralCategoryGroup as Group, UnicodeGeneralCategory};
+use unicode_segmentation::UnicodeSegmentation;
+
+pub(super) const EMPTY_CELL: &str = ".";
+pub(super) const DEFAULTS: [&str; 16] =
+    ["X", "O", "#", "@", "$", "%", "&", "*", "+", "=", "A", "B", "C", "D", "E", "F"];
+
+const MAX_BYTES: usize = 64;
+/// Unicode files these as letters or symbols, but they draw nothing.
+const BLANKS: [char; 6] = ['\u{115F}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{FFA0}', '\u{1D159}'];
+
+/// Says what is wrong with a symbol, if anything is.
+pub(super) fn check(symbol: &str) -> Result<(), String> {
+    if symbol.len() > MAX_BYTES {
+        return Err(format!("must be at most {MAX_BYTES} bytes, not {}", symbol.len()));
+    }
+    if same(symbol, EMPTY_CELL) {
+        return Err(format!("must not be {EMPTY_CELL:?}, which shows an empty cell"));
+    }
+    let visible = symbol.starts_with(is_visible) && !symbol.contains(char::is_whitespace);
+    if !visible || symbol.graphemes(true).count() != 1 {
+        return Err(format!(
+            "must be one visible character, such as X or an emoji, not {symbol:?}"
+        ));
+    }
+    Ok(())
+}
+
+/// Whether two spellings are the same character.
+pub(super) fn same(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() { a == b } else { a.nfc().eq(b.nfc()) }
+}
+
+fn is_visible(first: char) -> bool {
+    let group = first.general_category_group();
+    matches!(group, Group::Letter | Group::Number | Group::Punctuation | Group::Symbol)
+        && !BLANKS.contains(&first)
+}
