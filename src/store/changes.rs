@@ -1,0 +1,179 @@
+//! What one transaction writes, and the statements that write it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    StoreError,
+    chain::{CHAINS, Head},
+    connection::{Connection, Value},
+    record::{GameId, Notice, Position},
+    row::{Coded, Row},
+};
+use crate::engine::Game;
+
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub notices: Vec<Notice>,
+    /// The position up to which `games.last_position` is now complete.
+    pub checkpoint: Option<Position>,
+    /// By key, so that a game is written once and the tables are walked in order.
+    games: BTreeMap<Position, GameRow>,
+    users: BTreeMap<(Position, Arc<str>), i64>,
+    heads: Vec<Value>,
+    removals: Vec<Removal>,
+    tombstones: Vec<Value>,
+}
+
+/// A row of `games`.
+#[derive(Debug, PartialEq, sqlx::FromRow)]
+pub(super) struct GameRow {
+    pub game: i64,
+    pub game_id: String,
+    pub status: i64,
+    pub last_position: i64,
+    pub active_time: i64,
+    pub deadline: Option<i64>,
+    pub bot_turn_time: Option<i64>,
+}
+
+struct Removal {
+    head: Head,
+    chain_is_whole: bool,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.notices.is_empty() && self.is_only_events()
+    }
+
+    /// Writes the game's whole row.
+    pub fn save_game(&mut self, id: &GameId, head: Head, game: &Game) {
+        self.games.insert(head.key, GameRow::new(id, head, game));
+    }
+
+    /// Lists the game under each of its users, with its status.
+    pub fn save_users(&mut self, key: Position, game: &Game) {
+        for user in stored_users(game) {
+            self.users.insert((key, user), game.status().code());
+        }
+    }
+
+    /// Writes only the game's latest position, which is in no index.
+    pub fn save_head(&mut self, head: Head) {
+        self.heads.extend([head.key.0.into(), head.last.0.into()]);
+    }
+
+    /// Removes the game's events, its row and its users.
+    pub fn remove_game(&mut self, head: Head, chain_is_whole: bool) {
+        self.removals.push(Removal { head, chain_is_whole });
+    }
+
+    pub fn save_tombstone(&mut self, id: &GameId, position: Position) {
+        self.tombstones.extend([Value::Text(Some(id.0.clone())), position.0.into()]);
+    }
+
+    pub(super) fn is_only_events(&self) -> bool {
+        self.games.is_empty()
+            && self.users.is_empty()
+            && self.heads.is_empty()
+            && self.removals.is_empty()
+            && self.tombstones.is_empty()
+            && self.checkpoint.is_none()
+    }
+}
+
+impl GameRow {
+    pub fn new(id: &GameId, head: Head, game: &Game) -> Self {
+        Self {
+            game: head.key.0,
+            game_id: id.to_string(),
+            status: game.status().code(),
+            last_position: head.last.0,
+            active_time: game.update_time().0,
+            deadline: game.standing().deadline.map(|time| time.0),
+            bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
+        }
+    }
+
+    fn values(&self) -> [Value; 7] {
+        [
+            self.game.into(),
+            Value::Text(Some(self.game_id.as_str().into())),
+            self.status.into(),
+            self.last_position.into(),
+            self.active_time.into(),
+            Value::Int(self.deadline),
+            Value::Int(self.bot_turn_time),
+        ]
+    }
+}
+
+impl Connection {
+    /// Runs inside the caller's transaction.
+    pub(super) async fn write(&mut self, changes: &Changes) -> Result<(), StoreError> {
+        const EVENT_COLUMNS: usize = 17;
+        let mut events = Vec::with_capacity(changes.notices.len() * EVENT_COLUMNS);
+        for notice in &changes.notices {
+            events.extend(Row::encode(&notice.record).into_values());
+        }
+        self.execute_rows("INSERT INTO events {rows}", EVENT_COLUMNS, events).await?;
+
+        let games = changes.games.values().flat_map(GameRow::values).collect();
+        let sql = "INSERT INTO games {rows} ON CONFLICT (game) DO UPDATE SET
+            status = excluded.status, last_position = excluded.last_position,
+            active_time = excluded.active_time, deadline = excluded.deadline,
+            bot_turn_time = excluded.bot_turn_time";
+        self.execute_rows(sql, 7, games).await?;
+
+        let mut users = Vec::new();
+        for ((key, user), &status) in &changes.users {
+            users.extend([key.0.into(), Value::Text(Some(user.clone())), status.into()]);
+        }
+        let sql = "INSERT INTO game_users {rows}
+            ON CONFLICT (game, user_id) DO UPDATE SET status = excluded.status";
+        self.execute_rows(sql, 3, users).await?;
+
+        let sql = "UPDATE games SET last_position = head.column2
+            FROM ({rows}) AS head WHERE game = head.column1";
+        self.execute_rows(sql, 2, changes.heads.clone()).await?;
+
+        self.remove(&changes.removals).await?;
+        self.execute_rows("INSERT INTO deleted_games {rows}", 2, changes.tombstones.clone())
+            .await?;
+        if let Some(position) = changes.checkpoint {
+            self.execute("UPDATE checkpoint SET position = $1", [position.0.into()]).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove(&mut self, removals: &[Removal]) -> Result<(), StoreError> {
+        if removals.is_empty() {
+            return Ok(());
+        }
+        let (whole, broken): (Vec<_>, Vec<_>) =
+            removals.iter().partition(|removal| removal.chain_is_whole);
+        let lasts: Value = whole.iter().map(|removal| removal.head.last.0).collect();
+        let sql =
+            format!("DELETE FROM events WHERE position IN ({CHAINS} SELECT position FROM chain)");
+        self.execute(&sql, [lasts, 0_i64.into()]).await?;
+        // A broken chain may lead anywhere, so its stretch of the log is searched instead.
+        for Removal { head, .. } in broken {
+            let sql = "DELETE FROM events
+                WHERE position BETWEEN $1 AND $2 AND (game = $1 OR position IN ($1, $2))";
+            self.execute(sql, [head.key.0.into(), head.last.0.into()]).await?;
+        }
+        let keys: Value = removals.iter().map(|removal| removal.head.key.0).collect();
+        self.execute("DELETE FROM game_users WHERE game IN {list}", [keys.clone()]).await?;
+        self.execute("DELETE FROM games WHERE game IN {list}", [keys]).await
+    }
+}
+
+pub(super) fn stored_users(game: &Game) -> impl Iterator<Item = Arc<str>> {
+    let users = game.rules().players().iter().map(|player| player.user_id.as_str());
+    users.filter(|user| !user.is_empty()).map(stored_user)
+}
+
+/// PostgreSQL's text cannot hold NUL, so it is escaped, and with it the backslash.
+pub(super) fn stored_user(user_id: &str) -> Arc<str> {
+    user_id.replace('\\', r"\\").replace('\0', r"\0").into()
+}

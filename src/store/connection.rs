@@ -1,0 +1,296 @@
+//! Runs one SQL text on either database.
+//!
+//! Parameters are `$1`, `$2` and so on. Two marks stand for what the dialects spell differently:
+//! `{list}` is the list in `$1` as a subquery, and `{rows}` is a `SELECT` of many rows.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use sqlx::{
+    Arguments, AssertSqlSafe, FromRow, Postgres, Row as _, Sqlite,
+    error::BoxDynError,
+    pool::PoolConnection,
+    postgres::{PgArguments, PgRow},
+    sqlite::{SqliteArguments, SqliteRow},
+};
+
+use super::{
+    StoreError,
+    row::{NUMBER_COLUMNS, Row},
+};
+
+/// The most rows in one SQLite statement.
+const SQLITE_ROWS: usize = 256;
+/// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(8);
+
+pub(crate) struct Connection {
+    backend: Backend,
+    patience: Duration,
+}
+
+enum Backend {
+    Sqlite(PoolConnection<Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+}
+
+/// A parameter. Even a NULL has a type, which PostgreSQL needs.
+#[derive(Clone)]
+pub(super) enum Value {
+    Int(Option<i64>),
+    Text(Option<Arc<str>>),
+    Ints(Vec<Option<i64>>),
+    Texts(Vec<Option<String>>),
+}
+
+/// Runs the same expression on whichever database this is.
+macro_rules! on_either {
+    ($self:ident, $sql:expr, $values:expr, |$link:ident, $text:ident, $arguments:ident| $run:expr) => {
+        match &mut $self.backend {
+            Backend::Sqlite($link) => {
+                let $text = $sql.replace("{list}", "(SELECT value FROM json_each($1))");
+                let ($text, $arguments) = (AssertSqlSafe($text), sqlite_arguments($values)?);
+                $run.await.map_err(StoreError::from)
+            }
+            Backend::Postgres($link) => {
+                let $text = $sql.replace("IN {list}", "= ANY($1)");
+                let ($text, $arguments) = (AssertSqlSafe($text), postgres_arguments($values)?);
+                let result = tokio::time::timeout($self.patience, $run).await;
+                settle($link, result)
+            }
+        }
+    };
+}
+
+impl Connection {
+    pub(super) fn sqlite(link: PoolConnection<Sqlite>) -> Self {
+        Self { backend: Backend::Sqlite(link), patience: Duration::MAX }
+    }
+
+    pub(super) fn postgres(link: PoolConnection<Postgres>) -> Self {
+        Self { backend: Backend::Postgres(link), patience: POSTGRES_PATIENCE }
+    }
+
+    pub(super) fn is_sqlite(&self) -> bool {
+        matches!(self.backend, Backend::Sqlite(_))
+    }
+
+    /// For maintenance, whose statements take as long as the database is large.
+    pub(super) fn wait_forever(&mut self) {
+        self.patience = Duration::MAX;
+    }
+
+    pub(super) fn close_on_drop(&mut self) {
+        match &mut self.backend {
+            Backend::Sqlite(link) => link.close_on_drop(),
+            Backend::Postgres(link) => link.close_on_drop(),
+        }
+    }
+
+    /// Runs several statements in one round trip, and returns the last row's number, if any.
+    pub(super) async fn script(&mut self, sql: &str) -> Result<Option<i64>, StoreError> {
+        on_either!(self, sql, [], |link, text, _none| async {
+            let rows = sqlx::raw_sql(text).fetch_all(&mut **link).await?;
+            Ok::<_, sqlx::Error>(rows.last().and_then(|row| row.try_get(0).ok()))
+        })
+    }
+
+    pub(super) async fn execute(
+        &mut self,
+        sql: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<(), StoreError> {
+        on_either!(self, sql, values, |link, text, arguments| async {
+            sqlx::query_with(text, arguments).execute(&mut **link).await.map(drop)
+        })
+    }
+
+    pub(super) async fn fetch<T>(
+        &mut self,
+        sql: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<Vec<T>, StoreError>
+    where
+        T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin,
+    {
+        on_either!(self, sql, values, |link, text, arguments| {
+            sqlx::query_as_with(text, arguments).fetch_all(&mut **link)
+        })
+    }
+
+    /// Runs a query that has the columns of `events`, and returns its rows by position.
+    pub(super) async fn fetch_events(
+        &mut self,
+        query: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<Vec<Row>, StoreError> {
+        let mut rows = if self.is_sqlite() {
+            let sql = format!("SELECT {} FROM ({query})", *SQLITE_PACKING);
+            let packed = self.fetch::<(Option<Vec<u8>>,)>(&sql, values).await?;
+            unpack(&packed.into_iter().find_map(|(bytes,)| bytes).unwrap_or_default())?
+        } else {
+            self.fetch(&format!("SELECT {} FROM ({query}) AS e", *POSTGRES_COLUMNS), values).await?
+        };
+        rows.sort_unstable_by_key(Row::position);
+        Ok(rows)
+    }
+
+    /// Runs a statement over `{rows}`: `values` cut into rows of `width`, named `column1` and on.
+    /// The first column is never NULL.
+    pub(super) async fn execute_rows(
+        &mut self,
+        sql: &str,
+        width: usize,
+        values: Vec<Value>,
+    ) -> Result<(), StoreError> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        if !self.is_sqlite() {
+            let list = |mark: &str| (1..=width).map(|n| format!("{mark}{n}")).collect::<Vec<_>>();
+            let (arrays, names) = (list("$").join(","), list("column").join(","));
+            let rows = format!("SELECT * FROM unnest({arrays}) AS given({names})");
+            return self.execute(&sql.replace("{rows}", &rows), into_columns(width, values)).await;
+        }
+        let mut values = values.into_iter();
+        while values.len() > 0 {
+            let count = (values.len() / width).min(SQLITE_ROWS);
+            // Padding to a few sizes keeps the number of prepared statements small.
+            let padded = count.next_power_of_two().min(count.next_multiple_of(16));
+            let row = format!("({}?),", "?,".repeat(width - 1)).repeat(padded);
+            let row = row.trim_end_matches(',');
+            let rows = format!("SELECT * FROM (VALUES {row}) WHERE column1 IS NOT NULL");
+            let padding = std::iter::repeat_n(Value::Int(None), (padded - count) * width);
+            let chunk = values.by_ref().take(count * width).chain(padding);
+            self.execute(&sql.replace("{rows}", &rows), chunk).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether `execute_rows` writes this many rows in one statement.
+    pub(super) fn is_one_statement(rows: usize) -> bool {
+        rows <= SQLITE_ROWS
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Int(Some(number))
+    }
+}
+
+impl From<usize> for Value {
+    fn from(number: usize) -> Self {
+        i64::try_from(number).unwrap_or(i64::MAX).into()
+    }
+}
+
+impl FromIterator<i64> for Value {
+    fn from_iter<I: IntoIterator<Item = i64>>(numbers: I) -> Self {
+        Self::Ints(numbers.into_iter().map(Some).collect())
+    }
+}
+
+/// sqlx hands each SQLite row across threads, so a page travels as one value instead.
+static SQLITE_PACKING: LazyLock<String> = LazyLock::new(|| {
+    let numbers = NUMBER_COLUMNS.join(", ");
+    format!(
+        "CAST(json_group_array(json_array(json_array({numbers}), checksum, game_id, rules)) AS BLOB)"
+    )
+});
+
+static POSTGRES_COLUMNS: LazyLock<String> = LazyLock::new(|| {
+    let numbers = NUMBER_COLUMNS.map(|name| format!("e.{name}::bigint")).join(", ");
+    format!("{numbers}, checksum, game_id, rules")
+});
+
+fn unpack(packed: &[u8]) -> Result<Vec<Row>, StoreError> {
+    // Bytes that are not UTF-8 then fail their own row's checksum, and spare the rest.
+    let rows: Vec<(_, _, Option<String>, Option<String>)> =
+        serde_json::from_str(&String::from_utf8_lossy(packed))
+            .map_err(|error| StoreError::Unreadable(error.to_string()))?;
+    let row = |(numbers, checksum, game_id, rules): (_, _, Option<String>, Option<String>)| Row {
+        numbers,
+        checksum,
+        game_id: game_id.map(Arc::from),
+        rules: rules.map(Arc::from),
+    };
+    Ok(rows.into_iter().map(row).collect())
+}
+
+impl<'r, R: sqlx::Row> FromRow<'r, R> for Row
+where
+    usize: sqlx::ColumnIndex<R>,
+    Option<i64>: sqlx::Decode<'r, R::Database> + sqlx::Type<R::Database>,
+    Option<&'r str>: sqlx::Decode<'r, R::Database> + sqlx::Type<R::Database>,
+{
+    fn from_row(found: &'r R) -> Result<Self, sqlx::Error> {
+        let mut row = Self::default();
+        for (index, number) in row.numbers.iter_mut().chain([&mut row.checksum]).enumerate() {
+            *number = found.try_get_unchecked(index)?;
+        }
+        for (index, text) in (NUMBER_COLUMNS.len() + 1..).zip([&mut row.game_id, &mut row.rules]) {
+            *text = found.try_get_unchecked::<Option<&str>, _>(index)?.map(Arc::from);
+        }
+        Ok(row)
+    }
+}
+
+/// A link that failed or timed out is in an unknown state, and must not go back to the pool.
+fn settle<T>(
+    link: &mut PoolConnection<Postgres>,
+    result: Result<Result<T, sqlx::Error>, tokio::time::error::Elapsed>,
+) -> Result<T, StoreError> {
+    let result = result.map_err(|_| StoreError::Timeout).and_then(|result| Ok(result?));
+    if result.is_err() {
+        link.close_on_drop();
+    }
+    result
+}
+
+fn into_columns(width: usize, values: Vec<Value>) -> Vec<Value> {
+    let empty = |first: &Value| match first {
+        Value::Text(_) => Value::Texts(Vec::new()),
+        _ => Value::Ints(Vec::new()),
+    };
+    let mut columns: Vec<Value> = values.iter().take(width).map(empty).collect();
+    for (value, column) in values.into_iter().zip((0..width).cycle()) {
+        match (&mut columns[column], value) {
+            (Value::Ints(list), Value::Int(number)) => list.push(number),
+            (Value::Texts(list), Value::Text(text)) => {
+                list.push(text.as_deref().map(str::to_owned))
+            }
+            _ => debug_assert!(false, "a column holds one type"),
+        }
+    }
+    columns
+}
+
+fn sqlite_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<SqliteArguments> {
+    let (values, mut arguments) = (values.into_iter(), SqliteArguments::default());
+    arguments.reserve(values.size_hint().0, 0);
+    let add = |value| -> Result<(), BoxDynError> {
+        match value {
+            Value::Int(number) => arguments.add(number),
+            Value::Text(text) => arguments.add(text),
+            Value::Ints(list) => arguments.add(serde_json::to_string(&list)?),
+            Value::Texts(list) => arguments.add(serde_json::to_string(&list)?),
+        }
+    };
+    values.map(add).collect::<Result<(), _>>().map_err(sqlx::Error::Encode)?;
+    Ok(arguments)
+}
+
+fn postgres_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<PgArguments> {
+    let mut arguments = PgArguments::default();
+    let add = |value| match value {
+        Value::Int(number) => arguments.add(number),
+        Value::Text(text) => arguments.add(text.as_deref()),
+        Value::Ints(list) => arguments.add(list),
+        Value::Texts(list) => arguments.add(list),
+    };
+    values.into_iter().map(add).collect::<Result<(), _>>().map_err(sqlx::Error::Encode)?;
+    Ok(arguments)
+}
