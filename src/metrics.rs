@@ -1,0 +1,99 @@
+//! The figures behind `/metrics`.
+
+use prometheus_client::{
+    encoding::{EncodeLabelSet, text},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    pub calls: Family<CallLabels, Counter>,
+    pub call_seconds: Family<MethodLabel, Histogram, fn() -> Histogram>,
+    pub commit_seconds: Histogram,
+    pub checkpoint_commit_seconds: Histogram,
+    pub batch_events: Histogram,
+    pub storage_failures: Counter,
+    pub queue_depth: Gauge,
+    pub games_in_memory: Gauge,
+    pub cache_bytes: Gauge,
+    pub watchers: Gauge,
+    pub connections: Gauge,
+    pub log_position: Gauge,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+pub(crate) struct CallLabels {
+    pub method: &'static str,
+    pub code: &'static str,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+pub(crate) struct MethodLabel {
+    pub method: &'static str,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_125, 2.0, 17));
+        let mut registry = Registry::with_prefix("tictactoe");
+        let all = &mut registry;
+        let mut gauge = |name, help| add(all, name, help, Gauge::default());
+        Self {
+            queue_depth: gauge("queue_depth", "Commands waiting for the writer or a commit"),
+            games_in_memory: gauge("games_in_memory", "Ids in the cache"),
+            cache_bytes: gauge("cache_bytes", "Estimated size of the cache"),
+            watchers: gauge("watchers", "Open WatchGame and WatchEvents streams"),
+            connections: gauge("connections", "Open client connections"),
+            log_position: gauge("log_position", "The last position of the log"),
+            calls: add(all, "calls", "Calls by method and status code", Family::default()),
+            call_seconds: add(
+                all,
+                "call_seconds",
+                "Time to the reply, or to the start of a stream",
+                Family::new_with_constructor(seconds),
+            ),
+            commit_seconds: add(all, "commit_seconds", "Time to write and sync a batch", seconds()),
+            checkpoint_commit_seconds: add(
+                all,
+                "checkpoint_commit_seconds",
+                "The same, for batches that carry a slice of a checkpoint",
+                seconds(),
+            ),
+            batch_events: add(
+                all,
+                "batch_events",
+                "Events in a commit",
+                Histogram::new(exponential_buckets(1.0, 2.0, 15)),
+            ),
+            storage_failures: add(
+                all,
+                "storage_failures",
+                "Failed turns of the writer",
+                Counter::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub fn render(&self) -> String {
+        let mut page = String::new();
+        // Writing to a string cannot fail.
+        let _ = text::encode(&mut page, &self.registry);
+        page
+    }
+}
+
+/// Sets a gauge to a count.
+pub(crate) fn set(gauge: &Gauge, count: usize) {
+    gauge.set(count.try_into().unwrap_or(i64::MAX));
+}

@@ -1,0 +1,104 @@
+//! Every way that a call can fail.
+
+use crate::{
+    engine::{Game, InvalidField, PlayerId, Refusal, Version},
+    store::{Damage, GameId, Position, StoreError},
+};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A cause, with what is known of the game that it concerns.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(crate) struct Error {
+    pub cause: Cause,
+    pub game_id: Option<GameId>,
+    pub version: Option<Version>,
+    pub next_player: Option<PlayerId>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("{0}")]
+    CredentialsInvalid(&'static str),
+    #[error("{0}")]
+    NotPermitted(&'static str),
+    #[error("{0}")]
+    InvalidField(InvalidField),
+    #[error("there is no game {0}: check the id, or create the game")]
+    NotFound(GameId),
+    #[error("game {0} was deleted")]
+    Deleted(GameId),
+    #[error("game {0} already exists with other settings: choose another id")]
+    IdTaken(GameId),
+    #[error("the id {0} belonged to a deleted game, and is never used twice: choose another")]
+    IdRetired(GameId),
+    #[error("{0}")]
+    Refused(Refusal),
+    #[error("tokens are signed with an API key, and this server has none: start it with --api-key")]
+    NoApiKey,
+    #[error("version {asked} does not exist yet: the game is at version {latest}")]
+    VersionAhead { asked: Version, latest: Version },
+    #[error("position {asked} does not exist yet: the log ends at {head}")]
+    PositionAhead { asked: Position, head: Position },
+    #[error("position {asked} was discarded by a restore: the log is intact up to {intact}")]
+    PositionLost { asked: Position, intact: Position },
+    #[error("the log is damaged: {0}; an operator can run `tictactoe verify` for details")]
+    Damaged(Damage),
+    #[error("{0}; nothing was written, so try again shortly")]
+    Overloaded(&'static str),
+    #[error(
+        "the database is unavailable, and a write may or may not have happened: \
+         retry with game_id or expected_version"
+    )]
+    StorageUnavailable,
+    #[error("the server is shutting down: retry with game_id, expected_version or your cursor")]
+    ShuttingDown,
+    #[error("a bug in the server: {0}")]
+    Bug(&'static str),
+}
+
+impl Error {
+    pub fn about(mut self, id: &GameId) -> Self {
+        self.game_id = Some(id.clone());
+        self
+    }
+
+    pub fn at(mut self, game: &Game) -> Self {
+        self.version = Some(game.version());
+        self.next_player = game.standing().next_player;
+        self
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { cause, game_id: None, version: None, next_player: None }
+    }
+}
+
+impl From<InvalidField> for Error {
+    fn from(invalid: InvalidField) -> Self {
+        Cause::InvalidField(invalid).into()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Cause::Refused(refusal).into()
+    }
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Cause::Damaged(damage).into()
+    }
+}
+
+/// The details go to the operator's log, not to the caller.
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        tracing::warn!(%error, "a read from the database failed");
+        Cause::StorageUnavailable.into()
+    }
+}
