@@ -1,0 +1,32 @@
+//! `tictactoe health`.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
+
+use super::remote::Remote;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(super) async fn run(Args { remote }: Args) -> anyhow::Result<()> {
+    let server = &remote.server;
+    let check = async {
+        let reply =
+            HealthClient::new(remote.channel().await?).check(HealthCheckRequest::default()).await;
+        reply.map_err(|status| anyhow!("{server} failed the health check: {}", status.message()))
+    };
+    let reply = tokio::time::timeout(PATIENCE, check).await.ok();
+    let reply = reply.with_context(|| format!("{server} did not answer in time"))??;
+    ensure!(reply.get_ref().status() == ServingStatus::Serving, "{server} is not serving");
+    println!("serving");
+    Ok(())
+}

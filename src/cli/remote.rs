@@ -1,0 +1,123 @@
+//! How subcommands reach a server.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, anyhow};
+use secrecy::{ExposeSecret, SecretString};
+use tonic::{
+    Request, Status,
+    metadata::AsciiMetadataValue,
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+};
+
+use crate::{grpc::proto::game_service_client::GameServiceClient, server::tls};
+
+pub(super) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub(super) struct Remote {
+    /// The server's address; https:// for TLS
+    #[arg(
+        long,
+        env = "TICTACTOE_SERVER",
+        default_value = "http://127.0.0.1:50051",
+        value_name = "URL"
+    )]
+    pub server: String,
+    /// The server's API key; of several with commas, the first is sent
+    #[arg(
+        long,
+        env = "TICTACTOE_API_KEY",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "KEY"
+    )]
+    api_key: Option<SecretString>,
+    /// A token for one game, sent in place of the key
+    #[arg(long, env = "TICTACTOE_TOKEN", hide_env_values = true)]
+    pub token: Option<SecretString>,
+    /// Trust this PEM authority in place of the system's
+    #[arg(long, env = "TICTACTOE_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// A PEM certificate for mutual TLS
+    #[arg(
+        long,
+        env = "TICTACTOE_TLS_CLIENT_CERT",
+        requires = "tls_client_key",
+        value_name = "FILE"
+    )]
+    tls_client_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(
+        long,
+        env = "TICTACTOE_TLS_CLIENT_KEY",
+        requires = "tls_client_cert",
+        value_name = "FILE"
+    )]
+    tls_client_key: Option<PathBuf>,
+}
+
+/// Adds `authorization` to each call.
+#[derive(Clone)]
+pub(super) struct Credential(Option<AsciiMetadataValue>);
+
+impl Remote {
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        Ok(GameServiceClient::with_interceptor(self.channel().await?, self.credential()?))
+    }
+
+    /// A new connection.
+    pub async fn channel(&self) -> anyhow::Result<Channel> {
+        let scheme = match (self.server.contains("://"), &self.tls_ca) {
+            (true, _) => "",
+            (false, None) => "http://",
+            (false, Some(_)) => "https://",
+        };
+        let url = format!("{scheme}{}", self.server);
+        let mut endpoint = Endpoint::from_shared(url.clone())
+            .map_err(|_| anyhow!("--server must be a URL such as http://127.0.0.1:50051"))?
+            .connect_timeout(Duration::from_secs(5))
+            .http2_keep_alive_interval(Duration::from_secs(20));
+        if url.starts_with("https://") {
+            endpoint = endpoint.tls_config(self.tls()?).context("cannot set up TLS")?;
+        }
+        let cause = |error| anyhow::Error::new(error).root_cause().to_string();
+        endpoint.connect().await.map_err(|error| anyhow!("cannot reach {url}: {}", cause(error)))
+    }
+
+    pub fn credential(&self) -> anyhow::Result<Credential> {
+        let Some(secret) = self.token.as_ref().or(self.api_key.as_ref()) else {
+            return Ok(Credential(None));
+        };
+        let first = secret.expose_secret().split(',').next().unwrap_or_default().trim();
+        let header = format!("Bearer {first}").parse();
+        let mut header: AsciiMetadataValue =
+            header.context("the key or token is not plain text")?;
+        header.set_sensitive(true);
+        Ok(Credential(Some(header)))
+    }
+
+    fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
+        let mut config = match &self.tls_ca {
+            Some(path) => {
+                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(tls::read(path)?))
+            }
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        if let Some((cert, key)) = self.tls_client_cert.as_ref().zip(self.tls_client_key.as_ref()) {
+            config = config.identity(Identity::from_pem(tls::read(cert)?, tls::read(key)?));
+        }
+        Ok(config)
+    }
+}
+
+impl Interceptor for Credential {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}

@@ -1,0 +1,159 @@
+//! Who may call what: API keys for the backend, and signed tokens for its users.
+
+use std::time::Duration;
+
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+
+use crate::{
+    engine::Time,
+    service::{Cause, Result},
+    store::GameId,
+};
+
+const LEAST_KEY_CHARS: usize = 16;
+const MICROS: i64 = 1_000_000;
+/// A token may call these and nothing else, so a new RPC is closed to tokens until it is listed.
+const WATCHER_METHODS: [&str; 3] = ["GetGame", "ListEvents", "WatchGame"];
+const SEAT_METHODS: [&str; 2] = ["Move", "Resign"];
+
+pub(super) const TOKEN_EXPIRED: Cause =
+    Cause::CredentialsInvalid("the token has expired: ask for a new one");
+
+/// Digests of a key. The key itself is not kept.
+pub(crate) struct ApiKey {
+    digest: [u8; 32],
+    signing: EncodingKey,
+    checking: DecodingKey,
+}
+
+/// The configured keys. With none, everyone may do everything.
+pub(crate) struct Access {
+    keys: Vec<ApiKey>,
+    validation: Validation,
+}
+
+/// What a token allows. A caller with a key has none, and no limits.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Grant {
+    game: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seat: Option<i32>,
+    /// Unix seconds.
+    exp: i64,
+}
+
+impl ApiKey {
+    /// The error never quotes the key.
+    pub fn new(key: &SecretString) -> Result<Self, String> {
+        let key = key.expose_secret().trim();
+        if key.chars().count() < LEAST_KEY_CHARS {
+            return Err(format!(
+                "an API key needs at least {LEAST_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
+            ));
+        }
+        if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("an API key may hold only visible ASCII characters, and no spaces".into());
+        }
+        let secret =
+            Sha256::new().chain_update("tictactoe token v1\n").chain_update(key).finalize();
+        Ok(Self {
+            digest: Sha256::digest(key).into(),
+            signing: EncodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+            checking: DecodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+        })
+    }
+}
+
+impl Access {
+    /// The first key signs tokens. Tokens of every key are accepted.
+    pub fn new(keys: Vec<ApiKey>) -> Self {
+        let mut validation = Validation::new(Algorithm::HS256);
+        // Checked against the service's clock instead, and with no leeway.
+        validation.validate_exp = false;
+        Self { keys, validation }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// The check in front of every RPC. A grant must still be held against the request's game.
+    pub(super) fn admit(
+        &self,
+        method: &str,
+        authorization: Option<&[u8]>,
+        now: Time,
+    ) -> Result<Option<Grant>> {
+        if self.is_open() {
+            return Ok(None);
+        }
+        let credential = authorization.and_then(bearer).ok_or(Cause::CredentialsInvalid(
+            "this server needs an API key or a token: send `authorization: Bearer KEY`",
+        ))?;
+        // Digests have one length, so the time shows neither a key's bytes nor its length.
+        let digest = Sha256::digest(credential);
+        let matches = self.keys.iter().map(|key| key.digest.ct_eq(&digest));
+        if matches.fold(Choice::from(0), |any, this| any | this).into() {
+            return Ok(None);
+        }
+        let verify = |key: &ApiKey| {
+            jsonwebtoken::decode::<Grant>(credential, &key.checking, &self.validation).ok()
+        };
+        let token = self.keys.iter().find_map(verify);
+        let grant = token
+            .ok_or(Cause::CredentialsInvalid("the API key or token is not valid here"))?
+            .claims;
+        if grant.expires() <= now {
+            return Err(TOKEN_EXPIRED.into());
+        }
+        if WATCHER_METHODS.contains(&method)
+            || (grant.seat.is_some() && SEAT_METHODS.contains(&method))
+        {
+            return Ok(Some(grant));
+        }
+        Err(Cause::NotPermitted(
+            "this token does not allow this call: use the API key, or a seat's token to play",
+        )
+        .into())
+    }
+
+    /// Returns a token and the time when it expires, rounded up to a second.
+    pub(super) fn issue(
+        &self,
+        game: &GameId,
+        seat: Option<i32>,
+        until: Time,
+    ) -> Result<(String, Time)> {
+        let key = self.keys.first().ok_or(Cause::NoApiKey)?;
+        let exp = until.plus(Duration::from_micros(999_999)).0 / MICROS;
+        let grant = Grant { game: game.to_string(), seat, exp };
+        let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &grant, &key.signing);
+        Ok((token.map_err(|_| Cause::Bug("a token could not be signed"))?, grant.expires()))
+    }
+}
+
+impl Grant {
+    /// `seat` is the player whom the call acts for, if it acts.
+    pub fn covers(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
+        if self.game != game_id {
+            return Err(Cause::NotPermitted("this token is for another game").into());
+        }
+        if seat.is_some() && seat != self.seat {
+            return Err(Cause::NotPermitted("this token is for another seat").into());
+        }
+        Ok(())
+    }
+
+    pub fn expires(&self) -> Time {
+        Time(self.exp.saturating_mul(MICROS))
+    }
+}
+
+fn bearer(header: &[u8]) -> Option<&[u8]> {
+    let (scheme, credential) = header.split_at_checked("Bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| credential.trim_ascii())
+}

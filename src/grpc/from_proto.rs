@@ -1,0 +1,137 @@
+//! Checks requests, and turns them into the service's own types.
+
+use std::time::Duration;
+
+use super::proto;
+use crate::{
+    engine::{InvalidField, MAX_USER_ID_BYTES, Move, Player, Rules, Settings, Status, Version},
+    service::{NewGame, Result},
+    store::{GameFilter, GameId, Position},
+};
+
+const MOST_BATCH_ITEMS: usize = 4096;
+const MOST_PAGE_ITEMS: i32 = 1000;
+
+pub(super) fn game_id(text: &str) -> Result<GameId> {
+    Ok(GameId::parse(text)?)
+}
+
+pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
+    let seat = |player: proto::Player| Player {
+        symbol: player.symbol.into(),
+        user_id: player.user_id.into(),
+        bot: None,
+    };
+    let rules = Rules::from_settings(Settings {
+        size: request.size,
+        win_length: request.win_length,
+        first_player: request.first_player,
+        move_timeout: duration("move_timeout", request.move_timeout)?,
+        players: request.players.into_iter().map(seat).collect(),
+    })?;
+    let id = (!request.game_id.is_empty()).then(|| game_id(&request.game_id)).transpose()?;
+    Ok(NewGame { id, rules })
+}
+
+pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Move)> {
+    let id = game_id(&request.game_id)?;
+    let required = |field, value: Option<i32>| {
+        value.ok_or_else(|| InvalidField::new(field, "is required, and counts from 0"))
+    };
+    let mark = Move {
+        row: required("row", request.row)?,
+        col: required("col", request.col)?,
+        player: player(request.player)?,
+        expected_version: version("expected_version", request.expected_version, 0)?,
+        by_bot: false,
+    };
+    Ok((id, mark))
+}
+
+pub(super) fn player(number: i32) -> Result<i32> {
+    if number == 0 {
+        return Err(InvalidField::new("player", "is required, and counts from 1").into());
+    }
+    Ok(number)
+}
+
+pub(super) fn version(field: &str, number: Option<i32>, least: i32) -> Result<Option<Version>> {
+    if let Some(number) = number.filter(|&number| number < least) {
+        return Err(
+            InvalidField::new(field, format!("must be {least} or more, not {number}")).into()
+        );
+    }
+    Ok(number.map(Version))
+}
+
+/// Where the feed starts. `None` is from now.
+pub(super) fn feed_start(request: proto::WatchEventsRequest) -> Result<Option<Position>> {
+    let invalid = |field, problem| Err(InvalidField::new(field, problem).into());
+    match (request.after_position, request.from_now) {
+        (..0, _) => invalid("after_position", "must be 0 or more"),
+        (position, false) => Ok(Some(Position(position))),
+        (0, true) => Ok(None),
+        (_, true) => invalid("from_now", "cannot go with after_position: set only one"),
+    }
+}
+
+pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
+    if items.len() > MOST_BATCH_ITEMS {
+        let problem =
+            format!("may have {MOST_BATCH_ITEMS} items, not {}: split the batch", items.len());
+        return Err(InvalidField::new(field, problem).into());
+    }
+    Ok(items)
+}
+
+pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
+    match u16::try_from(asked) {
+        Ok(0) => Ok(default),
+        Ok(size) if asked <= MOST_PAGE_ITEMS => Ok(size),
+        _ => {
+            let problem = format!("must be 1 to {MOST_PAGE_ITEMS}, not {asked}");
+            Err(InvalidField::new("page_size", problem).into())
+        }
+    }
+}
+
+pub(super) fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
+    let status = match proto::GameStatus::try_from(request.status) {
+        Ok(proto::GameStatus::Unspecified) => None,
+        Ok(proto::GameStatus::InProgress) => Some(Status::InProgress),
+        Ok(proto::GameStatus::Won) => Some(Status::Won),
+        Ok(proto::GameStatus::Draw) => Some(Status::Draw),
+        Ok(proto::GameStatus::Aborted) => Some(Status::Aborted),
+        Err(_) => return Err(InvalidField::new("status", "is not a GameStatus").into()),
+    };
+    if request.user_id.as_ref().is_some_and(|user| !(1..=MAX_USER_ID_BYTES).contains(&user.len())) {
+        let problem =
+            format!("must be 1 to {MAX_USER_ID_BYTES} bytes; leave it unset for all users");
+        return Err(InvalidField::new("user_id", problem).into());
+    }
+    Ok(GameFilter { status, user_id: request.user_id.clone() })
+}
+
+/// A duration above zero and up to `most`.
+pub(super) fn span(
+    field: &str,
+    given: Option<prost_types::Duration>,
+    default: Duration,
+    most: Duration,
+) -> Result<Duration> {
+    let span = duration(field, given)?.unwrap_or(default);
+    if span.is_zero() || span > most {
+        let problem =
+            format!("must be above zero and at most {}", humantime::format_duration(most));
+        return Err(InvalidField::new(field, problem).into());
+    }
+    Ok(span)
+}
+
+fn duration(field: &str, given: Option<prost_types::Duration>) -> Result<Option<Duration>> {
+    let Some(given) = given else { return Ok(None) };
+    match (u64::try_from(given.seconds), u32::try_from(given.nanos)) {
+        (Ok(seconds), Ok(nanos @ ..1_000_000_000)) => Ok(Some(Duration::new(seconds, nanos))),
+        _ => Err(InvalidField::new(field, "must be a positive duration, such as 30s").into()),
+    }
+}

@@ -1,0 +1,229 @@
+//! One function for each RPC: check the request, ask the service, shape the reply.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use prost::Message;
+use tonic::{Request, Response, Status};
+
+use super::{
+    access::{Access, Grant, TOKEN_EXPIRED},
+    from_proto, page_token,
+    proto::{game_service_server::GameService, watch_game_response::Update, *},
+    to_proto,
+};
+use crate::{
+    engine::Time,
+    service::{self, Error, Follower, Service},
+    store::Notice,
+};
+
+const PAGE_BYTES: usize = 1 << 20;
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+type Reply<T> = Result<Response<T>, Status>;
+type Stream<T> = BoxStream<'static, Result<T, Status>>;
+
+pub(super) struct Handlers {
+    pub service: Service,
+    pub access: Arc<Access>,
+}
+
+#[tonic::async_trait]
+impl GameService for Handlers {
+    type WatchGameStream = Stream<WatchGameResponse>;
+    type WatchEventsStream = Stream<WatchEventsResponse>;
+
+    async fn create_game(&self, request: Request<CreateGameRequest>) -> Reply<CreateGameResponse> {
+        let snapshot = self.service.create(from_proto::new_game(request.into_inner())?).await?;
+        Ok(Response::new(CreateGameResponse { game: Some(to_proto::game(&snapshot)) }))
+    }
+
+    async fn r#move(&self, request: Request<MoveRequest>) -> Reply<MoveResponse> {
+        let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (id, mark) = from_proto::mark(request)?;
+        Ok(Response::new(to_proto::played(self.service.play(id, mark).await?)))
+    }
+
+    async fn get_game(&self, request: Request<GetGameRequest>) -> Reply<GetGameResponse> {
+        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let id = from_proto::game_id(&request.game_id)?;
+        let snapshot = match from_proto::version("version", request.version, 1)? {
+            Some(version) => self.service.read_at(id, version).await?,
+            None => self.service.read(id).await?,
+        };
+        Ok(Response::new(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
+    }
+
+    async fn batch_create_games(
+        &self,
+        request: Request<BatchCreateGamesRequest>,
+    ) -> Reply<BatchCreateGamesResponse> {
+        use batch_create_games_response::{Result as Item, result::Outcome};
+        let games = from_proto::batch("games", request.into_inner().games)?;
+        let (games, refusals) = split(games.into_iter().map(from_proto::new_game));
+        let outcome = |result| match result {
+            Ok(id) => Outcome::GameId(crate::store::GameId::to_string(&id)),
+            Err(refusal) => Outcome::Refused(refusal),
+        };
+        let results = merge(refusals, self.service.create_many(games).await?);
+        let results = results.map(|result| Item { outcome: Some(outcome(result)) }).collect();
+        Ok(Response::new(BatchCreateGamesResponse { results }))
+    }
+
+    async fn batch_move(&self, request: Request<BatchMoveRequest>) -> Reply<BatchMoveResponse> {
+        use batch_move_response::{Result as Item, result::Outcome};
+        let moves = from_proto::batch("moves", request.into_inner().moves)?;
+        let (moves, refusals) = split(moves.into_iter().map(from_proto::mark));
+        let outcome = |result| match result {
+            Ok(played) => Outcome::Played(to_proto::played(played)),
+            Err(refusal) => Outcome::Refused(refusal),
+        };
+        let results = merge(refusals, self.service.play_many(moves).await?);
+        let results = results.map(|result| Item { outcome: Some(outcome(result)) }).collect();
+        Ok(Response::new(BatchMoveResponse { results }))
+    }
+
+    async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
+        let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let id = from_proto::game_id(&request.game_id)?;
+        let snapshot = self.service.resign(id, from_proto::player(request.player)?).await?;
+        Ok(Response::new(ResignResponse { game: Some(to_proto::game(&snapshot)) }))
+    }
+
+    async fn abort_game(&self, request: Request<AbortGameRequest>) -> Reply<AbortGameResponse> {
+        let snapshot = self.service.abort(from_proto::game_id(&request.get_ref().game_id)?).await?;
+        Ok(Response::new(AbortGameResponse { game: Some(to_proto::game(&snapshot)) }))
+    }
+
+    async fn delete_game(&self, request: Request<DeleteGameRequest>) -> Reply<DeleteGameResponse> {
+        self.service.delete(from_proto::game_id(&request.get_ref().game_id)?).await?;
+        Ok(Response::new(DeleteGameResponse {}))
+    }
+
+    async fn list_games(&self, request: Request<ListGamesRequest>) -> Reply<ListGamesResponse> {
+        let request = request.into_inner();
+        let filter = from_proto::filter(&request)?;
+        let limit = from_proto::page_size(request.page_size, 50)?.into();
+        // Starts with room for the token, and counts each game's tag and length.
+        let (mut games, mut bytes) = (Vec::new(), 32);
+        let take = |snapshot: &service::Snapshot| {
+            let game = to_proto::summary(snapshot);
+            bytes += game.encoded_len() + 4;
+            (bytes <= PAGE_BYTES).then(|| games.push(game)).is_some()
+        };
+        let next = self.service.list(&filter, page_token::decode(&request)?, limit, take).await?;
+        let next_page_token =
+            next.map(|next| page_token::encode(next, &request)).unwrap_or_default();
+        Ok(Response::new(ListGamesResponse { games, next_page_token }))
+    }
+
+    async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
+        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let id = from_proto::game_id(&request.game_id)?;
+        let after = from_proto::version("after_version", Some(request.after_version), 0)?;
+        let limit = from_proto::page_size(request.page_size, 1000)?.into();
+        let (notices, has_more) = self.service.events(id, after.unwrap_or_default(), limit).await?;
+        let events = notices.into_iter().map(to_proto::event).collect();
+        Ok(Response::new(ListEventsResponse { events, has_more }))
+    }
+
+    async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
+        let expires = request.extensions().get().map(Grant::expires);
+        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let id = from_proto::game_id(&request.game_id)?;
+        let after = from_proto::version("after_version", request.after_version, 0)?;
+        let (snapshot, follower) = self.service.watch_game(id, after).await?;
+        let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
+        let each = |notices: Vec<Notice>| {
+            stream::iter(notices).map(|notice| Ok(Update::Event(to_proto::event(notice))))
+        };
+        let events = self.pages(follower, expires).map_ok(each).try_flatten();
+        let updates = stream::iter(first).chain(events);
+        Ok(Response::new(
+            updates.map_ok(|update| WatchGameResponse { update: Some(update) }).boxed(),
+        ))
+    }
+
+    async fn watch_events(
+        &self,
+        request: Request<WatchEventsRequest>,
+    ) -> Reply<Self::WatchEventsStream> {
+        let after = from_proto::feed_start(request.into_inner())?;
+        let (start, follower) = self.service.watch_log(after).await?;
+        let message = move |notices: Vec<Notice>| WatchEventsResponse {
+            position: notices.last().map_or(start, |notice| notice.record.position).0,
+            events: notices.into_iter().map(to_proto::event).collect(),
+        };
+        let pages = stream::iter([Ok(Vec::new())]).chain(self.pages(follower, None));
+        Ok(Response::new(pages.map_ok(message).boxed()))
+    }
+
+    async fn issue_token(&self, request: Request<IssueTokenRequest>) -> Reply<IssueTokenResponse> {
+        let request = request.into_inner();
+        let id = from_proto::game_id(&request.game_id)?;
+        let seat = request.player.map(from_proto::player).transpose()?;
+        let ttl = from_proto::span("ttl", request.ttl, DAY, 30 * DAY)?;
+        let game = self.service.read(id.clone()).await?.game;
+        if let Some(Err(refusal)) = seat.map(|seat| game.seat(seat)) {
+            return Err(Error::from(refusal).about(&id).at(&game).into());
+        }
+        let (token, expires) = self.access.issue(&id, seat, self.service.now().plus(ttl))?;
+        Ok(Response::new(IssueTokenResponse {
+            token,
+            expire_time: Some(to_proto::timestamp(expires)),
+        }))
+    }
+}
+
+impl Handlers {
+    /// Reads only when the client takes more, so a stalled client holds one page.
+    fn pages(&self, follower: Follower, expires: Option<Time>) -> Stream<Vec<Notice>> {
+        let next = move |(mut follower, service): (Follower, Service)| async move {
+            let page = match expires.map(|expires| service.now().until(expires)) {
+                None => follower.next().await,
+                Some(Duration::ZERO) => Err(TOKEN_EXPIRED.into()),
+                Some(left) => {
+                    let page = tokio::time::timeout(left, follower.next()).await;
+                    page.unwrap_or_else(|_| Err(TOKEN_EXPIRED.into()))
+                }
+            };
+            Ok(page?.map(|page| (page, (follower, service))))
+        };
+        stream::try_unfold((follower, self.service.clone()), next).boxed()
+    }
+}
+
+/// Opens a request that a token may make, if it is about the token's own game and seat.
+fn within_grant<T>(
+    request: Request<T>,
+    subject: impl Fn(&T) -> (&String, Option<i32>),
+) -> service::Result<T> {
+    if let Some(grant) = request.extensions().get::<Grant>() {
+        let (game_id, seat) = subject(request.get_ref());
+        grant.covers(game_id, seat)?;
+    }
+    Ok(request.into_inner())
+}
+
+/// The valid items of a batch, and for every item its refusal, if it has one already.
+fn split<T>(items: impl Iterator<Item = service::Result<T>>) -> (Vec<T>, Vec<Option<Refusal>>) {
+    let mut valid = Vec::with_capacity(items.size_hint().0);
+    let refusals =
+        items.map(|item| item.map(|item| valid.push(item)).err().map(Refusal::from)).collect();
+    (valid, refusals)
+}
+
+/// Puts the valid items' results back between the refusals.
+fn merge<T>(
+    refusals: Vec<Option<Refusal>>,
+    mut results: impl Iterator<Item = service::Result<T>>,
+) -> impl Iterator<Item = Result<T, Refusal>> {
+    refusals.into_iter().map_while(move |refusal| match refusal {
+        Some(refusal) => Some(Err(refusal)),
+        None => Some(results.next()?.map_err(Refusal::from)),
+    })
+}

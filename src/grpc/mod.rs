@@ -1,0 +1,20 @@
+//! The gRPC edge: the only place that knows protobuf messages and status codes.
+
+mod access;
+mod from_proto;
+mod gateway;
+mod handlers;
+mod page_token;
+mod status;
+mod to_proto;
+
+pub(crate) use access::{Access, ApiKey};
+pub(crate) use gateway::Gateway;
+
+/// The code generated from `game.proto`.
+#[allow(clippy::all, reason = "generated")]
+pub(crate) mod proto {
+    tonic::include_proto!("tictactoe.v1");
+
+    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+}

@@ -1,0 +1,101 @@
+//! Turns errors into statuses. The reasons here are part of the API.
+
+use std::collections::HashMap;
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use super::proto;
+use crate::{
+    engine::Refusal,
+    service::{Cause, Error, RETRY_DELAY},
+};
+
+const DOMAIN: &str = "tictactoe";
+
+fn classify(cause: &Cause) -> (Code, &'static str) {
+    match cause {
+        Cause::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
+        Cause::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
+        Cause::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
+        Cause::NotFound(_) | Cause::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
+        Cause::IdTaken(_) | Cause::IdRetired(_) => (Code::AlreadyExists, "GAME_ALREADY_EXISTS"),
+        Cause::Refused(refusal) => match refusal {
+            Refusal::OutOfBounds { .. } => (Code::InvalidArgument, "OUT_OF_BOUNDS"),
+            Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
+            Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
+            Refusal::GameOver { .. } => (Code::FailedPrecondition, "GAME_OVER"),
+            Refusal::PlayerEliminated { .. } => (Code::FailedPrecondition, "PLAYER_ELIMINATED"),
+            Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),
+            Refusal::NotYourTurn { .. } => (Code::FailedPrecondition, "NOT_YOUR_TURN"),
+            Refusal::CellOccupied { .. } => (Code::FailedPrecondition, "CELL_OCCUPIED"),
+        },
+        Cause::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
+        Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {
+            (Code::OutOfRange, "CURSOR_AHEAD")
+        }
+        Cause::PositionLost { .. } => (Code::OutOfRange, "CURSOR_LOST"),
+        Cause::Damaged(_) => (Code::DataLoss, "LOG_DAMAGED"),
+        Cause::Overloaded(_) => (Code::ResourceExhausted, "OVERLOADED"),
+        Cause::StorageUnavailable => (Code::Unavailable, "STORAGE_UNAVAILABLE"),
+        Cause::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
+        Cause::Bug(_) => (Code::Internal, "INTERNAL"),
+    }
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let (code, reason) = classify(&error.cause);
+        let message = error.to_string();
+        let mut details = ErrorDetails::new();
+        let mut metadata = HashMap::new();
+        let mut note = |name: &str, value: Option<String>| {
+            metadata.extend(value.map(|value| (name.to_owned(), value)));
+        };
+        note("game_id", error.game_id.map(|id| id.to_string()));
+        note("version", error.version.map(|version| version.to_string()));
+        note("next_player", error.next_player.map(|player| player.number().to_string()));
+        match &error.cause {
+            Cause::InvalidField(invalid) => {
+                note("field", Some(invalid.field().to_owned()));
+                details.add_bad_request_violation(invalid.field(), &message);
+            }
+            Cause::Damaged(damage) => note("position", Some(damage.position.to_string())),
+            Cause::PositionLost { intact, .. } => note("position", Some(intact.to_string())),
+            Cause::Overloaded(_) => drop(details.set_retry_info(Some(RETRY_DELAY))),
+            _ => {}
+        }
+        details.set_error_info(reason, DOMAIN, metadata);
+        Self::with_error_details(code, message, details)
+    }
+}
+
+impl From<Error> for proto::Refusal {
+    fn from(error: Error) -> Self {
+        let (code, reason) = classify(&error.cause);
+        Self { code: code.into(), reason: reason.to_owned(), message: error.to_string() }
+    }
+}
+
+/// The code's name as gRPC spells it.
+pub(crate) fn code_name(code: Code) -> &'static str {
+    match code {
+        Code::Ok => "OK",
+        Code::Cancelled => "CANCELLED",
+        Code::Unknown => "UNKNOWN",
+        Code::InvalidArgument => "INVALID_ARGUMENT",
+        Code::DeadlineExceeded => "DEADLINE_EXCEEDED",
+        Code::NotFound => "NOT_FOUND",
+        Code::AlreadyExists => "ALREADY_EXISTS",
+        Code::PermissionDenied => "PERMISSION_DENIED",
+        Code::ResourceExhausted => "RESOURCE_EXHAUSTED",
+        Code::FailedPrecondition => "FAILED_PRECONDITION",
+        Code::Aborted => "ABORTED",
+        Code::OutOfRange => "OUT_OF_RANGE",
+        Code::Unimplemented => "UNIMPLEMENTED",
+        Code::Internal => "INTERNAL",
+        Code::Unavailable => "UNAVAILABLE",
+        Code::DataLoss => "DATA_LOSS",
+        Code::Unauthenticated => "UNAUTHENTICATED",
+    }
+}

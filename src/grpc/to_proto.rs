@@ -1,0 +1,131 @@
+//! Turns the service's types into replies.
+
+use prost_types::Timestamp;
+
+use super::proto::{self, event};
+use crate::{
+    engine::{Action, EndReason, Player, PlayerId, Rules, Status, Time},
+    service::{Played, Snapshot},
+    store::{Fact, Notice},
+};
+
+pub(super) fn game(snapshot: &Snapshot) -> proto::Game {
+    proto::Game { cells: snapshot.game.cells(), board: snapshot.game.board(), ..summary(snapshot) }
+}
+
+/// A game without its board.
+pub(super) fn summary(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
+    let standing = game.standing();
+    let event::Created { size, win_length, players, first_player, move_timeout } =
+        created(game.rules());
+    let eliminated = game.seats().filter(|&seat| game.is_eliminated(seat));
+    proto::Game {
+        game_id: id.to_string(),
+        size,
+        win_length,
+        players,
+        first_player,
+        move_timeout,
+        version: game.version().0,
+        status: status(standing.status),
+        winner: Some(number(standing.winner)),
+        next_player: number(standing.next_player),
+        end_reason: end_reason(standing.end_reason),
+        winning_line: cells(game.winning_line()),
+        eliminated_players: eliminated.map(PlayerId::number).collect(),
+        cells: Vec::new(),
+        board: Vec::new(),
+        create_time: Some(timestamp(game.create_time())),
+        update_time: Some(timestamp(game.update_time())),
+        move_deadline: standing.deadline.map(timestamp),
+    }
+}
+
+pub(super) fn played(Played { version, standing, winning_line }: Played) -> proto::MoveResponse {
+    proto::MoveResponse {
+        winner: Some(number(standing.winner)),
+        status: status(standing.status),
+        next_player: number(standing.next_player),
+        version: version.0,
+        winning_line: cells(winning_line),
+    }
+}
+
+pub(super) fn event(Notice { game_id, record }: Notice) -> proto::Event {
+    let kind = match &record.fact {
+        Fact::Created(_, rules, _) => event::Kind::Created(created(rules)),
+        Fact::Acted(Action::Moved(player, cell), _) => event::Kind::Moved(event::Moved {
+            player: player.number(),
+            row: Some(cell.row.into()),
+            col: Some(cell.col.into()),
+        }),
+        Fact::Acted(Action::Resigned(player), _) => {
+            event::Kind::Resigned(event::Resigned { player: player.number() })
+        }
+        Fact::Acted(Action::TimedOut(player), _) => {
+            event::Kind::TimedOut(event::TimedOut { player: player.number() })
+        }
+        Fact::Acted(Action::Aborted, _) => event::Kind::Aborted(event::Aborted {}),
+        Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
+    };
+    let standing = record.standing();
+    proto::Event {
+        game_id: game_id.to_string(),
+        version: record.version.0,
+        position: record.position.0,
+        time: Some(timestamp(record.time)),
+        kind: Some(kind),
+        status: standing.map_or(0, |standing| status(standing.status)),
+        winner: standing.map(|standing| number(standing.winner)),
+        next_player: number(standing.and_then(|standing| standing.next_player)),
+        end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
+        move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
+    }
+}
+
+pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
+    let nanos = (micros.rem_euclid(1_000_000) * 1000) as i32;
+    Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
+}
+
+fn created(rules: &Rules) -> event::Created {
+    let seat = |player: &Player| proto::Player {
+        symbol: player.symbol.to_string(),
+        user_id: player.user_id.to_string(),
+    };
+    event::Created {
+        size: rules.size().into(),
+        win_length: rules.win_length().into(),
+        players: rules.players().iter().map(seat).collect(),
+        first_player: rules.first_player().number(),
+        move_timeout: rules.move_timeout().and_then(|timeout| timeout.try_into().ok()),
+    }
+}
+
+fn cells(line: Vec<(i32, i32)>) -> Vec<proto::Cell> {
+    line.into_iter().map(|(row, col)| proto::Cell { row: Some(row), col: Some(col) }).collect()
+}
+
+fn number(player: Option<PlayerId>) -> i32 {
+    player.map_or(0, PlayerId::number)
+}
+
+fn status(status: Status) -> i32 {
+    i32::from(match status {
+        Status::InProgress => proto::GameStatus::InProgress,
+        Status::Won => proto::GameStatus::Won,
+        Status::Draw => proto::GameStatus::Draw,
+        Status::Aborted => proto::GameStatus::Aborted,
+    })
+}
+
+fn end_reason(reason: Option<EndReason>) -> i32 {
+    i32::from(match reason {
+        None => proto::EndReason::Unspecified,
+        Some(EndReason::Line) => proto::EndReason::Line,
+        Some(EndReason::BoardFull) => proto::EndReason::BoardFull,
+        Some(EndReason::Resignation) => proto::EndReason::Resignation,
+        Some(EndReason::Timeout) => proto::EndReason::Timeout,
+        Some(EndReason::Aborted) => proto::EndReason::Aborted,
+    })
+}

@@ -1,0 +1,171 @@
+//! Accepts connections within their limits, and serves gRPC and plain HTTP on each.
+
+use std::{
+    convert::Infallible,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use hyper::{
+    Request, Response, Version, body::Incoming, header::CONTENT_TYPE, service::service_fn,
+};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tonic::body::Body;
+use tower::ServiceExt;
+
+use crate::{grpc::Gateway, metrics::Metrics};
+
+/// For a TLS handshake, a first request, and the headers of an HTTP/1 request.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// An accept that failed for want of descriptors fails again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+pub(crate) struct Limits {
+    pub max_connections: usize,
+    pub max_streams: u32,
+    /// A silent peer is pinged after this long, and dropped after as long again.
+    pub keepalive: Duration,
+}
+
+pub(super) struct Connections {
+    gateway: Arc<Gateway>,
+    web: axum::Router,
+    tls: Option<TlsAcceptor>,
+    http: auto::Builder<TokioExecutor>,
+    max_connections: usize,
+    count: Gauge,
+    tasks: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Connections {
+    pub fn new(
+        gateway: Arc<Gateway>,
+        web: axum::Router,
+        metrics: &Metrics,
+        tls: Option<TlsAcceptor>,
+        limits: Limits,
+    ) -> Arc<Self> {
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
+        http.http2()
+            .timer(TokioTimer::new())
+            .auto_date_header(false)
+            .max_concurrent_streams(limits.max_streams)
+            .max_local_error_reset_streams(1024)
+            // A client that cancels all its calls at once is within its rights.
+            .max_pending_accept_reset_streams(limits.max_streams as usize)
+            .max_send_buf_size(64 << 10)
+            .keep_alive_interval(limits.keepalive)
+            .keep_alive_timeout(limits.keepalive);
+        Arc::new(Self {
+            gateway,
+            web,
+            tls,
+            http,
+            max_connections: limits.max_connections,
+            count: metrics.connections.clone(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        })
+    }
+
+    pub async fn accept_from(self: &Arc<Self>, listener: TcpListener) -> Infallible {
+        loop {
+            match listener.accept().await {
+                Ok((_, peer)) if self.tasks.len() >= self.max_connections => {
+                    tracing::debug!(%peer, "closed a connection beyond --max-connections");
+                }
+                Ok((stream, _)) => drop(self.tasks.spawn(self.clone().greet(stream))),
+                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept connections for now");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// Tells clients to go, and waits until their calls have ended.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    async fn greet(self: Arc<Self>, stream: TcpStream) {
+        self.count.inc();
+        // Without it the connection is only slower.
+        let _ = stream.set_nodelay(true);
+        match &self.tls {
+            None => self.serve(stream).await,
+            Some(tls) => {
+                let handshake =
+                    self.closing.run_until_cancelled(timeout(PATIENCE, tls.accept(stream)));
+                match handshake.await {
+                    Some(Ok(Ok(stream))) => Box::pin(self.serve(stream)).await,
+                    Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
+                    _ => {}
+                }
+            }
+        }
+        self.count.dec();
+    }
+
+    async fn serve(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let was_used = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            was_used.store(true, Ordering::Relaxed);
+            // Boxed, so that a stream does not keep the space that its first reply needed.
+            Box::pin(self.clone().route(request))
+        });
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        let never_used = async {
+            sleep(PATIENCE).await;
+            if was_used.load(Ordering::Relaxed) {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = self.closing.cancelled() => {}
+            () = never_used => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        // A call may have begun at the last moment. It is waited for; a silent peer is not.
+        if timeout(PATIENCE, connection.as_mut()).await.is_err() && was_used.load(Ordering::Relaxed)
+        {
+            let _ = connection.await;
+        }
+    }
+
+    async fn route(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Body>, Infallible> {
+        // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
+        let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
+        let is_grpc = request.version() == Version::HTTP_2
+            && content_type.is_some_and(|value| value.starts_with(b"application/grpc"));
+        if is_grpc {
+            return Ok(self.gateway.call(request.map(Body::new)).await);
+        }
+        Ok(Box::pin(self.web.clone().oneshot(request)).await?.map(Body::new))
+    }
+}

@@ -1,0 +1,84 @@
+//! An empty database that lives as long as its test.
+
+use std::path::PathBuf;
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use tempfile::TempDir;
+
+pub struct Database {
+    /// What `--database` takes.
+    pub url: String,
+    /// A scratch folder, which also holds a SQLite database.
+    pub folder: TempDir,
+    schema: Option<String>,
+}
+
+impl Database {
+    /// On PostgreSQL if the environment names a server, and else on SQLite.
+    pub async fn new() -> Self {
+        Self::postgres().await.unwrap_or_else(Self::sqlite)
+    }
+
+    pub fn sqlite() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { url: folder.path().join("games.db").display().to_string(), folder, schema: None }
+    }
+
+    /// A schema of its own, if the environment names a server.
+    pub async fn postgres() -> Option<Self> {
+        let server = std::env::var("TICTACTOE_TEST_POSTGRES").ok()?;
+        let schema = format!("test_{}", uuid::Uuid::now_v7().simple());
+        let separator = if server.contains('?') { '&' } else { '?' };
+        let url = format!("{server}{separator}options=-csearch_path%3D{schema}");
+        let database =
+            Self { url, folder: tempfile::tempdir().unwrap(), schema: Some(schema.clone()) };
+        database.execute(&format!("CREATE SCHEMA {schema}")).await;
+        Some(database)
+    }
+
+    /// The SQLite file.
+    pub fn path(&self) -> PathBuf {
+        assert!(self.schema.is_none(), "PostgreSQL has no file");
+        self.url.clone().into()
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        let sql = sqlx::raw_sql(AssertSqlSafe(sql));
+        if self.schema.is_some() {
+            sql.execute(&mut PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+        } else {
+            let mut link =
+                SqliteConnection::connect(&format!("sqlite:{}?mode=rwc", self.url)).await.unwrap();
+            sql.execute(&mut link).await.unwrap();
+            link.close().await.unwrap();
+        }
+    }
+
+    /// The one 64-bit number that a query returns.
+    pub async fn number(&self, sql: &str) -> i64 {
+        if self.schema.is_some() {
+            let mut link = PgConnection::connect(&self.url).await.unwrap();
+            return sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut link).await.unwrap();
+        }
+        let mut link =
+            SqliteConnection::connect(&format!("sqlite:{}?mode=ro", self.url)).await.unwrap();
+        let number = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut link).await.unwrap();
+        link.close().await.unwrap();
+        number
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let Some(schema) = &self.schema else { return };
+        let sql = format!("SET lock_timeout = '5s'; DROP SCHEMA {schema} CASCADE");
+        let remove = async {
+            let mut link = PgConnection::connect(&self.url).await?;
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await
+        };
+        // On a thread, because the test's runtime cannot block. A schema left over harms nothing.
+        std::thread::scope(|scope| {
+            scope.spawn(|| drop(tokio::runtime::Runtime::new().unwrap().block_on(remove)));
+        });
+    }
+}

@@ -1,0 +1,31 @@
+//! What the tests share: a database, a server process and a client.
+
+mod calls;
+mod database;
+mod server;
+
+pub use calls::*;
+pub use database::Database;
+pub use server::{Server, run, tictactoe};
+
+#[allow(clippy::all, reason = "generated")]
+pub mod proto {
+    tonic::include_proto!("tictactoe.v1");
+}
+
+use std::time::{Duration, Instant};
+
+/// Long enough for a busy machine. Only a failing test waits it out.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Tries until `attempt` gives something.
+pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = attempt().await {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
