@@ -10,4 +10,9 @@
 
 mod support;
 
+mod crashes;
+mod errors;
 mod play;
+mod retries;
+mod rules;
+mod startup;

@@ -2,10 +2,12 @@
 
 mod calls;
 mod database;
+mod examples;
 mod server;
 
 pub use calls::*;
 pub use database::Database;
+pub use examples::EXAMPLES;
 pub use server::{Server, run, tictactoe};
 
 #[allow(clippy::all, reason = "generated")]
