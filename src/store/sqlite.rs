@@ -141,6 +141,10 @@ fn options(path: &Path) -> SqliteConnectOptions {
 
 /// Looks without writing, and returns whether migrations are due.
 async fn inspect(path: &Path, access: Access) -> Result<bool, OpenError> {
+    // SQLite takes a file of one byte for an empty database, and would write over it.
+    if fs::metadata(path)?.len() == 1 {
+        return Err(OpenError::Foreign);
+    }
     // Only a connection that may write can roll back a first start that was cut short.
     let read_only = !beside(path, "-journal").exists();
     let mut link = options(path).read_only(read_only).connect().await.map_err(foreign)?;
