@@ -8,6 +8,7 @@
 
 : "${scratch:?source common.sh first}"
 project=tictactoe-test-$$
+touch "$scratch/empty.env"
 
 skip_without_docker() {
   if ! timeout 30 docker info >/dev/null 2>&1; then
@@ -20,7 +21,7 @@ skip_without_docker() {
 compose() {
   local program=(docker-compose)
   if docker compose version >/dev/null 2>&1; then program=(docker compose); fi
-  "${program[@]}" --project-name "$project" --env-file /dev/null "$@"
+  "${program[@]}" --project-name "$project" --env-file "$scratch/empty.env" "$@"
 }
 
 # add_libraries ROOT PROGRAM...: copies the shared libraries that the programs load.
