@@ -10,9 +10,15 @@
 
 mod support;
 
+mod batches;
+mod clocks;
 mod crashes;
+mod deletion;
+mod endings;
 mod errors;
+mod lists;
 mod play;
 mod retries;
 mod rules;
 mod startup;
+mod watch;

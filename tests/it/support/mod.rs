@@ -4,6 +4,7 @@ mod calls;
 mod database;
 mod examples;
 mod server;
+pub mod streams;
 
 pub use calls::*;
 pub use database::Database;

@@ -1,0 +1,154 @@
+//! `DeleteGame`, `--retention` and `--abort-idle`.
+
+use crate::support::{proto::*, streams::*, *};
+
+const DELETED: Option<event::Kind> = Some(event::Kind::Deleted(event::Deleted {}));
+
+/// The rows of `events`, `games`, `game_users` and `deleted_games`.
+async fn rows(database: &Database) -> Vec<i64> {
+    let mut counts = Vec::new();
+    for table in ["events", "games", "game_users", "deleted_games"] {
+        counts.push(database.number(&format!("SELECT count(*) FROM {table}")).await);
+    }
+    counts
+}
+
+fn files_hold(database: &Database, text: &str) -> bool {
+    std::fs::read_dir(database.folder.path()).unwrap().any(|file| {
+        String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).contains(text)
+    })
+}
+
+#[tokio::test]
+async fn a_deleted_game_leaves_only_its_id_also_after_a_restart() {
+    let database = Database::new().await;
+    let mut server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, [between("gone", &["ann", "bo"]), between("kept", &["cy", ""])]).await;
+    play(&mut client, "gone", &WIN[..4]).await;
+    play(&mut client, "kept", &WIN[..1]).await;
+    let watcher = watch_game(&mut client, "gone", Some(5)).await.unwrap();
+    delete(&mut client, "gone").await.unwrap();
+    let [last] = events_to_end(watcher).await.try_into().unwrap();
+    let (position, time) = (last.position, last.time);
+    let bare = Event { game_id: "gone".into(), version: 6, position, time, ..Default::default() };
+    assert_eq!(last, Event { kind: DELETED, ..bare });
+
+    for restarts in [true, false] {
+        delete(&mut client, "gone").await.unwrap();
+        assert_eq!(reason(delete(&mut client, "absent").await), "GAME_NOT_FOUND");
+        assert_eq!(reason(get(&mut client, "gone").await), "GAME_NOT_FOUND");
+        assert_eq!(reason(history(&mut client, "gone").await), "GAME_NOT_FOUND");
+        assert_eq!(reason(watch_game(&mut client, "gone", Some(0)).await), "GAME_NOT_FOUND");
+        assert_eq!(reason(client.r#move(mark("gone", 2, 2, 1)).await), "GAME_NOT_FOUND");
+        let again = client.create_game(between("gone", &["ann", "bo"])).await;
+        assert_eq!(reason(again), "GAME_ALREADY_EXISTS");
+
+        let mut stored = history(&mut client, "kept").await.unwrap();
+        stored.push(last.clone());
+        assert_eq!(feed_events(&mut watch_feed(&mut client, 0).await.unwrap(), 3).await, stored);
+        assert_eq!(rows(&database).await, [3, 1, 1, 1]);
+        let users = "SELECT count(*) FROM events WHERE rules LIKE '%ann%'";
+        assert_eq!(database.number(users).await, 0);
+        if restarts {
+            server.kill();
+            server = Server::start(&database, &[]).await;
+            client = server.client().await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn sqlite_overwrites_the_rows_of_a_deleted_game() {
+    let database = Database::sqlite();
+    let server = Server::start(&database, &[]).await;
+    let games = [between("a", &["-erased-", ""]), between("b", &["-kept-", ""])];
+    create_all(&mut server.client().await, games).await;
+    server.stop().await;
+    assert!(files_hold(&database, "-erased-"));
+
+    let server = Server::start(&database, &[]).await;
+    delete(&mut server.client().await, "a").await.unwrap();
+    server.stop().await;
+    assert!(files_hold(&database, "-kept-"));
+    assert!(!files_hold(&database, "-erased-"));
+}
+
+/// When SQLite moves rows between pages, it can leave copies in their unused space.
+#[tokio::test]
+async fn after_a_vacuum_a_busy_sqlite_file_holds_no_deleted_user() {
+    let database = Database::sqlite();
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    // Enough games for pages to split and merge, with users out of order and of many lengths.
+    let game = |at: usize| {
+        let fate = if at.is_multiple_of(3) { "kept" } else { "erased" };
+        let user = format!("{}-{fate}-{}", at * 7919 % 601, "x".repeat(at % 90));
+        between(&format!("g{at}"), &[&user, ""])
+    };
+    for first in (0..600).step_by(50) {
+        create_all(&mut client, (first..first + 50).map(game)).await;
+    }
+    server.stop().await;
+    assert!(files_hold(&database, "-erased-"));
+
+    let server = Server::start(&database, &[]).await;
+    let client = server.client().await;
+    let erase = async |at| delete(&mut client.clone(), &format!("g{at}")).await.unwrap();
+    futures_util::future::join_all((0..600).filter(|at| at % 3 != 0).map(erase)).await;
+    server.stop().await;
+    database.execute("VACUUM").await;
+    let server = Server::start(&database, &[]).await;
+    assert_eq!(get(&mut server.client().await, "g597").await.unwrap().version, 1);
+    server.stop().await;
+    assert!(files_hold(&database, "-kept-"));
+    assert!(!files_hold(&database, "-erased-"));
+}
+
+#[tokio::test]
+async fn retention_deletes_finished_games_and_no_others() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, ["open", "won", "aborted"].map(|id| between(id, &[id, ""]))).await;
+    play(&mut client, "won", &WIN).await;
+    server.kill();
+
+    let server = Server::start(&database, &["--retention", "1s"]).await;
+    let mut client = server.client().await;
+    let mut feed = watch_feed(&mut client, 8).await.unwrap();
+    let ended = abort(&mut client, "aborted").await.unwrap().update_time;
+    let deletion = loop {
+        let events = feed_events(&mut feed, 1).await;
+        if let Some(it) =
+            events.into_iter().find(|it| it.game_id == "aborted" && it.kind == DELETED)
+        {
+            break it;
+        }
+    };
+    assert!((since_epoch(deletion.time) - since_epoch(ended)).as_secs() >= 1);
+    assert_eq!(reason(get(&mut client, "won").await), "GAME_NOT_FOUND");
+    assert_eq!(get(&mut client, "open").await.unwrap().status(), GameStatus::InProgress);
+    assert_eq!(rows(&database).await, [3, 1, 1, 2]);
+}
+
+#[tokio::test]
+async fn a_game_is_aborted_once_it_has_been_idle_since_its_last_event() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, [classic("won"), classic("idle")]).await;
+    play(&mut client, "won", &WIN).await;
+    // The stored time of activity is still the creation's, and so comes due first.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    play(&mut client, "idle", &WIN[..1]).await;
+    server.kill();
+
+    let server = Server::start(&database, &["--abort-idle", "2s", "--cache-size", "0"]).await;
+    let mut client = server.client().await;
+    let stream = watch_game(&mut client, "idle", Some(1)).await.unwrap();
+    let [moved, aborted] = events_to_end(stream).await.try_into().unwrap();
+    assert_eq!(aborted.status(), GameStatus::Aborted);
+    assert!((since_epoch(aborted.time) - since_epoch(moved.time)).as_secs() >= 2);
+    assert_eq!(get(&mut client, "won").await.unwrap().status(), GameStatus::Won);
+}
