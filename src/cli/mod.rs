@@ -1,13 +1,16 @@
 //! The command line, with a file for each subcommand.
 
+mod bench;
 mod database;
 mod health;
 mod remote;
 mod serve;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
+use anyhow::ensure;
 use clap::{Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
 ///
@@ -27,6 +30,8 @@ enum Command {
     Serve(serve::Args),
     /// Exit 0 if a server is serving
     Health(health::Args),
+    /// Put load on a server, and report its rate and latency
+    Bench(bench::Args),
 }
 
 /// Runs the command line of this process.
@@ -52,5 +57,25 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::run(args).await,
         Command::Health(args) => health::run(args).await,
+        Command::Bench(args) => bench::run(args).await,
     }
+}
+
+/// Reads a flag such as `90s` or `30d`.
+fn span(text: &str) -> anyhow::Result<Duration> {
+    const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+    let span = humantime::parse_duration(text)?;
+    ensure!(!span.is_zero() && span <= CENTURY, "must be above zero and at most 100 years");
+    Ok(span)
+}
+
+/// Draws on standard error, and only if that is a terminal. Without a length it just counts.
+fn progress_bar(length: Option<u64>) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (ProgressBar::new(length), "{wide_bar} {percent:>3}% {elapsed}"),
+        None => (ProgressBar::no_length(), "{spinner} {human_pos} {elapsed}"),
+    };
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
 }

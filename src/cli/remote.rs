@@ -10,6 +10,7 @@ use tonic::{
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
+use tonic_types::StatusExt;
 
 use crate::{grpc::proto::game_service_client::GameServiceClient, server::tls};
 
@@ -64,8 +65,8 @@ pub(super) struct Remote {
 pub(super) struct Credential(Option<AsciiMetadataValue>);
 
 impl Remote {
-    pub async fn client(&self) -> anyhow::Result<Client> {
-        Ok(GameServiceClient::with_interceptor(self.channel().await?, self.credential()?))
+    pub fn client_on(&self, channel: Channel) -> anyhow::Result<Client> {
+        Ok(GameServiceClient::with_interceptor(channel, self.credential()?))
     }
 
     /// A new connection.
@@ -87,7 +88,7 @@ impl Remote {
         endpoint.connect().await.map_err(|error| anyhow!("cannot reach {url}: {}", cause(error)))
     }
 
-    pub fn credential(&self) -> anyhow::Result<Credential> {
+    fn credential(&self) -> anyhow::Result<Credential> {
         let Some(secret) = self.token.as_ref().or(self.api_key.as_ref()) else {
             return Ok(Credential(None));
         };
@@ -110,6 +111,14 @@ impl Remote {
             config = config.identity(Identity::from_pem(tls::read(cert)?, tls::read(key)?));
         }
         Ok(config)
+    }
+}
+
+/// A failed call as one line: its message, and its reason if it has one.
+pub(super) fn explain(status: Status) -> anyhow::Error {
+    match status.get_details_error_info() {
+        Some(info) => anyhow!("{} ({})", status.message(), info.reason),
+        None => anyhow!("{} ({:?})", status.message(), status.code()),
     }
 }
 

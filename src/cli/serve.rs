@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::database::Database;
+use super::{database::Database, span};
 use crate::{
     grpc::{Access, ApiKey},
     server::{self, Config, Limits, tls},
@@ -143,13 +143,6 @@ impl AccessArgs {
 
 fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=100_000_000)
-}
-
-fn span(text: &str) -> anyhow::Result<Duration> {
-    const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
-    let span = humantime::parse_duration(text)?;
-    ensure!(!span.is_zero() && span <= CENTURY, "must be above zero and at most 100 years");
-    Ok(span)
 }
 
 /// Listens from now on, so that a signal during start-up is not lost.

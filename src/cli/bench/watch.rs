@@ -1,0 +1,45 @@
+//! Measures how long an event takes to reach its watcher.
+
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+
+use super::{meter::Tally, play::Player};
+use crate::{
+    cli::remote::explain,
+    grpc::proto::{WatchGameRequest, watch_game_response::Update},
+};
+
+/// Opens a stream on each of `count` games, and then plays them in turn. The delay runs from
+/// sending a move to receiving its event, so it includes the commit.
+pub(super) async fn watch(
+    mut player: Player,
+    tally: &mut Tally,
+    count: usize,
+) -> anyhow::Result<()> {
+    let mut games = Vec::with_capacity(count);
+    while games.len() < count {
+        for game in player.create((count - games.len()).min(1000), tally, false).await? {
+            let request = WatchGameRequest { game_id: game.id.clone(), after_version: Some(1) };
+            let stream = player.client.watch_game(request).await.map_err(explain)?.into_inner();
+            games.push((game, stream));
+        }
+    }
+    tally.start().await;
+    while !games.is_empty() {
+        for (game, stream) in &mut games {
+            let (before, sent) = (game.version(), Instant::now());
+            while game.version() == before {
+                player.play_one(game, tally, 0).await?;
+            }
+            let message =
+                stream.message().await.map_err(explain)?.context("a stream ended early")?;
+            tally.record(1, sent.elapsed());
+            let is_next = matches!(message.update, Some(Update::Event(event)) if event.version == game.version());
+            ensure!(is_next, "the stream of game {} missed version {}", game.id, game.version());
+            tally.games_done(game.is_over.into());
+        }
+        games.retain(|(game, _)| !game.is_over);
+    }
+    Ok(())
+}
