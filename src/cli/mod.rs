@@ -1,6 +1,7 @@
 //! The command line, with a file for each subcommand.
 
 mod bench;
+mod data;
 mod database;
 mod health;
 mod remote;
@@ -32,6 +33,8 @@ enum Command {
     Health(health::Args),
     /// Put load on a server, and report its rate and latency
     Bench(bench::Args),
+    #[command(flatten)]
+    Data(data::Command),
 }
 
 /// Runs the command line of this process.
@@ -58,6 +61,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(args) => serve::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Bench(args) => bench::run(args).await,
+        Command::Data(command) => data::run(command).await,
     }
 }
 

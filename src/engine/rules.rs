@@ -96,16 +96,6 @@ impl Rules {
         Ok(Self { size, win_length, first_player, move_timeout, players: settings.players.into() })
     }
 
-    pub(crate) fn to_settings(&self) -> Settings {
-        Settings {
-            size: Some(self.size.into()),
-            win_length: Some(self.win_length.into()),
-            players: self.players.to_vec(),
-            first_player: Some(self.first_player.number()),
-            move_timeout: self.move_timeout,
-        }
-    }
-
     pub(crate) fn size(&self) -> u8 {
         self.size
     }

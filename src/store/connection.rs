@@ -269,7 +269,7 @@ fn into_columns(width: usize, values: Vec<Value>) -> Vec<Value> {
 }
 
 fn sqlite_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<SqliteArguments> {
-    let (values, mut arguments) = (values.into_iter(), SqliteArguments::default());
+    let (mut values, mut arguments) = (values.into_iter(), SqliteArguments::default());
     arguments.reserve(values.size_hint().0, 0);
     let add = |value| -> Result<(), BoxDynError> {
         match value {
@@ -279,7 +279,7 @@ fn sqlite_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<Sql
             Value::Texts(list) => arguments.add(serde_json::to_string(&list)?),
         }
     };
-    values.map(add).collect::<Result<(), _>>().map_err(sqlx::Error::Encode)?;
+    values.try_for_each(add).map_err(sqlx::Error::Encode)?;
     Ok(arguments)
 }
 
@@ -291,6 +291,6 @@ fn postgres_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<P
         Value::Ints(list) => arguments.add(list),
         Value::Texts(list) => arguments.add(list),
     };
-    values.into_iter().map(add).collect::<Result<(), _>>().map_err(sqlx::Error::Encode)?;
+    values.into_iter().try_for_each(add).map_err(sqlx::Error::Encode)?;
     Ok(arguments)
 }

@@ -8,6 +8,7 @@ mod chain;
 mod changes;
 mod connection;
 mod location;
+pub(crate) mod maintenance;
 mod postgres;
 mod queries;
 mod record;

@@ -1,0 +1,145 @@
+//! The subcommands that work on a database directly.
+
+use std::{
+    io::{self, BufWriter, IsTerminal},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+
+use super::{database::Database, progress_bar};
+use crate::{
+    service::{Clock, SystemClock},
+    store::{
+        Access, Location, Store,
+        maintenance::{self, Progress},
+    },
+};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Replay the whole log, compare it with the derived tables, and exit 0 if all is sound
+    Verify(Database),
+    /// Make the derived tables again from the log
+    Rebuild(Database),
+    /// Write a consistent copy of a SQLite database, also while the server runs
+    Backup {
+        #[command(flatten)]
+        database: Database,
+        /// The new file
+        #[arg(long, env = "TICTACTOE_TO", value_name = "FILE")]
+        to: PathBuf,
+    },
+    /// Put a backup in place, so that no position is ever used twice
+    Restore {
+        /// A file that `backup` wrote
+        #[arg(long, env = "TICTACTOE_FROM", value_name = "FILE")]
+        from: PathBuf,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Write the log to standard output as JSON Lines
+    Export(Database),
+    /// Fill an empty database from an export on standard input
+    Import(Database),
+}
+
+pub(super) async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Verify(database) => verify(&database).await?,
+        Command::Rebuild(database) => {
+            if let Location::Sqlite(path) = database.location()? {
+                ensure!(path.exists(), "there is no database {}", path.display());
+            }
+            let events = on_store(&database, Access::Write, maintenance::rebuild).await?;
+            println!("rebuilt the derived tables from {events} events");
+        }
+        Command::Backup { database, to } => {
+            let copy = async |store: &Store, _: Progress| maintenance::backup(store, &to).await;
+            on_store(&database, Access::Read, copy).await?;
+            println!("wrote {}", to.display());
+        }
+        Command::Restore { from, database } => {
+            let location = database.location()?;
+            let restore =
+                async |_: Progress| maintenance::restore(&from, &location, SystemClock.now()).await;
+            let restored = with_progress(restore).await;
+            let restored = restored
+                .with_context(|| format!("cannot restore {} to {location}", from.display()))?;
+            println!(
+                "restored {location}; feed cursors after position {} get CURSOR_LOST",
+                restored.intact
+            );
+            if let Some(replaced) = restored.replaced {
+                println!("the database that was there is now {}", replaced.display());
+            }
+        }
+        Command::Export(database) => {
+            let export = async |store: &Store, progress: Progress| {
+                maintenance::export(store, BufWriter::new(io::stdout().lock()), progress).await
+            };
+            eprintln!("exported {} events", on_store(&database, Access::Read, export).await?);
+        }
+        Command::Import(database) => {
+            ensure!(
+                !io::stdin().is_terminal(),
+                "import reads standard input: tictactoe import < FILE"
+            );
+            let import = async |store: &Store, progress: Progress| {
+                maintenance::import(store, io::stdin().lock(), progress)
+                    .await
+                    .context("nothing was imported")
+            };
+            println!("imported {} events", on_store(&database, Access::Write, import).await?);
+        }
+    }
+    Ok(())
+}
+
+async fn verify(database: &Database) -> anyhow::Result<()> {
+    let verify =
+        async |store: &Store, progress: Progress| Ok(maintenance::verify(store, progress).await?);
+    let report = on_store(database, Access::Read, verify).await?;
+    report.problems.iter().for_each(|problem| println!("{problem}"));
+    let (events, games, seconds) = (report.events, report.games, report.replay_time.as_secs_f64());
+    match (report.log_problems, report.derived_problems) {
+        (0, 0) => println!("sound: replayed {events} events of {games} games in {seconds:.3} s"),
+        (0, count) => {
+            bail!("problems in the derived tables: {count}; `tictactoe rebuild` mends them")
+        }
+        (count, _) => {
+            bail!("problems in the log: {count}; restore a backup, or delete the games concerned")
+        }
+    }
+    Ok(())
+}
+
+async fn on_store<T>(
+    database: &Database,
+    access: Access,
+    work: impl AsyncFnOnce(&Store, Progress) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let location = database.location()?;
+    let store = Store::open(&location, access).await;
+    let store = store.with_context(|| format!("cannot use the database {location}"))?;
+    let result = with_progress(async |progress: Progress| work(&store, progress).await).await;
+    store.close().await;
+    result
+}
+
+/// Shows a spinner, which becomes a bar once the work says how much of it there is.
+async fn with_progress<T>(work: impl AsyncFnOnce(Progress) -> T) -> T {
+    let bar = progress_bar(None);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let progress = |done, total: Option<u64>| {
+        if let Some(total) = total.filter(|_| bar.length().is_none()) {
+            bar.set_style(progress_bar(Some(total)).style());
+            bar.set_length(total);
+        }
+        bar.set_position(done);
+    };
+    let result = work(&progress).await;
+    bar.finish_and_clear();
+    result
+}
