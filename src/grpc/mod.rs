@@ -5,6 +5,8 @@ mod from_proto;
 mod gateway;
 mod handlers;
 mod page_token;
+#[cfg(test)]
+mod simulation;
 mod status;
 mod to_proto;
 

@@ -1,0 +1,83 @@
+//! Steps that read games, their events and lists of them.
+
+use tonic::Request;
+
+use super::{Simulation, model::refuse_if, outcome};
+use crate::grpc::proto::{game_service_server::GameService, *};
+
+/// A list that is being paged through, with other steps between its pages.
+pub struct Listing {
+    request: ListGamesRequest,
+    /// How many of the model's games, from the oldest, it has yet to go through.
+    unseen: usize,
+}
+
+impl Simulation {
+    pub async fn get_any_game(&mut self) {
+        let game = self.any_game();
+        let version = self.random.bool().then(|| self.any_version(&game));
+        self.get_game(game.game_id, version).await;
+    }
+
+    pub async fn get_game(&mut self, game_id: String, version: Option<i32>) {
+        let expected = self.model.get(&game_id, version);
+        let request = GetGameRequest { game_id, version };
+        let reply = self.any_server().get_game(Request::new(request.clone())).await;
+        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+    }
+
+    pub async fn list_events(&mut self) {
+        let game = self.any_game();
+        let (after_version, page_size) = (self.any_version(&game), self.random.i32(0..4));
+        let expected = refuse_if(after_version < 0, "INVALID_FIELD").and_then(|()| {
+            self.model.get(&game.game_id, Some(after_version.max(1)))?;
+            let mut events = self.model.events(&game.game_id).split_off(after_version as usize);
+            let limit = if page_size == 0 { 1000 } else { page_size as usize };
+            let has_more = events.len() > limit;
+            events.truncate(limit);
+            Ok(ListEventsResponse { events, has_more })
+        });
+        let request = ListEventsRequest { game_id: game.game_id, after_version, page_size };
+        let reply = self.any_server().list_events(Request::new(request.clone())).await;
+        self.compare(&request, outcome(reply), expected);
+    }
+
+    pub async fn list_games(&mut self) {
+        let listing = self.listing.take().filter(|_| !self.one_in(4));
+        let Listing { mut request, unseen } = listing.unwrap_or_else(|| self.any_listing());
+        let is_wanted = |game: &Game| {
+            let has_user = |user| game.players.iter().any(|player| &player.user_id == user);
+            [0, game.status].contains(&request.status)
+                && request.user_id.as_ref().is_none_or(has_user)
+        };
+        let mut wanted = (0..unseen).rev().filter(|&index| {
+            !self.model.games[index].is_deleted && is_wanted(self.model.games[index].latest())
+        });
+        let limit = if request.page_size == 0 { 50 } else { request.page_size as usize };
+        let page: Vec<_> = wanted.by_ref().take(limit).collect();
+        let has_more = wanted.next().is_some();
+
+        let reply = self.any_server().list_games(Request::new(request.clone())).await;
+        let ListGamesResponse { games, next_page_token } = outcome(reply).unwrap();
+        let shape = (games.len(), !next_page_token.is_empty());
+        assert_eq!(shape, (page.len(), has_more), "{request:?} gave {games:?}");
+        for (actual, &index) in games.into_iter().zip(&page) {
+            let game = self.model.games[index].latest().clone();
+            let summary = Game { cells: Vec::new(), board: Vec::new(), ..game };
+            self.compare_games(&request, Ok(actual), Ok(summary));
+        }
+        self.note_if(!request.page_token.is_empty(), "later page");
+        request.page_token = next_page_token;
+        self.listing = has_more.then(|| Listing { request, unseen: page[limit - 1] });
+    }
+
+    fn any_listing(&mut self) -> Listing {
+        let request = ListGamesRequest {
+            status: self.random.i32(-1..=4).max(0),
+            user_id: self.random.bool().then(|| self.any_user()),
+            page_size: self.random.i32(0..6),
+            page_token: String::new(),
+        };
+        Listing { request, unseen: self.model.games.len() }
+    }
+}
