@@ -1,5 +1,7 @@
 //! Runs operations on games in memory, and collects what must be written for them to count.
 
+use std::collections::HashMap;
+
 use super::{
     cache::Entry,
     error::{Cause, Error, Result},
@@ -17,6 +19,8 @@ pub(super) struct Batch {
     /// Games in which a bot came on turn.
     pub bot_turns: Vec<GameId>,
     now: Time,
+    /// By game. Finding one costs a pass over the board, and a batch may repeat a win many times.
+    winning_lines: HashMap<Position, Vec<(i32, i32)>>,
 }
 
 /// A game that is there and readable.
@@ -29,7 +33,13 @@ struct Open<'a> {
 
 impl Batch {
     pub fn new(head: Position, now: Time) -> Self {
-        Self { changes: Changes::default(), head, bot_turns: Vec::new(), now }
+        Self {
+            changes: Changes::default(),
+            head,
+            bot_turns: Vec::new(),
+            now,
+            winning_lines: HashMap::new(),
+        }
     }
 
     pub fn run(&mut self, id: &GameId, entry: &mut Entry, op: Op) -> Result<Reply> {
@@ -80,9 +90,19 @@ impl Batch {
             Decision::New(event) => self.record(&mut open, event),
         };
         Ok(match command {
-            Command::Move(_) => Reply::Played(played(open.game, version)),
+            Command::Move(_) => Reply::Played(self.played(&open, version)),
             Command::Resign { .. } | Command::Abort => open.snapshot(),
         })
+    }
+
+    /// The reply to the move that made `version`, which for a retry may lie in the past.
+    fn played(&mut self, Open { head, game, .. }: &Open, version: Version) -> Played {
+        if let Some(player) = game.next_player_at(version) {
+            let standing = Standing::turn(player, None);
+            return Played { version, standing, winning_line: Vec::new() };
+        }
+        let line = self.winning_lines.entry(head.key).or_insert_with(|| game.winning_line());
+        Played { version, standing: game.standing(), winning_line: line.clone() }
     }
 
     fn tend(&mut self, mut open: Open, idle: Option<Time>) -> Reply {
@@ -174,15 +194,5 @@ impl<'a> Open<'a> {
     fn snapshot(&self) -> Reply {
         let (id, head, game) = (self.id.clone(), *self.head, self.game.clone());
         Reply::Game(Box::new(Snapshot { id, head, game }))
-    }
-}
-
-/// The reply to the move that made `version`, which for a retry may lie in the past.
-fn played(game: &Game, version: Version) -> Played {
-    match game.next_player_at(version) {
-        Some(player) => {
-            Played { version, standing: Standing::turn(player, None), winning_line: Vec::new() }
-        }
-        None => Played { version, standing: game.standing(), winning_line: game.winning_line() },
     }
 }
