@@ -43,7 +43,8 @@ async fn an_invalid_setting_is_named_before_a_taken_id_and_writes_nothing() {
     create(&mut client, classic("g")).await;
     let seats = |count| vec![Player::default(); count];
     let second = |symbol: &str, user_id: &str| {
-        let seat = Player { symbol: symbol.into(), user_id: user_id.into(), ..Player::default() };
+        let mut seat = Player { symbol: symbol.into(), ..Player::default() };
+        seat.user_id.push_str(user_id);
         let first = Player { symbol: "X".into(), ..Player::default() };
         CreateGameRequest { players: vec![first, seat], ..classic("g") }
     };
