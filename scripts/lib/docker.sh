@@ -44,8 +44,10 @@ make_root() {
 # import_image ROOT TAG [DOCKER IMPORT FLAGS...]: an image that lasts until the script ends.
 import_image() {
   tar -C "$1" --owner=0 --group=0 -c . |
-    docker import --change 'ENV PATH=/usr/local/bin:/usr/bin:/bin' "${@:3}" - "$2" >/dev/null
-  on_exit docker rmi "$2"
+    docker import --change 'ENV PATH=/usr/local/bin:/usr/bin:/bin' \
+      --change "LABEL test-run=$project" "${@:3}" - "$2" >/dev/null
+  # By label, which also finds the images and stages built on top of it.
+  on_exit docker image prune --all --force --filter "label=test-run=$project"
 }
 
 # What cargo needs: the manifest, the targets that it names, and what the host's build read.
@@ -78,7 +80,7 @@ make_stand_ins() {
 # Builds the project's images. They, its containers and its volumes go when the script ends.
 compose_build() {
   on_exit compose down --volumes --rmi local
-  compose build >"$scratch/build.log" 2>&1 || fail "$(cat "$scratch/build.log")"
+  compose build --force-rm >"$scratch/build.log" 2>&1 || fail "$(cat "$scratch/build.log")"
 }
 
 # inspect SERVICE TEMPLATE
