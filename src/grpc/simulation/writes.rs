@@ -143,12 +143,10 @@ impl Simulation {
         let head = self.model.head();
         self.any_server().service.clean_up().await.unwrap();
         self.model.clean_up(self.options.abort_idle, self.options.retention);
-        for event in self.model.log[head as usize..].to_vec() {
-            self.note(if event.winner.is_some() {
-                "idle game aborted"
-            } else {
-                "old game deleted"
-            });
+        for event in &self.model.log[head as usize..] {
+            let case =
+                if event.winner.is_some() { "idle game aborted" } else { "old game deleted" };
+            self.met.insert(case.into());
         }
         self.adopt_order_after(head).await;
     }
