@@ -24,13 +24,12 @@ pub fn between(id: &str, users: &[&str]) -> CreateGameRequest {
 
 /// The largest board, the most players, and the longest id, symbols and user ids.
 pub fn largest(number: usize) -> CreateGameRequest {
-    let seat = |letter: char| Player {
-        symbol: format!("{letter}\u{20d7}{}", "\u{346}".repeat(30)),
-        user_id: letter.to_string().repeat(128),
-        ..Default::default()
-    };
-    let players = ('a'..='p').map(seat).collect();
-    CreateGameRequest { size: Some(100), players, ..classic(&format!("{number:064}")) }
+    let mut game = between(&format!("{number:064}"), &[""; 16]);
+    for (player, letter) in game.players.iter_mut().zip('a'..) {
+        player.symbol = format!("{letter}\u{20d7}{}", "\u{346}".repeat(30));
+        player.user_id = letter.to_string().repeat(128);
+    }
+    CreateGameRequest { size: Some(100), ..game }
 }
 
 pub async fn create_all(client: &mut Client, games: impl IntoIterator<Item = CreateGameRequest>) {
