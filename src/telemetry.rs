@@ -2,6 +2,7 @@
 
 use std::{env, io::IsTerminal};
 
+use anyhow::ensure;
 use opentelemetry::{
     KeyValue,
     propagation::{Extractor, TextMapPropagator},
@@ -56,6 +57,14 @@ impl Tracer {
         };
         if !is_wanted || var("OTEL_SDK_DISABLED") == "true" {
             return Ok(Self(None));
+        }
+        // The exporter has no TLS, and would drop every span without a word.
+        let endpoint = endpoints.into_iter().rfind(|name| !var(name).is_empty());
+        if let Some(name) = endpoint {
+            ensure!(
+                var(name).starts_with("http://"),
+                "{name} must start with http://; for TLS, send through a local collector"
+            );
         }
         let mut resource = Resource::builder();
         if var("OTEL_SERVICE_NAME").is_empty()

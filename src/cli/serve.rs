@@ -87,6 +87,9 @@ struct LimitArgs {
     /// Ping a silent client after this long, and drop it after as long again
     #[arg(long, env = "TICTACTOE_KEEPALIVE", default_value = "20s", value_parser = span, value_name = "DURATION")]
     keepalive: Duration,
+    /// Refuse a call whose request takes longer than this to arrive
+    #[arg(long, env = "TICTACTOE_REQUEST_TIMEOUT", default_value = "30s", value_parser = span, value_name = "DURATION")]
+    request_timeout: Duration,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
@@ -104,6 +107,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
             max_connections: limits.max_connections as usize,
             max_streams: limits.max_streams,
             keepalive: limits.keepalive,
+            request_timeout: limits.request_timeout,
         },
         service: service::Options {
             cache_bytes: limits.cache_size.as_u64().try_into().unwrap_or(usize::MAX),

@@ -1,6 +1,10 @@
 //! The door that every gRPC call goes through: routing, the access check, limits and measurement.
 
-use std::{convert::Infallible, sync::Arc, time::Instant};
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use prost_reflect::{DescriptorPool, ServiceDescriptor};
 use tonic::{
@@ -18,6 +22,7 @@ use tower::{ServiceExt, util::BoxCloneSyncService};
 use super::{
     access::Access,
     handlers::Handlers,
+    intake::{Intake, SMALL_REQUEST_BYTES},
     proto::{
         self,
         game_service_server::{GameServiceServer, SERVICE_NAME},
@@ -39,6 +44,7 @@ pub(crate) struct Gateway {
     service: Service,
     access: Arc<Access>,
     tracer: Tracer,
+    intake: Intake,
     games: GameServiceServer<Handlers>,
     descriptor: ServiceDescriptor,
     /// The only labels that metrics get, whatever paths callers make up.
@@ -67,21 +73,22 @@ impl Gateway {
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
         let health =
-            HealthServer::new(HealthService::from_health_reporter(report_health(&service).await));
+            HealthServer::new(HealthService::from_health_reporter(report_health(&service).await))
+                .max_decoding_message_size(SMALL_REQUEST_BYTES);
+        let v1 = reflection().build_v1()?.max_decoding_message_size(SMALL_REQUEST_BYTES);
+        let v1alpha = reflection().build_v1alpha()?.max_decoding_message_size(SMALL_REQUEST_BYTES);
         Ok(Self {
             games: GameServiceServer::new(handlers).max_decoding_message_size(MOST_REQUEST_BYTES),
             methods: descriptor.methods().map(|method| &*method.name().to_owned().leak()).collect(),
             open: [
                 ("grpc.health.v1.Health", OpenService::new(health)),
-                ("grpc.reflection.v1.ServerReflection", OpenService::new(reflection().build_v1()?)),
-                (
-                    "grpc.reflection.v1alpha.ServerReflection",
-                    OpenService::new(reflection().build_v1alpha()?),
-                ),
+                ("grpc.reflection.v1.ServerReflection", OpenService::new(v1)),
+                ("grpc.reflection.v1alpha.ServerReflection", OpenService::new(v1alpha)),
             ],
             service,
             access,
             tracer,
+            intake: Intake::new(),
             descriptor,
         })
     }
@@ -89,6 +96,12 @@ impl Gateway {
     /// The service as the proto describes it.
     pub fn descriptor(&self) -> &ServiceDescriptor {
         &self.descriptor
+    }
+
+    /// Refuses a call whose request has not arrived after this long.
+    pub fn with_request_timeout(mut self, timeout: Duration) -> Self {
+        self.intake.timeout = timeout;
+        self
     }
 
     pub async fn call(&self, request: Request<Body>) -> Response<Body> {
@@ -124,20 +137,17 @@ impl Gateway {
         response
     }
 
-    async fn serve(
-        &self,
-        method: &str,
-        mut request: Request<Body>,
-    ) -> Result<Response<Body>, Error> {
+    async fn serve(&self, method: &str, request: Request<Body>) -> Result<Response<Body>, Error> {
         let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
-        if let Some(grant) = self.access.admit(method, authorization, self.service.now())? {
+        let grant = self.access.admit(method, authorization, self.service.now())?;
+        let mut request = request.map(|body| self.intake.bound(body, grant.is_none()));
+        if let Some(grant) = grant {
             request.extensions_mut().insert(grant);
         }
         let Ok(response) = self.games.clone().oneshot(request).await;
         // Handlers give every error its details. One without comes from decoding the request.
         if !response.headers().contains_key(Status::GRPC_STATUS_DETAILS) {
             let problem = match code_of(&response) {
-                Code::OutOfRange => "is larger than the limit of 4 MiB".to_owned(),
                 Code::Internal => {
                     let status = Status::from_header_map(response.headers());
                     format!("cannot be read: {}", status.as_ref().map_or("", Status::message))
@@ -170,11 +180,17 @@ async fn report_health(service: &Service) -> HealthReporter {
     let (reporter, mut health) = (HealthReporter::new(), service.health());
     let first = *health.borrow_and_update();
     report(&reporter, first).await;
-    let updater = reporter.clone();
+    let mut updater = reporter.clone();
     tokio::spawn(async move {
         while health.changed().await.is_ok() {
             let latest = *health.borrow_and_update();
             report(&updater, latest).await;
+            if latest == Health::Draining {
+                // Ends each Watch after its last status, or it would hold up the shutdown.
+                for name in ["", SERVICE_NAME] {
+                    updater.clear_service_status(name).await;
+                }
+            }
         }
     });
     reporter

@@ -4,6 +4,7 @@ mod access;
 mod from_proto;
 mod gateway;
 mod handlers;
+mod intake;
 mod page_token;
 #[cfg(test)]
 mod simulation;

@@ -40,6 +40,7 @@ pub(crate) struct Limits {
     pub max_streams: u32,
     /// A silent peer is pinged after this long, and dropped after as long again.
     pub keepalive: Duration,
+    pub request_timeout: Duration,
 }
 
 pub(super) struct Connections {

@@ -52,7 +52,8 @@ pub(crate) async fn serve(
     }
 
     let (service, mut writer) = Service::start(store.clone(), service, Arc::new(SystemClock));
-    let gateway = Arc::new(Gateway::new(service.clone(), access, tracer.clone()).await?);
+    let gateway = Gateway::new(service.clone(), access, tracer.clone()).await?;
+    let gateway = Arc::new(gateway.with_request_timeout(limits.request_timeout));
     let web = web::routes(service.clone());
     let connections = connections::Connections::new(gateway, web, service.metrics(), tls, limits);
     tokio::spawn(service.clone().run_chores());

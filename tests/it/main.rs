@@ -10,15 +10,19 @@
 
 mod support;
 
+mod access;
 mod batches;
 mod clocks;
 mod crashes;
 mod deletion;
 mod endings;
 mod errors;
+mod limits;
 mod lists;
+mod observability;
 mod play;
 mod retries;
 mod rules;
 mod startup;
+mod tls;
 mod watch;

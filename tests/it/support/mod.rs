@@ -5,6 +5,7 @@ mod database;
 mod examples;
 mod server;
 pub mod streams;
+pub mod wire;
 
 pub use calls::*;
 pub use database::Database;

@@ -1,0 +1,118 @@
+//! Bounds the memory and time of requests that are still arriving, which no queue counts yet.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use hyper::body::{Body as HttpBody, Frame};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{Sleep, sleep},
+};
+use tonic::{Status, body::Body};
+
+use super::gateway::MOST_REQUEST_BYTES;
+use crate::{
+    engine::InvalidField,
+    service::{Cause, Error},
+};
+
+/// Requests up to this size need no room, so large ones cannot crowd them out.
+pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
+const ROOM_BYTES: usize = 256 << 20;
+/// A message starts with a flag and its length.
+const PREFIX_BYTES: usize = 5;
+
+pub(super) struct Intake {
+    room: Arc<Semaphore>,
+    pub timeout: Duration,
+}
+
+/// The body of a call that takes one message.
+struct Arriving {
+    body: Body,
+    may_be_large: bool,
+    prefix: [u8; PREFIX_BYTES],
+    received: usize,
+    room: Arc<Semaphore>,
+    taken: Option<OwnedSemaphorePermit>,
+    timeout: Duration,
+    /// Set at the first wait, so a request that came in one piece needs no timer.
+    deadline: Option<Pin<Box<Sleep>>>,
+}
+
+impl Intake {
+    pub fn new() -> Self {
+        Self { room: Arc::new(Semaphore::new(ROOM_BYTES)), timeout: Duration::MAX }
+    }
+
+    pub fn bound(&self, body: Body, may_be_large: bool) -> Body {
+        Body::new(Arriving {
+            body,
+            may_be_large,
+            prefix: [0; PREFIX_BYTES],
+            received: 0,
+            room: self.room.clone(),
+            taken: None,
+            timeout: self.timeout,
+            deadline: None,
+        })
+    }
+}
+
+impl Arriving {
+    /// Goes by the announced length, because the decoder allocates that much at once.
+    fn count(&mut self, data: &[u8]) -> Result<(), Error> {
+        let missing = self.prefix.iter_mut().skip(self.received);
+        missing.zip(data).for_each(|(slot, byte)| *slot = *byte);
+        self.received += data.len();
+        if self.received < PREFIX_BYTES {
+            return Ok(());
+        }
+        let [_, length @ ..] = self.prefix;
+        let length = u32::from_be_bytes(length);
+        let invalid = |problem| Err(InvalidField::new("request", problem).into());
+        if length as usize > MOST_REQUEST_BYTES {
+            return invalid("is larger than the limit of 4 MiB");
+        }
+        if self.received - PREFIX_BYTES > length as usize {
+            return invalid("cannot be read: it goes on after its one message");
+        }
+        if length as usize <= SMALL_REQUEST_BYTES || self.taken.is_some() {
+            return Ok(());
+        }
+        if !self.may_be_large {
+            return invalid("is larger than the limit of 16 KiB for a token");
+        }
+        let taken = self.room.clone().try_acquire_many_owned(length);
+        self.taken =
+            Some(taken.map_err(|_| Cause::Overloaded("too many large requests are arriving"))?);
+        Ok(())
+    }
+}
+
+impl HttpBody for Arriving {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let this = self.get_mut();
+        let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(context) else {
+            let deadline = this.deadline.get_or_insert_with(|| Box::pin(sleep(this.timeout)));
+            ready!(deadline.as_mut().poll(context));
+            let late = Error::from(Cause::Overloaded("the request took too long to arrive"));
+            return Poll::Ready(Some(Err(late.into())));
+        };
+        if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            this.count(data)?;
+        }
+        Poll::Ready(frame)
+    }
+}
