@@ -130,8 +130,12 @@ async fn health_checks_pass_only_while_the_server_serves() {
     let mut health = HealthClient::new(server.channel().await);
     let about = |service: &str| HealthCheckRequest { service: service.into() };
     for service in ["", SERVICE] {
-        let reply = health.check(about(service)).await.unwrap();
-        assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
+        // The port opens before the log is replayed.
+        eventually("SERVING", async || {
+            let reply = health.check(about(service)).await.unwrap();
+            (reply.get_ref().status() == ServingStatus::Serving).then_some(())
+        })
+        .await;
     }
     assert_eq!(health.check(about("other")).await.unwrap_err().code(), tonic::Code::NotFound);
     assert!(run(&["health", "--server", &server.url]).status.success());
