@@ -1,0 +1,94 @@
+#!/usr/bin/env python3
+"""Compares durable writes with etcd and Redis, all on loopback and syncing before each reply.
+
+Needs etcd, redis-server, redis-cli and redis-benchmark on the PATH.
+"""
+
+import argparse
+import subprocess
+import time
+
+from harness import (
+    Figures,
+    daemon,
+    fetch,
+    free_port,
+    interleave,
+    run_bench_target,
+    scratch,
+    serve,
+    show_ratio,
+)
+
+LIVE_GAMES = 100_000
+# Sets the cell, bumps two counters and appends to a stream. It checks no rule.
+REDIS_MOVE = """
+redis.call('HSET', KEYS[1], 'cell:1:1', 1)
+redis.call('HINCRBY', KEYS[1], 'row:1', 1)
+redis.call('HINCRBY', KEYS[1], 'col:1', 1)
+return redis.call('XADD', 'moves', '*', 'game', KEYS[1], 'row', 1, 'col', 1, 'player', 1)
+"""
+
+
+def tictactoe(flags: str, seconds: int) -> Figures:
+    with scratch() as folder, serve(folder / "bench.db") as server:
+        return server.bench(f"{flags} --duration {seconds}s")
+
+
+def etcd(connections: int, calls: int, seconds: int) -> Figures:
+    url, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    flags = f"--listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls {peers}"
+    with scratch() as folder:
+        command = ["etcd", "--data-dir", str(folder), *flags.split()]
+        with daemon(command, lambda: fetch(f"{url}/health")):
+            return run_bench_target("etcd_put", url, connections, calls, seconds)
+
+
+def redis(seconds: int) -> Figures:
+    port = str(free_port())
+
+    def call(*words: str) -> str:
+        done = subprocess.run(["redis-cli", "-e", "-p", port, *words], capture_output=True, check=False)
+        if done.returncode != 0:
+            raise ConnectionError(done.stderr)
+        return done.stdout.decode().strip()
+
+    flags = f"--bind 127.0.0.1 --port {port} --appendonly yes --appendfsync always"
+    with scratch() as folder:
+        command = ["redis-server", "--dir", str(folder), "--save", "", *flags.split()]
+        with daemon(command, lambda: call("PING")):
+            script = call("SCRIPT", "LOAD", REDIS_MOVE)
+            load = f"-p {port} -c 4 -P 1000 -r {LIVE_GAMES} -n {seconds * 100_000}"
+            move = f"EVALSHA {script} 1 game:__rand_int__"
+            started = time.monotonic()
+            subprocess.check_output(["redis-benchmark", "-q", *load.split(), *move.split()])
+            elapsed = time.monotonic() - started
+            return {"rate": int(call("XLEN", "moves")) / elapsed}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=5)
+    args = parser.parse_args()
+    seconds: int = args.seconds
+    medians = interleave(
+        args.rounds,
+        {
+            "tictactoe, 8 x 32": lambda: tictactoe("--work unary", seconds),
+            "etcd, 8 x 32": lambda: etcd(8, 32, seconds),
+            "health check, 8 x 32": lambda: tictactoe("--work health", seconds),
+            "tictactoe, one caller": lambda: tictactoe("--connections 1 --calls 1", seconds),
+            "etcd, one caller": lambda: etcd(1, 1, seconds),
+            "tictactoe, batches": lambda: tictactoe(f"--work batch --games {LIVE_GAMES}", seconds),
+            "redis, pipelined": lambda: redis(seconds),
+        },
+    )
+    show_ratio(medians, "tictactoe, 8 x 32", "etcd, 8 x 32")
+    show_ratio(medians, "tictactoe, 8 x 32", "health check, 8 x 32")
+    show_ratio(medians, "tictactoe, one caller", "etcd, one caller")
+    show_ratio(medians, "tictactoe, batches", "redis, pipelined")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Measures what grows: start-up, memory, replay, streams, the WAL and overload. Linux only."""
+
+import argparse
+import re
+import shutil
+import socket
+import sqlite3
+import subprocess
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from harness import (
+    Figures,
+    Server,
+    executable,
+    figures_of,
+    interleave,
+    run_bench_target,
+    scratch,
+    serve,
+    show,
+    show_ratio,
+)
+
+
+def start_up(database: Path) -> Figures:
+    with serve(database) as server:
+        return {"start_ms": server.start_seconds * 1000, "memory_mb": server.megabytes()}
+
+
+def replay(database: Path) -> Figures:
+    command = [executable("tictactoe"), "verify", "--database", str(database)]
+    events, _, seconds = re.findall(r"[\d.]+", subprocess.check_output(command, text=True))
+    return {"rate": int(events) / float(seconds)}
+
+
+def history() -> None:
+    """Start-up with 10,000 live games as finished ones pile up; replay; bytes on disk."""
+    with scratch() as folder:
+        growing, finished = folder / "growing.db", 0
+        copies = {}
+        for goal in (20_000, 200_000, 2_000_000):
+            with serve(growing) as server:
+                server.bench(f"--work finish --games {goal - finished}")
+            finished = goal
+            copy = copies[f"{goal:,} finished"] = Path(shutil.copy(growing, folder / f"{goal}.db"))
+            with serve(copy) as server:
+                server.bench("--work create --games 10000")
+        medians = interleave(5, {name: partial(start_up, path) for name, path in copies.items()})
+        for key in ("start_ms", "memory_mb"):
+            show_ratio(medians, "200,000 finished", "20,000 finished", key)
+            show_ratio(medians, "2,000,000 finished", "200,000 finished", key)
+
+        log = copies["200,000 finished"]
+        runs = {"replay": lambda: replay(log), "row by row": lambda: run_bench_target("row_by_row", log)}
+        show_ratio(interleave(3, runs), "replay", "row by row")
+        with closing(sqlite3.connect(log)) as link:
+            (moves,) = link.execute("SELECT count(*) FROM events WHERE kind = 2").fetchone()
+        show("disk, all tables and indexes", {"bytes_a_move": log.stat().st_size / moves})
+
+
+def memory() -> None:
+    for name, games, size, flags in (
+        ("1,000,000 live 3 x 3", 1_000_000, 3, ""),
+        ("the same, --cache-size 64MiB", 1_000_000, 3, "--cache-size 64MiB"),
+        ("100,000 new 100 x 100", 100_000, 100, ""),
+    ):
+        with scratch() as folder, serve(folder / "bench.db", flags) as server:
+            rate = 0.0
+            if size == 3:
+                rate = server.bench(f"--work batch --games {games} --duration 8s")["rate"]
+            else:
+                server.bench(f"--work create --games {games} --size {size}")
+            peak, held = server.megabytes("VmHWM"), server.metrics()["games_in_memory"]
+            show(name, {"peak_mb": peak, "in_memory": held, "bytes_a_game": peak * 1e6 / held, "rate": rate})
+
+
+def streams() -> None:
+    peaks = {}
+    for work in ("watch", "finish"):
+        with scratch() as folder, serve(folder / "bench.db") as server:
+            figures = server.bench(f"--work {work} --games 10000")
+            peaks[work] = server.megabytes("VmHWM")
+            if work == "watch":
+                show("10,000 WatchGame streams", {**figures, "events": figures["count"]})
+    show("memory of a stream", {"kb": (peaks["watch"] - peaks["finish"]) / 10})
+
+
+def p99_ms(metrics: Figures, name: str) -> float:
+    """The bound of the histogram's bucket that holds the 99th percentile."""
+    buckets = {key: count for key, count in metrics.items() if key.startswith(f"{name}_bucket")}
+    enough = (key for key, count in buckets.items() if count >= 0.99 * metrics[f"{name}_count"])
+    return float(next(enough).split('"')[1]) * 1000
+
+
+def open_feed(server: Server) -> socket.socket:
+    reader = socket.create_connection(("127.0.0.1", int(server.url.rsplit(":", 1)[1])))
+    reader.sendall(
+        b"POST /tictactoe.v1.GameService/WatchEvents HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+        b"Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
+    )
+    if not reader.recv(4096).startswith(b"HTTP/1.1 200"):
+        raise RuntimeError("the feed did not open")
+    return reader
+
+
+def checkpoints() -> None:
+    """Unary latency while 100,000 games in batches force checkpoints, and the WAL's peak."""
+    with scratch() as folder, serve(folder / "bench.db") as server, ExitStack() as stack:
+        readers = [stack.enter_context(open_feed(server)) for _ in range(8)]
+        load = server.start_bench("--work batch --games 100000 --connections 1 --duration 15s")
+        caller = server.start_bench("--connections 1 --calls 1 --duration 15s")
+        wal = 0
+        while load.poll() is None:
+            wal = max(wal, (folder / "bench.db-wal").stat().st_size)
+            # Half read slowly, and half not at all.
+            for reader in readers[:4]:
+                reader.recv(65536)
+            time.sleep(0.05)
+        show("batches beside slow readers", {**figures_of(load), "peak_wal_mb": wal / 1e6})
+        show("one caller beside them", figures_of(caller))
+        metrics = server.metrics()
+        for name in ("commit_seconds", "checkpoint_commit_seconds"):
+            mean = metrics[f"{name}_sum"] / metrics[f"{name}_count"] * 1000
+            show(name, {"mean_ms": mean, "p99_ms_at_most": p99_ms(metrics, name)})
+
+
+def overload() -> None:
+    """Offers ten times what the queue holds, twice, and then an ordinary load again."""
+    ordinary = "--work batch --games 32000 --duration 3s"
+    flood = "--work batch --games 320000 --connections 10 --calls 32 --duration 4s"
+    with scratch() as folder, serve(folder / "bench.db", "--cache-size 256MiB") as server:
+        for name, flags in (("before", ordinary), ("flood", flood), ("flood", flood), ("after", ordinary)):
+            show(name, {**server.bench(flags), "peak_mb": server.megabytes("VmHWM")})
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (history, memory, streams, checkpoints, overload)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    for name in parser.parse_args().only or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
