@@ -1,5 +1,7 @@
 //! Which cells are taken, and whether a mark completes a line.
 
+use smallvec::{Array, SmallVec, smallvec};
+
 use super::player::PlayerId;
 
 /// Row, column, diagonal and anti-diagonal.
@@ -16,14 +18,15 @@ pub(super) struct Board {
     size: u8,
     win_length: u8,
     marks: u16,
-    taken: Box<[u64]>,
+    /// Small boards lie inline, here and in the counters, which spares a move two cache misses.
+    taken: SmallVec<[u64; 2]>,
     lines: Lines,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Lines {
     /// Only a full line wins, so 2n + 2 counters find it in O(1).
-    Counters(Box<[Counter]>),
+    Counters(SmallVec<[Counter; 8]>),
     /// A shorter line wins, which takes a look around the mark in O(k). Empty until the first mark.
     Owners(Box<[Option<PlayerId>]>),
 }
@@ -39,11 +42,11 @@ impl Board {
     pub fn new(size: u8, win_length: u8) -> Self {
         let n = usize::from(size);
         let lines = if win_length == size {
-            Lines::Counters(vec![Counter::default(); 2 * n + 2].into())
+            Lines::Counters(smallvec![Counter::default(); 2 * n + 2])
         } else {
             Lines::Owners(Box::default())
         };
-        Self { size, win_length, marks: 0, taken: vec![0; (n * n).div_ceil(64)].into(), lines }
+        Self { size, win_length, marks: 0, taken: smallvec![0; (n * n).div_ceil(64)], lines }
     }
 
     pub fn cell(&self, row: i32, col: i32) -> Option<Cell> {
@@ -125,12 +128,16 @@ impl Board {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of_val(&*self.taken)
+        spilled_bytes(&self.taken)
             + match &self.lines {
-                Lines::Counters(counters) => size_of_val(&**counters),
+                Lines::Counters(counters) => spilled_bytes(counters),
                 Lines::Owners(owners) => size_of_val(&**owners),
             }
     }
+}
+
+pub(super) fn spilled_bytes<A: Array>(list: &SmallVec<A>) -> usize {
+    usize::from(list.spilled()) * list.capacity() * size_of::<A::Item>()
 }
 
 /// Counters are laid out as n rows, n columns, the diagonal and the anti-diagonal.

@@ -151,7 +151,7 @@ impl Game {
         if self.is_eliminated(player) {
             return Err(Refusal::PlayerEliminated { player: player.number() });
         }
-        if !by_bot && self.rules().player(player).is_some_and(|seat| seat.bot.is_some()) {
+        if !by_bot && self.rules().bot(player).is_some() {
             return Err(Refusal::SeatIsBot { player: player.number() });
         }
         Ok(())

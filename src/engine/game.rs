@@ -1,9 +1,10 @@
 //! One game's state, and `apply`, the only thing that changes it.
 
+use smallvec::SmallVec;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    board::{Board, Cell},
+    board::{Board, Cell, spilled_bytes},
     decide::{Command, Decision, Move},
     event::{Action, EndReason, Event, Standing, Status, Version},
     player::{BotLevel, PlayerId},
@@ -19,7 +20,7 @@ pub struct Game {
     rules: Rules,
     pub(super) board: Board,
     /// Everything after the creation, so the first step made version 2.
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: SmallVec<[Step; 9]>,
     /// One bit for each player who is out.
     eliminated: u16,
     standing: Standing,
@@ -107,7 +108,7 @@ impl Game {
         let deadline = rules.move_timeout().map(|timeout| now.plus(timeout));
         Self {
             board: Board::new(rules.size(), rules.win_length()),
-            steps: Vec::new(),
+            steps: SmallVec::new(),
             eliminated: 0,
             standing: Standing::turn(rules.first_player(), deadline),
             create_time: now,
@@ -183,7 +184,7 @@ impl Game {
 
     /// The level of the player on turn, if that is a bot.
     pub(crate) fn bot_on_turn(&self) -> Option<BotLevel> {
-        self.rules.player(self.standing.next_player?)?.bot
+        self.rules.bot(self.standing.next_player?)
     }
 
     /// Who was on turn at a version after the first.
@@ -199,9 +200,7 @@ impl Game {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.rules.heap_bytes()
-            + self.board.heap_bytes()
-            + self.steps.capacity() * size_of::<Step>()
+        self.rules.heap_bytes() + self.board.heap_bytes() + spilled_bytes(&self.steps)
     }
 
     pub(super) fn step_to(&self, version: Version) -> Option<&Step> {

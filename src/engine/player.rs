@@ -39,6 +39,13 @@ pub(crate) struct Player {
     pub bot: Option<BotLevel>,
 }
 
+impl Player {
+    pub(super) fn bytes(&self) -> usize {
+        let heap = |text: &CompactString| usize::from(text.is_heap_allocated()) * text.len();
+        size_of::<Self>() + heap(&self.symbol) + heap(&self.user_id)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BotLevel {
     Easy,

@@ -3,7 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use super::{
-    player::{MAX_PLAYERS, Player, PlayerId},
+    player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
     symbol,
 };
 
@@ -19,6 +19,9 @@ pub struct Rules {
     first_player: PlayerId,
     move_timeout: Option<Duration>,
     players: Box<[Player]>,
+    /// What every move asks about `players`, kept here so that it need not touch them.
+    has_bots: bool,
+    heap_bytes: u32,
 }
 
 /// A value that is missing or outside its limits.
@@ -93,7 +96,11 @@ impl Rules {
         let move_timeout = settings
             .move_timeout
             .map(|timeout| Duration::new(timeout.as_secs(), timeout.subsec_micros() * 1000));
-        Ok(Self { size, win_length, first_player, move_timeout, players: settings.players.into() })
+        let players: Box<[Player]> = settings.players.into();
+        let has_bots = players.iter().any(|player| player.bot.is_some());
+        let heap_bytes =
+            players.iter().map(Player::bytes).sum::<usize>().try_into().unwrap_or(u32::MAX);
+        Ok(Self { size, win_length, first_player, move_timeout, players, has_bots, heap_bytes })
     }
 
     pub(crate) fn size(&self) -> u8 {
@@ -120,12 +127,12 @@ impl Rules {
         self.players.get(id.index())
     }
 
+    pub(crate) fn bot(&self, id: PlayerId) -> Option<BotLevel> {
+        self.has_bots.then(|| self.player(id)?.bot)?
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
-        let text =
-            |text: &compact_str::CompactString| usize::from(text.is_heap_allocated()) * text.len();
-        let seat =
-            |player: &Player| size_of::<Player>() + text(&player.symbol) + text(&player.user_id);
-        self.players.iter().map(seat).sum()
+        self.heap_bytes as usize
     }
 }
 

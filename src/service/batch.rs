@@ -127,7 +127,7 @@ impl Batch {
         let position = self.append(id, None, version.next(), time, Fact::Deleted(id.clone()));
         self.changes.remove_game(head, matches!(entry.found, Found::Game(..)));
         self.changes.save_tombstone(id, position);
-        *entry = Entry { found: Found::Deleted(position), lags: false };
+        (entry.found, entry.lags) = (Found::Deleted(position), false);
         Ok(Reply::Done)
     }
 
@@ -182,7 +182,7 @@ impl Batch {
 }
 
 impl<'a> Open<'a> {
-    fn new(id: &'a GameId, Entry { found, lags }: &'a mut Entry) -> Result<Self> {
+    fn new(id: &'a GameId, Entry { found, lags, .. }: &'a mut Entry) -> Result<Self> {
         match found {
             Found::Game(head, game) => Ok(Self { id, head, game, lags }),
             Found::Absent => Err(Cause::NotFound(id.clone()).into()),

@@ -1,9 +1,6 @@
 //! The games in memory. Only the writer sees them.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    hash::RandomState,
-};
+use std::collections::{HashMap, VecDeque};
 
 use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
@@ -12,13 +9,13 @@ use crate::store::{Damage, Fact, Found, GameId, Head, Notice, Position, Record};
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
 const SETTLED_KEPT: usize = 8192;
 /// The map's node and slot, and the allocator's rounding.
-const ENTRY_OVERHEAD_BYTES: usize = 136;
+const ENTRY_OVERHEAD_BYTES: usize = 112;
 /// Bounds one turn's search for something to evict.
 const MOST_SKIPS: usize = 256;
 
 pub(super) struct Cache {
-    /// Least recently used first. Callers choose ids, so the hash must resist flooding.
-    entries: LinkedHashMap<GameId, Entry, RandomState>,
+    /// Oldest first. One that was used since it last came up for eviction goes round again.
+    entries: LinkedHashMap<GameId, Entry>,
     settled: VecDeque<GameId>,
     pins: HashMap<GameId, Pin>,
     /// Games that began to lag since the last checkpoint began, with their keys.
@@ -31,6 +28,7 @@ pub(super) struct Entry {
     pub found: Found,
     /// The store does not have the latest position yet. Evicting the game now would fork it.
     pub lags: bool,
+    was_used: bool,
 }
 
 /// Holds a game in place while a job that needs it waits for a load.
@@ -76,15 +74,21 @@ impl Cache {
     /// Runs `change` on an entry. An id that is not here is taken to be unused.
     pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut Entry) -> T) -> T {
         let (entry, bytes, was_settled) = match self.entries.raw_entry_mut().from_key(id) {
-            RawEntryMut::Occupied(mut slot) => {
-                slot.to_back();
+            RawEntryMut::Occupied(slot) => {
                 let entry = slot.into_mut();
+                entry.was_used = true;
                 let (bytes, was_settled) = (entry.bytes(id), entry.is_settled());
                 (entry, bytes, was_settled)
             }
-            RawEntryMut::Vacant(slot) => {
-                (slot.insert(id.clone(), Entry { found: Found::Absent, lags: false }).1, 0, false)
-            }
+            RawEntryMut::Vacant(slot) => (
+                slot.insert(
+                    id.clone(),
+                    Entry { found: Found::Absent, lags: false, was_used: false },
+                )
+                .1,
+                0,
+                false,
+            ),
         };
         let lagged = entry.lags;
         let result = change(entry);
@@ -109,7 +113,7 @@ impl Cache {
         if let Found::Damaged(_, damage, _) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
-        self.change(id, |entry| *entry = Entry { found, lags });
+        self.change(id, |entry| (entry.found, entry.lags) = (found, lags));
     }
 
     /// Follows an event that another replica appended.
@@ -157,7 +161,13 @@ impl Cache {
         let mut skips = 0;
         while self.is_over_budget() && skips < MOST_SKIPS.min(self.len()) {
             let Some(oldest) = self.entries.front().map(|(id, _)| id.clone()) else { break };
-            if !self.remove_if_free(&oldest) {
+            let was_used = self
+                .entries
+                .get_mut(&oldest)
+                .is_some_and(|entry| std::mem::take(&mut entry.was_used));
+            if was_used {
+                self.entries.to_back(&oldest);
+            } else if !self.remove_if_free(&oldest) {
                 self.entries.to_back(&oldest);
                 skips += 1;
             }

@@ -19,9 +19,9 @@ pub(crate) struct Changes {
     /// By key, so that a game is written once and the tables are walked in order.
     games: BTreeMap<Position, GameRow>,
     users: BTreeMap<(Position, Arc<str>), i64>,
-    heads: Vec<Value>,
+    heads: Vec<[Value; 2]>,
     removals: Vec<Removal>,
-    tombstones: Vec<Value>,
+    tombstones: Vec<[Value; 2]>,
 }
 
 /// A row of `games`.
@@ -60,7 +60,7 @@ impl Changes {
 
     /// Writes only the game's latest position, which is in no index.
     pub fn save_head(&mut self, head: Head) {
-        self.heads.extend([head.key.0.into(), head.last.0.into()]);
+        self.heads.push([head.key.0.into(), head.last.0.into()]);
     }
 
     /// Removes the game's events, its row and its users.
@@ -69,7 +69,7 @@ impl Changes {
     }
 
     pub fn save_tombstone(&mut self, id: &GameId, position: Position) {
-        self.tombstones.extend([Value::Text(Some(id.0.clone())), position.0.into()]);
+        self.tombstones.push([Value::Text(Some(id.0.clone())), position.0.into()]);
     }
 
     pub(super) fn is_only_events(&self) -> bool {
@@ -111,34 +111,30 @@ impl GameRow {
 impl Connection {
     /// Runs inside the caller's transaction.
     pub(super) async fn write(&mut self, changes: &Changes) -> Result<(), StoreError> {
-        const EVENT_COLUMNS: usize = 17;
-        let mut events = Vec::with_capacity(changes.notices.len() * EVENT_COLUMNS);
-        for notice in &changes.notices {
-            events.extend(Row::encode(&notice.record).into_values());
-        }
-        self.execute_rows("INSERT INTO events {rows}", EVENT_COLUMNS, events).await?;
+        let events = changes.notices.iter().map(event_values);
+        self.execute_rows("INSERT INTO events {rows}", events).await?;
 
-        let games = changes.games.values().flat_map(GameRow::values).collect();
+        let games = changes.games.values().map(GameRow::values);
         let sql = "INSERT INTO games {rows} ON CONFLICT (game) DO UPDATE SET
             status = excluded.status, last_position = excluded.last_position,
             active_time = excluded.active_time, deadline = excluded.deadline,
             bot_turn_time = excluded.bot_turn_time";
-        self.execute_rows(sql, 7, games).await?;
+        self.execute_rows(sql, games).await?;
 
         let mut users = Vec::new();
         for ((key, user), &status) in &changes.users {
-            users.extend([key.0.into(), Value::Text(Some(user.clone())), status.into()]);
+            users.push([key.0.into(), Value::Text(Some(user.clone())), status.into()]);
         }
         let sql = "INSERT INTO game_users {rows}
             ON CONFLICT (game, user_id) DO UPDATE SET status = excluded.status";
-        self.execute_rows(sql, 3, users).await?;
+        self.execute_rows(sql, users.into_iter()).await?;
 
         let sql = "UPDATE games SET last_position = head.column2
             FROM ({rows}) AS head WHERE game = head.column1";
-        self.execute_rows(sql, 2, changes.heads.clone()).await?;
+        self.execute_rows(sql, changes.heads.iter().cloned()).await?;
 
         self.remove(&changes.removals).await?;
-        self.execute_rows("INSERT INTO deleted_games {rows}", 2, changes.tombstones.clone())
+        self.execute_rows("INSERT INTO deleted_games {rows}", changes.tombstones.iter().cloned())
             .await?;
         if let Some(position) = changes.checkpoint {
             self.execute("UPDATE checkpoint SET position = $1", [position.0.into()]).await?;
@@ -166,6 +162,10 @@ impl Connection {
         self.execute("DELETE FROM game_users WHERE game IN {list}", [keys.clone()]).await?;
         self.execute("DELETE FROM games WHERE game IN {list}", [keys]).await
     }
+}
+
+fn event_values(notice: &Notice) -> [Value; 17] {
+    Row::encode(&notice.record).into_values()
 }
 
 pub(super) fn stored_users(game: &Game) -> impl Iterator<Item = Arc<str>> {

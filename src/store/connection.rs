@@ -22,7 +22,7 @@ use super::{
 };
 
 /// The most rows in one SQLite statement.
-const SQLITE_ROWS: usize = 256;
+const SQLITE_ROWS: usize = 1024;
 /// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -137,34 +137,32 @@ impl Connection {
         Ok(rows)
     }
 
-    /// Runs a statement over `{rows}`: `values` cut into rows of `width`, named `column1` and on.
+    /// Runs a statement over `{rows}`: rows whose columns are named `column1` and on.
     /// The first column is never NULL.
-    pub(super) async fn execute_rows(
+    pub(super) async fn execute_rows<const WIDTH: usize>(
         &mut self,
         sql: &str,
-        width: usize,
-        values: Vec<Value>,
+        mut rows: impl ExactSizeIterator<Item = [Value; WIDTH]>,
     ) -> Result<(), StoreError> {
-        if values.is_empty() {
+        if rows.len() == 0 {
             return Ok(());
         }
         if !self.is_sqlite() {
-            let list = |mark: &str| (1..=width).map(|n| format!("{mark}{n}")).collect::<Vec<_>>();
+            let list = |mark: &str| (1..=WIDTH).map(|n| format!("{mark}{n}")).collect::<Vec<_>>();
             let (arrays, names) = (list("$").join(","), list("column").join(","));
-            let rows = format!("SELECT * FROM unnest({arrays}) AS given({names})");
-            return self.execute(&sql.replace("{rows}", &rows), into_columns(width, values)).await;
+            let select = format!("SELECT * FROM unnest({arrays}) AS given({names})");
+            return self.execute(&sql.replace("{rows}", &select), into_columns(rows)).await;
         }
-        let mut values = values.into_iter();
-        while values.len() > 0 {
-            let count = (values.len() / width).min(SQLITE_ROWS);
-            // Padding to a few sizes keeps the number of prepared statements small.
-            let padded = count.next_power_of_two().min(count.next_multiple_of(16));
-            let row = format!("({}?),", "?,".repeat(width - 1)).repeat(padded);
-            let row = row.trim_end_matches(',');
-            let rows = format!("SELECT * FROM (VALUES {row}) WHERE column1 IS NOT NULL");
-            let padding = std::iter::repeat_n(Value::Int(None), (padded - count) * width);
-            let chunk = values.by_ref().take(count * width).chain(padding);
-            self.execute(&sql.replace("{rows}", &rows), chunk).await?;
+        while rows.len() > 0 {
+            let count = rows.len().min(SQLITE_ROWS);
+            // Padding to four sizes for each doubling keeps the prepared statements few.
+            let padded = count.next_multiple_of((count.next_power_of_two() / 8).max(1));
+            let marks = format!("({}?),", "?,".repeat(WIDTH - 1)).repeat(padded);
+            let marks = marks.trim_end_matches(',');
+            let select = format!("SELECT * FROM (VALUES {marks}) WHERE column1 IS NOT NULL");
+            let padding = std::iter::repeat_n(Value::Int(None), (padded - count) * WIDTH);
+            let values = rows.by_ref().take(count).flatten().chain(padding);
+            self.execute(&sql.replace("{rows}", &select), values).await?;
         }
         Ok(())
     }
@@ -250,19 +248,18 @@ fn settle<T>(
     result
 }
 
-fn into_columns(width: usize, values: Vec<Value>) -> Vec<Value> {
-    let empty = |first: &Value| match first {
-        Value::Text(_) => Value::Texts(Vec::new()),
-        _ => Value::Ints(Vec::new()),
-    };
-    let mut columns: Vec<Value> = values.iter().take(width).map(empty).collect();
-    for (value, column) in values.into_iter().zip((0..width).cycle()) {
-        match (&mut columns[column], value) {
-            (Value::Ints(list), Value::Int(number)) => list.push(number),
-            (Value::Texts(list), Value::Text(text)) => {
-                list.push(text.as_deref().map(str::to_owned))
+fn into_columns<const WIDTH: usize>(rows: impl Iterator<Item = [Value; WIDTH]>) -> [Value; WIDTH] {
+    let mut columns = [const { Value::Int(None) }; WIDTH];
+    for row in rows {
+        for (column, value) in columns.iter_mut().zip(row) {
+            let owned = |text: Option<Arc<str>>| text.as_deref().map(str::to_owned);
+            match (column, value) {
+                (Value::Ints(list), Value::Int(number)) => list.push(number),
+                (Value::Texts(list), Value::Text(text)) => list.push(owned(text)),
+                (column, Value::Int(number)) => *column = Value::Ints(vec![number]),
+                (column, Value::Text(text)) => *column = Value::Texts(vec![owned(text)]),
+                (column, list) => *column = list,
             }
-            _ => debug_assert!(false, "a column holds one type"),
         }
     }
     columns

@@ -52,10 +52,13 @@ impl Position {
 
 impl GameId {
     pub fn parse(text: &str) -> Result<Self, InvalidField> {
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+        // Without branches, which random ids would defeat.
+        let allowed = |all: bool, byte: u8| {
+            all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-'))
+        };
         match text.len() {
             0 => Err(InvalidField::new("game_id", "is required")),
-            ..=64 if text.bytes().all(allowed) => Ok(Self(text.into())),
+            ..=64 if text.bytes().fold(true, allowed) => Ok(Self(text.into())),
             _ => Err(InvalidField::new("game_id", "must be 1 to 64 of A-Z a-z 0-9 _ -")),
         }
     }

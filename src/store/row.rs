@@ -160,9 +160,13 @@ impl Row {
     }
 
     /// The values of the table's columns, in their order.
-    pub(super) fn into_values(self) -> impl Iterator<Item = Value> {
-        let rest = [Value::Text(self.game_id), Value::Text(self.rules), Value::Int(self.checksum)];
-        self.numbers.into_iter().map(Value::Int).chain(rest)
+    pub(super) fn into_values(mut self) -> [Value; NUMBER_COLUMNS.len() + 3] {
+        std::array::from_fn(|column| match column.checked_sub(NUMBER_COLUMNS.len()) {
+            None => Value::Int(self.numbers[column]),
+            Some(0) => Value::Text(self.game_id.take()),
+            Some(1) => Value::Text(self.rules.take()),
+            Some(_) => Value::Int(self.checksum),
+        })
     }
 
     pub fn position(&self) -> Position {
