@@ -125,7 +125,7 @@ impl Batch {
             Found::Damaged(head, _, version) => (*head, *version, self.now),
         };
         let position = self.append(id, None, version.next(), time, Fact::Deleted(id.clone()));
-        self.changes.remove_game(head, matches!(entry.found, Found::Game(..)));
+        self.changes.remove_game(head);
         self.changes.save_tombstone(id, position);
         (entry.found, entry.lags) = (Found::Deleted(position), false);
         Ok(Reply::Done)

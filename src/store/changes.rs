@@ -1,6 +1,9 @@
 //! What one transaction writes, and the statements that write it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
     StoreError,
@@ -20,7 +23,7 @@ pub(crate) struct Changes {
     games: BTreeMap<Position, GameRow>,
     users: BTreeMap<(Position, Arc<str>), i64>,
     heads: Vec<[Value; 2]>,
-    removals: Vec<Removal>,
+    removals: Vec<Head>,
     tombstones: Vec<[Value; 2]>,
 }
 
@@ -34,11 +37,6 @@ pub(super) struct GameRow {
     pub active_time: i64,
     pub deadline: Option<i64>,
     pub bot_turn_time: Option<i64>,
-}
-
-struct Removal {
-    head: Head,
-    chain_is_whole: bool,
 }
 
 impl Changes {
@@ -64,8 +62,8 @@ impl Changes {
     }
 
     /// Removes the game's events, its row and its users.
-    pub fn remove_game(&mut self, head: Head, chain_is_whole: bool) {
-        self.removals.push(Removal { head, chain_is_whole });
+    pub fn remove_game(&mut self, head: Head) {
+        self.removals.push(head);
     }
 
     pub fn save_tombstone(&mut self, id: &GameId, position: Position) {
@@ -142,23 +140,39 @@ impl Connection {
         Ok(())
     }
 
-    async fn remove(&mut self, removals: &[Removal]) -> Result<(), StoreError> {
+    async fn remove(&mut self, removals: &[Head]) -> Result<(), StoreError> {
         if removals.is_empty() {
             return Ok(());
         }
-        let (whole, broken): (Vec<_>, Vec<_>) =
-            removals.iter().partition(|removal| removal.chain_is_whole);
-        let lasts: Value = whole.iter().map(|removal| removal.head.last.0).collect();
+        // Rows can be damaged after their game was read, and a bad link may lead into another game.
+        let sql = format!(
+            "{CHAINS} SELECT game, max(position) FROM chain
+            GROUP BY game HAVING min(position) = game AND count(*) = max(version)"
+        );
+        let lasts: Value = removals.iter().map(|head| head.last.0).collect();
+        let chains = self.fetch::<(i64, i64)>(&sql, [lasts, 0_i64.into()]).await?;
+        let chains: HashSet<_> = chains.into_iter().collect();
+        let (whole, broken): (Vec<&Head>, Vec<_>) =
+            removals.iter().partition(|head| chains.contains(&(head.key.0, head.last.0)));
+        let lasts: Value = whole.iter().map(|head| head.last.0).collect();
         let sql =
             format!("DELETE FROM events WHERE position IN ({CHAINS} SELECT position FROM chain)");
         self.execute(&sql, [lasts, 0_i64.into()]).await?;
-        // A broken chain may lead anywhere, so its stretch of the log is searched instead.
-        for Removal { head, .. } in broken {
-            let sql = "DELETE FROM events
-                WHERE position BETWEEN $1 AND $2 AND (game = $1 OR position IN ($1, $2))";
+        // A broken game's stretch of the log is searched instead. A row that is linked to the
+        // game's rows on both sides is one of them, whatever its `game` says.
+        for head in broken {
+            let sql = "WITH own AS (
+                    SELECT position, previous FROM events
+                    WHERE position BETWEEN $1 AND $2 AND (game = $1 OR position IN ($1, $2))
+                )
+                DELETE FROM events WHERE position IN (
+                    SELECT position FROM own UNION ALL
+                    SELECT position FROM events WHERE position IN (SELECT previous FROM own)
+                        AND previous IN (SELECT position FROM own)
+                )";
             self.execute(sql, [head.key.0.into(), head.last.0.into()]).await?;
         }
-        let keys: Value = removals.iter().map(|removal| removal.head.key.0).collect();
+        let keys: Value = removals.iter().map(|head| head.key.0).collect();
         self.execute("DELETE FROM game_users WHERE game IN {list}", [keys.clone()]).await?;
         self.execute("DELETE FROM games WHERE game IN {list}", [keys]).await
     }
