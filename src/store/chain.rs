@@ -136,10 +136,13 @@ impl Connection {
 
     /// A row whose own `game` was damaged must still count for its game, or that loses a move.
     async fn owner(&mut self, row: &Row) -> Result<Position, StoreError> {
-        let Some(previous) = row.previous().filter(|_| !row.is_intact_in(row.game())) else {
+        if row.is_intact_in(row.game()) {
             return Ok(row.game());
+        }
+        let linked = match row.previous() {
+            Some(previous) => self.row_at(previous).await?.map(|previous| previous.game()),
+            None => Some(row.position()),
         };
-        let linked = self.row_at(previous).await?.map(|previous| previous.game());
         Ok(linked.filter(|&game| row.is_intact_in(game)).unwrap_or(row.game()))
     }
 
