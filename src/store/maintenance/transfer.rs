@@ -184,9 +184,9 @@ impl<R: BufRead> Lines<R> {
 }
 
 fn read_header(text: &[u8]) -> anyhow::Result<Header> {
-    let header = parse::<Header>(text).ok().filter(|header| header.format == FORMAT);
-    let header =
-        header.context("this is not the header of a tictactoe export, alone on its line")?;
+    const NO_HEADER: &str = "this is not the header of a tictactoe export, alone on its line";
+    let header = parse::<Header>(text).context(NO_HEADER)?;
+    ensure!(header.format == FORMAT, NO_HEADER);
     let version = header.version;
     ensure!(
         version <= FORMAT_VERSION,

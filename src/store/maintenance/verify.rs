@@ -159,9 +159,13 @@ impl Audit {
             let found = connection.count(table).await?;
             if found > expected && self.broken.is_empty() {
                 let extra = found - expected;
-                self.derived_problem(format!(
-                    "`{table}` has {extra} more rows than the log accounts for"
-                ));
+                let problem = format!("`{table}` has {extra} more rows than the log accounts for");
+                // A rebuild would only remove the last sign that these games existed.
+                if table == "game_users" {
+                    self.derived_problem(problem);
+                } else {
+                    self.log_problem(format!("{problem}: their events are missing"));
+                }
             }
         }
         let is_behind =
