@@ -1,6 +1,7 @@
 //! What the tests share: a database, a server process and a client.
 
 mod calls;
+pub mod data;
 mod database;
 mod examples;
 mod server;

@@ -1,0 +1,56 @@
+//! What earlier releases wrote must open for good. Add fixtures; never change one.
+
+use crate::support::{data::*, proto::*, streams::*, *};
+
+async fn assert_holds_the_games_of_v1(database: &Database) {
+    let server = Server::start(database, &[]).await;
+    let mut client = server.client().await;
+    assert_sound(database);
+    assert_eq!(listed(&mut client).await, ["open", "late", "aborted", "resigned", "draw", "won"]);
+    for (id, version, status, winner, end) in [
+        ("won", 6, GameStatus::Won, 1, EndReason::Line),
+        ("draw", 10, GameStatus::Draw, 0, EndReason::BoardFull),
+        ("resigned", 3, GameStatus::Won, 2, EndReason::Resignation),
+        ("aborted", 2, GameStatus::Aborted, 0, EndReason::Aborted),
+        ("late", 4, GameStatus::Won, 2, EndReason::Timeout),
+        ("open", 2, GameStatus::InProgress, 0, EndReason::Unspecified),
+    ] {
+        let game = get(&mut client, id).await.unwrap();
+        let found = (game.version, game.status(), game.winner, game.end_reason());
+        assert_eq!(found, (version, status, Some(winner), end), "{id}");
+    }
+    let won = get(&mut client, "won").await.unwrap();
+    assert_eq!(won.cells, [1, 2, 2, 0, 1, 0, 0, 0, 1]);
+    assert_eq!(since_epoch(won.create_time).as_micros(), 1_798_183_913_509_105);
+    let open = get(&mut client, "open").await.unwrap();
+    assert_eq!((open.size, open.win_length, open.first_player, open.next_player), (5, 4, 3, 1));
+    let seats: Vec<_> = open.players.iter().map(|seat| (&*seat.symbol, &*seat.user_id)).collect();
+    assert_eq!(seats, [("é", "u1"), ("猫", "a\\b'c"), ("#", "")]);
+    let request = ListGamesRequest { user_id: Some("a\\b'c".into()), ..Default::default() };
+    let [found] = client.list_games(request).await.unwrap().into_inner().games.try_into().unwrap();
+    assert_eq!(found.game_id, "open");
+
+    assert_eq!(reason(client.create_game(classic("deleted")).await), "GAME_ALREADY_EXISTS");
+    assert_eq!(reason(watch_feed(&mut client, 1000).await), "CURSOR_LOST");
+    assert_eq!(client.r#move(mark("open", 0, 0, 1)).await.unwrap().get_ref().version, 3);
+    let last = history(&mut client, "open").await.unwrap().pop().unwrap();
+    assert_eq!(last.position, 1_798_183_919_362_061);
+}
+
+#[tokio::test]
+async fn a_database_of_format_1_opens() {
+    let sqlite = (Database::sqlite(), include_str!("../fixtures/v1/sqlite.sql"));
+    let postgres =
+        Database::postgres().await.zip(Some(include_str!("../fixtures/v1/postgres.sql")));
+    for (database, dump) in [sqlite].into_iter().chain(postgres) {
+        database.execute(dump).await;
+        assert_holds_the_games_of_v1(&database).await;
+    }
+}
+
+#[tokio::test]
+async fn an_export_of_format_1_imports() {
+    let database = Database::new().await;
+    succeeds(import(&database, EXPORT));
+    assert_holds_the_games_of_v1(&database).await;
+}

@@ -1,0 +1,278 @@
+//! Power cuts, failed writes and a full disk, on the disk that `support/disk.c` imitates.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use futures_util::future::join_all;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tonic::Status;
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
+
+use crate::support::{data::*, proto::*, streams::*, *};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_tictactoe");
+
+struct Disk {
+    database: Database,
+    root: PathBuf,
+}
+
+impl Disk {
+    fn new() -> Self {
+        let mut database = Database::sqlite();
+        let root = database.folder.path().canonicalize().unwrap();
+        database.url = root.join("live/games.db").display().to_string();
+        fs::create_dir(root.join("live")).unwrap();
+        fs::create_dir(root.join("synced")).unwrap();
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/disk.c");
+        let mut compile = Command::new("cc");
+        compile.args(["-shared", "-fPIC", "-pthread", source, "-o"]).arg(root.join("disk.so"));
+        assert!(compile.status().unwrap().success());
+        Self { database, root }
+    }
+
+    async fn serve(&self, binary: &Path, flags: &[&str]) -> Result<Server, String> {
+        let mut command = Command::new(binary);
+        command.env_clear().env("LD_PRELOAD", self.root.join("disk.so"));
+        command.env("TEST_DISK", &self.root).args(["--database", &self.database.url]).args(flags);
+        Server::spawn(command).await
+    }
+
+    /// Makes the fault, `cut` or `fail`, strike at that write or sync from now.
+    fn arm(&self, fault: &str, calls: usize) {
+        fs::write(self.root.join(fault), vec![0; calls]).unwrap();
+    }
+
+    /// Whether it struck.
+    fn disarm(&self, fault: &str) -> bool {
+        let calls_left = fs::read(self.root.join(fault)).unwrap().len();
+        fs::remove_file(self.root.join(fault)).unwrap();
+        calls_left == 0
+    }
+
+    fn discard_unsynced(&self) {
+        let live = self.root.join("live");
+        fs::remove_dir_all(&live).unwrap();
+        fs::create_dir(&live).unwrap();
+        for file in fs::read_dir(self.root.join("synced")).unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), live.join(file.file_name())).unwrap();
+        }
+    }
+}
+
+/// Plays one game after another, each to its win.
+#[derive(Default)]
+struct Caller {
+    name: usize,
+    acknowledged: usize,
+}
+
+impl Caller {
+    const WRITES_PER_GAME: usize = 1 + WIN.len();
+
+    fn game(&self, number: usize) -> String {
+        format!("c{}-{number}", self.name)
+    }
+
+    /// After a failure, this is the retry of the call that failed.
+    async fn write(&mut self, client: &mut Client) -> Result<(), Status> {
+        let id = self.game(self.acknowledged / Self::WRITES_PER_GAME);
+        match self.acknowledged % Self::WRITES_PER_GAME {
+            0 => drop(client.create_game(classic(&id)).await?),
+            step => {
+                let ((row, col), version) = (WIN[step - 1], step as i32);
+                let request = mark(&id, row, col, 2 - version % 2);
+                let request = MoveRequest { expected_version: Some(version), ..request };
+                let reply = client.r#move(request).await?.into_inner();
+                let winner = i32::from(step == WIN.len());
+                assert_eq!((reply.version, reply.winner), (version + 1, Some(winner)));
+            }
+        }
+        self.acknowledged += 1;
+        Ok(())
+    }
+
+    /// How many of its writes the server shows. Each board must be the one that they make.
+    async fn stored(&self, client: &mut Client) -> usize {
+        let mut writes = 0;
+        for number in 0..=self.acknowledged / Self::WRITES_PER_GAME {
+            let game = match get(client, &self.game(number)).await {
+                Ok(game) => game,
+                missing => {
+                    assert_eq!(reason(missing), "GAME_NOT_FOUND");
+                    continue;
+                }
+            };
+            let mut cells = [0; 9];
+            for (version, (row, col)) in (1..game.version).zip(WIN) {
+                cells[(row * 3 + col) as usize] = 2 - version % 2;
+            }
+            assert_eq!(game.cells, cells);
+            writes += game.version as usize;
+        }
+        assert!(writes <= self.acknowledged + 1, "more is stored than was sent");
+        writes
+    }
+}
+
+/// Cuts the power again and again, and returns the first loss of an acknowledged write.
+async fn first_loss(disk: &Disk, binary: &Path) -> Option<String> {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut callers: Vec<_> = (0..4).map(|name| Caller { name, acknowledged: 0 }).collect();
+    // The first start, which makes the tables.
+    for calls in [2, 5, 9, 20, 45] {
+        disk.arm("cut", calls);
+        drop(disk.serve(binary, &[]).await);
+        disk.disarm("cut");
+        disk.discard_unsynced();
+    }
+    for round in 0..=16 {
+        let mut server = disk.serve(binary, &[]).await.unwrap();
+        let mut client = server.client().await;
+        for caller in &callers {
+            let (stored, acknowledged) = (caller.stored(&mut client).await, caller.acknowledged);
+            if stored < acknowledged {
+                return Some(format!("round {round}: {stored} of {acknowledged} writes are left"));
+            }
+        }
+        if round == 16 {
+            break;
+        }
+        // Some cuts fall in a stop, which folds the WAL into the database.
+        let stops = round % 4 == 3;
+        disk.arm("cut", random.usize(1..if stops { 16 } else { 200 }));
+        if stops {
+            drop(client);
+            server.signal("TERM");
+        } else {
+            join_all(callers.iter_mut().map(|caller| {
+                let mut client = client.clone();
+                async move {
+                    for _ in 0..500 {
+                        if caller.write(&mut client).await.is_err() {
+                            break;
+                        }
+                    }
+                }
+            }))
+            .await;
+        }
+        server.exit_status().await;
+        assert!(disk.disarm("cut") || stops, "the power was never cut");
+        disk.discard_unsynced();
+    }
+    assert!(callers.iter().all(|caller| caller.acknowledged > Caller::WRITES_PER_GAME));
+    assert_sound(&disk.database);
+    None
+}
+
+#[tokio::test]
+async fn power_cuts_lose_no_acknowledged_write() {
+    assert_eq!(first_loss(&Disk::new(), BINARY.as_ref()).await, None);
+}
+
+#[tokio::test]
+async fn the_same_power_cuts_lose_writes_with_synchronous_normal() {
+    let disk = Disk::new();
+    let copy = disk.root.join("tictactoe-normal");
+    // Another process writes the copy. A handle in this one could leak into another test's child,
+    // and a file that is open for writing cannot be run.
+    let patch = r#"LC_ALL=C sed 's/synchronous =   FULL/synchronous = NORMAL/g' "$0" > "$1" &&
+        chmod +x "$1" && ! cmp -s "$0" "$1""#;
+    assert!(Command::new("sh").args(["-c", patch, BINARY]).arg(&copy).status().unwrap().success());
+    assert!(first_loss(&disk, &copy).await.is_some());
+}
+
+#[tokio::test]
+async fn no_failed_write_or_sync_brings_a_wrong_answer_or_a_loss() {
+    let disk = Disk::new();
+    let mut refusals = 0;
+    let mut server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    for nth in 1.. {
+        let mut client = server.client().await;
+        let mut caller = Caller { name: nth, acknowledged: 0 };
+        disk.arm("fail", nth);
+        while caller.acknowledged < 3 {
+            eventually("a write to work", async || {
+                let written = caller.write(&mut client).await;
+                assert!(caller.stored(&mut client).await >= caller.acknowledged, "call {nth}");
+                if written.is_ok() {
+                    return Some(());
+                }
+                assert_eq!(reason(written), "STORAGE_UNAVAILABLE");
+                refusals += 1;
+                None
+            })
+            .await;
+        }
+        drop(client);
+        server.signal("TERM");
+        server.exit_status().await;
+        let has_struck = disk.disarm("fail");
+        disk.discard_unsynced();
+        server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+        assert_eq!(caller.stored(&mut server.client().await).await, 3, "call {nth}");
+        if !has_struck {
+            assert_eq!(disk.database.number("SELECT count(*) FROM events").await, 3 * nth as i64);
+            break;
+        }
+    }
+    assert!(refusals >= 10, "only {refusals} failures reached a caller");
+    assert_sound(&disk.database);
+}
+
+/// What gRPC health says, and the status code of `/healthz`.
+async fn health(server: &Server) -> (ServingStatus, u16) {
+    let reply =
+        HealthClient::new(server.channel().await).check(HealthCheckRequest::default()).await;
+    let mut link = tokio::net::TcpStream::connect(address(server)).await.unwrap();
+    link.write_all(b"GET /healthz HTTP/1.0\r\nhost: localhost\r\n\r\n").await.unwrap();
+    let mut page = String::new();
+    link.read_to_string(&mut page).await.unwrap();
+    (reply.unwrap().get_ref().status(), page.split(' ').nth(1).unwrap().parse().unwrap())
+}
+
+async fn await_health(server: &Server, expected: (ServingStatus, u16)) {
+    eventually("health to change", async || (health(server).await == expected).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_full_disk_refuses_writes_serves_reads_and_heals_by_itself() {
+    let disk = Disk::new();
+    let server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    let mut client = server.client().await;
+    create_all(&mut client, [classic("over"), classic("g")]).await;
+    play(&mut client, "over", &WIN).await;
+    drop(client);
+    server.stop().await;
+    // A restart leaves the finished game out of memory.
+    let server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    let mut client = server.client().await;
+    play(&mut client, "g", &WIN[..2]).await;
+    let mut watcher = watch_game(&mut client, "g", Some(3)).await.unwrap();
+
+    fs::write(disk.root.join("full"), "").unwrap();
+    for _ in 0..3 {
+        assert_eq!(reason(client.r#move(mark("g", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
+        assert_eq!(reason(client.create_game(classic("new")).await), "STORAGE_UNAVAILABLE");
+        assert_eq!(get(&mut client, "g").await.unwrap().cells, [1, 2, 0, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(get(&mut client, "over").await.unwrap().winner, Some(1));
+        assert_eq!(reason(get(&mut client, "new").await), "GAME_NOT_FOUND");
+        assert_eq!(history(&mut client, "over").await.unwrap().len(), 6);
+        assert_eq!(listed(&mut client).await, ["g", "over"]);
+        await_health(&server, (ServingStatus::NotServing, 503)).await;
+    }
+
+    fs::remove_file(disk.root.join("full")).unwrap();
+    await_health(&server, (ServingStatus::Serving, 200)).await;
+    assert_eq!(client.r#move(mark("g", 1, 1, 1)).await.unwrap().get_ref().version, 4);
+    let moved = event::Moved { player: 1, row: Some(1), col: Some(1) };
+    assert_eq!(next_event(&mut watcher).await.unwrap().kind, Some(event::Kind::Moved(moved)));
+    assert_sound(&disk.database);
+}
