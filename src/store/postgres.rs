@@ -1,11 +1,12 @@
 //! Opens a PostgreSQL database that any number of replicas share.
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
 use sqlx::{
     ConnectOptions, Connection, PgPool,
     postgres::{PgConnectOptions, PgListener, PgPoolOptions},
 };
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Access, OpenError, StoreError, schema};
 
@@ -29,11 +30,20 @@ pub(super) const LOCK_HEAD: &str = "
                WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
     SELECT position FROM checkpoint FOR UPDATE";
 
+/// None of those timeouts fires while PostgreSQL waits for the rest of a statement, so the other
+/// replicas end such a holder's connection. Its transaction is then undone.
+const EVICT_STUCK_HOLDER: &str = "
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE usename = current_user AND datname = current_database() AND state = 'active'
+      AND wait_event IN ('ClientRead', 'ClientWrite') AND query_start < now() - interval '2s'
+      AND pid IN (SELECT pid FROM pg_locks
+                  WHERE relation = 'checkpoint'::regclass AND mode = 'RowShareLock' AND granted)";
+const EVICT_INTERVAL: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(crate) struct Database {
     pub(super) readers: PgPool,
     pub(super) writer: PgPool,
-    listener: PgPool,
 }
 
 impl Database {
@@ -56,7 +66,7 @@ impl Database {
                 .connect_lazy_with(options.clone())
         };
         // The writer's spare stands in while a dead link is still being closed.
-        Ok(Self { readers: pool(READERS), writer: pool(2), listener: pool(1) })
+        Ok(Self { readers: pool(READERS), writer: pool(2) })
     }
 
     pub async fn listen(&self, wake: impl Fn()) {
@@ -70,17 +80,32 @@ impl Database {
     pub async fn close(&self) {
         let all = async { tokio::join!(self.readers.close(), self.writer.close()) };
         // A dead link cannot say goodbye, and need not.
-        let _ = tokio::time::timeout(Duration::from_secs(1), all).await;
+        let _ = timeout(Duration::from_secs(1), all).await;
     }
 
-    async fn relay_notifications(&self, wake: impl Fn()) -> sqlx::Result<std::convert::Infallible> {
-        let mut listener = PgListener::connect_with(&self.listener).await?;
-        listener.listen(CHANNEL).await?;
+    /// Also evicts stuck holders of the lock. The answer to that shows that the link is alive.
+    async fn relay_notifications(&self, wake: impl Fn()) -> Result<Infallible, StoreError> {
+        // A pool for each attempt, because a listener on a dead link keeps its place in one.
+        let options = PgConnectOptions::clone(&self.readers.connect_options());
+        let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(CONNECT_TIMEOUT);
+        let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options)).await?;
+        in_time(listener.listen(CHANNEL)).await?;
         loop {
-            listener.recv().await?;
-            wake();
+            let next_check = Instant::now() + EVICT_INTERVAL;
+            while let Ok(notification) = timeout_at(next_check, listener.recv()).await {
+                notification?;
+                wake();
+            }
+            let evicted = in_time(sqlx::raw_sql(EVICT_STUCK_HOLDER).execute(&mut listener)).await?;
+            if evicted.rows_affected() > 0 {
+                tracing::warn!("disconnected a replica that fell silent with the log's lock");
+            }
         }
     }
+}
+
+async fn in_time<T>(call: impl Future<Output = sqlx::Result<T>>) -> Result<T, StoreError> {
+    Ok(timeout(CONNECT_TIMEOUT, call).await.map_err(|_| StoreError::Timeout)??)
 }
 
 /// Moves the head, tells the other replicas, and gives up the lock, in one round trip.
@@ -90,7 +115,7 @@ pub(super) fn commit_at(head: i64) -> String {
 
 /// One transaction under one lock, so that replicas can start together, also behind a pooler.
 async fn migrate(options: &PgConnectOptions, access: Access) -> Result<(), OpenError> {
-    let connecting = tokio::time::timeout(3 * CONNECT_TIMEOUT, options.connect());
+    let connecting = timeout(3 * CONNECT_TIMEOUT, options.connect());
     let mut link = connecting.await.map_err(|_| StoreError::Timeout)??;
     let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
