@@ -25,6 +25,8 @@ mod limits;
 mod lists;
 mod observability;
 mod play;
+mod replica_faults;
+mod replicas;
 mod retries;
 mod rules;
 mod startup;

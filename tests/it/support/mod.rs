@@ -1,9 +1,13 @@
 //! What the tests share: a database, a server process and a client.
 
 mod calls;
+#[cfg(unix)]
+pub mod cluster;
 pub mod data;
 mod database;
 mod examples;
+pub mod load;
+pub mod proxy;
 mod server;
 pub mod streams;
 pub mod wire;

@@ -1,0 +1,162 @@
+//! Replicas, links and PostgreSQL fail under load. With `--nocapture`, each test prints its stall.
+#![cfg(unix)]
+
+use std::time::Duration;
+
+use tonic::Code;
+
+use crate::support::{
+    cluster::Cluster,
+    load::*,
+    proxy::{Cut, Proxy},
+    streams::*,
+    *,
+};
+
+/// A name for one replica's connections, which no other test on the server shares.
+fn unique_name() -> String {
+    uuid::Uuid::now_v7().simple().to_string()
+}
+
+/// Three replicas, of which the last has this URL and name.
+async fn with_victim(database: &Database, url: &str, name: &str) -> Vec<Server> {
+    let mut servers = replicas(&database.url, 2).await;
+    servers.push(replica(&format!("{url}&application_name={name}")).await.unwrap());
+    servers
+}
+
+/// A backend that is past `FOR UPDATE` and waits for its client has the row.
+async fn holds_lock(database: &Database, name: &str) -> bool {
+    let sql = format!(
+        "SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid)
+         WHERE application_name = '{name}' AND wait_event = 'ClientRead'
+           AND relation = 'checkpoint'::regclass AND mode = 'RowShareLock' AND granted"
+    );
+    database.number(&sql).await == 1
+}
+
+async fn freeze_with_lock(database: &Database, victim: &Server, name: &str) {
+    eventually("the replica to freeze with the lock", async || {
+        victim.signal("STOP");
+        // What it had already sent must arrive first, since that may be its commit.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        if holds_lock(database, name).await {
+            return Some(());
+        }
+        victim.signal("CONT");
+        None
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_replica_killed_with_the_lock_loses_nothing() {
+    let Some(database) = shared_database().await else { return };
+    let name = unique_name();
+    let mut servers = with_victim(&database, &database.url, &name).await;
+    let load = Load::on(&servers).await;
+    freeze_with_lock(&database, &servers[2], &name).await;
+    servers.pop().unwrap().kill();
+    load.goes_on_at(0..2).await;
+    servers.pop().unwrap().kill();
+    load.goes_on_at([0]).await;
+    servers.push(replica(&database.url).await.unwrap());
+    load.finish_and_check(&database.url, &servers).await;
+}
+
+#[tokio::test]
+async fn a_replica_frozen_with_the_lock_loses_it_and_rejoins_when_it_thaws() {
+    let Some(database) = shared_database().await else { return };
+    let name = unique_name();
+    let servers = with_victim(&database, &database.url, &name).await;
+    let load = Load::on(&servers).await;
+    freeze_with_lock(&database, &servers[2], &name).await;
+    load.goes_on_at(0..2).await;
+    assert!(!holds_lock(&database, &name).await);
+    servers[2].signal("CONT");
+    load.goes_on_at(0..3).await;
+    load.finish_and_check(&database.url, &servers).await;
+}
+
+async fn survives(cut: Cut) {
+    let Some(database) = shared_database().await else { return };
+    let (proxy, name) = (Proxy::to(&database.url).await, unique_name());
+    let servers = with_victim(&database, &proxy.url, &name).await;
+    let load = Load::on(&servers).await;
+    proxy.cut(cut).await;
+    if !matches!(cut, Cut::AfterCommit) {
+        eventually("the lock", async || holds_lock(&database, &name).await.then_some(())).await;
+    }
+    load.goes_on_at(0..2).await;
+    assert!(!holds_lock(&database, &name).await);
+    proxy.heal();
+    load.goes_on_at(0..3).await;
+    load.finish_and_check(&database.url, &servers).await;
+}
+
+#[tokio::test]
+async fn a_replica_cut_off_before_its_commit_loses_the_lock() {
+    survives(Cut::BeforeCommit).await;
+}
+
+#[tokio::test]
+async fn a_replica_cut_off_in_the_middle_of_a_statement_loses_the_lock() {
+    survives(Cut::MidStatement).await;
+}
+
+#[tokio::test]
+async fn a_commit_whose_answer_is_held_up_is_not_doubled_by_retries() {
+    survives(Cut::AfterCommit).await;
+}
+
+#[tokio::test]
+async fn calls_are_unavailable_while_postgres_is_down_and_replicas_recover_alone() {
+    let Some(mut cluster) = Cluster::new().await else { return };
+    let servers = replicas(&cluster.url, 2).await;
+    let load = Load::on(&servers).await;
+    cluster.crash();
+    let refused = clients(&servers).await.into_iter().map(async |client| {
+        let (mut reader, mut writer) = (client.clone(), client);
+        let (read, write) = tokio::join!(get(&mut reader, "c0-0"), writer.create_game(classic("")));
+        assert_eq!([read.unwrap_err().code(), write.unwrap_err().code()], [Code::Unavailable; 2]);
+    });
+    futures_util::future::join_all(refused).await;
+    let is_healthy = |server: &Server| run(&["health", "--server", &server.url]).status.success();
+    assert!(!servers.iter().any(is_healthy));
+    cluster.start().await;
+    load.goes_on_at(0..2).await;
+    assert!(servers.iter().all(is_healthy));
+    load.finish_and_check(&cluster.url, &servers).await;
+}
+
+#[tokio::test]
+async fn a_closed_notification_connection_loses_no_event_and_comes_back() {
+    let Some(database) = shared_database().await else { return };
+    let name = unique_name();
+    let servers = with_victim(&database, &database.url, &name).await;
+    let load = Load::on(&servers).await;
+    let close = format!(
+        "SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity
+         WHERE application_name = '{name}' AND query ~ '^LISTEN|pg_terminate_backend'"
+    );
+    for _ in 0..2 {
+        eventually("a listener", async || (database.number(&close).await == 1).then_some(())).await;
+        load.goes_on_at(0..3).await;
+    }
+    load.finish_and_check(&database.url, &servers).await;
+}
+
+#[tokio::test]
+async fn watchers_are_served_while_the_notification_connection_is_silent_and_it_is_replaced() {
+    let Some(database) = shared_database().await else { return };
+    let proxy = Proxy::to(&database.url).await;
+    let servers = [replica(&database.url).await.unwrap(), replica(&proxy.url).await.unwrap()];
+    let [mut player, mut watcher] = clients(&servers).await.try_into().unwrap();
+    create(&mut player, classic("g")).await;
+    let stream = watch_game(&mut watcher, "g", Some(1)).await.unwrap();
+    eventually("a listener", async || (proxy.listeners() == 1).then_some(())).await;
+    proxy.strand_listeners();
+    play(&mut player, "g", &WIN).await;
+    assert_eq!(events_to_end(stream).await.len(), WIN.len());
+    eventually("a new listener", async || (proxy.listeners() > 1).then_some(())).await;
+}

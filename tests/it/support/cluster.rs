@@ -1,0 +1,114 @@
+//! A PostgreSQL server of one test's own, which it may crash. It admits only TLS with a password.
+
+use std::{
+    fs::{self, File, Permissions},
+    net::TcpListener,
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, chown},
+        process::CommandExt,
+    },
+    path::PathBuf,
+    process::{Child, Command},
+};
+
+use sqlx::{Connection, PgConnection};
+use tempfile::TempDir;
+
+use super::eventually;
+
+pub const PASSWORD: &str = "correct-horse-battery";
+
+pub struct Cluster {
+    /// With the password, and checking the certificate, which is for 127.0.0.1 only.
+    pub url: String,
+    pub folder: TempDir,
+    programs: PathBuf,
+    port: u16,
+    server: Option<Child>,
+}
+
+impl Cluster {
+    /// `None`, and says so, unless PostgreSQL is under test and Debian's programs are installed.
+    pub async fn new() -> Option<Self> {
+        let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+        let programs = versions.map(|version| version.path().join("bin"));
+        let programs = programs.filter(|folder| folder.join("initdb").exists()).max();
+        let Some(programs) = std::env::var_os("TICTACTOE_TEST_POSTGRES").and(programs) else {
+            eprintln!("skipped: needs TICTACTOE_TEST_POSTGRES, and initdb in /usr/lib/postgresql");
+            return None;
+        };
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        // PostgreSQL refuses to run as root.
+        if folder.path().metadata().unwrap().uid() == 0 {
+            let id = Command::new("id").args(["-u", "postgres"]).output().unwrap().stdout;
+            chown(&folder, String::from_utf8(id).unwrap().trim().parse().ok(), None).unwrap();
+        }
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let url = format!(
+            "postgres://postgres:{PASSWORD}@127.0.0.1:{port}/postgres\
+             ?sslmode=verify-full&sslrootcert={}/data/server.crt",
+            folder.path().display()
+        );
+        let mut cluster = Self { url, folder, programs, port, server: None };
+        cluster.write("password", PASSWORD);
+        let flags = "-D data -U postgres --pwfile=password --auth=scram-sha-256 --no-sync \
+                     --encoding=UTF8 --locale=C";
+        let made = cluster.command("initdb").args(flags.split(' ')).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        cluster.write("data/server.crt", &identity.cert.pem());
+        cluster.write("data/server.key", &identity.signing_key.serialize_pem());
+        cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
+        cluster.start().await;
+        Some(cluster)
+    }
+
+    pub async fn start(&mut self) {
+        let log = self.folder.path().join("log");
+        let flags = format!(
+            "-D data -h 127.0.0.1 -p {} -c ssl=on -c unix_socket_directories= -c fsync=off",
+            self.port
+        );
+        let mut command = self.command("postgres");
+        command.args(flags.split(' ')).stderr(File::create(&log).unwrap());
+        let server = self.server.insert(command.spawn().unwrap());
+        eventually("PostgreSQL to start", async || {
+            assert!(server.try_wait().unwrap().is_none(), "{:?}", fs::read_to_string(&log));
+            PgConnection::connect(&self.url).await.ok()
+        })
+        .await;
+    }
+
+    /// Stops it with no checkpoint, so the next start recovers from the WAL.
+    pub fn crash(&mut self) {
+        let Some(mut server) = self.server.take() else { return };
+        if matches!(server.try_wait(), Ok(None)) {
+            let _ =
+                Command::new("sh").args(["-c", &format!("kill -QUIT {}", server.id())]).status();
+            let _ = server.wait();
+        }
+    }
+
+    fn owner(&self) -> u32 {
+        self.folder.path().metadata().unwrap().uid()
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        command.current_dir(&self.folder).uid(self.owner());
+        command
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.folder.path().join(name);
+        fs::write(&path, text).unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+        chown(&path, Some(self.owner()), None).unwrap();
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}

@@ -1,0 +1,121 @@
+//! A link to PostgreSQL that can fall silent at a chosen byte, and closes nothing when it does.
+
+use std::sync::Arc;
+
+use sqlx::postgres::PgConnectOptions;
+use tokio::{
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Cut {
+    /// The rows are written, and the commit never arrives.
+    BeforeCommit,
+    /// The commit arrives, and its answer does not.
+    AfterCommit,
+    /// A statement under the lock arrives without its closing `Sync` message.
+    MidStatement,
+}
+
+#[derive(Default)]
+struct State {
+    armed: Option<Cut>,
+    is_cut: bool,
+    /// How many connections have sent `LISTEN`, and how many of the first are lost for good.
+    listeners: usize,
+    stranded: usize,
+}
+
+pub struct Proxy {
+    /// The same database, through the proxy.
+    pub url: String,
+    state: Arc<watch::Sender<State>>,
+}
+
+impl Proxy {
+    pub async fn to(url: &str) -> Self {
+        let options: PgConnectOptions = url.parse().unwrap();
+        let target = (options.get_host().to_owned(), options.get_port());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let url = format!("{url}&host=127.0.0.1&port={port}&sslmode=disable");
+        let proxy = Self { url, state: Arc::default() };
+        let state = proxy.state.clone();
+        tokio::spawn(async move {
+            while let Ok((replica, _)) = listener.accept().await {
+                let database = TcpStream::connect(target.clone()).await.unwrap();
+                tokio::spawn(relay(replica, database, state.clone()));
+            }
+        });
+        proxy
+    }
+
+    /// Returns once the replica has reached that point, and all its connections are silent.
+    pub async fn cut(&self, cut: Cut) {
+        self.state.send_modify(|state| state.armed = Some(cut));
+        super::eventually("the cut", async || self.state.borrow().is_cut.then_some(())).await;
+    }
+
+    /// What was held back arrives late.
+    pub fn heal(&self) {
+        self.state.send_modify(|state| state.is_cut = false);
+    }
+
+    pub fn listeners(&self) -> usize {
+        self.state.borrow().listeners
+    }
+
+    /// As a firewall that forgets a connection.
+    pub fn strand_listeners(&self) {
+        self.state.send_modify(|state| state.stranded = state.listeners);
+    }
+}
+
+async fn relay(
+    mut replica: TcpStream,
+    mut database: TcpStream,
+    state: Arc<watch::Sender<State>>,
+) -> io::Result<()> {
+    replica.set_nodelay(true)?;
+    database.set_nodelay(true)?;
+    let (mut up, mut down) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let (mut changes, mut listener, mut is_locking) = (state.subscribe(), None, false);
+    loop {
+        let (is_up, length) = tokio::select! {
+            length = replica.read(&mut up) => (true, length.unwrap_or(0)),
+            length = database.read(&mut down) => (false, length.unwrap_or(0)),
+        };
+        let mut bytes = if is_up { &up[..length] } else { &down[..length] };
+        if is_up {
+            let text = String::from_utf8_lossy(bytes);
+            let commits = text.contains("; COMMIT");
+            is_locking |= text.contains("FOR UPDATE");
+            is_locking &= !commits && !text.contains("ROLLBACK");
+            let mut passed = 0;
+            state.send_modify(|state| {
+                if listener.is_none() && text.contains("LISTEN") {
+                    listener = Some(state.listeners);
+                    state.listeners += 1;
+                }
+                passed = match state.armed {
+                    Some(Cut::BeforeCommit) if commits => 0,
+                    Some(Cut::AfterCommit) if commits => length,
+                    Some(Cut::MidStatement) if is_locking && text.starts_with('B') => length - 5,
+                    _ => return,
+                };
+                (state.armed, state.is_cut) = (None, true);
+            });
+            database.write_all(&bytes[..passed]).await?;
+            bytes = &bytes[passed..];
+        }
+        let is_open =
+            |state: &State| !state.is_cut && listener.is_none_or(|it| it >= state.stranded);
+        drop(changes.wait_for(is_open).await);
+        if length == 0 {
+            return Ok(());
+        }
+        if is_up { &mut database } else { &mut replica }.write_all(bytes).await?;
+    }
+}
