@@ -1,0 +1,53 @@
+# PostgreSQL, three replicas and a load balancer. docs/scaling.md explains it.
+x-replica: &replica
+  build:
+    context: .
+    args:
+      - BUILDER_IMAGE
+      - RUNTIME_IMAGE
+  environment:
+    - TICTACTOE_DATABASE=postgres://tictactoe@postgres/tictactoe
+    # Outside the URL, it needs no percent-encoding.
+    - PGPASSWORD=${POSTGRES_PASSWORD:-tictactoe}
+    # No value here: it is passed on only when set, because the server refuses an empty key.
+    - TICTACTOE_API_KEY
+  depends_on:
+    postgres:
+      condition: service_healthy
+  restart: unless-stopped
+  # The server takes up to 10 s to finish the writes in hand.
+  stop_grace_period: 15s
+
+services:
+  postgres:
+    image: ${POSTGRES_IMAGE:-postgres:15}
+    environment:
+      - POSTGRES_USER=tictactoe
+      # Read once, when the volume is new. No port of this service is published.
+      - POSTGRES_PASSWORD=${POSTGRES_PASSWORD:-tictactoe}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, which stays closed while the image sets up a new database.
+      test: ["CMD", "pg_isready", "--host=127.0.0.1", "--username=tictactoe"]
+      interval: 2s
+      start_period: 60s
+    restart: unless-stopped
+
+  replica1: *replica
+  replica2: *replica
+  replica3: *replica
+
+  balancer:
+    image: ${NGINX_IMAGE:-nginx:stable}
+    ports:
+      # This machine only. Set TICTACTOE_API_KEY before you open them wider.
+      - "127.0.0.1:${TICTACTOE_PORT:-50051}:50051"
+      - "127.0.0.1:${TICTACTOE_HTTP_PORT:-8080}:8080"
+    volumes:
+      - ./deploy/nginx.conf:/etc/nginx/nginx.conf:ro
+    depends_on: [replica1, replica2, replica3]
+    restart: unless-stopped
+
+volumes:
+  postgres:

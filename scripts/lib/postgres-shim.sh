@@ -1,0 +1,12 @@
+#!/bin/sh
+# The entry point of the stand-in PostgreSQL image. It reads the official image's two variables.
+set -eu
+
+export PGDATA=/var/lib/postgresql/data/cluster
+if [ ! -d "$PGDATA" ]; then
+  echo "$POSTGRES_PASSWORD" >/tmp/password
+  initdb -U "$POSTGRES_USER" --pwfile=/tmp/password --auth=scram-sha-256 --no-sync -E UTF8
+  echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
+  echo "CREATE DATABASE $POSTGRES_USER" | postgres --single postgres
+fi
+exec postgres -h '*' -k /tmp

@@ -1,0 +1,136 @@
+#!/usr/bin/env bash
+# Runs docker-compose.postgres.yml on a real engine, and stops and disconnects replicas while games
+# go on. By default the images are stand-ins: see lib/docker.sh. Those for PostgreSQL and nginx hold
+# Debian's programs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/lib/common.sh
+source scripts/lib/docker.sh
+source scripts/lib/postgres.sh
+
+skip_without_docker
+unset TICTACTOE_API_KEY
+TICTACTOE_PORT=$(free_port)
+TICTACTOE_HTTP_PORT=$(free_port)
+export TICTACTOE_PORT TICTACTOE_HTTP_PORT COMPOSE_FILE=docker-compose.postgres.yml
+export POSTGRES_PASSWORD='p@ss/word#of this test'
+address=127.0.0.1:$TICTACTOE_PORT
+won=$scratch/won
+
+make_postgres_stand_in() {
+  local root=$scratch/postgres programs files
+  programs=$(postgres_programs) || fail "PostgreSQL is not installed"
+  files=("$programs"/{postgres,initdb,pg_isready} "${programs%bin}"lib/{plpgsql,dict_snowball}.so)
+  make_root "$root"
+  add_libraries "$root" "${files[@]}"
+  cp --parents -rL -t "$root" "${files[@]}" /usr/share/zoneinfo/UTC \
+    "/usr/share/postgresql/$(basename "${programs%/bin}")"
+  install -D scripts/lib/postgres-shim.sh "$root/bin/entrypoint"
+  install -d -m 777 "$root/var/lib/postgresql/data"
+  echo 'postgres:x:999:999::/:/bin/sh' >"$root/etc/passwd"
+  export POSTGRES_IMAGE=$project-postgres
+  import_image "$root" "$POSTGRES_IMAGE" --change "ENV PATH=$programs:/bin" \
+    --change 'USER postgres' --change 'CMD ["entrypoint"]'
+}
+
+make_nginx_stand_in() {
+  local root=$scratch/nginx
+  PATH=$PATH:/usr/sbin make_root "$root" nginx
+  mkdir -p "$root"/{run,var/lib/nginx,var/log/nginx}
+  echo 'nobody:x:65534:65534::/:/bin/sh' >"$root/etc/passwd"
+  echo 'nogroup:x:65534:' >"$root/etc/group"
+  export NGINX_IMAGE=$project-nginx
+  import_image "$root" "$NGINX_IMAGE" --change 'CMD ["nginx", "-g", "daemon off;"]'
+}
+
+# call METHOD JSON: tries again as a client should. Compiling the proto file spares a reflection call.
+call() {
+  local deadline=$((SECONDS + 60))
+  until rpc "$address" "$1" "$2" -max-time 2 -import-path proto -proto tictactoe/v1/game.proto \
+    2>>"$scratch/errors"; do
+    ((SECONDS < deadline)) || fail "$1 $2: $(tail "$scratch/errors")"
+    sleep 0.1
+  done
+}
+
+# win ID: player 1 takes the diagonal.
+win() {
+  local version=0 cell reply
+  for cell in 0 1 4 2 8; do
+    version=$((version + 1))
+    reply=$(call Move "{\"game_id\": \"$1\", \"player\": $((2 - version % 2)),
+      \"row\": $((cell / 3)), \"col\": $((cell % 3)), \"expected_version\": $version}")
+  done
+  [[ $reply == *'"winner": 1'* ]] || fail "game $1 ended with $reply"
+}
+
+keep_playing() {
+  local number=0
+  until [[ -e $scratch/stop ]]; do
+    number=$((number + 1))
+    call CreateGame "{\"game_id\": \"$1-$number\"}" >/dev/null
+    win "$1-$number"
+    echo "$1-$number" >>"$won"
+  done
+}
+
+has_won() { (($(wc -l <"$won") >= $1)); }
+
+# Of three more games between two players, one was played wholly after now.
+games_go_on() {
+  eventually "games $1" has_won $(($(wc -l <"$won") + 3))
+  echo "ok: games go on $1"
+}
+
+http_status() {
+  python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=30).status)' \
+    "http://127.0.0.1:$TICTACTOE_HTTP_PORT$1"
+}
+
+make_stand_ins
+if [[ ! ${REAL_IMAGES:-} ]]; then
+  make_postgres_stand_in
+  make_nginx_stand_in
+fi
+compose_build
+compose_up replica1 replica2 replica3
+expect "the port is on loopback only" "$address" "$(compose port balancer 50051)"
+expect "HTTP passes the balancer" 200 "$(http_status /healthz)"
+
+call CreateGame '{"game_id": "watched"}' >/dev/null
+rpc "$address" WatchGame '{"game_id": "watched"}' >"$scratch/stream" &
+watcher=$!
+eventually "the stream's first message" grep -q watched "$scratch/stream"
+win watched
+wait "$watcher"
+expect "a stream passes the balancer" 5 "$(grep -c '"moved"' "$scratch/stream")"
+echo watched >"$won"
+
+players=()
+for name in a b; do
+  keep_playing "$name" &
+  players+=($!)
+done
+games_go_on "with three replicas"
+compose stop replica1
+expect "a stop is clean" 0 "$(inspect replica1 '{{.State.ExitCode}}')"
+games_go_on "with one replica stopped"
+cut_off=$(compose ps --quiet replica2)
+docker network disconnect "${project}_default" "$cut_off"
+games_go_on "with another disconnected"
+docker network connect --alias replica2 "${project}_default" "$cut_off"
+compose start replica1
+compose kill -s SIGKILL replica3
+games_go_on "when those two are back and the third is killed"
+for service in replica1 replica2; do
+  eventually "$service to serve again" compose exec -T "$service" tictactoe health
+done
+
+touch "$scratch/stop"
+for player in "${players[@]}"; do wait "$player"; done
+games=$(wc -l <"$won")
+expect "no retry was refused" "" \
+  "$(grep 'Code:' "$scratch/errors" | grep -vE 'Unavailable|DeadlineExceeded|Internal' || true)"
+expect "the log holds what was acknowledged, and obeys the rules" \
+  "sound: replayed $((6 * games)) events of $games games" \
+  "$(compose exec -T replica2 tictactoe verify | sed 's/ in .*//')"
