@@ -12,6 +12,8 @@ services:
     environment:
       # No value here: it is passed on only when set, because the server refuses an empty key.
       - TICTACTOE_API_KEY
+      # Without a key, HTTP answers only to localhost and these names, so other sites cannot use it.
+      - TICTACTOE_ALLOW_HOST=${TICTACTOE_ALLOW_HOST:-tictactoe}
     volumes:
       # Not a bind mount, where SQLite's locks and syncs are unreliable on Docker Desktop.
       - data:/data

@@ -5,6 +5,7 @@ use std::{io, path::PathBuf, time::Duration};
 use anyhow::{Context, anyhow, ensure};
 use bytesize::ByteSize;
 use clap::value_parser;
+use hyper::header::HeaderValue;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
@@ -15,6 +16,7 @@ use crate::{
     server::{self, Config, Limits, tls},
     service,
     telemetry::{self, LogFormat, Tracer},
+    web::{self, Guard},
 };
 
 #[derive(clap::Args)]
@@ -56,6 +58,14 @@ struct AccessArgs {
     /// A file of such keys, one a line
     #[arg(long, env = "TICTACTOE_API_KEY_FILE", value_name = "FILE")]
     api_key_file: Vec<PathBuf>,
+    /// Let pages of this origin call the JSON API, such as `https://example.com`; repeat it, or use commas
+    #[arg(long, env = "TICTACTOE_CORS_ORIGIN", value_delimiter = ',')]
+    #[arg(value_parser = web::parse_origin, value_name = "ORIGIN")]
+    cors_origin: Vec<HeaderValue>,
+    /// Without a key, answer HTTP only for localhost and this name; repeat it, or use commas
+    #[arg(long, env = "TICTACTOE_ALLOW_HOST", value_delimiter = ',')]
+    #[arg(value_parser = web::parse_host, value_name = "NAME")]
+    allow_host: Vec<String>,
     /// Serve TLS with this PEM certificate chain
     #[arg(long, env = "TICTACTOE_TLS_CERT", requires = "tls_key", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -100,6 +110,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let config = Config {
         database: args.database.location()?,
         access: Access::new(access.keys()?),
+        guard: Guard {
+            cors_origins: access.cors_origin.clone(),
+            allowed_hosts: access.allow_host.clone(),
+        },
         tls: tls
             .map(|(cert, key)| tls::acceptor(cert, key, access.tls_client_ca.as_deref()))
             .transpose()?,

@@ -10,7 +10,7 @@ use prost_reflect::{DescriptorPool, ServiceDescriptor};
 use tonic::{
     Code, Status,
     body::Body,
-    codegen::http::{Request, Response, header::AUTHORIZATION},
+    codegen::http::{HeaderMap, Request, Response, header::AUTHORIZATION},
 };
 use tonic_health::{
     ServingStatus,
@@ -20,9 +20,9 @@ use tonic_health::{
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
 use super::{
-    access::Access,
+    access::{Access, Grant},
     handlers::Handlers,
-    intake::{Intake, SMALL_REQUEST_BYTES},
+    intake::{Intake, Room, SMALL_REQUEST_BYTES},
     proto::{
         self,
         game_service_server::{GameServiceServer, SERVICE_NAME},
@@ -98,6 +98,20 @@ impl Gateway {
         &self.descriptor
     }
 
+    pub fn is_keyless(&self) -> bool {
+        self.access.is_open()
+    }
+
+    /// Holds a request that arrives in another encoding to the same limits of size.
+    pub fn make_room(
+        &self,
+        method: &str,
+        headers: &HeaderMap,
+        length: usize,
+    ) -> Result<Room, Error> {
+        self.intake.make_room(length, self.admit(method, headers)?.is_none())
+    }
+
     /// Refuses a call whose request has not arrived after this long.
     pub fn with_request_timeout(mut self, timeout: Duration) -> Self {
         self.intake.timeout = timeout;
@@ -137,9 +151,13 @@ impl Gateway {
         response
     }
 
+    fn admit(&self, method: &str, headers: &HeaderMap) -> Result<Option<Grant>, Error> {
+        let authorization = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
+        self.access.admit(method, authorization, self.service.now())
+    }
+
     async fn serve(&self, method: &str, request: Request<Body>) -> Result<Response<Body>, Error> {
-        let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
-        let grant = self.access.admit(method, authorization, self.service.now())?;
+        let grant = self.admit(method, request.headers())?;
         let mut request = request.map(|body| self.intake.bound(body, grant.is_none()));
         if let Some(grant) = grant {
             request.extensions_mut().insert(grant);

@@ -22,10 +22,13 @@ use crate::{
 };
 
 /// Requests up to this size need no room, so large ones cannot crowd them out.
-pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
+pub(crate) const SMALL_REQUEST_BYTES: usize = 16 << 10;
 const ROOM_BYTES: usize = 256 << 20;
 /// A message starts with a flag and its length.
 const PREFIX_BYTES: usize = 5;
+
+/// Held while a large request arrives.
+pub(super) type Room = Option<OwnedSemaphorePermit>;
 
 pub(super) struct Intake {
     room: Arc<Semaphore>,
@@ -39,7 +42,7 @@ struct Arriving {
     prefix: [u8; PREFIX_BYTES],
     received: usize,
     room: Arc<Semaphore>,
-    taken: Option<OwnedSemaphorePermit>,
+    taken: Room,
     timeout: Duration,
     /// Set at the first wait, so a request that came in one piece needs no timer.
     deadline: Option<Pin<Box<Sleep>>>,
@@ -62,6 +65,25 @@ impl Intake {
             deadline: None,
         })
     }
+
+    pub fn make_room(&self, length: usize, may_be_large: bool) -> Result<Room, Error> {
+        take(&self.room, length, may_be_large)
+    }
+}
+
+fn take(room: &Arc<Semaphore>, length: usize, may_be_large: bool) -> Result<Room, Error> {
+    let invalid = |problem| Err(InvalidField::new("request", problem).into());
+    if length > MOST_REQUEST_BYTES {
+        return invalid("is larger than the limit of 4 MiB");
+    }
+    if length <= SMALL_REQUEST_BYTES {
+        return Ok(None);
+    }
+    if !may_be_large {
+        return invalid("is larger than the limit of 16 KiB for a token");
+    }
+    let taken = room.clone().try_acquire_many_owned(length as u32);
+    Ok(Some(taken.map_err(|_| Cause::Overloaded("too many large requests are arriving"))?))
 }
 
 impl Arriving {
@@ -74,23 +96,14 @@ impl Arriving {
             return Ok(());
         }
         let [_, length @ ..] = self.prefix;
-        let length = u32::from_be_bytes(length);
-        let invalid = |problem| Err(InvalidField::new("request", problem).into());
-        if length as usize > MOST_REQUEST_BYTES {
-            return invalid("is larger than the limit of 4 MiB");
+        let length = u32::from_be_bytes(length) as usize;
+        if self.received - PREFIX_BYTES > length {
+            let problem = "cannot be read: it goes on after its one message";
+            return Err(InvalidField::new("request", problem).into());
         }
-        if self.received - PREFIX_BYTES > length as usize {
-            return invalid("cannot be read: it goes on after its one message");
+        if self.taken.is_none() {
+            self.taken = take(&self.room, length, self.may_be_large)?;
         }
-        if length as usize <= SMALL_REQUEST_BYTES || self.taken.is_some() {
-            return Ok(());
-        }
-        if !self.may_be_large {
-            return invalid("is larger than the limit of 16 KiB for a token");
-        }
-        let taken = self.room.clone().try_acquire_many_owned(length);
-        self.taken =
-            Some(taken.map_err(|_| Cause::Overloaded("too many large requests are arriving"))?);
         Ok(())
     }
 }

@@ -25,6 +25,7 @@ const WRITER_GRACE: Duration = Duration::from_secs(4);
 pub(crate) struct Config {
     pub database: Location,
     pub access: Access,
+    pub guard: web::Guard,
     pub tls: Option<TlsAcceptor>,
     pub limits: Limits,
     pub service: service::Options,
@@ -37,13 +38,16 @@ pub(crate) async fn serve(
     config: Config,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    let Config { database, access, tls, limits, service, tracer } = config;
+    let Config { database, access, guard, tls, limits, service, tracer } = config;
     let store = Store::open(&database, store::Access::Write).await;
     let store = store.with_context(|| format!("cannot use the database {database}"))?;
 
     let address = listener.local_addr()?;
     let scheme = if tls.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{address} with the database {database}");
+    if address.ip().is_unspecified() {
+        tracing::info!("to play on this machine, open {scheme}://localhost:{}", address.port());
+    }
     if access.is_open() && !address.ip().is_loopback() {
         tracing::warn!(
             "no API key is set, so anyone who can reach {address} may play, read and delete \
@@ -54,7 +58,7 @@ pub(crate) async fn serve(
     let (service, mut writer) = Service::start(store.clone(), service, Arc::new(SystemClock));
     let gateway = Gateway::new(service.clone(), access, tracer.clone()).await?;
     let gateway = Arc::new(gateway.with_request_timeout(limits.request_timeout));
-    let web = web::routes(service.clone());
+    let web = web::routes(service.clone(), gateway.clone(), guard, address.ip(), limits.keepalive);
     let connections = connections::Connections::new(gateway, web, service.metrics(), tls, limits);
     tokio::spawn(service.clone().run_chores());
 

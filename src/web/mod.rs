@@ -1,5 +1,12 @@
 //! Everything on the port that is not gRPC.
 
+mod failure;
+mod guard;
+mod json;
+mod sse;
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
 use axum::{
     Router,
     extract::State,
@@ -7,11 +14,28 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+pub(crate) use guard::{Guard, parse_host, parse_origin};
 
-use crate::service::{Health, Service};
+use crate::{
+    grpc::Gateway,
+    service::{Health, Service},
+};
 
-pub(crate) fn routes(service: Service) -> Router {
-    Router::new().route("/healthz", get(health)).route("/metrics", get(metrics)).with_state(service)
+/// A quiet stream gets a comment after each `keepalive`.
+pub(crate) fn routes(
+    service: Service,
+    gateway: Arc<Gateway>,
+    guard: Guard,
+    listener: IpAddr,
+    keepalive: Duration,
+) -> Router {
+    let is_keyless = gateway.is_keyless();
+    let routes = Router::new()
+        .route("/healthz", get(health))
+        .route("/metrics", get(metrics))
+        .with_state(service)
+        .merge(json::routes(gateway, keepalive));
+    guard.protect(routes, is_keyless, listener)
 }
 
 async fn health(State(service): State<Service>) -> impl IntoResponse {

@@ -1,0 +1,102 @@
+//! Keeps other sites from using a visitor's browser to drive this server.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{
+        HeaderName, HeaderValue, Method,
+        header::{AUTHORIZATION, CONTENT_TYPE, HOST, RETRY_AFTER},
+        uri::Authority,
+    },
+    middleware::{self, Next},
+    response::Response,
+};
+use tower_http::cors::CorsLayer;
+
+use super::{failure, sse::LAST_EVENT_ID};
+use crate::service::{Cause, Error};
+
+const FOREIGN_HOST: Cause = Cause::NotPermitted(
+    "this server has no API key, so it answers only to localhost: \
+     add this host's name with --allow-host, or set --api-key",
+);
+
+/// The other sites and names that the operator trusts.
+pub(crate) struct Guard {
+    pub cors_origins: Vec<HeaderValue>,
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Guard {
+    /// A site can point its own name at a private address, and so get past CORS. It cannot
+    /// hide that name, and it has no key. A public listener's names are unknown unless given.
+    pub(super) fn protect(self, mut routes: Router, is_keyless: bool, listener: IpAddr) -> Router {
+        if !self.cors_origins.is_empty() {
+            routes = routes.layer(cors(self.cors_origins));
+        }
+        if is_keyless && (is_loopback(listener) || !self.allowed_hosts.is_empty()) {
+            let allowed = Arc::from(self.allowed_hosts);
+            routes = routes.layer(middleware::from_fn_with_state(allowed, check_host));
+        }
+        routes
+    }
+}
+
+/// Reads `--cors-origin`.
+pub(crate) fn parse_origin(text: &str) -> Result<HeaderValue, &'static str> {
+    let origin = text.trim().trim_end_matches('/').to_ascii_lowercase();
+    let authority = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
+    let origin = authority.filter(|_| !origin.contains(['*', '@'])).and(origin.parse().ok());
+    origin.ok_or("must be one origin with no path, such as https://example.com")
+}
+
+/// Reads `--allow-host`.
+pub(crate) fn parse_host(text: &str) -> Result<String, &'static str> {
+    let host = host_of(text.trim().as_bytes()).filter(|_| !text.contains('*'));
+    host.ok_or("must be one host name, such as games.example.com")
+}
+
+fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
+    let [cursor, parent, state] =
+        [LAST_EVENT_ID, "traceparent", "tracestate"].map(HeaderName::from_static);
+    CorsLayer::new()
+        .allow_origin(origins)
+        .allow_methods([Method::POST])
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE, cursor, parent, state])
+        .expose_headers([RETRY_AFTER])
+        .max_age(Duration::from_secs(600))
+}
+
+async fn check_host(
+    State(allowed): State<Arc<[String]>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let authority = request.uri().authority().map(|authority| authority.as_str().as_bytes());
+    let is_trusted = (request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes))
+        .chain(authority)
+        .all(|name| host_of(name).is_some_and(|host| is_local(&host) || allowed.contains(&host)));
+    if is_trusted {
+        next.run(request).await
+    } else {
+        failure::respond(&Error::from(FOREIGN_HOST).into())
+    }
+}
+
+/// In lower case, without the port or a final dot.
+fn host_of(authority: &[u8]) -> Option<String> {
+    let authority = Authority::try_from(authority).ok().filter(|_| !authority.contains(&b'@'))?;
+    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
+}
+
+fn is_local(host: &str) -> bool {
+    host == "localhost"
+        || host.ends_with(".localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
+}
+
+fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
+}

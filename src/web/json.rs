@@ -1,0 +1,176 @@
+//! The gRPC service as JSON. Each call is transcoded and goes through the gateway like any other.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::Request,
+    http::{
+        HeaderMap, StatusCode,
+        header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
+    },
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body_util::StreamBody;
+use hyper::body::{Body as _, Frame};
+use prost::Message;
+use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor};
+use tonic::{
+    Status, Streaming,
+    body::Body,
+    codec::{DecodeBuf, Decoder},
+};
+
+use super::{failure, sse};
+use crate::{
+    grpc::{Gateway, MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES},
+    service::{Cause, Error},
+};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+pub(super) fn routes(gateway: Arc<Gateway>, keepalive: Duration) -> Router {
+    let path = format!("/{}/{{method}}", gateway.descriptor().full_name());
+    let handler = move |request| {
+        let gateway = gateway.clone();
+        async move { call(gateway, request, keepalive).await }
+    };
+    Router::new().route(&path, post(handler))
+}
+
+pub(super) fn respond(status: StatusCode, json: String) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "application/json"),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (status, headers, json + "\n").into_response()
+}
+
+pub(super) fn encode(message: &DynamicMessage) -> Result<String, Status> {
+    let bug = |_| Error::from(Cause::Bug("a reply has no JSON form")).into();
+    serde_json::to_string(message).map_err(bug)
+}
+
+async fn call(gateway: Arc<Gateway>, request: Request, keepalive: Duration) -> Response {
+    let name = request.uri().path().rsplit('/').next().unwrap_or_default();
+    let Some(method) = gateway.descriptor().methods().find(|method| method.name() == name) else {
+        let names: Vec<_> = gateway.descriptor().methods().map(|it| it.name().to_owned()).collect();
+        let message = format!("no such method: use one of {}", names.join(", "));
+        return failure::respond(&Status::unimplemented(message));
+    };
+    // A browser must ask before it sends this type to another site. A form cannot send it.
+    if !is_json(request.headers()) {
+        let mut response =
+            failure::respond(&failure::invalid("Content-Type", "must be application/json"));
+        *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
+        return response;
+    }
+    let answer = async {
+        let mut replies = forward(&gateway, &method, request).await?;
+        if method.is_server_streaming() {
+            return Ok(sse::respond(replies, keepalive));
+        }
+        let reply = replies.message().await?;
+        let reply = reply.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
+        Ok(respond(StatusCode::OK, encode(&reply)?))
+    };
+    answer.await.unwrap_or_else(|status| failure::respond(&status))
+}
+
+fn is_json(headers: &HeaderMap) -> bool {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let essence = value.and_then(|value| value.split(';').next());
+    essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/json"))
+}
+
+async fn forward(
+    gateway: &Arc<Gateway>,
+    method: &MethodDescriptor,
+    request: Request,
+) -> Result<Streaming<DynamicMessage>, Status> {
+    let mut inner = hyper::Request::new(Body::empty());
+    *inner.uri_mut() = request.uri().clone();
+    for name in ["authorization", "traceparent", "tracestate"] {
+        if let Some(value) = request.headers().get(name) {
+            inner.headers_mut().insert(name, value.clone());
+        }
+    }
+    // Nothing is read until the gateway asks, so its access check comes first, its timeout
+    // covers the reading, and its metrics count a body that is refused.
+    let message = transcode(gateway.clone(), method.clone(), request);
+    *inner.body_mut() = Body::new(StreamBody::new(stream::once(message)));
+
+    let response = gateway.call(inner).await;
+    if let Some(refusal) = Status::from_header_map(response.headers()) {
+        return Err(refusal);
+    }
+    let (decoder, body) = (Replies(method.output()), response.into_body());
+    Ok(Streaming::new_response(decoder, body, StatusCode::OK, None, Some(usize::MAX)))
+}
+
+/// Reads a JSON request, and gives it as a gRPC message.
+async fn transcode(
+    gateway: Arc<Gateway>,
+    method: MethodDescriptor,
+    request: Request,
+) -> Result<Frame<Bytes>, Status> {
+    let (head, body) = request.into_parts();
+    let announced = body.size_hint().exact().map(|it| usize::try_from(it).unwrap_or(usize::MAX));
+    let (mut chunks, mut text, mut room) = (body.into_data_stream(), Vec::new(), None);
+    loop {
+        let length = announced.unwrap_or(text.len());
+        if length > MOST_REQUEST_BYTES || (length > SMALL_REQUEST_BYTES && room.is_none()) {
+            // A body of unknown length may grow to the limit.
+            let most = announced.unwrap_or(length.max(MOST_REQUEST_BYTES));
+            room = gateway.make_room(method.name(), &head.headers, most)?;
+        }
+        let Some(chunk) = chunks.next().await else { break };
+        text.extend(chunk.map_err(|_| failure::invalid("request", "did not arrive whole"))?);
+    }
+    let mut message = parse(method.input(), &text)?;
+    sse::resume(&mut message, &head.headers)?;
+    let length = u32::try_from(message.encoded_len()).unwrap_or(u32::MAX).to_be_bytes();
+    Ok(Frame::data([&[0], &length[..], &message.encode_to_vec()].concat().into()))
+}
+
+fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, Status> {
+    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    if text.trim_ascii().is_empty() {
+        return Ok(DynamicMessage::new(descriptor));
+    }
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    let mut track = serde_path_to_error::Track::new();
+    let tracked = serde_path_to_error::Deserializer::new(&mut reader, &mut track);
+    let parsed = DynamicMessage::deserialize(descriptor, tracked);
+    parsed.and_then(|message| reader.end().map(|()| message)).map_err(|error| {
+        let (path, problem) = (track.path(), error.to_string());
+        let path = (path.iter().len() > 0 && error.is_data()).then(|| path.to_string());
+        let unknown = problem.strip_prefix("unrecognized field name '");
+        match (path, unknown.and_then(|rest| rest.rsplit_once('\''))) {
+            (path, Some((name, _))) => {
+                let parent = path.map(|path| path + ".").unwrap_or_default();
+                failure::invalid(&(parent + name), "is not a known field")
+            }
+            (path, None) => failure::invalid(
+                path.as_deref().unwrap_or("request"),
+                &format!("cannot be read: {problem}"),
+            ),
+        }
+    })
+}
+
+struct Replies(MessageDescriptor);
+
+impl Decoder for Replies {
+    type Item = DynamicMessage;
+    type Error = Status;
+
+    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<DynamicMessage>, Status> {
+        let bug = |_| Error::from(Cause::Bug("a reply does not match the proto")).into();
+        DynamicMessage::decode(self.0.clone(), bytes).map(Some).map_err(bug)
+    }
+}
