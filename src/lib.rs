@@ -5,6 +5,7 @@
 
 pub mod engine;
 
+mod bot;
 mod cli;
 mod grpc;
 mod metrics;

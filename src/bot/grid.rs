@@ -1,0 +1,130 @@
+//! The board as windows: every run of cells that is just long enough to win.
+
+use std::ops::Range;
+
+use crate::engine::{Cell, Game, PlayerId};
+
+const DIRECTIONS: [(isize, isize); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
+
+/// A cell's index, row by row.
+pub(super) type Spot = usize;
+
+/// The game as the search found it. Building it takes O(cells) for any length of line.
+pub(super) struct Grid {
+    size: usize,
+    pub win_length: usize,
+    pub owners: Vec<Option<PlayerId>>,
+    pub windows: Vec<Window>,
+    /// Windows are numbered along their lines, so those through a cell are a range a direction.
+    through: Vec<[Range<u16>; 4]>,
+}
+
+pub(super) struct Window {
+    start: u16,
+    step: u8,
+    pub claim: Claim,
+}
+
+/// Who can still fill a window.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Claim {
+    Anyone,
+    Only { player: PlayerId, marks: u8 },
+    Nobody,
+}
+
+impl Grid {
+    pub fn of(game: &Game) -> Self {
+        let size = usize::from(game.rules().size());
+        let mut grid = Self {
+            size,
+            win_length: game.rules().win_length().into(),
+            owners: vec![None; size * size],
+            windows: Vec::new(),
+            through: vec![Default::default(); size * size],
+        };
+        for (player, cell) in game.marks() {
+            let spot = grid.spot(cell);
+            grid.owners[spot] = Some(player);
+        }
+        let mut line = Vec::with_capacity(size);
+        for (direction, &heading) in DIRECTIONS.iter().enumerate() {
+            for start in 0..size * size {
+                if grid.shift(start, heading, -1).is_none() {
+                    line.clear();
+                    line.extend((0..).map_while(|by| grid.shift(start, heading, by)));
+                    grid.add_line(game, &line, direction);
+                }
+            }
+        }
+        grid
+    }
+
+    pub fn spot(&self, cell: Cell) -> Spot {
+        usize::from(cell.row) * self.size + usize::from(cell.col)
+    }
+
+    pub fn cell(&self, spot: Spot) -> Cell {
+        Cell { row: (spot / self.size) as u8, col: (spot % self.size) as u8 }
+    }
+
+    pub fn windows_through(&self, spot: Spot) -> [Range<usize>; 4] {
+        self.through[spot].each_ref().map(|range| range.start.into()..range.end.into())
+    }
+
+    pub fn spots_of(&self, window: usize) -> impl Iterator<Item = Spot> + use<> {
+        let Window { start, step, .. } = self.windows[window];
+        (0..self.win_length).map(move |by| usize::from(start) + by * usize::from(step))
+    }
+
+    /// The cells that are one or two steps away along a line.
+    pub fn around(&self, spot: Spot) -> impl Iterator<Item = Spot> {
+        DIRECTIONS.into_iter().flat_map(move |heading| {
+            [-2, -1, 1, 2].into_iter().filter_map(move |by| self.shift(spot, heading, by))
+        })
+    }
+
+    /// Grows with the distance from the middle of the board.
+    pub fn remoteness(&self, spot: Spot) -> usize {
+        let off = |place: usize| (2 * place + 1).abs_diff(self.size);
+        off(spot / self.size) + off(spot % self.size)
+    }
+
+    fn shift(&self, spot: Spot, (rows, cols): (isize, isize), by: isize) -> Option<Spot> {
+        let row = (spot / self.size).checked_add_signed(rows * by)?;
+        let col = (spot % self.size).checked_add_signed(cols * by)?;
+        (row < self.size && col < self.size).then(|| row * self.size + col)
+    }
+
+    /// Slides a window along the line. The largest board has 39,402 windows, so u16 holds them.
+    fn add_line(&mut self, game: &Game, line: &[Spot], direction: usize) {
+        let Some(last_start) = line.len().checked_sub(self.win_length) else { return };
+        let (first, step) = (self.windows.len(), (line[1] - line[0]) as u8);
+        let mut marks = 0;
+        let mut latest: Option<(PlayerId, usize)> = None;
+        // Windows that start before this place hold the marks of two players.
+        let mut unmixed_from = 0;
+        for (place, &spot) in line.iter().enumerate() {
+            let earliest = first + (place + 1).saturating_sub(self.win_length);
+            self.through[spot][direction] =
+                earliest as u16..(first + place.min(last_start) + 1) as u16;
+            if let Some(player) = self.owners[spot] {
+                if let Some((_, at)) = latest.filter(|&(other, _)| other != player) {
+                    unmixed_from = at + 1;
+                }
+                latest = Some((player, place));
+                marks += 1;
+            }
+            let Some(start) = (place + 1).checked_sub(self.win_length) else { continue };
+            let claim = match latest {
+                _ if marks == 0 => Claim::Anyone,
+                Some((player, _)) if start >= unmixed_from && !game.is_eliminated(player) => {
+                    Claim::Only { player, marks }
+                }
+                _ => Claim::Nobody,
+            };
+            self.windows.push(Window { start: line[start] as u16, step, claim });
+            marks -= u8::from(self.owners[line[start]].is_some());
+        }
+    }
+}

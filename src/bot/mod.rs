@@ -1,0 +1,47 @@
+//! Chooses moves. Knows the rules and nothing else: even the clock is the caller's.
+
+mod evaluation;
+mod glance;
+mod grid;
+mod levels;
+mod meter;
+mod position;
+mod search;
+mod solver;
+mod table;
+#[cfg(test)]
+mod tests;
+mod threats;
+
+use crate::engine::{BotLevel, Cell, Game};
+
+/// How much a search may do.
+pub(crate) struct Budget<'a> {
+    pub nodes: u64,
+    /// Decides between equal moves. The same seed and nodes give the same move.
+    pub seed: u64,
+    /// Asked at every position, so it has to be cheap.
+    pub should_stop: &'a dyn Fn() -> bool,
+}
+
+/// The result of best play on all sides, for the player on turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Win,
+    Draw,
+    Loss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Suggestion {
+    pub cell: Cell,
+    /// Set only when proven, and then `cell` keeps that result.
+    pub verdict: Option<Verdict>,
+}
+
+/// A legal move for the player on turn, however small the budget. `None` once the game is over.
+pub(crate) fn suggest(game: &Game, level: BotLevel, budget: &Budget) -> Option<Suggestion> {
+    let grid = grid::Grid::of(game);
+    let (spot, verdict) = levels::choose(game, &grid, level, budget)?;
+    Some(Suggestion { cell: grid.cell(spot), verdict })
+}

@@ -1,0 +1,50 @@
+//! Remembers positions, which many orders of moves lead to.
+
+use super::evaluation::Score;
+
+/// 2 MiB.
+const MOST_ENTRIES: u64 = 1 << 17;
+
+pub(super) struct Table {
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    pub hash: u64,
+    pub score: Score,
+    pub best: u16,
+    pub depth: i8,
+    pub bound: Bound,
+}
+
+/// How an entry's score relates to the true one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Bound {
+    #[default]
+    Exact,
+    AtLeast,
+    AtMost,
+}
+
+impl Table {
+    /// No larger than the search can fill, so that a short one does not pay for clearing it.
+    pub fn new(nodes: u64, free_cells: usize) -> Self {
+        let positions = 1 << (free_cells + 2).min(32);
+        let entries = nodes.min(positions).min(MOST_ENTRIES).next_power_of_two();
+        Self { entries: vec![Entry::default(); entries as usize] }
+    }
+
+    pub fn get(&self, hash: u64) -> Option<Entry> {
+        Some(self.entries[self.slot(hash)]).filter(|entry| entry.hash == hash)
+    }
+
+    pub fn put(&mut self, entry: Entry) {
+        let slot = self.slot(entry.hash);
+        self.entries[slot] = entry;
+    }
+
+    fn slot(&self, hash: u64) -> usize {
+        hash as usize & (self.entries.len() - 1)
+    }
+}
