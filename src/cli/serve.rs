@@ -94,6 +94,9 @@ struct LimitArgs {
     /// Calls at once on one connection
     #[arg(long, env = "TICTACTOE_MAX_STREAMS", default_value_t = 4096, value_parser = count(), value_name = "N")]
     max_streams: u32,
+    /// Searches at once, for SuggestMove and bots [default: one less than the cores]
+    #[arg(long, env = "TICTACTOE_SEARCH_THREADS", value_parser = value_parser!(u8).range(1..), value_name = "N")]
+    search_threads: Option<u8>,
     /// Ping a silent client after this long, and drop it after as long again
     #[arg(long, env = "TICTACTOE_KEEPALIVE", default_value = "20s", value_parser = span, value_name = "DURATION")]
     keepalive: Duration,
@@ -129,6 +132,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
             max_watchers: limits.max_watchers as usize,
             abort_idle: args.abort_idle,
             retention: args.retention,
+            search_threads: limits.search_threads.map_or_else(spare_cores, usize::from),
         },
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };
@@ -157,6 +161,11 @@ impl AccessArgs {
         }
         Ok(keys)
     }
+}
+
+/// Leaves a core for ordinary moves.
+fn spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 255))
 }
 
 fn count() -> clap::builder::RangedI64ValueParser<u32> {

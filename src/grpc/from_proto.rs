@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::proto;
 use crate::{
-    engine::{InvalidField, MAX_USER_ID_BYTES, Move, Player, Rules, Settings, Status, Version},
+    engine::{
+        BotLevel, InvalidField, MAX_USER_ID_BYTES, Move, Player, Rules, Settings, Status, Version,
+    },
     service::{NewGame, Result},
     store::{GameFilter, GameId, Position},
 };
@@ -17,20 +19,30 @@ pub(super) fn game_id(text: &str) -> Result<GameId> {
 }
 
 pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
-    let seat = |player: proto::Player| Player {
-        symbol: player.symbol.into(),
-        user_id: player.user_id.into(),
-        bot: None,
-    };
     let rules = Rules::from_settings(Settings {
         size: request.size,
         win_length: request.win_length,
         first_player: request.first_player,
         move_timeout: duration("move_timeout", request.move_timeout)?,
-        players: request.players.into_iter().map(seat).collect(),
+        players: request.players.into_iter().enumerate().map(seat).collect::<Result<_>>()?,
     })?;
     let id = (!request.game_id.is_empty()).then(|| game_id(&request.game_id)).transpose()?;
     Ok(NewGame { id, rules })
+}
+
+fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
+    let bot = match proto::BotLevel::try_from(player.bot) {
+        Ok(proto::BotLevel::Unspecified) => None,
+        Ok(proto::BotLevel::Easy) => Some(BotLevel::Easy),
+        Ok(proto::BotLevel::Medium) => Some(BotLevel::Medium),
+        Ok(proto::BotLevel::Hard) => Some(BotLevel::Hard),
+        Err(_) => {
+            return Err(
+                InvalidField::new(format!("players[{index}].bot"), "is not a BotLevel").into()
+            );
+        }
+    };
+    Ok(Player { symbol: player.symbol.into(), user_id: player.user_id.into(), bot })
 }
 
 pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Move)> {

@@ -162,6 +162,18 @@ impl GameService for Handlers {
         Ok(Response::new(pages.map_ok(message).boxed()))
     }
 
+    async fn suggest_move(
+        &self,
+        request: Request<SuggestMoveRequest>,
+    ) -> Reply<SuggestMoveResponse> {
+        let request = request.into_inner();
+        let id = from_proto::game_id(&request.game_id)?;
+        let (default, most) = (Duration::from_millis(200), Duration::from_secs(10));
+        let think_time = from_proto::span("think_time", request.think_time, default, most)?;
+        let (suggestion, version) = self.service.suggest(id, think_time).await?;
+        Ok(Response::new(to_proto::suggestion(suggestion, version)))
+    }
+
     async fn issue_token(&self, request: Request<IssueTokenRequest>) -> Reply<IssueTokenResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;

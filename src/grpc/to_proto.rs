@@ -4,7 +4,8 @@ use prost_types::Timestamp;
 
 use super::proto::{self, event};
 use crate::{
-    engine::{Action, EndReason, Player, PlayerId, Rules, Status, Time},
+    bot::{Suggestion, Verdict},
+    engine::{Action, BotLevel, EndReason, Player, PlayerId, Rules, Status, Time, Version},
     service::{Played, Snapshot},
     store::{Fact, Notice},
 };
@@ -83,6 +84,23 @@ pub(super) fn event(Notice { game_id, record }: Notice) -> proto::Event {
     }
 }
 
+pub(super) fn suggestion(
+    Suggestion { cell, verdict }: Suggestion,
+    version: Version,
+) -> proto::SuggestMoveResponse {
+    let verdict = match verdict {
+        None => proto::Verdict::Unspecified,
+        Some(Verdict::Win) => proto::Verdict::Win,
+        Some(Verdict::Draw) => proto::Verdict::Draw,
+        Some(Verdict::Loss) => proto::Verdict::Loss,
+    };
+    proto::SuggestMoveResponse {
+        cell: Some(proto::Cell { row: Some(cell.row.into()), col: Some(cell.col.into()) }),
+        verdict: verdict.into(),
+        version: version.0,
+    }
+}
+
 pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
     let nanos = (micros.rem_euclid(1_000_000) * 1000) as i32;
     Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
@@ -92,6 +110,12 @@ fn created(rules: &Rules) -> event::Created {
     let seat = |player: &Player| proto::Player {
         symbol: player.symbol.to_string(),
         user_id: player.user_id.to_string(),
+        bot: i32::from(match player.bot {
+            None => proto::BotLevel::Unspecified,
+            Some(BotLevel::Easy) => proto::BotLevel::Easy,
+            Some(BotLevel::Medium) => proto::BotLevel::Medium,
+            Some(BotLevel::Hard) => proto::BotLevel::Hard,
+        }),
     };
     event::Created {
         size: rules.size().into(),

@@ -4,6 +4,7 @@
 //! so a cancelled call cannot leave memory and log apart.
 
 mod batch;
+mod bots;
 mod cache;
 mod checkpoint;
 mod clock;
@@ -58,6 +59,7 @@ pub(crate) struct Options {
     pub max_watchers: usize,
     pub abort_idle: Option<Duration>,
     pub retention: Option<Duration>,
+    pub search_threads: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +93,7 @@ struct Shared {
     watchers: Arc<Semaphore>,
     store_reads: Semaphore,
     feed: Arc<Feed>,
+    bots: bots::Bots,
     health: watch::Sender<Health>,
     draining: CancellationToken,
 }
@@ -109,6 +112,7 @@ impl Service {
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
             store_reads: Semaphore::new(MOST_STORE_READS),
             feed: Arc::new(Feed::new()),
+            bots: bots::Bots::new(options.search_threads),
             health: watch::Sender::new(Health::Starting),
             draining: CancellationToken::new(),
             options,
@@ -117,7 +121,7 @@ impl Service {
         (Self { shared }, writer)
     }
 
-    /// Does what no caller asks for, until `drain`: sweeps, and following replicas.
+    /// Does what no caller asks for, until `drain`: sweeps, bots, and following replicas.
     pub async fn run_chores(self) {
         let shared = &self.shared;
         let wake = || {
@@ -125,7 +129,9 @@ impl Service {
                 shared.send(Message::Wake);
             }
         };
-        let chores = async { tokio::join!(self.keep_sweeping(), shared.store.listen(wake)) };
+        let chores = async {
+            tokio::join!(self.keep_sweeping(), self.keep_playing_bots(), shared.store.listen(wake))
+        };
         shared.draining.run_until_cancelled(chores).await;
     }
 

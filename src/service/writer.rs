@@ -273,6 +273,7 @@ impl Writer {
         for (job, replies) in self.decided.drain(..) {
             job.answer(Ok(replies));
         }
+        batch.bot_turns.into_iter().for_each(|id| shared.bots.offer(id));
 
         if has_changes {
             connected(&mut self.appender, shared).await?.trim_wal().await?;

@@ -12,6 +12,7 @@ mod support;
 
 mod access;
 mod batches;
+mod bots;
 mod clocks;
 mod compatibility;
 mod crashes;

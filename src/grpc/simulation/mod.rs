@@ -108,6 +108,7 @@ impl Simulation {
 
     fn new(seed: u64, location: Location) -> Self {
         let options = Options {
+            search_threads: 1,
             cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
             max_queue: 1000,
             max_watchers: 100,
