@@ -48,7 +48,9 @@ def redis(seconds: int) -> Figures:
     port = str(free_port())
 
     def call(*words: str) -> str:
-        done = subprocess.run(["redis-cli", "-e", "-p", port, *words], capture_output=True, check=False)
+        done = subprocess.run(
+            ["redis-cli", "-e", "-p", port, *words], capture_output=True, check=False
+        )
         if done.returncode != 0:
             raise ConnectionError(done.stderr)
         return done.stdout.decode().strip()

@@ -2,6 +2,9 @@
 //!
 //! Arguments: the URL, connections, calls on each, and seconds. Prints the rate as JSON.
 
+#[path = "../src/grpc/codec.rs"]
+mod codec;
+
 use std::time::{Duration, Instant};
 
 use tonic::{Request, client::Grpc, codegen::http::uri::PathAndQuery, transport::Channel};
@@ -47,7 +50,7 @@ async fn put_until(mut client: Grpc<Channel>, end: Instant) -> anyhow::Result<u3
         let request = Request::new(Put { key: key.clone(), value: "XO.X.O..X".into() });
         let path = PathAndQuery::from_static("/etcdserverpb.KV/Put");
         client.ready().await?;
-        client.unary::<_, (), _>(request, path, tonic_prost::ProstCodec::default()).await?;
+        client.unary::<_, (), _>(request, path, codec::Codec::default()).await?;
         puts += 1;
     }
     Ok(puts)

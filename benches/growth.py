@@ -55,7 +55,10 @@ def history() -> None:
             show_ratio(medians, "2,000,000 finished", "200,000 finished", key)
 
         log = copies["200,000 finished"]
-        runs = {"replay": lambda: replay(log), "row by row": lambda: run_bench_target("row_by_row", log)}
+        runs = {
+            "replay": lambda: replay(log),
+            "row by row": lambda: run_bench_target("row_by_row", log),
+        }
         show_ratio(interleave(3, runs), "replay", "row by row")
         with closing(sqlite3.connect(log)) as link:
             (moves,) = link.execute("SELECT count(*) FROM events WHERE kind = 2").fetchone()
@@ -75,7 +78,15 @@ def memory() -> None:
             else:
                 server.bench(f"--work create --games {games} --size {size}")
             peak, held = server.megabytes("VmHWM"), server.metrics()["games_in_memory"]
-            show(name, {"peak_mb": peak, "in_memory": held, "bytes_a_game": peak * 1e6 / held, "rate": rate})
+            show(
+                name,
+                {
+                    "peak_mb": peak,
+                    "in_memory": held,
+                    "bytes_a_game": peak * 1e6 / held,
+                    "rate": rate,
+                },
+            )
 
 
 def streams() -> None:
@@ -133,7 +144,12 @@ def overload() -> None:
     ordinary = "--work batch --games 32000 --duration 3s"
     flood = "--work batch --games 320000 --connections 10 --calls 32 --duration 4s"
     with scratch() as folder, serve(folder / "bench.db", "--cache-size 256MiB") as server:
-        for name, flags in (("before", ordinary), ("flood", flood), ("flood", flood), ("after", ordinary)):
+        for name, flags in (
+            ("before", ordinary),
+            ("flood", flood),
+            ("flood", flood),
+            ("after", ordinary),
+        ):
             show(name, {**server.bench(flags), "peak_mb": server.megabytes("VmHWM")})
 
 

@@ -47,12 +47,16 @@ def free_port() -> int:
 
 
 def fetch(url: str) -> str:
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as reply:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        url, timeout=60
+    ) as reply:
         return str(reply.read().decode())
 
 
 @contextmanager
-def daemon(command: Sequence[str], probe: Callable[[], object]) -> Iterator[subprocess.Popen[bytes]]:
+def daemon(
+    command: Sequence[str], probe: Callable[[], object]
+) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a server from when `probe` first succeeds until the block ends."""
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
@@ -132,7 +136,9 @@ def interleave(rounds: int, runs: dict[str, Callable[[], Figures]]) -> dict[str,
 
 
 def show(name: str, figures: Figures) -> None:
-    shown = {key: value for key, value in figures.items() if value and key not in ("count", "seconds")}
+    shown = {
+        key: value for key, value in figures.items() if value and key not in ("count", "seconds")
+    }
     parts = (f"{key} {value:,.{0 if value >= 1000 else 2}f}" for key, value in shown.items())
     print(f"{name:<36} {', '.join(parts)}", flush=True)
 

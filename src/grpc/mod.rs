@@ -1,6 +1,7 @@
 //! The gRPC edge: the only place that knows protobuf messages and status codes.
 
 mod access;
+mod codec;
 mod from_proto;
 mod gateway;
 mod handlers;
@@ -19,6 +20,8 @@ pub(crate) use status::code_name;
 /// The code generated from `game.proto`.
 #[allow(clippy::all, reason = "generated")]
 pub(crate) mod proto {
+    use super::codec::Codec;
+
     tonic::include_proto!("tictactoe.v1");
 
     pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

@@ -19,6 +19,8 @@ pub use server::{Server, run, tictactoe};
 
 #[allow(clippy::all, reason = "generated")]
 pub mod proto {
+    use tonic_prost::ProstCodec as Codec;
+
     tonic::include_proto!("tictactoe.v1");
 }
 
