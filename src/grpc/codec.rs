@@ -29,10 +29,16 @@ where
     type Decoder = ProstDecoder<Received>;
 
     fn encoder(&mut self) -> Self::Encoder {
-        ProstCodec::<Sent, Received>::raw_encoder(BufferSettings::new(FIRST_BUFFER_BYTES, FLUSH_BYTES))
+        ProstCodec::<Sent, Received>::raw_encoder(BufferSettings::new(
+            FIRST_BUFFER_BYTES,
+            FLUSH_BYTES,
+        ))
     }
 
     fn decoder(&mut self) -> Self::Decoder {
-        ProstCodec::<Sent, Received>::raw_decoder(BufferSettings::new(FIRST_BUFFER_BYTES, FLUSH_BYTES))
+        ProstCodec::<Sent, Received>::raw_decoder(BufferSettings::new(
+            FIRST_BUFFER_BYTES,
+            FLUSH_BYTES,
+        ))
     }
 }
