@@ -2,11 +2,12 @@
 
 pub(super) type Score = i32;
 
-/// Scores beyond this are proofs, and lie further out the sooner the game ends.
+/// Scores beyond this are proofs. A sooner end lies further out.
 pub(super) const PROVEN: Score = 1_000_000_000;
 pub(super) const WIN: Score = PROVEN + 10_000;
-/// Every move that was tried loses, but some were not tried.
-pub(super) const LIKELY_LOSS: Score = -PROVEN + 10_000;
+/// Scores from here to `PROVEN` say that every defence that was tried fails, but some were not.
+pub(super) const LIKELY: Score = PROVEN - 20_000;
+pub(super) const LIKELY_WIN: Score = LIKELY + 10_000;
 
 /// The potential of a full window. Each missing mark halves it.
 pub(super) const FULL_POTENTIAL: i64 = 1 << 32;
@@ -38,9 +39,4 @@ pub(super) fn potential(marks: usize, win_length: usize) -> i64 {
 /// The player on turn gets to use their windows first.
 pub(super) fn balance(on_turn: Score, waiting: Score) -> Score {
     on_turn + on_turn / 2 - waiting
-}
-
-/// A position's score as the player who moved into it sees it.
-pub(super) fn backed_up(score: Score) -> Score {
-    if score.abs() > PROVEN { score.signum() - score } else { -score }
 }

@@ -11,31 +11,9 @@ use super::{
 };
 use crate::engine::{BotLevel, Game};
 
-struct Style {
-    /// The percentage of moves that it makes without a look at the rivals' lines or its own.
-    lapses: u8,
-    /// By how many percent it may overrate a cell at a glance.
-    blur: i64,
-    /// How far it searches a game of two.
-    sight: Option<Sight>,
-    most_nodes: u64,
-}
-
-impl Style {
-    fn of(level: BotLevel) -> Self {
-        match level {
-            BotLevel::Easy => Self { lapses: 60, blur: 200, sight: None, most_nodes: 0 },
-            BotLevel::Medium => {
-                let sight = Some(Sight { depth: 1, threats: 0 });
-                Self { lapses: 0, blur: 100, sight, most_nodes: 2_000 }
-            }
-            BotLevel::Hard => {
-                let sight = Some(Sight { depth: 40, threats: 12 });
-                Self { lapses: 0, blur: 0, sight, most_nodes: u64::MAX }
-            }
-        }
-    }
-}
+const MEDIUM_SIGHT: Sight = Sight { depth: 1, threats: 0 };
+const MEDIUM_NODES: u64 = 2_000;
+const HARD_SIGHT: Sight = Sight { depth: 40, threats: 12 };
 
 pub(super) fn choose(
     game: &Game,
@@ -44,23 +22,34 @@ pub(super) fn choose(
     budget: &Budget,
 ) -> Option<(Spot, Option<Verdict>)> {
     let player = game.standing().next_player?;
-    let (style, mut rng) = (Style::of(level), Rng::with_seed(budget.seed));
     if let Some(spot) = glance::winning_spots(grid, player).next() {
         return Some((spot, Some(Verdict::Win)));
     }
-    if rng.u8(..100) < style.lapses
-        && let Some(spot) = glance::idle_spot(game, grid, &mut rng)
-    {
-        return Some((spot, None));
-    }
-    let guess = glance::needed_block(game, grid, player)
-        .or_else(|| glance::best_spot(game, grid, player, style.blur, &mut rng))?;
-    let is_duel = game.player_after(game.player_after(player)) == player;
-    let meter = Meter::new(budget.nodes.min(style.most_nodes), budget.should_stop);
-    if let Some(sight) = style.sight.filter(|_| is_duel && meter.check().is_ok())
-        && let Ok(position) = Position::new(grid, player, &meter)
-    {
-        return Some(Search::new(position, meter, sight, guess).run());
-    }
-    Some((guess, None))
+    let rng = &mut Rng::with_seed(budget.seed);
+    let block = glance::needed_block(game, grid, player);
+    let guess =
+        |blur, rng: &mut Rng| block.or_else(|| glance::best_spot(game, grid, player, blur, rng));
+    let search = |guess, sight, nodes: u64| {
+        let meter = Meter::new(budget.nodes.min(nodes), budget.should_stop);
+        let is_duel = game.player_after(game.player_after(player)) == player;
+        if is_duel
+            && meter.check().is_ok()
+            && let Ok(position) = Position::new(grid, player, &meter)
+        {
+            return Search::new(position, meter, sight, guess).run();
+        }
+        (guess, None)
+    };
+    let roll = rng.u8(..100);
+    Some(match level {
+        // Mostly aimless, and misses every other block.
+        BotLevel::Easy if roll < if block.is_some() { 50 } else { 75 } => {
+            (glance::idle_spot(game, grid, rng).or_else(|| guess(200, rng))?, None)
+        }
+        BotLevel::Easy => (guess(200, rng)?, None),
+        // Never misses a block, but now and then a fork.
+        BotLevel::Medium if roll < 35 => (guess(200, rng)?, None),
+        BotLevel::Medium => search(guess(100, rng)?, MEDIUM_SIGHT, MEDIUM_NODES),
+        BotLevel::Hard => search(guess(0, rng)?, HARD_SIGHT, u64::MAX),
+    })
 }

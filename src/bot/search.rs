@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::{
     Verdict,
-    evaluation::{LIKELY_LOSS, PROVEN, Score, WIN, backed_up},
+    evaluation::{LIKELY, LIKELY_WIN, PROVEN, Score, WIN},
     grid::Spot,
     meter::{Meter, Spent},
     position::{Position, Reach},
@@ -41,6 +41,8 @@ pub(super) struct Search<'a> {
     table: Table,
     sight: Sight,
     best: Spot,
+    /// Set once the outcome looks certain. From then on, a side that is losing tries every move.
+    thorough: bool,
 }
 
 struct Choices {
@@ -54,7 +56,7 @@ impl<'a> Search<'a> {
     /// `guess` is tried first, and is the answer if there is no time for a better one.
     pub fn new(position: Position<'a>, meter: Meter<'a>, sight: Sight, guess: Spot) -> Self {
         let table = Table::new(meter.limit, position.free_cells());
-        Self { position, meter, table, sight, best: guess }
+        Self { position, meter, table, sight, best: guess, thorough: false }
     }
 
     pub fn run(mut self) -> (Spot, Option<Verdict>) {
@@ -76,6 +78,7 @@ impl<'a> Search<'a> {
                 self.best = held;
                 return Ok(Some(Verdict::Loss));
             }
+            self.thorough |= score.abs() > LIKELY;
             if solvable && depth >= SOLVER_DEPTH {
                 if let Ok(verdict) = self.solve(depth) {
                     return Ok(Some(verdict));
@@ -105,8 +108,8 @@ impl<'a> Search<'a> {
     fn node(&mut self, depth: i8, alpha: Score, beta: Score) -> Result<Score, Spent> {
         self.meter.count_node()?;
         let block = match threats::urgency(&self.position) {
-            Urgency::Wins(spot) => return Ok(self.settle(spot, WIN)),
-            Urgency::Loses(spot) => return Ok(self.settle(spot, 1 - WIN)),
+            Urgency::Wins(spot) => return Ok(self.settle(spot, self.win_in(0))),
+            Urgency::Loses(spot) => return Ok(self.settle(spot, -self.win_in(1))),
             Urgency::MustBlock(spot) => Some(spot),
             Urgency::Free => None,
         };
@@ -119,13 +122,15 @@ impl<'a> Search<'a> {
         }
         let is_root = self.position.ply() == 0;
         let known = self.table.get(self.position.hash);
-        if let Some(entry) = known.filter(|entry| !is_root && decides(entry, depth, alpha, beta)) {
+        if let Some(entry) =
+            known.filter(|entry| !is_root && self.trusts(entry, depth, alpha, beta))
+        {
             return Ok(entry.score);
         }
         // The root looks for the shortest win first, so that it does not toy with the loser.
         for length in if is_root { 0 } else { self.sight.threats }..=self.sight.threats {
             if let Some(spot) = threats::forced_win(&mut self.position, length, &mut self.meter)? {
-                return Ok(self.settle(spot, WIN - 2 - 2 * Score::from(length)));
+                return Ok(self.settle(spot, self.win_in(2 + 2 * length)));
             }
         }
         let mut choices = match threats::defences(&self.position) {
@@ -137,7 +142,13 @@ impl<'a> Search<'a> {
         if let Some(place) = choices.moves.iter().position(|&(spot, _)| Some(spot) == first) {
             choices.moves[..=place].rotate_right(1);
         }
-        self.compare(&choices, depth, alpha, beta)
+        let score = self.compare(&choices, depth, alpha, beta)?;
+        if self.thorough && !choices.complete && score < -LIKELY {
+            let spots = self.position.moves(Reach::Everywhere, &self.meter)?;
+            let moves = spots.into_iter().map(|spot| (spot, 1)).collect();
+            return self.compare(&Choices { moves, complete: true }, depth, alpha, beta);
+        }
+        Ok(score)
     }
 
     fn compare(
@@ -150,7 +161,7 @@ impl<'a> Search<'a> {
         let Some(&(mut best, _)) = choices.moves.first() else {
             // Either nothing stops the fork, or no window is open.
             let forked = threats::defences(&self.position).is_some();
-            return Ok(if forked { 3 - WIN } else { 0 });
+            return Ok(if forked { -self.win_in(3) } else { 0 });
         };
         let (mut top, mut bound) = (-WIN, Bound::AtMost);
         for (place, &(spot, cost)) in choices.moves.iter().enumerate() {
@@ -176,7 +187,7 @@ impl<'a> Search<'a> {
             }
         }
         if top < -PROVEN && !choices.complete {
-            top = LIKELY_LOSS;
+            top = self.position.ply() as Score - LIKELY_WIN;
         }
         let hash = self.position.hash;
         self.table.put(Entry { hash, score: top, best: best as u16, depth, bound });
@@ -187,7 +198,7 @@ impl<'a> Search<'a> {
         self.position.play(spot);
         let score = self.node(depth, -beta, -alpha);
         self.position.take_back();
-        score.map(backed_up)
+        Ok(-score?)
     }
 
     /// Passes the score on. At the root, the move becomes the answer.
@@ -209,22 +220,29 @@ impl<'a> Search<'a> {
     fn candidates(&self, width: usize) -> Result<Choices, Spent> {
         let mut spots = self.position.moves(Reach::NearMarks, &self.meter)?;
         if spots.is_empty() {
-            spots = self.position.moves(Reach::Everywhere, &self.meter)?;
-            // On an empty board, thousands of cells tie. The guess is the one in the middle.
-            if self.position.ply() == 0 {
-                spots.sort_by_key(|&spot| spot != self.best);
-            }
+            // On an empty board, most cells tie. The guess is the one in the middle.
+            spots = match self.position.ply() {
+                0 => vec![self.best],
+                _ => self.position.moves(Reach::Everywhere, &self.meter)?,
+            };
         }
         let moves = spots.into_iter().take(width).map(|spot| (spot, 1)).collect();
         Ok(Choices { moves, complete: false })
     }
-}
 
-fn decides(entry: &Entry, depth: i8, alpha: Score, beta: Score) -> bool {
-    let fits = match entry.bound {
-        Bound::Exact => true,
-        Bound::AtLeast => entry.score >= beta,
-        Bound::AtMost => entry.score <= alpha,
-    };
-    entry.score.abs() > PROVEN || entry.depth >= depth && fits
+    fn trusts(&self, entry: &Entry, depth: i8, alpha: Score, beta: Score) -> bool {
+        let fits = match entry.bound {
+            _ if entry.score.abs() > PROVEN => return true,
+            _ if entry.score.abs() > LIKELY && self.thorough => false,
+            Bound::Exact => true,
+            Bound::AtLeast => entry.score >= beta,
+            Bound::AtMost => entry.score <= alpha,
+        };
+        fits && entry.depth >= depth
+    }
+
+    /// Counted from the root. A position always lies at the same ply, so the table may keep it.
+    fn win_in(&self, plies: u8) -> Score {
+        WIN - self.position.ply() as Score - Score::from(plies)
+    }
 }
