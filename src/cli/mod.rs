@@ -3,14 +3,19 @@
 mod bench;
 mod data;
 mod database;
+mod follow;
 mod health;
+mod list;
+mod play;
 mod remote;
+mod screen;
 mod serve;
+mod watch;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::ensure;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
@@ -29,12 +34,23 @@ struct Cli {
 enum Command {
     /// Serve games (the default)
     Serve(serve::Args),
+    /// Play against a bot or a friend
+    Play(play::Args),
+    /// Follow a game until it ends
+    Watch(watch::Args),
+    /// List games, newest first
+    List(list::Args),
     /// Exit 0 if a server is serving
     Health(health::Args),
     /// Put load on a server, and report its rate and latency
     Bench(bench::Args),
     #[command(flatten)]
     Data(data::Command),
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs the command line of this process.
@@ -49,6 +65,7 @@ pub fn main() -> ExitCode {
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<screen::ReaderGone>() => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
@@ -59,9 +76,18 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::run(args).await,
+        Command::Play(args) => play::run(args).await,
+        Command::Watch(args) => watch::run(args).await,
+        Command::List(args) => list::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Bench(args) => bench::run(args).await,
         Command::Data(command) => data::run(command).await,
+        Command::Completions { shell } => {
+            // The generator panics when a write fails, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tictactoe", &mut script);
+            screen::write(&String::from_utf8(script)?)
+        }
     }
 }
 

@@ -69,14 +69,19 @@ impl Remote {
         Ok(GameServiceClient::with_interceptor(channel, self.credential()?))
     }
 
-    /// A new connection.
-    pub async fn channel(&self) -> anyhow::Result<Channel> {
+    /// `--server`, with its scheme.
+    pub fn url(&self) -> String {
         let scheme = match (self.server.contains("://"), &self.tls_ca) {
             (true, _) => "",
             (false, None) => "http://",
             (false, Some(_)) => "https://",
         };
-        let url = format!("{scheme}{}", self.server);
+        format!("{scheme}{}", self.server)
+    }
+
+    /// A new connection.
+    pub async fn channel(&self) -> anyhow::Result<Channel> {
+        let url = self.url();
         let mut endpoint = Endpoint::from_shared(url.clone())
             .map_err(|_| anyhow!("--server must be a URL such as http://127.0.0.1:50051"))?
             .connect_timeout(Duration::from_secs(5))

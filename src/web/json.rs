@@ -132,7 +132,9 @@ async fn transcode(
         text.extend(chunk.map_err(|_| failure::invalid("request", "did not arrive whole"))?);
     }
     let mut message = parse(method.input(), &text)?;
-    sse::resume(&mut message, &head.headers)?;
+    if method.is_server_streaming() {
+        sse::resume(&mut message, &head.headers)?;
+    }
     let length = u32::try_from(message.encoded_len()).unwrap_or(u32::MAX).to_be_bytes();
     Ok(Frame::data([&[0], &length[..], &message.encode_to_vec()].concat().into()))
 }

@@ -1,0 +1,146 @@
+//! Keeps a copy of a remote game up to date, through restarts of the server.
+
+use std::{io::Write, time::Duration};
+
+use futures_util::{Stream, stream};
+use tonic::{Code, Response, Status, Streaming};
+use tonic_types::StatusExt;
+
+use super::remote::{Client, explain};
+use crate::grpc::proto::{
+    EndReason, Event, Game, GameStatus, GetGameRequest, WatchGameRequest, WatchGameResponse,
+    event::Kind, watch_game_response::Update,
+};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+struct Follower {
+    client: Client,
+    game: Game,
+    events: Option<Streaming<WatchGameResponse>>,
+}
+
+pub(super) fn is_running(game: &Game) -> bool {
+    game.status() == GameStatus::InProgress
+}
+
+pub(super) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
+    let request = GetGameRequest { game_id: id.into(), version: None };
+    let reply = client.clone().get_game(request).await.map_err(explain)?;
+    Ok(reply.into_inner().game.unwrap_or_default())
+}
+
+/// Each later event, with the game after it, until the game is over.
+pub(super) fn follow(
+    client: Client,
+    game: Game,
+) -> impl Stream<Item = anyhow::Result<(Game, Event)>> {
+    stream::try_unfold(Follower { client, game, events: None }, |mut follower| async {
+        if !is_running(&follower.game) {
+            return Ok(None);
+        }
+        let event = follower.next_event().await.map_err(explain)?;
+        follower.apply(&event).await;
+        Ok(Some(((follower.game.clone(), event), follower)))
+    })
+}
+
+/// Repeats a call that is safe to repeat until the server answers it.
+pub(super) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
+where
+    F: Future<Output = Result<Response<T>, Status>>,
+{
+    let mut has_waited = false;
+    loop {
+        match call().await {
+            Err(status) if may_pass(&status) => {
+                if !std::mem::replace(&mut has_waited, true) {
+                    note("The server is not available. Trying again; Ctrl-C gives up.");
+                }
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+            answer => {
+                if has_waited {
+                    note("The server is back.");
+                }
+                return answer.map(Response::into_inner);
+            }
+        }
+    }
+}
+
+/// The server gives each of its own errors a reason. One without comes from the connection.
+fn may_pass(status: &Status) -> bool {
+    match status.code() {
+        Code::Unavailable | Code::ResourceExhausted => true,
+        Code::Unknown | Code::Cancelled | Code::Internal => {
+            status.get_details_error_info().is_none()
+        }
+        _ => false,
+    }
+}
+
+fn note(line: &str) {
+    // The game goes on even if nobody reads this.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+impl Follower {
+    async fn next_event(&mut self) -> Result<Event, Status> {
+        loop {
+            let events = match &mut self.events {
+                Some(events) => events,
+                none => {
+                    let game_id = self.game.game_id.clone();
+                    let request =
+                        WatchGameRequest { game_id, after_version: Some(self.game.version) };
+                    let watch = || {
+                        let (mut client, request) = (self.client.clone(), request.clone());
+                        async move { client.watch_game(request).await }
+                    };
+                    none.insert(persist(watch).await?)
+                }
+            };
+            match events.message().await {
+                Ok(Some(WatchGameResponse { update: Some(Update::Event(event)) })) => {
+                    return Ok(event);
+                }
+                Ok(Some(_)) => {}
+                Err(status) if !may_pass(&status) => return Err(status),
+                Ok(None) | Err(_) => {
+                    self.events = None;
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    async fn apply(&mut self, event: &Event) {
+        let game = &mut self.game;
+        match &event.kind {
+            Some(Kind::Moved(moved)) => {
+                let index = i64::from(moved.row()) * i64::from(game.size) + i64::from(moved.col());
+                if let Some(cell) =
+                    usize::try_from(index).ok().and_then(|it| game.cells.get_mut(it))
+                {
+                    *cell = moved.player;
+                }
+            }
+            Some(Kind::Resigned(it)) => game.eliminated_players.push(it.player),
+            Some(Kind::TimedOut(it)) => game.eliminated_players.push(it.player),
+            _ => {}
+        }
+        game.version = event.version;
+        game.status = event.status;
+        game.winner = event.winner;
+        game.next_player = event.next_player;
+        game.end_reason = event.end_reason;
+        game.move_deadline = event.move_deadline;
+        // Events do not carry the line. The result stands without it.
+        if game.end_reason() == EndReason::Line
+            && let Ok(finished) = fetch(&self.client, &game.game_id).await
+        {
+            game.winning_line = finished.winning_line;
+        }
+    }
+}

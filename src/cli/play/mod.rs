@@ -1,0 +1,161 @@
+//! `tictactoe play`: its flags, and finding or making the game and the seat.
+
+mod turns;
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::{ValueEnum, value_parser};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use tonic_types::StatusExt;
+
+use super::{
+    follow::fetch,
+    remote::{Client, Remote, explain},
+    screen::{self, say},
+    span,
+};
+use crate::grpc::proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A game to join [default: a new one]
+    #[arg(conflicts_with = "Settings")]
+    game: Option<String>,
+    /// Your seat, from 1 [default: the token's, or 1 in a new game]
+    #[arg(long, value_parser = value_parser!(i32).range(1..), value_name = "N")]
+    player: Option<i32>,
+    #[command(flatten, next_help_heading = "A new game")]
+    settings: Settings,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args)]
+struct Settings {
+    /// How well the bot plays
+    #[arg(long, default_value = "medium", value_name = "LEVEL")]
+    bot: Level,
+    /// Play a friend, and print the command with which they join
+    #[arg(long, conflicts_with = "bot")]
+    friend: bool,
+    /// Rows and columns [default: 3]
+    #[arg(long, value_name = "N")]
+    size: Option<i32>,
+    /// Marks in a row that win [default: the size]
+    #[arg(long, value_name = "N")]
+    win_length: Option<i32>,
+    /// Time for each move, such as 30s [default: no limit]
+    #[arg(long, value_parser = span, value_name = "DURATION")]
+    move_timeout: Option<Duration>,
+    /// Your user id, which others see
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Level {
+    Easy,
+    Medium,
+    Hard,
+}
+
+/// What a token says it is for. Only the server can tell whether that is true.
+#[derive(Deserialize)]
+struct Claims {
+    game: String,
+    seat: Option<i32>,
+}
+
+pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow::Result<()> {
+    let mut client = remote.client_on(remote.channel().await?)?;
+    let (game, seat) = if let Some(id) = game {
+        let game = fetch(&client, &id).await?;
+        let seat = find_seat(&game, player, claims(&remote))?;
+        (game, seat)
+    } else {
+        if let Some(claims) = claims(&remote) {
+            let id = screen::escape(&claims.game);
+            bail!("a token cannot start a game: name its own, with `tictactoe play {id}`");
+        }
+        let seat = player.unwrap_or(1);
+        ensure!(seat <= 2, "--player must be 1 or 2 in a new game");
+        let reply = client.create_game(settings.request(seat)?).await.map_err(explain)?;
+        let game = reply.into_inner().game.unwrap_or_default();
+        if settings.friend {
+            invite(&mut client, &remote, &game, 3 - seat).await?;
+        }
+        (game, seat)
+    };
+    turns::play(client, game, seat).await
+}
+
+impl Settings {
+    fn request(&self, seat: i32) -> anyhow::Result<CreateGameRequest> {
+        let bot = match self.bot {
+            _ if self.friend => BotLevel::Unspecified,
+            Level::Easy => BotLevel::Easy,
+            Level::Medium => BotLevel::Medium,
+            Level::Hard => BotLevel::Hard,
+        };
+        let you = Player { user_id: self.user.clone().unwrap_or_default(), ..Default::default() };
+        let other = Player { bot: bot.into(), ..Default::default() };
+        Ok(CreateGameRequest {
+            size: self.size,
+            win_length: self.win_length,
+            players: if seat == 1 { vec![you, other] } else { vec![other, you] },
+            move_timeout: self.move_timeout.map(TryInto::try_into).transpose()?,
+            ..Default::default()
+        })
+    }
+}
+
+fn claims(remote: &Remote) -> Option<Claims> {
+    let token = remote.token.as_ref()?.expose_secret().trim();
+    Some(jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims)
+}
+
+fn find_seat(game: &Game, asked: Option<i32>, token: Option<Claims>) -> anyhow::Result<i32> {
+    if let Some(Claims { seat, .. }) = token {
+        let seat = seat.context("this token can only watch: use `tictactoe watch`")?;
+        ensure!(asked.is_none_or(|asked| asked == seat), "this token is for --player {seat}");
+        return Ok(seat);
+    }
+    let seats = (1..).zip(&game.players).filter(|(_, it)| it.bot() == BotLevel::Unspecified);
+    let seats: Vec<i32> = seats.map(|(seat, _)| seat).collect();
+    match (asked, seats.as_slice()) {
+        (_, []) => bail!("bots play every seat: use `tictactoe watch`"),
+        (None, &[only]) => Ok(only),
+        (Some(seat), _) if seats.contains(&seat) => Ok(seat),
+        _ => {
+            let seats: Vec<_> = seats.iter().map(i32::to_string).collect();
+            bail!("choose a seat with --player {}", seats.join(" or "))
+        }
+    }
+}
+
+async fn invite(
+    client: &mut Client,
+    remote: &Remote,
+    game: &Game,
+    seat: i32,
+) -> anyhow::Result<()> {
+    let request =
+        IssueTokenRequest { game_id: game.game_id.clone(), player: Some(seat), ttl: None };
+    let token = match client.issue_token(request).await {
+        Ok(reply) => format!(" --token {}", reply.get_ref().token),
+        Err(status)
+            if status.get_details_error_info().is_some_and(|it| it.reason == "NO_API_KEY") =>
+        {
+            String::new()
+        }
+        Err(status) => return Err(explain(status)),
+    };
+    // A shell would take the brackets of an IPv6 address for a pattern.
+    let (id, url) = (&game.game_id, remote.url());
+    let quote = if url.contains('[') { "'" } else { "" };
+    let command =
+        format!("tictactoe play {id} --player {seat} --server {quote}{url}{quote}{token}");
+    say(&format!("Your friend joins with:\n\n  {}\n", screen::escape(&command)))
+}

@@ -1,0 +1,140 @@
+//! A game from one seat: shows what happens, and sends what is typed.
+
+use std::{
+    io::IsTerminal,
+    pin::pin,
+    time::{Duration, SystemTime},
+};
+
+use futures_util::TryStreamExt;
+use tokio::io::{AsyncBufReadExt, BufReader, stdin};
+use tonic::{Code, Status};
+
+use crate::{
+    cli::{
+        follow::{follow, is_running, persist},
+        remote::{Client, explain},
+        screen::{self, say},
+    },
+    grpc::proto::{Game, MoveRequest, ResignRequest},
+};
+
+const HELP: &str = "Type a row and a column, such as `1 0`, or `resign`, or `quit`.";
+
+enum Input {
+    Move(i32, i32),
+    Resign,
+    Quit,
+    Slip,
+}
+
+pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<()> {
+    if is_running(&game) {
+        say(&format!("You are {}. {HELP}", screen::symbol(&game, seat)))?;
+    }
+    screen::show(&game, None)?;
+    let mut updates = pin!(follow(client.clone(), game.clone()));
+    let mut lines = BufReader::new(stdin()).split(b'\n');
+    // A person may resign or leave at any time. Each line of a script waits for its turn.
+    let is_person = std::io::stdin().is_terminal();
+    // The version that this seat's last command made, which is shown before more is read.
+    let mut awaited = 0;
+    while is_running(&game) {
+        let is_current = game.version >= awaited;
+        let is_on_turn = is_current && game.next_player == seat;
+        if is_on_turn {
+            screen::write(&prompt(&game))?;
+        }
+        let line = tokio::select! {
+            biased;
+            update = updates.try_next() => {
+                if is_on_turn {
+                    say("")?;
+                }
+                let Some((latest, event)) = update? else { break };
+                game = latest;
+                screen::show(&game, Some(&event))?;
+                continue;
+            }
+            line = lines.next_segment(), if is_on_turn || (is_person && is_current) => line?,
+        };
+        if !is_person || line.is_none() {
+            say("")?;
+        }
+        let sent = match line.map_or(Input::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
+            Input::Move(row, col) => send_move(&client, &game, seat, (row, col)).await,
+            Input::Resign => resign(&client, &game, seat).await,
+            Input::Quit => {
+                let command =
+                    format!("tictactoe play {} --player {seat}", screen::escape(&game.game_id));
+                return say(&format!("Goodbye. The game stays open: return with `{command}`."));
+            }
+            Input::Slip => {
+                say(HELP)?;
+                continue;
+            }
+        };
+        match sent {
+            Ok(version) => awaited = version,
+            Err(status) if is_refusal(&status) => say(&screen::escape(status.message()))?,
+            Err(status) => return Err(explain(status)),
+        }
+    }
+    Ok(())
+}
+
+fn prompt(game: &Game) -> String {
+    let deadline = game.move_deadline.and_then(|time| SystemTime::try_from(time).ok());
+    let Some(deadline) = deadline else { return "Your move: ".into() };
+    let left = deadline.duration_since(SystemTime::now()).unwrap_or_default();
+    format!(
+        "Your move ({} left): ",
+        humantime::format_duration(Duration::from_secs(left.as_secs()))
+    )
+}
+
+fn parse(line: &str) -> Input {
+    let line = line.trim().to_lowercase();
+    let bare = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(&line);
+    match bare.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
+        ["resign"] => Input::Resign,
+        ["quit" | "exit" | "q"] => Input::Quit,
+        [row, col] => match (row.parse(), col.parse()) {
+            (Ok(row), Ok(col)) => Input::Move(row, col),
+            _ => Input::Slip,
+        },
+        _ => Input::Slip,
+    }
+}
+
+/// Names the version that it answers, so that a retry cannot play twice.
+async fn send_move(
+    client: &Client,
+    game: &Game,
+    player: i32,
+    (row, col): (i32, i32),
+) -> Result<i32, Status> {
+    let reply = persist(|| async {
+        let request = MoveRequest {
+            game_id: game.game_id.clone(),
+            row: Some(row),
+            col: Some(col),
+            player,
+            expected_version: Some(game.version),
+        };
+        client.clone().r#move(request).await
+    });
+    Ok(reply.await?.version)
+}
+
+async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
+    let reply = persist(|| async {
+        client.clone().resign(ResignRequest { game_id: game.game_id.clone(), player }).await
+    });
+    Ok(reply.await?.game.unwrap_or_default().version)
+}
+
+/// Whether the rules said no, so that another move may do.
+fn is_refusal(status: &Status) -> bool {
+    matches!(status.code(), Code::InvalidArgument | Code::FailedPrecondition | Code::Aborted)
+}

@@ -1,0 +1,207 @@
+//! `play`, `watch`, `list` and `completions`, as a person runs them.
+
+use std::{
+    io::{Read, Write},
+    process::{Child, Stdio},
+    sync::{Arc, Mutex},
+    thread::JoinHandle,
+};
+
+use crate::support::{proto::*, streams::*, *};
+
+const KEY: &str = "terminal-key-0123456789";
+
+/// A running subcommand, with both of its outputs in one text.
+struct Terminal {
+    child: Child,
+    text: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Terminal {
+    fn open(server: &Server, args: &str) -> Self {
+        let (mut output, input) = std::io::pipe().unwrap();
+        let mut command = tictactoe();
+        command.env("TICTACTOE_SERVER", &server.url).args(args.split(' ')).stdin(Stdio::piped());
+        let child = command.stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap();
+        let text = Arc::new(Mutex::new(Vec::new()));
+        let sink = text.clone();
+        let reader = std::thread::spawn(move || {
+            let mut chunk = [0; 4096];
+            while let Ok(count @ 1..) = output.read(&mut chunk) {
+                sink.lock().unwrap().extend(&chunk[..count]);
+            }
+        });
+        Self { child, text, reader }
+    }
+
+    fn types(&mut self, lines: &[u8]) {
+        self.child.stdin.as_ref().unwrap().write_all(lines).unwrap();
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.text.lock().unwrap()).into_owned()
+    }
+
+    async fn shows(&self, words: &str) -> String {
+        eventually(words, async || Some(self.text()).filter(|text| text.contains(words))).await
+    }
+
+    /// Ends the input, and gives all the output.
+    async fn exits(mut self, code: i32) -> String {
+        drop(self.child.stdin.take());
+        eventually("the command to end", async || self.reader.is_finished().then_some(())).await;
+        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.text());
+        self.text()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[tokio::test]
+async fn a_bot_answers_and_a_slip_or_refusal_asks_again() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut you =
+        Terminal::open(&server, "play --bot easy --size 4 --win-length 3 --move-timeout 1h");
+    you.types(b"one\n\xff\n\n9 9\n1 2\n1 2\nresign\n");
+    let text = you.exits(0).await;
+    assert_eq!(text.matches("Type a row").count(), 4, "{text}");
+    assert_eq!(text.matches(" left): ").count(), 7, "{text}");
+    for words in
+        ["X vs O (easy bot), 3 in a row", "X plays 1 2", "O plays", "O wins by resignation"]
+    {
+        assert!(text.contains(words), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_friend_joins_with_the_printed_command_and_never_sees_the_key() {
+    for key in [vec![], vec!["--api-key", KEY]] {
+        let database = Database::new().await;
+        let server = Server::start(&database, &key).await;
+        let mut host = Terminal::open(&server, format!("play --friend {}", key.join(" ")).trim());
+        let text = host.shows("Your move").await;
+        let join = text.lines().find_map(|line| line.strip_prefix("  tictactoe ")).unwrap();
+        assert!(!text.contains(KEY) && join.contains("--token") != key.is_empty(), "{text}");
+        // A token knows its seat.
+        let join = if key.is_empty() { join.into() } else { join.replace(" --player 2", "") };
+        let mut friend = Terminal::open(&server, &join);
+        host.types(b"0 0\n1,1\n (2, 2) \r\n");
+        friend.types(b"0 1\n0 2\n");
+        for text in [host.exits(0).await, friend.exits(0).await] {
+            assert!(text.ends_with("X wins, from 0 0 to 2 2.\n"), "{text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_end_of_input_leaves_the_game_open_and_a_wrong_seat_is_explained() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, classic("g")).await;
+    let text = Terminal::open(&server, "play g --player 1").exits(0).await;
+    assert!(text.contains("return with `tictactoe play g --player 1`"), "{text}");
+    assert_eq!(get(&mut client, "g").await.unwrap().version, 1);
+    for (args, code, words) in [
+        ("play g", 1, "--player 1 or 2"),
+        ("play g --player 3", 1, "--player 1 or 2"),
+        ("play g --size 4", 2, "cannot be used with"),
+        ("watch none", 1, "GAME_NOT_FOUND"),
+    ] {
+        let text = Terminal::open(&server, args).exits(code).await;
+        assert!(text.contains(words), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn players_and_watchers_miss_nothing_when_the_server_is_killed() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, classic("g")).await;
+    let [mut first, mut second, watcher] = ["play g --player 1", "play g --player 2", "watch g"]
+        .map(|args| Terminal::open(&server, args));
+    for terminal in [&first, &second, &watcher] {
+        terminal.shows("X to move").await;
+    }
+    first.types(b"0 0\n1 1\n2 2\n");
+    second.shows("Your move").await;
+    let listen = address(&server).to_owned();
+    server.kill();
+    second.types(b"0 1\n0 2\n");
+    watcher.shows("Trying again").await;
+    let _server = Server::start(&database, &["--listen", &listen]).await;
+    for terminal in [first, second, watcher] {
+        let text = terminal.exits(0).await;
+        assert!(text.matches(" plays ").count() == 5 && text.contains("X wins"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn wide_symbols_line_up_and_user_ids_stay_text() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let mut request = between("g", &["a\x1b[2J\n", "b\u{202e}\u{9b}"]);
+    request.players[0].symbol = "🐙".into();
+    request.players[1].symbol = "e\u{301}".into();
+    create(&mut client, request).await;
+    play(&mut client, "g", &WIN[..3]).await;
+    let watcher = Terminal::open(&server, "watch g");
+    watcher.shows("     0  1  2\n  0  🐙  e\u{301}  .\n  1   . 🐙  .\n  2   .  .  .\n").await;
+    let list = Terminal::open(&server, "list").exits(0).await;
+    delete(&mut client, "g").await.unwrap();
+    let watched = watcher.exits(0).await;
+    assert!(watched.ends_with("The game was deleted.\n"), "{watched}");
+    for text in [list, watched] {
+        assert!(text.contains(r"(a\u{1b}[2J\n)") && text.contains(r"(b\u{202e}\u{9b})"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn list_filters_and_reads_past_one_page() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, (0..1001).map(|number| classic(&format!("n{number}")))).await;
+    create(&mut client, between("hers", &["ada", ""])).await;
+    play(&mut client, "n7", &WIN).await;
+    for (args, first, lines) in [
+        ("list --status won", "n7 ", 2),
+        ("list --user ada", "hers ", 2),
+        ("list --limit 2", "hers ", 4),
+        ("list --limit 5000", "hers ", 1003),
+    ] {
+        let text = Terminal::open(&server, args).exits(0).await;
+        assert!(text.lines().nth(1).unwrap().starts_with(first), "{text}");
+        assert_eq!(text.lines().count(), lines, "{args}");
+    }
+}
+
+#[tokio::test]
+async fn a_closed_pipe_ends_a_command_quietly() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, classic("g")).await;
+    for args in ["list", "watch g", "play g --player 1", "completions bash"] {
+        let closed = std::io::pipe().unwrap().1;
+        let mut command = tictactoe();
+        command.env("TICTACTOE_SERVER", &server.url).args(args.split(' ')).stdout(closed);
+        let output = command.output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{args}: {output:?}");
+    }
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = String::from_utf8(run(&["completions", shell]).stdout).unwrap();
+        assert!(script.contains("win-length"), "{shell}");
+    }
+}
