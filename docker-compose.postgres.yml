@@ -11,6 +11,8 @@ x-replica: &replica
     - PGPASSWORD=${POSTGRES_PASSWORD:-tictactoe}
     # No value here: it is passed on only when set, because the server refuses an empty key.
     - TICTACTOE_API_KEY
+    # Without a key, HTTP answers only to localhost and these names, so other sites cannot use it.
+    - TICTACTOE_ALLOW_HOST=${TICTACTOE_ALLOW_HOST:-balancer,replica1,replica2,replica3}
   depends_on:
     postgres:
       condition: service_healthy

@@ -203,14 +203,18 @@ async fn only_named_origins_pass_cors() {
         server.stop().await;
     }
     for origin in ["*", "app.example", "https://app.example/path"] {
-        assert_eq!(run(&["--cors-origin", origin]).status.code(), Some(2));
+        let mut command = tictactoe();
+        command.args(["--database", &database.url, "--cors-origin", origin]);
+        assert!(Server::spawn(command).await.err().unwrap().contains("one origin"));
     }
 }
 
 #[tokio::test]
 async fn only_a_keyless_server_refuses_a_foreign_host() {
     let database = Database::new().await;
-    let server = Server::start(&database, &["--allow-host", "Games.example"]).await;
+    let flags = ["--listen", "0.0.0.0:0", "--allow-host", "Games.example"];
+    let mut server = Server::start(&database, &flags).await;
+    server.url = server.url.replace("0.0.0.0", "127.0.0.1");
     for host in ["localhost:1", "a.localhost", "127.0.0.2", "[::1]:80", "games.example:443"] {
         assert_eq!(call(&server, with(rpc("ListGames"), "host", host), "").await.0, 200, "{host}");
     }

@@ -7,7 +7,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use crate::support::{proto::*, streams::*, *};
+use crate::support::{streams::*, *};
 
 const KEY: &str = "terminal-key-0123456789";
 
