@@ -3,6 +3,7 @@
 mod failure;
 mod guard;
 mod json;
+mod page;
 mod sse;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
@@ -34,6 +35,7 @@ pub(crate) fn routes(
         .route("/healthz", get(health))
         .route("/metrics", get(metrics))
         .with_state(service)
+        .merge(page::routes())
         .merge(json::routes(gateway, keepalive));
     guard.protect(routes, is_keyless, listener)
 }

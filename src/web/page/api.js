@@ -1,0 +1,104 @@
+// Calls the server. Every call that the page makes is safe to repeat, so all are retried.
+
+import { setText } from "./dom.js";
+import { askForKey, storedKey } from "./key.js";
+
+const PASSING_STATUSES = [429, 502, 503, 504];
+const CALL_TIMEOUT_MS = 15_000;
+const FIRST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 2000;
+/** The Date header counts whole seconds, so a smaller difference between clocks is noise. */
+const LEAST_SKEW_MS = 2000;
+
+let skewMs = 0;
+
+export function serverNow() {
+  return Date.now() + skewMs;
+}
+
+/** An answer that will not change if the call is repeated. */
+export class Refusal extends Error {
+  /** @param {{message: string, reason?: string}} error */
+  constructor({ message, reason }) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+/** One view's connection to the server. */
+export class Api {
+  /**
+   * @param {AbortSignal} signal Ends every call when the view is left.
+   * @param {string} [token]
+   */
+  constructor(signal, token) {
+    this.signal = signal;
+    this.token = token;
+  }
+
+  /**
+   * @template Reply
+   * @param {string} rpc
+   * @param {object} request
+   * @returns {Promise<Reply>}
+   */
+  call(rpc, request) {
+    return this.retry(async () => {
+      const response = await this.post(rpc, request, AbortSignal.timeout(CALL_TIMEOUT_MS));
+      return response.json();
+    });
+  }
+
+  /**
+   * Repeats an attempt until it succeeds or is refused.
+   * @template Result
+   * @param {() => Promise<Result>} attempt
+   */
+  async retry(attempt) {
+    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+      try {
+        const result = await attempt();
+        this.signal.throwIfAborted();
+        return result;
+      } catch (error) {
+        this.signal.throwIfAborted();
+        if (error instanceof Refusal) {
+          const needsKey = error.reason === "CREDENTIALS_INVALID" && !this.token;
+          if (needsKey && (await askForKey())) continue;
+          this.signal.throwIfAborted();
+          throw error;
+        }
+      }
+      setText("connection", "Reconnecting…");
+      await new Promise((wake) => setTimeout(wake, pause * (0.5 + Math.random() / 2)));
+    }
+  }
+
+  /**
+   * One attempt, which throws unless the server accepts it.
+   * @param {string} rpc
+   * @param {object} request
+   * @param {AbortSignal} giveUp
+   */
+  async post(rpc, request, giveUp) {
+    if (/[^!-~]/.test(this.token ?? "")) {
+      throw new Refusal({ message: "this link is damaged: ask for a new one" });
+    }
+    const headers = new Headers({ "content-type": "application/json" });
+    const credential = this.token ?? storedKey();
+    if (credential) headers.set("authorization", `Bearer ${credential}`);
+    const response = await fetch(`tictactoe.v1.GameService/${rpc}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(request),
+      signal: AbortSignal.any([this.signal, giveUp]),
+    });
+    const unexplained = { message: `the server answered with status ${response.status}` };
+    if (PASSING_STATUSES.includes(response.status)) throw new Error(unexplained.message);
+    setText("connection", "");
+    if (!response.ok) throw new Refusal(await response.json().catch(() => unexplained));
+    const skew = Date.parse(response.headers.get("date") ?? "") - Date.now();
+    skewMs = Math.abs(skew) > LEAST_SKEW_MS ? skew : 0;
+    return response;
+  }
+}

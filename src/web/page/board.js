@@ -1,0 +1,178 @@
+// The board: an ARIA grid that is built once, and then touched only where it changes.
+
+import { byId, make } from "./dom.js";
+import { drawMark } from "./marks.js";
+import { placeOf, symbolOf } from "./words.js";
+import { Zoom } from "./zoom.js";
+
+/** @typedef {import("./types.js").Cell} Cell */
+/** @typedef {Cell & {player: number}} Move */
+
+export class Board {
+  #game;
+  #zoom;
+  #grid = make("div", "");
+  /** Row by row. @type {HTMLElement[]} */
+  #cells = [];
+  /** The player drawn on each cell, or 0. */
+  #drawn;
+  /** @type {Map<string, HTMLElement[]>} */
+  #highlights = new Map();
+  /** The one cell that Tab stops at. */
+  #cursor;
+
+  /**
+   * @param {import("./types.js").Settings} game
+   * @param {(cell: Cell) => void} onPick Called for empty cells only.
+   * @param {AbortSignal} signal
+   */
+  constructor(game, onPick, signal) {
+    const { size } = game;
+    this.#game = game;
+    this.#drawn = new Uint8Array(size * size);
+    this.#build();
+    this.#zoom = new Zoom(size, signal);
+    this.#cursor = this.#indexOf({ row: size >> 1, col: size >> 1 });
+    this.#cells[this.#cursor].tabIndex = 0;
+
+    const pick = () => {
+      if (!this.#drawn[this.#cursor]) onPick(this.#cellAt(this.#cursor));
+    };
+    this.#grid.onclick = ({ target }) => {
+      const index = this.#cells.indexOf(/** @type {HTMLElement} */ (target));
+      if (index < 0) return;
+      this.#moveCursor(index);
+      pick();
+    };
+    this.#grid.onkeydown = (event) => {
+      if (event.altKey || event.metaKey) return;
+      const destination = this.#destination(event.key);
+      if (destination) this.#moveCursor(this.#indexOf(destination));
+      else if (event.key === "Enter" || event.key === " ") pick();
+      else return;
+      event.preventDefault();
+    };
+  }
+
+  /**
+   * @param {object} position
+   * @param {Move[]} position.moves
+   * @param {Move} [position.pending] Sent, but not yet confirmed.
+   * @param {Cell[]} position.line
+   * @param {boolean} position.playable
+   */
+  show({ moves, pending, line, playable }) {
+    const wanted = new Uint8Array(this.#drawn.length);
+    for (const move of pending ? [...moves, pending] : moves)
+      wanted[this.#indexOf(move)] = move.player;
+    wanted.forEach((player, index) => {
+      if (player !== this.#drawn[index]) this.#draw(index, player);
+    });
+    const last = moves.at(-1);
+    if (last && this.#cells[this.#indexOf(last)] !== this.#highlights.get("last")?.[0]) {
+      this.#zoom.reveal(last);
+    }
+    this.#highlight("last", last ? [last] : []);
+    this.#highlight("pending", pending ? [pending] : []);
+    this.#highlight("won", line);
+    this.#strike(line);
+    this.#grid.classList.toggle("playable", playable);
+    this.#grid.setAttribute("aria-readonly", String(!playable));
+  }
+
+  #build() {
+    const { size } = this.#game;
+    this.#grid.setAttribute("role", "grid");
+    this.#grid.setAttribute("aria-label", "Board");
+    for (let index = 0; index < size * size; index++) {
+      this.#cells.push(make("div", "cell"));
+      this.#cells[index].setAttribute("role", "gridcell");
+      this.#label(index);
+    }
+    for (let first = 0; first < size * size; first += size) {
+      const row = make("div", "row", ...this.#cells.slice(first, first + size));
+      row.setAttribute("role", "row");
+      this.#grid.append(row);
+    }
+    byId("sheet").append(this.#grid);
+    byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);
+  }
+
+  /**
+   * @param {number} index
+   * @param {number} player
+   */
+  #draw(index, player) {
+    this.#drawn[index] = player;
+    drawMark(this.#cells[index], player, symbolOf(this.#game, player));
+    this.#label(index);
+  }
+
+  /** @param {number} index */
+  #label(index) {
+    const content = symbolOf(this.#game, this.#drawn[index]) || "empty";
+    this.#cells[index].setAttribute("aria-label", `${placeOf(this.#cellAt(index))}, ${content}`);
+  }
+
+  /**
+   * @param {string} className
+   * @param {Cell[]} cells
+   */
+  #highlight(className, cells) {
+    const elements = cells.map((cell) => this.#cells[this.#indexOf(cell)]);
+    for (const element of [...(this.#highlights.get(className) ?? []), ...elements]) {
+      element.classList.toggle(className, elements.includes(element));
+    }
+    this.#highlights.set(className, elements);
+  }
+
+  /** @param {Cell[]} line */
+  #strike(line) {
+    const [from, to] = [line[0], line.at(-1)];
+    byId("line").classList.toggle("drawn", Boolean(to));
+    if (!to) return;
+    const ends = { x1: from.col, y1: from.row, x2: to.col, y2: to.row };
+    for (const [name, value] of Object.entries(ends)) {
+      byId("line").firstElementChild?.setAttribute(name, String(value));
+    }
+  }
+
+  /**
+   * @param {string} key
+   * @returns {Cell | undefined}
+   */
+  #destination(key) {
+    const { row, col } = this.#cellAt(this.#cursor);
+    const edge = this.#game.size - 1;
+    return {
+      ArrowUp: { row: Math.max(row - 1, 0), col },
+      ArrowDown: { row: Math.min(row + 1, edge), col },
+      ArrowLeft: { row, col: Math.max(col - 1, 0) },
+      ArrowRight: { row, col: Math.min(col + 1, edge) },
+      PageUp: { row: Math.max(row - 10, 0), col },
+      PageDown: { row: Math.min(row + 10, edge), col },
+      Home: { row, col: 0 },
+      End: { row, col: edge },
+    }[key];
+  }
+
+  /** @param {number} index */
+  #moveCursor(index) {
+    const [from, to] = [this.#cells[this.#cursor], this.#cells[index]];
+    this.#cursor = index;
+    to.tabIndex = 0;
+    to.focus({ preventScroll: true });
+    to.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (from !== to) from.removeAttribute("tabindex");
+  }
+
+  /** @param {Cell} cell */
+  #indexOf({ row, col }) {
+    return row * this.#game.size + col;
+  }
+
+  /** @param {number} index */
+  #cellAt(index) {
+    return { row: Math.floor(index / this.#game.size), col: index % this.#game.size };
+  }
+}

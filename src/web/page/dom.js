@@ -1,0 +1,65 @@
+// Small helpers for the document. Text only ever enters it as text.
+
+const NOTICE_MS = 6000;
+let noticeTimer = 0;
+
+/** @param {string} id */
+export function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** An input or a select. @param {string} id */
+export function field(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} id */
+export function fromTemplate(id) {
+  return document.importNode(/** @type {HTMLTemplateElement} */ (byId(id)).content, true);
+}
+
+/** Replaces the current view. @param {...Node} nodes */
+export function showView(...nodes) {
+  document.querySelector("main")?.replaceChildren(...nodes);
+  document.querySelector("h1")?.focus();
+}
+
+/** Leaves equal text alone, so that a live region does not repeat it.
+ * @param {string} id
+ * @param {string} text
+ */
+export function setText(id, text) {
+  const element = byId(id);
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** Shows a failure for a moment, unless it only means that a view was left.
+ * @param {unknown} error
+ */
+export function report(error) {
+  if (error instanceof DOMException && error.name === "AbortError") return;
+  setText("notice", explain(error));
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => setText("notice", ""), NOTICE_MS);
+}

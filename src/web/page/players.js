@@ -1,0 +1,44 @@
+// Who plays, whose turn it is, and how long they have.
+
+import { serverNow } from "./api.js";
+import { byId, make, setText } from "./dom.js";
+import { colour, drawMark } from "./marks.js";
+import { clockFace, nameOf } from "./words.js";
+
+const URGENT_SECONDS = 10;
+
+/**
+ * @param {import("./types.js").Settings} game
+ * @param {import("./types.js").Standing} standing
+ * @param {number[]} seats Those played on this device.
+ * @param {number[]} out
+ */
+export function showPlayers(game, { nextPlayer, winner }, seats, out) {
+  const rows = game.players.map(({ symbol = "", bot }, index) => {
+    const seat = index + 1;
+    const notes = [
+      bot?.replace("BOT_LEVEL_", "").toLowerCase(),
+      seats.includes(seat) && (seats.length === 1 ? "you" : "here"),
+      out.includes(seat) && "out",
+      seat === winner && "winner",
+    ];
+    const row = make(
+      "li",
+      out.includes(seat) ? "out" : "",
+      drawMark(make("span", "cell"), seat, symbol),
+      make("span", "name", nameOf(game, seat)),
+      make("span", "quiet", notes.filter(Boolean).join(" · ")),
+    );
+    colour(row, seat);
+    row.setAttribute("aria-current", String(seat === (nextPlayer ?? winner)));
+    return row;
+  });
+  byId("players").replaceChildren(...rows);
+}
+
+/** @param {string | undefined} deadline */
+export function showClock(deadline) {
+  const seconds = Math.max(0, Math.ceil((Date.parse(deadline ?? "") - serverNow()) / 1000));
+  setText("clock", deadline ? clockFace(seconds) : "");
+  byId("clock").classList.toggle("urgent", seconds <= URGENT_SECONDS);
+}

@@ -1,0 +1,32 @@
+"""What a user does and sees. Rows and columns count from 0, as in the API."""
+
+from playwright.sync_api import expect
+
+
+def cell(page, row, col):
+    return page.locator(f'[role=gridcell][aria-label^="row {row + 1}, column {col + 1},"]')
+
+
+def marks(page):
+    return page.locator("[role=gridcell][data-symbol]:not(.pending)")
+
+
+def wait_for_turn(page):
+    expect(page.locator("[role=grid]")).to_have_attribute("aria-readonly", "false")
+
+
+def play(page, row, col):
+    wait_for_turn(page)
+    cell(page, row, col).click()
+
+
+def press(page, name):
+    page.locator("button", has_text=name).click()
+
+
+def expect_status(page, text):
+    expect(page.locator("h1")).to_have_text(text)
+
+
+def link(page, title):
+    return page.get_by_label(title).input_value()

@@ -1,0 +1,147 @@
+import re
+
+from playwright.sync_api import expect
+
+from board import cell, expect_status, link, marks, play, press, wait_for_turn
+
+
+def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
+    x = visit()
+    press(x, "Invite a friend")
+    o, watcher = visit(link(x, "Link to play O")), visit(link(x, "Link to watch"))
+    play(x, 0, 0)
+    play(o, 0, 1)
+    wait_for_turn(x)
+
+    server.kill()
+    expect(o.locator("#connection")).to_have_text("Reconnecting…")
+    play(x, 1, 1)
+    expect(x.locator(".pending")).to_have_text("X")
+    server.start()
+
+    play(o, 0, 2)
+    play(x, 2, 2)
+    for page, status in [(x, "You win"), (o, "X wins"), (watcher, "X wins")]:
+        expect_status(page, status)
+        expect(marks(page)).to_have_text(["X", "O", "O", "X", "X"])
+        expect(page.locator(".won")).to_have_count(3)
+        expect(page.locator("#connection")).to_be_empty()
+
+
+def test_a_move_whose_reply_is_lost_is_played_once(server, visit):
+    server.call("CreateGame", gameId="g")
+    page = visit("#game=g&seat=1")
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/Move", lose_reply, times=1)
+    with page.expect_response("**/Move") as repeat:
+        play(page, 0, 0)
+    assert repeat.value.json()["version"] == 2
+    expect_status(page, "O to move")
+
+
+def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
+    page = visit()
+    press(page, "Play the computer")
+    play(page, 1, 1)
+    expect(marks(page)).to_have_count(2)
+    expect(page.locator(".last")).to_have_text("O")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Resign")
+    expect_status(page, "O wins by resignation")
+    press(page, "Play again")
+    expect_status(page, "Your turn")
+    expect(marks(page)).to_have_count(0)
+
+
+def test_a_game_can_be_played_by_keyboard_alone(visit):
+    page = visit()
+    expect_status(page, "Pick a game")
+    for key in ["Tab", "Tab", "Enter"]:
+        page.keyboard.press(key)
+    wait_for_turn(page)
+    page.keyboard.press("Tab")
+    expect(cell(page, 1, 1)).to_be_focused()
+    for arrows in ["", "Up Up", "Left", "Down", "Down Right Right"]:
+        wait_for_turn(page)
+        for arrow in arrows.split():
+            page.keyboard.press(f"Arrow{arrow}")
+        page.keyboard.press("Enter")
+    expect(page.locator("[aria-live]")).to_have_text("X played row 3, column 3. X wins")
+
+
+def test_history_steps_back_and_is_not_disturbed_by_a_new_move(server, visit):
+    server.call("CreateGame", gameId="g")
+    server.call("Move", gameId="g", player=1, row=0, col=0)
+    page = visit("#game=g&seat=1&seat=2")
+    expect(marks(page)).to_have_count(1)
+    page.get_by_label("Step back").click()
+    cell(page, 2, 2).click()
+    server.call("Move", gameId="g", player=2, row=1, col=1, expectedVersion=2)
+    expect(page.locator("#step")).to_have_text("0 of 2")
+    expect(marks(page)).to_have_count(0)
+    press(page, "Latest")
+    expect(marks(page)).to_have_text(["X", "O"])
+
+
+def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
+    page = visit()
+    page.get_by_text("Make your own rules").click()
+    for label, value in [("Board size", "7"), ("Marks in a row", "4"), ("Players", "3")]:
+        page.get_by_label(label).fill(value)
+    page.get_by_label("Time for a move").select_option("5 minutes")
+    page.get_by_label("Played by").nth(2).select_option("Computer, easy")
+    page.get_by_label("Symbol").first.fill("too long")
+    press(page, "Start game")
+    expect(page.get_by_role("alert")).to_contain_text("symbol", ignore_case=True)
+    page.get_by_label("Symbol").first.fill("🦀")
+    press(page, "Start game")
+    expect_status(page, "🦀 to move")
+    expect(page.get_by_role("timer")).to_have_text(re.compile(r"4:[345]\d"))
+    [game] = server.call("ListGames")["games"]
+    assert (game["size"], game["winLength"]) == (7, 4)
+    assert [player.get("bot") for player in game["players"]] == [None, None, "BOT_LEVEL_EASY"]
+
+
+def test_the_list_pages_filters_and_opens_games(server, visit):
+    server.call("BatchCreateGames", games=[{"gameId": f"g{n}"} for n in range(12)])
+    server.call("AbortGame", gameId="g0")
+    page = visit()
+    games = page.locator("#games a")
+    expect(games).to_have_count(10)
+    press(page, "Show older games")
+    expect(games).to_have_count(12)
+    page.get_by_label("Show").select_option("Aborted")
+    expect(games).to_have_count(1)
+    games.click()
+    expect_status(page, "Aborted")
+
+
+def test_a_deleted_game_says_so(server, visit):
+    server.call("CreateGame", gameId="g")
+    page = visit("#game=g")
+    expect_status(page, "X to move")
+    server.call("DeleteGame", gameId="g")
+    expect(page.locator("main")).to_contain_text("It was deleted")
+    page.reload()
+    expect_status(page, "This game cannot be shown")
+
+
+def test_five_in_a_row_starts_on_a_large_board_against_the_computer(visit):
+    page = visit()
+    press(page, "Five in a row")
+    play(page, 7, 7)
+    expect(marks(page)).to_have_count(2)
+    expect(page.locator("[role=gridcell]")).to_have_count(15 * 15)
+
+
+def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
+    server.call("CreateGame", gameId="g", moveTimeout="3s")
+    server.call("Move", gameId="g", player=1, row=0, col=0)
+    page = visit("#game=g&seat=1")
+    expect_status(page, "You win on time")
+    expect(page.locator("#players .out")).to_contain_text("Player 2")
+    expect(page.locator("#clock")).to_be_empty()

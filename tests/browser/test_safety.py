@@ -1,0 +1,50 @@
+from playwright.sync_api import expect
+
+from board import expect_status, link, marks, play, press
+
+KEY = "a-key-for-this-test-only"
+
+
+def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
+    server.kill()
+    server.start("--api-key", KEY)
+    host = visit()
+    host.locator("#key").fill("wrong")
+    press(host, "Continue")
+    expect(host.get_by_role("dialog")).to_contain_text("not accepted")
+    host.locator("#key").fill(KEY)
+    press(host, "Continue")
+    press(host, "Invite a friend")
+    seat, watch = link(host, "Link to play O"), link(host, "Link to watch")
+    for url in (seat, watch):
+        assert url.startswith(f"{server.url}#") and "&token=" in url
+    assert KEY not in seat + watch + host.url
+    assert host.evaluate("localStorage.length") == 0
+
+    guest, watcher = visit(seat), visit(f"{watch}&seat=1")
+    play(watcher, 2, 2)
+    expect(watcher.get_by_role("alert")).to_contain_text("token does not allow")
+    play(host, 0, 0)
+    play(guest, 1, 1)
+    expect(marks(watcher)).to_have_text(["X", "O"])
+    expect_status(visit(f"{seat}x"), "This game cannot be shown")
+
+
+def test_markup_in_names_and_symbols_stays_text(server, visit):
+    name = "<img src=x onerror=alert(1)><b>bold</b>"
+    server.call("CreateGame", players=[{"symbol": "<", "userId": name}, {"symbol": "&"}])
+    page = visit()
+    expect(page.locator("#games")).to_contain_text(name)
+    page.locator("#games a").click()
+    expect(page.locator("#players")).to_contain_text(name)
+    expect_status(page, "< to move")
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_the_page_is_served_under_a_strict_policy(visit):
+    headers = visit().reload().headers
+    policy = headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy
+    assert headers["x-content-type-options"] == "nosniff"
+    assert headers["referrer-policy"] == "no-referrer"
