@@ -44,6 +44,11 @@ export class Board {
       this.#moveCursor(index);
       pick();
     };
+    // With `.playable .cell:hover` instead, each turn would restyle every cell.
+    this.#grid.onpointerover = ({ target }) => {
+      const index = this.#cells.indexOf(/** @type {HTMLElement} */ (target));
+      this.#highlight("aimed", index < 0 ? [] : [this.#cellAt(index)]);
+    };
     this.#grid.onkeydown = (event) => {
       if (event.altKey || event.metaKey) return;
       const destination = this.#destination(event.key);
