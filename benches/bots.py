@@ -1,0 +1,252 @@
+#!/usr/bin/env python3
+"""Measures the bots through a real server: proofs, punctuality, strength, and what they cost.
+
+Needs grpcio, grpcio-tools and, for the part `mcts`, open-spiel.
+"""
+
+import argparse
+import os
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from threading import Event
+from typing import Any
+
+import grpc
+from harness import ROOT, Figures, Server, interleave, scratch, serve, show
+
+sys.path.append(str(ROOT / "proto"))
+messages: Any
+services: Any
+messages, services = grpc.protos_and_services("tictactoe/v1/game.proto")
+
+Board = tuple[int, int]
+Cell = tuple[int, int]
+BOARDS = ((3, 3), (9, 5), (15, 5))
+DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+PERSON = "UNSPECIFIED"
+
+
+class Client:
+    def __init__(self, server: Server, channel: grpc.Channel) -> None:
+        self.server = server
+        self.stub = services.GameServiceStub(channel)
+
+    def create(self, board: Board, seats: Sequence[str] = (PERSON, PERSON)) -> str:
+        players = [messages.Player(bot=f"BOT_LEVEL_{seat}") for seat in seats]
+        request = messages.CreateGameRequest(size=board[0], win_length=board[1], players=players)
+        return str(self.stub.CreateGame(request).game.game_id)
+
+    def move(self, game_id: str, cell: Cell, player: int) -> Any:
+        request = messages.MoveRequest(game_id=game_id, row=cell[0], col=cell[1], player=player)
+        return self.stub.Move(request)
+
+    def suggest(self, game_id: str, think_ms: int) -> tuple[Cell, str, float]:
+        """The move, its verdict, and the milliseconds that the call took."""
+        think_time = timedelta(milliseconds=think_ms)
+        request = messages.SuggestMoveRequest(game_id=game_id, think_time=think_time)
+        started = time.monotonic()
+        reply = self.stub.SuggestMove(request)
+        took_ms = (time.monotonic() - started) * 1000
+        verdict = messages.Verdict.Name(reply.verdict).removeprefix("VERDICT_")
+        return (reply.cell.row, reply.cell.col), verdict, took_ms
+
+    def states(self, game_id: str) -> Iterator[Any]:
+        """The game after each event, or after several if they come quickly. Ends with the game."""
+        seen = 0
+        for _ in self.stub.WatchGame(messages.WatchGameRequest(game_id=game_id)):
+            game = self.stub.GetGame(messages.GetGameRequest(game_id=game_id)).game
+            if game.version > seen:
+                seen = game.version
+                yield game
+
+
+@contextmanager
+def connect() -> Iterator[Client]:
+    with (
+        scratch() as folder,
+        serve(folder / "bench.db") as server,
+        grpc.insecure_channel(
+            server.url.removeprefix("http://"), options=[("grpc.enable_http_proxy", 0)]
+        ) as channel,
+    ):
+        yield Client(server, channel)
+
+
+def title(board: Board) -> str:
+    return f"{board[0]} x {board[0]} with {board[1]}"
+
+
+def match(name: str, games: int, play: Callable[[int, int], int]) -> None:
+    """`play` takes a seed and the seat of the side that is named first, and returns the winner."""
+    results: Counter[str] = Counter()
+    for seed in range(games):
+        seat = 1 + seed % 2
+        results[{seat: "won", 0: "drew"}.get(play(seed, seat), "lost")] += 1
+    counts = ", ".join(f"{result} {results[result]}" for result in ("won", "drew", "lost"))
+    print(f"{name:<36} {counts}", flush=True)
+
+
+def proofs(client: Client, _: argparse.Namespace) -> None:
+    for board in ((2, 2), (3, 3), (4, 3), (4, 4), (5, 4), (5, 5), (6, 4), (15, 4), (100, 100)):
+        _cell, verdict, took_ms = client.suggest(client.create(board), 10_000)
+        show(f"{title(board)}: {verdict}", {"ms": took_ms})
+
+
+def punctuality(client: Client, _: argparse.Namespace) -> None:
+    """Plays suggestions from an empty board, and from one with 1,000 scattered marks."""
+    think_ms, rng = 20, random.Random(1)
+    for length, players in ((5, 16), (50, 16), (100, 16), (5, 2), (12, 2), (50, 2), (100, 2)):
+        times = []
+        for marks in (0, 1000):
+            game_id, player = client.create((100, length), [PERSON] * players), 1
+            for index in rng.sample(range(10_000), marks):
+                player = player and client.move(game_id, divmod(index, 100), player).next_player
+            for _turn in range(25):
+                if player:
+                    cell, _verdict, took_ms = client.suggest(game_id, think_ms)
+                    times.append(took_ms)
+                    player = client.move(game_id, cell, player).next_player
+        figures = {"calls": len(times), "think_ms": think_ms, "slowest_ms": max(times)}
+        show(f"{title((100, length))}, {players} players", figures)
+
+
+def against_mcts(client: Client, board: Board, seed: int, seat: int) -> int:
+    import pyspiel  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+    size, length = board
+    rules = pyspiel.load_game("gomoku", {"size": size, "connect": length})
+    rival = pyspiel.MCTSBot(
+        rules,
+        pyspiel.RandomRolloutEvaluator(n_rollouts=1, seed=seed),
+        uct_c=2,
+        max_simulations=1000,
+        max_memory_mb=1000,
+        solve=True,
+        seed=seed,
+        verbose=False,
+    )
+    state, game_id = rules.new_initial_state(), client.create(board)
+    while True:
+        player = state.current_player() + 1
+        if player == seat:
+            row, col = client.suggest(game_id, 50)[0]
+        else:
+            row, col = divmod(rival.step(state), size)
+        state.apply_action(row * size + col)
+        reply = client.move(game_id, (row, col), player)
+        if state.is_terminal() != (reply.next_player == 0):
+            raise RuntimeError(f"OpenSpiel and the server disagree about this game:\n{state}")
+        if state.is_terminal():
+            return int(reply.winner)
+
+
+def mcts(client: Client, options: argparse.Namespace) -> None:
+    for board in BOARDS[1:]:
+        play = partial(against_mcts, client, board)
+        match(f"HARD - MCTS, {title(board)}", options.games, play)
+
+
+def between_bots(client: Client, board: Board, pair: Sequence[str], _seed: int, seat: int) -> int:
+    *_, last = client.states(client.create(board, pair if seat == 1 else pair[::-1]))
+    return int(last.winner)
+
+
+def levels(client: Client, options: argparse.Namespace) -> None:
+    for board in BOARDS:
+        for pair in (("HARD", "MEDIUM"), ("MEDIUM", "EASY")):
+            play = partial(between_bots, client, board, pair)
+            match(f"{' - '.join(pair)}, {title(board)}", options.games, play)
+
+
+def beginners_move(game: Any, rng: random.Random) -> Cell:
+    """Completes a line, or else blocks one, or else plays next to one of its own marks."""
+    size: int = game.size
+    owners = {divmod(index, size): owner for index, owner in enumerate(game.cells)}
+    free = [cell for cell, owner in owners.items() if not owner]
+
+    def run(cell: Cell, rows: int, cols: int, player: int) -> int:
+        ahead = (cell[0] + rows, cell[1] + cols)
+        return 1 + run(ahead, rows, cols, player) if owners.get(ahead) == player else 0
+
+    def longest(cell: Cell, player: int) -> int:
+        return 1 + max(run(cell, r, c, player) + run(cell, -r, -c, player) for r, c in DIRECTIONS)
+
+    me = game.next_player
+    wishes = ((me, game.win_length), (3 - me, game.win_length), (me, 2))
+    choices = ([cell for cell in free if longest(cell, who) >= length] for who, length in wishes)
+    return rng.choice(next(filter(None, choices), free))
+
+
+def as_beginner(client: Client, board: Board, seed: int, seat: int) -> int:
+    rng = random.Random(seed)
+    game_id = client.create(board, (PERSON, "EASY") if seat == 1 else ("EASY", PERSON))
+    for game in client.states(game_id):
+        if game.next_player == seat:
+            client.move(game_id, beginners_move(game, rng), seat)
+    return int(game.winner)
+
+
+def beginner(client: Client, options: argparse.Namespace) -> None:
+    for board in BOARDS:
+        play = partial(as_beginner, client, board)
+        match(f"beginner - EASY, {title(board)}", options.games, play)
+
+
+def pool(client: Client, options: argparse.Namespace) -> None:
+    """Ordinary moves, alone and while more callers ask for searches than the pool takes."""
+    game_id, flags = client.create((15, 5)), "--connections 1 --calls 16 --duration 3s"
+
+    def keep_asking(done: Event) -> int:
+        refused = 0
+        while not done.is_set():
+            try:
+                client.suggest(game_id, 1000)
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.RESOURCE_EXHAUSTED:
+                    raise
+                refused += 1
+                done.wait(0.02)
+        return refused
+
+    def with_pool_full() -> Figures:
+        done = Event()
+        with ThreadPoolExecutor(callers) as threads:
+            asking = [threads.submit(keep_asking, done) for _ in range(callers)]
+            try:
+                figures = client.server.bench(flags)
+            finally:
+                done.set()
+        refused = sum(caller.result() for caller in asking)
+        if not refused:
+            raise RuntimeError("the pool was never full")
+        return {**figures, "searches_refused": refused}
+
+    callers = (os.cpu_count() or 1) + 1
+    runs: dict[str, Callable[[], Figures]] = {
+        "moves, no searches": partial(client.server.bench, flags),
+        "moves, pool full": with_pool_full,
+    }
+    interleave(options.rounds, runs)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (proofs, punctuality, mcts, levels, beginner, pool)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--games", type=int, default=100, help="games in each match")
+    parser.add_argument("--rounds", type=int, default=3, help="rounds of the part `pool`")
+    options = parser.parse_args()
+    for name in options.only or parts:
+        with connect() as client:
+            parts[name](client, options)
+
+
+if __name__ == "__main__":
+    main()
