@@ -115,7 +115,7 @@ impl Writer {
 
     /// Takes whatever has queued, and never waits to fill a batch. False if nothing came.
     async fn gather(&mut self) -> bool {
-        let has_work = (self.memory.checkpoints.is_running() && !self.stale)
+        let has_work = (self.memory.checkpoints.is_running() && !self.stale && !self.is_failing())
             || (self.stopping && self.loads_under_way == 0);
         let mut next = self.inbox.try_recv().ok();
         if next.is_none() && !has_work {
@@ -238,9 +238,9 @@ impl Writer {
         pace: Pace,
         holds_lock: bool,
     ) -> Result<(), StoreError> {
+        let is_failing = self.is_failing();
         let (shared, memory) = (&self.shared, &mut self.memory);
         let is_shared = shared.store.is_shared();
-        let is_failing = *shared.health.borrow() == Health::StorageFailed;
         let mut carries_slice = false;
         // A failing database is not asked to take a checkpoint until a write has worked again.
         if !is_failing || !batch.changes.is_empty() {
@@ -284,6 +284,10 @@ impl Writer {
             shared.set_health(Health::Serving);
         }
         Ok(())
+    }
+
+    fn is_failing(&self) -> bool {
+        *self.shared.health.borrow() == Health::StorageFailed
     }
 
     fn tidy(&mut self) {

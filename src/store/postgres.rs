@@ -19,7 +19,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PLANNER_SETTINGS: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off";
 
 /// Takes the log's lock, and returns its head. A replica that freezes or is cut off while it holds
-/// the lock loses it to these timeouts. They are local, so they hold behind a transaction pooler.
+/// the lock loses it to these timeouts.
 pub(super) const LOCK_HEAD: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT set_config('idle_in_transaction_session_timeout', '2s', true),
@@ -113,7 +113,7 @@ pub(super) fn commit_at(head: i64) -> String {
     format!("UPDATE checkpoint SET position = {head}; NOTIFY {CHANNEL}; COMMIT")
 }
 
-/// One transaction under one lock, so that replicas can start together, also behind a pooler.
+/// One transaction under one lock, so that replicas can start together.
 async fn migrate(options: &PgConnectOptions, access: Access) -> Result<(), OpenError> {
     let connecting = timeout(3 * CONNECT_TIMEOUT, options.connect());
     let mut link = connecting.await.map_err(|_| StoreError::Timeout)??;

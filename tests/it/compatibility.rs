@@ -22,6 +22,9 @@ async fn assert_holds_the_games_of_v1(database: &Database) {
     let won = get(&mut client, "won").await.unwrap();
     assert_eq!(won.cells, [1, 2, 2, 0, 1, 0, 0, 0, 1]);
     assert_eq!(since_epoch(won.create_time).as_micros(), 1_798_183_913_509_105);
+    let bots: Vec<_> =
+        get(&mut client, "aborted").await.unwrap().players.iter().map(Player::bot).collect();
+    assert_eq!(bots, [BotLevel::Unspecified, BotLevel::Easy, BotLevel::Medium, BotLevel::Hard]);
     let open = get(&mut client, "open").await.unwrap();
     assert_eq!((open.size, open.win_length, open.first_player, open.next_player), (5, 4, 3, 1));
     let seats: Vec<_> = open.players.iter().map(|seat| (&*seat.symbol, &*seat.user_id)).collect();
