@@ -57,6 +57,10 @@ async fn tls_serves_those_who_trust_the_certificate_and_no_plain_text() {
     assert!(!is_healthy(folder, &server.url, &[("CA", "stranger-ca.pem")]));
     assert!(!is_healthy(folder, &server.url.replace("https", "http"), &[]));
     assert!(is_healthy(folder, &server.url, &[("CA", "server-ca.pem")]));
+
+    let ca = folder.join("server-ca.pem");
+    let listed = run(&["list", "--server", &server.url, "--tls-ca", ca.to_str().unwrap()]);
+    assert!(String::from_utf8_lossy(&listed.stdout).contains("private"), "{listed:?}");
 }
 
 #[tokio::test]
