@@ -57,7 +57,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let command = cli.command.unwrap_or(Command::Serve(cli.serve));
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
         // Whatever still blocks, such as a read of the terminal, must not hold up the exit.
         runtime.shutdown_background();
@@ -89,6 +89,20 @@ async fn run(command: Command) -> anyhow::Result<()> {
             screen::write(&String::from_utf8(script)?)
         }
     }
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        // SQLite has threads of its own, which every write waits for.
+        builder.worker_threads(spare_cores());
+    }
+    builder.enable_all().build()
+}
+
+/// All cores but one, and at least one.
+fn spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
 }
 
 /// Reads a flag such as `90s` or `30d`.

@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::{database::Database, span};
+use super::{database::Database, span, spare_cores};
 use crate::{
     grpc::{Access, ApiKey},
     server::{self, Config, Limits, tls},
@@ -161,11 +161,6 @@ impl AccessArgs {
         }
         Ok(keys)
     }
-}
-
-/// Leaves a core for ordinary moves.
-fn spare_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, 255))
 }
 
 fn count() -> clap::builder::RangedI64ValueParser<u32> {

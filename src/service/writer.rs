@@ -23,6 +23,7 @@ use crate::{
 
 /// A turn stops taking jobs at this many operations, which bounds the time of a commit.
 const TURN_OPS: usize = 8192;
+const MOST_YIELDS: usize = 3;
 /// With nothing to do for this long, the writer checkpoints, polls other replicas or probes a
 /// failed database.
 const IDLE: Duration = Duration::from_millis(500);
@@ -113,13 +114,21 @@ impl Writer {
         Ok(())
     }
 
-    /// Takes whatever has queued, and never waits to fill a batch. False if nothing came.
+    /// Takes whatever has queued, and never sleeps to fill a batch. False if nothing came.
     async fn gather(&mut self) -> bool {
         let has_work = (self.memory.checkpoints.is_running() && !self.stale && !self.is_failing())
             || (self.stopping && self.loads_under_way == 0);
         let mut next = self.inbox.try_recv().ok();
         if next.is_none() && !has_work {
             next = tokio::time::timeout(IDLE, self.inbox.recv()).await.ok().flatten();
+        }
+        // While calls keep coming, those that have already arrived get to join this commit.
+        let mut queued = 0;
+        for _ in 0..MOST_YIELDS {
+            if mem::replace(&mut queued, self.inbox.len()) >= queued {
+                break;
+            }
+            tokio::task::yield_now().await;
         }
         let (came, mut ops) = (next.is_some(), 0);
         while let Some(message) = next {

@@ -28,6 +28,7 @@ const WRITER_SETTINGS: &str = "
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -32768;
+    PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 33554432;";
 
 #[derive(Clone)]
