@@ -1,7 +1,7 @@
 //! Referees games on top of the store. Knows nothing of gRPC or HTTP.
 //!
-//! Callers only queue work and wait. The writer finishes it whether or not they are still there,
-//! so a cancelled call cannot leave memory and log apart.
+//! Callers only queue work and wait. Once the writer has taken a job, it finishes it even if the
+//! caller has left, so a cancelled call cannot leave memory and log apart.
 
 mod batch;
 mod bots;
