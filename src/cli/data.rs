@@ -42,7 +42,13 @@ pub(super) enum Command {
     /// Write the log to standard output as JSON Lines
     Export(Database),
     /// Fill an empty database from an export on standard input
-    Import(Database),
+    Import {
+        #[command(flatten)]
+        database: Database,
+        /// The export is a backup of a log that went on: never use its later positions again
+        #[arg(long, env = "TICTACTOE_RESTORE")]
+        restore: bool,
+    },
 }
 
 pub(super) async fn run(command: Command) -> anyhow::Result<()> {
@@ -81,15 +87,20 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             };
             eprintln!("exported {} events", on_store(&database, Access::Read, export).await?);
         }
-        Command::Import(database) => {
+        Command::Import { database, restore } => {
             ensure!(
                 !io::stdin().is_terminal(),
                 "import reads standard input: tictactoe import < FILE"
             );
             let import = async |store: &Store, progress: Progress| {
-                maintenance::import(store, io::stdin().lock(), progress)
-                    .await
-                    .context("nothing was imported")
+                maintenance::import(
+                    store,
+                    io::stdin().lock(),
+                    restore.then(|| SystemClock.now()),
+                    progress,
+                )
+                .await
+                .context("nothing was imported")
             };
             println!("imported {} events", on_store(&database, Access::Write, import).await?);
         }

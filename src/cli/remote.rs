@@ -81,6 +81,11 @@ impl Remote {
 
     /// A new connection.
     pub async fn channel(&self) -> anyhow::Result<Channel> {
+        // Errors quote the address.
+        anyhow::ensure!(
+            !self.server.contains('@'),
+            "--server takes no user or password; use --api-key"
+        );
         let url = self.url();
         let mut endpoint = Endpoint::from_shared(url.clone())
             .map_err(|_| anyhow!("--server must be a URL such as http://127.0.0.1:50051"))?

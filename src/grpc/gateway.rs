@@ -22,7 +22,7 @@ use tower::{ServiceExt, util::BoxCloneSyncService};
 use super::{
     access::{Access, Grant},
     handlers::Handlers,
-    intake::{Intake, Room, SMALL_REQUEST_BYTES},
+    intake::{Intake, MOST_REQUEST_BYTES, Room, SMALL_REQUEST_BYTES},
     proto::{
         self,
         game_service_server::{GameServiceServer, SERVICE_NAME},
@@ -35,8 +35,6 @@ use crate::{
     service::{Error, Health, Service},
     telemetry::Tracer,
 };
-
-pub(crate) const MOST_REQUEST_BYTES: usize = 4 << 20;
 
 type OpenService = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
 
@@ -164,14 +162,11 @@ impl Gateway {
         }
         let Ok(response) = self.games.clone().oneshot(request).await;
         // Handlers give every error its details. One without comes from decoding the request.
-        if !response.headers().contains_key(Status::GRPC_STATUS_DETAILS) {
-            let problem = match code_of(&response) {
-                Code::Internal => {
-                    let status = Status::from_header_map(response.headers());
-                    format!("cannot be read: {}", status.as_ref().map_or("", Status::message))
-                }
-                _ => return Ok(response),
-            };
+        let has_details = response.headers().contains_key(Status::GRPC_STATUS_DETAILS);
+        if !has_details && code_of(&response) == Code::Internal {
+            let status = Status::from_header_map(response.headers());
+            let problem =
+                format!("cannot be read: {}", status.as_ref().map_or("", Status::message));
             return Err(InvalidField::new("request", problem).into());
         }
         Ok(response)

@@ -15,12 +15,12 @@ use tokio::{
 };
 use tonic::{Status, body::Body};
 
-use super::gateway::MOST_REQUEST_BYTES;
 use crate::{
     engine::InvalidField,
     service::{Cause, Error},
 };
 
+pub(crate) const MOST_REQUEST_BYTES: usize = 4 << 20;
 /// Requests up to this size need no room, so large ones cannot crowd them out.
 pub(crate) const SMALL_REQUEST_BYTES: usize = 16 << 10;
 const ROOM_BYTES: usize = 256 << 20;

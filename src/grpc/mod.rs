@@ -13,8 +13,8 @@ mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey};
-pub(crate) use gateway::{Gateway, MOST_REQUEST_BYTES};
-pub(crate) use intake::SMALL_REQUEST_BYTES;
+pub(crate) use gateway::Gateway;
+pub(crate) use intake::{MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES};
 pub(crate) use status::code_name;
 
 /// The code generated from `game.proto`.

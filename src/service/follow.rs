@@ -150,6 +150,7 @@ impl Cursor {
 }
 
 async fn read_log(service: &Service, after: Position) -> Result<(Vec<Notice>, bool)> {
+    let _room = service.shared.room_to_read()?;
     let page = service.shared.store.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
     // The sound events go out first. The damage then ends the stream, and names its position.
     if let Some(Err(damage)) = page.first() {

@@ -18,10 +18,11 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let path = match text.split_once(':') {
             Some(("postgres" | "postgresql", _)) => {
-                let options = text.parse().ok().filter(|_| !has_at_sign_in_path(text)).ok_or(
-                    "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
+                let options =
+                    text.parse().ok().filter(|options| hides_password(text, options)).ok_or(
+                        "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
                      percent-encode any special characters in the password",
-                )?;
+                    )?;
                 return Ok(Self::Postgres(Box::new(options)));
             }
             Some(("sqlite", _)) if !is_in_memory(text) => SqliteConnectOptions::from_str(text)
@@ -59,10 +60,9 @@ impl fmt::Display for Location {
     }
 }
 
-/// A bare `/` in a password makes the rest of it the database's name, which is shown.
-fn has_at_sign_in_path(url: &str) -> bool {
-    let before_query = url.split('?').next().unwrap_or_default();
-    before_query.splitn(4, '/').nth(3).is_some_and(|path| path.contains('@'))
+/// A slash too many or too few makes part of the password the database's name, which is shown.
+fn hides_password(url: &str, options: &PgConnectOptions) -> bool {
+    url.contains("://") && !options.get_database().is_some_and(|name| name.contains('@'))
 }
 
 fn is_in_memory(text: &str) -> bool {

@@ -31,6 +31,8 @@ use crate::{
 };
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// A full batch of games with 16 players each. Parsed, an object takes a hundred times its text.
+const MOST_OBJECTS: usize = 1 + 4096 * 17;
 
 pub(super) fn routes(gateway: Arc<Gateway>, keepalive: Duration) -> Router {
     let path = format!("/{}/{{method}}", gateway.descriptor().full_name());
@@ -129,7 +131,9 @@ async fn transcode(
             room = gateway.make_room(method.name(), &head.headers, most)?;
         }
         let Some(chunk) = chunks.next().await else { break };
-        text.extend(chunk.map_err(|_| failure::invalid("request", "did not arrive whole"))?);
+        text.extend_from_slice(
+            &chunk.map_err(|_| failure::invalid("request", "did not arrive whole"))?,
+        );
     }
     let mut message = parse(method.input(), &text)?;
     if method.is_server_streaming() {
@@ -143,6 +147,9 @@ fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, S
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     if text.trim_ascii().is_empty() {
         return Ok(DynamicMessage::new(descriptor));
+    }
+    if count_objects(text) > MOST_OBJECTS {
+        return Err(failure::invalid("request", "has more items than a batch may: split it"));
     }
     let mut reader = serde_json::Deserializer::from_slice(text);
     let mut track = serde_path_to_error::Track::new();
@@ -163,6 +170,20 @@ fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, S
             ),
         }
     })
+}
+
+/// Counts the opening braces that are not inside a string.
+fn count_objects(json: &[u8]) -> usize {
+    let (mut count, mut is_in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 struct Replies(MessageDescriptor);

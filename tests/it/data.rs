@@ -242,3 +242,22 @@ async fn a_long_import_is_all_or_nothing() {
     assert_sound(&database);
     assert!(succeeds(on(&database, &["export"])) == text);
 }
+
+#[tokio::test]
+async fn an_export_imported_as_a_restore_never_uses_a_later_position_again() {
+    let original = imported().await;
+    let server = Server::start(&original, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, classic("lost")).await;
+    let ahead = position_now(&mut client).await;
+
+    let restored = Database::new().await;
+    let export = fs::File::open(original.folder.path().join("input.jsonl")).unwrap();
+    let args = ["import", "--restore", "--database", &restored.url];
+    succeeds(tictactoe().args(args).stdin(export).output().unwrap());
+    assert_sound(&restored);
+    let server = Server::start(&restored, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, classic("new")).await;
+    assert!(history(&mut client, "new").await.unwrap()[0].position > ahead);
+}

@@ -234,3 +234,17 @@ async fn only_a_keyless_server_refuses_a_foreign_host() {
         server.stop().await;
     }
 }
+
+#[tokio::test]
+async fn a_flood_of_objects_is_refused_unparsed_and_braces_in_text_are_not_objects() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let flood = json!({ "games": vec![json!({}); 70_000] }).to_string();
+    let (status, error) = call(&server, rpc("BatchCreateGames"), &flood).await;
+    assert_eq!((status, &error["metadata"]["field"]), (400, &json!("request")));
+
+    let game = json!({ "players": [{ "userId": format!("\"{}", "{".repeat(127)) }, {}] });
+    let batch = json!({ "games": vec![game; 600] }).to_string();
+    let (status, reply) = call(&server, rpc("BatchCreateGames"), &batch).await;
+    assert!(status == 200 && reply["results"][599]["gameId"].is_string(), "{status}");
+}

@@ -162,6 +162,8 @@ async fn tls_to_postgres_is_verified_and_the_password_reaches_no_log() {
         (url.replace(PASSWORD, &format!("{PASSWORD}-2")), "password authentication failed"),
         (format!("{without_password}&pasword={PASSWORD}"), "password authentication failed"),
         (url.replace(PASSWORD, &format!("{PASSWORD}/")), "percent-encode"),
+        (url.replace("://", ":/"), "percent-encode"),
+        (url.replace("://", ":///"), "percent-encode"),
         (
             url.replace(&format!("postgres:{PASSWORD}"), &format!("localhost:1/{PASSWORD}")),
             "percent-encode",

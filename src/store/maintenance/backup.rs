@@ -66,8 +66,8 @@ pub(crate) async fn restore(
     let scratch = Scratch::beside(&path);
     // Not `fs::copy`, which would also copy a backup's read-only mode.
     io::copy(&mut File::open(from)?, &mut File::create(&scratch.0)?)?;
-    // No log grows by an event each microsecond, so the time is past every position in use.
-    let resume = Position(now.0).max(readable_head(location).await.unwrap_or_default());
+    // In case the clock was set back.
+    let resume = now.max(Time(readable_head(location).await.unwrap_or_default().0));
     let store = Store::open(&Location::Sqlite(scratch.0.clone()), Access::Write).await?;
     let intact = skip_to(&store, resume).await;
     store.close().await;
@@ -86,13 +86,13 @@ pub(crate) async fn restore(
     Ok(Restored { intact, replaced })
 }
 
-async fn skip_to(store: &Store, resume: Position) -> anyhow::Result<Position> {
+async fn skip_to(store: &Store, resume: Time) -> anyhow::Result<Position> {
     let mut connection = store.exclusive().await?;
     if let Some(finding) = connection.file_problems().await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }
     let head = connection.head().await?;
-    connection.record_lost(head.next(), resume.max(head).next()).await?;
+    connection.skip_lost(head, resume).await?;
     connection.script("COMMIT").await?;
     Ok(head)
 }

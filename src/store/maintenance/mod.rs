@@ -13,6 +13,7 @@ pub(crate) use transfer::{export, import};
 pub(crate) use verify::verify;
 
 use super::{Connection, Position, Store, StoreError, row::Row};
+use crate::engine::Time;
 
 const PAGE_ROWS: usize = 4096;
 
@@ -89,6 +90,14 @@ impl Connection {
     async fn commit_complete(&mut self, Position(head): Position) -> Result<(), StoreError> {
         let sql = format!("DELETE FROM checkpoint; INSERT INTO checkpoint VALUES ({head}); COMMIT");
         self.script(&sql).await.map(drop)
+    }
+
+    /// Discards the positions after `head`, up to one that no lost event can have had, and returns
+    /// it. No log grows by an event each microsecond, so the time is past every position in use.
+    async fn skip_lost(&mut self, head: Position, now: Time) -> Result<Position, StoreError> {
+        let last = Position(now.0).max(head).next();
+        self.record_lost(head.next(), last).await?;
+        Ok(last)
     }
 
     async fn record_lost(&mut self, first: Position, last: Position) -> Result<(), StoreError> {

@@ -14,7 +14,10 @@ use super::{
     line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header},
     rebuild::save_unfinished,
 };
-use crate::store::{Changes, Fact, GameId, Notice, Position, Store, row::Row};
+use crate::{
+    engine::Time,
+    store::{Changes, Fact, GameId, Notice, Position, Store, row::Row},
+};
 
 const MOST_LINE_BYTES: usize = 1 << 20;
 /// Leaves room to go on, and is exact in JavaScript.
@@ -64,6 +67,7 @@ pub(crate) async fn export(
 pub(crate) async fn import(
     store: &Store,
     input: impl BufRead,
+    restored_at: Option<Time>,
     progress: Progress<'_>,
 ) -> anyhow::Result<u64> {
     let mut connection = store.exclusive().await?;
@@ -106,7 +110,11 @@ pub(crate) async fn import(
 
     connection.write(&importer.changes).await?;
     save_unfinished(&mut connection, importer.judge).await?;
-    connection.commit_complete(importer.last.max(Position(importer.header.head))).await?;
+    let mut head = importer.last.max(Position(importer.header.head));
+    if let Some(now) = restored_at {
+        head = connection.skip_lost(head, now).await?;
+    }
+    connection.commit_complete(head).await?;
     Ok(count)
 }
 
