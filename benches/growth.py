@@ -90,14 +90,12 @@ def memory() -> None:
 
 
 def streams() -> None:
-    peaks = {}
-    for work in ("watch", "finish"):
-        with scratch() as folder, serve(folder / "bench.db") as server:
-            figures = server.bench(f"--work {work} --games 10000")
-            peaks[work] = server.megabytes("VmHWM")
-            if work == "watch":
-                show("10,000 WatchGame streams", {**figures, "events": figures["count"]})
-    show("memory of a stream", {"kb": (peaks["watch"] - peaks["finish"]) / 10})
+    """A stream's memory is the whole rise to the peak, so it includes its game and its moves."""
+    with scratch() as folder, serve(folder / "bench.db") as server:
+        before = server.megabytes()
+        figures = server.bench("--work watch --games 10000")
+        each = (server.megabytes("VmHWM") - before) / 10
+        show("10,000 WatchGame streams", {**figures, "events": figures["count"], "kb_each": each})
 
 
 def p99_ms(metrics: Figures, name: str) -> float:
@@ -140,16 +138,11 @@ def checkpoints() -> None:
 
 
 def overload() -> None:
-    """Offers ten times what the queue holds, twice, and then an ordinary load again."""
+    """Offers ten times what the queue holds, three times, and then an ordinary load again."""
     ordinary = "--work batch --games 32000 --duration 3s"
     flood = "--work batch --games 320000 --connections 10 --calls 32 --duration 4s"
-    with scratch() as folder, serve(folder / "bench.db", "--cache-size 256MiB") as server:
-        for name, flags in (
-            ("before", ordinary),
-            ("flood", flood),
-            ("flood", flood),
-            ("after", ordinary),
-        ):
+    with scratch() as folder, serve(folder / "bench.db", "--cache-size 160MiB") as server:
+        for name, flags in [("before", ordinary), *[("flood", flood)] * 3, ("after", ordinary)]:
             show(name, {**server.bench(flags), "peak_mb": server.megabytes("VmHWM")})
 
 

@@ -1,6 +1,10 @@
 //! A game's settings, checked once.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use super::{
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
@@ -11,6 +15,11 @@ pub(crate) const MAX_USER_ID_BYTES: usize = 128;
 const MOVE_TIMEOUTS: RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(30 * 24 * 3600);
 
+/// X and O with no user ids. Games that have them share this one copy.
+static CLASSIC_PLAYERS: LazyLock<Arc<[Player]>> = LazyLock::new(|| {
+    ["X", "O"].map(|symbol| Player { symbol: symbol.into(), ..Player::default() }).into()
+});
+
 /// The size of the board, the line that wins, and who plays.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rules {
@@ -18,7 +27,7 @@ pub struct Rules {
     win_length: u8,
     first_player: PlayerId,
     move_timeout: Option<Duration>,
-    players: Box<[Player]>,
+    players: Arc<[Player]>,
     /// What every move asks about `players`, kept here so that it need not touch them.
     has_bots: bool,
     heap_bytes: u32,
@@ -65,11 +74,13 @@ impl Rules {
 
     pub(crate) fn from_settings(mut settings: Settings) -> Result<Self, InvalidField> {
         if settings.players.is_empty() {
-            settings.players = vec![Player::default(); 2];
+            settings.players = CLASSIC_PLAYERS.to_vec();
         }
         let mut rules = Self::from_stored(settings)?;
         check_players(&rules.players)?;
-        fill_symbols(&mut rules.players);
+        if rules.players.iter().any(|player| player.symbol.is_empty()) {
+            fill_symbols(Arc::make_mut(&mut rules.players));
+        }
         Ok(rules)
     }
 
@@ -96,10 +107,13 @@ impl Rules {
         let move_timeout = settings
             .move_timeout
             .map(|timeout| Duration::new(timeout.as_secs(), timeout.subsec_micros() * 1000));
-        let players: Box<[Player]> = settings.players.into();
-        let has_bots = players.iter().any(|player| player.bot.is_some());
-        let heap_bytes =
-            players.iter().map(Player::bytes).sum::<usize>().try_into().unwrap_or(u32::MAX);
+        let has_bots = settings.players.iter().any(|player| player.bot.is_some());
+        let (players, heap_bytes) = if *settings.players == **CLASSIC_PLAYERS {
+            (CLASSIC_PLAYERS.clone(), 0)
+        } else {
+            let bytes = settings.players.iter().map(Player::bytes).sum::<usize>();
+            (settings.players.into(), bytes.try_into().unwrap_or(u32::MAX))
+        };
         Ok(Self { size, win_length, first_player, move_timeout, players, has_bots, heap_bytes })
     }
 

@@ -104,7 +104,7 @@ impl Connection {
     ) -> Result<Vec<(GameId, Head)>, StoreError> {
         let (mut lasts, mut cursor) = (HashMap::new(), checkpoint);
         loop {
-            let rows = self.rows_after(cursor, 8192).await?;
+            let rows = self.page_after(cursor, 8192).await?.into_rows()?;
             let Some(last) = rows.last() else { break };
             cursor = last.position();
             for row in &rows {

@@ -3,10 +3,7 @@
 //! Parameters are `$1`, `$2` and so on. Two marks stand for what the dialects spell differently:
 //! `{list}` is the list in `$1` as a subquery, and `{rows}` is a `SELECT` of many rows.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use sqlx::{
     Arguments, AssertSqlSafe, FromRow, Postgres, Row as _, Sqlite,
@@ -18,7 +15,9 @@ use sqlx::{
 
 use super::{
     StoreError,
-    row::{NUMBER_COLUMNS, Row},
+    page::{POSTGRES_COLUMNS, Page, SQLITE_PACKING},
+    record::Position,
+    row::Row,
 };
 
 /// The most rows in one SQLite statement.
@@ -126,15 +125,24 @@ impl Connection {
         query: &str,
         values: impl IntoIterator<Item = Value>,
     ) -> Result<Vec<Row>, StoreError> {
-        let mut rows = if self.is_sqlite() {
-            let sql = format!("SELECT {} FROM ({query})", *SQLITE_PACKING);
-            let packed = self.fetch::<(Option<Vec<u8>>,)>(&sql, values).await?;
-            unpack(&packed.into_iter().find_map(|(bytes,)| bytes).unwrap_or_default())?
-        } else {
-            self.fetch(&format!("SELECT {} FROM ({query}) AS e", *POSTGRES_COLUMNS), values).await?
-        };
-        rows.sort_unstable_by_key(Row::position);
-        Ok(rows)
+        self.fetch_page(query, values).await?.into_rows()
+    }
+
+    /// The same, still to be unpacked, which can then overlap with the next query.
+    pub(super) async fn fetch_page(
+        &mut self,
+        query: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<Page, StoreError> {
+        if self.is_sqlite() {
+            let sql = format!("SELECT max(position), {} FROM ({query})", *SQLITE_PACKING);
+            let (last, packed): (Option<i64>, _) =
+                self.fetch(&sql, values).await?.pop().unwrap_or_default();
+            return Ok(Page { last: last.map(Position), packed, rows: Vec::new() });
+        }
+        let sql = format!("SELECT {} FROM ({query}) AS e", *POSTGRES_COLUMNS);
+        let rows: Vec<Row> = self.fetch(&sql, values).await?;
+        Ok(Page { last: rows.iter().map(Row::position).max(), packed: None, rows })
     }
 
     /// Runs a statement over `{rows}`: rows whose columns are named `column1` and on.
@@ -188,51 +196,6 @@ impl From<usize> for Value {
 impl FromIterator<i64> for Value {
     fn from_iter<I: IntoIterator<Item = i64>>(numbers: I) -> Self {
         Self::Ints(numbers.into_iter().map(Some).collect())
-    }
-}
-
-/// sqlx hands each SQLite row across threads, so a page travels as one value instead.
-static SQLITE_PACKING: LazyLock<String> = LazyLock::new(|| {
-    let numbers = NUMBER_COLUMNS.join(", ");
-    format!(
-        "CAST(json_group_array(json_array(json_array({numbers}), checksum, game_id, rules)) AS BLOB)"
-    )
-});
-
-static POSTGRES_COLUMNS: LazyLock<String> = LazyLock::new(|| {
-    let numbers = NUMBER_COLUMNS.map(|name| format!("e.{name}::bigint")).join(", ");
-    format!("{numbers}, checksum, game_id, rules")
-});
-
-fn unpack(packed: &[u8]) -> Result<Vec<Row>, StoreError> {
-    // Bytes that are not UTF-8 then fail their own row's checksum, and spare the rest.
-    let rows: Vec<(_, _, Option<String>, Option<String>)> =
-        serde_json::from_str(&String::from_utf8_lossy(packed))
-            .map_err(|error| StoreError::Unreadable(error.to_string()))?;
-    let row = |(numbers, checksum, game_id, rules): (_, _, Option<String>, Option<String>)| Row {
-        numbers,
-        checksum,
-        game_id: game_id.map(Arc::from),
-        rules: rules.map(Arc::from),
-    };
-    Ok(rows.into_iter().map(row).collect())
-}
-
-impl<'r, R: sqlx::Row> FromRow<'r, R> for Row
-where
-    usize: sqlx::ColumnIndex<R>,
-    Option<i64>: sqlx::Decode<'r, R::Database> + sqlx::Type<R::Database>,
-    Option<&'r str>: sqlx::Decode<'r, R::Database> + sqlx::Type<R::Database>,
-{
-    fn from_row(found: &'r R) -> Result<Self, sqlx::Error> {
-        let mut row = Self::default();
-        for (index, number) in row.numbers.iter_mut().chain([&mut row.checksum]).enumerate() {
-            *number = found.try_get_unchecked(index)?;
-        }
-        for (index, text) in (NUMBER_COLUMNS.len() + 1..).zip([&mut row.game_id, &mut row.rules]) {
-            *text = found.try_get_unchecked::<Option<&str>, _>(index)?.map(Arc::from);
-        }
-        Ok(row)
     }
 }
 

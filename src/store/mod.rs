@@ -9,6 +9,7 @@ mod changes;
 mod connection;
 mod location;
 pub(crate) mod maintenance;
+mod page;
 mod postgres;
 mod queries;
 mod record;

@@ -7,6 +7,7 @@ use super::{
     chain::Head,
     changes::stored_user,
     connection::{Connection, Value},
+    page::Page,
     record::{Damage, GameId, Notice, Position},
     row::{Coded, NUMBER_COLUMNS, Row},
 };
@@ -94,13 +95,13 @@ impl Connection {
         Ok(rows.into_iter().filter_map(|(id, ..)| GameId::parse(&id).ok()).collect())
     }
 
-    pub(super) async fn rows_after(
+    pub(super) async fn page_after(
         &mut self,
         after: Position,
         limit: usize,
-    ) -> Result<Vec<Row>, StoreError> {
+    ) -> Result<Page, StoreError> {
         let sql = "SELECT * FROM events WHERE position > $1 ORDER BY position LIMIT $2";
-        self.fetch_events(sql, [after.0.into(), limit.into()]).await
+        self.fetch_page(sql, [after.0.into(), limit.into()]).await
     }
 }
 

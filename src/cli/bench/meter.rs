@@ -26,7 +26,9 @@ pub(super) struct Meter {
 pub(super) struct Tally {
     meter: Arc<Meter>,
     count: u64,
-    pub overloaded: u64,
+    /// Timed calls that failed, which ends the run unless they were overloaded, and their time.
+    overloaded: u64,
+    refusing: Duration,
     micros: Histogram<u64>,
 }
 
@@ -35,6 +37,7 @@ pub(super) struct Report {
     unit: &'static str,
     count: u64,
     overloaded: u64,
+    refusal_mean_ms: f64,
     seconds: f64,
     rate: f64,
     p50_ms: f64,
@@ -61,12 +64,14 @@ impl Meter {
         unit: &'static str,
     ) -> anyhow::Result<Report> {
         let (mut count, mut overloaded, mut micros) = (0, 0, Histogram::<u64>::new(2)?);
+        let mut refusing = Duration::ZERO;
         while !callers.is_empty() {
             let done = tokio::time::timeout(Duration::from_millis(100), callers.join_next()).await;
             if let Ok(Some(tally)) = done {
                 let tally = tally??;
                 count += tally.count;
                 overloaded += tally.overloaded;
+                refusing += tally.refusing;
                 micros.add(tally.micros)?;
             }
             if !self.counts_games {
@@ -81,6 +86,7 @@ impl Meter {
             unit,
             count,
             overloaded,
+            refusal_mean_ms: refusing.as_secs_f64() * 1e3 / overloaded.max(1) as f64,
             seconds,
             rate: count as f64 / seconds,
             p50_ms,
@@ -96,7 +102,13 @@ impl Meter {
 
 impl Tally {
     pub fn new(meter: Arc<Meter>) -> anyhow::Result<Self> {
-        Ok(Self { meter, count: 0, overloaded: 0, micros: Histogram::new(2)? })
+        Ok(Self {
+            meter,
+            count: 0,
+            overloaded: 0,
+            refusing: Duration::ZERO,
+            micros: Histogram::new(2)?,
+        })
     }
 
     /// The clock starts when every caller has finished setting up.
@@ -116,7 +128,10 @@ impl Tally {
         call: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let started = Instant::now();
-        let reply = call.await?;
+        let reply = call.await.inspect_err(|_| {
+            self.overloaded += 1;
+            self.refusing += started.elapsed();
+        })?;
         self.record(count, started.elapsed());
         Ok(reply)
     }
@@ -134,7 +149,7 @@ impl Tally {
 
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { unit, count, overloaded, seconds, rate, p50_ms, p99_ms, p999_ms } = self;
+        let Self { unit, count, overloaded, seconds, rate, p50_ms, p99_ms, p999_ms, .. } = self;
         writeln!(formatter, "{count} {unit} in {seconds:.1} s: {rate:.0} a second")?;
         write!(
             formatter,

@@ -35,7 +35,7 @@ impl Player {
             let reply = loop {
                 let request = self.new_game();
                 let reply = tally.time(1, self.client.create_game(request)).await;
-                if let Some(reply) = served(reply, tally).await? {
+                if let Some(reply) = served(reply).await? {
                     break reply;
                 }
             };
@@ -106,7 +106,7 @@ impl Player {
     ) -> anyhow::Result<()> {
         let call = self.client.r#move(game.next_move()?);
         let reply = if count > 0 { tally.time(count, call).await } else { call.await };
-        served(reply, tally).await?.map_or(Ok(()), |reply| game.advance(&reply))
+        served(reply).await?.map_or(Ok(()), |reply| game.advance(&reply))
     }
 
     pub async fn create(
@@ -120,7 +120,7 @@ impl Player {
             let request = proto::BatchCreateGamesRequest { games: vec![self.new_game(); count] };
             let call = self.client.batch_create_games(request);
             let reply = if is_timed { tally.time(count, call).await } else { call.await };
-            for result in served(reply, tally).await?.into_iter().flat_map(|reply| reply.results) {
+            for result in served(reply).await?.into_iter().flat_map(|reply| reply.results) {
                 match result.outcome {
                     Some(created::result::Outcome::GameId(id)) => games.push(self.script(id)),
                     other => bail!("a game was not created: {other:?}"),
@@ -139,7 +139,7 @@ impl Player {
         let moves = games.iter().map(Script::next_move).collect::<anyhow::Result<_>>()?;
         let call = self.client.batch_move(proto::BatchMoveRequest { moves });
         let reply = if is_timed { tally.time(games.len(), call).await } else { call.await };
-        let results = served(reply, tally).await?.into_iter().flat_map(|reply| reply.results);
+        let results = served(reply).await?.into_iter().flat_map(|reply| reply.results);
         for (game, result) in games.iter_mut().zip(results) {
             match result.outcome {
                 Some(moved::result::Outcome::Played(reply)) => game.advance(&reply)?,
@@ -193,13 +193,9 @@ impl Script {
 }
 
 /// The reply, or `None` after a pause if the server was overloaded.
-async fn served<T>(
-    reply: Result<Response<T>, Status>,
-    tally: &mut Tally,
-) -> anyhow::Result<Option<T>> {
+async fn served<T>(reply: Result<Response<T>, Status>) -> anyhow::Result<Option<T>> {
     match reply {
         Err(status) if status.code() == Code::ResourceExhausted => {
-            tally.overloaded += 1;
             tokio::time::sleep(RETRY_DELAY).await;
             Ok(None)
         }

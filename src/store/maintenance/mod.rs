@@ -12,7 +12,7 @@ pub(crate) use rebuild::rebuild;
 pub(crate) use transfer::{export, import};
 pub(crate) use verify::verify;
 
-use super::{Connection, Position, Store, StoreError, row::Row};
+use super::{Connection, Position, Store, StoreError, page::Page, row::Row};
 use crate::engine::Time;
 
 const PAGE_ROWS: usize = 4096;
@@ -22,7 +22,7 @@ pub(crate) type Progress<'a> = &'a dyn Fn(u64, Option<u64>);
 
 /// Reads the whole log in order.
 struct Scan<'a> {
-    page: Vec<Row>,
+    page: Page,
     events: u64,
     total: u64,
     progress: Progress<'a>,
@@ -34,7 +34,7 @@ impl<'a> Scan<'a> {
         progress: Progress<'a>,
     ) -> Result<Self, StoreError> {
         let total = connection.count("events").await?;
-        let page = connection.rows_after(Position(i64::MIN), PAGE_ROWS).await?;
+        let page = connection.page_after(Position(i64::MIN), PAGE_ROWS).await?;
         Ok(Self { page, events: 0, total, progress })
     }
 
@@ -44,10 +44,12 @@ impl<'a> Scan<'a> {
         connection: &mut Connection,
         work: impl FnOnce(&[Row]) -> T,
     ) -> Result<Option<T>, StoreError> {
-        let Some(last) = self.page.last() else { return Ok(None) };
-        let reading = connection.rows_after(last.position(), PAGE_ROWS);
-        let (next, result) = tokio::join!(biased; reading, async { work(&self.page) });
-        self.events += self.page.len() as u64;
+        let page = std::mem::take(&mut self.page);
+        let Some(last) = page.last else { return Ok(None) };
+        let working = async { page.into_rows().map(|rows| (rows.len(), work(&rows))) };
+        let (next, worked) = tokio::join!(biased; connection.page_after(last, PAGE_ROWS), working);
+        let (count, result) = worked?;
+        self.events += count as u64;
         (self.progress)(self.events, Some(self.total));
         self.page = next?;
         Ok(Some(result))
