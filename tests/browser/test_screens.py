@@ -22,6 +22,8 @@ def test_the_largest_board_scrolls_zooms_and_redraws_only_what_changed(server, v
     page = visit("#game=g&seat=1")
     play(page, 50, 50)
     expect(marks(page)).to_have_count(1)
+    # Or the board would scroll under the pointer, which marks the cell that it lands on.
+    page.mouse.move(0, 0)
     page.evaluate("""() => {
         window.touched = new Set();
         new MutationObserver((changes) => changes.forEach(({ target }) => touched.add(target)))
