@@ -21,7 +21,7 @@ static CLASSIC_PLAYERS: LazyLock<Arc<[Player]>> = LazyLock::new(|| {
 });
 
 /// The size of the board, the line that wins, and who plays.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Rules {
     size: u8,
     win_length: u8,
@@ -147,6 +147,14 @@ impl Rules {
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.heap_bytes as usize
+    }
+}
+
+/// By the settings alone: how they are held in memory must not make a retry look different.
+impl PartialEq for Rules {
+    fn eq(&self, other: &Self) -> bool {
+        let numbers = |it: &Self| (it.size, it.win_length, it.first_player, it.move_timeout);
+        numbers(self) == numbers(other) && self.players == other.players
     }
 }
 

@@ -190,3 +190,12 @@ fn columns_line_up_beside_wide_symbols() {
     game.play(1, 0, 2).unwrap();
     assert_eq!(game.board(), ["🐱 .", "O  ."]);
 }
+
+#[test]
+fn rules_are_equal_however_their_defaults_were_spelled() {
+    let rules = |symbols| Rules::new(3, 3, symbols, 1).unwrap();
+    for spelling in [&[][..], &["", ""], &["X", ""], &["", "O"]] {
+        assert_eq!(rules(spelling), rules(&["X", "O"]));
+    }
+    assert_ne!(rules(&["O", "X"]), rules(&["X", "O"]));
+}
