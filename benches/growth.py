@@ -33,8 +33,10 @@ def start_up(database: Path) -> Figures:
 
 def replay(database: Path) -> Figures:
     command = [executable("tictactoe"), "verify", "--database", str(database)]
+    started = time.monotonic()
     events, _, seconds = re.findall(r"[\d.]+", subprocess.check_output(command, text=True))
-    return {"rate": int(events) / float(seconds)}
+    whole = time.monotonic() - started
+    return {"rate": int(events) / float(seconds), "rate_of_all_checks": int(events) / whole}
 
 
 def history() -> None:

@@ -2,9 +2,11 @@
 
 use std::{
     borrow::Cow,
+    fmt,
     sync::{Arc, LazyLock},
 };
 
+use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
 use sqlx::FromRow;
 
 use super::{
@@ -33,9 +35,8 @@ impl Page {
 /// sqlx hands each SQLite row across threads, so a page travels as one value instead.
 pub(super) static SQLITE_PACKING: LazyLock<String> = LazyLock::new(|| {
     let numbers = NUMBER_COLUMNS.join(", ");
-    format!(
-        "CAST(json_group_array(json_array(json_array({numbers}), checksum, game_id, rules)) AS BLOB)"
-    )
+    let row = format!("json_array({numbers}, checksum, game_id, rules)");
+    format!("CAST(group_concat({row}, '') AS BLOB)")
 });
 
 pub(super) static POSTGRES_COLUMNS: LazyLock<String> = LazyLock::new(|| {
@@ -46,15 +47,32 @@ pub(super) static POSTGRES_COLUMNS: LazyLock<String> = LazyLock::new(|| {
 fn unpack(packed: &[u8]) -> Result<Vec<Row>, StoreError> {
     // Bytes that are not UTF-8 then fail their own row's checksum, and spare the rest.
     let text = str::from_utf8(packed).map_or_else(|_| String::from_utf8_lossy(packed), Cow::from);
-    let rows: Vec<(_, _, Option<String>, Option<String>)> =
-        serde_json::from_str(&text).map_err(|error| StoreError::Unreadable(error.to_string()))?;
-    let row = |(numbers, checksum, game_id, rules): (_, _, Option<String>, Option<String>)| Row {
-        numbers,
-        checksum,
-        game_id: game_id.map(Arc::from),
-        rules: rules.map(Arc::from),
-    };
-    Ok(rows.into_iter().map(row).collect())
+    let rows = serde_json::Deserializer::from_str(&text).into_iter();
+    rows.collect::<Result<_, _>>().map_err(|error| StoreError::Unreadable(error.to_string()))
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(packed: D) -> Result<Self, D::Error> {
+        packed.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Row {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("the columns of an event")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut columns: A) -> Result<Self, A::Error> {
+        for number in self.numbers.iter_mut().chain([&mut self.checksum]) {
+            *number = columns.next_element()?.flatten();
+        }
+        for text in [&mut self.game_id, &mut self.rules] {
+            *text = columns.next_element::<Option<String>>()?.flatten().map(Arc::from);
+        }
+        Ok(self)
+    }
 }
 
 impl<'r, R: sqlx::Row> FromRow<'r, R> for Row

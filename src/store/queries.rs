@@ -100,8 +100,11 @@ impl Connection {
         after: Position,
         limit: usize,
     ) -> Result<Page, StoreError> {
-        let sql = "SELECT * FROM events WHERE position > $1 ORDER BY position LIMIT $2";
-        self.fetch_page(sql, [after.0.into(), limit.into()]).await
+        // With a LIMIT on the rows themselves, SQLite would copy each one before it packs it.
+        let sql = "SELECT * FROM events WHERE position > $1 AND position <= coalesce(
+            (SELECT position FROM events WHERE position > $1 ORDER BY position LIMIT 1 OFFSET $2),
+            (SELECT max(position) FROM events))";
+        self.fetch_page(sql, [after.0.into(), limit.saturating_sub(1).into()]).await
     }
 }
 

@@ -7,6 +7,8 @@ mod rebuild;
 mod transfer;
 mod verify;
 
+use std::time::{Duration, Instant};
+
 pub(crate) use backup::{backup, restore};
 pub(crate) use rebuild::rebuild;
 pub(crate) use transfer::{export, import};
@@ -25,6 +27,7 @@ struct Scan<'a> {
     page: Page,
     events: u64,
     total: u64,
+    time: Duration,
     progress: Progress<'a>,
 }
 
@@ -34,8 +37,9 @@ impl<'a> Scan<'a> {
         progress: Progress<'a>,
     ) -> Result<Self, StoreError> {
         let total = connection.count("events").await?;
+        let started = Instant::now();
         let page = connection.page_after(Position(i64::MIN), PAGE_ROWS).await?;
-        Ok(Self { page, events: 0, total, progress })
+        Ok(Self { page, events: 0, total, time: started.elapsed(), progress })
     }
 
     /// Gives `work` a page while the database reads the next. `None` after the last.
@@ -44,7 +48,7 @@ impl<'a> Scan<'a> {
         connection: &mut Connection,
         work: impl FnOnce(&[Row]) -> T,
     ) -> Result<Option<T>, StoreError> {
-        let page = std::mem::take(&mut self.page);
+        let (page, started) = (std::mem::take(&mut self.page), Instant::now());
         let Some(last) = page.last else { return Ok(None) };
         let working = async { page.into_rows().map(|rows| (rows.len(), work(&rows))) };
         let (next, worked) = tokio::join!(biased; connection.page_after(last, PAGE_ROWS), working);
@@ -52,6 +56,7 @@ impl<'a> Scan<'a> {
         self.events += count as u64;
         (self.progress)(self.events, Some(self.total));
         self.page = next?;
+        self.time += started.elapsed();
         Ok(Some(result))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -22,6 +22,7 @@ const MOST_PROBLEMS_LISTED: usize = 100;
 pub(crate) struct Report {
     pub events: u64,
     pub games: u64,
+    /// For reading and judging the log, without the checks of the other tables.
     pub replay_time: Duration,
     /// The first ones found.
     pub problems: Vec<String>,
@@ -41,8 +42,7 @@ struct Audit {
 }
 
 pub(crate) async fn verify(store: &Store, progress: Progress<'_>) -> Result<Report, StoreError> {
-    let (mut connection, started) = (store.snapshot().await?, Instant::now());
-    let connection = &mut connection;
+    let connection = &mut store.snapshot().await?;
     let checkpoint =
         if store.is_shared() { Position(i64::MAX) } else { connection.checkpoint().await? };
     let (mut audit, mut judge) = (Audit { checkpoint, ..Audit::default() }, Judge::default());
@@ -54,7 +54,7 @@ pub(crate) async fn verify(store: &Store, progress: Progress<'_>) -> Result<Repo
         audit.compare(connection, games).await?;
     }
     audit.report.events = scan.events;
-    audit.report.replay_time = started.elapsed();
+    audit.report.replay_time = scan.time;
     audit.check_totals(connection).await?;
     Ok(audit.report)
 }
