@@ -47,13 +47,8 @@ impl Appender {
             let end =
                 if changes.is_empty() { "ROLLBACK".into() } else { postgres::commit_at(head.0) };
             connection.script(&end).await?;
-        } else if changes.is_only_events() && Connection::is_one_statement(changes.notices.len()) {
-            // A lone statement is its own transaction, and saves two trips to SQLite's thread.
-            connection.write(changes).await?;
         } else {
-            connection.execute("BEGIN IMMEDIATE", []).await?;
-            connection.write(changes).await?;
-            connection.execute("COMMIT", []).await?;
+            connection.write_and_commit(changes).await?;
         }
         Ok(())
     }

@@ -11,8 +11,23 @@ use super::{
     connection::{Connection, Value},
     record::{GameId, Notice, Position},
     row::{Coded, Row},
+    statement::{SQLITE_ROWS, Statement},
 };
 use crate::engine::Game;
+
+/// Up to this many rows go to SQLite as one text. Each mix of sizes is prepared anew, so it is few.
+const JOINED_ROWS: usize = 8;
+
+const ADD_EVENTS: &str = "INSERT INTO events {rows}";
+const SAVE_GAMES: &str = "INSERT INTO games {rows} ON CONFLICT (game) DO UPDATE SET
+    status = excluded.status, last_position = excluded.last_position,
+    active_time = excluded.active_time, deadline = excluded.deadline,
+    bot_turn_time = excluded.bot_turn_time";
+const SAVE_USERS: &str = "INSERT INTO game_users {rows}
+    ON CONFLICT (game, user_id) DO UPDATE SET status = excluded.status";
+const SAVE_HEADS: &str =
+    "UPDATE games SET last_position = head.column2 FROM ({rows}) AS head WHERE game = head.column1";
+const ADD_TOMBSTONES: &str = "INSERT INTO deleted_games {rows}";
 
 #[derive(Default)]
 pub(crate) struct Changes {
@@ -70,13 +85,35 @@ impl Changes {
         self.tombstones.push([Value::Text(Some(id.0.clone())), position.0.into()]);
     }
 
-    pub(super) fn is_only_events(&self) -> bool {
-        self.games.is_empty()
-            && self.users.is_empty()
-            && self.heads.is_empty()
-            && self.removals.is_empty()
-            && self.tombstones.is_empty()
-            && self.checkpoint.is_none()
+    fn is_only_events(&self) -> bool {
+        self.is_only_rows() && self.derived_rows() == 0
+    }
+
+    /// Whether `row_statements` writes everything.
+    fn is_only_rows(&self) -> bool {
+        self.removals.is_empty() && self.checkpoint.is_none()
+    }
+
+    fn derived_rows(&self) -> usize {
+        self.games.len() + self.users.len() + self.heads.len() + self.tombstones.len()
+    }
+
+    fn row_statements(&self, is_sqlite: bool) -> Box<dyn Iterator<Item = Statement> + Send + '_> {
+        let events = self.notices.iter().map(|notice| Row::encode(&notice.record).into_values());
+        let users = self.users.iter().map(|((key, user), &status)| {
+            [key.0.into(), Value::Text(Some(user.clone())), status.into()]
+        });
+        let (games, heads) = (self.games.values().map(GameRow::values), self.heads.iter().cloned());
+        let all = Statement::over_rows(is_sqlite, ADD_EVENTS, events)
+            .chain(Statement::over_rows(is_sqlite, SAVE_GAMES, games))
+            .chain(Statement::over_rows(is_sqlite, SAVE_USERS, users))
+            .chain(Statement::over_rows(is_sqlite, SAVE_HEADS, heads))
+            .chain(Statement::over_rows(
+                is_sqlite,
+                ADD_TOMBSTONES,
+                self.tombstones.iter().cloned(),
+            ));
+        Box::new(all)
     }
 }
 
@@ -109,35 +146,30 @@ impl GameRow {
 impl Connection {
     /// Runs inside the caller's transaction.
     pub(super) async fn write(&mut self, changes: &Changes) -> Result<(), StoreError> {
-        let events = changes.notices.iter().map(event_values);
-        self.execute_rows("INSERT INTO events {rows}", events).await?;
-
-        let games = changes.games.values().map(GameRow::values);
-        let sql = "INSERT INTO games {rows} ON CONFLICT (game) DO UPDATE SET
-            status = excluded.status, last_position = excluded.last_position,
-            active_time = excluded.active_time, deadline = excluded.deadline,
-            bot_turn_time = excluded.bot_turn_time";
-        self.execute_rows(sql, games).await?;
-
-        let mut users = Vec::new();
-        for ((key, user), &status) in &changes.users {
-            users.push([key.0.into(), Value::Text(Some(user.clone())), status.into()]);
+        for Statement { sql, values } in changes.row_statements(self.is_sqlite()) {
+            self.execute(&sql, values).await?;
         }
-        let sql = "INSERT INTO game_users {rows}
-            ON CONFLICT (game, user_id) DO UPDATE SET status = excluded.status";
-        self.execute_rows(sql, users.into_iter()).await?;
-
-        let sql = "UPDATE games SET last_position = head.column2
-            FROM ({rows}) AS head WHERE game = head.column1";
-        self.execute_rows(sql, changes.heads.iter().cloned()).await?;
-
         self.remove(&changes.removals).await?;
-        self.execute_rows("INSERT INTO deleted_games {rows}", changes.tombstones.iter().cloned())
-            .await?;
         if let Some(position) = changes.checkpoint {
             self.execute("UPDATE checkpoint SET position = $1", [position.0.into()]).await?;
         }
         Ok(())
+    }
+
+    /// Writes as a transaction of its own, in as few trips to SQLite's thread as it can.
+    pub(super) async fn write_and_commit(&mut self, changes: &Changes) -> Result<(), StoreError> {
+        let events = changes.notices.len();
+        if changes.is_only_events() && events <= SQLITE_ROWS {
+            // A lone statement is its own transaction.
+            self.write(changes).await
+        } else if changes.is_only_rows() && events + changes.derived_rows() <= JOINED_ROWS {
+            let Statement { sql, values } = Statement::transaction(changes.row_statements(true));
+            self.execute(&sql, values).await
+        } else {
+            self.execute("BEGIN IMMEDIATE", []).await?;
+            self.write(changes).await?;
+            self.execute("COMMIT", []).await
+        }
     }
 
     async fn remove(&mut self, removals: &[Head]) -> Result<(), StoreError> {
@@ -176,10 +208,6 @@ impl Connection {
         self.execute("DELETE FROM game_users WHERE game IN {list}", [keys.clone()]).await?;
         self.execute("DELETE FROM games WHERE game IN {list}", [keys]).await
     }
-}
-
-fn event_values(notice: &Notice) -> [Value; 17] {
-    Row::encode(&notice.record).into_values()
 }
 
 pub(super) fn stored_users(game: &Game) -> impl Iterator<Item = Arc<str>> {

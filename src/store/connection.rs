@@ -1,7 +1,7 @@
 //! Runs one SQL text on either database.
 //!
-//! Parameters are `$1`, `$2` and so on. Two marks stand for what the dialects spell differently:
-//! `{list}` is the list in `$1` as a subquery, and `{rows}` is a `SELECT` of many rows.
+//! Parameters are `$1`, `$2` and so on. `{list}` stands for the list in `$1` as a subquery, which
+//! the dialects spell differently.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,8 +20,6 @@ use super::{
     row::Row,
 };
 
-/// The most rows in one SQLite statement.
-const SQLITE_ROWS: usize = 1024;
 /// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -144,41 +142,6 @@ impl Connection {
         let rows: Vec<Row> = self.fetch(&sql, values).await?;
         Ok(Page { last: rows.iter().map(Row::position).max(), packed: None, rows })
     }
-
-    /// Runs a statement over `{rows}`: rows whose columns are named `column1` and on.
-    /// The first column is never NULL.
-    pub(super) async fn execute_rows<const WIDTH: usize>(
-        &mut self,
-        sql: &str,
-        mut rows: impl ExactSizeIterator<Item = [Value; WIDTH]>,
-    ) -> Result<(), StoreError> {
-        if rows.len() == 0 {
-            return Ok(());
-        }
-        if !self.is_sqlite() {
-            let list = |mark: &str| (1..=WIDTH).map(|n| format!("{mark}{n}")).collect::<Vec<_>>();
-            let (arrays, names) = (list("$").join(","), list("column").join(","));
-            let select = format!("SELECT * FROM unnest({arrays}) AS given({names})");
-            return self.execute(&sql.replace("{rows}", &select), into_columns(rows)).await;
-        }
-        while rows.len() > 0 {
-            let count = rows.len().min(SQLITE_ROWS);
-            // Padding to four sizes for each doubling keeps the prepared statements few.
-            let padded = count.next_multiple_of((count.next_power_of_two() / 8).max(1));
-            let marks = format!("({}?),", "?,".repeat(WIDTH - 1)).repeat(padded);
-            let marks = marks.trim_end_matches(',');
-            let select = format!("SELECT * FROM (VALUES {marks}) WHERE column1 IS NOT NULL");
-            let padding = std::iter::repeat_n(Value::Int(None), (padded - count) * WIDTH);
-            let values = rows.by_ref().take(count).flatten().chain(padding);
-            self.execute(&sql.replace("{rows}", &select), values).await?;
-        }
-        Ok(())
-    }
-
-    /// Whether `execute_rows` writes this many rows in one statement.
-    pub(super) fn is_one_statement(rows: usize) -> bool {
-        rows <= SQLITE_ROWS
-    }
 }
 
 impl From<i64> for Value {
@@ -209,23 +172,6 @@ fn settle<T>(
         link.close_on_drop();
     }
     result
-}
-
-fn into_columns<const WIDTH: usize>(rows: impl Iterator<Item = [Value; WIDTH]>) -> [Value; WIDTH] {
-    let mut columns = [const { Value::Int(None) }; WIDTH];
-    for row in rows {
-        for (column, value) in columns.iter_mut().zip(row) {
-            let owned = |text: Option<Arc<str>>| text.as_deref().map(str::to_owned);
-            match (column, value) {
-                (Value::Ints(list), Value::Int(number)) => list.push(number),
-                (Value::Texts(list), Value::Text(text)) => list.push(owned(text)),
-                (column, Value::Int(number)) => *column = Value::Ints(vec![number]),
-                (column, Value::Text(text)) => *column = Value::Texts(vec![owned(text)]),
-                (column, list) => *column = list,
-            }
-        }
-    }
-    columns
 }
 
 fn sqlite_arguments(values: impl IntoIterator<Item = Value>) -> sqlx::Result<SqliteArguments> {

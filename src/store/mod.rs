@@ -16,6 +16,7 @@ mod record;
 mod row;
 mod schema;
 mod sqlite;
+mod statement;
 
 pub(crate) use appender::Appender;
 pub(crate) use chain::{Found, Head};

@@ -159,3 +159,20 @@ async fn random_and_truncated_requests_never_crash_the_server() {
     assert!(!server.log().contains("panicked"), "{}", server.log());
     assert_sound(&database);
 }
+
+#[tokio::test]
+async fn a_statement_that_fails_takes_its_whole_commit_with_it() {
+    let database = Database::sqlite();
+    Server::start(&database, &[]).await.stop().await;
+    let refuse =
+        "CREATE TRIGGER refuse BEFORE INSERT ON games BEGIN SELECT RAISE(ABORT, 'no'); END";
+    database.execute(refuse).await;
+    // A small commit goes to SQLite as one text, and a large one statement by statement.
+    for count in [1, 100] {
+        let server = Server::start(&database, &[]).await;
+        let request = BatchCreateGamesRequest { games: vec![classic(""); count] };
+        let reply = server.client().await.batch_create_games(request).await;
+        assert_eq!(reason(reply), "STORAGE_UNAVAILABLE");
+        assert_eq!(database.number("SELECT count(*) FROM events").await, 0);
+    }
+}
