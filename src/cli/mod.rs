@@ -17,6 +17,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::ensure;
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
+use tokio::runtime::{Builder, Runtime};
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
 ///
@@ -91,13 +92,14 @@ async fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
-        // SQLite has threads of its own, which every write waits for.
-        builder.worker_threads(spare_cores());
+fn runtime() -> std::io::Result<Runtime> {
+    let chosen = std::env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
+    // SQLite has threads of its own, which every write waits for.
+    match chosen.unwrap_or_else(spare_cores) {
+        // This one runs tasks strictly in turn, so a connection sends more with each system call.
+        0 | 1 => Builder::new_current_thread().enable_all().build(),
+        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
     }
-    builder.enable_all().build()
 }
 
 /// All cores but one, and at least one.

@@ -2,11 +2,13 @@
 
 use std::{
     convert::Infallible,
-    pin::pin,
+    future::{pending, poll_fn},
+    pin::{Pin, pin},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    task::Poll,
     time::Duration,
 };
 
@@ -139,12 +141,12 @@ impl Connections {
         let never_used = async {
             sleep(PATIENCE).await;
             if was_used.load(Ordering::Relaxed) {
-                std::future::pending::<()>().await;
+                pending::<()>().await;
             }
         };
         tokio::select! {
             biased;
-            _ = connection.as_mut() => return,
+            _ = after_other_tasks(connection.as_mut()) => return,
             () = self.closing.cancelled() => {}
             () = never_used => {}
         }
@@ -169,4 +171,18 @@ impl Connections {
         }
         Ok(Box::pin(self.web.clone().oneshot(request)).await?.map(Body::new))
     }
+}
+
+/// tokio runs a woken task next, so a connection would make a system call for every reply. One that
+/// wakes itself goes to the back of the queue, and then sends all that are ready at once.
+fn after_other_tasks<F: Future + Unpin>(mut future: F) -> impl Future<Output = F::Output> {
+    let mut has_waited = false;
+    poll_fn(move |context| {
+        has_waited = !has_waited;
+        if has_waited {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Pin::new(&mut future).poll(context)
+    })
 }

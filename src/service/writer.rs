@@ -23,7 +23,6 @@ use crate::{
 
 /// A turn stops taking jobs at this many operations, which bounds the time of a commit.
 const TURN_OPS: usize = 8192;
-const MOST_YIELDS: usize = 3;
 /// With nothing to do for this long, the writer checkpoints, polls other replicas or probes a
 /// failed database.
 const IDLE: Duration = Duration::from_millis(500);
@@ -123,11 +122,7 @@ impl Writer {
             next = tokio::time::timeout(IDLE, self.inbox.recv()).await.ok().flatten();
         }
         // While calls keep coming, those that have already arrived get to join this commit.
-        let mut queued = 0;
-        for _ in 0..MOST_YIELDS {
-            if mem::replace(&mut queued, self.inbox.len()) >= queued {
-                break;
-            }
+        if !self.inbox.is_empty() {
             tokio::task::yield_now().await;
         }
         let (came, mut ops) = (next.is_some(), 0);
