@@ -77,9 +77,13 @@ impl Rules {
             settings.players = CLASSIC_PLAYERS.to_vec();
         }
         let mut rules = Self::from_stored(settings)?;
-        check_players(&rules.players)?;
+        if !Arc::ptr_eq(&rules.players, &CLASSIC_PLAYERS) {
+            check_players(&rules.players)?;
+        }
         if rules.players.iter().any(|player| player.symbol.is_empty()) {
-            fill_symbols(Arc::make_mut(&mut rules.players));
+            let mut players = rules.players.to_vec();
+            fill_symbols(&mut players);
+            (rules.players, rules.heap_bytes) = hold(players);
         }
         Ok(rules)
     }
@@ -108,12 +112,7 @@ impl Rules {
             .move_timeout
             .map(|timeout| Duration::new(timeout.as_secs(), timeout.subsec_micros() * 1000));
         let has_bots = settings.players.iter().any(|player| player.bot.is_some());
-        let (players, heap_bytes) = if *settings.players == **CLASSIC_PLAYERS {
-            (CLASSIC_PLAYERS.clone(), 0)
-        } else {
-            let bytes = settings.players.iter().map(Player::bytes).sum::<usize>();
-            (settings.players.into(), bytes.try_into().unwrap_or(u32::MAX))
-        };
+        let (players, heap_bytes) = hold(settings.players);
         Ok(Self { size, win_length, first_player, move_timeout, players, has_bots, heap_bytes })
     }
 
@@ -167,6 +166,15 @@ impl InvalidField {
     pub fn field(&self) -> &str {
         &self.field
     }
+}
+
+/// The players as a game keeps them, and the memory that they add to it.
+fn hold(players: Vec<Player>) -> (Arc<[Player]>, u32) {
+    if *players == **CLASSIC_PLAYERS {
+        return (CLASSIC_PLAYERS.clone(), 0);
+    }
+    let bytes = players.iter().map(Player::bytes).sum::<usize>();
+    (players.into(), bytes.try_into().unwrap_or(u32::MAX))
 }
 
 fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {
