@@ -11,7 +11,7 @@ use crate::{
     store::{GameFilter, GameId, Position},
 };
 
-const MOST_BATCH_ITEMS: usize = 4096;
+pub(crate) const MOST_BATCH_ITEMS: usize = 4096;
 const MOST_PAGE_ITEMS: i32 = 1000;
 
 pub(super) fn game_id(text: &str) -> Result<GameId> {

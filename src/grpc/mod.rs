@@ -13,6 +13,7 @@ mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey};
+pub(crate) use from_proto::MOST_BATCH_ITEMS;
 pub(crate) use gateway::Gateway;
 pub(crate) use intake::{MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES};
 pub(crate) use status::code_name;

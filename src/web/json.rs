@@ -26,13 +26,13 @@ use tonic::{
 
 use super::{failure, sse};
 use crate::{
-    grpc::{Gateway, MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES},
+    grpc::{Gateway, MOST_BATCH_ITEMS, MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES},
     service::{Cause, Error},
 };
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// A full batch of games with 16 players each. Parsed, an object takes a hundred times its text.
-const MOST_OBJECTS: usize = 1 + 4096 * 17;
+const MOST_OBJECTS: usize = 1 + MOST_BATCH_ITEMS * 17;
 
 pub(super) fn routes(gateway: Arc<Gateway>, keepalive: Duration) -> Router {
     let path = format!("/{}/{{method}}", gateway.descriptor().full_name());

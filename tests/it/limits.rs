@@ -35,6 +35,34 @@ async fn a_request_is_one_message_of_at_most_4_mib() {
 }
 
 #[tokio::test]
+async fn a_flood_of_empty_items_is_refused_undecoded_but_the_fullest_batch_passes() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let seated = |seats| proto::CreateGameRequest {
+        size: Some(4),
+        players: vec![proto::Player::default(); seats],
+        move_timeout: Some(prost_types::Duration { seconds: 3600, nanos: 0 }),
+        ..classic("full")
+    };
+    let batch = |games| proto::BatchCreateGamesRequest { games };
+    let moves = vec![proto::MoveRequest::default(); 200_000];
+    for refused in [
+        client.create_game(seated(200_000)).await.map(drop),
+        client.batch_create_games(batch(vec![seated(200_000)])).await.map(drop),
+        client.batch_create_games(batch(vec![seated(100); 2000])).await.map(drop),
+        client.batch_move(proto::BatchMoveRequest { moves }).await.map(drop),
+    ] {
+        let message =
+            "request cannot be read: it has far more items or players than the limits allow";
+        assert_eq!(refused.as_ref().unwrap_err().message(), message);
+        assert_eq!(reason(refused), "INVALID_FIELD");
+    }
+    client.batch_create_games(batch(vec![seated(16); 4096])).await.unwrap();
+    assert_eq!(get(&mut client, "full").await.unwrap().players.len(), 16);
+}
+
+#[tokio::test]
 async fn stalled_large_requests_are_bounded_and_let_small_ones_pass() {
     let database = Database::new().await;
     let server = Server::start(&database, &["--request-timeout", "10m"]).await;
