@@ -34,4 +34,5 @@ mod rules;
 mod startup;
 mod terminal;
 mod tls;
+mod wal;
 mod watch;
