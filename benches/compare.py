@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
 """Compares durable writes with etcd and Redis, all on loopback and syncing before each reply.
 
-Needs etcd, redis-server, redis-cli and redis-benchmark on the PATH.
+Linux only. Needs etcd, redis-server, redis-cli and redis-benchmark on the PATH.
 """
 
 import argparse
+import os
 import subprocess
 import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from harness import (
     Figures,
@@ -30,9 +34,20 @@ return redis.call('XADD', 'moves', '*', 'game', KEYS[1], 'row', 1, 'col', 1, 'pl
 """
 
 
+def with_cpu(server: subprocess.Popen[bytes], load: Callable[[], Figures]) -> Figures:
+    """Adds the server's CPU time for each unit of work, which the client's share cannot blur."""
+
+    def cpu_seconds() -> float:
+        user, system = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    before, figures = cpu_seconds(), load()
+    return {**figures, "server_cpu_us": (cpu_seconds() - before) * 1e6 / figures["count"]}
+
+
 def tictactoe(flags: str, seconds: int) -> Figures:
     with scratch() as folder, serve(folder / "bench.db") as server:
-        return server.bench(f"{flags} --duration {seconds}s")
+        return with_cpu(server.process, partial(server.bench, f"{flags} --duration {seconds}s"))
 
 
 def etcd(connections: int, calls: int, seconds: int) -> Figures:
@@ -40,8 +55,9 @@ def etcd(connections: int, calls: int, seconds: int) -> Figures:
     flags = f"--listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls {peers}"
     with scratch() as folder:
         command = ["etcd", "--data-dir", str(folder), *flags.split()]
-        with daemon(command, lambda: fetch(f"{url}/health")):
-            return run_bench_target("etcd_put", url, connections, calls, seconds)
+        with daemon(command, lambda: fetch(f"{url}/health")) as process:
+            load = partial(run_bench_target, "etcd_put", url, connections, calls, seconds)
+            return with_cpu(process, load)
 
 
 def redis(seconds: int) -> Figures:
@@ -71,9 +87,11 @@ def redis(seconds: int) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=5)
+    # A run much shorter would be over before most of the batches' 3 x 3 games end.
+    parser.add_argument("--seconds", type=int, default=10)
     args = parser.parse_args()
     seconds: int = args.seconds
+    batches = f"--work batch --games {LIVE_GAMES}"
     medians = interleave(
         args.rounds,
         {
@@ -82,14 +100,18 @@ def main() -> None:
             "health check, 8 x 32": lambda: tictactoe("--work health", seconds),
             "tictactoe, one caller": lambda: tictactoe("--connections 1 --calls 1", seconds),
             "etcd, one caller": lambda: etcd(1, 1, seconds),
-            "tictactoe, batches": lambda: tictactoe(f"--work batch --games {LIVE_GAMES}", seconds),
+            "tictactoe, batches, 3 x 3": lambda: tictactoe(batches, seconds),
+            # Like the Redis script, this only moves: a game on this board outlasts the run.
+            "tictactoe, batches, 10 x 10": lambda: tictactoe(f"{batches} --size 10", seconds),
             "redis, pipelined": lambda: redis(seconds),
         },
     )
     show_ratio(medians, "tictactoe, 8 x 32", "etcd, 8 x 32")
+    show_ratio(medians, "etcd, 8 x 32", "tictactoe, 8 x 32", "server_cpu_us")
     show_ratio(medians, "tictactoe, 8 x 32", "health check, 8 x 32")
     show_ratio(medians, "tictactoe, one caller", "etcd, one caller")
-    show_ratio(medians, "tictactoe, batches", "redis, pipelined")
+    show_ratio(medians, "tictactoe, batches, 3 x 3", "redis, pipelined")
+    show_ratio(medians, "tictactoe, batches, 10 x 10", "redis, pipelined")
 
 
 if __name__ == "__main__":

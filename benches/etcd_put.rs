@@ -1,6 +1,6 @@
 //! Loads etcd with `Put`, through a client as light as `tictactoe bench`. `compare.py` runs it.
 //!
-//! Arguments: the URL, connections, calls on each, and seconds. Prints the rate as JSON.
+//! Arguments: the URL, connections, calls on each, and seconds. Prints count and rate as JSON.
 
 #[path = "../src/grpc/codec.rs"]
 mod codec;
@@ -20,7 +20,7 @@ struct Put {
     value: String,
 }
 
-#[tokio::main]
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let [url, connections, calls, seconds] = &args[..] else {
@@ -36,7 +36,8 @@ async fn main() -> anyhow::Result<()> {
         }
     }
     let puts = callers.join_all().await.into_iter().sum::<anyhow::Result<u32>>()?;
-    println!("{{\"rate\": {}}}", f64::from(puts) / started.elapsed().as_secs_f64());
+    let rate = f64::from(puts) / started.elapsed().as_secs_f64();
+    println!("{}", serde_json::json!({ "count": puts, "rate": rate }));
     Ok(())
 }
 
