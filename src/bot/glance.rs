@@ -10,6 +10,11 @@ use super::{
 };
 use crate::engine::{Game, PlayerId};
 
+/// Whether `player` has just one rival left.
+pub(super) fn is_duel(game: &Game, player: PlayerId) -> bool {
+    game.player_after(game.player_after(player)) == player
+}
+
 /// The cells on which `player` would complete a line. A cell may come up more than once.
 pub(super) fn winning_spots(grid: &Grid, player: PlayerId) -> impl Iterator<Item = Spot> {
     let one_short = Claim::Only { player, marks: grid.win_length as u8 - 1 };
@@ -44,8 +49,7 @@ pub(super) fn best_spot(
     blur: i64,
     rng: &mut Rng,
 ) -> Option<Spot> {
-    let next = game.player_after(player);
-    let is_duel = game.player_after(next) == player;
+    let (next, is_duel) = (game.player_after(player), is_duel(game, player));
     let pull = |marks: u8| i64::from(evaluation::pull(marks.into(), grid.win_length));
     // Running sums, so that a cell adds up its windows in O(1).
     let mut sums = Vec::with_capacity(grid.windows.len() + 1);

@@ -39,14 +39,10 @@ impl Grid {
         let mut grid = Self {
             size,
             win_length: game.rules().win_length().into(),
-            owners: vec![None; size * size],
+            owners: game.owners(),
             windows: Vec::new(),
             through: vec![Default::default(); size * size],
         };
-        for (player, cell) in game.marks() {
-            let spot = grid.spot(cell);
-            grid.owners[spot] = Some(player);
-        }
         let mut line = Vec::with_capacity(size);
         for (direction, &heading) in DIRECTIONS.iter().enumerate() {
             for start in 0..size * size {

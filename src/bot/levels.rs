@@ -31,8 +31,7 @@ pub(super) fn choose(
         |blur, rng: &mut Rng| block.or_else(|| glance::best_spot(game, grid, player, blur, rng));
     let search = |guess, sight, nodes: u64| {
         let meter = Meter::new(budget.nodes.min(nodes), budget.should_stop);
-        let is_duel = game.player_after(game.player_after(player)) == player;
-        if is_duel
+        if glance::is_duel(game, player)
             && meter.check().is_ok()
             && let Ok(position) = Position::new(grid, player, &meter)
         {

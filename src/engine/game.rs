@@ -207,7 +207,8 @@ impl Game {
         self.steps.get(usize::try_from(version.0.checked_sub(2)?).ok()?)
     }
 
-    fn owners(&self) -> Vec<Option<PlayerId>> {
+    /// Row by row, the player on each cell.
+    pub(crate) fn owners(&self) -> Vec<Option<PlayerId>> {
         let mut owners = vec![None; self.board.cell_count()];
         for (player, cell) in self.marks() {
             owners[self.board.index(cell)] = Some(player);
