@@ -139,8 +139,9 @@ async fn transcode(
     if method.is_server_streaming() {
         sse::resume(&mut message, &head.headers)?;
     }
-    let length = u32::try_from(message.encoded_len()).unwrap_or(u32::MAX).to_be_bytes();
-    Ok(Frame::data([&[0], &length[..], &message.encode_to_vec()].concat().into()))
+    let bytes = message.encode_to_vec();
+    let length = u32::try_from(bytes.len()).unwrap_or(u32::MAX).to_be_bytes();
+    Ok(Frame::data([&[0], &length[..], &bytes].concat().into()))
 }
 
 fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, Status> {
