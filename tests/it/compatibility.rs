@@ -41,14 +41,18 @@ async fn assert_holds_the_games_of_v1(database: &Database) {
 }
 
 #[tokio::test]
-async fn a_database_of_format_1_opens() {
-    let sqlite = (Database::sqlite(), include_str!("../fixtures/v1/sqlite.sql"));
-    let postgres =
-        Database::postgres().await.zip(Some(include_str!("../fixtures/v1/postgres.sql")));
-    for (database, dump) in [sqlite].into_iter().chain(postgres) {
-        database.execute(dump).await;
-        assert_holds_the_games_of_v1(&database).await;
-    }
+async fn a_sqlite_database_of_format_1_opens() {
+    let database = Database::sqlite();
+    database.execute(include_str!("../fixtures/v1/sqlite.sql")).await;
+    assert_holds_the_games_of_v1(&database).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_postgres_database_of_format_1_opens() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v1/postgres.sql")).await;
+    assert_holds_the_games_of_v1(&database).await;
 }
 
 #[tokio::test]

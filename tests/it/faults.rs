@@ -1,11 +1,7 @@
 //! Power cuts, failed writes and a full disk, on the disk that `support/disk.c` imitates.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{fs, path::PathBuf, process::Command};
 
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -15,8 +11,6 @@ use tonic_health::pb::{
 };
 
 use crate::support::{data::*, proto::*, streams::*, *};
-
-const BINARY: &str = env!("CARGO_BIN_EXE_tictactoe");
 
 struct Disk {
     database: Database,
@@ -37,8 +31,8 @@ impl Disk {
         Self { database, root }
     }
 
-    async fn serve(&self, binary: &Path, flags: &[&str]) -> Result<Server, String> {
-        let mut command = Command::new(binary);
+    async fn serve(&self, flags: &[&str]) -> Result<Server, String> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tictactoe"));
         command.env_clear().env("LD_PRELOAD", self.root.join("disk.so"));
         command.env("TEST_DISK", &self.root).args(["--database", &self.database.url]).args(flags);
         Server::spawn(command).await
@@ -122,18 +116,18 @@ impl Caller {
 }
 
 /// Cuts the power again and again, and returns the first loss of an acknowledged write.
-async fn first_loss(disk: &Disk, binary: &Path) -> Option<String> {
+async fn first_loss(disk: &Disk) -> Option<String> {
     let mut random = fastrand::Rng::with_seed(5);
     let mut callers: Vec<_> = (0..4).map(|name| Caller { name, acknowledged: 0 }).collect();
     // The first start, which makes the tables.
     for calls in [2, 5, 9, 20, 45] {
         disk.arm("cut", calls);
-        drop(disk.serve(binary, &[]).await);
+        drop(disk.serve(&[]).await);
         disk.disarm("cut");
         disk.discard_unsynced();
     }
     for round in 0..=16 {
-        let mut server = disk.serve(binary, &[]).await.unwrap();
+        let mut server = disk.serve(&[]).await.unwrap();
         let mut client = server.client().await;
         for caller in &callers {
             let (stored, acknowledged) = (caller.stored(&mut client).await, caller.acknowledged);
@@ -174,26 +168,21 @@ async fn first_loss(disk: &Disk, binary: &Path) -> Option<String> {
 
 #[tokio::test]
 async fn power_cuts_lose_no_acknowledged_write() {
-    assert_eq!(first_loss(&Disk::new(), BINARY.as_ref()).await, None);
+    assert_eq!(first_loss(&Disk::new()).await, None);
 }
 
 #[tokio::test]
-async fn the_same_power_cuts_lose_writes_with_synchronous_normal() {
+async fn the_same_power_cuts_lose_writes_on_a_disk_that_skips_syncs() {
     let disk = Disk::new();
-    let copy = disk.root.join("tictactoe-normal");
-    // Another process writes the copy. A handle in this one could leak into another test's child,
-    // and a file that is open for writing cannot be run.
-    let patch = r#"LC_ALL=C sed 's/synchronous =   FULL/synchronous = NORMAL/g' "$0" > "$1" &&
-        chmod +x "$1" && ! cmp -s "$0" "$1""#;
-    assert!(Command::new("sh").args(["-c", patch, BINARY]).arg(&copy).status().unwrap().success());
-    assert!(first_loss(&disk, &copy).await.is_some());
+    fs::write(disk.root.join("careless"), "").unwrap();
+    assert!(first_loss(&disk).await.is_some());
 }
 
 #[tokio::test]
 async fn no_failed_write_or_sync_brings_a_wrong_answer_or_a_loss() {
     let disk = Disk::new();
     let mut refusals = 0;
-    let mut server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    let mut server = disk.serve(&[]).await.unwrap();
     for nth in 1.. {
         let mut client = server.client().await;
         let mut caller = Caller { name: nth, acknowledged: 0 };
@@ -216,7 +205,7 @@ async fn no_failed_write_or_sync_brings_a_wrong_answer_or_a_loss() {
         server.exit_status().await;
         let has_struck = disk.disarm("fail");
         disk.discard_unsynced();
-        server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+        server = disk.serve(&[]).await.unwrap();
         assert_eq!(caller.stored(&mut server.client().await).await, 3, "call {nth}");
         if !has_struck {
             assert_eq!(disk.database.number("SELECT count(*) FROM events").await, 3 * nth as i64);
@@ -245,14 +234,14 @@ async fn await_health(server: &Server, expected: (ServingStatus, u16)) {
 #[tokio::test]
 async fn a_full_disk_refuses_writes_serves_reads_and_heals_by_itself() {
     let disk = Disk::new();
-    let server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    let server = disk.serve(&[]).await.unwrap();
     let mut client = server.client().await;
     create_all(&mut client, [classic("over"), classic("g")]).await;
     play(&mut client, "over", &WIN).await;
     drop(client);
     server.stop().await;
     // A restart leaves the finished game out of memory.
-    let server = disk.serve(BINARY.as_ref(), &[]).await.unwrap();
+    let server = disk.serve(&[]).await.unwrap();
     let mut client = server.client().await;
     play(&mut client, "g", &WIN[..2]).await;
     let mut watcher = watch_game(&mut client, "g", Some(3)).await.unwrap();

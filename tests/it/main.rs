@@ -1,6 +1,8 @@
 //! Tests through the real binary and a real database, a file for each topic.
 //!
-//! With `TICTACTOE_TEST_POSTGRES` set to a `postgres://` URL, they run on PostgreSQL.
+//! With `TICTACTOE_TEST_POSTGRES` set to a `postgres://` URL, they run on PostgreSQL. Add
+//! `-- --include-ignored` for those that can run nowhere else.
+#![cfg(feature = "server")]
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,

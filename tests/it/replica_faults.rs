@@ -50,8 +50,9 @@ async fn freeze_with_lock(database: &Database, victim: &Server, name: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_replica_killed_with_the_lock_loses_nothing() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let name = unique_name();
     let mut servers = with_victim(&database, &database.url, &name).await;
     let load = Load::on(&servers).await;
@@ -65,8 +66,9 @@ async fn a_replica_killed_with_the_lock_loses_nothing() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_replica_frozen_with_the_lock_loses_it_and_rejoins_when_it_thaws() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let name = unique_name();
     let servers = with_victim(&database, &database.url, &name).await;
     let load = Load::on(&servers).await;
@@ -79,7 +81,7 @@ async fn a_replica_frozen_with_the_lock_loses_it_and_rejoins_when_it_thaws() {
 }
 
 async fn survives(cut: Cut) {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let (proxy, name) = (Proxy::to(&database.url).await, unique_name());
     let servers = with_victim(&database, &proxy.url, &name).await;
     let load = Load::on(&servers).await;
@@ -95,23 +97,27 @@ async fn survives(cut: Cut) {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_replica_cut_off_before_its_commit_loses_the_lock() {
     survives(Cut::BeforeCommit).await;
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_replica_cut_off_in_the_middle_of_a_statement_loses_the_lock() {
     survives(Cut::MidStatement).await;
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_commit_whose_answer_is_held_up_is_not_doubled_by_retries() {
     survives(Cut::AfterCommit).await;
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn calls_are_unavailable_while_postgres_is_down_and_replicas_recover_alone() {
-    let Some(mut cluster) = Cluster::new().await else { return };
+    let mut cluster = Cluster::new().await;
     let servers = replicas(&cluster.url, 2).await;
     let load = Load::on(&servers).await;
     cluster.crash();
@@ -130,8 +136,9 @@ async fn calls_are_unavailable_while_postgres_is_down_and_replicas_recover_alone
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_closed_notification_connection_loses_no_event_and_comes_back() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let name = unique_name();
     let servers = with_victim(&database, &database.url, &name).await;
     let load = Load::on(&servers).await;
@@ -147,8 +154,9 @@ async fn a_closed_notification_connection_loses_no_event_and_comes_back() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn watchers_are_served_while_the_notification_connection_is_silent_and_it_is_replaced() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let proxy = Proxy::to(&database.url).await;
     let servers = [replica(&database.url).await.unwrap(), replica(&proxy.url).await.unwrap()];
     let [mut player, mut watcher] = clients(&servers).await.try_into().unwrap();

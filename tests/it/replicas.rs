@@ -6,8 +6,9 @@ use tonic::Code;
 use crate::support::{load::*, proto::*, streams::*, *};
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn of_moves_that_race_on_different_replicas_exactly_one_wins() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 3).await;
     let mut clients = clients(&servers).await;
     for round in 0..20 {
@@ -30,8 +31,9 @@ async fn of_moves_that_race_on_different_replicas_exactly_one_wins() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn every_read_on_one_replica_sees_what_another_acknowledged() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 2).await;
     let [mut one, mut other] = clients(&servers).await.try_into().unwrap();
     for round in 0..10 {
@@ -58,8 +60,9 @@ async fn every_read_on_one_replica_sees_what_another_acknowledged() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_games_stream_resumes_on_any_replica() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 3).await;
     let mut clients = clients(&servers).await;
     create(&mut clients[0], classic("g")).await;
@@ -76,8 +79,9 @@ async fn a_games_stream_resumes_on_any_replica() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn the_feed_skips_nothing_while_all_replicas_commit_and_its_reader_moves_between_them() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 3).await;
     let load = Load::on(&servers).await;
     for _ in 0..15 {
@@ -87,9 +91,10 @@ async fn the_feed_skips_nothing_while_all_replicas_commit_and_its_reader_moves_b
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn each_timeout_fires_once_though_every_replica_sweeps() {
     const GAMES: usize = 30;
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 3).await;
     let mut clients = clients(&servers).await;
     let move_timeout = Some(prost_types::Duration { seconds: 2, nanos: 0 });
@@ -111,8 +116,9 @@ async fn each_timeout_fires_once_though_every_replica_sweeps() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn replicas_start_and_migrate_at_the_same_moment() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     let servers = replicas(&database.url, 6).await;
     for mut client in clients(&servers).await {
         create(&mut client, classic("")).await;
@@ -122,8 +128,9 @@ async fn replicas_start_and_migrate_at_the_same_moment() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_foreign_schema_and_a_newer_one_are_refused_and_left_alone() {
-    let Some(database) = shared_database().await else { return };
+    let database = Database::postgres().await;
     database.execute("CREATE TABLE invoices (id int)").await;
     let log = replica(&database.url).await.err().unwrap();
     assert!(log.contains("not a tictactoe database"), "{log}");
@@ -141,10 +148,11 @@ async fn a_foreign_schema_and_a_newer_one_are_refused_and_left_alone() {
 
 #[cfg(unix)]
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn tls_to_postgres_is_verified_and_the_password_reaches_no_log() {
     use crate::support::cluster::{Cluster, PASSWORD};
 
-    let Some(mut cluster) = Cluster::new().await else { return };
+    let mut cluster = Cluster::new().await;
     let url = cluster.url.clone();
     let start = async |url: &str| {
         let mut command = tictactoe();

@@ -49,8 +49,9 @@ async fn one_server_on_sqlite_behaves_like_the_model() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn two_replicas_on_postgres_behave_like_the_model() {
-    let Ok(server) = std::env::var("TICTACTOE_TEST_POSTGRES") else { return };
+    let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
     over_seeds(7..10, async |seed| {
         let schema = Schema::create(&server).await;
         let met = Simulation::run(seed, schema.location(), 2).await;

@@ -28,15 +28,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `None`, and says so, unless PostgreSQL is under test and Debian's programs are installed.
-    pub async fn new() -> Option<Self> {
+    /// Runs the newest of Debian's programs.
+    pub async fn new() -> Self {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let programs = versions.map(|version| version.path().join("bin"));
         let programs = programs.filter(|folder| folder.join("initdb").exists()).max();
-        let Some(programs) = std::env::var_os("TICTACTOE_TEST_POSTGRES").and(programs) else {
-            eprintln!("skipped: needs TICTACTOE_TEST_POSTGRES, and initdb in /usr/lib/postgresql");
-            return None;
-        };
+        let programs = programs.expect("initdb in /usr/lib/postgresql");
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         // PostgreSQL refuses to run as root.
         if folder.path().metadata().unwrap().uid() == 0 {
@@ -60,7 +57,7 @@ impl Cluster {
         cluster.write("data/server.key", &identity.signing_key.serialize_pem());
         cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
         cluster.start().await;
-        Some(cluster)
+        cluster
     }
 
     pub async fn start(&mut self) {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
+const POSTGRES: &str = "TICTACTOE_TEST_POSTGRES";
+
 pub struct Database {
     /// What `--database` takes.
     pub url: String,
@@ -16,7 +18,7 @@ pub struct Database {
 impl Database {
     /// On PostgreSQL if the environment names a server, and else on SQLite.
     pub async fn new() -> Self {
-        Self::postgres().await.unwrap_or_else(Self::sqlite)
+        if std::env::var_os(POSTGRES).is_some() { Self::postgres().await } else { Self::sqlite() }
     }
 
     pub fn sqlite() -> Self {
@@ -24,16 +26,16 @@ impl Database {
         Self { url: folder.path().join("games.db").display().to_string(), folder, schema: None }
     }
 
-    /// A schema of its own, if the environment names a server.
-    pub async fn postgres() -> Option<Self> {
-        let server = std::env::var("TICTACTOE_TEST_POSTGRES").ok()?;
+    /// A schema of its own, on the server that the environment names.
+    pub async fn postgres() -> Self {
+        let server = std::env::var(POSTGRES).expect(POSTGRES);
         let schema = format!("test_{}", uuid::Uuid::now_v7().simple());
         let separator = if server.contains('?') { '&' } else { '?' };
         let url = format!("{server}{separator}options=-csearch_path%3D{schema}");
         let database =
             Self { url, folder: tempfile::tempdir().unwrap(), schema: Some(schema.clone()) };
         database.execute(&format!("CREATE SCHEMA {schema}")).await;
-        Some(database)
+        database
     }
 
     /// The SQLite file.

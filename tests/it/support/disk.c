@@ -6,6 +6,7 @@
 //   cut, fail   lose a byte with each write or sync. The call that takes the last one kills the
 //               process, or fails with EIO.
 //   full        makes every write fail with ENOSPC.
+//   careless    makes a sync of the WAL report success and keep nothing.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -96,7 +97,9 @@ int fsync(int fd) {
     if (!name) return syscall(SYS_fsync, fd);
     pthread_mutex_lock(&turn);
     int error = fault(0);
-    if (!error) keep(fd, name);
+    Path flag;
+    int skips = strstr(name, "-wal") && access(on_disk(flag, "", "careless"), F_OK) == 0;
+    if (!error && !skips) keep(fd, name);
     pthread_mutex_unlock(&turn);
     return error ? (errno = error, -1) : 0;
 }

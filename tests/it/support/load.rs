@@ -32,15 +32,6 @@ pub struct Load {
     follower: JoinHandle<()>,
 }
 
-/// A database for replicas. `None`, and says so, when the environment names no PostgreSQL.
-pub async fn shared_database() -> Option<Database> {
-    let database = Database::postgres().await;
-    if database.is_none() {
-        eprintln!("skipped: replicas need TICTACTOE_TEST_POSTGRES");
-    }
-    database
-}
-
 pub async fn replica(url: &str) -> Result<Server, String> {
     let mut command = tictactoe();
     command.args(["--database", url]);
