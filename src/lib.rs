@@ -1,20 +1,31 @@
 //! A referee for n x n tic-tac-toe.
 //!
 //! The `tictactoe` binary serves games over gRPC and logs every move durably. The rules that it
-//! uses are in [`engine`], which works without the server.
+//! uses are in [`engine`], which `default-features = false` builds without the server.
 
+#[cfg_attr(not(feature = "server"), allow(unused, reason = "the server uses the rest"))]
 pub mod engine;
 
+#[cfg(feature = "server")]
 mod bot;
+#[cfg(feature = "server")]
 mod cli;
+#[cfg(feature = "server")]
 mod grpc;
+#[cfg(feature = "server")]
 mod metrics;
+#[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
 mod service;
+#[cfg(feature = "server")]
 mod store;
+#[cfg(feature = "server")]
 mod telemetry;
+#[cfg(feature = "server")]
 mod web;
 
 /// The binary's entry point. Not part of the library's API.
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub use cli::main;

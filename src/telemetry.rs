@@ -10,9 +10,11 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::{
     Resource,
+    error::OTelSdkResult,
     propagation::TraceContextPropagator,
-    trace::{SdkTracer, SdkTracerProvider},
+    trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter},
 };
+use tokio::runtime::Handle;
 use tonic::{Code, codegen::http::HeaderMap};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
@@ -72,8 +74,9 @@ impl Tracer {
         {
             resource = resource.with_service_name(NAME);
         }
+        let exporter = opentelemetry_otlp::SpanExporter::builder().build()?;
         let provider = SdkTracerProvider::builder()
-            .with_batch_exporter(opentelemetry_otlp::SpanExporter::builder().build()?)
+            .with_batch_exporter(OnRuntime(Handle::current(), exporter))
             .with_resource(resource.build())
             .build();
         let tracer = provider.tracer(NAME);
@@ -113,6 +116,20 @@ impl Span {
             span.set_status(trace::Status::error(code.description()));
         }
         span.end();
+    }
+}
+
+/// The SDK exports from a plain thread of its own, and hyper's client needs tokio.
+#[derive(Debug)]
+struct OnRuntime(Handle, opentelemetry_otlp::SpanExporter);
+
+impl SpanExporter for OnRuntime {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        self.0.block_on(self.1.export(batch))
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.1.set_resource(resource);
     }
 }
 

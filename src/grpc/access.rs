@@ -71,6 +71,8 @@ impl ApiKey {
 impl Access {
     /// The first key signs tokens. Tokens of every key are accepted.
     pub fn new(keys: Vec<ApiKey>) -> Self {
+        // This fails only if it is installed already.
+        let _ = super::hs256::PROVIDER.install_default();
         let mut validation = Validation::new(Algorithm::HS256);
         // Checked against the service's clock instead, and with no leeway.
         validation.validate_exp = false;

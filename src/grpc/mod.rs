@@ -5,6 +5,7 @@ mod codec;
 mod from_proto;
 mod gateway;
 mod handlers;
+mod hs256;
 mod intake;
 mod page_token;
 #[cfg(test)]

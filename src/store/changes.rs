@@ -43,7 +43,7 @@ pub(crate) struct Changes {
 }
 
 /// A row of `games`.
-#[derive(Debug, PartialEq, sqlx::FromRow)]
+#[derive(Debug, PartialEq)]
 pub(super) struct GameRow {
     pub game: i64,
     pub game_id: String,

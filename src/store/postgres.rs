@@ -10,6 +10,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Access, OpenError, StoreError, schema};
 
+const MIGRATIONS: &[(&str, &str)] =
+    &[("log", include_str!("../../migrations/postgres/0001_log.sql"))];
 const READERS: u32 = 4;
 const CHANNEL: &str = "tictactoe";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -128,7 +130,7 @@ async fn migrate(options: &PgConnectOptions, access: Access) -> Result<(), OpenE
     if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
         applied = sqlx::query_as(schema::APPLIED).fetch_all(&mut *transaction).await?;
     }
-    let mut migrator = sqlx::migrate!("migrations/postgres");
+    let mut migrator = schema::migrator(MIGRATIONS);
     if schema::check(&migrator, &tables, &applied, access)? {
         migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
     }

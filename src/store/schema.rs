@@ -1,11 +1,22 @@
 //! Tells this service's databases from others, before anything is written to them.
 
-use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{
+    SqlStr,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+};
 
 use super::{Access, OpenError};
 
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
+
+/// Numbers the scripts from 1. sqlx's macro for this would compile SQLite and TLS a second time.
+pub(super) fn migrator(scripts: &[(&'static str, &'static str)]) -> Migrator {
+    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+    };
+    Migrator::with_migrations((1..).zip(scripts).map(migration).collect())
+}
 
 /// Accepts an empty database, or one whose first migration is ours. Unlike a mark in the file's
 /// header, that survives an SQL dump. Returns whether migrations are due.

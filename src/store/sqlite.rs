@@ -10,19 +10,18 @@ use std::{
 
 use sqlx::{
     ConnectOptions, Connection, SqliteConnection, SqlitePool,
-    migrate::Migrator,
     sqlite::{SqliteConnectOptions, SqlitePoolOptions},
 };
 
 use super::{Access, OpenError, schema};
 
-static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
+const MIGRATIONS: &[(&str, &str)] =
+    &[("log", include_str!("../../migrations/sqlite/0001_log.sql"))];
 
 const READERS: u32 = 4;
 
-/// The spaces before FULL leave room for the power-loss test to put NORMAL in a copy of the binary.
 const WRITER_SETTINGS: &str = "
-    PRAGMA synchronous =   FULL;
+    PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA journal_mode = WAL;
     PRAGMA secure_delete = ON;
@@ -63,7 +62,7 @@ impl Database {
             let mut link = options(&path).create_if_missing(true).connect().await?;
             sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
             if needs_migrating {
-                MIGRATOR.run_direct(None, &mut link, false).await?;
+                schema::migrator(MIGRATIONS).run_direct(None, &mut link, false).await?;
             }
             // SQLite opens a read-only file without complaint.
             sqlx::raw_sql("BEGIN IMMEDIATE; ROLLBACK").execute(&mut link).await?;
@@ -160,7 +159,7 @@ async fn read_schema(link: &mut SqliteConnection, access: Access) -> Result<bool
     if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
         applied = sqlx::query_as(schema::APPLIED).fetch_all(link).await?;
     }
-    schema::check(&MIGRATOR, &tables, &applied, access)
+    schema::check(&schema::migrator(MIGRATIONS), &tables, &applied, access)
 }
 
 fn foreign(error: sqlx::Error) -> OpenError {

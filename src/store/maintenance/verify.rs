@@ -92,10 +92,23 @@ impl Audit {
             }
         }
         let keys: Value = games.iter().map(|game| game.head.key.0).collect();
-        let rows = connection
-            .fetch::<GameRow>("SELECT * FROM games WHERE game IN {list}", [keys.clone()])
-            .await?;
-        let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
+        let rows =
+            connection.fetch("SELECT * FROM games WHERE game IN {list}", [keys.clone()]).await?;
+        let row = |(game, game_id, status, last_position, active_time, deadline, bot_turn_time)| {
+            (
+                game,
+                GameRow {
+                    game,
+                    game_id,
+                    status,
+                    last_position,
+                    active_time,
+                    deadline,
+                    bot_turn_time,
+                },
+            )
+        };
+        let rows: HashMap<_, _> = rows.into_iter().map(row).collect();
         let sql = "SELECT game, user_id, status FROM game_users WHERE game IN {list}";
         let users: HashSet<(i64, String, i64)> =
             connection.fetch(sql, [keys]).await?.into_iter().collect();
