@@ -3,6 +3,14 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 
 FROM ${BUILDER_IMAGE} AS builder
 WORKDIR /build
+# The dependencies get a layer of their own, built around an empty crate, so a change to the source
+# does not compile them again. Unlike a cache mount, that also works on the classic builder.
+COPY .cargo .cargo
+COPY Cargo.toml Cargo.lock ./
+RUN mkdir src && echo '//! Empty.' > src/lib.rs \
+    && printf '//! Empty.\nfn main() {}\n' > build.rs \
+    && cargo build --release --locked --lib \
+    && cargo clean --release --locked --package tictactoe
 COPY . .
 RUN cargo build --release --locked --bin tictactoe
 

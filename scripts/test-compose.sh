@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the Dockerfile and docker-compose.yml on a real engine, by default with stand-in base
-# images and a binary built on the host. lib/docker.sh says what that cannot show.
+# Runs the Dockerfile and docker-compose.yml on a real engine. lib/docker.sh describes the base
+# images, of which the default ones compile nothing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
@@ -18,8 +18,25 @@ move() {
     json_field winner
 }
 
-make_stand_ins
+# Prints the crates that the classic builder compiles after a change to a copy of the source.
+recompiled() {
+  mkdir "$scratch/changed"
+  git ls-files --cached --others --exclude-standard | xargs cp -p --parents -t "$scratch/changed"
+  echo '// A change.' >>"$scratch/changed/src/lib.rs"
+  on_exit docker image rm "$project-changed"
+  docker build --build-arg BUILDER_IMAGE --build-arg RUNTIME_IMAGE --tag "$project-changed" \
+    "$scratch/changed" 2>&1 | sed -nE 's/.*Compiling[^ ]* ([^ ]+) .*/\1/p'
+}
+
+# The classic builder has the fewest ways to cache.
+export DOCKER_BUILDKIT=0
+make_base_images
+started=$SECONDS
 compose_build
+if [[ $images != quick ]]; then
+  echo "The image took $((SECONDS - started)) s to build."
+  expect "a change to the source compiles only this crate" tictactoe "$(recompiled)"
+fi
 compose_up tictactoe
 expect "the server is not root" 10001 "$(compose exec -T tictactoe id -u)"
 expect "the port is on loopback only" "$address" "$(compose port tictactoe 50051)"

@@ -87,8 +87,8 @@ http_status() {
     "http://127.0.0.1:$TICTACTOE_HTTP_PORT$1"
 }
 
-make_stand_ins
-if [[ ! ${REAL_IMAGES:-} ]]; then
+make_base_images
+if [[ $images != official ]]; then
   make_postgres_stand_in
   make_nginx_stand_in
 fi

@@ -3,10 +3,14 @@
 # holds every file that the host's build read, and then delivers the host's binary.
 set -eu
 
-if [ "$*" != "build --release --locked --bin tictactoe" ]; then
-  echo "the stand-in for cargo does not know: cargo $*" >&2
-  exit 1
-fi
+case "$*" in
+  "build --release --locked --bin tictactoe") ;;
+  "build --release --locked --lib" | "clean --release --locked --package tictactoe") exit 0 ;;
+  *)
+    echo "the stand-in for cargo does not know: cargo $*" >&2
+    exit 1
+    ;;
+esac
 while read -r input; do
   if [ ! -e "$input" ]; then
     echo "the build context lacks $input: see .dockerignore" >&2

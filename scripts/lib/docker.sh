@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # Runs Compose without an image registry. Source it after common.sh.
 #
-# The base images are stand-ins, made of this machine's files by `docker import`. The builder has
-# no Rust: its `cargo` is cargo-shim.sh, which delivers a debug binary built on the host. So they
-# cannot show that the official images exist, or that the release build works in them.
-# REAL_IMAGES=1 pulls the official images and compiles in them.
+# IMAGES picks the base images:
+#   quick      (the default) A few of this machine's files. The builder's `cargo` is cargo-shim.sh,
+#              which delivers a debug binary from the host, so nothing compiles in Docker.
+#   bootstrap  Debian roots from `debootstrap`. The builder has gcc, the host's Rust and vendored
+#              crates, and really compiles. It cannot show that the official images exist.
+#   official   The Dockerfile's own, pulled from a registry.
 
 : "${scratch:?source common.sh first}"
 project=tictactoe-test-$$
+images=${IMAGES:-quick}
 touch "$scratch/empty.env"
 
 skip_without_docker() {
@@ -50,31 +53,49 @@ import_image() {
   on_exit docker image prune --all --force --filter "label=test-run=$project"
 }
 
-# What cargo needs: the manifest, the targets that it names, and what the host's build read.
+# What cargo needs: the manifest, the proto, and what the host's build read.
 build_inputs() {
   printf '%s\n' Cargo.toml Cargo.lock
-  git ls-files benches migrations proto
+  git ls-files proto
   cut -d: -f2- "${binary:?}.d" | tr ' ' '\n' | sed -n "s|^$(pwd -P)/||p" | grep -v '^target/'
 }
 
-# Makes both base images, and exports the Dockerfile's build arguments.
-make_stand_ins() {
-  [[ ${REAL_IMAGES:-} ]] && return
-  echo "Using stand-in base images and a debug binary from the host; nothing compiles in Docker."
+# make_quick_roots BUILDER RUNTIME
+make_quick_roots() {
   build_binary
-  local builder=$scratch/builder runtime=$scratch/runtime
+  make_root "$1"
+  install -D scripts/lib/cargo-shim.sh "$1/bin/cargo"
+  install -D "$binary" "$1/stand-in/tictactoe"
+  install -D -m 644 {,"$1"}/etc/ssl/certs/ca-certificates.crt
+  build_inputs >"$1/stand-in/inputs"
+  make_root "$2"
+  add_libraries "$2" "$binary"
+}
+
+# make_bootstrap_roots BUILDER RUNTIME
+make_bootstrap_roots() {
+  local toolchain
+  toolchain=$(rustc --print sysroot)
+  debootstrap --variant=minbase --include=gcc,libc6-dev,ca-certificates bookworm "$1" >/dev/null
+  debootstrap --variant=minbase bookworm "$2" >/dev/null
+  cp -a "$toolchain"/{bin,lib} "$1/usr/local/"
+  # cargo reads this file for every folder below it.
+  mkdir "$1/.cargo"
+  cargo vendor --locked "$1/vendor" 2>/dev/null | sed "s|$1||" >"$1/.cargo/config.toml"
+}
+
+# Makes both base images, and exports the Dockerfile's build arguments.
+make_base_images() {
+  echo "Base images: $images. See scripts/lib/docker.sh."
+  case $images in
+    official) return ;;
+    quick) make_quick_roots "$scratch/builder" "$scratch/runtime" ;;
+    bootstrap) make_bootstrap_roots "$scratch/builder" "$scratch/runtime" ;;
+    *) fail "IMAGES must be quick, bootstrap or official" ;;
+  esac
   export BUILDER_IMAGE=$project-builder RUNTIME_IMAGE=$project-runtime
-
-  make_root "$builder"
-  install -D scripts/lib/cargo-shim.sh "$builder/bin/cargo"
-  install -D "$binary" "$builder/stand-in/tictactoe"
-  install -D -m 644 {,"$builder"}/etc/ssl/certs/ca-certificates.crt
-  build_inputs >"$builder/stand-in/inputs"
-  import_image "$builder" "$BUILDER_IMAGE"
-
-  make_root "$runtime"
-  add_libraries "$runtime" "$binary"
-  import_image "$runtime" "$RUNTIME_IMAGE"
+  import_image "$scratch/builder" "$BUILDER_IMAGE"
+  import_image "$scratch/runtime" "$RUNTIME_IMAGE"
 }
 
 # Builds the project's images. They, its containers and its volumes go when the script ends.
