@@ -7,17 +7,23 @@
 pub mod engine;
 
 #[cfg(feature = "server")]
+mod admin;
+#[cfg(feature = "server")]
 mod bot;
 #[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "server")]
 mod grpc;
 #[cfg(feature = "server")]
+mod log;
+#[cfg(feature = "server")]
 mod metrics;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod service;
+#[cfg(all(test, feature = "server"))]
+mod simulation;
 #[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]

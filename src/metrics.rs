@@ -1,5 +1,7 @@
 //! The figures behind `/metrics`.
 
+use std::time::Duration;
+
 use prometheus_client::{
     encoding::{EncodeLabelSet, text},
     metrics::{
@@ -15,9 +17,9 @@ pub(crate) struct Metrics {
     registry: Registry,
     pub calls: Family<CallLabels, Counter>,
     pub call_seconds: Family<MethodLabel, Histogram, fn() -> Histogram>,
-    pub commit_seconds: Histogram,
-    pub checkpoint_commit_seconds: Histogram,
-    pub batch_events: Histogram,
+    commit_seconds: Histogram,
+    checkpoint_commit_seconds: Histogram,
+    batch_events: Histogram,
     pub storage_failures: Counter,
     pub queue_depth: Gauge,
     pub games_in_memory: Gauge,
@@ -82,6 +84,16 @@ impl Metrics {
                 Counter::default(),
             ),
             registry,
+        }
+    }
+
+    pub fn count_commit(&self, events: usize, time: Duration, has_checkpoint_slice: bool) {
+        if events > 0 {
+            self.commit_seconds.observe(time.as_secs_f64());
+            self.batch_events.observe(events as f64);
+            if has_checkpoint_slice {
+                self.checkpoint_commit_seconds.observe(time.as_secs_f64());
+            }
         }
     }
 

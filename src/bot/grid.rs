@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use crate::engine::{Cell, Game, PlayerId};
-
-const DIRECTIONS: [(isize, isize); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
+use crate::engine::{Cell, DIRECTIONS, Game, PlayerId};
 
 /// A cell's index, row by row.
 pub(super) type Spot = usize;
@@ -86,9 +84,9 @@ impl Grid {
         off(spot / self.size) + off(spot % self.size)
     }
 
-    fn shift(&self, spot: Spot, (rows, cols): (isize, isize), by: isize) -> Option<Spot> {
-        let row = (spot / self.size).checked_add_signed(rows * by)?;
-        let col = (spot % self.size).checked_add_signed(cols * by)?;
+    fn shift(&self, spot: Spot, (rows, cols): (i32, i32), by: i32) -> Option<Spot> {
+        let row = (spot / self.size).checked_add_signed((rows * by) as isize)?;
+        let col = (spot % self.size).checked_add_signed((cols * by) as isize)?;
         (row < self.size && col < self.size).then(|| row * self.size + col)
     }
 

@@ -10,11 +10,9 @@ use anyhow::{Context, bail, ensure};
 
 use super::{database::Database, progress_bar};
 use crate::{
+    admin,
     service::{Clock, SystemClock},
-    store::{
-        Access, Location, Store,
-        maintenance::{self, Progress},
-    },
+    store::{self, Access, Location, Progress, Store},
 };
 
 #[derive(clap::Subcommand)]
@@ -40,7 +38,13 @@ pub(super) enum Command {
         database: Database,
     },
     /// Write the log to standard output as JSON Lines
-    Export(Database),
+    Export {
+        #[command(flatten)]
+        database: Database,
+        /// Leave out damaged games, and name them on standard error
+        #[arg(long, env = "TICTACTOE_SKIP_DAMAGED")]
+        skip_damaged: bool,
+    },
     /// Fill an empty database from an export on standard input
     Import {
         #[command(flatten)]
@@ -58,18 +62,24 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             if let Location::Sqlite(path) = database.location()? {
                 ensure!(path.exists(), "there is no database {}", path.display());
             }
-            let events = on_store(&database, Access::Write, maintenance::rebuild).await?;
+            let events = on_store(
+                &database,
+                Access::Write,
+                async |store: &dyn Store, progress: Progress| admin::rebuild(store, progress).await,
+            )
+            .await?;
             println!("rebuilt the derived tables from {events} events");
         }
         Command::Backup { database, to } => {
-            let copy = async |store: &Store, _: Progress| maintenance::backup(store, &to).await;
-            on_store(&database, Access::Read, copy).await?;
+            let location = database.location()?;
+            with_progress(async |_: Progress| admin::backup(&location, &to).await).await?;
             println!("wrote {}", to.display());
         }
         Command::Restore { from, database } => {
             let location = database.location()?;
-            let restore =
-                async |_: Progress| maintenance::restore(&from, &location, SystemClock.now()).await;
+            let restore = async |progress: Progress| {
+                admin::restore(&from, &location, SystemClock.now(), progress).await
+            };
             let restored = with_progress(restore).await;
             let restored = restored
                 .with_context(|| format!("cannot restore {} to {location}", from.display()))?;
@@ -81,19 +91,25 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
                 println!("the database that was there is now {}", replaced.display());
             }
         }
-        Command::Export(database) => {
-            let export = async |store: &Store, progress: Progress| {
-                maintenance::export(store, BufWriter::new(io::stdout().lock()), progress).await
+        Command::Export { database, skip_damaged } => {
+            let export = async |store: &dyn Store, progress: Progress| {
+                admin::export(store, BufWriter::new(io::stdout().lock()), skip_damaged, progress)
+                    .await
             };
-            eprintln!("exported {} events", on_store(&database, Access::Read, export).await?);
+            let exported = on_store(&database, Access::Read, export).await?;
+            for (key, id) in exported.skipped {
+                let name = id.map(|id| format!(" {id}")).unwrap_or_default();
+                eprintln!("left out the damaged game{name}, created at position {key}");
+            }
+            eprintln!("exported {} events", exported.events);
         }
         Command::Import { database, restore } => {
             ensure!(
                 !io::stdin().is_terminal(),
                 "import reads standard input: tictactoe import < FILE"
             );
-            let import = async |store: &Store, progress: Progress| {
-                maintenance::import(
+            let import = async |store: &dyn Store, progress: Progress| {
+                admin::import(
                     store,
                     io::stdin().lock(),
                     restore.then(|| SystemClock.now()),
@@ -110,7 +126,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
 
 async fn verify(database: &Database) -> anyhow::Result<()> {
     let verify =
-        async |store: &Store, progress: Progress| Ok(maintenance::verify(store, progress).await?);
+        async |store: &dyn Store, progress: Progress| Ok(admin::verify(store, progress).await?);
     let report = on_store(database, Access::Read, verify).await?;
     report.problems.iter().for_each(|problem| println!("{problem}"));
     let (events, games, seconds) = (report.events, report.games, report.replay_time.as_secs_f64());
@@ -129,14 +145,17 @@ async fn verify(database: &Database) -> anyhow::Result<()> {
 async fn on_store<T>(
     database: &Database,
     access: Access,
-    work: impl AsyncFnOnce(&Store, Progress) -> anyhow::Result<T>,
+    work: impl AsyncFnOnce(&dyn Store, Progress) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let location = database.location()?;
-    let store = Store::open(&location, access).await;
-    let store = store.with_context(|| format!("cannot use the database {location}"))?;
-    let result = with_progress(async |progress: Progress| work(&store, progress).await).await;
-    store.close().await;
-    result
+    with_progress(async |progress: Progress| {
+        let store = store::open(&location, access, progress).await;
+        let store = store.with_context(|| format!("cannot use the database {location}"))?;
+        let result = work(&*store, progress).await;
+        store.close().await;
+        result
+    })
+    .await
 }
 
 /// Shows a spinner, which becomes a bar once the work says how much of it there is.

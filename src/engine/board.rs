@@ -5,7 +5,7 @@ use smallvec::{Array, SmallVec, smallvec};
 use super::player::PlayerId;
 
 /// Row, column, diagonal and anti-diagonal.
-const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
+pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cell {
@@ -103,13 +103,30 @@ impl Board {
         }
     }
 
-    /// The first winning run through `cell`, whole and from its upper left end.
-    pub fn run_through(
+    /// The ends of the first line that this mark completed, the upper left one first.
+    pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
+        let counters = match &self.lines {
+            Lines::Owners(owners) => return self.run_through(cell, player, owners),
+            Lines::Counters(counters) => counters,
+        };
+        let full = Counter { owner: Some(player), marks: self.size };
+        let line = counters_through(self.size, cell).find(|&line| counters[line] == full)?;
+        let (n, last) = (usize::from(self.size), self.size - 1);
+        let ends = match line {
+            _ if line < n => [(cell.row, 0), (cell.row, last)],
+            _ if line < 2 * n => [(0, cell.col), (last, cell.col)],
+            _ if line == 2 * n => [(0, 0), (last, last)],
+            _ => [(0, last), (last, 0)],
+        };
+        Some(ends.map(|(row, col)| Cell { row, col }))
+    }
+
+    fn run_through(
         &self,
         cell: Cell,
         player: PlayerId,
         owners: &[Option<PlayerId>],
-    ) -> Option<impl Iterator<Item = Cell>> {
+    ) -> Option<[Cell; 2]> {
         let step = move |(rows, cols): (i32, i32), by: i32| {
             self.cell(i32::from(cell.row) + rows * by, i32::from(cell.col) + cols * by)
         };
@@ -123,7 +140,7 @@ impl Board {
         DIRECTIONS.into_iter().find_map(|direction| {
             let (back, ahead) = (reach(direction, -1), reach(direction, 1));
             let wins = back + 1 + ahead >= i32::from(self.win_length);
-            wins.then(|| (-back..=ahead).filter_map(move |by| step(direction, by)))
+            wins.then(|| Some([step(direction, -back)?, step(direction, ahead)?]))?
         })
     }
 
@@ -136,7 +153,7 @@ impl Board {
     }
 }
 
-pub(super) fn spilled_bytes<A: Array>(list: &SmallVec<A>) -> usize {
+pub(crate) fn spilled_bytes<A: Array>(list: &SmallVec<A>) -> usize {
     usize::from(list.spilled()) * list.capacity() * size_of::<A::Item>()
 }
 

@@ -1,4 +1,4 @@
-//! Judges commands. Nothing here changes a game.
+//! Judges commands. Only `play` changes a game.
 
 use super::{
     board::Cell,
@@ -33,6 +33,43 @@ pub(crate) enum Decision {
 }
 
 impl Game {
+    /// Places a mark, and returns the winner's number, or 0 while nobody has won.
+    pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
+        let mark = Move { row, col, player, expected_version: None, by_bot: false };
+        if let Decision::New(event) = self.decide(Command::Move(mark), self.update_time())? {
+            self.apply(&event);
+        }
+        Ok(self.winner())
+    }
+
+    /// Whether the referee, asked at that time, would have logged just this event.
+    pub(crate) fn review(&self, event: &Event) -> Result<(), String> {
+        let command = match (event.action, self.timeout(event.time)) {
+            (_, Some(timeout)) if timeout == *event => return Ok(()),
+            (_, Some(_)) => {
+                return Err("the deadline had passed, and this is not its timeout".into());
+            }
+            (Action::TimedOut(_), None) => return Err("no deadline had passed".into()),
+            (Action::Resigned(player), None) => Command::Resign { player: player.number() },
+            (Action::Aborted, None) => Command::Abort,
+            (Action::Moved(player, cell), None) => Command::Move(Move {
+                row: cell.row.into(),
+                col: cell.col.into(),
+                player: player.number(),
+                expected_version: None,
+                by_bot: true,
+            }),
+        };
+        match self.decide(command, event.time).map_err(|refusal| refusal.to_string())? {
+            Decision::New(decided) if decided == *event => Ok(()),
+            Decision::New(decided) if decided.time != event.time => {
+                Err("it is earlier than the event before".into())
+            }
+            Decision::New(_) => Err("its outcome is not what the rules give".into()),
+            Decision::Repeat(version) => Err(format!("it repeats version {version}")),
+        }
+    }
+
     pub(crate) fn decide(&self, command: Command, now: Time) -> Result<Decision, Refusal> {
         // A clock that steps back must not reorder a game's events.
         let now = now.max(self.update_time());
@@ -45,7 +82,7 @@ impl Game {
 
     /// The event that takes the player on turn out, once the deadline has come.
     pub(crate) fn timeout(&self, now: Time) -> Option<Event> {
-        let Standing { next_player: Some(player), deadline: Some(deadline), .. } = self.standing()
+        let &Standing { next_player: Some(player), deadline: Some(deadline), .. } = self.standing()
         else {
             return None;
         };
@@ -165,7 +202,7 @@ impl Game {
         } else if self.standing().next_player == Some(player) {
             self.turn_after(player, now)
         } else {
-            self.standing()
+            self.standing().clone()
         }
     }
 

@@ -32,7 +32,7 @@ pub(crate) enum EndReason {
 pub(crate) struct Version(pub i32);
 
 /// Anything that happens to a game after its creation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Event {
     pub time: Time,
     pub action: Action,
@@ -49,7 +49,7 @@ pub(crate) enum Action {
 }
 
 /// Whose turn it is, or how the game ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Standing {
     pub status: Status,
     pub winner: Option<PlayerId>,
@@ -80,6 +80,10 @@ impl Standing {
 
 impl Version {
     pub const FIRST: Self = Self(1);
+
+    pub fn count(self) -> usize {
+        usize::try_from(self.0).unwrap_or(0)
+    }
 
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))

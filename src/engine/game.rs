@@ -5,11 +5,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{
     board::{Board, Cell, spilled_bytes},
-    decide::{Command, Decision, Move},
     event::{Action, EndReason, Event, Standing, Status, Version},
     player::{BotLevel, PlayerId},
-    refusal::Refusal,
     rules::Rules,
+    summary::{Summary, line_between},
     symbol,
     time::Time,
 };
@@ -44,15 +43,6 @@ impl Game {
     /// Starts a game on an empty board.
     pub fn new(rules: Rules) -> Self {
         Self::start(rules, Time::default())
-    }
-
-    /// Places a mark, and returns the winner's number, or 0 while nobody has won.
-    pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
-        let mark = Move { row, col, player, expected_version: None, by_bot: false };
-        if let Decision::New(event) = self.decide(Command::Move(mark), self.update_time)? {
-            self.apply(&event);
-        }
-        Ok(self.winner())
     }
 
     /// Whether the game goes on, and if not, how it ended.
@@ -94,14 +84,36 @@ impl Game {
 
     /// The row and column of each cell of the line that won. Empty if no line did.
     pub fn winning_line(&self) -> Vec<(i32, i32)> {
-        let (Some(EndReason::Line), Some(Action::Moved(player, cell))) =
-            (self.standing.end_reason, self.steps.last().map(|step| step.action))
+        line_between(self.line_ends())
+    }
+
+    /// The first and last cell of the line that won.
+    pub(crate) fn line_ends(&self) -> Option<[Cell; 2]> {
+        let (Some(EndReason::Line), Action::Moved(player, cell)) =
+            (self.standing.end_reason, self.steps.last()?.action)
         else {
-            return Vec::new();
+            return None;
         };
-        let owners = self.owners();
-        let run = self.board.run_through(cell, player, &owners).into_iter().flatten();
-        run.map(|cell| (cell.row.into(), cell.col.into())).collect()
+        self.board.line_through(cell, player)
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        Summary {
+            rules: self.rules.clone(),
+            version: self.version(),
+            standing: self.standing.clone(),
+            eliminated: self.eliminated,
+            line_ends: self.line_ends(),
+            create_time: self.create_time,
+            update_time: self.update_time,
+        }
+    }
+
+    /// The game at an earlier version. Steps keep no times, so it takes that version's own.
+    pub(crate) fn rewound(&self, version: Version, time: Time, standing: Standing) -> Self {
+        let mut game = Self::start(self.rules.clone(), self.create_time);
+        self.steps.iter().take(version.count().saturating_sub(1)).for_each(|&step| game.take(step));
+        Self { standing, update_time: time, ..game }
     }
 
     pub(crate) fn start(rules: Rules, now: Time) -> Self {
@@ -119,16 +131,20 @@ impl Game {
 
     /// Takes an event that this game just decided.
     pub(crate) fn apply(&mut self, event: &Event) {
-        match event.action {
+        self.take(Step { action: event.action, next_player: event.standing.next_player });
+        self.standing = event.standing.clone();
+        self.update_time = event.time;
+    }
+
+    fn take(&mut self, step: Step) {
+        match step.action {
             Action::Moved(player, cell) => self.board.place(cell, player),
             Action::Resigned(player) | Action::TimedOut(player) => {
                 self.eliminated |= 1 << player.index();
             }
             Action::Aborted => {}
         }
-        self.steps.push(Step { action: event.action, next_player: event.standing.next_player });
-        self.standing = event.standing;
-        self.update_time = event.time;
+        self.steps.push(step);
     }
 
     /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
@@ -157,17 +173,13 @@ impl Game {
         &self.rules
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        self.standing
+    pub(crate) fn standing(&self) -> &Standing {
+        &self.standing
     }
 
     pub(crate) fn version(&self) -> Version {
         // A game has a step for each cell and player at most.
         Version(self.steps.len() as i32 + 1)
-    }
-
-    pub(crate) fn create_time(&self) -> Time {
-        self.create_time
     }
 
     pub(crate) fn update_time(&self) -> Time {
@@ -178,8 +190,9 @@ impl Game {
         self.eliminated >> player.index() & 1 == 1
     }
 
-    pub(crate) fn seats(&self) -> impl Iterator<Item = PlayerId> + use<> {
-        (1..=self.rules.players().len()).filter_map(PlayerId::new)
+    /// One bit for each player who is out, the lowest for player 1.
+    pub(crate) fn eliminated(&self) -> u16 {
+        self.eliminated
     }
 
     /// The level of the player on turn, if that is a bot.

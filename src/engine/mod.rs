@@ -22,6 +22,7 @@ mod game;
 mod player;
 mod refusal;
 mod rules;
+mod summary;
 mod symbol;
 mod time;
 
@@ -30,9 +31,10 @@ pub use game::Game;
 pub use refusal::Refusal;
 pub use rules::{InvalidField, Rules};
 
-pub(crate) use board::Cell;
+pub(crate) use board::{Cell, DIRECTIONS, spilled_bytes};
 pub(crate) use decide::{Command, Decision, Move};
 pub(crate) use event::{Action, EndReason, Event, Standing, Version};
 pub(crate) use player::{BotLevel, Player, PlayerId};
 pub(crate) use rules::{MAX_USER_ID_BYTES, Settings};
+pub(crate) use summary::{Summary, line_between};
 pub(crate) use time::Time;

@@ -41,7 +41,8 @@ pub(crate) struct Player {
 
 impl Player {
     pub(super) fn bytes(&self) -> usize {
-        let heap = |text: &CompactString| usize::from(text.is_heap_allocated()) * text.len();
+        let heap =
+            |text: &str| if text.len() > size_of::<CompactString>() { text.len() } else { 0 };
         size_of::<Self>() + heap(&self.symbol) + heap(&self.user_id)
     }
 }

@@ -21,14 +21,15 @@ static CLASSIC_PLAYERS: LazyLock<Arc<[Player]>> = LazyLock::new(|| {
 });
 
 /// The size of the board, the line that wins, and who plays.
-#[derive(Clone, Debug, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rules {
     size: u8,
     win_length: u8,
     first_player: PlayerId,
     move_timeout: Option<Duration>,
     players: Arc<[Player]>,
-    /// What every move asks about `players`, kept here so that it need not touch them.
+    /// What every move asks about `players`, kept here so that it need not touch them. Both follow
+    /// from the players' values alone, so equal rules stay equal.
     has_bots: bool,
     heap_bytes: u32,
 }
@@ -146,14 +147,6 @@ impl Rules {
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.heap_bytes as usize
-    }
-}
-
-/// By the settings alone: how they are held in memory must not make a retry look different.
-impl PartialEq for Rules {
-    fn eq(&self, other: &Self) -> bool {
-        let numbers = |it: &Self| (it.size, it.win_length, it.first_player, it.move_timeout);
-        numbers(self) == numbers(other) && self.players == other.players
     }
 }
 

@@ -10,8 +10,8 @@ use subtle::{Choice, ConstantTimeEq};
 
 use crate::{
     engine::Time,
+    log::GameId,
     service::{Cause, Result},
-    store::GameId,
 };
 
 const LEAST_KEY_CHARS: usize = 16;
@@ -88,7 +88,7 @@ impl Access {
         &self,
         method: &str,
         authorization: Option<&[u8]>,
-        now: Time,
+        now: impl FnOnce() -> Time,
     ) -> Result<Option<Grant>> {
         if self.is_open() {
             return Ok(None);
@@ -109,7 +109,7 @@ impl Access {
         let grant = token
             .ok_or(Cause::CredentialsInvalid("the API key or token is not valid here"))?
             .claims;
-        if grant.expires() <= now {
+        if grant.expires() <= now() {
             return Err(TOKEN_EXPIRED.into());
         }
         if WATCHER_METHODS.contains(&method)

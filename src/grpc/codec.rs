@@ -56,7 +56,7 @@ impl<Received: Name + Default> tonic::codec::Decoder for Decoder<Received> {
         let may_have_too_many =
             message.remaining() > MOST_PARTS && Received::NAME.ends_with("Request");
         if may_have_too_many && count_parts(message.chunk(), 2) > MOST_PARTS {
-            // The gateway makes this an `INVALID_FIELD`, like every failure to decode.
+            // The intake layer makes this an `INVALID_FIELD`, like every failure to decode.
             return Err(Status::internal("it has far more items or players than the limits allow"));
         }
         self.0.decode(message)

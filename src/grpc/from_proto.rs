@@ -7,8 +7,9 @@ use crate::{
     engine::{
         BotLevel, InvalidField, MAX_USER_ID_BYTES, Move, Player, Rules, Settings, Status, Version,
     },
+    log::{GameId, Position},
     service::{NewGame, Result},
-    store::{GameFilter, GameId, Position},
+    store::{GameFilter, user_tag},
 };
 
 pub(crate) const MOST_BATCH_ITEMS: usize = 4096;
@@ -121,7 +122,7 @@ pub(super) fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
             format!("must be 1 to {MAX_USER_ID_BYTES} bytes; leave it unset for all users");
         return Err(InvalidField::new("user_id", problem).into());
     }
-    Ok(GameFilter { status, user_id: request.user_id.clone() })
+    Ok(GameFilter { status, tags: request.user_id.as_deref().map(user_tag).into_iter().collect() })
 }
 
 /// A duration above zero and up to `most`.

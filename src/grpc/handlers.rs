@@ -16,9 +16,9 @@ use super::{
     to_proto,
 };
 use crate::{
-    engine::Time,
+    engine::{Command, Summary, Time},
+    log::{GameId, Notice},
     service::{self, Error, Follower, Service},
-    store::Notice,
 };
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -27,7 +27,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 type Reply<T> = Result<Response<T>, Status>;
 type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
-pub(super) struct Handlers {
+pub(crate) struct Handlers {
     pub service: Service,
     pub access: Arc<Access>,
 }
@@ -66,7 +66,7 @@ impl GameService for Handlers {
         let games = from_proto::batch("games", request.into_inner().games)?;
         let (games, refusals) = split(games.into_iter().map(from_proto::new_game));
         let outcome = |result| match result {
-            Ok(id) => Outcome::GameId(crate::store::GameId::to_string(&id)),
+            Ok(id) => Outcome::GameId(GameId::to_string(&id)),
             Err(refusal) => Outcome::Refused(refusal),
         };
         let results = merge(refusals, self.service.create_many(games).await?);
@@ -90,12 +90,18 @@ impl GameService for Handlers {
     async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
         let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
         let id = from_proto::game_id(&request.game_id)?;
-        let snapshot = self.service.resign(id, from_proto::player(request.player)?).await?;
+        let snapshot = self
+            .service
+            .command(id, Command::Resign { player: from_proto::player(request.player)? })
+            .await?;
         Ok(Response::new(ResignResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> Reply<AbortGameResponse> {
-        let snapshot = self.service.abort(from_proto::game_id(&request.get_ref().game_id)?).await?;
+        let snapshot = self
+            .service
+            .command(from_proto::game_id(&request.get_ref().game_id)?, Command::Abort)
+            .await?;
         Ok(Response::new(AbortGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -110,8 +116,8 @@ impl GameService for Handlers {
         let limit = from_proto::page_size(request.page_size, 50)?.into();
         // Starts with room for the token, and counts each game's tag and length.
         let (mut games, mut bytes) = (Vec::new(), 32);
-        let take = |snapshot: &service::Snapshot| {
-            let game = to_proto::summary(snapshot);
+        let take = |id: &GameId, summary: &Summary| {
+            let game = to_proto::summary(id, summary);
             bytes += game.encoded_len() + 4;
             (bytes <= PAGE_BYTES).then(|| games.push(game)).is_some()
         };
@@ -232,8 +238,9 @@ fn split<T>(items: impl Iterator<Item = service::Result<T>>) -> (Vec<T>, Vec<Opt
 /// Puts the valid items' results back between the refusals.
 fn merge<T>(
     refusals: Vec<Option<Refusal>>,
-    mut results: impl Iterator<Item = service::Result<T>>,
+    results: Vec<service::Result<T>>,
 ) -> impl Iterator<Item = Result<T, Refusal>> {
+    let mut results = results.into_iter();
     refusals.into_iter().map_while(move |refusal| match refusal {
         Some(refusal) => Some(Err(refusal)),
         None => Some(results.next()?.map_err(Refusal::from)),

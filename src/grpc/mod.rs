@@ -3,20 +3,22 @@
 mod access;
 mod codec;
 mod from_proto;
-mod gateway;
 mod handlers;
 mod hs256;
-mod intake;
+mod layers;
+mod open;
 mod page_token;
-#[cfg(test)]
-mod simulation;
+mod router;
 mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey};
 pub(crate) use from_proto::MOST_BATCH_ITEMS;
-pub(crate) use gateway::Gateway;
-pub(crate) use intake::{MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES};
+#[cfg(test)]
+pub(crate) use handlers::Handlers;
+pub(crate) use layers::{MOST_REQUEST_BYTES, Meter};
+pub(crate) use open::report_health;
+pub(crate) use router::Router;
 pub(crate) use status::code_name;
 
 /// The code generated from `game.proto`.

@@ -1,7 +1,7 @@
 //! Page tokens of `ListGames`: a game's key, and a checksum that ties it to the filter.
 
 use super::proto::ListGamesRequest;
-use crate::{engine::InvalidField, service::Result, store::Position};
+use crate::{engine::InvalidField, log::Position, service::Result};
 
 pub(super) fn encode(before: Position, request: &ListGamesRequest) -> String {
     let mut hasher = crc32fast::Hasher::new();

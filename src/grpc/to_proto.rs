@@ -5,21 +5,24 @@ use prost_types::Timestamp;
 use super::proto::{self, event};
 use crate::{
     bot::{Suggestion, Verdict},
-    engine::{Action, BotLevel, EndReason, Player, PlayerId, Rules, Status, Time, Version},
+    engine::{
+        Action, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Status, Summary, Time, Version,
+        line_between,
+    },
+    log::{Fact, GameId, Notice},
     service::{Played, Snapshot},
-    store::{Fact, Notice},
 };
 
-pub(super) fn game(snapshot: &Snapshot) -> proto::Game {
-    proto::Game { cells: snapshot.game.cells(), board: snapshot.game.board(), ..summary(snapshot) }
+pub(super) fn game(Snapshot { id, game }: &Snapshot) -> proto::Game {
+    proto::Game { cells: game.cells(), board: game.board(), ..summary(id, &game.summary()) }
 }
 
 /// A game without its board.
-pub(super) fn summary(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
-    let standing = game.standing();
+pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
+    let standing = &game.standing;
     let event::Created { size, win_length, players, first_player, move_timeout } =
-        created(game.rules());
-    let eliminated = game.seats().filter(|&seat| game.is_eliminated(seat));
+        created(&game.rules);
+    let eliminated = (1..=16).filter(|player| game.eliminated >> (player - 1) & 1 == 1);
     proto::Game {
         game_id: id.to_string(),
         size,
@@ -27,28 +30,28 @@ pub(super) fn summary(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
         players,
         first_player,
         move_timeout,
-        version: game.version().0,
+        version: game.version.0,
         status: status(standing.status),
         winner: Some(number(standing.winner)),
         next_player: number(standing.next_player),
         end_reason: end_reason(standing.end_reason),
-        winning_line: cells(game.winning_line()),
-        eliminated_players: eliminated.map(PlayerId::number).collect(),
+        winning_line: cells(game.line_ends),
+        eliminated_players: eliminated.collect(),
         cells: Vec::new(),
         board: Vec::new(),
-        create_time: Some(timestamp(game.create_time())),
-        update_time: Some(timestamp(game.update_time())),
+        create_time: Some(timestamp(game.create_time)),
+        update_time: Some(timestamp(game.update_time)),
         move_deadline: standing.deadline.map(timestamp),
     }
 }
 
-pub(super) fn played(Played { version, standing, winning_line }: Played) -> proto::MoveResponse {
+pub(super) fn played(Played { version, standing, line_ends }: Played) -> proto::MoveResponse {
     proto::MoveResponse {
         winner: Some(number(standing.winner)),
         status: status(standing.status),
         next_player: number(standing.next_player),
         version: version.0,
-        winning_line: cells(winning_line),
+        winning_line: cells(line_ends),
     }
 }
 
@@ -126,8 +129,11 @@ fn created(rules: &Rules) -> event::Created {
     }
 }
 
-fn cells(line: Vec<(i32, i32)>) -> Vec<proto::Cell> {
-    line.into_iter().map(|(row, col)| proto::Cell { row: Some(row), col: Some(col) }).collect()
+fn cells(ends: Option<[Cell; 2]>) -> Vec<proto::Cell> {
+    line_between(ends)
+        .into_iter()
+        .map(|(row, col)| proto::Cell { row: Some(row), col: Some(col) })
+        .collect()
 }
 
 fn number(player: Option<PlayerId>) -> i32 {

@@ -21,21 +21,22 @@ use hyper_util::{
 };
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use crate::{grpc::Gateway, metrics::Metrics};
+use crate::{grpc::Router, metrics::Metrics};
 
 /// For a TLS handshake, a first request, and the headers of an HTTP/1 request.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// An accept that failed for want of descriptors fails again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 pub(crate) struct Limits {
     pub max_connections: usize,
@@ -46,7 +47,7 @@ pub(crate) struct Limits {
 }
 
 pub(super) struct Connections {
-    gateway: Arc<Gateway>,
+    grpc: Arc<Router>,
     web: axum::Router,
     tls: Option<TlsAcceptor>,
     http: auto::Builder<TokioExecutor>,
@@ -58,7 +59,7 @@ pub(super) struct Connections {
 
 impl Connections {
     pub fn new(
-        gateway: Arc<Gateway>,
+        grpc: Arc<Router>,
         web: axum::Router,
         metrics: &Metrics,
         tls: Option<TlsAcceptor>,
@@ -77,7 +78,7 @@ impl Connections {
             .keep_alive_interval(limits.keepalive)
             .keep_alive_timeout(limits.keepalive);
         Arc::new(Self {
-            gateway,
+            grpc,
             web,
             tls,
             http,
@@ -115,22 +116,22 @@ impl Connections {
         self.count.inc();
         // Without it the connection is only slower.
         let _ = stream.set_nodelay(true);
-        match &self.tls {
-            None => self.serve(stream).await,
-            Some(tls) => {
-                let handshake =
-                    self.closing.run_until_cancelled(timeout(PATIENCE, tls.accept(stream)));
-                match handshake.await {
-                    Some(Ok(Ok(stream))) => Box::pin(self.serve(stream)).await,
-                    Some(Ok(Err(error))) => tracing::debug!(%error, "a TLS handshake failed"),
-                    _ => {}
-                }
-            }
+        if let Some(stream) = self.secure(stream).await {
+            self.serve(stream).await;
         }
         self.count.dec();
     }
 
-    async fn serve(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    /// One type for both, so that hyper is compiled once.
+    async fn secure(&self, stream: TcpStream) -> Option<Stream> {
+        let Some(tls) = &self.tls else { return Some(Either::Left(stream)) };
+        let handshake = Box::pin(timeout(PATIENCE, tls.accept(stream)));
+        let stream = self.closing.run_until_cancelled(handshake).await?.ok()?;
+        let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
+        Some(Either::Right(Box::new(stream.ok()?)))
+    }
+
+    async fn serve(self: &Arc<Self>, stream: Stream) {
         let was_used = AtomicBool::new(false);
         let service = service_fn(|request| {
             was_used.store(true, Ordering::Relaxed);
@@ -167,7 +168,7 @@ impl Connections {
         let is_grpc = request.version() == Version::HTTP_2
             && content_type.is_some_and(|value| value.starts_with(b"application/grpc"));
         if is_grpc {
-            return Ok(self.gateway.call(request.map(Body::new)).await);
+            return Ok(self.grpc.call(request.map(Body::new)).await);
         }
         Ok(Box::pin(self.web.clone().oneshot(request)).await?.map(Body::new))
     }

@@ -5,15 +5,16 @@ pub(crate) mod tls;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow};
 pub(crate) use connections::Limits;
-use tokio::{net::TcpListener, time::timeout};
+use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tokio_rustls::TlsAcceptor;
+use tonic_health::server::HealthReporter;
 
 use crate::{
-    grpc::{Access, Gateway},
+    grpc::{self, Access, Router},
     service::{self, Service, SystemClock},
-    store::{self, Location, Store},
+    store::{self, Location},
     telemetry::Tracer,
     web,
 };
@@ -39,7 +40,7 @@ pub(crate) async fn serve(
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let Config { database, access, guard, tls, limits, service, tracer } = config;
-    let store = Store::open(&database, store::Access::Write).await;
+    let store = store::open(&database, store::Access::Write, &log_progress).await;
     let store = store.with_context(|| format!("cannot use the database {database}"))?;
 
     let address = listener.local_addr()?;
@@ -55,17 +56,28 @@ pub(crate) async fn serve(
         );
     }
 
-    let (service, mut writer) = Service::start(store.clone(), service, Arc::new(SystemClock));
-    let gateway = Gateway::new(service.clone(), access, tracer.clone()).await?;
-    let gateway = Arc::new(gateway.with_request_timeout(limits.request_timeout));
-    let web = web::routes(service.clone(), gateway.clone(), guard, address.ip(), limits.keepalive);
-    let connections = connections::Connections::new(gateway, web, service.metrics(), tls, limits);
-    tokio::spawn(service.clone().run_chores());
+    let (service, mut writer) = Service::start(store.clone(), service, Arc::new(SystemClock))?;
+    let (is_keyless, health) = (access.is_open(), HealthReporter::new());
+    let router =
+        Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
+    let router = Arc::new(router.await?);
+    let web = web::routes(
+        service.clone(),
+        router.clone(),
+        guard,
+        is_keyless,
+        address.ip(),
+        limits.keepalive,
+    );
+    let connections = connections::Connections::new(router, web, service.metrics(), tls, limits);
+    let mut tasks = JoinSet::new();
+    tasks.spawn(service.clone().run_chores());
+    tasks.spawn(grpc::report_health(service.clone(), health));
 
     tokio::select! {
         () = shutdown => tracing::info!("shutting down"),
         never = connections.accept_from(listener) => match never {},
-        _ = &mut writer => bail!("the writer stopped; every acknowledged write is in the database"),
+        error = first_end(&mut writer, &mut tasks) => return Err(error),
     }
     service.drain();
     if timeout(CONNECTIONS_GRACE, connections.close()).await.is_err() {
@@ -85,4 +97,24 @@ pub(crate) async fn serve(
     }
     tracer.flush().await;
     Ok(())
+}
+
+/// These end before a shutdown only by a panic. To go on would be to referee without timeouts.
+pub(crate) async fn first_end(
+    writer: &mut service::WriterEnd,
+    tasks: &mut JoinSet<()>,
+) -> anyhow::Error {
+    let what = tokio::select! {
+        _ = writer => "the writer",
+        Some(_) = tasks.join_next() => "a background task",
+    };
+    anyhow!("{what} stopped; every acknowledged write is in the database")
+}
+
+fn log_progress(done: u64, total: Option<u64>) {
+    const PAGE: u64 = store::PAGE_ROWS as u64;
+    if done <= PAGE || done.is_multiple_of(256 * PAGE) || Some(done) == total {
+        let total = total.unwrap_or(done);
+        tracing::info!("making the derived tables from the log: {done} of {total} events");
+    }
 }

@@ -1,54 +1,56 @@
 //! The games in memory. Only the writer sees them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
-use crate::store::{Damage, Fact, Found, GameId, Head, Notice, Position, Record};
+use super::error::{Cause, Result};
+use crate::{
+    log::{Chain, Fact, GameId, Position, Record},
+    store::{Changes, Found},
+};
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
 const SETTLED_KEPT: usize = 8192;
 /// The map's node and slot, and the allocator's rounding.
 const ENTRY_OVERHEAD_BYTES: usize = 112;
-/// Bounds one turn's search for something to evict.
+/// Bounds one search for something to evict.
 const MOST_SKIPS: usize = 256;
 
 pub(super) struct Cache {
     /// Oldest first. One that was used since it last came up for eviction goes round again.
     entries: LinkedHashMap<GameId, Entry>,
     settled: VecDeque<GameId>,
-    pins: HashMap<GameId, Pin>,
     /// Games that began to lag since the last checkpoint began, with their keys.
-    lagging: Vec<(Position, GameId)>,
+    pub lagging: Vec<(Position, GameId)>,
     bytes: usize,
     budget_bytes: usize,
 }
 
 pub(super) struct Entry {
     pub found: Found,
-    /// The store does not have the latest position yet. Evicting the game now would fork it.
-    pub lags: bool,
+    pub row: RowState,
     was_used: bool,
 }
 
-/// Holds a game in place while a job that needs it waits for a load.
+/// Until the store has the game's latest position, a load would fork it, so it must stay here.
 #[derive(Default)]
-struct Pin {
-    jobs: usize,
-    /// What other replicas appended meanwhile, which the load may have missed.
-    missed: Vec<Record>,
+pub(super) struct RowState {
+    pub lags: bool,
+    /// The number of the last batch that wrote the row.
+    saved_in: u64,
+}
+
+/// A game that is there and readable.
+pub(super) struct Open<'a> {
+    pub chain: &'a mut Chain,
+    pub row: &'a mut RowState,
 }
 
 impl Cache {
     pub fn new(budget_bytes: usize) -> Self {
-        Self {
-            entries: LinkedHashMap::default(),
-            settled: VecDeque::new(),
-            pins: HashMap::new(),
-            lagging: Vec::new(),
-            bytes: 0,
-            budget_bytes,
-        }
+        let (entries, settled) = Default::default();
+        Self { entries, settled, lagging: Vec::new(), bytes: 0, budget_bytes }
     }
 
     pub fn clear(&mut self) {
@@ -77,24 +79,20 @@ impl Cache {
             RawEntryMut::Occupied(slot) => {
                 let entry = slot.into_mut();
                 entry.was_used = true;
-                let (bytes, was_settled) = (entry.bytes(id), entry.is_settled());
+                let (bytes, was_settled) = (entry.bytes(), entry.is_settled());
                 (entry, bytes, was_settled)
             }
-            RawEntryMut::Vacant(slot) => (
-                slot.insert(
-                    id.clone(),
-                    Entry { found: Found::Absent, lags: false, was_used: false },
-                )
-                .1,
-                0,
-                false,
-            ),
+            RawEntryMut::Vacant(slot) => {
+                let entry =
+                    Entry { found: Found::Absent, row: RowState::default(), was_used: false };
+                (slot.insert(id.clone(), entry).1, 0, false)
+            }
         };
-        let lagged = entry.lags;
+        let lagged = entry.row.lags;
         let result = change(entry);
-        self.bytes = self.bytes - bytes + entry.bytes(id);
-        if let Some(head) = entry.head().filter(|_| entry.lags && !lagged) {
-            self.lagging.push((head.key, id.clone()));
+        self.bytes = self.bytes - bytes + entry.bytes();
+        if entry.row.lags && !lagged {
+            self.lagging.push((entry.key(), id.clone()));
         }
         if entry.is_settled() && !was_settled {
             self.settled.push_back(id.clone());
@@ -102,127 +100,110 @@ impl Cache {
         result
     }
 
-    /// Takes in what the store said, unless the game is here already and so at least as new.
-    pub fn admit(&mut self, id: &GameId, mut found: Found, lags: bool) {
-        if self.contains(id) {
-            return;
-        }
-        for record in self.pins.get(id).iter().flat_map(|pin| &pin.missed) {
-            advance(&mut found, record);
-        }
-        if let Found::Damaged(_, damage, _) = &found {
+    /// Takes in what the store said.
+    pub fn admit(&mut self, id: &GameId, found: Found, lags: bool) {
+        if let Found::Damaged(_, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
-        self.change(id, |entry| (entry.found, entry.lags) = (found, lags));
+        self.change(id, |entry| (entry.found, entry.row.lags) = (found, lags));
     }
 
-    /// Follows an event that another replica appended.
-    pub fn follow(&mut self, Notice { game_id, record }: &Notice) {
-        if self.contains(game_id) {
-            self.change(game_id, |entry| advance(&mut entry.found, record));
-        } else if let Some(pin) = self.pins.get_mut(game_id) {
-            pin.missed.push(record.clone());
+    /// Adds to that batch's changes what the game's row lacks.
+    pub fn save_if_lagging(&mut self, id: &GameId, changes: &mut Changes, batch: u64) {
+        let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.row.lags) else { return };
+        match &entry.found {
+            Found::Game(chain) => changes.save_progress(chain),
+            _ => changes.damaged.push(entry.key().0),
         }
+        entry.row.save_in(batch);
     }
 
-    pub fn pin(&mut self, id: &GameId) {
-        self.pins.entry(id.clone()).or_default().jobs += 1;
+    pub fn is_crowded(&self) -> bool {
+        self.settled.len() > SETTLED_KEPT || self.is_over_budget()
     }
 
-    pub fn unpin(&mut self, id: &GameId) {
-        match self.pins.get_mut(id) {
-            Some(pin) if pin.jobs > 1 => pin.jobs -= 1,
-            _ => drop(self.pins.remove(id)),
-        }
-    }
-
-    pub fn lagging_count(&self) -> usize {
-        self.lagging.len()
-    }
-
-    pub fn take_lagging(&mut self) -> Vec<(Position, GameId)> {
-        std::mem::take(&mut self.lagging)
-    }
-
-    /// The head to save for a game that lags. From here on it counts as saved.
-    pub fn take_head(&mut self, id: &GameId) -> Option<Head> {
-        let entry = self.entries.get_mut(id)?;
-        std::mem::take(&mut entry.lags).then(|| entry.head()).flatten()
-    }
-
-    pub fn evict(&mut self) {
-        while self.settled.len() > SETTLED_KEPT {
-            if let Some(id) = self.settled.pop_front()
-                && self.entries.get(&id).is_some_and(Entry::is_settled)
-            {
-                self.remove_if_free(&id);
+    /// Keeps the games that are `needed`, and those whose rows are newer than the `durable` batch.
+    pub fn evict(&mut self, durable: u64, needed: impl Fn(&GameId) -> bool) {
+        let is_free =
+            |id: &GameId, row: &RowState| !row.lags && row.saved_in <= durable && !needed(id);
+        for _ in SETTLED_KEPT..self.settled.len() {
+            let Some(id) = self.settled.pop_front() else { break };
+            match self.entries.get(&id).filter(|entry| entry.is_settled()) {
+                Some(entry) if is_free(&id, &entry.row) => self.remove(&id),
+                Some(_) => self.settled.push_back(id),
+                None => {}
             }
         }
         let mut skips = 0;
         while self.is_over_budget() && skips < MOST_SKIPS.min(self.len()) {
-            let Some(oldest) = self.entries.front().map(|(id, _)| id.clone()) else { break };
-            let was_used = self
-                .entries
-                .get_mut(&oldest)
-                .is_some_and(|entry| std::mem::take(&mut entry.was_used));
-            if was_used {
-                self.entries.to_back(&oldest);
-            } else if !self.remove_if_free(&oldest) {
-                self.entries.to_back(&oldest);
-                skips += 1;
+            let Some((id, entry)) = self.entries.iter_mut().next() else { break };
+            let (id, was_used) = (id.clone(), std::mem::take(&mut entry.was_used));
+            if !was_used && is_free(&id, &entry.row) {
+                self.remove(&id);
+            } else {
+                skips += usize::from(!was_used);
+                self.entries.to_back(&id);
             }
         }
     }
 
-    fn remove_if_free(&mut self, id: &GameId) -> bool {
-        let is_free =
-            !self.pins.contains_key(id) && self.entries.get(id).is_some_and(|entry| !entry.lags);
-        if is_free && let Some(entry) = self.entries.remove(id) {
-            self.bytes -= entry.bytes(id);
-        }
-        is_free
+    fn remove(&mut self, id: &GameId) {
+        self.bytes -= self.entries.remove(id).map_or(0, |entry| entry.bytes());
     }
 }
 
 impl Entry {
-    fn head(&self) -> Option<Head> {
-        match self.found {
-            Found::Game(head, _) | Found::Damaged(head, ..) => Some(head),
-            Found::Absent | Found::Deleted(_) => None,
+    pub fn open(&mut self, id: &GameId) -> Result<Open<'_>> {
+        match &mut self.found {
+            Found::Game(chain) => Ok(Open { chain, row: &mut self.row }),
+            Found::Absent => Err(Cause::NotFound(id.clone()).into()),
+            Found::Deleted(_) => Err(Cause::Deleted(id.clone()).into()),
+            Found::Damaged(_, damage) => Err((*damage).into()),
+        }
+    }
+
+    /// The last event that an answer about this id rests on.
+    pub fn last(&self) -> Position {
+        match &self.found {
+            Found::Game(chain) => chain.last(),
+            Found::Deleted(position) => *position,
+            Found::Absent | Found::Damaged(..) => Position::default(),
+        }
+    }
+
+    /// Applies a record that another replica appended, unless the entry already reflects it.
+    pub fn follow(&mut self, record: &Record) {
+        let followed = match (&mut self.found, &record.fact) {
+            (_, Fact::Deleted(_)) => return self.found = Found::Deleted(record.position),
+            (Found::Absent, _) => Chain::start(record).map(|chain| self.found = Found::Game(chain)),
+            (Found::Game(chain), _) if record.position > chain.last() => chain.follow(record),
+            _ => Ok(()),
+        };
+        if let Err(damage) = followed {
+            self.found = Found::Damaged(record.game, damage);
+        }
+    }
+
+    fn key(&self) -> Position {
+        match &self.found {
+            Found::Game(chain) => chain.key(),
+            Found::Damaged(key, _) => *key,
+            Found::Absent | Found::Deleted(_) => Position::default(),
         }
     }
 
     fn is_settled(&self) -> bool {
-        !matches!(&self.found, Found::Game(_, game) if !game.standing().is_over())
+        !matches!(&self.found, Found::Game(chain) if !chain.game().standing().is_over())
     }
 
-    fn bytes(&self, id: &GameId) -> usize {
-        let game = match &self.found {
-            Found::Game(_, game) => game.heap_bytes(),
-            _ => 0,
-        };
-        size_of::<Self>() + ENTRY_OVERHEAD_BYTES + id.as_str().len() + game
+    fn bytes(&self) -> usize {
+        let game = if let Found::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
+        size_of::<Self>() + ENTRY_OVERHEAD_BYTES + game
     }
 }
 
-/// Applies a record, unless `found` already reflects it.
-fn advance(found: &mut Found, record: &Record) {
-    let position = record.position;
-    match (&mut *found, &record.fact) {
-        (_, Fact::Deleted(_)) => *found = Found::Deleted(position),
-        (Found::Absent, Fact::Created(_, rules, _)) => {
-            let game = crate::engine::Game::start((**rules).clone(), record.time);
-            *found = Found::Game(Head { key: position, last: position }, game);
-        }
-        (Found::Game(head, game), _) if position > head.last => {
-            let fits = record.previous == Some(head.last)
-                && record.event().is_some_and(|event| game.replay(&event).is_ok());
-            head.last = position;
-            if !fits {
-                let damage = Damage { position, problem: "does not fit its game" };
-                *found = Found::Damaged(*head, damage, record.version);
-            }
-        }
-        _ => {}
+impl RowState {
+    pub fn save_in(&mut self, batch: u64) {
+        *self = Self { lags: false, saved_in: batch };
     }
 }

@@ -1,21 +1,24 @@
 //! Saves the latest positions of games in sorted slices, so that a move only has to append.
 
 use super::{batch::Batch, cache::Cache};
-use crate::store::{GameId, Position};
+use crate::{
+    log::{GameId, Position},
+    store::HeadRow,
+};
 
-/// Events between checkpoints. A restart after a crash reads this many again.
-const INTERVAL_EVENTS: std::ops::RangeInclusive<i64> = 100_000..=500_000;
-/// Within that range, wait for this many events for each row to be saved.
-const EVENTS_PER_ROW: i64 = 4;
+/// Wait for this many events for each row to be saved, as far as the store lets `games` lag.
+const EVENTS_PER_ROW: usize = 4;
 /// Rows in a slice, on top of one for each event of its commit, which keeps it ahead of the moves.
 const SLICE_ROWS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Checkpoints {
-    /// Where the last one began.
-    position: Position,
-    /// The games that the running one has yet to save, highest key first.
-    running: Option<Vec<(Position, GameId)>>,
+    /// `games` accounts for every event up to here, once the batches so far are committed.
+    pub position: Position,
+    /// The events that this writer has appended since the last one began.
+    pub events_since: usize,
+    /// Where the running one began, and the games that it has yet to save, highest key first.
+    running: Option<(Position, Vec<(Position, GameId)>)>,
 }
 
 /// How much to save with a commit.
@@ -24,51 +27,53 @@ pub(super) enum Pace {
     WhenDue,
     /// Begin now: the writer is idle, or the cache cannot shrink without it.
     Soon,
-    /// Leave nothing behind: the server stops, or other replicas load from these tables.
+    /// Leave nothing behind, as the server stops.
     Everything,
 }
 
 impl Checkpoints {
     pub fn at(position: Position) -> Self {
-        Self { position, running: None }
+        Self { position, ..Self::default() }
     }
 
-    pub fn is_running(&self) -> bool {
-        self.running.is_some()
+    /// Whether there is work that is worth a commit of its own.
+    pub fn has_work(&self, pace: Pace) -> bool {
+        self.running.is_some() || (pace != Pace::WhenDue && self.events_since > 0)
     }
 
-    /// Adds a slice to the batch, and returns the checkpoint's position if that was its last.
+    /// Adds a slice to the batch if one is due, and returns whether it did.
     pub fn advance(
         &mut self,
         cache: &mut Cache,
         batch: &mut Batch,
         pace: Pace,
-    ) -> Option<Position> {
-        let rows = i64::try_from(cache.lagging_count()).unwrap_or(0);
-        let interval =
-            (rows * EVENTS_PER_ROW).clamp(*INTERVAL_EVENTS.start(), *INTERVAL_EVENTS.end());
-        let behind = batch.head.0 - self.position.0;
+        most_lag: usize,
+    ) -> bool {
+        self.events_since += batch.changes.notices.len();
+        let interval = (cache.lagging.len() * EVENTS_PER_ROW).clamp(most_lag / 5, most_lag);
         let begins = match pace {
-            Pace::WhenDue => !self.is_running() && behind >= interval,
-            Pace::Soon => !self.is_running() && (behind > 0 || rows > 0),
-            Pace::Everything => behind > 0 || rows > 0,
+            Pace::WhenDue => self.running.is_none() && self.events_since >= interval,
+            Pace::Soon => self.running.is_none(),
+            Pace::Everything => true,
         };
-        if begins {
-            let games = self.running.get_or_insert_default();
-            games.append(&mut cache.take_lagging());
+        if begins && self.events_since > 0 {
+            let (position, games) = self.running.get_or_insert_default();
+            games.append(&mut cache.lagging);
             games.sort_unstable_by_key(|&(key, _)| std::cmp::Reverse(key));
-            self.position = batch.head;
+            (*position, self.events_since) = (batch.head, 0);
         }
-        let games = self.running.as_mut()?;
+        let Some((position, games)) = &mut self.running else { return false };
         let slice = match pace {
             Pace::Everything => games.len(),
             _ => games.len().min(SLICE_ROWS + batch.changes.notices.len()),
         };
-        for (_, id) in games.drain(games.len() - slice..).rev() {
-            if let Some(head) = cache.take_head(&id) {
-                batch.changes.save_head(head);
-            }
+        for (_, id) in games.drain(games.len() - slice..) {
+            cache.save_if_lagging(&id, &mut batch.changes, batch.number);
         }
-        self.running.take_if(|games| games.is_empty()).map(|_| self.position)
+        if games.is_empty() {
+            (self.position, self.running) = (*position, None);
+            batch.changes.head = Some(HeadRow::new(self.position));
+        }
+        true
     }
 }

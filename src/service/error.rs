@@ -2,7 +2,8 @@
 
 use crate::{
     engine::{Game, InvalidField, PlayerId, Refusal, Version},
-    store::{Damage, GameId, Position, StoreError},
+    log::{Damage, GameId, Position},
+    store::StoreError,
 };
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

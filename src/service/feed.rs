@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::broadcast;
 
-use crate::store::{GameId, Notice};
+use crate::log::{GameId, Notice};
 
 /// Together these bound the feed of all games to about 32 MiB, however many read it.
 const CHUNKS_KEPT: usize = 512;

@@ -6,16 +6,16 @@ use super::{
     Service,
     error::{Cause, Error, Result},
     feed::{self, Subscription, Update},
-    job::Snapshot,
-    reads::check_version,
+    reads::{Snapshot, check_version},
 };
 use crate::{
     engine::Version,
-    store::{Found, GameId, Notice, Position, Record},
+    log::{GameId, Notice, Position, Record},
+    store::{Found, Lane},
 };
 
 /// What a stalled reader holds at most.
-const GAME_PAGE_EVENTS: i32 = 256;
+const GAME_PAGE_EVENTS: usize = 256;
 const LOG_PAGE_EVENTS: usize = 1024;
 const LOG_PAGE_BYTES: usize = 512 << 10;
 
@@ -44,7 +44,7 @@ impl Service {
         let snapshot = self.read(id.clone()).await?;
         let latest = snapshot.game.version();
         let after = after.unwrap_or(latest);
-        check_version(&snapshot, after)?;
+        check_version(&snapshot.game, after).map_err(|error| error.about(&id))?;
         follower.is_behind = after < latest;
         if follower.is_behind || !snapshot.game.standing().is_over() {
             follower.cursor = Cursor::Game(id, after);
@@ -55,7 +55,7 @@ impl Service {
     /// Follows all games from after a position, or else from now. Also returns where it starts.
     pub async fn watch_log(&self, after: Option<Position>) -> Result<(Position, Follower)> {
         let mut follower = self.follower(None)?;
-        let mut reader = self.shared.store.reader().await?;
+        let mut reader = self.shared.store.reader(Lane::Callers).await?;
         let head = reader.head().await?;
         let asked = after.unwrap_or(head);
         if asked > head {
@@ -63,8 +63,10 @@ impl Service {
         }
         // The end of a gap is where the log stood right after the restore, so it is a fair cursor.
         let gaps = reader.lost_positions().await?;
-        if let Some(gap) = gaps.iter().find(|gap| (*gap.start()..*gap.end()).contains(&asked)) {
-            return Err(Cause::PositionLost { asked, intact: Position(gap.start().0 - 1) }.into());
+        if let Some((first, _)) =
+            gaps.iter().find(|&&(first, last)| (first..last).contains(&asked.0))
+        {
+            return Err(Cause::PositionLost { asked, intact: Position(first - 1) }.into());
         }
         follower.cursor = Cursor::Log(asked);
         Ok((asked, follower))
@@ -151,7 +153,13 @@ impl Cursor {
 
 async fn read_log(service: &Service, after: Position) -> Result<(Vec<Notice>, bool)> {
     let _room = service.shared.room_to_read()?;
-    let page = service.shared.store.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
+    let page = service
+        .shared
+        .store
+        .reader(Lane::Callers)
+        .await?
+        .notices_after(after, LOG_PAGE_EVENTS)
+        .await?;
     // The sound events go out first. The damage then ends the stream, and names its position.
     if let Some(Err(damage)) = page.first() {
         return Err((*damage).into());
@@ -164,9 +172,10 @@ async fn read_log(service: &Service, after: Position) -> Result<(Vec<Notice>, bo
 }
 
 async fn read_deletion(service: &Service, game_id: GameId) -> Result<(Vec<Notice>, bool)> {
-    let mut reader = service.shared.store.reader().await?;
-    if let Some((_, Found::Deleted(position))) = reader.load(vec![game_id.clone()]).await?.pop()
-        && let Some(row) = reader.row_at(position).await?
+    let mut reader = service.shared.store.reader(Lane::Callers).await?;
+    if let Some((_, Found::Deleted(position))) =
+        reader.load(std::slice::from_ref(&game_id)).await?.pop()
+        && let Some(row) = reader.rows_at(&[position.0]).await?.pop()
     {
         return Ok((vec![Notice { game_id, record: row.decode()? }], false));
     }

@@ -1,86 +1,94 @@
-//! What callers ask of the writer, and what they get back.
+//! What callers ask of the writer. An operation's type says what its reply is.
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::error::{Cause, Result};
-use crate::{
-    engine::{Command, Game, Rules, Standing, Time, Version},
-    store::{GameId, Head},
+use super::{
+    batch::Batch,
+    cache::{Cache, Entry},
+    error::{Error, Result},
 };
+use crate::log::{GameId, Position};
+
+/// Something to do to one game in memory.
+pub(super) trait Op: Send + 'static {
+    type Reply: Send + 'static;
+    /// Whether it may change anything.
+    const WRITES: bool;
+
+    fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Self::Reply>;
+
+    fn if_cold(&self) -> Cold<Self::Reply> {
+        Cold::Load
+    }
+}
+
+/// What an operation does about a game that is not in memory.
+pub(super) enum Cold<Reply> {
+    Load,
+    /// The server made the id, so the store need not be asked about it.
+    Unused,
+    Answer(Reply),
+}
+
+pub(super) type Replies<O> = Vec<Result<<O as Op>::Reply>>;
 
 /// Operations that run together and in order. Each succeeds or fails alone.
-pub(super) struct Job {
-    pub ops: Vec<(GameId, Op)>,
-    pub reply: oneshot::Sender<Result<Vec<Result<Reply>>>>,
+pub(super) struct Ops<O: Op> {
+    pub ops: Vec<(GameId, O)>,
+    pub replies: Replies<O>,
+    pub caller: oneshot::Sender<Result<Replies<O>>>,
     pub _room: OwnedSemaphorePermit,
 }
 
-pub(super) enum Op {
-    Read,
-    Create {
-        rules: Rules,
-        /// The server made the id, so the store need not be asked about it.
-        id_is_new: bool,
-        wants_game: bool,
-    },
-    Command(Command),
-    Delete,
-    /// Follows up on a stored due time. Aborts the game if its last event is at or before `idle`.
-    Tend {
-        idle: Option<Time>,
-    },
+/// `Ops` of any type, as the writer sees them.
+pub(super) trait AnyOps: Send {
+    fn len(&self) -> usize;
+    fn writes(&self) -> bool;
+    fn is_abandoned(&self) -> bool;
+    /// Visits the games that must be in memory before it can run.
+    fn needs<'a>(&'a self, visit: &mut dyn FnMut(&'a GameId));
+    /// Runs it and keeps the replies. Returns the last event that they rest on.
+    fn decide(&mut self, cache: &mut Cache, batch: &mut Batch) -> Position;
+    /// Sends the replies, or the error in their place.
+    fn answer(self: Box<Self>, error: Option<Error>);
 }
 
-pub(super) enum Reply {
-    Done,
-    Played(Played),
-    Game(Box<Snapshot>),
-}
+pub(super) type Job = Box<dyn AnyOps>;
 
-/// The result of a move.
-pub(crate) struct Played {
-    pub version: Version,
-    pub standing: Standing,
-    pub winning_line: Vec<(i32, i32)>,
-}
-
-/// A copy of a game, all of it durable.
-pub(crate) struct Snapshot {
-    pub id: GameId,
-    pub head: Head,
-    pub game: Game,
-}
-
-impl Job {
-    pub fn only_reads(&self) -> bool {
-        self.ops.iter().all(|(_, op)| matches!(op, Op::Read))
+impl<O: Op> AnyOps for Ops<O> {
+    fn len(&self) -> usize {
+        self.ops.len()
     }
 
-    /// The games that must be in memory before it can run.
-    pub fn needs(&self) -> impl Iterator<Item = &GameId> {
-        let stored =
-            self.ops.iter().filter(|(_, op)| !matches!(op, Op::Create { id_is_new: true, .. }));
-        stored.map(|(id, _)| id)
+    fn writes(&self) -> bool {
+        O::WRITES
     }
 
-    pub fn answer(self, replies: Result<Vec<Result<Reply>>>) {
+    fn is_abandoned(&self) -> bool {
+        self.caller.is_closed()
+    }
+
+    fn needs<'a>(&'a self, visit: &mut dyn FnMut(&'a GameId)) {
+        let stored = self.ops.iter().filter(|(_, op)| matches!(op.if_cold(), Cold::Load));
+        stored.for_each(|(id, _)| visit(id));
+    }
+
+    fn decide(&mut self, cache: &mut Cache, batch: &mut Batch) -> Position {
+        let mut rests_on = Position::default();
+        let run = |(id, op): &(GameId, O)| match op.if_cold() {
+            Cold::Answer(reply) if !cache.contains(id) => Ok(reply),
+            _ => cache.change(id, |entry| {
+                let reply = op.run(id, entry, batch);
+                rests_on = rests_on.max(entry.last());
+                reply.map_err(|error| error.about(id))
+            }),
+        };
+        self.replies = self.ops.iter().map(run).collect();
+        rests_on
+    }
+
+    fn answer(self: Box<Self>, error: Option<Error>) {
         // The caller may have left, which changes nothing.
-        let _ = self.reply.send(replies);
-    }
-}
-
-impl Reply {
-    pub fn played(self) -> Result<Played> {
-        match self {
-            Self::Played(played) => Ok(played),
-            _ => Err(Cause::Bug("a move got another kind of reply").into()),
-        }
-    }
-
-    pub fn snapshot(self) -> Result<Snapshot> {
-        match self {
-            Self::Game(snapshot) => Ok(*snapshot),
-            _ => Err(Cause::Bug("a reply lacks its game").into()),
-        }
+        let _ = self.caller.send(error.map_or(Ok(self.replies), Err));
     }
 }

@@ -1,102 +1,125 @@
-//! The writer's picture of the log: how it is built at the start, and kept up with other replicas.
+//! The writer's picture of the log: how it is built, filled on demand, and kept up with replicas.
 
-use super::{cache::Cache, checkpoint::Checkpoints, feed::Feed};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use hashlink::LinkedHashMap;
+
+use super::{cache::Cache, checkpoint::Checkpoints, job::Job, shared::Shared};
 use crate::{
-    engine::Status,
-    store::{Connection, GameFilter, Position, Store, StoreError},
+    log::{GameId, Position, Record},
+    store::{Found, Lane, Result, StoreError},
 };
 
-/// The most recent games in progress that start-up brings into memory.
-const WARM_GAMES: usize = 10_000;
-const WARM_BYTES: usize = 16 << 20;
-const PAGE: usize = 1000;
+const PAGE_EVENTS: usize = 4096;
+/// The most ids in one load.
+const LOAD_IDS: usize = 4096;
 /// Further behind than this, a replica forgets its games instead of following each event.
 const MOST_CATCH_UP_EVENTS: i64 = 50_000;
 
+pub(super) type Loaded = Result<Vec<(GameId, Found)>>;
+
 pub(super) struct Memory {
+    shared: Arc<Shared>,
     pub cache: Cache,
     pub checkpoints: Checkpoints,
+    /// The last event that is known to be durable.
     pub head: Position,
-    /// Rises whenever the cache is dropped, which outdates the loads under way.
-    pub epoch: u64,
+    /// Games to load, oldest wish first, each with what other replicas appended to it meanwhile.
+    /// However many jobs need a game, it is here once.
+    wanted: LinkedHashMap<GameId, Vec<Record>>,
+    pub load: Option<BoxFuture<'static, Loaded>>,
 }
 
 impl Memory {
-    pub fn new(cache_bytes: usize) -> Self {
-        let (cache, checkpoints) = (Cache::new(cache_bytes), Checkpoints::default());
-        Self { cache, checkpoints, head: Position::default(), epoch: 0 }
+    pub fn new(shared: Arc<Shared>) -> Self {
+        let cache = Cache::new(shared.options.cache_bytes);
+        let (checkpoints, head, wanted) = Default::default();
+        Self { shared, cache, checkpoints, head, wanted, load: None }
     }
 
-    /// Replays the games whose latest position the derived tables lack. It only reads, so it works
-    /// on a full disk.
-    pub async fn recover(&mut self, store: &Store, feed: &Feed) -> Result<(), StoreError> {
-        let mut reader = store.reader().await?;
-        self.restart_at(reader.head().await?, feed);
-        if !store.is_shared() {
-            let checkpoint = reader.checkpoint().await?;
-            self.checkpoints = Checkpoints::at(checkpoint);
-            for games in reader.lagging(checkpoint).await?.chunks(PAGE) {
-                for (id, found) in reader.replay(games).await? {
-                    self.cache.admit(&id, found, true);
-                }
-            }
+    /// Starts afresh, and replays the games whose rows lag. It only reads, so it works on a full disk.
+    pub async fn recover(&mut self) -> Result<()> {
+        let mut reader = self.shared.store.reader(Lane::Service).await?;
+        let (row, last) = reader.ends().await?;
+        let wrong =
+            || StoreError::Unfit("the row of `head` is wrong; restart, which mends it".into());
+        let checkpoint = Position(row.filter(|row| row.is_intact()).ok_or_else(wrong)?.position);
+        self.restart_at(last.max(checkpoint));
+        self.checkpoints = Checkpoints::at(checkpoint);
+        self.checkpoints.events_since = usize::from(checkpoint < self.head);
+        for (id, found) in reader.lagging(checkpoint, self.head).await? {
+            self.cache.admit(&id, found, true);
         }
         Ok(())
     }
 
-    /// Loads recent games, so that their first moves after a restart need not wait.
-    pub async fn warm(&mut self, store: &Store) -> Result<(), StoreError> {
-        let mut reader = store.reader().await?;
-        let filter = GameFilter { status: Some(Status::InProgress), user_id: None };
-        let mut before = self.head.next();
-        for _ in 0..WARM_GAMES / PAGE {
-            let mut games = reader.list_games(&filter, before, PAGE).await?;
-            let Some((_, oldest)) = games.last() else { break };
-            before = oldest.key;
-            games.retain(|(id, _)| !self.cache.contains(id));
-            for (id, found) in reader.replay(&games).await? {
-                // Another replica may have deleted it between the two reads.
-                if matches!(found, crate::store::Found::Game(..)) {
-                    self.cache.admit(&id, found, false);
+    /// Whether the job's games are all here. Those that are not will be loaded.
+    pub fn prepare(&mut self, job: &Job) -> bool {
+        let mut is_ready = true;
+        job.needs(&mut |id| {
+            if !self.cache.contains(id) {
+                is_ready = false;
+                if !self.wanted.contains_key(id) {
+                    self.wanted.insert(id.clone(), Vec::new());
                 }
             }
-            if self.cache.is_over_budget() || self.cache.bytes() > WARM_BYTES {
-                break;
-            }
+        });
+        is_ready
+    }
+
+    pub fn begin_load(&mut self) {
+        if self.load.is_none() && !self.wanted.is_empty() {
+            let ids: Vec<_> = self.wanted.keys().take(LOAD_IDS).cloned().collect();
+            // What this load leaves over goes behind the games that have not had a turn.
+            ids.iter().for_each(|id| _ = self.wanted.to_back(id));
+            let store = self.shared.store.clone();
+            self.load =
+                Some(Box::pin(async move { store.reader(Lane::Service).await?.load(&ids).await }));
+        }
+    }
+
+    pub fn land_load(&mut self, loaded: Loaded) -> Result<()> {
+        for (id, found) in loaded.inspect_err(|_| self.wanted.clear())? {
+            let missed = self.wanted.remove(&id).unwrap_or_default();
+            self.cache.admit(&id, found, false);
+            missed.iter().for_each(|record| self.cache.change(&id, |entry| entry.follow(record)));
         }
         Ok(())
     }
 
-    /// Follows what other replicas appended, at least up to `head`.
-    pub async fn catch_up(
-        &mut self,
-        head: Position,
-        connection: &mut Connection,
-        feed: &Feed,
-    ) -> Result<(), StoreError> {
-        if !(0..=MOST_CATCH_UP_EVENTS).contains(&(head.0 - self.head.0)) {
-            self.restart_at(head, feed);
-        }
-        while self.head < head {
-            let page = connection.notices_after(self.head, 4 * PAGE).await?;
+    /// Follows what other replicas appended, at least up to `head`. False if it had to start afresh.
+    pub async fn catch_up(&mut self, head: Position) -> Result<bool> {
+        while (1..=MOST_CATCH_UP_EVENTS).contains(&(head.0 - self.head.0)) {
+            let mut reader = self.shared.store.reader(Lane::Service).await?;
+            let page = reader.notices_after(self.head, PAGE_EVENTS).await?;
             let notices: Vec<_> = page.into_iter().collect::<Result<_, _>>().unwrap_or_default();
-            // Damage, or a jump in positions. Either way, the derived tables know best.
-            let Some(last) = notices.last() else {
-                self.restart_at(head, feed);
-                break;
-            };
+            // Damage, or a jump in positions. Either way, loads know best.
+            let Some(last) = notices.last() else { break };
             self.head = last.record.position;
-            notices.iter().for_each(|notice| self.cache.follow(notice));
-            feed.publish(notices);
+            for notice in &notices {
+                if self.cache.contains(&notice.game_id) {
+                    self.cache.change(&notice.game_id, |entry| entry.follow(&notice.record));
+                } else if let Some(missed) = self.wanted.get_mut(&notice.game_id) {
+                    missed.push(notice.record.clone());
+                }
+            }
+            self.shared.feed.publish(notices);
+            if self.head > head {
+                return Ok(true);
+            }
         }
-        Ok(())
+        let has_followed = self.head == head;
+        if !has_followed {
+            self.restart_at(head);
+        }
+        Ok(has_followed)
     }
 
-    fn restart_at(&mut self, head: Position, feed: &Feed) {
+    fn restart_at(&mut self, head: Position) {
         self.cache.clear();
-        self.checkpoints = Checkpoints::at(head);
-        self.head = head;
-        self.epoch += 1;
-        feed.reread();
+        self.wanted.clear();
+        (self.head, self.checkpoints, self.load) = (head, Checkpoints::at(head), None);
+        self.shared.feed.reread();
     }
 }

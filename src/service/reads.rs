@@ -1,33 +1,52 @@
-//! Reads that need the store: earlier versions, a game's events, and lists.
+//! Reads: a game now or at an earlier version, its events, and lists.
 
 use super::{
     Service,
+    batch::Batch,
+    cache::Entry,
     error::{Cause, Error, Result},
-    job::{Op, Reply, Snapshot},
+    job::{Cold, Op},
 };
 use crate::{
-    engine::{Game, Version},
-    store::{GameFilter, GameId, Notice, Position, Record},
+    engine::{Game, Summary, Version},
+    log::{Chain, GameId, Notice, Position, Record},
+    store::{GameFilter, GameRow, Lane, tags_of},
 };
 
-/// Games copied out of memory at a time while a page is filled.
+/// Games fetched at a time while a page is filled.
 const LIST_CHUNK: usize = 100;
+
+/// A copy of a game, all of it durable.
+pub(crate) struct Snapshot {
+    pub id: GameId,
+    pub game: Game,
+}
+
+/// Takes from a game what a read needs.
+pub(super) struct Look<F>(pub F);
+
+/// The summary of a game, if it is in memory.
+struct Glance;
 
 impl Service {
     /// The game as it is now.
     pub async fn read(&self, id: GameId) -> Result<Snapshot> {
-        self.run_one(id, Op::Read).await?.snapshot()
+        self.shared.queue.run_one(id, Look(Snapshot::of)).await
     }
 
     pub async fn read_at(&self, id: GameId, version: Version) -> Result<Snapshot> {
-        let mut snapshot = self.read(id).await?;
-        check_version(&snapshot, version)?;
-        if version < snapshot.game.version() {
-            let records = self.history(&snapshot, Version(0), version).await?;
-            let game = Game::from_records(&records);
-            snapshot.game = game.map_err(|damage| Error::from(damage).about(&snapshot.id))?;
+        let look = move |chain: &Chain| {
+            check_version(chain.game(), version)?;
+            Ok((chain.game().clone(), chain.positions()[version.count().saturating_sub(1)]))
+        };
+        let (mut game, position) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        if version < game.version()
+            && let Some(record) = self.history(&id, &[position]).await?.pop()
+            && let Some(standing) = record.standing()
+        {
+            game = game.rewound(version, record.time, standing.clone());
         }
-        Ok(snapshot)
+        Ok(Snapshot { id, game })
     }
 
     /// Up to `limit` events after a version, and whether more follow.
@@ -35,16 +54,16 @@ impl Service {
         &self,
         id: GameId,
         after: Version,
-        limit: i32,
+        limit: usize,
     ) -> Result<(Vec<Notice>, bool)> {
-        let snapshot = self.read(id).await?;
-        check_version(&snapshot, after)?;
-        let latest = snapshot.game.version();
-        let until = latest.min(Version(after.0 + limit));
-        let records =
-            if after < until { self.history(&snapshot, after, until).await? } else { Vec::new() };
-        let notice = |record| Notice { game_id: snapshot.id.clone(), record };
-        Ok((records.into_iter().map(notice).collect(), until < latest))
+        let look = move |chain: &Chain| {
+            check_version(chain.game(), after)?;
+            let later = &chain.positions()[after.count()..];
+            Ok((later[..limit.min(later.len())].to_vec(), later.len() > limit))
+        };
+        let (positions, has_more) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        let notice = |record| Notice { game_id: id.clone(), record };
+        Ok((self.history(&id, &positions).await?.into_iter().map(notice).collect(), has_more))
     }
 
     /// Offers games to `take`, newest first, until it declines one or `limit` is reached.
@@ -54,51 +73,95 @@ impl Service {
         filter: &GameFilter,
         mut before: Position,
         limit: usize,
-        mut take: impl FnMut(&Snapshot) -> bool,
+        mut take: impl FnMut(&GameId, &Summary) -> bool,
     ) -> Result<Option<Position>> {
         let _room = self.shared.room_to_read()?;
-        let mut games =
-            self.shared.store.reader().await?.list_games(filter, before, limit + 1).await?;
-        let has_more = games.len() > limit;
-        games.truncate(limit);
-        for chunk in games.chunks(LIST_CHUNK) {
-            let replies =
-                self.run(chunk.iter().map(|(id, _)| (id.clone(), Op::Read)).collect()).await?;
-            for ((_, head), reply) in chunk.iter().zip(replies) {
-                // Left out: a damaged game, and one that was deleted or ended since the query.
-                let snapshot = reply.and_then(Reply::snapshot).ok();
-                let matches =
-                    |found: &Snapshot| filter.status.is_none_or(|it| it == found.game.status());
-                if snapshot.filter(matches).is_some_and(|snapshot| !take(&snapshot)) {
+        let mut rows =
+            self.shared.store.reader(Lane::Callers).await?.list(filter, before, limit + 1).await?;
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        for chunk in rows.chunks(LIST_CHUNK) {
+            for (key, id, summary) in self.summaries(chunk).await? {
+                // The game may have ended since the query, or a derived row may be wrong.
+                let matches = filter.status.is_none_or(|it| it == summary.standing.status)
+                    && filter.tags.iter().all(|tag| tags_of(&summary.rules).contains(tag));
+                if matches && !take(&id, &summary) {
                     return Ok(Some(before));
                 }
-                before = head.key;
+                before = key;
             }
         }
-        Ok(has_more.then_some(before))
+        Ok(rows.last().filter(|_| has_more).map(|row| Position(row.game)))
     }
 
-    async fn history(
-        &self,
-        snapshot: &Snapshot,
-        after: Version,
-        until: Version,
-    ) -> Result<Vec<Record>> {
-        let _room = self.shared.room_to_read()?;
-        let records =
-            self.shared.store.reader().await?.history(snapshot.head, after, until).await?;
-        if records.is_err() {
-            // A deletion since the snapshot looks like damage. This reports it as what it is.
-            self.read(snapshot.id.clone()).await?;
+    /// Replays nothing. Leaves out a game that is known to be damaged, or was just deleted.
+    async fn summaries(&self, rows: &[GameRow]) -> Result<Vec<(Position, GameId, Summary)>> {
+        let games: Vec<_> =
+            rows.iter().filter_map(|row| Some((row.game, row.checked_id()?))).collect();
+        let glances = self
+            .shared
+            .queue
+            .run(games.iter().map(|(_, id)| (id.clone(), Glance)).collect())
+            .await?;
+        // Read after the glance: the row of a game that is not in memory does not lag.
+        let cold = games.iter().zip(&glances).filter(|(_, glance)| matches!(glance, Ok(None)));
+        let cold: Vec<_> = cold.map(|((key, _), _)| *key).collect();
+        let mut stored = match cold.is_empty() {
+            true => Default::default(),
+            false => self.shared.store.reader(Lane::Callers).await?.summaries(&cold).await?,
+        };
+        let summary = |((key, id), glance): ((i64, GameId), Result<Option<Summary>>)| {
+            Some((Position(key), id, glance.ok()?.or_else(|| stored.remove(&key))?))
+        };
+        Ok(games.into_iter().zip(glances).filter_map(summary).collect())
+    }
+
+    async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<Record>> {
+        if positions.is_empty() {
+            return Ok(Vec::new());
         }
-        records.map_err(|damage| Error::from(damage).about(&snapshot.id))
+        let _room = self.shared.room_to_read()?;
+        let records = self.shared.store.reader(Lane::Callers).await?.records_at(positions).await?;
+        if records.is_err() {
+            // A deletion since the look seems like damage. This reports it as what it is.
+            self.read(id.clone()).await?;
+        }
+        records.map_err(|damage| Error::from(damage).about(id))
     }
 }
 
-pub(super) fn check_version(Snapshot { id, game, .. }: &Snapshot, asked: Version) -> Result<()> {
+impl Snapshot {
+    pub(super) fn of(chain: &Chain) -> Result<Self> {
+        Ok(Self { id: chain.id().clone(), game: chain.game().clone() })
+    }
+}
+
+impl<Reply: Send + 'static, F: Fn(&Chain) -> Result<Reply> + Send + 'static> Op for Look<F> {
+    type Reply = Reply;
+    const WRITES: bool = false;
+
+    fn run(&self, id: &GameId, entry: &mut Entry, _: &mut Batch) -> Result<Reply> {
+        self.0(entry.open(id)?.chain)
+    }
+}
+
+impl Op for Glance {
+    type Reply = Option<Summary>;
+    const WRITES: bool = false;
+
+    fn run(&self, id: &GameId, entry: &mut Entry, _: &mut Batch) -> Result<Self::Reply> {
+        Ok(Some(entry.open(id)?.chain.game().summary()))
+    }
+
+    fn if_cold(&self) -> Cold<Self::Reply> {
+        Cold::Answer(None)
+    }
+}
+
+pub(super) fn check_version(game: &Game, asked: Version) -> Result<()> {
     let latest = game.version();
     if asked > latest {
-        return Err(Error::from(Cause::VersionAhead { asked, latest }).about(id).at(game));
+        return Err(Error::from(Cause::VersionAhead { asked, latest }).at(game));
     }
     Ok(())
 }

@@ -5,15 +5,27 @@
 
 use std::time::Duration;
 
-use super::{Health, Service, error::Result, job::Op};
+use super::{
+    Health, Service,
+    commands::{Expire, Tend},
+    error::Result,
+    job::Op,
+    reads::Look,
+};
 use crate::{
     engine::{Status, Time},
-    store::Due,
+    log::{GameId, Position},
+    store::{Due, DueGame, GameFilter, Lane},
 };
 
 const DEADLINE_INTERVAL: Duration = Duration::from_millis(100);
 const CLEAN_UP_INTERVAL: Duration = Duration::from_millis(500);
 const PAGE: usize = 256;
+/// Work is cut by events, since a game has from 1 to 10,000. No commit or load gets many more.
+const CHUNK_EVENTS: i64 = 4096;
+/// The most recent games in progress that are brought into memory after a start.
+const WARM_GAMES: usize = 10_000;
+const WARM_BYTES: usize = 16 << 20;
 
 impl Service {
     /// Two loops, so that a long clean-up delays no timeout.
@@ -35,18 +47,17 @@ impl Service {
     }
 
     pub(crate) async fn sweep_deadlines(&self) -> Result<()> {
-        self.sweep(Due::Deadline, self.shared.clock.now(), || Op::Tend { idle: None }).await
+        self.sweep(Due::Deadline, self.shared.clock.now(), Tend { idle: None }).await
     }
 
     pub(crate) async fn clean_up(&self) -> Result<()> {
         let (options, now) = (&self.shared.options, self.shared.clock.now());
         if let Some(idle) = options.abort_idle.map(|span| now.minus(span)) {
-            self.sweep(Due::Quiet(Status::InProgress), idle, || Op::Tend { idle: Some(idle) })
-                .await?;
+            self.sweep(Due::Quiet(Status::InProgress), idle, Tend { idle: Some(idle) }).await?;
         }
         if let Some(expired) = options.retention.map(|span| now.minus(span)) {
             for status in [Status::Won, Status::Draw, Status::Aborted] {
-                self.sweep(Due::Quiet(status), expired, || Op::Delete).await?;
+                self.sweep(Due::Quiet(status), expired, Expire { ended_by: expired }).await?;
             }
         }
         Ok(())
@@ -58,15 +69,58 @@ impl Service {
         let _ = self.health().wait_for(|&health| health == Health::Serving).await;
     }
 
-    async fn sweep(&self, due: Due, until: Time, op: impl Fn() -> Op) -> Result<()> {
-        let mut cursor = None;
-        loop {
-            let ids =
-                self.shared.store.reader().await?.due_games(due, until, &mut cursor, PAGE).await?;
-            if cursor.is_none() {
-                return Ok(());
+    /// Loads recent games, so that their first moves after a restart need not wait.
+    pub(super) async fn warm_up(&self) -> Result<()> {
+        self.pause(Duration::ZERO).await;
+        let shared = &self.shared;
+        let filter = GameFilter { status: Some(Status::InProgress), tags: Vec::new() };
+        let rows = shared
+            .store
+            .reader(Lane::Service)
+            .await?
+            .list(&filter, Position::LIMIT, WARM_GAMES)
+            .await?;
+        let budget = WARM_BYTES.min(shared.options.cache_bytes) as i64;
+        for ids in chunks(rows.iter().map(|row| (row.game_id.as_str(), row.version))) {
+            if shared.metrics.cache_bytes.get() >= budget {
+                break;
             }
-            self.run_patiently(ids.into_iter().map(|id| (id, op())).collect()).await?;
+            shared
+                .queue
+                .run_patiently(ids.into_iter().map(|id| (id, Look(|_: &_| Ok(())))).collect())
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn sweep(&self, due: Due, until: Time, op: impl Op + Copy) -> Result<()> {
+        let mut after = (i64::MIN, 0);
+        loop {
+            let page: Vec<DueGame> =
+                self.shared.store.reader(Lane::Service).await?.due(due, until, after, PAGE).await?;
+            let Some(&(time, key, ..)) = page.last() else { return Ok(()) };
+            after = (time, key);
+            for ids in chunks(page.iter().map(|(_, _, id, version)| (id.as_str(), *version))) {
+                self.shared
+                    .queue
+                    .run_patiently(ids.into_iter().map(|id| (id, op)).collect())
+                    .await?;
+            }
         }
     }
+}
+
+/// Groups ids, each given with its game's number of events.
+fn chunks<'a>(games: impl Iterator<Item = (&'a str, i64)>) -> Vec<Vec<GameId>> {
+    let (mut chunks, mut events) = (Vec::<Vec<_>>::new(), CHUNK_EVENTS);
+    for (id, version) in games {
+        if events >= CHUNK_EVENTS {
+            chunks.push(Vec::new());
+            events = 0;
+        }
+        // Looking a game up costs about as much as a few of its events.
+        events += version.clamp(8, CHUNK_EVENTS);
+        chunks.last_mut().into_iter().for_each(|chunk| chunk.extend(GameId::parse(id)));
+    }
+    chunks
 }

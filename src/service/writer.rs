@@ -1,334 +1,400 @@
-//! The one task that changes games: decide and apply, append and sync, publish, reply.
+//! The one thread that changes games: claim, decide, commit, publish, reply.
+//!
+//! It decides the next batch while the last one is committed, whenever the store's claim lets it.
+//! So memory can be ahead of the log, and each reply waits for the last event that it rests on.
 
 use std::{
+    collections::{HashSet, VecDeque},
+    future::poll_fn,
     mem,
     sync::Arc,
+    task::{Poll, ready},
     time::{Duration, Instant},
 };
 
-use tokio::sync::mpsc;
+use futures_util::future::BoxFuture;
+use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::{
-    Health, Shared,
     batch::Batch,
     checkpoint::Pace,
-    error::{Cause, Result},
-    job::{Job, Reply},
+    error::{Cause, Error},
+    job::Job,
     memory::Memory,
+    queue::{Inbox, Message},
+    shared::{Health, Shared},
 };
 use crate::{
+    log::Position,
     metrics,
-    store::{Appender, Found, GameId, StoreError},
+    store::{Appender, HeadRow, Result, StoreError, Tip},
 };
 
-/// A turn stops taking jobs at this many operations, which bounds the time of a commit.
-const TURN_OPS: usize = 8192;
-/// With nothing to do for this long, the writer checkpoints, polls other replicas or probes a
-/// failed database.
-const IDLE: Duration = Duration::from_millis(500);
+/// A batch takes no more jobs at this many operations, which bounds the time of a commit.
+const BATCH_OPS: usize = 8192;
+/// This often, the writer polls other replicas, probes a failed database, and checkpoints if idle.
+const TICK: Duration = Duration::from_millis(500);
 
-pub(super) enum Message {
-    Job(Job),
-    Loaded(Box<Load>),
-    /// Another replica may have appended.
-    Wake,
-    Stop,
-}
-
-/// Jobs that waited for games to be read from the store, and those games.
-pub(super) struct Load {
-    epoch: u64,
-    jobs: Vec<Job>,
-    games: Result<Vec<(GameId, Found)>>,
-}
+type Pending<T> = Option<BoxFuture<'static, T>>;
 
 pub(super) struct Writer {
     shared: Arc<Shared>,
-    inbox: mpsc::UnboundedReceiver<Message>,
+    inbox: Inbox,
     memory: Memory,
-    appender: Option<Appender>,
+    appender: Arc<dyn Appender>,
+    jobs: Jobs,
+    /// The batch that is being decided, and how many operations it has taken.
+    open: Batch,
+    open_ops: usize,
+    /// The last position of the batch that is being committed, if one is.
+    in_flight: Option<Position>,
+    commit: Pending<Result<Batch>>,
+    claim: Pending<Result<Option<Tip>>>,
+    latest: Pending<Result<Option<Tip>>>,
+    ticks: Interval,
     /// Memory may differ from the log, and must be rebuilt before anything is answered.
-    stale: bool,
+    is_stale: bool,
+    /// No write has worked since the last error.
+    is_failing: bool,
     /// Each failed write costs a rebuild. Pausing writes leaves most of the time to reads.
     writes_resume: Instant,
-    next_probe: Instant,
-    loads_under_way: usize,
-    stopping: bool,
-    jobs: Vec<Job>,
-    loads: Vec<Load>,
-    /// Replies that wait for this turn's commit.
-    decided: Vec<(Job, Vec<Result<Reply>>)>,
+    /// The open batch took jobs while a commit was under way.
+    must_commit: bool,
+    must_probe: bool,
+    must_poll: bool,
+    /// Ticks since the last job.
+    quiet_ticks: u32,
+    is_stopping: bool,
+}
+
+/// Every job in hand, by what it waits for.
+#[derive(Default)]
+struct Jobs {
+    /// A look at whether its games are in memory.
+    arrived: Vec<Job>,
+    load: Vec<Job>,
+    claim: VecDeque<Job>,
+    /// Reads need a `latest` that began after they came.
+    next_latest: Vec<Job>,
+    latest: Vec<Job>,
+    open_batch: Vec<Job>,
+    commit: Vec<Job>,
 }
 
 impl Writer {
-    pub fn new(shared: Arc<Shared>, inbox: mpsc::UnboundedReceiver<Message>) -> Self {
+    pub fn new(shared: Arc<Shared>, inbox: Inbox) -> Self {
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
-            memory: Memory::new(shared.options.cache_bytes),
+            memory: Memory::new(shared.clone()),
+            appender: shared.store.appender(),
             shared,
             inbox,
-            appender: None,
-            stale: true,
+            jobs: Jobs::default(),
+            open: Batch { number: 1, ..Batch::default() },
+            open_ops: 0,
+            in_flight: None,
+            commit: None,
+            claim: None,
+            latest: None,
+            ticks,
+            is_stale: true,
+            is_failing: false,
             writes_resume: Instant::now(),
-            next_probe: Instant::now(),
-            loads_under_way: 0,
-            stopping: false,
-            jobs: Vec::new(),
-            loads: Vec::new(),
-            decided: Vec::new(),
+            must_commit: false,
+            must_probe: false,
+            must_poll: false,
+            quiet_ticks: 0,
+            is_stopping: false,
         }
     }
 
     pub async fn run(mut self) {
-        if let Err(error) = self.start().await {
-            self.fail(&error);
-        }
         loop {
-            let is_idle = !self.gather().await;
-            let is_last = self.stopping
-                && self.loads_under_way == 0
-                && self.jobs.is_empty()
-                && self.loads.is_empty();
-            let pace = if is_last || self.shared.store.is_shared() {
-                Pace::Everything
-            } else if is_idle || self.memory.cache.is_over_budget() {
-                Pace::Soon
-            } else {
-                Pace::WhenDue
-            };
-            if let Err(error) = self.turn(pace).await {
+            if self.is_stale
+                && let Err(error) = self.recover().await
+            {
                 self.fail(&error);
+                self.take_arrivals(None);
+                refuse(self.jobs.undecided());
             }
-            if is_last {
+            if !self.is_stale {
+                self.begin_work();
+            }
+            let is_busy = [&self.claim, &self.latest].iter().any(|it| it.is_some())
+                || self.commit.is_some()
+                || self.memory.load.is_some();
+            if self.is_stopping && !is_busy {
                 return;
             }
-        }
-    }
-
-    async fn start(&mut self) -> Result<(), StoreError> {
-        self.memory.recover(&self.shared.store, &self.shared.feed).await?;
-        self.memory.warm(&self.shared.store).await?;
-        self.stale = false;
-        self.tidy();
-        self.shared.set_health(Health::Serving);
-        Ok(())
-    }
-
-    /// Takes whatever has queued, and never sleeps to fill a batch. False if nothing came.
-    async fn gather(&mut self) -> bool {
-        let has_work = (self.memory.checkpoints.is_running() && !self.stale && !self.is_failing())
-            || (self.stopping && self.loads_under_way == 0);
-        let mut next = self.inbox.try_recv().ok();
-        if next.is_none() && !has_work {
-            next = tokio::time::timeout(IDLE, self.inbox.recv()).await.ok().flatten();
-        }
-        // While calls keep coming, those that have already arrived get to join this commit.
-        if !self.inbox.is_empty() {
-            tokio::task::yield_now().await;
-        }
-        let (came, mut ops) = (next.is_some(), 0);
-        while let Some(message) = next {
-            match message {
-                Message::Job(job) if self.stopping => job.answer(Err(Cause::ShuttingDown.into())),
-                Message::Job(job) if job.reply.is_closed() => {}
-                Message::Job(job) => {
-                    ops += job.ops.len();
-                    self.jobs.push(job);
-                }
-                Message::Loaded(load) => {
-                    ops += load.jobs.iter().map(|job| job.ops.len()).sum::<usize>();
-                    self.loads_under_way -= 1;
-                    self.loads.push(*load);
-                }
-                Message::Wake => self.shared.wake_is_queued.store(false, super::Ordering::SeqCst),
-                Message::Stop => self.stopping = true,
-            }
-            next = if ops < TURN_OPS { self.inbox.try_recv().ok() } else { None };
-        }
-        came
-    }
-
-    async fn turn(&mut self, pace: Pace) -> Result<(), StoreError> {
-        let shared = self.shared.clone();
-        if self.stale {
-            let started = Instant::now();
-            self.memory.recover(&shared.store, &shared.feed).await?;
-            self.stale = false;
-            if !shared.store.is_shared() {
-                self.writes_resume = Instant::now() + 3 * started.elapsed();
+            if let Err(error) = self.take_news().await {
+                self.fail(&error);
             }
         }
-        let waiting = self.loads.iter().flat_map(|load| &load.jobs);
-        let wants_to_write = !self.jobs.iter().chain(waiting).all(Job::only_reads);
-        // Reads come first and need no connection of the writer's, unless others can append.
-        if shared.store.is_shared() {
-            let appender = connected(&mut self.appender, &shared).await?;
-            let head =
-                if wants_to_write { appender.lock().await? } else { appender.peek().await? };
-            self.memory.catch_up(head, appender.connection(), &shared.feed).await?;
-        }
+    }
 
-        self.land_loads();
-        self.park_jobs_that_miss();
-        let mut batch = Batch::new(self.memory.head, shared.clock.now());
-        // Before any write is applied, all of memory is durable and can be shown at once.
-        let (reads, writes): (Vec<_>, _) =
-            mem::take(&mut self.jobs).into_iter().partition(Job::only_reads);
-        for mut job in reads {
-            let replies = self.decide(&mut job, &mut batch);
-            job.answer(Ok(replies));
-        }
-        if Instant::now() < self.writes_resume {
-            refuse(writes);
+    async fn recover(&mut self) -> Result<()> {
+        let started = Instant::now();
+        self.memory.recover().await?;
+        (self.is_stale, self.open.head) = (false, self.memory.head);
+        self.jobs.start_over();
+        if !self.is_failing {
+            self.shared.set_health(Health::Serving);
         } else {
-            for mut job in writes {
-                let replies = self.decide(&mut job, &mut batch);
-                self.decided.push((job, replies));
-            }
-            self.commit(batch, pace, wants_to_write).await?;
+            self.writes_resume = Instant::now() + (3 * started.elapsed()).min(10 * TICK);
         }
         self.tidy();
         Ok(())
     }
 
-    fn land_loads(&mut self) {
-        let cache = &mut self.memory.cache;
-        let mut landed = Vec::new();
-        for Load { epoch, jobs, games } in self.loads.drain(..) {
-            if epoch == self.memory.epoch {
-                let games = games.map(|games| {
-                    games.into_iter().for_each(|(id, found)| cache.admit(&id, found, false));
-                });
-                jobs.iter().flat_map(Job::needs).for_each(|id| cache.unpin(id));
-                if let Err(error) = games {
-                    jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
-                    continue;
-                }
+    /// Starts whatever the jobs in hand call for. It never sleeps to fill a batch.
+    fn begin_work(&mut self) {
+        let jobs = &mut self.jobs;
+        for job in jobs.arrived.drain(..).filter(|job| !job.is_abandoned()) {
+            match (self.memory.prepare(&job), job.writes()) {
+                (false, _) => jobs.load.push(job),
+                (true, false) => jobs.next_latest.push(job),
+                (true, true) if Instant::now() < self.writes_resume => refuse([job]),
+                (true, true) => jobs.claim.push_back(job),
             }
-            landed.extend(jobs);
         }
-        // They came first, so they run first.
-        self.jobs.splice(..0, landed);
-    }
-
-    /// Sends jobs whose games are not in memory off with a load, so that the others need not wait.
-    fn park_jobs_that_miss(&mut self) {
-        let cache = &mut self.memory.cache;
-        let misses = |job: &mut Job| !job.needs().all(|id| cache.contains(id));
-        let jobs: Vec<_> = self.jobs.extract_if(.., misses).collect();
-        if jobs.is_empty() {
-            return;
+        self.memory.begin_load();
+        let appender = &self.appender;
+        if self.latest.is_none() && (mem::take(&mut self.must_poll) | !jobs.next_latest.is_empty())
+        {
+            jobs.latest = mem::take(&mut jobs.next_latest);
+            let appender = appender.clone();
+            self.latest = Some(Box::pin(async move { appender.latest().await }));
         }
-        let mut missing = Vec::new();
-        for id in jobs.iter().flat_map(Job::needs) {
-            cache.pin(id);
-            missing.extend((!cache.contains(id)).then(|| id.clone()));
-        }
-        let (shared, epoch) = (self.shared.clone(), self.memory.epoch);
-        self.loads_under_way += 1;
-        tokio::spawn(async move {
-            let games = async { Ok(shared.store.reader().await?.load(missing).await?) }.await;
-            shared.send(Message::Loaded(Box::new(Load { epoch, jobs, games })));
-        });
-    }
-
-    fn decide(&mut self, job: &mut Job, batch: &mut Batch) -> Vec<Result<Reply>> {
-        let run = |(id, op)| self.memory.cache.change(&id, |entry| batch.run(&id, entry, op));
-        job.ops.drain(..).map(run).collect()
-    }
-
-    async fn commit(
-        &mut self,
-        mut batch: Batch,
-        pace: Pace,
-        holds_lock: bool,
-    ) -> Result<(), StoreError> {
-        let is_failing = self.is_failing();
-        let (shared, memory) = (&self.shared, &mut self.memory);
-        let is_shared = shared.store.is_shared();
-        let mut carries_slice = false;
+        let has_writes = !jobs.claim.is_empty() && self.open_ops < BATCH_OPS;
         // A failing database is not asked to take a checkpoint until a write has worked again.
-        if !is_failing || !batch.changes.is_empty() {
-            let finished = memory.checkpoints.advance(&mut memory.cache, &mut batch, pace);
-            carries_slice = !is_shared && (finished.is_some() || memory.checkpoints.is_running());
-            // A shared log moves its checkpoint with every commit.
-            batch.changes.checkpoint = finished.filter(|_| !is_shared);
+        let has_chores = self.commit.is_none()
+            && (self.must_probe
+                || self.must_commit
+                || (!self.is_failing && self.memory.checkpoints.has_work(self.pace())));
+        if self.claim.is_none() && (has_writes || has_chores) {
+            let appender = self.appender.clone();
+            self.claim = Some(Box::pin(async move { appender.claim().await }));
         }
-        let has_changes = !batch.changes.is_empty();
-        if has_changes || (is_shared && holds_lock) {
-            let started = Instant::now();
-            self.stale = true;
-            connected(&mut self.appender, shared).await?.commit(&batch.changes, batch.head).await?;
-            self.stale = false;
-            memory.head = batch.head;
-            if !batch.changes.notices.is_empty() {
-                let seconds = started.elapsed().as_secs_f64();
-                shared.metrics.commit_seconds.observe(seconds);
-                shared.metrics.batch_events.observe(batch.changes.notices.len() as f64);
-                if carries_slice {
-                    shared.metrics.checkpoint_commit_seconds.observe(seconds);
+    }
+
+    async fn take_news(&mut self) -> Result<()> {
+        tokio::select! {
+            biased;
+            batch = finished(&mut self.commit) => self.land(batch?),
+            _ = self.ticks.tick() => {
+                self.quiet_ticks += 1;
+                (self.must_poll, self.must_probe) = (true, self.is_failing);
+            }
+            loaded = finished(&mut self.memory.load) => match self.memory.land_load(loaded) {
+                Ok(()) => self.jobs.arrived.splice(..0, self.jobs.load.drain(..)).for_each(drop),
+                Err(error) => {
+                    let error = Error::from(error);
+                    self.jobs.load.drain(..).for_each(|job| job.answer(Some(error.clone())));
                 }
+            },
+            tip = finished(&mut self.latest) => {
+                self.read(tip).await.inspect_err(|_| refuse(self.jobs.latest.drain(..)))?;
+            }
+            tip = finished(&mut self.claim) => self.write(tip?).await?,
+            () = self.shared.queue.wake.notified() => self.must_poll = true,
+            message = self.inbox.recv() => self.take_arrivals(message),
+        }
+        self.take_arrivals(None);
+        Ok(())
+    }
+
+    fn take_arrivals(&mut self, first: Option<Message>) {
+        for message in first.into_iter().chain(std::iter::from_fn(|| self.inbox.try_recv().ok())) {
+            match message {
+                Message::Job(job) if self.is_stopping => {
+                    job.answer(Some(Cause::ShuttingDown.into()))
+                }
+                Message::Job(job) => {
+                    self.quiet_ticks = 0;
+                    self.jobs.arrived.push(job);
+                }
+                Message::Stop => self.is_stopping = true,
             }
         }
-        if has_changes {
-            shared.set_health(Health::Serving);
-        }
+    }
 
-        shared.feed.publish(batch.changes.notices);
-        for (job, replies) in self.decided.drain(..) {
-            job.answer(Ok(replies));
+    async fn read(&mut self, tip: Result<Option<Tip>>) -> Result<()> {
+        if let Some(Tip { head }) = tip? {
+            // Only the end of the commit tells whether these positions went to its events.
+            if head > self.memory.head && self.commit.is_some() {
+                let batch = finished(&mut self.commit).await?;
+                self.land(batch);
+            }
+            self.catch_up(head.max(self.memory.head)).await?;
         }
-        batch.bot_turns.into_iter().for_each(|id| shared.bots.offer(id));
+        for job in mem::take(&mut self.jobs.latest) {
+            self.decide(job, false);
+        }
+        self.tidy();
+        Ok(())
+    }
 
-        if has_changes {
-            connected(&mut self.appender, shared).await?.trim_wal().await?;
-        } else if is_failing && Instant::now() >= self.next_probe {
-            // Nobody sends writes to a server that reports ill health, so it must find out itself.
-            self.next_probe = Instant::now() + IDLE;
-            connected(&mut self.appender, shared).await?.probe().await?;
-            shared.set_health(Health::Serving);
+    async fn write(&mut self, tip: Option<Tip>) -> Result<()> {
+        if let Some(Tip { head }) = tip {
+            self.catch_up(head).await?;
+        }
+        self.open.now = self.shared.clock.now();
+        while self.open_ops < BATCH_OPS
+            && let Some(job) = self.jobs.claim.pop_front()
+        {
+            self.open_ops += job.len();
+            // Where others can append, even a refusal counts only if the claim held.
+            self.decide(job, tip.is_some());
+            // A commit has several steps, and must not wait long for the next.
+            if self.commit.is_some() && self.open_ops > BATCH_OPS / 16 {
+                break;
+            }
+        }
+        self.must_commit = self.commit.is_some();
+        if self.commit.is_none() {
+            self.launch();
         }
         Ok(())
     }
 
-    fn is_failing(&self) -> bool {
-        *self.shared.health.borrow() == Health::StorageFailed
+    async fn catch_up(&mut self, head: Position) -> Result<()> {
+        if head != self.memory.head {
+            if !self.memory.catch_up(head).await? {
+                self.jobs.start_over();
+            }
+            self.open.head = self.memory.head;
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, mut job: Job, must_wait: bool) {
+        let rows = self.open.changes.len();
+        let rests_on = job.decide(&mut self.memory.cache, &mut self.open);
+        if must_wait || self.open.changes.len() > rows {
+            self.jobs.open_batch.push(job);
+        } else if rests_on <= self.memory.head {
+            job.answer(None);
+        } else if self.in_flight.is_some_and(|head| rests_on <= head) {
+            self.jobs.commit.push(job);
+        } else {
+            self.jobs.open_batch.push(job);
+        }
+    }
+
+    /// Begins to commit the open batch.
+    fn launch(&mut self) {
+        let (pace, mut batch) = (self.pace(), self.open.seal());
+        let Memory { checkpoints, cache, .. } = &mut self.memory;
+        let most_lag = self.shared.store.most_lag_events();
+        let has_slice = !(self.is_failing && batch.changes.is_empty())
+            && checkpoints.advance(cache, &mut batch, pace, most_lag);
+        // Nobody sends writes to a server that reports ill health, so it must find out itself.
+        if mem::take(&mut self.must_probe) && batch.changes.is_empty() {
+            let position =
+                if checkpoints.has_work(Pace::Soon) { checkpoints.position } else { batch.head };
+            batch.changes.head = Some(HeadRow::new(position));
+        }
+        (self.in_flight, self.open_ops) = (Some(batch.head), 0);
+        self.jobs.commit = mem::take(&mut self.jobs.open_batch);
+        let (appender, shared) = (self.appender.clone(), self.shared.clone());
+        self.commit = Some(Box::pin(async move {
+            let started = Instant::now();
+            appender.commit(&batch.changes).await?;
+            shared.metrics.count_commit(batch.changes.notices.len(), started.elapsed(), has_slice);
+            Ok(batch)
+        }));
+    }
+
+    fn land(&mut self, batch: Batch) {
+        (self.memory.head, self.in_flight) = (batch.head, None);
+        if self.is_failing && !batch.changes.is_empty() {
+            self.is_failing = false;
+            self.shared.set_health(Health::Serving);
+        }
+        self.tidy();
+        self.shared.feed.publish(batch.changes.notices);
+        self.jobs.commit.drain(..).for_each(|job| job.answer(None));
+        batch.bot_turns.into_iter().for_each(|id| self.shared.bots.offer(id));
     }
 
     fn tidy(&mut self) {
         let Memory { cache, head, .. } = &mut self.memory;
-        cache.evict();
+        if cache.is_crowded() {
+            let mut needed = HashSet::new();
+            self.jobs.waiting_to_run().for_each(|job| job.needs(&mut |id| _ = needed.insert(id)));
+            let durable = self.open.number - 1 - u64::from(self.in_flight.is_some());
+            cache.evict(durable, |id| needed.contains(id));
+        }
         let metrics = &self.shared.metrics;
         metrics::set(&metrics.games_in_memory, cache.len());
         metrics::set(&metrics.cache_bytes, cache.bytes());
         metrics.log_position.set(head.0);
     }
 
-    /// Fails the whole turn. Whether its commit happened is for the log to say.
+    /// Fails every write in hand. Whether a commit happened is for the log to say.
     fn fail(&mut self, error: &StoreError) {
         if self.shared.set_health(Health::StorageFailed) {
             tracing::error!(%error, "the database failed; writes are refused until it works again");
         }
         self.shared.metrics.storage_failures.inc();
-        self.appender = None;
-        self.next_probe = Instant::now() + IDLE;
-        // The loads' pins go with the cache.
-        self.stale |= !self.loads.is_empty();
-        refuse(self.decided.drain(..).map(|(job, _)| job));
-        refuse(self.loads.drain(..).flat_map(|load| load.jobs));
-        refuse(self.jobs.drain(..));
+        self.is_failing = true;
+        self.is_stale |= self.in_flight.take().is_some() | !self.open.seal().changes.is_empty();
+        (self.commit, self.claim, self.latest) = (None, None, None);
+        (self.must_commit, self.must_probe, self.open_ops) = (false, false, 0);
+        self.appender = self.shared.store.appender();
+        let jobs = &mut self.jobs;
+        let decided = jobs.commit.drain(..).chain(jobs.open_batch.drain(..));
+        // A read has changed nothing, so it runs again on what the log holds.
+        let (writes, reads): (Vec<_>, _) =
+            decided.chain(jobs.latest.drain(..)).partition(|job| job.writes());
+        jobs.arrived.extend::<Vec<_>>(reads);
+        refuse(writes.into_iter().chain(jobs.claim.drain(..)));
+    }
+
+    fn pace(&self) -> Pace {
+        if self.is_stopping {
+            Pace::Everything
+        } else if self.quiet_ticks > 1 || self.memory.cache.is_over_budget() {
+            Pace::Soon
+        } else {
+            Pace::WhenDue
+        }
     }
 }
 
-async fn connected<'a>(
-    appender: &'a mut Option<Appender>,
-    shared: &Shared,
-) -> Result<&'a mut Appender, StoreError> {
-    Ok(match appender {
-        Some(appender) => appender,
-        None => appender.insert(Appender::connect(&shared.store).await?),
+impl Jobs {
+    fn waiting_to_run(&self) -> impl Iterator<Item = &Job> {
+        let reads = self.next_latest.iter().chain(&self.latest);
+        self.arrived.iter().chain(&self.load).chain(&self.claim).chain(reads)
+    }
+
+    fn undecided(&mut self) -> Vec<Job> {
+        let reads = self.latest.drain(..).chain(self.next_latest.drain(..));
+        self.load
+            .drain(..)
+            .chain(self.claim.drain(..))
+            .chain(reads)
+            .chain(self.arrived.drain(..))
+            .collect()
+    }
+
+    /// For when the games that they were waiting with have left memory.
+    fn start_over(&mut self) {
+        self.arrived = self.undecided();
+    }
+}
+
+/// Waits for the future in the slot and empties it. An empty slot waits for ever.
+fn finished<T>(slot: &mut Pending<T>) -> impl Future<Output = T> {
+    poll_fn(move |context| {
+        let Some(future) = slot else { return Poll::Pending };
+        let output = ready!(future.as_mut().poll(context));
+        *slot = None;
+        Poll::Ready(output)
     })
 }
 
 fn refuse(jobs: impl IntoIterator<Item = Job>) {
-    jobs.into_iter().for_each(|job| job.answer(Err(Cause::StorageUnavailable.into())));
+    jobs.into_iter().for_each(|job| job.answer(Some(Cause::StorageUnavailable.into())));
 }

@@ -2,50 +2,65 @@
 
 use sqlx::{
     SqlStr,
-    migrate::{MigrateError, Migration, MigrationType, Migrator},
+    migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::{Access, OpenError};
+use super::error::OpenError;
 
+/// The number of migrations.
+pub(crate) const FORMAT: i64 = 2;
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
-/// Numbers the scripts from 1. sqlx's macro for this would compile SQLite and TLS a second time.
-pub(super) fn migrator(scripts: &[(&'static str, &'static str)]) -> Migrator {
-    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+/// What the opener is going to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Creates and migrates the database, and keeps other writers out of a SQLite file.
+    Write,
+    /// Changes nothing, and works beside a running server and on an older format.
+    Read,
+}
+
+/// sqlx's macro for this would compile SQLite and TLS a second time.
+pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {
+    let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {
         Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
     };
-    Migrator::with_migrations((1..).zip(scripts).map(migration).collect())
+    let numbered = (1..).zip(["log", "checked tables"]).zip(scripts);
+    Migrator::with_migrations(numbered.map(migration).collect())
 }
 
 /// Accepts an empty database, or one whose first migration is ours. Unlike a mark in the file's
-/// header, that survives an SQL dump. Returns whether migrations are due.
+/// header, that survives an SQL dump. Returns its format, which is 0 if it is empty.
 pub(super) fn check(
     migrator: &Migrator,
     tables: &[String],
     applied: &[(i64, Vec<u8>)],
     access: Access,
-) -> Result<bool, OpenError> {
+) -> Result<i64, OpenError> {
     let is_ours = match (applied.first(), migrator.iter().next()) {
         (Some((_, checksum)), Some(first)) => **checksum == *first.checksum,
         _ => tables.iter().all(|name| name == MIGRATIONS_TABLE),
     };
-    if !is_ours {
-        return Err(OpenError::Foreign);
+    match applied.last().map_or(0, |(version, _)| *version) {
+        _ if !is_ours => Err(OpenError::Foreign),
+        0 if access == Access::Read => Err(OpenError::Empty),
+        found if found > FORMAT => Err(OpenError::Newer { found, known: FORMAT }),
+        found => Ok(found),
     }
-    let found = applied.last().map_or(0, |(version, _)| *version);
-    let known = migrator.iter().last().map_or(0, |migration| migration.version);
-    if found > known {
-        return Err(OpenError::Newer { found, known });
-    }
-    if found < known && access == Access::Read {
-        return Err(OpenError::NotMigrated);
-    }
-    Ok(found < known)
 }
 
-impl From<MigrateError> for OpenError {
-    fn from(error: MigrateError) -> Self {
-        sqlx::Error::from(error).into()
+/// What goes before a query so that it sees the tables of an older format as today's.
+/// `schema` qualifies a table where the database would take its name for the new one.
+pub(super) fn disguise(format: i64, schema: &str) -> String {
+    if format >= FORMAT {
+        return String::new();
     }
+    let (null, zero) = ("CAST(NULL AS BIGINT)", "CAST(0 AS BIGINT)");
+    format!(
+        "WITH events AS NOT MATERIALIZED (SELECT *, CAST(NULL AS TEXT) AS details FROM {schema}events),
+        games AS NOT MATERIALIZED (SELECT *, {zero} AS version, {zero} AS eliminated,
+            {null} AS winning_line, {null} AS checksum FROM {schema}games),
+        head AS (SELECT position, {null} AS checksum FROM checkpoint) "
+    )
 }

@@ -15,7 +15,7 @@ use axum::{
 };
 use tower_http::cors::CorsLayer;
 
-use super::{failure, sse::LAST_EVENT_ID};
+use super::{reply, sse::LAST_EVENT_ID};
 use crate::service::{Cause, Error};
 
 const FOREIGN_HOST: Cause = Cause::NotPermitted(
@@ -81,7 +81,7 @@ async fn check_host(
     if is_trusted {
         next.run(request).await
     } else {
-        failure::respond(&Error::from(FOREIGN_HOST).into())
+        reply::failure(&Error::from(FOREIGN_HOST).into())
     }
 }
 

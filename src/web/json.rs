@@ -1,15 +1,12 @@
-//! The gRPC service as JSON. Each call is transcoded and goes through the gateway like any other.
+//! The gRPC service as JSON. Each call is transcoded and goes through the router like any other.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
     extract::Request,
-    http::{
-        HeaderMap, StatusCode,
-        header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
-    },
-    response::{IntoResponse, Response},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    response::Response,
     routing::post,
 };
 use bytes::Bytes;
@@ -24,9 +21,9 @@ use tonic::{
     codec::{DecodeBuf, Decoder},
 };
 
-use super::{failure, sse};
+use super::{reply, sse};
 use crate::{
-    grpc::{Gateway, MOST_BATCH_ITEMS, MOST_REQUEST_BYTES, SMALL_REQUEST_BYTES},
+    grpc::{self, MOST_BATCH_ITEMS, MOST_REQUEST_BYTES, Meter},
     service::{Cause, Error},
 };
 
@@ -34,53 +31,39 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// A full batch of games with 16 players each. Parsed, an object takes a hundred times its text.
 const MOST_OBJECTS: usize = 1 + MOST_BATCH_ITEMS * 17;
 
-pub(super) fn routes(gateway: Arc<Gateway>, keepalive: Duration) -> Router {
-    let path = format!("/{}/{{method}}", gateway.descriptor().full_name());
+pub(super) fn routes(router: Arc<grpc::Router>, keepalive: Duration) -> Router {
+    let path = format!("/{}/{{method}}", router.descriptor.full_name());
     let handler = move |request| {
-        let gateway = gateway.clone();
-        async move { call(gateway, request, keepalive).await }
+        let router = router.clone();
+        async move { call(router, request, keepalive).await }
     };
     Router::new().route(&path, post(handler))
 }
 
-pub(super) fn respond(status: StatusCode, json: String) -> Response {
-    let headers = [
-        (CONTENT_TYPE, "application/json"),
-        (CACHE_CONTROL, "no-store"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (status, headers, json + "\n").into_response()
-}
-
-pub(super) fn encode(message: &DynamicMessage) -> Result<String, Status> {
-    let bug = |_| Error::from(Cause::Bug("a reply has no JSON form")).into();
-    serde_json::to_string(message).map_err(bug)
-}
-
-async fn call(gateway: Arc<Gateway>, request: Request, keepalive: Duration) -> Response {
+async fn call(router: Arc<grpc::Router>, request: Request, keepalive: Duration) -> Response {
     let name = request.uri().path().rsplit('/').next().unwrap_or_default();
-    let Some(method) = gateway.descriptor().methods().find(|method| method.name() == name) else {
-        let names: Vec<_> = gateway.descriptor().methods().map(|it| it.name().to_owned()).collect();
+    let Some(method) = router.descriptor.methods().find(|method| method.name() == name) else {
+        let names: Vec<_> = router.descriptor.methods().map(|it| it.name().to_owned()).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
-        return failure::respond(&Status::unimplemented(message));
+        return reply::failure(&Status::unimplemented(message));
     };
     // A browser must ask before it sends this type to another site. A form cannot send it.
     if !is_json(request.headers()) {
         let mut response =
-            failure::respond(&failure::invalid("Content-Type", "must be application/json"));
+            reply::failure(&reply::invalid("Content-Type", "must be application/json"));
         *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
         return response;
     }
     let answer = async {
-        let mut replies = forward(&gateway, &method, request).await?;
+        let mut replies = forward(&router, &method, request).await?;
         if method.is_server_streaming() {
             return Ok(sse::respond(replies, keepalive));
         }
         let reply = replies.message().await?;
         let reply = reply.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
-        Ok(respond(StatusCode::OK, encode(&reply)?))
+        Ok(reply::json(StatusCode::OK, reply::encode(&reply)?))
     };
-    answer.await.unwrap_or_else(|status| failure::respond(&status))
+    answer.await.unwrap_or_else(|status| reply::failure(&status))
 }
 
 fn is_json(headers: &HeaderMap) -> bool {
@@ -90,7 +73,7 @@ fn is_json(headers: &HeaderMap) -> bool {
 }
 
 async fn forward(
-    gateway: &Arc<Gateway>,
+    router: &Arc<grpc::Router>,
     method: &MethodDescriptor,
     request: Request,
 ) -> Result<Streaming<DynamicMessage>, Status> {
@@ -101,12 +84,13 @@ async fn forward(
             inner.headers_mut().insert(name, value.clone());
         }
     }
-    // Nothing is read until the gateway asks, so its access check comes first, its timeout
-    // covers the reading, and its metrics count a body that is refused.
-    let message = transcode(gateway.clone(), method.clone(), request);
+    // Nothing is read until the layers ask, so the access check comes first, the timeout
+    // covers the reading, and the metrics count a body that is refused.
+    let message =
+        transcode(router.meter(method.name(), request.headers()), method.clone(), request);
     *inner.body_mut() = Body::new(StreamBody::new(stream::once(message)));
 
-    let response = gateway.call(inner).await;
+    let response = router.call(inner).await;
     if let Some(refusal) = Status::from_header_map(response.headers()) {
         return Err(refusal);
     }
@@ -116,23 +100,19 @@ async fn forward(
 
 /// Reads a JSON request, and gives it as a gRPC message.
 async fn transcode(
-    gateway: Arc<Gateway>,
+    mut meter: Meter,
     method: MethodDescriptor,
     request: Request,
 ) -> Result<Frame<Bytes>, Status> {
     let (head, body) = request.into_parts();
     let announced = body.size_hint().exact().map(|it| usize::try_from(it).unwrap_or(usize::MAX));
-    let (mut chunks, mut text, mut room) = (body.into_data_stream(), Vec::new(), None);
+    let (mut chunks, mut text) = (body.into_data_stream(), Vec::new());
     loop {
-        let length = announced.unwrap_or(text.len());
-        if length > MOST_REQUEST_BYTES || (length > SMALL_REQUEST_BYTES && room.is_none()) {
-            // A body of unknown length may grow to the limit.
-            let most = announced.unwrap_or(length.max(MOST_REQUEST_BYTES));
-            room = gateway.make_room(method.name(), &head.headers, most)?;
-        }
+        // A body of unknown length may grow to the limit.
+        meter.check(announced.unwrap_or(text.len()), announced.unwrap_or(MOST_REQUEST_BYTES))?;
         let Some(chunk) = chunks.next().await else { break };
         text.extend_from_slice(
-            &chunk.map_err(|_| failure::invalid("request", "did not arrive whole"))?,
+            &chunk.map_err(|_| reply::invalid("request", "did not arrive whole"))?,
         );
     }
     let mut message = parse(method.input(), &text)?;
@@ -150,7 +130,7 @@ fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, S
         return Ok(DynamicMessage::new(descriptor));
     }
     if count_objects(text) > MOST_OBJECTS {
-        return Err(failure::invalid("request", "has more items than a batch may: split it"));
+        return Err(reply::invalid("request", "has more items than a batch may: split it"));
     }
     let mut reader = serde_json::Deserializer::from_slice(text);
     let mut track = serde_path_to_error::Track::new();
@@ -163,9 +143,9 @@ fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, S
         match (path, unknown.and_then(|rest| rest.rsplit_once('\''))) {
             (path, Some((name, _))) => {
                 let parent = path.map(|path| path + ".").unwrap_or_default();
-                failure::invalid(&(parent + name), "is not a known field")
+                reply::invalid(&(parent + name), "is not a known field")
             }
-            (path, None) => failure::invalid(
+            (path, None) => reply::invalid(
                 path.as_deref().unwrap_or("request"),
                 &format!("cannot be read: {problem}"),
             ),

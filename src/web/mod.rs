@@ -1,9 +1,9 @@
 //! Everything on the port that is not gRPC.
 
-mod failure;
 mod guard;
 mod json;
 mod page;
+mod reply;
 mod sse;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
@@ -18,25 +18,25 @@ use axum::{
 pub(crate) use guard::{Guard, parse_host, parse_origin};
 
 use crate::{
-    grpc::Gateway,
+    grpc,
     service::{Health, Service},
 };
 
 /// A quiet stream gets a comment after each `keepalive`.
 pub(crate) fn routes(
     service: Service,
-    gateway: Arc<Gateway>,
+    router: Arc<grpc::Router>,
     guard: Guard,
+    is_keyless: bool,
     listener: IpAddr,
     keepalive: Duration,
 ) -> Router {
-    let is_keyless = gateway.is_keyless();
     let routes = Router::new()
         .route("/healthz", get(health))
         .route("/metrics", get(metrics))
         .with_state(service)
         .merge(page::routes())
-        .merge(json::routes(gateway, keepalive));
+        .merge(json::routes(router, keepalive));
     guard.protect(routes, is_keyless, listener)
 }
 

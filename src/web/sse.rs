@@ -13,7 +13,7 @@ use futures_util::stream;
 use prost_reflect::{DynamicMessage, Value};
 use tonic::{Status, Streaming};
 
-use super::{failure, json};
+use super::reply;
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
@@ -24,7 +24,7 @@ pub(super) fn respond(replies: Streaming<DynamicMessage>, keepalive: Duration) -
         let (event, rest) = match next_event(&mut replies).await {
             Ok(Some(event)) => (event, Some(replies)),
             Ok(None) => (Event::default().event("end").data("{}"), None),
-            Err(status) => (Event::default().event("error").data(failure::describe(&status)), None),
+            Err(status) => (Event::default().event("error").data(reply::describe(&status)), None),
         };
         Some((Ok::<_, Infallible>(event), rest))
     });
@@ -37,7 +37,7 @@ pub(super) fn respond(replies: Streaming<DynamicMessage>, keepalive: Duration) -
 pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Result<(), Status> {
     let Some(id) = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty()) else { return Ok(()) };
     let id = id.to_str().unwrap_or_default();
-    let invalid = |_| failure::invalid("Last-Event-ID", "must be the id of an event of the stream");
+    let invalid = |_| reply::invalid("Last-Event-ID", "must be the id of an event of the stream");
     if let Some(Value::I32(version)) = request.get_field_by_name_mut("after_version") {
         *version = id.parse().map_err(invalid)?;
     }
@@ -51,7 +51,7 @@ pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Resul
 async fn next_event(replies: &mut Streaming<DynamicMessage>) -> Result<Option<Event>, Status> {
     let Some(reply) = replies.message().await? else { return Ok(None) };
     let event = cursor(&reply).map_or_else(Event::default, |id| Event::default().id(id));
-    Ok(Some(event.data(json::encode(&reply)?)))
+    Ok(Some(event.data(reply::encode(&reply)?)))
 }
 
 /// The feed's position, or the version of the game or event that the reply holds.

@@ -3,6 +3,8 @@
 use crate::support::{data::*, proto::*, streams::*, *};
 
 async fn assert_holds_the_games_of_v1(database: &Database) {
+    assert_sound(database);
+    assert_eq!(succeeds(on(database, &["export"])), EXPORT);
     let server = Server::start(database, &[]).await;
     let mut client = server.client().await;
     assert_sound(database);
@@ -60,4 +62,37 @@ async fn an_export_of_format_1_imports() {
     let database = Database::new().await;
     succeeds(import(&database, EXPORT));
     assert_holds_the_games_of_v1(&database).await;
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_damage_in_sight_and_is_not_stopped_by_it() {
+    // Positions 1 to 6 are the game `won`.
+    for damage in [
+        "DELETE FROM events WHERE position = 1",
+        "DELETE FROM events WHERE position = 6",
+        "UPDATE events SET cell_row = 2 WHERE position = 3",
+    ] {
+        let database = Database::sqlite();
+        database.execute(include_str!("../fixtures/v1/sqlite.sql")).await;
+        database.execute(damage).await;
+        fails(on(&database, &["verify"]), "problems in the log");
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        assert_eq!(reason(get(&mut client, "won").await), "LOG_DAMAGED");
+        assert_eq!(listed(&mut client).await.len(), 5);
+        fails(on(&database, &["verify"]), "problems in the log");
+        delete(&mut client, "won").await.unwrap();
+        assert_sound(&database);
+    }
+}
+
+/// The token is made as that release makes them, but lasts until the year 2100.
+#[tokio::test]
+async fn a_token_of_the_first_release_still_opens_its_game() {
+    let database = Database::new().await;
+    succeeds(import(&database, EXPORT));
+    let server = Server::start(&database, &["--api-key", "a-key-of-the-first-release"]).await;
+    let (token, request) = (include_str!("../fixtures/v1/token.txt").trim(), mark("open", 0, 0, 1));
+    let link = server.channel().await;
+    assert_eq!(wire::outcome(&link, "Move", Some(token), wire::framed(&request)).await, "OK");
 }

@@ -176,3 +176,25 @@ async fn a_statement_that_fails_takes_its_whole_commit_with_it() {
         assert_eq!(database.number("SELECT count(*) FROM events").await, 0);
     }
 }
+
+#[tokio::test]
+async fn export_can_leave_out_a_damaged_game_and_what_it_writes_imports() {
+    for sql in DAMAGE {
+        let (database, _server) = damaged(sql, false).await;
+        fails(on(&database, &["export"]), "--skip-damaged");
+        let output = on(&database, &["export", "--skip-damaged"]);
+        let said = String::from_utf8(output.stderr.clone()).unwrap();
+        // The id is gone with the creation.
+        let name = if sql == DAMAGE[8] { "game," } else { "game bad," };
+        assert!(
+            said.contains(&format!("{name} created at position 4\nexported 4 ")),
+            "{sql}: {said}"
+        );
+        let copy = Database::new().await;
+        succeeds(import(&copy, succeeds(output)));
+        assert_eq!(
+            listed(&mut Server::start(&copy, &[]).await.client().await).await,
+            ["last", "good"]
+        );
+    }
+}

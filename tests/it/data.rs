@@ -127,10 +127,10 @@ async fn verify_finds_stale_derived_rows_and_rebuild_mends_them() {
         ("UPDATE games SET status = 1 WHERE game = 1", "`games`"),
         ("UPDATE games SET last_position = game WHERE game_id = 'open'", "`games`"),
         ("DELETE FROM games WHERE game = 1", "`games`"),
-        ("UPDATE game_users SET status = 3", "`game_users`"),
-        ("INSERT INTO game_users VALUES (1, 'nobody', 2)", "`game_users`"),
-        ("DELETE FROM deleted_games", "`deleted_games`"),
-        ("DELETE FROM checkpoint", "`checkpoint`"),
+        ("UPDATE game_tags SET status = 3", "`game_tags`"),
+        ("INSERT INTO game_tags VALUES (1, 'nobody', 2)", "`game_tags`"),
+        ("UPDATE head SET position = 1", "`head`"),
+        ("DELETE FROM head", "`head`"),
     ] {
         database.execute(damage).await;
         let output = on(&database, &["verify"]);

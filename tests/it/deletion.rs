@@ -4,10 +4,10 @@ use crate::support::{proto::*, streams::*, *};
 
 const DELETED: Option<event::Kind> = Some(event::Kind::Deleted(event::Deleted {}));
 
-/// The rows of `events`, `games`, `game_users` and `deleted_games`.
+/// The rows of `events`, `games` and `game_tags`, and the deletions among the first.
 async fn rows(database: &Database) -> Vec<i64> {
     let mut counts = Vec::new();
-    for table in ["events", "games", "game_users", "deleted_games"] {
+    for table in ["events", "games", "game_tags", "events WHERE kind = 6"] {
         counts.push(database.number(&format!("SELECT count(*) FROM {table}")).await);
     }
     counts

@@ -265,3 +265,57 @@ async fn a_full_disk_refuses_writes_serves_reads_and_heals_by_itself() {
     assert_eq!(next_event(&mut watcher).await.unwrap().kind, Some(event::Kind::Moved(moved)));
     assert_sound(&disk.database);
 }
+
+#[tokio::test]
+async fn during_a_sync_only_the_answers_that_rest_on_it_wait() {
+    let disk = Disk::new();
+    let server = disk.serve(&[]).await.unwrap();
+    let mut client = server.client().await;
+    create_all(&mut client, ["moving", "still"].map(classic)).await;
+    play(&mut client, "still", &WIN[..1]).await;
+    let stall = disk.root.join("stall");
+    fs::write(&stall, "").unwrap();
+    let send = |request| {
+        let mut client = client.clone();
+        tokio::spawn(async move { client.r#move(request).await })
+    };
+    let moved = send(mark("moving", 0, 0, 1));
+    eventually("a sync", async || (fs::read(&stall).unwrap().len() == 1).then_some(())).await;
+    assert_eq!(get(&mut client.clone(), "still").await.unwrap().version, 2);
+    assert_eq!(reason(send(mark("still", 0, 0, 2)).await.unwrap()), "CELL_OCCUPIED");
+    let refused = send(mark("moving", 0, 0, 2));
+    let queued = async || (gauge(&server, "tictactoe_queue_depth").await == 2).then_some(());
+    eventually("both calls to wait", queued).await;
+    assert_eq!(get(&mut client.clone(), "still").await.unwrap().version, 2);
+    assert!(!moved.is_finished() && !refused.is_finished());
+
+    fs::remove_file(stall).unwrap();
+    assert_eq!(moved.await.unwrap().unwrap().get_ref().version, 2);
+    assert_eq!(reason(refused.await.unwrap()), "CELL_OCCUPIED");
+}
+
+#[tokio::test]
+async fn a_power_cut_at_any_point_of_an_upgrade_loses_nothing() {
+    let disk = Disk::new();
+    disk.database.execute(include_str!("../fixtures/v1/sqlite.sql")).await;
+    let (released, synced) = (fs::read(disk.database.path()).unwrap(), disk.root.join("synced"));
+    let mut has_struck = true;
+    // Every write and sync at first, and then every third.
+    for calls in (1..20).chain((20..).step_by(3)) {
+        if !has_struck {
+            return assert!(calls > 40, "the upgrade wrote too little to be one");
+        }
+        fs::remove_dir_all(&synced).unwrap();
+        fs::create_dir(&synced).unwrap();
+        fs::write(synced.join("games.db"), &released).unwrap();
+        disk.discard_unsynced();
+        disk.arm("cut", calls);
+        drop(disk.serve(&[]).await);
+        has_struck = disk.disarm("cut");
+        disk.discard_unsynced();
+        let server = disk.serve(&[]).await.unwrap();
+        assert_eq!(listed(&mut server.client().await).await.len(), 6, "call {calls}");
+        assert_eq!(succeeds(on(&disk.database, &["export"])), EXPORT, "call {calls}");
+        assert_sound(&disk.database);
+    }
+}

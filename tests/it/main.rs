@@ -1,7 +1,7 @@
 //! Tests through the real binary and a real database, a file for each topic.
 //!
 //! With `TICTACTOE_TEST_POSTGRES` set to a `postgres://` URL, they run on PostgreSQL. Add
-//! `-- --include-ignored` for those that can run nowhere else.
+//! `-- --include-ignored` for those that need it, or the last release in `TICTACTOE_TEST_RELEASE`.
 #![cfg(feature = "server")]
 #![allow(
     clippy::unwrap_used,
@@ -21,6 +21,7 @@ mod crashes;
 mod damage;
 mod data;
 mod deletion;
+mod derived;
 mod endings;
 mod errors;
 mod faults;
@@ -36,5 +37,6 @@ mod rules;
 mod startup;
 mod terminal;
 mod tls;
+mod upgrade;
 mod wal;
 mod watch;

@@ -30,7 +30,7 @@ async fn holds_lock(database: &Database, name: &str) -> bool {
     let sql = format!(
         "SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid)
          WHERE application_name = '{name}' AND wait_event = 'ClientRead'
-           AND relation = 'checkpoint'::regclass AND mode = 'RowShareLock' AND granted"
+           AND relation = 'head'::regclass AND mode = 'RowShareLock' AND granted"
     );
     database.number(&sql).await == 1
 }
@@ -144,7 +144,7 @@ async fn a_closed_notification_connection_loses_no_event_and_comes_back() {
     let load = Load::on(&servers).await;
     let close = format!(
         "SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity
-         WHERE application_name = '{name}' AND query ~ '^LISTEN|pg_terminate_backend'"
+         WHERE application_name = '{name}' AND query ~ '^LISTEN'"
     );
     for _ in 0..2 {
         eventually("a listener", async || (database.number(&close).await == 1).then_some(())).await;

@@ -123,8 +123,8 @@ async fn replicas_start_and_migrate_at_the_same_moment() {
     for mut client in clients(&servers).await {
         create(&mut client, classic("")).await;
     }
-    assert_eq!(database.number("SELECT count(*) FROM checkpoint").await, 1);
-    assert_eq!(database.number("SELECT position FROM checkpoint").await, 6);
+    assert_eq!(database.number("SELECT count(*) FROM head").await, 1);
+    assert_eq!(database.number("SELECT position FROM head").await, 6);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ async fn write_much(client: &mut Client) {
 async fn start_reading(database: &Database) -> SqliteConnection {
     let url = format!("sqlite:{}?mode=ro", database.url);
     let mut link = SqliteConnection::connect(&url).await.unwrap();
-    sqlx::raw_sql("BEGIN; SELECT * FROM checkpoint").execute(&mut link).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT * FROM head").execute(&mut link).await.unwrap();
     link
 }
 

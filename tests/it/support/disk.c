@@ -6,6 +6,7 @@
 //   cut, fail   lose a byte with each write or sync. The call that takes the last one kills the
 //               process, or fails with EIO.
 //   full        makes every write fail with ENOSPC.
+//   stall       holds up every sync while it exists, and gets a byte when one waits.
 //   careless    makes a sync of the WAL report success and keep nothing.
 #define _GNU_SOURCE
 #include <errno.h>
@@ -95,6 +96,8 @@ int fsync(int fd) {
     Path path;
     const char *name = live_name_of(fd, path);
     if (!name) return syscall(SYS_fsync, fd);
+    Path stall;
+    while (truncate(on_disk(stall, "", "stall"), 1) == 0) usleep(1000);
     pthread_mutex_lock(&turn);
     int error = fault(0);
     Path flag;

@@ -11,11 +11,11 @@ use tokio::{
 
 #[derive(Clone, Copy, Debug)]
 pub enum Cut {
-    /// The rows are written, and the commit never arrives.
+    /// The lock is taken, and the commit never arrives.
     BeforeCommit,
     /// The commit arrives, and its answer does not.
     AfterCommit,
-    /// A statement under the lock arrives without its closing `Sync` message.
+    /// The commit arrives without its last bytes.
     MidStatement,
 }
 
@@ -81,7 +81,7 @@ async fn relay(
     replica.set_nodelay(true)?;
     database.set_nodelay(true)?;
     let (mut up, mut down) = (vec![0; 1 << 16], vec![0; 1 << 16]);
-    let (mut changes, mut listener, mut is_locking) = (state.subscribe(), None, false);
+    let (mut changes, mut listener) = (state.subscribe(), None);
     loop {
         let (is_up, length) = tokio::select! {
             length = replica.read(&mut up) => (true, length.unwrap_or(0)),
@@ -91,8 +91,6 @@ async fn relay(
         if is_up {
             let text = String::from_utf8_lossy(bytes);
             let commits = text.contains("; COMMIT");
-            is_locking |= text.contains("FOR UPDATE");
-            is_locking &= !commits && !text.contains("ROLLBACK");
             let mut passed = 0;
             state.send_modify(|state| {
                 if listener.is_none() && text.contains("LISTEN") {
@@ -102,7 +100,7 @@ async fn relay(
                 passed = match state.armed {
                     Some(Cut::BeforeCommit) if commits => 0,
                     Some(Cut::AfterCommit) if commits => length,
-                    Some(Cut::MidStatement) if is_locking && text.starts_with('B') => length - 5,
+                    Some(Cut::MidStatement) if commits => length - 5,
                     _ => return,
                 };
                 (state.armed, state.is_cut) = (None, true);

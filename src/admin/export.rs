@@ -1,0 +1,93 @@
+//! Writes the log as JSON Lines: a header, an event a line, and a count.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::Write,
+};
+
+use anyhow::anyhow;
+use serde::Serialize;
+
+use crate::{
+    log::{
+        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Judged, Position,
+        Row,
+    },
+    store::{Progress, Scan, Store, Tables},
+};
+
+pub(crate) struct Exported {
+    pub events: u64,
+    /// The games that were left out, by key, with the id where it can be read.
+    pub skipped: BTreeMap<Position, Option<GameId>>,
+}
+
+/// Writes one snapshot of the log. It needs no derived table.
+pub(crate) async fn export(
+    store: &dyn Store,
+    mut out: impl Write,
+    skips_damaged: bool,
+    progress: Progress<'_>,
+) -> anyhow::Result<Exported> {
+    let tables = &mut *store.snapshot().await?;
+    let mut judge = Judge::default();
+    let skipped =
+        if skips_damaged { find_damaged(tables, progress).await? } else { BTreeMap::new() };
+    judge.broken = skipped.clone();
+    let header = Header {
+        format: FORMAT.into(),
+        version: FORMAT_VERSION,
+        head: tables.head().await?.0,
+        lost_positions: tables.lost_positions().await?,
+    };
+    write_line(&mut out, &header)?;
+    let mut count = 0;
+    // The first pass has found whose these rows are, which this one could get wrong.
+    let is_known_damage = |row: &Row| skips_damaged && row.decode().is_err();
+    let mut write = |row: &Row| match if is_known_damage(row) { Ok(None) } else { judge.take(row) }
+    {
+        Ok(Some(Judged { game_id, record, .. })) => {
+            count += 1;
+            write_line(&mut out, &EventLine::new(&game_id, row, &record))
+        }
+        Ok(None) => Ok(()),
+        Err(problem) => Err(anyhow!("{problem}; `export --skip-damaged` saves the sound games")),
+    };
+    let mut scan = Scan::start(tables, progress).await?;
+    while let Some(written) = scan.next(tables, |rows| rows.iter().try_for_each(&mut write)).await?
+    {
+        written?;
+    }
+    write_line(&mut out, &Footer { count })?;
+    out.flush()?;
+    Ok(Exported { events: count, skipped })
+}
+
+/// Every game that `import` would refuse. A game's first events come before its damage shows.
+async fn find_damaged(
+    tables: &mut dyn Tables,
+    progress: Progress<'_>,
+) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
+    let (mut judge, mut keys, mut doubled) = (Judge::strict(), HashMap::new(), Vec::new());
+    let mut check = |row: &Row| {
+        if let Ok(Some(Judged { game_id, record, .. })) = judge.take(row)
+            && !matches!(record.fact, Fact::Acted(..))
+            && let Some(earlier) = keys.insert(game_id.clone(), record.position)
+        {
+            doubled.push((earlier, Some(game_id)));
+        }
+    };
+    let mut scan = Scan::start(tables, progress).await?;
+    while scan.next(tables, |rows| rows.iter().for_each(&mut check)).await?.is_some() {}
+    // A game that had ended before its damage showed is known by its key alone.
+    for (id, key) in keys {
+        judge.broken.entry(key).and_modify(|name| *name = Some(id));
+    }
+    judge.broken.extend(doubled);
+    Ok(judge.broken)
+}
+
+fn write_line(mut out: impl Write, line: &impl Serialize) -> anyhow::Result<()> {
+    serde_json::to_writer(&mut out, line)?;
+    Ok(out.write_all(b"\n")?)
+}

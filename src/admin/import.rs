@@ -1,0 +1,171 @@
+//! Reads an export into an empty database, and judges every event on the way.
+
+use std::{
+    collections::HashMap,
+    io::{BufRead, Read},
+};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+
+use super::backup::lost_after;
+use crate::{
+    engine::Time,
+    log::{
+        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, Position,
+    },
+    store::{Changes, PAGE_ROWS, Progress, Store, finish_deriving, save_judged},
+};
+
+const MOST_LINE_BYTES: usize = 1 << 20;
+
+/// Fills an empty database, all or nothing, and returns the number of events.
+pub(crate) async fn import(
+    store: &dyn Store,
+    input: impl BufRead,
+    restored_at: Option<Time>,
+    progress: Progress<'_>,
+) -> anyhow::Result<u64> {
+    let mut tables = store.exclusive().await?;
+    ensure!(
+        tables.head().await? == Position(0),
+        "the database is not empty; import into a new one"
+    );
+    let mut lines = Lines { input, number: 0, text: Vec::new() };
+    ensure!(lines.advance()?, "the input is empty; give it what `tictactoe export` wrote");
+    let header = read_header(&lines.text).with_context(|| lines.place())?;
+    let mut importer = Importer { judge: Judge::strict(), header, ..Importer::default() };
+    let mut count = 0;
+    let footer: Footer = loop {
+        ensure!(
+            lines.advance()?,
+            "the input ends after line {} with no count: it was cut short",
+            lines.number
+        );
+        if let Ok(footer) = serde_json::from_slice(&lines.text) {
+            break footer;
+        }
+        importer.add(&lines.text).with_context(|| lines.place())?;
+        count += 1;
+        if importer.changes.notices.len() >= PAGE_ROWS {
+            tables.write(&std::mem::take(&mut importer.changes)).await?;
+            progress(count, None);
+        }
+    };
+    ensure!(
+        footer.count == count,
+        "{}: the count is {}, but {count} events came",
+        lines.place(),
+        footer.count
+    );
+    ensure!(!lines.advance()?, "{}: nothing may follow the count", lines.place());
+
+    let Importer { mut header, judge, last, mut changes, .. } = importer;
+    let mut head = last.max(Position(header.head));
+    if let Some(lost) = restored_at.map(|now| lost_after(head, now)) {
+        header.lost_positions.push(lost);
+        head = Position(lost.1);
+    }
+    changes.lost_positions = header.lost_positions;
+    tables.write(&changes).await?;
+    finish_deriving(&mut *tables, &judge, head).await?;
+    tables.commit().await?;
+    Ok(count)
+}
+
+#[derive(Default)]
+struct Importer {
+    header: Header,
+    judge: Judge,
+    keys: HashMap<GameId, Position>,
+    last: Position,
+    changes: Changes,
+}
+
+impl Importer {
+    fn add(&mut self, text: &[u8]) -> anyhow::Result<()> {
+        let Notice { game_id, mut record } = parse::<EventLine>(text)?.into_notice()?;
+        let position = record.position;
+        ensure!(position > self.last, "position {position} must be above {}", self.last);
+        ensure!(position < Position::LIMIT, "position {position} is too large");
+        let is_lost = |&(first, last): &(i64, i64)| (first..=last).contains(&position.0);
+        ensure!(
+            !self.header.lost_positions.iter().any(is_lost),
+            "the header lists position {position} as lost"
+        );
+        if let Fact::Acted(..) = record.fact {
+            let chain = self.keys.get(&game_id).and_then(|&key| self.judge.chain(key));
+            let chain =
+                chain.with_context(|| format!("game {game_id} is over, or was never created"))?;
+            (record.game, record.previous) = (chain.key(), Some(chain.last()));
+        } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
+            bail!("the id {game_id} was used already, at position {first}");
+        }
+        let judged = self.judge.step(record).map_err(|problem| anyhow!("the event {problem}"))?;
+        save_judged(&mut self.changes, judged.ended.as_deref());
+        self.changes.notices.push(Notice { game_id, record: judged.record });
+        self.last = position;
+        Ok(())
+    }
+}
+
+/// The lines that are not blank, whatever the editor put around them.
+struct Lines<R> {
+    input: R,
+    number: u64,
+    text: Vec<u8>,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn advance(&mut self) -> anyhow::Result<bool> {
+        loop {
+            self.text.clear();
+            if (&mut self.input).take(MOST_LINE_BYTES as u64).read_until(b'\n', &mut self.text)?
+                == 0
+            {
+                return Ok(false);
+            }
+            self.number += 1;
+            ensure!(self.text.len() < MOST_LINE_BYTES, "{} is longer than 1 MiB", self.place());
+            ensure!(
+                !self.text.contains(&0),
+                "{} is not UTF-8 text; save the file as UTF-8",
+                self.place()
+            );
+            if self.text.starts_with("\u{feff}".as_bytes()) {
+                self.text.drain(..3);
+            }
+            if !self.text.trim_ascii().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn place(&self) -> String {
+        format!("line {}", self.number)
+    }
+}
+
+fn read_header(text: &[u8]) -> anyhow::Result<Header> {
+    const NO_HEADER: &str = "this is not the header of a tictactoe export, alone on its line";
+    let header = parse::<Header>(text).context(NO_HEADER)?;
+    ensure!(header.format == FORMAT, NO_HEADER);
+    let version = header.version;
+    ensure!(
+        version <= FORMAT_VERSION,
+        "the export has format {version}, which is newer; upgrade tictactoe"
+    );
+    let is_sound = |&(first, last): &(i64, i64)| 0 < first && first <= last && last <= header.head;
+    let are_sound =
+        (0..Position::LIMIT.0).contains(&header.head) && header.lost_positions.iter().all(is_sound);
+    ensure!(are_sound, "head or lost_positions is out of range");
+    Ok(header)
+}
+
+fn parse<T: DeserializeOwned>(text: &[u8]) -> anyhow::Result<T> {
+    serde_json::from_slice(text.trim_ascii_end()).map_err(|error| {
+        // The parser quotes the file, and counts lines from this one.
+        let message = error.to_string().replace(" at line 1 column ", " at column ");
+        anyhow!(message.replace(char::is_control, "\u{fffd}"))
+    })
+}

@@ -1,0 +1,27 @@
+//! Work on a whole database: verify, rebuild, export, import, backup and restore.
+
+mod backup;
+mod export;
+mod import;
+mod verify;
+
+use anyhow::anyhow;
+pub(crate) use backup::{backup, restore};
+pub(crate) use export::export;
+pub(crate) use import::import;
+pub(crate) use verify::verify;
+
+use crate::store::{self, Progress, Store, StoreError};
+
+/// Makes the derived tables again, all or nothing. Returns the number of events.
+pub(crate) async fn rebuild(store: &dyn Store, progress: Progress<'_>) -> anyhow::Result<u64> {
+    let mut tables = store.exclusive().await?;
+    let events = store::derive(&mut *tables, true, progress).await.map_err(|error| match error {
+        StoreError::Unfit(problem) => anyhow!(
+            "{problem}; nothing was changed: restore a backup, or remove that game with DeleteGame"
+        ),
+        error => error.into(),
+    })?;
+    tables.commit().await?;
+    Ok(events)
+}

@@ -1,0 +1,151 @@
+//! Checks the log against the rules, and the derived tables against the log.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use crate::{
+    log::{Chain, Coded, Judge, Position, Row},
+    store::{FORMAT, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, Tables, tags_of},
+};
+
+const MOST_PROBLEMS_LISTED: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Report {
+    pub events: u64,
+    pub games: u64,
+    /// For reading and judging the log, without the checks of the other tables.
+    pub replay_time: Duration,
+    /// The first ones found.
+    pub problems: Vec<String>,
+    pub log_problems: u64,
+    pub derived_problems: u64,
+}
+
+#[derive(Default)]
+struct Audit {
+    report: Report,
+    /// Events up to here must show in `games`.
+    checkpoint: Position,
+    /// An upgrade replaces the derived tables, so an older format's only help to find missing events.
+    is_old: bool,
+    tags: u64,
+}
+
+pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
+    let tables = &mut *store.snapshot().await?;
+    let (head, mut judge) = (tables.ends().await?.0, Judge::strict());
+    let mut audit = Audit { is_old: tables.format() < FORMAT, ..Audit::default() };
+    match head.filter(|head| head.is_intact()) {
+        Some(head) => audit.checkpoint = Position(head.position),
+        None => audit.derived_problem("the row of `head` is missing or stale".into()),
+    }
+    let mut scan = Scan::start(tables, progress).await?;
+    while let Some(ended) = scan.next(tables, |rows| audit.replay(&mut judge, rows)).await? {
+        audit.compare(tables, &Vec::from_iter(&ended)).await?;
+    }
+    for chains in judge.unfinished().chunks(PAGE_ROWS) {
+        audit.compare(tables, chains).await?;
+    }
+    (audit.report.events, audit.report.replay_time) = (scan.events, scan.time);
+    // Beside a broken game, the totals would differ for that reason alone.
+    if judge.broken.is_empty() {
+        audit.check_totals(tables).await?;
+    }
+    for finding in tables.file_problems().await? {
+        audit.log_problem(format!("the file is corrupt: {finding:?}"));
+    }
+    Ok(audit.report)
+}
+
+impl Audit {
+    /// Returns the games that ended.
+    fn replay(&mut self, judge: &mut Judge, rows: &[Row]) -> Vec<Chain> {
+        let ended = |row| judge.take(row).map_err(|problem| self.log_problem(problem)).ok()??.ended;
+        rows.iter().filter_map(ended).map(|chain| *chain).collect()
+    }
+
+    async fn compare(&mut self, tables: &mut dyn Tables, chains: &[&Chain]) -> Result<()> {
+        let keys: Vec<_> = chains.iter().map(|chain| chain.key().0).collect();
+        let rows = tables.games_at(&keys).await?;
+        let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
+        let tags = if self.is_old { Vec::new() } else { tables.tags_at(&keys).await? };
+        let tags: HashSet<_> = tags.into_iter().collect();
+        for chain in chains {
+            let (id, key, last) = (chain.id(), chain.key().0, chain.last().0);
+            self.report.games += 1;
+            match rows.get(&key) {
+                Some(row) if row.last_position > last && is_witness(row) => self.log_problem(format!(
+                    "game {id} ends at position {last}, but had an event at {}, which is missing",
+                    row.last_position
+                )),
+                Some(row) if self.is_current(row, chain) => {}
+                _ => self.derived_problem(format!("the row of game {id} in `games` is missing or stale")),
+            }
+            for tag in tags_of(chain.game().rules()) {
+                self.tags += 1;
+                if !tags.contains(&(key, tag, chain.game().status().code())) {
+                    self.derived_problem(format!(
+                        "a row of game {id} in `game_tags` is missing or stale"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A game in progress may lag in its times, and in its progress since the checkpoint.
+    fn is_current(&self, row: &GameRow, chain: &Chain) -> bool {
+        let mut expected = GameRow::new(chain);
+        if !chain.game().standing().is_over() {
+            expected.active_time = expected.active_time.min(row.active_time);
+            expected.deadline =
+                expected.deadline.map(|time| time.min(row.deadline.unwrap_or(time)));
+            if chain.last() > self.checkpoint && row.checked_id().is_some() {
+                let &GameRow { version, last_position, eliminated, checksum, .. } = row;
+                expected = GameRow { version, last_position, eliminated, checksum, ..expected };
+            }
+        }
+        *row == expected
+    }
+
+    async fn check_totals(&mut self, tables: &mut dyn Tables) -> Result<()> {
+        let orphans = "games WHERE NOT EXISTS (SELECT 1 FROM events WHERE position = games.game)";
+        let (orphans, games) = (tables.count(orphans).await?, tables.count("games").await?);
+        // A rebuild would only remove the last sign that these games existed.
+        if games > self.report.games && orphans > 0 {
+            self.log_problem(format!("`games` has {orphans} rows whose events are missing"));
+        } else if games > self.report.games {
+            self.derived_problem("`games` has more rows than the log accounts for".into());
+        }
+        if !self.is_old && tables.count("game_tags").await? > self.tags {
+            self.derived_problem("`game_tags` has more rows than the log accounts for".into());
+        }
+        Ok(())
+    }
+
+    fn log_problem(&mut self, problem: String) {
+        self.report.log_problems += 1;
+        self.list(problem);
+    }
+
+    fn derived_problem(&mut self, problem: String) {
+        if !self.is_old {
+            self.report.derived_problems += 1;
+            self.list(problem);
+        }
+    }
+
+    fn list(&mut self, problem: String) {
+        if self.report.problems.len() < MOST_PROBLEMS_LISTED {
+            self.report.problems.push(problem);
+        }
+    }
+}
+
+/// Whether a row's word counts against the log: it is as it was written, or marks damage.
+fn is_witness(row: &GameRow) -> bool {
+    row.checksum.is_none() || row.checked_id().is_some()
+}

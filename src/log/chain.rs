@@ -1,0 +1,108 @@
+//! The one fold from records to a game, and from a game's new events to records.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    names::{GameId, Position},
+    record::{Damage, Fact, Notice, Record},
+};
+use crate::engine::{Event, Game, Rules, Time, Version, spilled_bytes};
+
+/// A game, and where its events are in the log.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    id: GameId,
+    game: Game,
+    /// One for each version. With these, a page of history or a deletion follows no link.
+    positions: SmallVec<[Position; 10]>,
+}
+
+impl Chain {
+    /// A new game, and the event that records it.
+    pub fn create(id: GameId, rules: Rules, position: Position, now: Time) -> (Self, Notice) {
+        let game = Game::start(rules.clone(), now);
+        let fact = Fact::Created(id.clone(), Box::new(rules), game.standing().clone());
+        let chain = Self { id, game, positions: smallvec![position] };
+        let notice = chain.notice(Record::unlinked(position, Version::FIRST, now, fact));
+        (chain, notice)
+    }
+
+    /// Takes an event that the game just decided, and returns it as it is to be stored.
+    pub fn append(&mut self, event: Event, position: Position) -> Notice {
+        let previous = Some(self.last());
+        self.game.apply(&event);
+        self.positions.push(position);
+        let (version, fact) = (self.game.version(), Fact::Acted(event.action, event.standing));
+        self.notice(Record {
+            position,
+            game: self.key(),
+            previous,
+            version,
+            time: event.time,
+            fact,
+        })
+    }
+
+    /// Begins with a stored creation.
+    pub fn start(record: &Record) -> Result<Self, Damage> {
+        let &Record { position, time, .. } = record;
+        match &record.fact {
+            Fact::Created(id, rules, _)
+                if (record.game, record.version) == (position, Version::FIRST) =>
+            {
+                let game = Game::start((**rules).clone(), time);
+                Ok(Self { id: id.clone(), game, positions: smallvec![position] })
+            }
+            _ => Err(Damage { position, problem: "is not how a game begins" }),
+        }
+    }
+
+    /// Takes the next stored event, after checking that it fits. Its verdict is not judged again.
+    pub fn follow(&mut self, record: &Record) -> Result<(), Damage> {
+        let damage = |problem| Damage { position: record.position, problem };
+        if !self.leads_to(record) {
+            return Err(damage(
+                "does not follow the one before it in its game: an event is missing or doubled",
+            ));
+        }
+        if record.event().is_none_or(|event| self.game.replay(&event).is_err()) {
+            return Err(damage("does not fit its game"));
+        }
+        self.positions.push(record.position);
+        Ok(())
+    }
+
+    pub fn leads_to(&self, record: &Record) -> bool {
+        (record.game, record.previous, record.version)
+            == (self.key(), Some(self.last()), self.game.version().next())
+    }
+
+    pub fn notice(&self, record: Record) -> Notice {
+        Notice { game_id: self.id.clone(), record }
+    }
+
+    pub fn id(&self) -> &GameId {
+        &self.id
+    }
+
+    pub fn game(&self) -> &Game {
+        &self.game
+    }
+
+    /// The position of the game's creation.
+    pub fn key(&self) -> Position {
+        self.positions[0]
+    }
+
+    pub fn last(&self) -> Position {
+        self.positions[self.positions.len() - 1]
+    }
+
+    pub fn positions(&self) -> &[Position] {
+        &self.positions
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.id.as_str().len() + self.game.heap_bytes() + spilled_bytes(&self.positions)
+    }
+}

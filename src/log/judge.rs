@@ -1,0 +1,109 @@
+//! Replays a whole log in order. Only games in progress are kept.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{
+    chain::Chain,
+    names::{GameId, Position},
+    record::{Fact, Record},
+    row::Row,
+};
+
+#[derive(Default)]
+pub(crate) struct Judge {
+    /// Whether each verdict is held against the rules, and not only each event against its chain.
+    is_strict: bool,
+    live: HashMap<Position, Box<Chain>>,
+    /// Games that were found damaged, by key, with the id where it is known.
+    pub broken: BTreeMap<Position, Option<GameId>>,
+}
+
+/// A sound event.
+pub(crate) struct Judged {
+    pub game_id: GameId,
+    pub record: Record,
+    /// The game, if this event ended it.
+    pub ended: Option<Box<Chain>>,
+}
+
+impl Judge {
+    pub fn strict() -> Self {
+        Self { is_strict: true, ..Self::default() }
+    }
+
+    /// Says what is wrong with a damaged row, and skips the later rows of its game with `None`.
+    pub fn take(&mut self, row: &Row) -> Result<Option<Judged>, String> {
+        let (key, problem) = match row.decode() {
+            Ok(record) if self.broken.contains_key(&record.game) => return Ok(None),
+            Ok(record) => match self.step(record) {
+                Ok(judged) => return Ok(Some(judged)),
+                Err(problem) => (Position(row.game), problem),
+            },
+            Err(damage) => (self.owner(row), damage.problem.to_owned()),
+        };
+        let named = || GameId::parse(row.game_id.as_deref()?).ok();
+        let id = self.live.remove(&key).map(|chain| chain.id().clone()).or_else(named);
+        let of_game = id.as_ref().map(|id| format!(" (game {id})")).unwrap_or_default();
+        self.broken.entry(key).or_insert(id);
+        Err(format!("the event at position {} {problem}{of_game}", row.position))
+    }
+
+    /// The error says what is wrong with the event.
+    pub fn step(&mut self, record: Record) -> Result<Judged, String> {
+        let (game_id, mut ended) = (self.follow(&record)?, None);
+        if record.standing().is_some_and(|standing| standing.is_over()) {
+            ended = self.live.remove(&record.game);
+        }
+        Ok(Judged { game_id, record, ended })
+    }
+
+    /// A game in progress.
+    pub fn chain(&self, key: Position) -> Option<&Chain> {
+        self.live.get(&key).map(Box::as_ref)
+    }
+
+    /// The games that the log so far leaves in progress, oldest first.
+    pub fn unfinished(&self) -> Vec<&Chain> {
+        let mut chains: Vec<_> = self.live.values().map(Box::as_ref).collect();
+        chains.sort_unstable_by_key(|chain| chain.key());
+        chains
+    }
+
+    fn follow(&mut self, record: &Record) -> Result<GameId, String> {
+        match &record.fact {
+            Fact::Deleted(id) => Ok(id.clone()),
+            Fact::Created(id, _, standing) => {
+                let chain = Chain::start(record).map_err(|damage| damage.problem)?;
+                if chain.game().standing() != standing {
+                    return Err("is not how a game with these rules begins".into());
+                }
+                self.live.insert(record.position, Box::new(chain));
+                Ok(id.clone())
+            }
+            Fact::Acted(..) => {
+                let chain =
+                    self.live.get_mut(&record.game).ok_or("belongs to no game in progress")?;
+                if let Some(event) =
+                    record.event().filter(|_| self.is_strict && chain.leads_to(record))
+                {
+                    let verdict = chain.game().review(&event);
+                    verdict.map_err(|problem| format!("breaks the rules: {problem}"))?;
+                }
+                chain.follow(record).map_err(|damage| damage.problem)?;
+                Ok(chain.id().clone())
+            }
+        }
+    }
+
+    /// A row whose own `game` was damaged counts against its true game, and spares the one it names.
+    fn owner(&self, row: &Row) -> Position {
+        let links_to = |chain: &&Chain| Some(chain.last().0) == row.previous;
+        let linked = match row.previous {
+            None => Some(Position(row.position)),
+            Some(_) => (self.chain(Position(row.game)).filter(links_to))
+                .or_else(|| self.live.values().map(Box::as_ref).find(links_to))
+                .map(Chain::key),
+        };
+        linked.filter(|key| row.is_intact_in(key.0)).unwrap_or(Position(row.game))
+    }
+}

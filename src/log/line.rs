@@ -1,0 +1,126 @@
+//! The lines of an export: rows with words for codes. Released names here never change.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    codes::{Coded, Kind},
+    names::GameId,
+    record::{Fact, Notice, Record},
+    row::Row,
+    rules::StoredRules,
+};
+use crate::engine::{EndReason, InvalidField, Rules, Status};
+
+pub(crate) const FORMAT: &str = "tictactoe-events";
+pub(crate) const FORMAT_VERSION: u32 = 1;
+/// The end of the year 9999, past which a protobuf timestamp is not valid.
+const LAST_TIME_US: i64 = 253_402_300_799_999_999;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub format: String,
+    pub version: u32,
+    /// The last position that was ever used.
+    #[serde(default)]
+    pub head: i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_positions: Vec<(i64, i64)>,
+}
+
+/// Shows that the file was not cut short.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Footer {
+    pub count: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EventLine {
+    position: i64,
+    game_id: String,
+    version: i64,
+    time_us: i64,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rules: Option<StoredRules>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    player: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    row: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    col: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    winner: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_player: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    end_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deadline_us: Option<i64>,
+}
+
+impl EventLine {
+    /// `record` is what `row` decodes to.
+    pub fn new(game_id: &GameId, row: &Row, record: &Record) -> Self {
+        Self {
+            position: row.position,
+            game_id: game_id.to_string(),
+            version: row.version,
+            time_us: row.time,
+            kind: word::<Kind>(Some(row.kind)).unwrap_or_default(),
+            rules: match &record.fact {
+                Fact::Created(_, rules, _) => Some(StoredRules::new(rules)),
+                _ => None,
+            },
+            player: row.player,
+            row: row.cell_row,
+            col: row.cell_col,
+            status: word::<Status>(row.status),
+            winner: row.winner,
+            next_player: row.next_player,
+            end_reason: word::<EndReason>(row.end_reason),
+            deadline_us: row.deadline,
+        }
+    }
+
+    /// The record comes unlinked: its `game` is its own position, and it has no `previous`.
+    pub fn into_notice(self) -> Result<Notice, InvalidField> {
+        if !(0..=LAST_TIME_US).contains(&self.time_us) {
+            return Err(InvalidField::new("time_us", "is out of range"));
+        }
+        let game_id = GameId::parse(&self.game_id)?;
+        let row = Row {
+            position: self.position,
+            game: self.position,
+            version: self.version,
+            time: self.time_us,
+            kind: Kind::from_word("kind", &self.kind)?.code(),
+            player: self.player,
+            cell_row: self.row,
+            cell_col: self.col,
+            status: code::<Status>("status", self.status)?,
+            winner: self.winner,
+            next_player: self.next_player,
+            end_reason: code::<EndReason>("end_reason", self.end_reason)?,
+            deadline: self.deadline_us,
+            game_id: Some(self.game_id),
+            ..Row::default()
+        };
+        let rules = || {
+            let rules = self.rules.ok_or_else(|| InvalidField::new("rules", "is required"))?;
+            Rules::from_settings(rules.into_settings()?)
+        };
+        Ok(Notice { game_id, record: row.read(rules)? })
+    }
+}
+
+fn word<T: Coded>(code: Option<i64>) -> Option<String> {
+    Some(T::from_code(code?)?.word().to_owned())
+}
+
+fn code<T: Coded>(field: &str, word: Option<String>) -> Result<Option<i64>, InvalidField> {
+    word.map(|word| Ok(T::from_word(field, &word)?.code())).transpose()
+}

@@ -1,0 +1,18 @@
+//! What an event is once it is stored, and how stored events become a game. Knows no SQL.
+
+mod chain;
+mod codes;
+mod judge;
+mod line;
+mod names;
+mod record;
+mod row;
+mod rules;
+
+pub(crate) use chain::Chain;
+pub(crate) use codes::{Coded, Kind};
+pub(crate) use judge::{Judge, Judged};
+pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header};
+pub(crate) use names::{GameId, Position};
+pub(crate) use record::{Damage, Fact, Notice, Record};
+pub(crate) use row::{Row, checksum};

@@ -1,0 +1,58 @@
+//! How events and games are referred to.
+
+use std::{fmt, sync::Arc};
+
+use crate::engine::InvalidField;
+
+/// A place in the log of all games. A game's key is the position of its creation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Position(pub i64);
+
+/// A game's name: 1 to 64 of `A-Z a-z 0-9 _ -`, so it is safe in logs, URLs and terminals.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct GameId(Arc<str>);
+
+impl Position {
+    /// Leaves room to go on, and is exact in JavaScript.
+    pub const LIMIT: Self = Self(1 << 53);
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+impl GameId {
+    pub fn parse(text: &str) -> Result<Self, InvalidField> {
+        // Without branches, which random ids would defeat.
+        let allowed = |all: bool, byte: u8| {
+            all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-'))
+        };
+        match text.len() {
+            0 => Err(InvalidField::new("game_id", "is required")),
+            ..=64 if text.bytes().fold(true, allowed) => Ok(Self(text.into())),
+            _ => Err(InvalidField::new("game_id", "must be 1 to 64 of A-Z a-z 0-9 _ -")),
+        }
+    }
+
+    /// A UUIDv7. These rise with time, so the index on ids grows only at its end.
+    pub fn generate() -> Self {
+        let mut buffer = uuid::Uuid::encode_buffer();
+        Self((&*uuid::Uuid::now_v7().hyphenated().encode_lower(&mut buffer)).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl fmt::Display for GameId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

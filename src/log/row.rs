@@ -1,0 +1,185 @@
+//! The stored form of an event, and its checksum.
+
+use serde::Deserialize;
+
+use super::{
+    codes::{Coded, Kind},
+    names::{GameId, Position},
+    record::{Damage, Fact, Record},
+    rules::StoredRules,
+};
+use crate::engine::{
+    Action, Cell, EndReason, InvalidField, PlayerId, Rules, Standing, Status, Time, Version,
+};
+
+/// One row of `events`, not yet trusted. The fields are the table's columns, in their order.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Row {
+    pub position: i64,
+    pub game: i64,
+    pub previous: Option<i64>,
+    pub version: i64,
+    pub time: i64,
+    pub kind: i64,
+    pub player: Option<i64>,
+    pub cell_row: Option<i64>,
+    pub cell_col: Option<i64>,
+    pub status: Option<i64>,
+    pub winner: Option<i64>,
+    pub next_player: Option<i64>,
+    pub end_reason: Option<i64>,
+    pub deadline: Option<i64>,
+    pub game_id: Option<String>,
+    pub rules: Option<String>,
+    pub checksum: i64,
+    /// JSON, for whatever an event needs that has no column.
+    pub details: Option<String>,
+}
+
+impl Row {
+    pub fn encode(record: &Record) -> Self {
+        let number = |player: PlayerId| i64::from(player.number());
+        let (kind, player, cell) = match record.fact {
+            Fact::Created(..) => (Kind::Created, None, None),
+            Fact::Acted(Action::Moved(player, cell), _) => (Kind::Moved, Some(player), Some(cell)),
+            Fact::Acted(Action::Resigned(player), _) => (Kind::Resigned, Some(player), None),
+            Fact::Acted(Action::TimedOut(player), _) => (Kind::TimedOut, Some(player), None),
+            Fact::Acted(Action::Aborted, _) => (Kind::Aborted, None, None),
+            Fact::Deleted(_) => (Kind::Deleted, None, None),
+        };
+        let mut row = Self {
+            position: record.position.0,
+            game: record.game.0,
+            previous: record.previous.map(|position| position.0),
+            version: record.version.0.into(),
+            time: record.time.0,
+            kind: kind.code(),
+            player: player.map(number),
+            cell_row: cell.map(|cell| cell.row.into()),
+            cell_col: cell.map(|cell| cell.col.into()),
+            ..Self::default()
+        };
+        if let Some(standing) = record.standing() {
+            row.status = Some(standing.status.code());
+            row.winner = standing.winner.map(number);
+            row.next_player = standing.next_player.map(number);
+            row.end_reason = standing.end_reason.map(Coded::code);
+            row.deadline = standing.deadline.map(|time| time.0);
+        }
+        if let Fact::Created(id, ..) | Fact::Deleted(id) = &record.fact {
+            row.game_id = Some(id.as_str().to_owned());
+        }
+        if let Fact::Created(_, rules, _) = &record.fact {
+            row.rules = serde_json::to_string(&StoredRules::new(rules)).ok();
+        }
+        row.checksum = row.checksum_in(row.game);
+        row
+    }
+
+    pub fn decode(&self) -> Result<Record, Damage> {
+        let damage = |problem| Damage { position: Position(self.position), problem };
+        if !self.is_intact_in(self.game) {
+            return Err(damage("does not match its checksum"));
+        }
+        let stored = || {
+            let rules: StoredRules =
+                serde_json::from_str(self.rules.as_deref().unwrap_or_default())
+                    .map_err(|_| InvalidField::new("rules", "cannot be read"))?;
+            Rules::from_stored(rules.into_settings()?)
+        };
+        self.read(stored).map_err(|_| damage("has a value that cannot be read"))
+    }
+
+    /// Whether the row is intact if its `game` is this key, whatever it says now.
+    pub fn is_intact_in(&self, game: i64) -> bool {
+        self.checksum == self.checksum_in(game)
+    }
+
+    /// Reads the columns without looking at the checksum. Only a creation asks for `rules`.
+    pub(super) fn read(
+        &self,
+        rules: impl FnOnce() -> Result<Rules, InvalidField>,
+    ) -> Result<Record, InvalidField> {
+        let id = || GameId::parse(self.game_id.as_deref().unwrap_or_default());
+        let player = || required("player", self.player, PlayerId::new);
+        let standing = || {
+            Ok::<_, InvalidField>(Standing {
+                status: required("status", self.status, Status::from_code)?,
+                winner: optional("winner", self.winner, PlayerId::new)?,
+                next_player: optional("next_player", self.next_player, PlayerId::new)?,
+                end_reason: optional("end_reason", self.end_reason, EndReason::from_code)?,
+                deadline: self.deadline.map(Time),
+            })
+        };
+        let fact = match required("kind", Some(self.kind), Kind::from_code)? {
+            Kind::Created => Fact::Created(id()?, Box::new(rules()?), standing()?),
+            Kind::Moved => {
+                let row = required("row", self.cell_row, |row| row.try_into().ok())?;
+                let col = required("col", self.cell_col, |col| col.try_into().ok())?;
+                Fact::Acted(Action::Moved(player()?, Cell { row, col }), standing()?)
+            }
+            Kind::Resigned => Fact::Acted(Action::Resigned(player()?), standing()?),
+            Kind::TimedOut => Fact::Acted(Action::TimedOut(player()?), standing()?),
+            Kind::Aborted => Fact::Acted(Action::Aborted, standing()?),
+            Kind::Deleted => Fact::Deleted(id()?),
+        };
+        let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
+        Ok(Record {
+            position: Position(self.position),
+            game: Position(self.game),
+            previous: self.previous.map(Position),
+            version: Version(required("version", Some(self.version), version)?),
+            time: Time(self.time),
+            fact,
+        })
+    }
+
+    /// A move to another free cell is still a legal game, so only a checksum can show the change.
+    fn checksum_in(&self, game: i64) -> i64 {
+        let numbers = [
+            Some(self.position),
+            Some(game),
+            self.previous,
+            Some(self.version),
+            Some(self.time),
+            Some(self.kind),
+            self.player,
+            self.cell_row,
+            self.cell_col,
+            self.status,
+            self.winner,
+            self.next_player,
+            self.end_reason,
+            self.deadline,
+        ];
+        checksum(numbers, [&self.game_id, &self.rules, &self.details].map(Option::as_deref))
+    }
+}
+
+/// The CRC-32 of a row's numbers, with -1 for null, and of those texts that are present.
+pub(crate) fn checksum<const NUMBERS: usize, const TEXTS: usize>(
+    numbers: [Option<i64>; NUMBERS],
+    texts: [Option<&str>; TEXTS],
+) -> i64 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(numbers.map(|number| number.unwrap_or(-1).to_le_bytes()).as_flattened());
+    texts.into_iter().flatten().for_each(|text| hasher.update(text.as_bytes()));
+    // Signed, it fits four bytes in SQLite.
+    hasher.finalize().cast_signed().into()
+}
+
+fn required<T>(
+    field: &str,
+    value: Option<i64>,
+    read: impl Fn(i64) -> Option<T>,
+) -> Result<T, InvalidField> {
+    value.and_then(read).ok_or_else(|| InvalidField::new(field, "is missing or out of range"))
+}
+
+fn optional<T>(
+    field: &str,
+    value: Option<i64>,
+    read: impl Fn(i64) -> Option<T>,
+) -> Result<Option<T>, InvalidField> {
+    value.map(|_| required(field, value, read)).transpose()
+}

@@ -1,0 +1,123 @@
+//! Steps in which the store is slow or fails.
+
+use std::{sync::atomic::Ordering::SeqCst, time::Duration};
+
+use futures_util::future::maybe_done;
+use tonic::Request;
+
+use super::{Simulation, faulty::Fate, model::Outcome, outcome};
+use crate::grpc::proto::{game_service_server::GameService, *};
+
+const UNAVAILABLE: &str = "STORAGE_UNAVAILABLE";
+
+impl Simulation {
+    /// Holds up a move's commit, sends another move and a read meanwhile, and then ends it.
+    pub async fn hold_a_commit(&mut self) {
+        let (first, replica) = (self.any_retryable_move(), self.any_replica());
+        let before = self.model.clone();
+        let expected = self.expect_move(&first);
+        if self.model.head() == before.head() {
+            self.model = before;
+            return self.send_move(first).await;
+        }
+        let later = if self.one_in(3) { first.clone() } else { self.any_retryable_move() };
+        let untouched = self.any_game().game_id;
+        let fates = [Fate::Succeeds, Fate::FailsBeforeLanding, Fate::FailsAfterLanding];
+        let fate = self.random.choice(fates).unwrap();
+
+        let server = &self.replicas[replica].handlers;
+        let get = |id: &str| {
+            server.get_game(Request::new(GetGameRequest { game_id: id.into(), version: None }))
+        };
+        let held = self.replicas[replica].faults.hold_next_commit();
+        let mut first_call = server.r#move(Request::new(first.clone()));
+        let verdict = tokio::select! {
+            verdict = held => verdict.unwrap(),
+            reply = &mut first_call => panic!("{first:?} was answered before its commit: {reply:?}"),
+        };
+        let mut later_call = Box::pin(maybe_done(server.r#move(Request::new(later.clone()))));
+        let mut read = get(&first.game_id);
+        // These must not wait for the commit. They also give the writer time to decide the others.
+        let fence = async {
+            for id in ["unknown", &untouched, "unknown"] {
+                if id != first.game_id && id != later.game_id {
+                    let found = outcome(get(id).await).map(|it| it.game.unwrap().version);
+                    assert_eq!(found, before.get(id, None).map(|game| game.version));
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = async { later_call.as_mut().await; std::future::pending().await } => {}
+            reply = &mut read => panic!("a read was answered before the commit: {reply:?}"),
+            reply = &mut first_call => panic!("{first:?} was answered before its commit: {reply:?}"),
+            () = fence => {}
+        }
+        let early = later_call.as_mut().output_mut();
+        assert!(
+            early.is_none() || later.game_id != first.game_id || is_malformed(&later),
+            "{early:?}"
+        );
+        verdict.send(fate).unwrap();
+        let (first_reply, (), read) = tokio::join!(first_call, later_call.as_mut(), read);
+        let later_reply = outcome(later_call.as_mut().take_output().unwrap());
+        drop(later_call);
+
+        self.note(format!("commit {fate:?}"));
+        if fate == Fate::Succeeds {
+            self.compare_moves(&first, outcome(first_reply), expected);
+        } else {
+            self.compare(&first, outcome(first_reply), Err(UNAVAILABLE.into()));
+        }
+        if fate == Fate::FailsBeforeLanding {
+            self.model = before;
+        }
+        let version = |it: &Self| it.model.get(&first.game_id, None).unwrap().version;
+        let least = version(self);
+        if fate != Fate::Succeeds && is_unavailable(&later_reply) {
+            self.note("later batch failed");
+        } else {
+            let expected = self.expect_move(&later);
+            self.compare_moves(&later, later_reply, expected);
+        }
+        let seen = outcome(read).unwrap().game.unwrap().version;
+        assert!((least..=version(self)).contains(&seen), "a read saw version {seen} of {first:?}");
+
+        if fate != Fate::Succeeds && self.one_in(3) {
+            self.restart(replica, true).await;
+        }
+        // Writes pause briefly after a failure. The retry must leave the move played once.
+        loop {
+            let reply =
+                outcome(self.replicas[replica].handlers.r#move(Request::new(first.clone())).await);
+            if fate == Fate::Succeeds || !is_unavailable(&reply) {
+                let expected = self.expect_move(&first);
+                return self.compare_moves(&first, reply, expected);
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    pub async fn fail_a_load(&mut self) {
+        let (game_id, replica) = (self.any_game().game_id, self.any_replica());
+        let (request, server) =
+            (GetGameRequest { game_id, version: None }, &self.replicas[replica]);
+        server.faults.fails_next_load.store(true, SeqCst);
+        let reply = outcome(server.handlers.get_game(Request::new(request.clone())).await);
+        if !server.faults.fails_next_load.swap(false, SeqCst) && is_unavailable(&reply) {
+            self.note("failed load");
+        } else {
+            let expected = self.model.get(&request.game_id, None);
+            self.compare_games(&request, reply.map(|it| it.game.unwrap()), expected);
+        }
+    }
+}
+
+fn is_unavailable<T>(reply: &Outcome<T>) -> bool {
+    reply.as_ref().is_err_and(|reason| reason == UNAVAILABLE)
+}
+
+/// Refused without a look at the game.
+fn is_malformed(request: &MoveRequest) -> bool {
+    request.player == 0 || request.col.is_none() || request.expected_version < Some(0)
+}

@@ -1,0 +1,125 @@
+//! A real store that holds up, fails or panics on command.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use async_trait::async_trait;
+use tokio::sync::{Mutex, oneshot};
+
+use crate::store::{Appender, Changes, Lane, Link, Result, Store, StoreError, Tip};
+
+/// How a commit that was held up ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Succeeds,
+    FailsBeforeLanding,
+    FailsAfterLanding,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    /// The next commit that has events sends this a way to give its fate, and waits for that.
+    hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<Fate>>>>,
+    pub fails_next_load: AtomicBool,
+    pub panics_on_load: AtomicBool,
+    /// No commit lands any more, as after a crash.
+    pub is_dead: AtomicBool,
+}
+
+pub struct Faulty {
+    pub store: Arc<dyn Store>,
+    pub faults: Arc<Faults>,
+}
+
+struct FaultyAppender {
+    appender: Arc<dyn Appender>,
+    faults: Arc<Faults>,
+    /// A store that others append to gives no claim during a commit, held up or not.
+    turn: Option<Mutex<()>>,
+}
+
+impl Faults {
+    pub fn hold_next_commit(&self) -> oneshot::Receiver<oneshot::Sender<Fate>> {
+        let (sender, held) = oneshot::channel();
+        *self.hold.lock().unwrap() = Some(sender);
+        held
+    }
+}
+
+fn planted() -> StoreError {
+    StoreError::Unfit("a planted fault".into())
+}
+
+#[async_trait]
+impl Store for Faulty {
+    fn appender(&self) -> Arc<dyn Appender> {
+        let turn = (self.most_lag_events() == 0).then(Mutex::default);
+        Arc::new(FaultyAppender {
+            appender: self.store.appender(),
+            faults: self.faults.clone(),
+            turn,
+        })
+    }
+
+    async fn reader(&self, lane: Lane) -> Result<Link> {
+        if lane == Lane::Service {
+            assert!(!self.faults.panics_on_load.load(SeqCst), "a planted panic");
+            if self.faults.fails_next_load.swap(false, SeqCst) {
+                return Err(planted());
+            }
+        }
+        self.store.reader(lane).await
+    }
+
+    async fn snapshot(&self) -> Result<Link> {
+        self.store.snapshot().await
+    }
+
+    async fn exclusive(&self) -> Result<Link> {
+        self.store.exclusive().await
+    }
+
+    fn most_lag_events(&self) -> usize {
+        // Few, so that checkpoints run all the time.
+        self.store.most_lag_events().min(40)
+    }
+
+    async fn listen(&self, wake: &(dyn Fn() + Sync)) {
+        self.store.listen(wake).await;
+    }
+
+    async fn close(&self) {
+        self.store.close().await;
+    }
+}
+
+#[async_trait]
+impl Appender for FaultyAppender {
+    async fn claim(&self) -> Result<Option<Tip>> {
+        if let Some(turn) = &self.turn {
+            drop(turn.lock().await);
+        }
+        self.appender.claim().await
+    }
+
+    async fn latest(&self) -> Result<Option<Tip>> {
+        self.appender.latest().await
+    }
+
+    async fn commit(&self, changes: &Changes) -> Result<()> {
+        let _turn = self.turn.as_ref().map(|turn| turn.try_lock().unwrap());
+        let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.notices.is_empty());
+        let (sender, fate) = oneshot::channel();
+        let fate = match hold.map(|hold| hold.send(sender)) {
+            _ if self.faults.is_dead.load(SeqCst) => Fate::FailsBeforeLanding,
+            Some(Ok(())) => fate.await.unwrap(),
+            _ => Fate::Succeeds,
+        };
+        if fate != Fate::FailsBeforeLanding {
+            self.appender.commit(changes).await?;
+        }
+        if fate == Fate::Succeeds { Ok(()) } else { Err(planted()) }
+    }
+}

@@ -1,0 +1,311 @@
+//! A seeded simulation: random calls, restarts, evictions, clock jumps and faults of the store go
+//! through the real handlers, service and store, and every answer is compared with a model.
+//!
+//! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
+
+mod faults;
+mod faulty;
+mod model;
+mod reads;
+mod replica;
+mod requests;
+mod streams;
+mod writes;
+
+use std::{collections::BTreeSet, fmt::Debug, mem, ops::Range, sync::Arc, time::Duration};
+
+use tonic::{Response, Status};
+use tonic_types::StatusExt;
+
+use self::{
+    model::{Model, Outcome, SECOND},
+    reads::Listing,
+    replica::{ManualClock, Replica, Schema},
+    streams::Watcher,
+};
+use crate::{
+    admin,
+    grpc::{
+        Handlers,
+        proto::{CreateGameRequest, EndReason, Game, MoveRequest},
+    },
+    server,
+    service::Options,
+    store::{self, Location},
+};
+
+const STEPS: u32 = 500;
+/// Turns a stream that withholds an event into a failure.
+const STEP_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
+const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
+    UNKNOWN_PLAYER, VERSION_MISMATCH, GAME_OVER, PLAYER_ELIMINATED, NOT_YOUR_TURN, CELL_OCCUPIED, \
+    CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
+    Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
+    late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
+    stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
+    commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
+    failed load, bot's move, SEAT_IS_BOT";
+
+#[tokio::test]
+async fn one_server_on_sqlite_behaves_like_the_model() {
+    over_seeds(0..6, async |seed| {
+        let folder = tempfile::tempdir().unwrap();
+        Simulation::run(seed, Location::Sqlite(folder.path().join("games.db")), 1).await
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn two_replicas_on_postgres_behave_like_the_model() {
+    let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
+    over_seeds(7..11, async |seed| {
+        let schema = Schema::create(&server).await;
+        let met = Simulation::run(seed, schema.location(), 2).await;
+        schema.remove().await;
+        met
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
+    for (has_chores, says) in [(false, "the writer stopped"), (true, "a background task stopped")] {
+        let folder = tempfile::tempdir().unwrap();
+        let simulation = Simulation::new(0, Location::Sqlite(folder.path().join("games.db")));
+        let mut replica = simulation.start_replica().await;
+        let (service, mut tasks) = (replica.handlers.service.clone(), tokio::task::JoinSet::new());
+        replica.faults.panics_on_load.store(true, std::sync::atomic::Ordering::SeqCst);
+        if has_chores {
+            tasks.spawn(service.clone().run_chores());
+        } else {
+            assert!(service.read(crate::log::GameId::generate()).await.is_err());
+        }
+        let error = server::first_end(&mut replica.writer, &mut tasks).await;
+        assert!(error.to_string().contains(says), "{error}");
+        service.stop();
+    }
+}
+
+async fn over_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
+    let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
+        let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    let (mut met, mut commands) = (BTreeSet::new(), 0);
+    for seed in chosen.clone().unwrap_or(usual) {
+        let (cases, count) = run(seed).await;
+        met.extend(cases);
+        commands += count;
+    }
+    println!("compared the answers to {commands} commands");
+    let missed: Vec<_> = CASES.split(", ").filter(|&case| !met.contains(case)).collect();
+    assert!(chosen.is_some() || missed.is_empty(), "no run met {missed:?}");
+}
+
+struct Simulation {
+    seed: u64,
+    step: u32,
+    random: fastrand::Rng,
+    model: Model,
+    met: BTreeSet<String>,
+    commands: u64,
+    location: Location,
+    options: Options,
+    clock: Arc<ManualClock>,
+    replicas: Vec<Replica>,
+    watchers: Vec<Watcher>,
+    listing: Option<Listing>,
+    /// Earlier requests, to be sent again.
+    creations: Vec<CreateGameRequest>,
+    moves: Vec<MoveRequest>,
+}
+
+impl Simulation {
+    /// Returns the cases that it met, and the number of commands.
+    async fn run(seed: u64, location: Location, replicas: usize) -> (BTreeSet<String>, u64) {
+        let mut simulation = Self::new(seed, location);
+        for _ in 0..replicas {
+            simulation.replicas.push(simulation.start_replica().await);
+        }
+        while simulation.step < STEPS {
+            let step = tokio::time::timeout(STEP_TIMEOUT, simulation.take_step());
+            step.await.expect("a call or a stream hangs");
+            simulation.step += 1;
+        }
+        tokio::time::timeout(STEP_TIMEOUT, simulation.finish()).await.expect("the end hangs");
+        (mem::take(&mut simulation.met), simulation.commands)
+    }
+
+    fn new(seed: u64, location: Location) -> Self {
+        let options = Options {
+            search_threads: 1,
+            cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
+            max_queue: 1000,
+            max_watchers: 100,
+            abort_idle: (seed % 4 < 2).then_some(Duration::from_secs(5)),
+            retention: (seed % 2 == 1).then_some(Duration::from_secs(15)),
+        };
+        let mut model = Model::default();
+        model.now = 1_800_000_000 * SECOND;
+        let clock = Arc::new(ManualClock::default());
+        clock.set(model.now);
+        Self {
+            seed,
+            step: 0,
+            random: fastrand::Rng::with_seed(seed),
+            model,
+            met: BTreeSet::new(),
+            commands: 0,
+            location,
+            options,
+            clock,
+            replicas: Vec::new(),
+            watchers: Vec::new(),
+            listing: None,
+            creations: Vec::new(),
+            moves: Vec::new(),
+        }
+    }
+
+    async fn take_step(&mut self) {
+        let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
+        let before = in_memory(self);
+        match self.random.u8(..110) {
+            0..8 => self.create().await,
+            8..12 => self.create_batch().await,
+            12..32 => self.play().await,
+            32..40 => self.play_batch().await,
+            40..43 => self.play_at_once().await,
+            43..48 => self.resign().await,
+            48..50 => self.abort().await,
+            50..53 => self.delete().await,
+            53..61 => self.jump_clock(),
+            61..64 => self.sweep().await,
+            64..71 => self.get_any_game().await,
+            71..75 => self.list_events().await,
+            75..81 => self.list_games().await,
+            81..87 => self.start_watching().await,
+            87..98 => self.read_some().await,
+            98..104 => return self.hold_a_commit().await,
+            104..106 => self.fail_a_load().await,
+            106..109 => self.play_bots().await,
+            _ => {
+                let (replica, is_crash) = (self.any_replica(), self.one_in(3));
+                return self.restart(replica, is_crash).await;
+            }
+        }
+        self.note_if(in_memory(self) < before, "eviction");
+    }
+
+    /// Reads everything once more, from what a crash leaves.
+    async fn finish(&mut self) {
+        for watcher in mem::take(&mut self.watchers) {
+            self.read_all(watcher).await;
+        }
+        self.restart(0, true).await;
+        for index in 0..self.model.games.len() {
+            let game = self.model.games[index].latest().clone();
+            self.note(format!("{:?} by {:?}", game.status(), game.end_reason()));
+            self.get_game(game.game_id, None).await;
+        }
+        let whole_log = self.watch_log(Some(0)).await.unwrap();
+        self.read_all(whole_log).await;
+        self.watch_log(None).await;
+        for replica in self.replicas.drain(..) {
+            replica.stop().await;
+        }
+        let store = store::open(&self.location, store::Access::Read, &|_, _| ()).await.unwrap();
+        assert_eq!(admin::verify(&*store, &|_, _| ()).await.unwrap().problems, [""; 0]);
+        store.close().await;
+    }
+
+    async fn restart(&mut self, replica: usize, is_crash: bool) {
+        let cut: Vec<_> = self.watchers.extract_if(.., |it| it.replica == replica).collect();
+        let old = self.replicas.remove(replica);
+        let mut cursors = Vec::new();
+        for mut watcher in cut {
+            if !is_crash {
+                old.handlers.service.drain();
+                self.read_until_shutdown(&mut watcher).await;
+            }
+            cursors.push(watcher.cursor);
+        }
+        if is_crash {
+            old.crash().await
+        } else {
+            old.stop().await
+        }
+        self.note(if is_crash { "crash" } else { "clean stop" });
+        self.replicas.insert(replica, self.start_replica().await);
+        for cursor in cursors {
+            self.resume(cursor).await;
+        }
+    }
+
+    async fn start_replica(&self) -> Replica {
+        Replica::start(&self.location, self.options.clone(), self.clock.clone()).await
+    }
+
+    fn any_replica(&mut self) -> usize {
+        self.random.usize(..self.replicas.len())
+    }
+
+    fn any_server(&mut self) -> &Handlers {
+        let replica = self.any_replica();
+        &self.replicas[replica].handlers
+    }
+
+    #[track_caller]
+    fn compare<T: Debug + PartialEq>(
+        &mut self,
+        request: &impl Debug,
+        actual: Outcome<T>,
+        expected: Outcome<T>,
+    ) {
+        assert_eq!(actual, expected, "the server (left) and the model differ on {request:?}");
+        self.met.extend(expected.err());
+        self.commands += 1;
+    }
+
+    #[track_caller]
+    fn compare_games(
+        &mut self,
+        request: &impl Debug,
+        mut actual: Outcome<Game>,
+        expected: Outcome<Game>,
+    ) {
+        if let (Ok(actual), Ok(expected)) = (&mut actual, &expected)
+            && expected.end_reason() == EndReason::Line
+        {
+            self.model.take_line(&expected.game_id, &mut actual.winning_line);
+        }
+        self.compare(request, actual, expected);
+    }
+
+    fn note(&mut self, case: impl Into<String>) {
+        self.met.insert(case.into());
+    }
+
+    fn note_if(&mut self, is_met: bool, case: &str) {
+        self.met.extend(is_met.then(|| case.to_owned()));
+    }
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("seed {} failed at step {}", self.seed, self.step);
+        }
+    }
+}
+
+fn outcome<T>(reply: Result<Response<T>, Status>) -> Outcome<T> {
+    reply.map(Response::into_inner).map_err(reason)
+}
+
+fn reason(status: Status) -> String {
+    status.get_details_error_info().expect("every error has an ErrorInfo").reason
+}

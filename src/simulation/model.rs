@@ -1,0 +1,362 @@
+//! What the contract says must happen, in the plainest code. It shares none with the engine.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
+
+use prost_types::Timestamp;
+
+use crate::grpc::proto::{event::Kind, *};
+
+/// A reply, or the reason of the refusal.
+pub type Outcome<T> = Result<T, String>;
+
+pub const SECOND: i64 = 1_000_000;
+
+#[derive(Clone, Default)]
+pub struct Model {
+    /// Microseconds since the epoch.
+    pub now: i64,
+    /// Oldest first, deleted ones included.
+    pub games: Vec<History>,
+    /// Every event there ever was. Without a restore, an event's position is its index plus one.
+    pub log: Vec<Event>,
+    /// Places in `games`: of each id, and of the games in progress.
+    places: HashMap<String, usize>,
+    running: BTreeSet<usize>,
+}
+
+#[derive(Clone)]
+pub struct History {
+    /// The game at each version, without its winning line.
+    pub states: Vec<Game>,
+    kinds: Vec<Kind>,
+    pub is_deleted: bool,
+}
+
+impl History {
+    pub fn latest(&self) -> &Game {
+        self.states.last().unwrap()
+    }
+}
+
+impl Model {
+    pub fn history(&self, id: &str) -> Option<&History> {
+        self.games.get(*self.places.get(id)?)
+    }
+
+    /// Oldest first.
+    pub fn running(&self) -> impl Iterator<Item = &Game> {
+        self.running.iter().map(|&place| self.games[place].latest())
+    }
+
+    pub fn events(&self, id: &str) -> Vec<Event> {
+        self.log.iter().filter(|event| event.game_id == id).cloned().collect()
+    }
+
+    pub fn stored(&self) -> impl DoubleEndedIterator<Item = &Game> {
+        self.games.iter().filter(|history| !history.is_deleted).map(History::latest)
+    }
+
+    pub fn get(&self, id: &str, version: Option<i32>) -> Outcome<Game> {
+        refuse_if(version.is_some_and(|version| version < 1), "INVALID_FIELD")?;
+        let history = self.history(id).filter(|it| !it.is_deleted).ok_or("GAME_NOT_FOUND")?;
+        let version = version.unwrap_or(history.latest().version);
+        Ok(history.states.get(version as usize - 1).ok_or("CURSOR_AHEAD")?.clone())
+    }
+
+    /// The request must carry the id, also if the server chose it.
+    pub fn create(&mut self, request: &CreateGameRequest) -> Outcome<Game> {
+        let size = request.size.unwrap_or(3);
+        let win_length = request.win_length.unwrap_or(size);
+        let first_player = request.first_player.unwrap_or(1);
+        let mut players = request.players.clone();
+        players.resize(players.len().max(2), Player::default());
+        for (player, symbol) in players.iter_mut().zip(["X", "O", "#", "@"]) {
+            player.symbol = symbol.into();
+        }
+        refuse_if(!(2..=size).contains(&win_length), "INVALID_FIELD")?;
+        refuse_if(!(1..=players.len() as i32).contains(&first_player), "INVALID_FIELD")?;
+        let move_timeout = request.move_timeout;
+        let created = Kind::Created(event::Created {
+            size,
+            win_length,
+            players: players.clone(),
+            first_player,
+            move_timeout,
+        });
+        let game_id = request.game_id.clone();
+        if let Some(history) = self.history(&game_id) {
+            let differs = history.kinds[0] != created;
+            refuse_if(history.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
+            return Ok(history.latest().clone());
+        }
+        let mut game = Game {
+            game_id,
+            size,
+            win_length,
+            players,
+            first_player,
+            move_timeout,
+            version: 1,
+            status: GameStatus::InProgress.into(),
+            winner: Some(0),
+            cells: vec![0; (size * size) as usize],
+            create_time: Some(timestamp(self.now)),
+            update_time: Some(timestamp(self.now)),
+            ..Game::default()
+        };
+        give_turn(&mut game, first_player);
+        self.places.insert(game.game_id.clone(), self.games.len());
+        self.running.insert(self.games.len());
+        self.games.push(History { states: Vec::new(), kinds: Vec::new(), is_deleted: false });
+        Ok(self.record(game, created))
+    }
+
+    pub fn play(&mut self, request: &MoveRequest) -> Outcome<MoveResponse> {
+        let MoveRequest { game_id: id, player, row, col, expected_version } = request.clone();
+        refuse_if(player == 0 || row.is_none() || col.is_none(), "INVALID_FIELD")?;
+        refuse_if(expected_version.is_some_and(|version| version < 0), "INVALID_FIELD")?;
+        let game = self.expire(&id)?;
+        let moved = Kind::Moved(event::Moved { player, row, col });
+        let cell = index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
+        refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
+        if let Some(version) = expected_version.filter(|&version| version != game.version) {
+            let next = self.history(&id).unwrap().kinds.get(version as usize);
+            refuse_if(next != Some(&moved), "VERSION_MISMATCH")?;
+            return self.get(&id, Some(version + 1)).map(move_reply);
+        }
+        refuse_if(is_over(&game), "GAME_OVER")?;
+        refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
+        refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
+        refuse_if(game.next_player != player, "NOT_YOUR_TURN")?;
+        refuse_if(game.cells[cell] != 0, "CELL_OCCUPIED")?;
+        Ok(move_reply(self.mark(game, cell)))
+    }
+
+    /// A bot moves unless its time has run out.
+    pub fn play_bot(&mut self, seen: &Game, cell: Option<i32>) {
+        let game = self.expire(&seen.game_id).unwrap();
+        assert_eq!(cell.is_some(), game.version == seen.version, "the bot of {seen:?}");
+        if let Some(cell) = cell {
+            assert_eq!(game.cells[cell as usize], 0);
+            self.mark(game, cell as usize);
+        }
+    }
+
+    fn mark(&mut self, game: Game, cell: usize) -> Game {
+        let (player, row, col) =
+            (game.next_player, cell as i32 / game.size, cell as i32 % game.size);
+        let mut game = self.successor(game);
+        game.cells[cell] = player;
+        if !lines(&game).is_empty() {
+            end(&mut game, GameStatus::Won, player, EndReason::Line);
+        } else if !game.cells.contains(&0) {
+            end(&mut game, GameStatus::Draw, 0, EndReason::BoardFull);
+        } else {
+            pass_turn(&mut game);
+        }
+        self.record(game, Kind::Moved(event::Moved { player, row: Some(row), col: Some(col) }))
+    }
+
+    pub fn resign(&mut self, id: &str, player: i32) -> Outcome<Game> {
+        refuse_if(player == 0, "INVALID_FIELD")?;
+        let game = self.expire(id)?;
+        refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
+        let resigned = Kind::Resigned(event::Resigned { player });
+        if self.has_happened(id, &resigned) {
+            return Ok(game);
+        }
+        refuse_if(is_over(&game), "GAME_OVER")?;
+        refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
+        refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
+        let mut game = self.successor(game);
+        eliminate(&mut game, player, EndReason::Resignation);
+        Ok(self.record(game, resigned))
+    }
+
+    pub fn abort(&mut self, id: &str) -> Outcome<Game> {
+        let game = self.expire(id)?;
+        let aborted = Kind::Aborted(event::Aborted {});
+        if self.has_happened(id, &aborted) {
+            return Ok(game);
+        }
+        refuse_if(is_over(&game), "GAME_OVER")?;
+        let mut game = self.successor(game);
+        end(&mut game, GameStatus::Aborted, 0, EndReason::Aborted);
+        Ok(self.record(game, aborted))
+    }
+
+    pub fn delete(&mut self, id: &str) -> Outcome<()> {
+        let place = *self.places.get(id).ok_or("GAME_NOT_FOUND")?;
+        self.running.remove(&place);
+        let history = &mut self.games[place];
+        if !std::mem::replace(&mut history.is_deleted, true) {
+            let game = history.latest().clone();
+            let Game { game_id, version, update_time: time, .. } = self.successor(game);
+            let (position, kind) = (self.head() + 1, Some(Kind::Deleted(event::Deleted {})));
+            self.log.push(Event { game_id, version, position, time, kind, ..Event::default() });
+        }
+        Ok(())
+    }
+
+    pub fn sweep_deadlines(&mut self) {
+        for game in self.running().cloned().collect::<Vec<_>>() {
+            self.expire(&game.game_id).unwrap();
+        }
+    }
+
+    pub fn clean_up(&mut self, abort_idle: Option<Duration>, retention: Option<Duration>) {
+        for game in self.stored().cloned().collect::<Vec<_>>() {
+            let quiet = self.now - micros(game.update_time.unwrap());
+            let limit = if is_over(&game) { retention } else { abort_idle };
+            match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
+                Some(_) if is_over(&game) => self.delete(&game.game_id).unwrap(),
+                Some(_) => drop(self.abort(&game.game_id).unwrap()),
+                None => {}
+            }
+        }
+    }
+
+    pub fn head(&self) -> i64 {
+        self.log.len() as i64
+    }
+
+    /// The contract allows any of the winning lines, so this checks the one given and removes it.
+    pub fn take_line(&self, id: &str, line: &mut Vec<Cell>) {
+        let game = self.history(id).unwrap().latest();
+        let line =
+            line.drain(..).map(|cell| index(game, cell.row(), cell.col()).unwrap()).collect();
+        assert!(lines(game).contains(&line), "{line:?} is no winning line of {game:?}");
+    }
+
+    /// The game, after the timeout that is due, if one is.
+    fn expire(&mut self, id: &str) -> Outcome<Game> {
+        let game = self.get(id, None)?;
+        if game.move_deadline.is_none_or(|deadline| self.now < micros(deadline)) {
+            return Ok(game);
+        }
+        let player = game.next_player;
+        let mut game = self.successor(game);
+        eliminate(&mut game, player, EndReason::Timeout);
+        if game.cells.iter().all(|&cell| cell == 0) {
+            end(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
+        }
+        Ok(self.record(game, Kind::TimedOut(event::TimedOut { player })))
+    }
+
+    fn has_happened(&self, id: &str, kind: &Kind) -> bool {
+        self.history(id).unwrap().kinds.contains(kind)
+    }
+
+    /// A game's time never runs backwards, even if the clock does.
+    fn successor(&self, game: Game) -> Game {
+        let time = timestamp(self.now.max(micros(game.update_time.unwrap())));
+        Game { version: game.version + 1, update_time: Some(time), ..game }
+    }
+
+    fn record(&mut self, mut game: Game, kind: Kind) -> Game {
+        let symbol = |&cell: &i32| match cell {
+            0 => ".",
+            player => &game.players[player as usize - 1].symbol,
+        };
+        let row = |row: &[i32]| row.iter().map(symbol).collect::<Vec<_>>().join(" ");
+        game.board = game.cells.chunks(game.size as usize).map(row).collect();
+        self.log.push(Event {
+            game_id: game.game_id.clone(),
+            version: game.version,
+            position: self.head() + 1,
+            time: game.update_time,
+            kind: Some(kind.clone()),
+            status: game.status,
+            winner: game.winner,
+            next_player: game.next_player,
+            end_reason: game.end_reason,
+            move_deadline: game.move_deadline,
+        });
+        let place = self.places[&game.game_id];
+        self.games[place].states.push(game.clone());
+        self.games[place].kinds.push(kind);
+        if is_over(&game) {
+            self.running.remove(&place);
+        }
+        game
+    }
+}
+
+pub fn refuse_if(condition: bool, reason: &str) -> Outcome<()> {
+    if condition { Err(reason.into()) } else { Ok(()) }
+}
+
+pub fn is_over(game: &Game) -> bool {
+    game.status() != GameStatus::InProgress
+}
+
+pub fn is_bot(game: &Game, player: i32) -> bool {
+    player > 0 && game.players[player as usize - 1].bot() != BotLevel::Unspecified
+}
+
+pub fn micros(time: Timestamp) -> i64 {
+    time.seconds * SECOND + i64::from(time.nanos) / 1000
+}
+
+fn timestamp(micros: i64) -> Timestamp {
+    Timestamp { seconds: micros / SECOND, nanos: (micros % SECOND * 1000) as i32 }
+}
+
+fn move_reply(Game { winner, status, next_player, version, .. }: Game) -> MoveResponse {
+    MoveResponse { winner, status, next_player, version, winning_line: Vec::new() }
+}
+
+fn index(game: &Game, row: i32, col: i32) -> Option<usize> {
+    let range = 0..game.size;
+    (range.contains(&row) && range.contains(&col)).then(|| (row * game.size + col) as usize)
+}
+
+/// Every run of one player's marks that is long enough to win.
+fn lines(game: &Game) -> Vec<BTreeSet<usize>> {
+    let mut lines = Vec::new();
+    for (start, &owner) in (0..).zip(&game.cells).filter(|&(_, &owner)| owner != 0) {
+        let (row, col) = (start / game.size, start % game.size);
+        for (down, right) in [(0, 1), (1, 0), (1, 1), (1, -1)] {
+            let ray = (0..).map_while(|step| index(game, row + step * down, col + step * right));
+            let run: Vec<_> = ray.take_while(|&cell| game.cells[cell] == owner).collect();
+            let lengths = game.win_length as usize..=run.len();
+            lines.extend(lengths.map(|length| run[..length].iter().copied().collect()));
+        }
+    }
+    lines
+}
+
+fn remaining(game: &Game) -> Vec<i32> {
+    (1..=game.players.len() as i32).filter(|it| !game.eliminated_players.contains(it)).collect()
+}
+
+fn eliminate(game: &mut Game, player: i32, reason: EndReason) {
+    game.eliminated_players.push(player);
+    game.eliminated_players.sort_unstable();
+    if let [winner] = remaining(game)[..] {
+        end(game, GameStatus::Won, winner, reason);
+    } else if game.next_player == player {
+        pass_turn(game);
+    }
+}
+
+fn pass_turn(game: &mut Game) {
+    let players = remaining(game);
+    let next = players.iter().find(|&&player| player > game.next_player);
+    give_turn(game, *next.unwrap_or(&players[0]));
+}
+
+fn give_turn(game: &mut Game, player: i32) {
+    let now = micros(game.update_time.unwrap());
+    game.next_player = player;
+    game.move_deadline = game.move_timeout.map(|span| timestamp(now + span.seconds * SECOND));
+}
+
+fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
+    game.set_status(status);
+    game.set_end_reason(reason);
+    (game.winner, game.next_player, game.move_deadline) = (Some(winner), 0, None);
+}

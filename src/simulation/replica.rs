@@ -1,0 +1,94 @@
+//! The real server without its network: handlers, service and store, on a clock that is set by hand.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering},
+};
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+use super::faulty::{Faults, Faulty};
+use crate::{
+    engine::Time,
+    grpc::{Access, Handlers},
+    service::{Clock, Health, Options, Service, WriterEnd},
+    store::{self, Location, Store},
+};
+
+#[derive(Default)]
+pub struct ManualClock(AtomicI64);
+
+impl ManualClock {
+    pub fn set(&self, micros: i64) {
+        self.0.store(micros, Ordering::SeqCst);
+    }
+}
+
+impl Clock for ManualClock {
+    fn now(&self) -> Time {
+        Time(self.0.load(Ordering::SeqCst))
+    }
+}
+
+pub struct Replica {
+    pub handlers: Handlers,
+    pub faults: Arc<Faults>,
+    pub writer: WriterEnd,
+    store: Arc<dyn Store>,
+}
+
+impl Replica {
+    /// Runs no chores, so that sweeps happen only when the simulation says so.
+    pub async fn start(location: &Location, options: Options, clock: Arc<ManualClock>) -> Self {
+        let store = store::open(location, store::Access::Write, &|_, _| ()).await.unwrap();
+        let faults = Arc::<Faults>::default();
+        let faulty = Arc::new(Faulty { store: store.clone(), faults: faults.clone() });
+        let (service, writer) = Service::start(faulty, options, clock).unwrap();
+        let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
+        assert_eq!(health, Health::Serving);
+        let access = Arc::new(Access::new(Vec::new()));
+        Self { handlers: Handlers { service, access }, faults, writer, store }
+    }
+
+    pub async fn stop(self) {
+        self.handlers.service.stop();
+        self.writer.await.unwrap();
+        self.store.close().await;
+    }
+
+    /// Ends the writer with no last checkpoint.
+    pub async fn crash(self) {
+        self.faults.is_dead.store(true, Ordering::SeqCst);
+        self.stop().await;
+    }
+}
+
+/// An empty PostgreSQL schema. A failed run leaves it behind, to be looked at.
+pub struct Schema {
+    server: String,
+    name: String,
+}
+
+impl Schema {
+    pub async fn create(server: &str) -> Self {
+        let name = format!("simulation_{}", uuid::Uuid::now_v7().simple());
+        let schema = Self { server: server.into(), name };
+        schema.execute(format!("CREATE SCHEMA {}", schema.name)).await;
+        schema
+    }
+
+    pub fn location(&self) -> Location {
+        let Self { server, name } = self;
+        let separator = if server.contains('?') { '&' } else { '?' };
+        format!("{server}{separator}options=-csearch_path%3D{name}").parse().unwrap()
+    }
+
+    pub async fn remove(self) {
+        self.execute(format!("DROP SCHEMA {} CASCADE", self.name)).await;
+    }
+
+    async fn execute(&self, sql: String) {
+        let mut link = PgConnection::connect(&self.server).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await.unwrap();
+    }
+}

@@ -1,0 +1,97 @@
+//! Random requests: mostly ones that move a game on, and some that are wrong in each known way.
+
+use super::{Simulation, model::History};
+use crate::grpc::proto::*;
+
+impl Simulation {
+    pub fn one_in(&mut self, count: u32) -> bool {
+        self.random.u32(..count) == 0
+    }
+
+    /// The seeds of long runs have larger batches, which get through more commands in their time.
+    pub fn batch_size(&mut self, usual: usize) -> usize {
+        self.random.usize(..usual * if self.seed < 1000 { 1 } else { 16 })
+    }
+
+    pub fn any_user(&mut self) -> String {
+        self.random.choice(["north", "south", "o'clock"]).unwrap().into()
+    }
+
+    /// Mostly one of the oldest games in progress, so that games reach their end.
+    pub fn any_game(&mut self) -> Game {
+        let games = &self.model.games;
+        let game = match self.random.u8(..20) {
+            0 => None,
+            1..4 => self.random.choice(games).map(History::latest),
+            _ => self.random.choice(Vec::from_iter(self.model.running().take(4))),
+        };
+        let unknown = || Game { game_id: "unknown".into(), size: 3, ..Game::default() };
+        game.cloned().unwrap_or_else(unknown)
+    }
+
+    /// From one too low to one too high.
+    pub fn any_version(&mut self, game: &Game) -> i32 {
+        self.random.i32(-1..=game.version + 1)
+    }
+
+    pub fn any_creation(&mut self) -> CreateGameRequest {
+        if self.one_in(6) && !self.creations.is_empty() {
+            let mut repeat = self.random.choice(&self.creations).unwrap().clone();
+            if self.one_in(3) {
+                repeat.size = Some(5);
+            }
+            return repeat;
+        }
+        let mut request = CreateGameRequest::default();
+        if !self.one_in(5) {
+            let size = self.random.i32(2..=4);
+            request.size = Some(size);
+            request.win_length = self.random.bool().then(|| self.random.i32(2..=4).min(size));
+            request.players = vec![Player::default(); self.random.usize(2..=4)];
+            for player in &mut request.players {
+                player.user_id = if self.one_in(4) { String::new() } else { self.any_user() };
+                player.set_bot(if self.one_in(10) {
+                    BotLevel::Easy
+                } else {
+                    BotLevel::Unspecified
+                });
+            }
+            request.first_player = self.random.bool().then(|| self.random.i32(1..=3));
+            let seconds = self.random.i64(1..=8);
+            request.move_timeout =
+                self.random.bool().then_some(prost_types::Duration { seconds, nanos: 0 });
+        }
+        if !self.one_in(3) {
+            request.game_id = format!("game-{}", self.creations.len());
+            self.creations.push(request.clone());
+        }
+        request
+    }
+
+    pub fn any_move(&mut self) -> MoveRequest {
+        if self.one_in(10) && !self.moves.is_empty() {
+            let recent = &self.moves[self.moves.len().saturating_sub(20)..];
+            return self.random.choice(recent).unwrap().clone();
+        }
+        let game = self.any_game();
+        let free = (0..).zip(&game.cells).filter(|&(_, &owner)| owner == 0).map(|(cell, _)| cell);
+        let cell = self.random.choice(free.collect::<Vec<i32>>()).unwrap_or(0);
+        let mut request = MoveRequest {
+            game_id: game.game_id.clone(),
+            row: Some(cell / game.size),
+            col: Some(cell % game.size),
+            player: game.next_player.max(1),
+            expected_version: self.random.bool().then_some(game.version),
+        };
+        match self.random.u8(..20) {
+            0 | 1 => request.player = self.random.i32(-1..=5),
+            2 | 3 => request.row = Some(self.random.i32(-1..=game.size)),
+            4 => request.expected_version = Some(self.any_version(&game)),
+            5 => request.player = game.eliminated_players.first().copied().unwrap_or(1),
+            6 if self.one_in(4) => request.col = None,
+            _ => {}
+        }
+        self.moves.push(request.clone());
+        request
+    }
+}

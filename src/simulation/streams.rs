@@ -1,0 +1,218 @@
+//! Watchers that stall, read a little, are cut off, and resume from what they last saw.
+
+use futures_util::{StreamExt, stream::BoxStream};
+use tonic::Request;
+
+use super::{
+    Simulation,
+    model::{Outcome, is_over, refuse_if},
+    outcome, reason,
+};
+use crate::grpc::proto::{
+    event::Kind, game_service_server::GameService, watch_game_response::Update, *,
+};
+
+const MOST_WATCHERS: usize = 6;
+
+pub struct Watcher {
+    pub replica: usize,
+    pub cursor: Cursor,
+    /// The log's head when the stream began.
+    opened_at: i64,
+    messages: BoxStream<'static, Outcome<Vec<Event>>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cursor {
+    /// After this position.
+    Log(i64),
+    /// After this version.
+    Game(String, i32),
+}
+
+impl Simulation {
+    pub async fn start_watching(&mut self) {
+        let (game, is_from_now) = (self.any_game(), self.one_in(3));
+        let watcher = if self.one_in(3) {
+            let position = self.model.head() + 1 - self.random.i64(0..40);
+            self.watch_log((!is_from_now).then_some(position.max(0))).await
+        } else {
+            let version = self.any_version(&game);
+            self.watch_game(game.game_id, (!is_from_now).then_some(version)).await
+        };
+        self.watchers.extend(watcher);
+        if self.watchers.len() > MOST_WATCHERS {
+            let oldest = self.watchers.remove(0);
+            self.read_all(oldest).await;
+        }
+    }
+
+    pub async fn read_some(&mut self) {
+        if self.watchers.is_empty() {
+            return;
+        }
+        let mut watcher = self.watchers.remove(self.random.usize(..self.watchers.len()));
+        for _ in 0..self.random.u8(1..5) {
+            self.read_message(&mut watcher).await;
+        }
+        if self.one_in(4) {
+            self.resume(watcher.cursor).await;
+        } else {
+            self.watchers.push(watcher);
+        }
+    }
+
+    pub async fn resume(&mut self, cursor: Cursor) {
+        let watcher = match cursor {
+            Cursor::Log(position) => self.watch_log(Some(position)).await,
+            Cursor::Game(id, version) => self.watch_game(id, Some(version)).await,
+        };
+        self.note_if(watcher.is_some(), "stream resumed");
+        self.watchers.extend(watcher);
+    }
+
+    pub async fn read_all(&mut self, mut watcher: Watcher) {
+        while self.read_message(&mut watcher).await {}
+    }
+
+    /// What a stream has in hand may still come. Then it must say why it ends.
+    pub async fn read_until_shutdown(&mut self, watcher: &mut Watcher) {
+        loop {
+            match watcher.messages.next().await {
+                Some(Ok(events)) => events.into_iter().for_each(|it| self.check(watcher, it)),
+                Some(Err(reason)) => {
+                    assert_eq!(reason, "SHUTTING_DOWN");
+                    return self.note(reason);
+                }
+                None => return assert!(self.has_ended(&watcher.cursor), "{:?}", watcher.cursor),
+            }
+        }
+    }
+
+    /// Puts the model's latest events, which no rule orders, in the order of the real log.
+    pub async fn adopt_order_after(&mut self, head: i64) {
+        let mut watcher = self.watch_log(Some(head)).await.unwrap();
+        let mut expected = self.model.log.split_off(head as usize);
+        while !expected.is_empty() {
+            for actual in watcher.messages.next().await.unwrap().unwrap() {
+                let next = expected.iter().position(|event| event.game_id == actual.game_id);
+                let next = expected.remove(next.unwrap_or_else(|| panic!("extra {actual:?}")));
+                assert_eq!(actual, Event { position: self.model.head() + 1, ..next });
+                self.model.log.push(actual);
+            }
+        }
+        // Starting from now compares the heads, which shows an event too many.
+        self.watch_log(None).await;
+    }
+
+    pub async fn watch_log(&mut self, after: Option<i64>) -> Option<Watcher> {
+        let (replica, opened_at) = (self.any_replica(), self.model.head());
+        let request =
+            WatchEventsRequest { after_position: after.unwrap_or(0), from_now: after.is_none() };
+        let position = after.unwrap_or(opened_at);
+        let reply = self.replicas[replica].handlers.watch_events(Request::new(request)).await;
+        let expected = refuse_if(position > opened_at, "CURSOR_AHEAD");
+        let mut stream = self.compare_opening(&request, outcome(reply), expected)?;
+        let first = stream.next().await.unwrap().unwrap();
+        assert_eq!(first, WatchEventsResponse { events: Vec::new(), position });
+        let messages = stream.map(|message| {
+            let WatchEventsResponse { events, position } = message.map_err(reason)?;
+            assert_eq!(events.last().map(|event| event.position), Some(position));
+            Ok(events)
+        });
+        let (cursor, messages) = (Cursor::Log(position), messages.boxed());
+        Some(Watcher { replica, cursor, opened_at, messages })
+    }
+
+    async fn watch_game(&mut self, id: String, after_version: Option<i32>) -> Option<Watcher> {
+        let (replica, opened_at) = (self.any_replica(), self.model.head());
+        let request = WatchGameRequest { game_id: id.clone(), after_version };
+        let call = self.replicas[replica].handlers.watch_game(Request::new(request.clone()));
+        let reply = outcome(call.await);
+        let game = self.model.get(&id, after_version.filter(|&version| version != 0));
+        let mut stream = self.compare_opening(&request, reply, game.clone().map(drop))?;
+        let version = after_version.unwrap_or(game.as_ref().unwrap().version);
+        if after_version.is_none() {
+            let first = stream.next().await.unwrap().unwrap().update;
+            let Some(Update::Game(first)) = first else { panic!("began with {first:?}") };
+            self.compare_games(&request, Ok(first), game);
+        }
+        let messages = stream.map(|message| match message.map_err(reason)?.update {
+            Some(Update::Event(event)) => Ok(vec![event]),
+            other => panic!("{other:?} is not an event"),
+        });
+        let (cursor, messages) = (Cursor::Game(id, version), messages.fuse().boxed());
+        Some(Watcher { replica, cursor, opened_at, messages })
+    }
+
+    fn compare_opening<T>(
+        &mut self,
+        request: &impl std::fmt::Debug,
+        actual: Outcome<T>,
+        expected: Outcome<()>,
+    ) -> Option<T> {
+        self.compare(request, actual.as_ref().map(drop).map_err(String::clone), expected);
+        actual.ok()
+    }
+
+    /// False if no event is due. One that came all the same would fail the next read.
+    async fn read_message(&mut self, watcher: &mut Watcher) -> bool {
+        let cursor = watcher.cursor.clone();
+        if self.has_ended(&cursor) {
+            assert_eq!(watcher.messages.next().await, None, "{cursor:?}");
+            self.note("stream ended with its game");
+            return false;
+        }
+        if self.due(&cursor).next().is_none() {
+            return false;
+        }
+        if self.replicas.len() > 1 {
+            // Any call makes a replica catch up, which spares the wait for its next poll.
+            let request = GetGameRequest { game_id: "unknown".into(), version: None };
+            drop(self.replicas[watcher.replica].handlers.get_game(Request::new(request)).await);
+        }
+        let message = watcher.messages.next().await;
+        let Some(Ok(events)) = message else { panic!("{cursor:?} gave {message:?}") };
+        events.into_iter().for_each(|event| self.check(watcher, event));
+        true
+    }
+
+    /// Events of a deleted game may be skipped, and must be by a stream that began afterwards.
+    fn check(&mut self, watcher: &mut Watcher, actual: Event) {
+        let deletion = |event: &Event| {
+            let mut later = self.model.log[event.position as usize..].iter();
+            self.model.history(&event.game_id).filter(|history| history.is_deleted)?;
+            later.find(|it| is_deletion(it) && it.game_id == event.game_id).map(|it| it.position)
+        };
+        let expected = self
+            .due(&watcher.cursor)
+            .find(|it| it.position == actual.position || deletion(it).is_none());
+        assert_eq!(Some(&actual), expected, "after {:?}", watcher.cursor);
+        assert!(deletion(&actual).is_none_or(|at| at > watcher.opened_at), "deleted: {actual:?}");
+        match &mut watcher.cursor {
+            Cursor::Log(position) => *position = actual.position,
+            Cursor::Game(_, version) => {
+                *version = actual.version;
+                self.note_if(is_deletion(&actual), "watched game deleted");
+            }
+        }
+    }
+
+    fn due(&self, cursor: &Cursor) -> impl Iterator<Item = &Event> {
+        let after = if let Cursor::Log(position) = cursor { *position as usize } else { 0 };
+        self.model.log[after..].iter().filter(move |event| match cursor {
+            Cursor::Log(_) => true,
+            Cursor::Game(id, version) => event.version > *version && event.game_id == *id,
+        })
+    }
+
+    fn has_ended(&self, cursor: &Cursor) -> bool {
+        let Cursor::Game(id, version @ 1..) = cursor else { return false };
+        // The one version past the last state is the deletion.
+        self.model.history(id).unwrap().states.get(*version as usize - 1).is_none_or(is_over)
+    }
+}
+
+fn is_deletion(event: &Event) -> bool {
+    matches!(event.kind, Some(Kind::Deleted(_)))
+}

@@ -1,0 +1,77 @@
+//! Makes the derived tables again from the log.
+
+use super::{
+    changes::Changes,
+    contract::{Lane, Store, Tables},
+    derived::HeadRow,
+    error::{Result, StoreError},
+    scan::{PAGE_ROWS, Progress, Scan},
+};
+use crate::log::{Chain, Judge, Position, Row};
+
+/// After a migration, and whenever the row of `head` is not as it was written. A damaged game is
+/// left without a sound row. If this is cut short, the next start does it again.
+pub(super) async fn if_unfit(store: &dyn Store, progress: Progress<'_>) -> Result<()> {
+    let is_fit = |head: Option<HeadRow>| head.is_some_and(|head| head.is_intact());
+    if is_fit(store.reader(Lane::Service).await?.ends().await?.0) {
+        return Ok(());
+    }
+    let mut tables = store.exclusive().await?;
+    // Another replica may have done it meanwhile.
+    if !is_fit(tables.ends().await?.0) {
+        derive(&mut *tables, false, progress).await?;
+    }
+    tables.commit().await
+}
+
+/// In an exclusive transaction. If it `is_strict`, damage is an error. Returns the number of events.
+pub(crate) async fn derive(
+    tables: &mut dyn Tables,
+    is_strict: bool,
+    progress: Progress<'_>,
+) -> Result<u64> {
+    let head = tables.head().await?;
+    tables.clear_derived(!is_strict).await?;
+    let mut judge = if is_strict { Judge::strict() } else { Judge::default() };
+    let mut derive_page = |rows: &[Row]| {
+        let mut changes = Changes::default();
+        for row in rows {
+            match judge.take(row) {
+                Ok(judged) => save_judged(&mut changes, judged.and_then(|it| it.ended).as_deref()),
+                Err(problem) if is_strict => return Err(StoreError::Unfit(problem)),
+                Err(problem) => tracing::error!("the log is damaged: {problem}"),
+            }
+        }
+        Ok(changes)
+    };
+    let mut scan = Scan::start(tables, progress).await?;
+    while let Some(changes) = scan.next(tables, &mut derive_page).await? {
+        tables.write(&changes?).await?;
+    }
+    finish_deriving(tables, &judge, head).await?;
+    Ok(scan.events)
+}
+
+/// Adds the rows of games that no later event will change.
+pub(crate) fn save_judged<'a>(changes: &mut Changes, chains: impl IntoIterator<Item = &'a Chain>) {
+    for chain in chains {
+        changes.save_game(chain);
+        changes.save_tags(chain);
+    }
+}
+
+/// Saves the games that the end of the log leaves in progress, and says that the tables are whole.
+pub(crate) async fn finish_deriving(
+    tables: &mut dyn Tables,
+    judge: &Judge,
+    head: Position,
+) -> Result<()> {
+    for chains in judge.unfinished().chunks(PAGE_ROWS) {
+        let mut changes = Changes::default();
+        save_judged(&mut changes, chains.iter().copied());
+        tables.write(&changes).await?;
+    }
+    // A forked game may have been saved when its first branch ended.
+    let damaged = judge.broken.keys().map(|key| key.0).collect();
+    tables.write(&Changes { damaged, head: Some(HeadRow::new(head)), ..Changes::default() }).await
+}

@@ -1,0 +1,50 @@
+//! How a database fails.
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// The database failed. If it was writing, the outcome is unknown.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("{0}")]
+    Sql(sqlx::Error),
+    #[error("the database did not answer in time")]
+    Timeout,
+    #[error("{0}")]
+    Unfit(String),
+}
+
+/// Why a database cannot be used. Each message follows the database's name.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("it is not a tictactoe database; name an empty or a new one")]
+    Foreign,
+    #[error("it has format {found}, and this release reads up to {known}; upgrade tictactoe")]
+    Newer { found: i64, known: i64 },
+    #[error("it has no tables yet; start the server on it once")]
+    Empty,
+    #[error("another tictactoe process is using it; stop that one first")]
+    InUse,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+// Written out, because `#[from]` would make each message appear twice in a chain of causes.
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+impl From<sqlx::Error> for OpenError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<sqlx::migrate::MigrateError> for OpenError {
+    fn from(error: sqlx::migrate::MigrateError) -> Self {
+        sqlx::Error::from(error).into()
+    }
+}

@@ -1,0 +1,223 @@
+//! A SQLite file in which every commit is durable, and which only one process writes.
+
+mod appender;
+pub(crate) mod files;
+mod reads;
+mod writes;
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use sqlx::{
+    ConnectOptions, Connection, SqliteConnection, SqlitePool,
+    migrate::Migrator,
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions},
+};
+
+use self::{
+    files::{beside, lock, prepare, sync_wal},
+    reads::Session,
+};
+use super::{
+    contract::{Appender, Lane, Link, Store},
+    error::{OpenError, Result},
+    schema::{self, Access, FORMAT},
+};
+
+/// A restart after a crash reads this many events again.
+const MOST_LAG_EVENTS: usize = 500_000;
+
+const WRITER_SETTINGS: &str = "
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA journal_mode = WAL;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -32768;
+    PRAGMA wal_autocheckpoint = 4096;
+    PRAGMA journal_size_limit = 33554432;";
+
+pub(crate) struct Database {
+    callers: SqlitePool,
+    service: SqlitePool,
+    writer: SqlitePool,
+    path: PathBuf,
+    format: i64,
+    lock: Option<File>,
+}
+
+impl Database {
+    pub(super) async fn open(path: &Path, access: Access) -> Result<Self, OpenError> {
+        let path = match access {
+            Access::Write => prepare(path)?,
+            Access::Read => fs::canonicalize(path)?,
+        };
+        let mut format = if path.exists() { inspect(&path, access).await? } else { 0 };
+        let lock = (access == Access::Write).then(|| lock(&path)).transpose()?;
+        if access == Access::Write {
+            sync_wal(&path)?;
+            // Outside the pool, which would retry a failure until it timed out and hide the cause.
+            let mut link = options(&path).create_if_missing(true).connect().await?;
+            sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
+            if std::mem::replace(&mut format, FORMAT) < FORMAT {
+                migrator().run_direct(None, &mut link, false).await?;
+            }
+            // SQLite opens a read-only file without complaint.
+            sqlx::raw_sql("BEGIN IMMEDIATE; ROLLBACK").execute(&mut link).await?;
+            link.close().await?;
+        }
+        let pool = |size| {
+            let options = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+            options.idle_timeout(None).max_lifetime(None).acquire_timeout(Duration::from_secs(10))
+        };
+        let writer = pool(1)
+            .after_connect(|link, _| {
+                Box::pin(async { sqlx::raw_sql(WRITER_SETTINGS).execute(link).await.map(drop) })
+            })
+            .connect_lazy_with(options(&path).statement_cache_capacity(256));
+        let readers = || pool(3).connect_lazy_with(options(&path).read_only(true));
+        Ok(Self { callers: readers(), service: readers(), writer, path, format, lock })
+    }
+
+    async fn begin(&self, pool: &SqlitePool, begin: &'static str) -> Result<Link> {
+        let mut link = pool.acquire().await?;
+        // It may be dropped in the middle of its transaction.
+        link.close_on_drop();
+        sqlx::raw_sql(begin).execute(&mut *link).await?;
+        Ok(Box::new(Session { link, format: self.format }))
+    }
+}
+
+#[async_trait]
+impl Store for Database {
+    fn appender(&self) -> Arc<dyn Appender> {
+        Arc::new(appender::Writer::new(self.writer.clone(), &self.path))
+    }
+
+    async fn reader(&self, lane: Lane) -> Result<Link> {
+        let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
+        Ok(Box::new(Session { link: pool.acquire().await?, format: self.format }))
+    }
+
+    async fn snapshot(&self) -> Result<Link> {
+        self.begin(&self.callers, "BEGIN").await
+    }
+
+    async fn exclusive(&self) -> Result<Link> {
+        self.begin(&self.writer, "BEGIN IMMEDIATE").await
+    }
+
+    fn most_lag_events(&self) -> usize {
+        MOST_LAG_EVENTS
+    }
+
+    async fn listen(&self, _: &(dyn Fn() + Sync)) {}
+
+    /// The last connection folds the WAL into the database and removes it, if it may write.
+    async fn close(&self) {
+        tokio::join!(self.callers.close(), self.service.close());
+        if self.lock.is_some() {
+            drop(self.writer.acquire().await);
+        }
+        self.writer.close().await;
+    }
+}
+
+/// Writes a consistent copy of a database of any format to a file that is new or empty.
+pub(crate) async fn copy(path: &Path, to: &str) -> Result<(), OpenError> {
+    let path = fs::canonicalize(path)?;
+    inspect(&path, Access::Read).await?;
+    let mut link = options(&path).read_only(true).connect().await?;
+    sqlx::query("VACUUM INTO $1").bind(to).execute(&mut link).await?;
+    Ok(link.close().await?)
+}
+
+fn migrator() -> Migrator {
+    schema::migrator([
+        include_str!("../../../migrations/sqlite/0001_log.sql"),
+        include_str!("../../../migrations/sqlite/0002_checked_tables.sql"),
+    ])
+}
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(path).disable_statement_logging()
+}
+
+/// Looks without writing, and returns the format.
+async fn inspect(path: &Path, access: Access) -> Result<i64, OpenError> {
+    // SQLite takes a file of one byte for an empty database, and would write over it.
+    if fs::metadata(path)?.len() == 1 {
+        return Err(OpenError::Foreign);
+    }
+    // Only a connection that may write can roll back a first start that was cut short.
+    let read_only = !beside(path, "-journal").exists();
+    let mut link = options(path).read_only(read_only).connect().await.map_err(foreign)?;
+    let verdict = read_schema(&mut link, access).await;
+    link.close().await?;
+    verdict
+}
+
+async fn read_schema(link: &mut SqliteConnection, access: Access) -> Result<i64, OpenError> {
+    let tables = sqlx::query_scalar("SELECT name FROM sqlite_schema WHERE type = 'table'");
+    let tables: Vec<String> = tables.fetch_all(&mut *link).await.map_err(foreign)?;
+    let mut applied = Vec::new();
+    if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
+        applied = sqlx::query_as(schema::APPLIED).fetch_all(link).await?;
+    }
+    schema::check(&migrator(), &tables, &applied, access)
+}
+
+fn foreign(error: sqlx::Error) -> OpenError {
+    const NOT_A_DATABASE: &str = "26";
+    match error.as_database_error().and_then(|error| error.code()) {
+        Some(code) if code == NOT_A_DATABASE => OpenError::Foreign,
+        _ => error.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        engine::Status,
+        store::{Due, GameFilter},
+    };
+
+    #[tokio::test]
+    async fn every_filter_and_sweep_searches_its_index() {
+        let mut link = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+        migrator().run_direct(None, &mut link, false).await.unwrap();
+        let list = |status, tags| GameFilter { status, tags: vec![String::new(); tags] }.sql();
+        let by_tag = "game_tags_by_tag (tag=? AND status=? AND game<?)";
+        for (sql, index) in [
+            (list(None, 0), "PRIMARY KEY (rowid<?)"),
+            (list(Some(Status::Won), 0), "games_by_status (status=? AND game<?)"),
+            (list(None, 1), by_tag),
+            (list(Some(Status::Won), 1), by_tag),
+            (list(None, 3), "PRIMARY KEY (game=? AND tag=?)"),
+            (Due::Deadline.sql(), "games_by_deadline"),
+            (Due::BotTurn.sql(), "games_by_bot_turn"),
+            (Due::Quiet(Status::Won).sql(), "games_by_activity"),
+            (reads::look_up_sql(), "events_by_game_id"),
+        ] {
+            let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
+            let steps: Vec<(i64, i64, i64, String)> = explain.fetch_all(&mut link).await.unwrap();
+            let plan = steps.into_iter().map(|step| step.3).collect::<Vec<_>>().join("\n");
+            assert!(plan.contains(index) && !plan.contains("SCAN g"), "{sql}\n{plan}");
+        }
+    }
+
+    #[tokio::test]
+    async fn the_bundled_sqlite_has_the_fix_for_wal_corruption() {
+        let mut link = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+        let version: String =
+            sqlx::query_scalar("SELECT sqlite_version()").fetch_one(&mut link).await.unwrap();
+        let version: Vec<u32> = version.split('.').map(|part| part.parse().unwrap()).collect();
+        assert!(version >= vec![3, 51, 3], "{version:?}");
+    }
+}

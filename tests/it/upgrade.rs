@@ -1,0 +1,180 @@
+//! What the binary of the last release leaves behind, and what it does beside this one.
+
+use std::{fs, process::Command, time::Duration};
+
+use tonic::Request;
+
+use crate::support::{data::*, proto::*, streams::*, wire::*, *};
+
+const KEY: &str = "a-key-for-this-test-only";
+
+fn release(database: &Database, args: &[&str]) -> Command {
+    let binary = std::env::var("TICTACTOE_TEST_RELEASE").expect("TICTACTOE_TEST_RELEASE");
+    let mut command = Command::new(binary);
+    command.env_clear().args(args).args(["--database", &database.url]);
+    command
+}
+
+async fn serve_release(database: &Database, flags: &[&str]) -> Server {
+    Server::spawn(release(database, flags)).await.unwrap()
+}
+
+/// Every game, history and list, and the feed, with only the fields that the release knows.
+async fn answers(server: &Server) -> Vec<String> {
+    let pool =
+        prost_reflect::DescriptorPool::decode(&include_bytes!("../../.ci/released.binpb")[..]);
+    let (pool, mut client, mut answers) = (pool.unwrap(), server.client().await, Vec::new());
+    let mut note = |name: &str, bytes: Vec<u8>| {
+        let descriptor = pool.get_message_by_name(&format!("tictactoe.v1.{name}")).unwrap();
+        let message = prost_reflect::DynamicMessage::decode(descriptor, &bytes[..]).unwrap();
+        answers.push(serde_json::to_string(&message).unwrap());
+    };
+    use prost::Message;
+    for user_id in [None, Some("a\\b'c".into())] {
+        let page = client.list_games(ListGamesRequest { user_id, ..Default::default() }).await;
+        note("ListGamesResponse", page.unwrap().get_ref().encode_to_vec());
+    }
+    for game_id in listed(&mut client).await {
+        for event in history(&mut client, &game_id).await.unwrap() {
+            let request = GetGameRequest { game_id: game_id.clone(), version: Some(event.version) };
+            note(
+                "GetGameResponse",
+                client.get_game(request).await.unwrap().get_ref().encode_to_vec(),
+            );
+            note("Event", event.encode_to_vec());
+        }
+    }
+    for event in feed_events(&mut watch_feed(&mut client, 0).await.unwrap(), 30).await {
+        note("Event", event.encode_to_vec());
+    }
+    answers
+}
+
+#[tokio::test]
+#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
+async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
+    for database in [Database::sqlite(), Database::new().await] {
+        let export = database.folder.path().join("export.jsonl");
+        fs::write(&export, EXPORT).unwrap();
+        succeeds(
+            release(&database, &["import"])
+                .stdin(fs::File::open(&export).unwrap())
+                .output()
+                .unwrap(),
+        );
+        let server = serve_release(&database, &[]).await;
+        let mut client = server.client().await;
+        create(&mut client, between("lagging", &["a", "b", "c"])).await;
+        let expected = {
+            play(&mut client, "lagging", &WIN[..2]).await;
+            resign(&mut client, "lagging", 1).await.unwrap();
+            answers(&server).await
+        };
+        server.kill();
+        let export = succeeds(release(&database, &["export"]).output().unwrap());
+        assert_sound(&database);
+        assert_eq!(succeeds(on(&database, &["export"])), export);
+        let imported = Database::new().await;
+        succeeds(import(&imported, export));
+        let mut copies = vec![imported];
+
+        if !database.url.starts_with("postgres") {
+            let read =
+                || ["", "-wal"].map(|end| fs::read(format!("{}{end}", database.url)).unwrap());
+            let (before, old_backup, new_backup) = (read(), Database::sqlite(), Database::sqlite());
+            assert!(!before[1].is_empty());
+            succeeds(release(&database, &["backup", "--to", &old_backup.url]).output().unwrap());
+            succeeds(on(&database, &["backup", "--to", &new_backup.url]));
+            assert_sound(&database);
+            assert!(read() == before);
+            succeeds(release(&new_backup, &["verify"]).output().unwrap());
+            let restored = Database::sqlite();
+            succeeds(on(&restored, &["restore", "--from", &old_backup.url]));
+            copies.extend([restored, new_backup]);
+        }
+        assert_eq!(database.number("SELECT max(version) FROM _sqlx_migrations").await, 1);
+        for database in copies.iter().chain([&database]) {
+            assert_eq!(answers(&Server::start(database, &[]).await).await, expected);
+            assert_sound(database);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
+async fn a_token_that_the_release_signed_still_plays() {
+    let database = Database::new().await;
+    let server = serve_release(&database, &["--api-key", KEY]).await;
+    let link = server.channel().await;
+    assert_eq!(outcome(&link, "CreateGame", Some(KEY), framed(&classic("g"))).await, "OK");
+    let mut request =
+        Request::new(IssueTokenRequest { game_id: "g".into(), player: Some(1), ttl: None });
+    request.metadata_mut().insert("authorization", format!("Bearer {KEY}").parse().unwrap());
+    let token = Client::new(link).issue_token(request).await.unwrap().into_inner().token;
+    server.kill();
+    let server = Server::start(&database, &["--api-key", KEY]).await;
+    let request = framed(&mark("g", 0, 0, 1));
+    assert_eq!(outcome(&server.channel().await, "Move", Some(&token), request).await, "OK");
+}
+
+#[tokio::test]
+#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
+async fn deleting_a_game_that_the_release_forked_removes_both_branches() {
+    // The first branch may have ended the game.
+    for moves in [2, 5] {
+        for database in [Database::sqlite(), Database::new().await] {
+            for cells in [&WIN[..moves], &WIN[3..]] {
+                let server = serve_release(&database, &[]).await;
+                let mut client = server.client().await;
+                create_all(&mut client, ["forked", "sound"].map(classic)).await;
+                play(&mut client, "forked", cells).await;
+                drop(client);
+                server.stop().await;
+                if cells[0] == WIN[0] {
+                    database.execute("UPDATE games SET last_position = game").await;
+                }
+            }
+            fails(on(&database, &["verify"]), "problems in the log");
+            let server = Server::start(&database, &[]).await;
+            let mut client = server.client().await;
+            assert_eq!(reason(get(&mut client, "forked").await), "LOG_DAMAGED");
+            delete(&mut client, "forked").await.unwrap();
+            assert_eq!(database.number("SELECT count(*) FROM events").await, 2);
+            assert_sound(&database);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and the last release: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASE"]
+async fn a_replica_of_the_release_stops_writing_and_a_killed_upgrade_loses_nothing() {
+    let database = Database::postgres().await;
+    let old = serve_release(&database, &[]).await;
+    let mut old_client = old.client().await;
+    create_all(
+        &mut old_client,
+        (0..3000).map(|number| between(&format!("g{number}"), &["a", "b"])),
+    )
+    .await;
+    play(&mut old_client, "g0", &WIN[..2]).await;
+    for wait_ms in (0..400).step_by(25) {
+        let mut command = tictactoe();
+        let upgrade = command.args(["--database", &database.url, "--listen", "127.0.0.1:0"]);
+        let mut upgrade = upgrade.stderr(std::process::Stdio::null()).spawn().unwrap();
+        tokio::time::sleep(Duration::from_millis(wait_ms)).await;
+        upgrade.kill().unwrap();
+        upgrade.wait().unwrap();
+    }
+    let new = Server::start(&database, &[]).await;
+    for _ in 0..2 {
+        assert_eq!(reason(old_client.r#move(mark("g0", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
+    }
+    assert_eq!(new.client().await.r#move(mark("g0", 1, 1, 1)).await.unwrap().get_ref().version, 4);
+    assert!(succeeds(on(&database, &["verify"])).contains("3003 events of 3000 games"));
+
+    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, \
+                 execution_time) VALUES (999, 'newer', true, '', 0)";
+    database.execute(newer).await;
+    assert_eq!(reason(new.client().await.r#move(mark("g0", 2, 0, 2)).await), "STORAGE_UNAVAILABLE");
+    assert!(new.log().contains("upgrade this replica"), "{}", new.log());
+}
