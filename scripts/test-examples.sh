@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs both Python examples against a real server, killing the leaderboard and the server on the
+# Runs both Python examples against a real server, killing the tournament and the server on the
 # way. Needs examples/requirements.txt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,37 +11,46 @@ python3 -m grpc_tools.protoc -I proto --python_out="$scratch" --grpc_python_out=
 
 play() { python3 examples/play.py "$server_address" "$@"; }
 
-start_leaderboard() {
-  python3 examples/leaderboard.py "$server_address" "$scratch/scores.db" >"$scratch/scores" &
-  leaderboard_pid=$!
+start_tournament() {
+  python3 examples/tournament.py "$server_address" spring "$scratch/table.db" \
+    >"$scratch/table" 2>>"$scratch/endings" &
+  tournament_pid=$!
 }
 
-# expect_scores WHAT SCORES LAST_WINNER: waits for a user's first win, then compares all.
-expect_scores() {
-  eventually "$3 on the leaderboard" grep "'$3'" "$scratch/scores"
-  expect "$1" "$2" "$(tail -n 1 "$scratch/scores")"
+# games STATUS: the tournament's games, as the server lists them.
+games() {
+  rpc "$server_address" ListGames "{\"labels\": {\"tournament\": \"spring\"}, \"status\": $1}" \
+    -H "authorization: Bearer $TICTACTOE_API_KEY"
 }
+
+clocks_run() { games 1 | grep -qE '"version": ([6-9]|[1-9][0-9])'; }
 
 build_binary
 start_server --listen 127.0.0.1:0 --api-key "$TICTACTOE_API_KEY"
-start_leaderboard
 expect "a game is played to its end" $'X O O\n. X .\n. . X\nann wins' "$(play one ann bob)"
-expect_scores "a win is counted" "{'ann': 1}" ann
 expect "a refusal has its reason" GAME_ALREADY_EXISTS "$(play one bob ann 2>&1 | cut -d: -f1)"
-
-kill -KILL "$leaderboard_pid"
-wait "$leaderboard_pid" 2>/dev/null || true
 expect "every call can be repeated" "ann wins" "$(play one ann bob | tail -n 1)"
-play two ann bob >/dev/null
-play three bob ann >/dev/null
-start_leaderboard
-expect_scores "a restarted leaderboard counts each win once" "{'ann': 2, 'bob': 1}" bob
 
+start_tournament
+eventually "running clocks" clocks_run
 kill_server
-python3 examples/play.py "$server_address" four cy ann >"$scratch/four" 2>&1 &
+python3 examples/play.py "$server_address" two cy ann >"$scratch/two" 2>&1 &
 player_pid=$!
-eventually "a retry" grep retrying "$scratch/four"
+# Longer than any clock has left: 5 s, and a second for each move so far.
+sleep 15
 start_server --listen "$server_address" --api-key "$TICTACTOE_API_KEY"
-wait "$player_pid" || fail "$(cat "$scratch/four")"
-expect "a player waits out a server's restart" "cy wins" "$(tail -n 1 "$scratch/four")"
-expect_scores "so does the leaderboard" "{'ann': 2, 'bob': 1, 'cy': 1}" cy
+eventually "a result" grep END_REASON "$scratch/endings"
+kill -KILL "$tournament_pid"
+wait "$tournament_pid" 2>/dev/null || true
+start_tournament
+wait "$tournament_pid" || fail "$(cat "$scratch/endings")"
+wait "$player_pid" || fail "$(cat "$scratch/two")"
+expect "a player waits out a server's restart" "cy wins" "$(tail -n 1 "$scratch/two")"
+
+expect "all six games end by a line, and none on time" 6 "$(games 0 | grep -c END_REASON_LINE)"
+expect "the table counts each result once" "$(games 0 | python3 -c '
+import json, sys
+won = [game["players"][game["winner"] - 1]["userId"] for game in json.load(sys.stdin)["games"]]
+for user in "ann", "bob", "cy": print(user, float(won.count(user)))')" "$(sort "$scratch/table")"
+expect "the downtime is in the log" 1 \
+  "$(env -C "$scratch" "$binary" export 2>/dev/null | grep -c -m 1 '"outage"')"

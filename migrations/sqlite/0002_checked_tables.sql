@@ -4,9 +4,10 @@
 -- A writer of format 1 needs `checkpoint`, so a replica that is still running stops here.
 ALTER TABLE checkpoint RENAME TO old_checkpoint;
 CREATE TABLE head (
-    id       INTEGER PRIMARY KEY CHECK (id = 1),
-    position INTEGER NOT NULL,
-    checksum INTEGER
+    id         INTEGER PRIMARY KEY CHECK (id = 1),
+    position   INTEGER NOT NULL,
+    alive_time INTEGER,
+    checksum   INTEGER
 ) STRICT;
 INSERT INTO head (id, position) SELECT 1, coalesce(max(position), 0) FROM old_checkpoint;
 DROP TABLE old_checkpoint;
@@ -15,6 +16,14 @@ ALTER TABLE events ADD COLUMN details TEXT;
 -- Only creations and deletions have an id, so a move still only appends. With this index, the log
 -- itself says whether an id is in use.
 CREATE INDEX events_by_game_id ON events (game_id) WHERE game_id IS NOT NULL;
+
+-- Time that no thinking clock counts. These rows are part of the log.
+CREATE TABLE outages (
+    number         INTEGER PRIMARY KEY,
+    after_position INTEGER NOT NULL,
+    start_time     INTEGER NOT NULL,
+    end_time       INTEGER NOT NULL
+) STRICT;
 
 -- These rows are the only sign that a game's first or last event is missing, so they carry over.
 CREATE TEMP TABLE incomplete AS SELECT game, game_id, last_position FROM games
@@ -35,6 +44,7 @@ CREATE TABLE games (
     active_time   INTEGER NOT NULL,
     deadline      INTEGER,
     bot_turn_time INTEGER,
+    has_clock     INTEGER NOT NULL,
     checksum      INTEGER
 ) STRICT;
 CREATE INDEX games_by_id ON games (game_id);
@@ -42,8 +52,9 @@ CREATE INDEX games_by_status ON games (status, game);
 CREATE INDEX games_by_activity ON games (status, active_time, game);
 CREATE INDEX games_by_deadline ON games (deadline, game) WHERE deadline IS NOT NULL;
 CREATE INDEX games_by_bot_turn ON games (bot_turn_time, game) WHERE bot_turn_time IS NOT NULL;
-INSERT INTO games (game, game_id, status, version, last_position, eliminated, active_time)
-SELECT game, game_id, 0, 0, last_position, 0, 0 FROM incomplete;
+CREATE INDEX games_with_clocks ON games (game) WHERE has_clock = 1;
+INSERT INTO games (game, game_id, status, version, last_position, eliminated, active_time, has_clock)
+SELECT game, game_id, 0, 0, last_position, 0, 0, 0 FROM incomplete;
 DROP TABLE incomplete;
 
 CREATE TABLE game_tags (

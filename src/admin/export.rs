@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use crate::{
     log::{
-        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Judged, Position,
-        Row,
+        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Judged, OutageLine,
+        Position, Row,
     },
     store::{Progress, Scan, Store, Tables},
 };
@@ -41,6 +41,9 @@ pub(crate) async fn export(
         lost_positions: tables.lost_positions().await?,
     };
     write_line(&mut out, &header)?;
+    for outage in tables.outages().await? {
+        write_line(&mut out, &OutageLine { outage })?;
+    }
     let mut count = 0;
     // The first pass has found whose these rows are, which this one could get wrong.
     let is_known_damage = |row: &Row| skips_damaged && row.decode().is_err();
@@ -68,7 +71,8 @@ async fn find_damaged(
     tables: &mut dyn Tables,
     progress: Progress<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
-    let (mut judge, mut keys, mut doubled) = (Judge::strict(), HashMap::new(), Vec::new());
+    let (mut judge, mut keys, mut doubled) =
+        (Judge::strict(tables.outages().await?), HashMap::new(), Vec::new());
     let mut check = |row: &Row| {
         if let Ok(Some(Judged { game_id, record, .. })) = judge.take(row)
             && !matches!(record.fact, Fact::Acted(..))

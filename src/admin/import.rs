@@ -12,7 +12,8 @@ use super::backup::lost_after;
 use crate::{
     engine::Time,
     log::{
-        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, Position,
+        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, OutageLine,
+        Position,
     },
     store::{Changes, PAGE_ROWS, Progress, Store, finish_deriving, save_judged},
 };
@@ -34,7 +35,7 @@ pub(crate) async fn import(
     let mut lines = Lines { input, number: 0, text: Vec::new() };
     ensure!(lines.advance()?, "the input is empty; give it what `tictactoe export` wrote");
     let header = read_header(&lines.text).with_context(|| lines.place())?;
-    let mut importer = Importer { judge: Judge::strict(), header, ..Importer::default() };
+    let mut importer = Importer { judge: Judge::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
     let footer: Footer = loop {
         ensure!(
@@ -44,6 +45,12 @@ pub(crate) async fn import(
         );
         if let Ok(footer) = serde_json::from_slice(&lines.text) {
             break footer;
+        }
+        if count == 0
+            && let Ok(line) = serde_json::from_slice(&lines.text)
+        {
+            importer.add_outage(&line).with_context(|| lines.place())?;
+            continue;
         }
         importer.add(&lines.text).with_context(|| lines.place())?;
         count += 1;
@@ -61,6 +68,9 @@ pub(crate) async fn import(
     ensure!(!lines.advance()?, "{}: nothing may follow the count", lines.place());
 
     let Importer { mut header, judge, last, mut changes, .. } = importer;
+    if let Some(chain) = judge.unfinished().iter().find(|chain| chain.game().is_in_opening()) {
+        bail!("game {} lacks moves of its opening", chain.id());
+    }
     let mut head = last.max(Position(header.head));
     if let Some(lost) = restored_at.map(|now| lost_after(head, now)) {
         header.lost_positions.push(lost);
@@ -83,8 +93,19 @@ struct Importer {
 }
 
 impl Importer {
+    fn add_outage(&mut self, line: &OutageLine) -> anyhow::Result<()> {
+        let (row, earlier) = (line.outage, self.changes.outages.last());
+        let (number, after) = earlier.map_or((1, 0), |it| (it.number + 1, it.after_position));
+        ensure!(row.number == number, "outage {number} must come next");
+        let is_placed = (after..=self.header.head).contains(&row.after_position);
+        ensure!(is_placed && line.is_in_range(), "the outage's position or times are out of range");
+        self.changes.outages.push(row);
+        self.judge.later_outages.push_back(row);
+        Ok(())
+    }
+
     fn add(&mut self, text: &[u8]) -> anyhow::Result<()> {
-        let Notice { game_id, mut record } = parse::<EventLine>(text)?.into_notice()?;
+        let Notice { game_id, mut record, .. } = parse::<EventLine>(text)?.into_notice()?;
         let position = record.position;
         ensure!(position > self.last, "position {position} must be above {}", self.last);
         ensure!(position < Position::LIMIT, "position {position} is too large");
@@ -103,7 +124,7 @@ impl Importer {
         }
         let judged = self.judge.step(record).map_err(|problem| anyhow!("the event {problem}"))?;
         save_judged(&mut self.changes, judged.ended.as_deref());
-        self.changes.notices.push(Notice { game_id, record: judged.record });
+        self.changes.notices.push(Notice::bare(game_id, judged.record));
         self.last = position;
         Ok(())
     }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use crate::{
-    log::{Chain, Coded, Judge, Position, Row},
+    engine::Outages,
+    log::{Chain, Coded, Judge, OutageRow, Position, Row},
     store::{FORMAT, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, Tables, tags_of},
 };
 
@@ -32,12 +33,19 @@ struct Audit {
     /// An upgrade replaces the derived tables, so an older format's only help to find missing events.
     is_old: bool,
     tags: u64,
+    outages: Outages,
 }
 
 pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
     let tables = &mut *store.snapshot().await?;
-    let (head, mut judge) = (tables.ends().await?.0, Judge::strict());
-    let mut audit = Audit { is_old: tables.format() < FORMAT, ..Audit::default() };
+    let (head, rows) = (tables.ends().await?.0, tables.outages().await?);
+    let outages = Outages(rows.iter().map(OutageRow::outage).collect());
+    let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
+    let mut judge = Judge::strict(rows);
+    let mut audit = Audit { outages, is_old: tables.format() < FORMAT, ..Audit::default() };
+    if !is_numbered {
+        audit.log_problem("a row of `outages` is missing".into());
+    }
     match head.filter(|head| head.is_intact()) {
         Some(head) => audit.checkpoint = Position(head.position),
         None => audit.derived_problem("the row of `head` is missing or stale".into()),
@@ -101,9 +109,12 @@ impl Audit {
         let mut expected = GameRow::new(chain);
         if !chain.game().standing().is_over() {
             expected.active_time = expected.active_time.min(row.active_time);
-            expected.deadline =
-                expected.deadline.map(|time| time.min(row.deadline.unwrap_or(time)));
-            if chain.last() > self.checkpoint && row.checked_id().is_some() {
+            let lags = chain.last() > self.checkpoint && row.checked_id().is_some();
+            let deadline = chain.game().deadline(&self.outages).map(|time| time.0);
+            if row.deadline.zip(deadline).is_some_and(|(stored, real)| stored <= real || lags) {
+                expected.deadline = row.deadline;
+            }
+            if lags {
                 let &GameRow { version, last_position, eliminated, checksum, .. } = row;
                 expected = GameRow { version, last_position, eliminated, checksum, ..expected };
             }

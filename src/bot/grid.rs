@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::engine::{Cell, DIRECTIONS, Game, PlayerId};
 
 /// A cell's index, row by row.
@@ -15,6 +17,8 @@ pub(super) struct Grid {
     pub windows: Vec<Window>,
     /// Windows are numbered along their lines, so those through a cell are a range a direction.
     through: Vec<[Range<u16>; 4]>,
+    /// If only an exact length wins: the windows that end just short of each cell. Else empty.
+    beside: Vec<SmallVec<[u16; 8]>>,
 }
 
 pub(super) struct Window {
@@ -40,6 +44,10 @@ impl Grid {
             owners: game.owners(),
             windows: Vec::new(),
             through: vec![Default::default(); size * size],
+            beside: vec![
+                SmallVec::new();
+                if game.rules().exact_length() { size * size } else { 0 }
+            ],
         };
         let mut line = Vec::with_capacity(size);
         for (direction, &heading) in DIRECTIONS.iter().enumerate() {
@@ -64,6 +72,16 @@ impl Grid {
 
     pub fn windows_through(&self, spot: Spot) -> [Range<usize>; 4] {
         self.through[spot].each_ref().map(|range| range.start.into()..range.end.into())
+    }
+
+    /// The windows that a player's mark here spoils for that player, by making their line too long.
+    pub fn windows_beside(&self, spot: Spot) -> impl Iterator<Item = usize> {
+        self.beside.get(spot).into_iter().flatten().map(|&window| window.into())
+    }
+
+    /// Whether a mark can harm its own player.
+    pub fn is_exact(&self) -> bool {
+        !self.beside.is_empty()
     }
 
     pub fn spots_of(&self, window: usize) -> impl Iterator<Item = Spot> + use<> {
@@ -110,13 +128,24 @@ impl Grid {
                 marks += 1;
             }
             let Some(start) = (place + 1).checked_sub(self.win_length) else { continue };
+            let ends = [start.checked_sub(1), Some(place + 1)]
+                .map(|at| line.get(at?).filter(|_| self.is_exact()));
+            let is_flanked_by =
+                |player| ends.iter().flatten().any(|&&end| self.owners[end] == Some(player));
             let claim = match latest {
                 _ if marks == 0 => Claim::Anyone,
-                Some((player, _)) if start >= unmixed_from && !game.is_eliminated(player) => {
+                Some((player, _))
+                    if start >= unmixed_from
+                        && !game.is_eliminated(player)
+                        && !is_flanked_by(player) =>
+                {
                     Claim::Only { player, marks }
                 }
                 _ => Claim::Nobody,
             };
+            ends.into_iter()
+                .flatten()
+                .for_each(|&end| self.beside[end].push(self.windows.len() as u16));
             self.windows.push(Window { start: line[start] as u16, step, claim });
             marks -= u8::from(self.owners[line[start]].is_some());
         }

@@ -33,7 +33,7 @@ pub(super) fn choose(
         let meter = Meter::new(budget.nodes.min(nodes), budget.should_stop);
         if glance::is_duel(game, player)
             && meter.check().is_ok()
-            && let Ok(position) = Position::new(grid, player, &meter)
+            && let Ok(position) = Position::new(grid, [player, game.player_after(player)], &meter)
         {
             return Search::new(position, meter, sight, guess).run();
         }

@@ -12,6 +12,10 @@ use crate::engine::PlayerId;
 /// 0 is on turn when the search starts, and 1 is the rival.
 pub(super) type Side = usize;
 
+/// Added to the rival's count for a mark just outside a window, if only an exact length wins. Like a
+/// mark of the rival's, it closes the window to its player. The low byte stays the number of marks.
+const FLANK: u16 = 1 << 8;
+
 pub(super) struct Position<'a> {
     grid: &'a Grid,
     pub turn: Side,
@@ -19,7 +23,7 @@ pub(super) struct Position<'a> {
     taken: Vec<bool>,
     marks_around: Vec<u8>,
     /// Each side's marks in each window. One that nobody can fill starts with a mark for both.
-    marks: Vec<[u8; 2]>,
+    marks: Vec<[u16; 2]>,
     totals: [Totals; 2],
     /// For each side, the windows that came within one mark of full, and within two. Later moves
     /// leave stale entries here, so that taking a move back only has to cut the lists short.
@@ -48,7 +52,8 @@ struct Undo {
     nearly_full: [usize; 2],
 }
 
-/// Which cells count as moves. A mark never harms its player, so a cell in no open window is out.
+/// Which cells count as moves. A cell in no open window is out, unless a mark can harm its player:
+/// then such a cell may be the only way to wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
     NearMarks,
@@ -56,7 +61,11 @@ pub(super) enum Reach {
 }
 
 impl<'a> Position<'a> {
-    pub fn new(grid: &'a Grid, on_turn: PlayerId, meter: &Meter) -> Result<Self, Spent> {
+    pub fn new(
+        grid: &'a Grid,
+        [on_turn, rival]: [PlayerId; 2],
+        meter: &Meter,
+    ) -> Result<Self, Spent> {
         let length = grid.win_length;
         let weights = |marks| Weights {
             worth: evaluation::worth(marks, length),
@@ -65,8 +74,8 @@ impl<'a> Position<'a> {
         };
         let marks = grid.windows.iter().map(|window| match window.claim {
             Claim::Anyone => [0, 0],
-            Claim::Only { player, marks } if player == on_turn => [marks, 0],
-            Claim::Only { marks, .. } => [0, marks],
+            Claim::Only { player, marks } if player == on_turn => [marks.into(), 0],
+            Claim::Only { marks, .. } => [0, marks.into()],
             Claim::Nobody => [1, 1],
         });
         let mut position = Self {
@@ -81,6 +90,12 @@ impl<'a> Position<'a> {
             weights: (0..=length).map(weights).collect(),
             history: Vec::new(),
         };
+        for (spot, &owner) in grid.owners.iter().enumerate() {
+            if let Some(side) = [on_turn, rival].into_iter().position(|it| Some(it) == owner) {
+                grid.windows_beside(spot)
+                    .for_each(|window| position.marks[window][1 - side] += FLANK);
+            }
+        }
         for window in 0..grid.windows.len() {
             for side in [0, 1] {
                 if position.marks[window][1 - side] == 0 {
@@ -112,6 +127,12 @@ impl<'a> Position<'a> {
                 }
             }
         }
+        for window in self.grid.windows_beside(spot) {
+            if self.marks[window][rival] == 0 {
+                self.debit(side, self.marks[window][side]);
+            }
+            self.marks[window][rival] += FLANK;
+        }
         self.grid.around(spot).for_each(|near| self.marks_around[near] += 1);
         self.taken[spot] = true;
         self.hash ^= scramble(2 * spot + side);
@@ -124,6 +145,7 @@ impl<'a> Position<'a> {
         for windows in self.grid.windows_through(spot) {
             self.marks[windows].iter_mut().for_each(|marks| marks[side] -= 1);
         }
+        self.grid.windows_beside(spot).for_each(|window| self.marks[window][1 - side] -= FLANK);
         for (list, length) in self.nearly_full[side].iter_mut().zip(nearly_full) {
             list.truncate(length);
         }
@@ -159,7 +181,7 @@ impl<'a> Position<'a> {
     pub fn gaps<const MISSING: usize>(&self, side: Side) -> impl Iterator<Item = [Spot; MISSING]> {
         let is_current = move |&window: &usize| {
             let marks = self.marks[window];
-            marks[1 - side] == 0 && usize::from(marks[side]) + MISSING == self.grid.win_length
+            marks[1 - side] == 0 && count(marks[side]) + MISSING == self.grid.win_length
         };
         let windows = self.nearly_full[side][MISSING - 1].iter().rev();
         windows.map(|&window| usize::from(window)).filter(is_current).map(|window| {
@@ -177,7 +199,7 @@ impl<'a> Position<'a> {
             }
             if !taken && (around > 0 || reach == Reach::Everywhere) {
                 let promise = self.promise(spot);
-                if promise > 0 {
+                if promise > 0 || (reach == Reach::Everywhere && self.grid.is_exact()) {
                     ranked.push((Reverse(promise), spot as u16));
                 }
             }
@@ -192,7 +214,7 @@ impl<'a> Position<'a> {
         for windows in self.grid.windows_through(spot) {
             for marks in &self.marks[windows] {
                 let (own, rival) = (marks[self.turn], marks[1 - self.turn]);
-                let pull = |marks: u8| self.weights[usize::from(marks)].pull;
+                let pull = |marks| self.weights[count(marks)].pull;
                 promise += 4 * Score::from(rival == 0) * pull(own);
                 promise += 3 * Score::from(own == 0) * pull(rival);
             }
@@ -201,7 +223,7 @@ impl<'a> Position<'a> {
     }
 
     fn credit(&mut self, side: Side, window: usize) {
-        let marks = usize::from(self.marks[window][side]);
+        let marks = count(self.marks[window][side]);
         self.totals[side].worth += self.weights[marks].worth;
         self.totals[side].potential += self.weights[marks].potential;
         if let missing @ (1 | 2) = self.grid.win_length - marks {
@@ -209,10 +231,14 @@ impl<'a> Position<'a> {
         }
     }
 
-    fn debit(&mut self, side: Side, marks: u8) {
-        self.totals[side].worth -= self.weights[usize::from(marks)].worth;
-        self.totals[side].potential -= self.weights[usize::from(marks)].potential;
+    fn debit(&mut self, side: Side, marks: u16) {
+        self.totals[side].worth -= self.weights[count(marks)].worth;
+        self.totals[side].potential -= self.weights[count(marks)].potential;
     }
+}
+
+fn count(marks: u16) -> usize {
+    usize::from(marks % FLANK)
 }
 
 /// A Zobrist key without a table to fill: the SplitMix64 mixer.

@@ -3,7 +3,7 @@ use std::{cell::Cell as Counter, collections::HashMap};
 use fastrand::Rng;
 
 use super::{Budget, Suggestion, Verdict, suggest};
-use crate::engine::{BotLevel, Cell, Command, Decision, Game, Rules, Status, Time};
+use crate::engine::{BotLevel, Cell, Decision, Game, Moment, Rules, Status, Time, Wish};
 
 const LEVELS: [BotLevel; 3] = [BotLevel::Easy, BotLevel::Medium, BotLevel::Hard];
 
@@ -23,7 +23,8 @@ fn after(game: &Game, cell: Cell) -> Game {
 }
 
 fn resign(game: &mut Game, player: i32) {
-    let Ok(Decision::New(event)) = game.decide(Command::Resign { player }, Time(0)) else {
+    let Ok(Decision::New(event)) = game.decide(Wish::Resign { player }.into(), Moment::at(Time(0)))
+    else {
         panic!("player {player} cannot resign");
     };
     game.apply(&event);
@@ -111,10 +112,17 @@ fn empty_boards_get_their_known_verdicts() {
 fn verdicts_agree_with_brute_force_at_any_budget() {
     let mut rng = Rng::with_seed(7);
     let mut seen = [0; 3];
-    for seed in 0..150 {
+    for seed in 0..450 {
         let size = rng.i32(4..=6);
         let players = rng.usize(2..=4);
         let mut game = game(size, rng.i32(3..=4), players, &[]);
+        if seed >= 150 {
+            game = Game::new(
+                Rules::new(size, rng.i32(2..=3), &vec![""; players], 1)
+                    .unwrap()
+                    .with_exact_length(),
+            );
+        }
         fill(&mut game, rng.usize(8..=14), &mut rng);
         (3..=players).for_each(|player| resign(&mut game, player as i32));
         fill(&mut game, 7, &mut rng);
@@ -132,6 +140,23 @@ fn verdicts_agree_with_brute_force_at_any_budget() {
         }
     }
     assert!(seen.iter().all(|&count| count >= 3), "losses, draws and wins: {seen:?}");
+}
+
+#[test]
+fn a_gap_that_would_make_six_is_neither_a_win_nor_a_threat() {
+    // X has three, a gap at (7, 6), and two. O has three in the open, and is on turn.
+    let moves = [(7, 3), (1, 5), (7, 4), (1, 6), (7, 5), (1, 7), (7, 7), (7, 2), (7, 8)];
+    let rules = Rules::new(15, 5, &["", ""], 1).unwrap();
+    let position = |rules| {
+        moves.iter().fold(Game::new(rules), |game, &(row, col)| after(&game, Cell { row, col }))
+    };
+    let (free, exact, gap) =
+        (position(rules.clone()), position(rules.with_exact_length()), Cell { row: 7, col: 6 });
+    assert_eq!(ask(&free, BotLevel::Hard, 2_000, 1).cell, gap);
+    let found = ask(&exact, BotLevel::Hard, 2_000, 1);
+    assert_eq!((found.cell.row, found.verdict), (1, Some(Verdict::Win)));
+    let waited = after(&exact, Cell { row: 14, col: 14 });
+    assert_ne!(ask(&waited, BotLevel::Hard, 2_000, 1).verdict, Some(Verdict::Win));
 }
 
 #[test]

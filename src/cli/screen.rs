@@ -90,6 +90,7 @@ pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
         Some(Kind::Resigned(it)) => format!("{} resigns.", symbol(game, it.player)),
         Some(Kind::TimedOut(it)) => format!("{} ran out of time.", symbol(game, it.player)),
         Some(Kind::Aborted(_)) => "The game was stopped.".into(),
+        Some(Kind::Declared(_)) => "The result was declared.".into(),
         Some(Kind::Created(_)) | None => {
             let id = escape(&game.game_id);
             format!("Game {id}: {}, {} in a row wins.", players(game), game.win_length)

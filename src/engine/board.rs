@@ -17,6 +17,8 @@ pub(crate) struct Cell {
 pub(super) struct Board {
     size: u8,
     win_length: u8,
+    /// A longer run does not win.
+    is_exact: bool,
     marks: u16,
     /// Small boards lie inline, here and in the counters, which spares a move two cache misses.
     taken: SmallVec<[u64; 2]>,
@@ -39,14 +41,21 @@ struct Counter {
 }
 
 impl Board {
-    pub fn new(size: u8, win_length: u8) -> Self {
+    pub fn new(size: u8, win_length: u8, is_exact: bool) -> Self {
         let n = usize::from(size);
         let lines = if win_length == size {
             Lines::Counters(smallvec![Counter::default(); 2 * n + 2])
         } else {
             Lines::Owners(Box::default())
         };
-        Self { size, win_length, marks: 0, taken: smallvec![0; (n * n).div_ceil(64)], lines }
+        Self {
+            size,
+            win_length,
+            is_exact,
+            marks: 0,
+            taken: smallvec![0; (n * n).div_ceil(64)],
+            lines,
+        }
     }
 
     pub fn cell(&self, row: i32, col: i32) -> Option<Cell> {
@@ -139,7 +148,8 @@ impl Board {
         };
         DIRECTIONS.into_iter().find_map(|direction| {
             let (back, ahead) = (reach(direction, -1), reach(direction, 1));
-            let wins = back + 1 + ahead >= i32::from(self.win_length);
+            let excess = back + 1 + ahead - i32::from(self.win_length);
+            let wins = excess == 0 || (excess > 0 && !self.is_exact);
             wins.then(|| Some([step(direction, -back)?, step(direction, ahead)?]))?
         })
     }

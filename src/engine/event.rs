@@ -1,8 +1,8 @@
 //! What happens in a game, and where it leaves the game.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use super::{board::Cell, player::PlayerId, time::Time};
+use super::{board::Cell, clocks::Clocks, player::PlayerId, time::Time};
 
 /// Whether a game goes on, and if not, how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,9 +10,9 @@ use super::{board::Cell, player::PlayerId, time::Time};
 pub enum Status {
     /// A player is on turn.
     InProgress,
-    /// A player completed a line, or is the last one left.
+    /// A player completed a line, is the last one left, or was declared the winner.
     Won,
-    /// The board is full and has no line.
+    /// The board is full and has no line, or a draw was declared.
     Draw,
     /// The game was called off.
     Aborted,
@@ -25,6 +25,7 @@ pub(crate) enum EndReason {
     Resignation,
     Timeout,
     Aborted,
+    Declared,
 }
 
 /// The number of a game's events so far.
@@ -46,6 +47,8 @@ pub(crate) enum Action {
     Resigned(PlayerId),
     TimedOut(PlayerId),
     Aborted,
+    /// The winner, or none for a draw.
+    Declared(Option<PlayerId>),
 }
 
 /// Whose turn it is, or how the game ended.
@@ -56,6 +59,8 @@ pub(crate) struct Standing {
     pub next_player: Option<PlayerId>,
     pub end_reason: Option<EndReason>,
     pub deadline: Option<Time>,
+    /// Only under a time control.
+    pub clocks: Option<Arc<Clocks>>,
 }
 
 impl Standing {
@@ -66,11 +71,8 @@ impl Standing {
             next_player: Some(player),
             end_reason: None,
             deadline,
+            clocks: None,
         }
-    }
-
-    pub fn ended(status: Status, winner: Option<PlayerId>, reason: EndReason) -> Self {
-        Self { status, winner, next_player: None, end_reason: Some(reason), deadline: None }
     }
 
     pub fn is_over(&self) -> bool {

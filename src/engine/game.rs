@@ -40,11 +40,6 @@ pub(super) struct Step {
 pub(crate) struct Misfit;
 
 impl Game {
-    /// Starts a game on an empty board.
-    pub fn new(rules: Rules) -> Self {
-        Self::start(rules, Time::default())
-    }
-
     /// Whether the game goes on, and if not, how it ended.
     pub fn status(&self) -> Status {
         self.standing.status
@@ -111,22 +106,33 @@ impl Game {
 
     /// The game at an earlier version. Steps keep no times, so it takes that version's own.
     pub(crate) fn rewound(&self, version: Version, time: Time, standing: Standing) -> Self {
-        let mut game = Self::start(self.rules.clone(), self.create_time);
+        let mut game = Self::empty(self.rules.clone(), self.create_time, standing);
         self.steps.iter().take(version.count().saturating_sub(1)).for_each(|&step| game.take(step));
-        Self { standing, update_time: time, ..game }
+        Self { update_time: time, ..game }
     }
 
-    pub(crate) fn start(rules: Rules, now: Time) -> Self {
-        let deadline = rules.move_timeout().map(|timeout| now.plus(timeout));
+    /// A game at its first version.
+    pub(crate) fn empty(rules: Rules, time: Time, standing: Standing) -> Self {
         Self {
-            board: Board::new(rules.size(), rules.win_length()),
+            board: Board::new(rules.size(), rules.win_length(), rules.exact_length()),
             steps: SmallVec::new(),
             eliminated: 0,
-            standing: Standing::turn(rules.first_player(), deadline),
-            create_time: now,
-            update_time: now,
+            standing,
+            create_time: time,
+            update_time: time,
             rules,
         }
+    }
+
+    /// For a copy that is shown, whose deadline an outage has moved.
+    pub(crate) fn with_deadline(mut self, deadline: Option<Time>) -> Self {
+        self.standing.deadline = deadline;
+        self
+    }
+
+    /// Whether moves of the opening are still to come, which is only within the creation.
+    pub(crate) fn is_in_opening(&self) -> bool {
+        self.board.marks() < self.rules.opening_length()
     }
 
     /// Takes an event that this game just decided.
@@ -142,7 +148,7 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) => {
                 self.eliminated |= 1 << player.index();
             }
-            Action::Aborted => {}
+            Action::Aborted | Action::Declared(_) => {}
         }
         self.steps.push(step);
     }
@@ -156,7 +162,7 @@ impl Game {
                 seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
             }
             Action::Resigned(player) | Action::TimedOut(player) => seated(player),
-            Action::Aborted => true,
+            Action::Aborted | Action::Declared(_) => true,
         };
         let Standing { winner, next_player, .. } = event.standing;
         if self.standing.is_over()
@@ -213,7 +219,12 @@ impl Game {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.rules.heap_bytes() + self.board.heap_bytes() + spilled_bytes(&self.steps)
+        let clocks = self
+            .standing
+            .clocks
+            .as_deref()
+            .map_or(0, |it| size_of_val(it) + spilled_bytes(&it.left));
+        clocks + self.rules.heap_bytes() + self.board.heap_bytes() + spilled_bytes(&self.steps)
     }
 
     pub(super) fn step_to(&self, version: Version) -> Option<&Step> {

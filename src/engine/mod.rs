@@ -16,15 +16,18 @@
 //! ```
 
 mod board;
+mod clocks;
 mod decide;
 mod event;
 mod game;
+mod outage;
 mod player;
 mod refusal;
 mod rules;
 mod summary;
 mod symbol;
 mod time;
+mod turns;
 
 pub use event::Status;
 pub use game::Game;
@@ -32,9 +35,12 @@ pub use refusal::Refusal;
 pub use rules::{InvalidField, Rules};
 
 pub(crate) use board::{Cell, DIRECTIONS, spilled_bytes};
-pub(crate) use decide::{Command, Decision, Move};
+pub(crate) use clocks::{Clocks, TimeControl};
+pub(crate) use decide::{Command, Decision, Wish};
 pub(crate) use event::{Action, EndReason, Event, Standing, Version};
+pub(crate) use outage::{Outage, Outages, TurnStart};
 pub(crate) use player::{BotLevel, Player, PlayerId};
-pub(crate) use rules::{MAX_USER_ID_BYTES, Settings};
+pub(crate) use rules::{Labels, MAX_USER_ID_BYTES, Settings, check_labels};
 pub(crate) use summary::{Summary, line_between};
 pub(crate) use time::Time;
+pub(crate) use turns::Moment;

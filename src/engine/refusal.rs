@@ -13,17 +13,17 @@ pub enum Refusal {
     #[non_exhaustive]
     UnknownPlayer { player: i32, players: usize },
 
-    #[error("the game is at version {actual}, not {expected}: read it again before you move")]
+    #[error("the game is at version {actual}, not {expected}{note}: read it again before you move")]
     #[non_exhaustive]
-    VersionMismatch { expected: i32, actual: i32 },
+    VersionMismatch { expected: i32, actual: i32, note: String },
 
     #[error("the game is over: {ending}")]
     #[non_exhaustive]
     GameOver { ending: String },
 
-    #[error("player {player} is out of this game, having resigned or run out of time")]
+    #[error("player {player} {cause}, and is out of this game")]
     #[non_exhaustive]
-    PlayerEliminated { player: i32 },
+    PlayerEliminated { player: i32, cause: &'static str },
 
     #[error("player {player} is a bot: the server plays that seat")]
     #[non_exhaustive]

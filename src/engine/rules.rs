@@ -1,19 +1,25 @@
 //! A game's settings, checked once.
 
 use std::{
+    collections::BTreeMap,
     ops::RangeInclusive,
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use super::{
+    clocks::TimeControl,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
     symbol,
 };
 
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;
-const MOVE_TIMEOUTS: RangeInclusive<Duration> =
-    Duration::from_secs(1)..=Duration::from_secs(30 * 24 * 3600);
+const MAX_LABELS: usize = 8;
+const MAX_OPENING_MOVES: usize = 1000;
+const SECOND: Duration = Duration::from_secs(1);
+const LONGEST_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(crate) type Labels = BTreeMap<String, String>;
 
 /// X and O with no user ids. Games that have them share this one copy.
 static CLASSIC_PLAYERS: LazyLock<Arc<[Player]>> = LazyLock::new(|| {
@@ -27,11 +33,21 @@ pub struct Rules {
     win_length: u8,
     first_player: PlayerId,
     move_timeout: Option<Duration>,
+    exact_length: bool,
+    opening_length: u16,
     players: Arc<[Player]>,
+    extras: Option<Arc<Extras>>,
     /// What every move asks about `players`, kept here so that it need not touch them. Both follow
-    /// from the players' values alone, so equal rules stay equal.
+    /// from the settings alone, so equal rules stay equal.
     has_bots: bool,
     heap_bytes: u32,
+}
+
+/// The larger settings, for which a game without them holds no room.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Extras {
+    time_control: Option<TimeControl>,
+    labels: Labels,
 }
 
 /// A value that is missing or outside its limits.
@@ -50,6 +66,10 @@ pub(crate) struct Settings {
     pub players: Vec<Player>,
     pub first_player: Option<i32>,
     pub move_timeout: Option<Duration>,
+    pub time_control: Option<TimeControl>,
+    pub exact_length: bool,
+    pub labels: Labels,
+    pub opening_length: usize,
 }
 
 impl Rules {
@@ -69,8 +89,13 @@ impl Rules {
             win_length: Some(win_length),
             players: symbols.iter().map(seat).collect(),
             first_player: Some(first_player),
-            move_timeout: None,
+            ..Settings::default()
         })
+    }
+
+    /// The same rules, except that a row longer than `win_length` does not win, as in standard gomoku.
+    pub fn with_exact_length(self) -> Self {
+        Self { exact_length: true, ..self }
     }
 
     pub(crate) fn from_settings(mut settings: Settings) -> Result<Self, InvalidField> {
@@ -84,7 +109,7 @@ impl Rules {
         if rules.players.iter().any(|player| player.symbol.is_empty()) {
             let mut players = rules.players.to_vec();
             fill_symbols(&mut players);
-            (rules.players, rules.heap_bytes) = hold(players);
+            (rules.players, rules.heap_bytes) = hold(players, rules.labels());
         }
         Ok(rules)
     }
@@ -105,16 +130,52 @@ impl Rules {
             PlayerId::new(first).filter(|id| id.index() < count).ok_or_else(|| {
                 InvalidField::new("first_player", format!("must be 1 to {count}, not {first}"))
             })?;
-        if settings.move_timeout.is_some_and(|timeout| !MOVE_TIMEOUTS.contains(&timeout)) {
-            return Err(InvalidField::new("move_timeout", "must be 1 second to 30 days"));
+        let move_timeout = span("move_timeout", settings.move_timeout, SECOND)?;
+        let time_control = settings.time_control.map(check_time_control).transpose()?;
+        if move_timeout.is_some() && time_control.is_some() {
+            return Err(InvalidField::new(
+                "time_control",
+                "cannot go with move_timeout: set only one",
+            ));
         }
-        // Times are kept in microseconds, and a retry must compare equal to what was stored.
-        let move_timeout = settings
-            .move_timeout
-            .map(|timeout| Duration::new(timeout.as_secs(), timeout.subsec_micros() * 1000));
+        if settings.opening_length > MAX_OPENING_MOVES {
+            let problem =
+                format!("may have {MAX_OPENING_MOVES} moves, not {}", settings.opening_length);
+            return Err(InvalidField::new("opening", problem));
+        }
+        check_labels(&settings.labels)?;
         let has_bots = settings.players.iter().any(|player| player.bot.is_some());
-        let (players, heap_bytes) = hold(settings.players);
-        Ok(Self { size, win_length, first_player, move_timeout, players, has_bots, heap_bytes })
+        let (players, heap_bytes) = hold(settings.players, &settings.labels);
+        let extras = Extras { time_control, labels: settings.labels };
+        Ok(Self {
+            size,
+            win_length,
+            first_player,
+            move_timeout,
+            exact_length: settings.exact_length,
+            opening_length: settings.opening_length as u16,
+            players,
+            extras: (extras != Extras::default()).then(|| Arc::new(extras)),
+            has_bots,
+            heap_bytes,
+        })
+    }
+
+    pub(crate) fn time_control(&self) -> Option<&TimeControl> {
+        self.extras.as_ref()?.time_control.as_ref()
+    }
+
+    pub(crate) fn labels(&self) -> &Labels {
+        static NONE: Labels = Labels::new();
+        self.extras.as_ref().map_or(&NONE, |extras| &extras.labels)
+    }
+
+    pub(crate) fn exact_length(&self) -> bool {
+        self.exact_length
+    }
+
+    pub(crate) fn opening_length(&self) -> usize {
+        self.opening_length.into()
     }
 
     pub(crate) fn size(&self) -> u8 {
@@ -146,7 +207,7 @@ impl Rules {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.heap_bytes as usize
+        self.heap_bytes as usize + self.extras.as_deref().map_or(0, size_of_val)
     }
 }
 
@@ -161,13 +222,74 @@ impl InvalidField {
     }
 }
 
-/// The players as a game keeps them, and the memory that they add to it.
-fn hold(players: Vec<Player>) -> (Arc<[Player]>, u32) {
-    if *players == **CLASSIC_PLAYERS {
-        return (CLASSIC_PLAYERS.clone(), 0);
+/// For a game's labels, and for a filter on them. No error quotes a key that is not plain.
+pub(crate) fn check_labels(labels: &Labels) -> Result<(), InvalidField> {
+    if labels.len() > MAX_LABELS {
+        return Err(InvalidField::new(
+            "labels",
+            format!("may be {MAX_LABELS}, not {}", labels.len()),
+        ));
     }
-    let bytes = players.iter().map(Player::bytes).sum::<usize>();
-    (players.into(), bytes.try_into().unwrap_or(u32::MAX))
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    for (key, value) in labels {
+        if !(1..=64).contains(&key.len()) || !key.bytes().all(is_plain) {
+            return Err(InvalidField::new(
+                "labels",
+                "must have keys of 1 to 64 of A-Z a-z 0-9 _ - .",
+            ));
+        }
+        if !(1..=128).contains(&value.len()) {
+            let problem = format!("must be 1 to 128 bytes, not {}", value.len());
+            return Err(InvalidField::new(format!("labels[{key}]"), problem));
+        }
+    }
+    Ok(())
+}
+
+fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {
+    let increment = span("time_control.increment", given.increment, Duration::ZERO)?;
+    let control = TimeControl {
+        initial: span("time_control.initial", given.initial, SECOND)?,
+        increment: increment.filter(|increment| !increment.is_zero()),
+        per_move: span("time_control.per_move", given.per_move, SECOND)?,
+        first_move: span("time_control.first_move", given.first_move, SECOND)?,
+    };
+    match control {
+        TimeControl { initial: None, increment: Some(_), .. } => {
+            Err(InvalidField::new("time_control.increment", "needs time_control.initial"))
+        }
+        TimeControl { initial: None, per_move: None, .. } => {
+            Err(InvalidField::new("time_control", "needs initial, per_move or both"))
+        }
+        control => Ok(control),
+    }
+}
+
+fn span(
+    field: &str,
+    given: Option<Duration>,
+    least: Duration,
+) -> Result<Option<Duration>, InvalidField> {
+    if given.is_some_and(|span| !(least..=LONGEST_TIME).contains(&span)) {
+        let least = if least.is_zero() { "0" } else { "1 second" };
+        return Err(InvalidField::new(field, format!("must be {least} to 30 days")));
+    }
+    // Times are kept in microseconds, and a retry must compare equal to what was stored.
+    Ok(given.map(|span| Duration::new(span.as_secs(), span.subsec_micros() * 1000)))
+}
+
+/// The players as a game keeps them, and the memory that they and the labels add to it.
+fn hold(players: Vec<Player>, labels: &Labels) -> (Arc<[Player]>, u32) {
+    // A map takes a whole node for its first entry.
+    let node = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
+    let mut bytes = node + labels.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
+    let players = if *players == **CLASSIC_PLAYERS {
+        CLASSIC_PLAYERS.clone()
+    } else {
+        bytes += players.iter().map(Player::bytes).sum::<usize>();
+        players.into()
+    };
+    (players, bytes.try_into().unwrap_or(u32::MAX))
 }
 
 fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {

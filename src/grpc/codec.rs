@@ -16,8 +16,9 @@ use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 /// tonic's default is 8 KiB, twice for each call and for as long as a stream is open.
 const FIRST_BUFFER_BYTES: usize = 256;
 const FLUSH_BYTES: usize = 32 << 10;
-/// Above a full batch of games with 16 players each. Decoded, two bytes can take a hundred.
-const MOST_PARTS: usize = 100_000;
+/// Players, labels, cells and the like in one request: above a full batch of games with 16 players
+/// and 8 labels each. Decoded, two bytes can take a hundred.
+pub(crate) const MOST_PARTS: usize = 125_000;
 
 pub(crate) struct Codec<Sent, Received>(PhantomData<(Sent, Received)>);
 

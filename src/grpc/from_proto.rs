@@ -5,14 +5,15 @@ use std::time::Duration;
 use super::proto;
 use crate::{
     engine::{
-        BotLevel, InvalidField, MAX_USER_ID_BYTES, Move, Player, Rules, Settings, Status, Version,
+        BotLevel, Command, Game, InvalidField, MAX_USER_ID_BYTES, Player, Rules, Settings, Status,
+        TimeControl, Version, Wish, check_labels,
     },
     log::{GameId, Position},
-    service::{NewGame, Result},
-    store::{GameFilter, user_tag},
+    service::{FeedFilter, NewGame, Result},
+    store::{GameFilter, label_tag, user_tag},
 };
 
-pub(crate) const MOST_BATCH_ITEMS: usize = 4096;
+const MOST_BATCH_ITEMS: usize = 4096;
 const MOST_PAGE_ITEMS: i32 = 1000;
 
 pub(super) fn game_id(text: &str) -> Result<GameId> {
@@ -26,9 +27,28 @@ pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
         first_player: request.first_player,
         move_timeout: duration("move_timeout", request.move_timeout)?,
         players: request.players.into_iter().enumerate().map(seat).collect::<Result<_>>()?,
+        time_control: request.time_control.map(time_control).transpose()?,
+        exact_length: request.exact_length,
+        labels: request.labels,
+        opening_length: request.opening.len(),
     })?;
+    let cell = |(index, cell): (usize, &proto::Cell)| {
+        let missing = || InvalidField::new(format!("opening[{index}]"), "needs a row and a col");
+        cell.row.zip(cell.col).ok_or_else(missing)
+    };
+    let cells: Vec<_> = request.opening.iter().enumerate().map(cell).collect::<Result<_, _>>()?;
+    let opening = Game::check_opening(&rules, &cells)?;
     let id = (!request.game_id.is_empty()).then(|| game_id(&request.game_id)).transpose()?;
-    Ok(NewGame { id, rules })
+    Ok(NewGame { id, rules, opening })
+}
+
+fn time_control(given: proto::TimeControl) -> Result<TimeControl> {
+    Ok(TimeControl {
+        initial: duration("time_control.initial", given.initial)?,
+        increment: duration("time_control.increment", given.increment)?,
+        per_move: duration("time_control.per_move", given.per_move)?,
+        first_move: duration("time_control.first_move", given.first_move)?,
+    })
 }
 
 fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
@@ -46,19 +66,23 @@ fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
     Ok(Player { symbol: player.symbol.into(), user_id: player.user_id.into(), bot })
 }
 
-pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Move)> {
+pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Command)> {
     let id = game_id(&request.game_id)?;
     let required = |field, value: Option<i32>| {
         value.ok_or_else(|| InvalidField::new(field, "is required, and counts from 0"))
     };
-    let mark = Move {
-        row: required("row", request.row)?,
-        col: required("col", request.col)?,
-        player: player(request.player)?,
-        expected_version: version("expected_version", request.expected_version, 0)?,
-        by_bot: false,
-    };
-    Ok((id, mark))
+    let (row, col) = (required("row", request.row)?, required("col", request.col)?);
+    let wish = Wish::Move { row, col, player: player(request.player)?, by_server: false };
+    Ok((id, command(wish, request.expected_version)?))
+}
+
+pub(super) fn command(wish: Wish, expected_version: Option<i32>) -> Result<Command> {
+    Ok(Command { wish, expected_version: version("expected_version", expected_version, 0)? })
+}
+
+pub(super) fn winner(number: Option<i32>) -> Result<i32> {
+    Ok(number
+        .ok_or_else(|| InvalidField::new("winner", "is required: a player, or 0 for a draw"))?)
 }
 
 pub(super) fn player(number: i32) -> Result<i32> {
@@ -78,7 +102,7 @@ pub(super) fn version(field: &str, number: Option<i32>, least: i32) -> Result<Op
 }
 
 /// Where the feed starts. `None` is from now.
-pub(super) fn feed_start(request: proto::WatchEventsRequest) -> Result<Option<Position>> {
+pub(super) fn feed_start(request: &proto::WatchEventsRequest) -> Result<Option<Position>> {
     let invalid = |field, problem| Err(InvalidField::new(field, problem).into());
     match (request.after_position, request.from_now) {
         (..0, _) => invalid("after_position", "must be 0 or more"),
@@ -86,6 +110,11 @@ pub(super) fn feed_start(request: proto::WatchEventsRequest) -> Result<Option<Po
         (0, true) => Ok(None),
         (_, true) => invalid("from_now", "cannot go with after_position: set only one"),
     }
+}
+
+pub(super) fn feed_filter(request: proto::WatchEventsRequest) -> Result<FeedFilter> {
+    check_labels(&request.labels)?;
+    Ok(FeedFilter { labels: request.labels, endings_only: request.endings_only })
 }
 
 pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
@@ -122,7 +151,9 @@ pub(super) fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
             format!("must be 1 to {MAX_USER_ID_BYTES} bytes; leave it unset for all users");
         return Err(InvalidField::new("user_id", problem).into());
     }
-    Ok(GameFilter { status, tags: request.user_id.as_deref().map(user_tag).into_iter().collect() })
+    check_labels(&request.labels)?;
+    let user = request.user_id.as_deref().map(user_tag);
+    Ok(GameFilter { status, tags: request.labels.iter().map(label_tag).chain(user).collect() })
 }
 
 /// A duration above zero and up to `most`.

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{
     StreamExt, TryStreamExt,
+    future::ok,
     stream::{self, BoxStream},
 };
 use prost::Message;
@@ -16,9 +17,9 @@ use super::{
     to_proto,
 };
 use crate::{
-    engine::{Command, Summary, Time},
-    log::{GameId, Notice},
-    service::{self, Error, Follower, Service},
+    engine::{Summary, Time, Wish},
+    log::GameId,
+    service::{self, Error, Follower, News, Service},
 };
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -51,10 +52,8 @@ impl GameService for Handlers {
     async fn get_game(&self, request: Request<GetGameRequest>) -> Reply<GetGameResponse> {
         let request = within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
-        let snapshot = match from_proto::version("version", request.version, 1)? {
-            Some(version) => self.service.read_at(id, version).await?,
-            None => self.service.read(id).await?,
-        };
+        let snapshot =
+            self.service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
         Ok(Response::new(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -90,19 +89,27 @@ impl GameService for Handlers {
     async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
         let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
         let id = from_proto::game_id(&request.game_id)?;
-        let snapshot = self
-            .service
-            .command(id, Command::Resign { player: from_proto::player(request.player)? })
-            .await?;
-        Ok(Response::new(ResignResponse { game: Some(to_proto::game(&snapshot)) }))
+        let wish = Wish::Resign { player: from_proto::player(request.player)? };
+        Ok(Response::new(ResignResponse {
+            game: self.command(id, wish, request.expected_version).await?,
+        }))
     }
 
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> Reply<AbortGameResponse> {
-        let snapshot = self
-            .service
-            .command(from_proto::game_id(&request.get_ref().game_id)?, Command::Abort)
-            .await?;
-        Ok(Response::new(AbortGameResponse { game: Some(to_proto::game(&snapshot)) }))
+        let request = request.into_inner();
+        let id = from_proto::game_id(&request.game_id)?;
+        Ok(Response::new(AbortGameResponse {
+            game: self.command(id, Wish::Abort, request.expected_version).await?,
+        }))
+    }
+
+    async fn end_game(&self, request: Request<EndGameRequest>) -> Reply<EndGameResponse> {
+        let request = request.into_inner();
+        let id = from_proto::game_id(&request.game_id)?;
+        let wish = Wish::Declare { winner: from_proto::winner(request.winner)? };
+        Ok(Response::new(EndGameResponse {
+            game: self.command(id, wish, request.expected_version).await?,
+        }))
     }
 
     async fn delete_game(&self, request: Request<DeleteGameRequest>) -> Reply<DeleteGameResponse> {
@@ -144,8 +151,13 @@ impl GameService for Handlers {
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, follower) = self.service.watch_game(id, after).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
-        let each = |notices: Vec<Notice>| {
-            stream::iter(notices).map(|notice| Ok(Update::Event(to_proto::event(notice))))
+        let each = |news| {
+            stream::iter(match news {
+                News::Game(snapshot) => vec![Ok(Update::Game(to_proto::game(&snapshot)))],
+                News::Events(notices, _) => {
+                    notices.into_iter().map(|it| Ok(Update::Event(to_proto::event(it)))).collect()
+                }
+            })
         };
         let events = self.pages(follower, expires).map_ok(each).try_flatten();
         let updates = stream::iter(first).chain(events);
@@ -158,14 +170,18 @@ impl GameService for Handlers {
         &self,
         request: Request<WatchEventsRequest>,
     ) -> Reply<Self::WatchEventsStream> {
-        let after = from_proto::feed_start(request.into_inner())?;
-        let (start, follower) = self.service.watch_log(after).await?;
-        let message = move |notices: Vec<Notice>| WatchEventsResponse {
-            position: notices.last().map_or(start, |notice| notice.record.position).0,
-            events: notices.into_iter().map(to_proto::event).collect(),
+        let request = request.into_inner();
+        let (after, filter) =
+            (from_proto::feed_start(&request)?, from_proto::feed_filter(request)?);
+        let (start, follower) = self.service.watch_log(after, filter).await?;
+        let message = |news| {
+            let News::Events(notices, position) = news else { return ok(None) };
+            let events = notices.into_iter().map(to_proto::event).collect();
+            ok(Some(WatchEventsResponse { events, position: position.0 }))
         };
-        let pages = stream::iter([Ok(Vec::new())]).chain(self.pages(follower, None));
-        Ok(Response::new(pages.map_ok(message).boxed()))
+        let pages =
+            stream::iter([Ok(News::Events(Vec::new(), start))]).chain(self.pages(follower, None));
+        Ok(Response::new(pages.try_filter_map(message).boxed()))
     }
 
     async fn suggest_move(
@@ -176,7 +192,10 @@ impl GameService for Handlers {
         let id = from_proto::game_id(&request.game_id)?;
         let (default, most) = (Duration::from_millis(200), Duration::from_secs(10));
         let think_time = from_proto::span("think_time", request.think_time, default, most)?;
-        let (suggestion, version) = self.service.suggest(id, think_time).await?;
+        let (suggestion, version) = self
+            .service
+            .suggest(id, from_proto::version("version", request.version, 1)?, think_time)
+            .await?;
         Ok(Response::new(to_proto::suggestion(suggestion, version)))
     }
 
@@ -198,8 +217,19 @@ impl GameService for Handlers {
 }
 
 impl Handlers {
+    async fn command(
+        &self,
+        id: GameId,
+        wish: Wish,
+        expected_version: Option<i32>,
+    ) -> service::Result<Option<Game>> {
+        let snapshot =
+            self.service.command(id, from_proto::command(wish, expected_version)?).await?;
+        Ok(Some(to_proto::game(&snapshot)))
+    }
+
     /// Reads only when the client takes more, so a stalled client holds one page.
-    fn pages(&self, follower: Follower, expires: Option<Time>) -> Stream<Vec<Notice>> {
+    fn pages(&self, follower: Follower, expires: Option<Time>) -> Stream<News> {
         let next = move |(mut follower, service): (Follower, Service)| async move {
             let page = match expires.map(|expires| service.now().until(expires)) {
                 None => follower.next().await,

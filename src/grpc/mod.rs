@@ -13,7 +13,7 @@ mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey};
-pub(crate) use from_proto::MOST_BATCH_ITEMS;
+pub(crate) use codec::MOST_PARTS;
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
 pub(crate) use layers::{MOST_REQUEST_BYTES, Meter};

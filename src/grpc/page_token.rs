@@ -8,6 +8,10 @@ pub(super) fn encode(before: Position, request: &ListGamesRequest) -> String {
     hasher.update(&before.0.to_le_bytes());
     hasher.update(&request.status.to_le_bytes());
     hasher.update(request.user_id().as_bytes());
+    for text in request.labels.iter().flat_map(<[_; 2]>::from) {
+        hasher.update(&[0xFF]);
+        hasher.update(text.as_bytes());
+    }
     format!("{:08x}{:x}", hasher.finalize(), before.0)
 }
 
@@ -19,7 +23,8 @@ pub(super) fn decode(request: &ListGamesRequest) -> Result<Position> {
     }
     let before = token.get(8..).and_then(|key| i64::from_str_radix(key, 16).ok()).map(Position);
     before.filter(|&before| encode(before, request) == *token).ok_or_else(|| {
-        let problem = "must be the next_page_token of a call with the same status and user_id";
+        let problem =
+            "must be the next_page_token of a call with the same status, user_id and labels";
         InvalidField::new("page_token", problem).into()
     })
 }

@@ -6,22 +6,31 @@ use super::proto::{self, event};
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
-        Action, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Status, Summary, Time, Version,
-        line_between,
+        Action, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Standing, Status, Summary,
+        Time, Version, line_between,
     },
     log::{Fact, GameId, Notice},
     service::{Played, Snapshot},
 };
 
-pub(super) fn game(Snapshot { id, game }: &Snapshot) -> proto::Game {
+pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
     proto::Game { cells: game.cells(), board: game.board(), ..summary(id, &game.summary()) }
 }
 
 /// A game without its board.
 pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
     let standing = &game.standing;
-    let event::Created { size, win_length, players, first_player, move_timeout } =
-        created(&game.rules);
+    let event::Created {
+        size,
+        win_length,
+        players,
+        first_player,
+        move_timeout,
+        time_control,
+        exact_length,
+        labels,
+        opening_length,
+    } = created(&game.rules);
     let eliminated = (1..=16).filter(|player| game.eliminated >> (player - 1) & 1 == 1);
     proto::Game {
         game_id: id.to_string(),
@@ -42,6 +51,11 @@ pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
         create_time: Some(timestamp(game.create_time)),
         update_time: Some(timestamp(game.update_time)),
         move_deadline: standing.deadline.map(timestamp),
+        time_control,
+        time_left: time_left(standing),
+        exact_length,
+        labels,
+        opening_length,
     }
 }
 
@@ -52,10 +66,13 @@ pub(super) fn played(Played { version, standing, line_ends }: Played) -> proto::
         next_player: number(standing.next_player),
         version: version.0,
         winning_line: cells(line_ends),
+        end_reason: end_reason(standing.end_reason),
+        move_deadline: standing.deadline.map(timestamp),
+        time_left: time_left(&standing),
     }
 }
 
-pub(super) fn event(Notice { game_id, record }: Notice) -> proto::Event {
+pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
     let kind = match &record.fact {
         Fact::Created(_, rules, _) => event::Kind::Created(created(rules)),
         Fact::Acted(Action::Moved(player, cell), _) => event::Kind::Moved(event::Moved {
@@ -70,9 +87,10 @@ pub(super) fn event(Notice { game_id, record }: Notice) -> proto::Event {
             event::Kind::TimedOut(event::TimedOut { player: player.number() })
         }
         Fact::Acted(Action::Aborted, _) => event::Kind::Aborted(event::Aborted {}),
+        Fact::Acted(Action::Declared(_), _) => event::Kind::Declared(event::Declared {}),
         Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
     };
-    let standing = record.standing();
+    let (standing, ended) = (record.standing(), rules.filter(|_| record.ends_game()));
     proto::Event {
         game_id: game_id.to_string(),
         version: record.version.0,
@@ -84,6 +102,9 @@ pub(super) fn event(Notice { game_id, record }: Notice) -> proto::Event {
         next_player: number(standing.and_then(|standing| standing.next_player)),
         end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
         move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
+        time_left: standing.map(time_left).unwrap_or_default(),
+        players: ended.as_deref().map(players).unwrap_or_default(),
+        labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
     }
 }
 
@@ -109,7 +130,7 @@ pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
     Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
 }
 
-fn created(rules: &Rules) -> event::Created {
+fn players(rules: &Rules) -> Vec<proto::Player> {
     let seat = |player: &Player| proto::Player {
         symbol: player.symbol.to_string(),
         user_id: player.user_id.to_string(),
@@ -120,13 +141,34 @@ fn created(rules: &Rules) -> event::Created {
             Some(BotLevel::Hard) => proto::BotLevel::Hard,
         }),
     };
+    rules.players().iter().map(seat).collect()
+}
+
+fn created(rules: &Rules) -> event::Created {
     event::Created {
         size: rules.size().into(),
         win_length: rules.win_length().into(),
-        players: rules.players().iter().map(seat).collect(),
+        players: players(rules),
         first_player: rules.first_player().number(),
-        move_timeout: rules.move_timeout().and_then(|timeout| timeout.try_into().ok()),
+        move_timeout: rules.move_timeout().and_then(duration),
+        time_control: rules.time_control().map(|it| proto::TimeControl {
+            initial: it.initial.and_then(duration),
+            increment: it.increment.and_then(duration),
+            per_move: it.per_move.and_then(duration),
+            first_move: it.first_move.and_then(duration),
+        }),
+        exact_length: rules.exact_length(),
+        labels: rules.labels().clone(),
+        opening_length: rules.opening_length() as i32,
     }
+}
+
+fn time_left(standing: &Standing) -> Vec<prost_types::Duration> {
+    standing.clocks.iter().flat_map(|clocks| &clocks.left).copied().filter_map(duration).collect()
+}
+
+fn duration(span: std::time::Duration) -> Option<prost_types::Duration> {
+    span.try_into().ok()
 }
 
 fn cells(ends: Option<[Cell; 2]>) -> Vec<proto::Cell> {
@@ -157,5 +199,6 @@ fn end_reason(reason: Option<EndReason>) -> i32 {
         Some(EndReason::Resignation) => proto::EndReason::Resignation,
         Some(EndReason::Timeout) => proto::EndReason::Timeout,
         Some(EndReason::Aborted) => proto::EndReason::Aborted,
+        Some(EndReason::Declared) => proto::EndReason::Declared,
     })
 }

@@ -6,7 +6,7 @@ use super::{
     names::{GameId, Position},
     record::{Damage, Fact, Notice, Record},
 };
-use crate::engine::{Event, Game, Rules, Time, Version, spilled_bytes};
+use crate::engine::{Event, Game, Moment, Rules, Version, spilled_bytes};
 
 /// A game, and where its events are in the log.
 #[derive(Clone, Debug)]
@@ -19,11 +19,11 @@ pub(crate) struct Chain {
 
 impl Chain {
     /// A new game, and the event that records it.
-    pub fn create(id: GameId, rules: Rules, position: Position, now: Time) -> (Self, Notice) {
-        let game = Game::start(rules.clone(), now);
+    pub fn create(id: GameId, rules: Rules, position: Position, moment: Moment) -> (Self, Notice) {
+        let game = Game::start(rules.clone(), moment);
         let fact = Fact::Created(id.clone(), Box::new(rules), game.standing().clone());
         let chain = Self { id, game, positions: smallvec![position] };
-        let notice = chain.notice(Record::unlinked(position, Version::FIRST, now, fact));
+        let notice = chain.notice(Record::unlinked(position, Version::FIRST, moment.now, fact));
         (chain, notice)
     }
 
@@ -47,10 +47,11 @@ impl Chain {
     pub fn start(record: &Record) -> Result<Self, Damage> {
         let &Record { position, time, .. } = record;
         match &record.fact {
-            Fact::Created(id, rules, _)
-                if (record.game, record.version) == (position, Version::FIRST) =>
+            Fact::Created(id, rules, standing)
+                if (record.game, record.version, standing.next_player)
+                    == (position, Version::FIRST, Some(rules.first_player())) =>
             {
-                let game = Game::start((**rules).clone(), time);
+                let game = Game::empty((**rules).clone(), time, standing.clone());
                 Ok(Self { id: id.clone(), game, positions: smallvec![position] })
             }
             _ => Err(Damage { position, problem: "is not how a game begins" }),
@@ -77,8 +78,8 @@ impl Chain {
             == (self.key(), Some(self.last()), self.game.version().next())
     }
 
-    pub fn notice(&self, record: Record) -> Notice {
-        Notice { game_id: self.id.clone(), record }
+    fn notice(&self, record: Record) -> Notice {
+        Notice::new(self.id.clone(), record, self.game.rules())
     }
 
     pub fn id(&self) -> &GameId {

@@ -38,6 +38,7 @@ pub(crate) enum Kind {
     TimedOut,
     Aborted,
     Deleted,
+    Declared,
 }
 
 impl Coded for Kind {
@@ -48,6 +49,7 @@ impl Coded for Kind {
         (Self::TimedOut, "timed_out"),
         (Self::Aborted, "aborted"),
         (Self::Deleted, "deleted"),
+        (Self::Declared, "declared"),
     ];
 }
 
@@ -67,6 +69,7 @@ impl Coded for EndReason {
         (Self::Resignation, "resignation"),
         (Self::Timeout, "timeout"),
         (Self::Aborted, "aborted"),
+        (Self::Declared, "declared"),
     ];
 }
 

@@ -1,18 +1,24 @@
 //! Replays a whole log in order. Only games in progress are kept.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::{
     chain::Chain,
     names::{GameId, Position},
-    record::{Fact, Record},
+    record::{Fact, OutageRow, Record},
     row::Row,
 };
+use crate::engine::{Game, Moment, Outages, Time};
 
 #[derive(Default)]
 pub(crate) struct Judge {
     /// Whether each verdict is held against the rules, and not only each event against its chain.
     is_strict: bool,
+    /// Those before the last event, and those still to come.
+    outages: Outages,
+    pub later_outages: VecDeque<OutageRow>,
+    /// The time of the last event.
+    pub now: Time,
     live: HashMap<Position, Box<Chain>>,
     /// Games that were found damaged, by key, with the id where it is known.
     pub broken: BTreeMap<Position, Option<GameId>>,
@@ -27,8 +33,8 @@ pub(crate) struct Judged {
 }
 
 impl Judge {
-    pub fn strict() -> Self {
-        Self { is_strict: true, ..Self::default() }
+    pub fn strict(outages: Vec<OutageRow>) -> Self {
+        Self { is_strict: true, later_outages: outages.into(), ..Self::default() }
     }
 
     /// Says what is wrong with a damaged row, and skips the later rows of its game with `None`.
@@ -51,7 +57,7 @@ impl Judge {
     /// The error says what is wrong with the event.
     pub fn step(&mut self, record: Record) -> Result<Judged, String> {
         let (game_id, mut ended) = (self.follow(&record)?, None);
-        if record.standing().is_some_and(|standing| standing.is_over()) {
+        if record.ends_game() {
             ended = self.live.remove(&record.game);
         }
         Ok(Judged { game_id, record, ended })
@@ -70,11 +76,18 @@ impl Judge {
     }
 
     fn follow(&mut self, record: &Record) -> Result<GameId, String> {
+        while let Some(row) =
+            self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
+        {
+            self.outages.0.push(row.outage());
+        }
+        self.now = record.time;
+        let moment = Moment { now: record.time, outages: &self.outages };
         match &record.fact {
             Fact::Deleted(id) => Ok(id.clone()),
-            Fact::Created(id, _, standing) => {
+            Fact::Created(id, rules, standing) => {
                 let chain = Chain::start(record).map_err(|damage| damage.problem)?;
-                if chain.game().standing() != standing {
+                if self.is_strict && Game::start((**rules).clone(), moment).standing() != standing {
                     return Err("is not how a game with these rules begins".into());
                 }
                 self.live.insert(record.position, Box::new(chain));
@@ -86,7 +99,7 @@ impl Judge {
                 if let Some(event) =
                     record.event().filter(|_| self.is_strict && chain.leads_to(record))
                 {
-                    let verdict = chain.game().review(&event);
+                    let verdict = chain.game().review(&event, moment);
                     verdict.map_err(|problem| format!("breaks the rules: {problem}"))?;
                 }
                 chain.follow(record).map_err(|damage| damage.problem)?;

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     codes::{Coded, Kind},
+    details::Details,
     names::GameId,
-    record::{Fact, Notice, Record},
+    record::{Fact, Notice, OutageRow, Record},
     row::Row,
     rules::StoredRules,
 };
@@ -25,6 +26,13 @@ pub(crate) struct Header {
     pub head: i64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_positions: Vec<(i64, i64)>,
+}
+
+/// These come between the header and the events.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OutageLine {
+    pub outage: OutageRow,
 }
 
 /// Shows that the file was not cut short.
@@ -60,6 +68,15 @@ pub(crate) struct EventLine {
     end_reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     deadline_us: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<Details>,
+}
+
+impl OutageLine {
+    pub fn is_in_range(&self) -> bool {
+        let OutageRow { start_us, end_us, .. } = self.outage;
+        0 <= start_us && start_us <= end_us && end_us <= LAST_TIME_US
+    }
 }
 
 impl EventLine {
@@ -83,6 +100,7 @@ impl EventLine {
             next_player: row.next_player,
             end_reason: word::<EndReason>(row.end_reason),
             deadline_us: row.deadline,
+            details: row.details.as_deref().and_then(|json| serde_json::from_str(json).ok()),
         }
     }
 
@@ -106,6 +124,7 @@ impl EventLine {
             next_player: self.next_player,
             end_reason: code::<EndReason>("end_reason", self.end_reason)?,
             deadline: self.deadline_us,
+            details: self.details.and_then(|details| serde_json::to_string(&details).ok()),
             game_id: Some(self.game_id),
             ..Row::default()
         };
@@ -113,7 +132,7 @@ impl EventLine {
             let rules = self.rules.ok_or_else(|| InvalidField::new("rules", "is required"))?;
             Rules::from_settings(rules.into_settings()?)
         };
-        Ok(Notice { game_id, record: row.read(rules)? })
+        Ok(Notice::bare(game_id, row.read(rules)?))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod chain;
 mod codes;
+mod details;
 mod judge;
 mod line;
 mod names;
@@ -12,7 +13,7 @@ mod rules;
 pub(crate) use chain::Chain;
 pub(crate) use codes::{Coded, Kind};
 pub(crate) use judge::{Judge, Judged};
-pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header};
+pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header, OutageLine};
 pub(crate) use names::{GameId, Position};
-pub(crate) use record::{Damage, Fact, Notice, Record};
+pub(crate) use record::{Damage, Fact, Notice, OutageRow, Record};
 pub(crate) use row::{Row, checksum};

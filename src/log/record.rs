@@ -1,7 +1,9 @@
 //! The log's events, as the rest of the program sees them.
 
+use serde::{Deserialize, Serialize};
+
 use super::names::{GameId, Position};
-use crate::engine::{Action, Event, Rules, Standing, Time, Version};
+use crate::engine::{Action, Event, Outage, Rules, Standing, Time, Version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -26,6 +28,20 @@ pub(crate) enum Fact {
 pub(crate) struct Notice {
     pub game_id: GameId,
     pub record: Record,
+    /// The game's rules, if the event ends it or a filter on labels could want it.
+    pub rules: Option<Box<Rules>>,
+}
+
+/// A row of `outages`, which are part of the log.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OutageRow {
+    /// Counts from 1, with no gap.
+    pub number: i64,
+    /// The events up to here were judged without it.
+    pub after_position: i64,
+    pub start_us: i64,
+    pub end_us: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +63,10 @@ impl Record {
         Some(Event { time: self.time, action: *action, standing: standing.clone() })
     }
 
+    pub fn ends_game(&self) -> bool {
+        self.standing().is_some_and(Standing::is_over)
+    }
+
     /// Where the game stands afterwards, unless it is gone.
     pub fn standing(&self) -> Option<&Standing> {
         match &self.fact {
@@ -57,12 +77,36 @@ impl Record {
 }
 
 impl Notice {
+    pub fn new(game_id: GameId, record: Record, rules: &Rules) -> Self {
+        let is_wanted = record.ends_game() || !rules.labels().is_empty();
+        Self { game_id, record, rules: is_wanted.then(|| Box::new(rules.clone())) }
+    }
+
+    /// For a deletion, whose game has no rules left, or an event that is only to be stored.
+    pub fn bare(game_id: GameId, record: Record) -> Self {
+        Self { game_id, record, rules: None }
+    }
+
     /// More than it takes in memory, and more than it takes on the wire.
     pub fn weight(&self) -> usize {
         let rules = match &self.record.fact {
-            Fact::Created(_, rules, _) => size_of::<Rules>() + rules.heap_bytes(),
-            _ => 0,
+            Fact::Created(_, rules, _) => Some(rules),
+            _ => self.rules.as_ref(),
         };
-        size_of::<Self>() + self.game_id.as_str().len() + rules
+        let clocks = self.record.standing().and_then(|standing| standing.clocks.as_deref());
+        size_of::<Self>()
+            + self.game_id.as_str().len()
+            + rules.map_or(0, |rules| size_of::<Rules>() + rules.heap_bytes())
+            + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.left))
+    }
+}
+
+impl OutageRow {
+    pub fn new(number: usize, after: Position, Outage { start, end }: Outage) -> Self {
+        Self { number: number as i64, after_position: after.0, start_us: start.0, end_us: end.0 }
+    }
+
+    pub fn outage(&self) -> Outage {
+        Outage { start: Time(self.start_us), end: Time(self.end_us) }
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::codes::Coded;
-use crate::engine::{BotLevel, InvalidField, Player, Rules, Settings};
+use super::{codes::Coded, details::micros};
+use crate::engine::{BotLevel, InvalidField, Labels, Player, Rules, Settings, TimeControl};
 
 /// The JSON in the `rules` column, with every default resolved.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +18,27 @@ pub(super) struct StoredRules {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     move_timeout_us: Option<u64>,
     players: Vec<StoredPlayer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_control: Option<StoredTimeControl>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    exact_length: bool,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opening_length: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredTimeControl {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    initial_us: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    increment_us: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    per_move_us: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_move_us: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,8 +62,17 @@ impl StoredRules {
             size: rules.size().into(),
             win_length: rules.win_length().into(),
             first_player: rules.first_player().number(),
-            move_timeout_us: rules.move_timeout().and_then(|span| span.as_micros().try_into().ok()),
+            move_timeout_us: rules.move_timeout().map(micros),
             players: rules.players().iter().map(store).collect(),
+            time_control: rules.time_control().map(|it| StoredTimeControl {
+                initial_us: it.initial.map(micros),
+                increment_us: it.increment.map(micros),
+                per_move_us: it.per_move.map(micros),
+                first_move_us: it.first_move.map(micros),
+            }),
+            exact_length: rules.exact_length(),
+            labels: rules.labels().clone(),
+            opening_length: Some(rules.opening_length()).filter(|&length| length > 0),
         }
     }
 
@@ -57,6 +87,15 @@ impl StoredRules {
             first_player: Some(self.first_player),
             move_timeout: self.move_timeout_us.map(Duration::from_micros),
             players: self.players.into_iter().map(read).collect::<Result<_, _>>()?,
+            time_control: self.time_control.map(|it| TimeControl {
+                initial: it.initial_us.map(Duration::from_micros),
+                increment: it.increment_us.map(Duration::from_micros),
+                per_move: it.per_move_us.map(Duration::from_micros),
+                first_move: it.first_move_us.map(Duration::from_micros),
+            }),
+            exact_length: self.exact_length,
+            labels: self.labels,
+            opening_length: self.opening_length.unwrap_or(0),
         })
     }
 }

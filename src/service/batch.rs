@@ -1,8 +1,10 @@
 //! Changes games in memory, and collects what must be written for the changes to count.
 
+use std::sync::Arc;
+
 use super::cache::{Entry, Open};
 use crate::{
-    engine::{Event, Rules, Time, Version},
+    engine::{Event, Moment, Outages, Rules, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position, Record},
     store::{Changes, Found},
 };
@@ -15,6 +17,11 @@ pub(super) struct Batch {
     /// The last position given out.
     pub head: Position,
     pub now: Time,
+    pub outages: Arc<Outages>,
+    /// It creates a game under a time control.
+    pub starts_clock: bool,
+    /// It must store when the service was last alive.
+    pub moves_alive: bool,
     /// Games in which a bot came on turn.
     pub bot_turns: Vec<GameId>,
 }
@@ -26,8 +33,13 @@ impl Batch {
         std::mem::replace(self, next)
     }
 
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { now: self.now, outages: &self.outages }
+    }
+
     pub fn create(&mut self, id: &GameId, entry: &mut Entry, rules: Rules) {
-        let (chain, notice) = Chain::create(id.clone(), rules, self.next_position(), self.now);
+        let (chain, notice) = Chain::create(id.clone(), rules, self.next_position(), self.moment());
+        self.starts_clock |= chain.game().has_running_clock();
         self.changes.notices.push(notice);
         self.changes.save_game(&chain);
         self.changes.save_tags(&chain);
@@ -58,13 +70,13 @@ impl Batch {
 
     /// A deadline holds from the moment it passes, whether or not the sweep has come by.
     pub fn enforce_deadline(&mut self, open: &mut Open) {
-        if let Some(event) = open.chain.game().timeout(self.now) {
+        if let Some(event) = open.chain.game().timeout(self.moment()) {
             self.record(open, event);
         }
     }
 
     pub fn save(&mut self, open: &mut Open) {
-        self.changes.save_game(open.chain);
+        self.changes.save_game_at(open.chain, Moment { now: self.now, outages: &self.outages });
         open.row.save_in(self.number);
     }
 
@@ -82,7 +94,7 @@ impl Batch {
         self.changes.removed_games.push(key.0);
         let position = self.next_position();
         let record = Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone()));
-        self.changes.notices.push(Notice { game_id: id.clone(), record });
+        self.changes.notices.push(Notice::bare(id.clone(), record));
         entry.found = Found::Deleted(position);
         entry.row.save_in(self.number);
     }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     bot::{self, Budget, Suggestion},
-    engine::{BotLevel, Game, Move, Version},
+    engine::{BotLevel, Command, Game, Time, Version, Wish},
     log::GameId,
     store::{Due, Lane},
 };
@@ -34,9 +34,14 @@ const OVERDUE: Duration = Duration::from_secs(1);
 
 impl Service {
     /// The best move for the player on turn, and the version that was searched.
-    pub async fn suggest(&self, id: GameId, think_time: Duration) -> Result<(Suggestion, Version)> {
+    pub async fn suggest(
+        &self,
+        id: GameId,
+        version: Option<Version>,
+        think_time: Duration,
+    ) -> Result<(Suggestion, Version)> {
         let until = Instant::now() + think_time;
-        let Snapshot { id, game, .. } = self.read(id).await?;
+        let Snapshot { id, game, .. } = self.read_at(id, version).await?;
         game.on_turn().map_err(|refusal| Error::from(refusal).about(&id).at(&game))?;
         let thread = self.shared.bots.threads.clone().try_acquire_owned();
         let thread = thread.map_err(|_| Cause::Overloaded("every search thread is busy"))?;
@@ -92,20 +97,20 @@ impl Service {
         let read = queue.run_patiently(vec![(id.clone(), Look(Snapshot::of))]).await?.pop();
         let Some(Snapshot { game, .. }) = read.transpose()? else { return Ok(()) };
         let Some(level) = game.bot_on_turn() else { return Ok(()) };
-        let (player, version, deadline) =
-            (game.next_player(), game.version(), game.standing().deadline);
-        let time_left = || deadline.map_or(Duration::MAX, |deadline| self.now().until(deadline));
-
+        let (player, version) = (game.next_player(), game.version());
+        let slice = time_slice(&game, self.now());
         let Pool { threads, express, .. } = &self.shared.bots;
-        let (thread, think_time) =
-            match timeout(time_left() / 2, threads.clone().acquire_owned()).await {
-                Ok(thread) => (thread, SEAT_THINK_TIME.min(time_left() / 4)),
-                Err(_) => (express.clone().acquire_owned().await, HURRIED_THINK_TIME),
-            };
+        let (thread, think_time) = match timeout(slice / 2, threads.clone().acquire_owned()).await {
+            Ok(thread) => (thread, SEAT_THINK_TIME.min(slice / 2)),
+            Err(_) => (express.clone().acquire_owned().await, HURRIED_THINK_TIME),
+        };
         let thread = thread.map_err(|_| Cause::ShuttingDown)?;
         let cell = self.search(game, level, Instant::now() + think_time, thread).await?.cell;
         let (row, col) = (cell.row.into(), cell.col.into());
-        let mark = Move { row, col, player, expected_version: Some(version), by_bot: true };
+        let mark = Command {
+            wish: Wish::Move { row, col, player, by_server: true },
+            expected_version: Some(version),
+        };
         queue.run_patiently(vec![(id.clone(), Play(mark))]).await.map(drop)
     }
 
@@ -129,4 +134,20 @@ impl Service {
         });
         Ok(search.await.ok().flatten().ok_or(Cause::Bug("the search gave no move"))?)
     }
+}
+
+/// How long the bot on turn may take in all, waiting for a thread included.
+fn time_slice(game: &Game, now: Time) -> Duration {
+    let standing = game.standing();
+    let this_turn = standing.deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
+    let of_bank = || {
+        let (clocks, player) = standing.clocks.as_ref().zip(standing.next_player)?;
+        let left = *clocks.left.get(player.index()).filter(|_| !clocks.awaits(player))?;
+        // A commit and a read cost each move something, so the bank must last to a full board.
+        let rules = game.rules();
+        let free = usize::from(rules.size()).pow(2).saturating_sub(game.version().count());
+        let turns = 4 + free / rules.players().len();
+        Some(left / turns as u32 + rules.time_control()?.increment.unwrap_or_default() / 2)
+    };
+    this_turn.min(of_bank().unwrap_or(Duration::MAX))
 }

@@ -1,10 +1,7 @@
 //! Saves the latest positions of games in sorted slices, so that a move only has to append.
 
 use super::{batch::Batch, cache::Cache};
-use crate::{
-    log::{GameId, Position},
-    store::HeadRow,
-};
+use crate::log::{GameId, Position};
 
 /// Wait for this many events for each row to be saved, as far as the store lets `games` lag.
 const EVENTS_PER_ROW: usize = 4;
@@ -72,7 +69,6 @@ impl Checkpoints {
         }
         if games.is_empty() {
             (self.position, self.running) = (*position, None);
-            batch.changes.head = Some(HeadRow::new(self.position));
         }
         true
     }

@@ -9,15 +9,20 @@ use super::{
     reads::Snapshot,
 };
 use crate::{
-    engine::{Cell, Command, Decision, Move, Rules, Standing, Time, Version},
+    engine::{Cell, Command, Decision, Game, Outages, Rules, Standing, Time, Version, Wish},
     log::{Chain, GameId, Position},
     store::Found,
 };
+
+/// Openings make a batch larger than its items. It goes to the writer in parts of about this weight.
+const PART_EVENTS: usize = 4096;
 
 /// A game to create. Without an id it gets a new one.
 pub(crate) struct NewGame {
     pub id: Option<GameId>,
     pub rules: Rules,
+    /// Moves that have been checked.
+    pub opening: Vec<Wish>,
 }
 
 /// The result of a move.
@@ -34,15 +39,33 @@ impl Service {
     }
 
     pub async fn create_many(&self, games: Vec<NewGame>) -> Result<Vec<Result<GameId>>> {
-        let op = |game| Create::new(game, |chain| Ok(chain.id().clone()));
-        self.shared.queue.run(games.into_iter().map(op).collect()).await
+        let (mut parts, mut weight) = (vec![Vec::new()], 0);
+        for (id, op) in
+            games.into_iter().map(|game| Create::new(game, |chain, _| Ok(chain.id().clone())))
+        {
+            weight += op.weight();
+            match parts.last_mut().filter(|_| weight <= PART_EVENTS) {
+                Some(part) => part.push((id, op)),
+                None => {
+                    weight = op.weight();
+                    parts.push(vec![(id, op)]);
+                }
+            }
+        }
+        let (queue, mut parts) = (&self.shared.queue, parts.into_iter());
+        let mut replies = queue.run(parts.next().unwrap_or_default()).await?;
+        // `OVERLOADED` says that nothing was written, so the later parts wait for room.
+        for part in parts {
+            replies.extend(queue.run_patiently(part).await?);
+        }
+        Ok(replies)
     }
 
-    pub async fn play(&self, id: GameId, mark: Move) -> Result<Played> {
+    pub async fn play(&self, id: GameId, mark: Command) -> Result<Played> {
         self.shared.queue.run_one(id, Play(mark)).await
     }
 
-    pub async fn play_many(&self, moves: Vec<(GameId, Move)>) -> Result<Vec<Result<Played>>> {
+    pub async fn play_many(&self, moves: Vec<(GameId, Command)>) -> Result<Vec<Result<Played>>> {
         self.shared.queue.run(moves.into_iter().map(|(id, mark)| (id, Play(mark))).collect()).await
     }
 
@@ -64,14 +87,23 @@ impl Service {
 
 struct Create<Reply> {
     rules: Rules,
+    opening: Vec<Wish>,
     id_is_new: bool,
-    reply: fn(&Chain) -> Result<Reply>,
+    reply: fn(&Chain, &Outages) -> Result<Reply>,
 }
 
 impl<Reply> Create<Reply> {
-    fn new(NewGame { id, rules }: NewGame, reply: fn(&Chain) -> Result<Reply>) -> (GameId, Self) {
-        let op = Self { rules, id_is_new: id.is_none(), reply };
+    fn new(
+        NewGame { id, rules, opening }: NewGame,
+        reply: fn(&Chain, &Outages) -> Result<Reply>,
+    ) -> (GameId, Self) {
+        let op = Self { rules, opening, id_is_new: id.is_none(), reply };
         (id.unwrap_or_else(GameId::generate), op)
+    }
+
+    fn is_what_made(&self, game: &Game) -> bool {
+        let is_same = |(wish, (_, cell)): (&Wish, (_, Cell))| matches!(*wish, Wish::Move { row, col, .. } if (row, col) == (cell.row.into(), cell.col.into()));
+        *game.rules() == self.rules && self.opening.iter().zip(game.marks()).all(is_same)
     }
 }
 
@@ -82,13 +114,22 @@ impl<Reply: Send + 'static> Op for Create<Reply> {
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Reply> {
         match &entry.found {
             Found::Deleted(_) => return Err(Cause::IdRetired(id.clone()).into()),
-            Found::Game(chain) if *chain.game().rules() != self.rules => {
+            Found::Game(chain) if !self.is_what_made(chain.game()) => {
                 return Err(Cause::IdTaken(id.clone()).into());
             }
             Found::Game(_) | Found::Damaged(..) => {}
-            Found::Absent => batch.create(id, entry, self.rules.clone()),
+            Found::Absent => {
+                batch.create(id, entry, self.rules.clone());
+                for &wish in &self.opening {
+                    carry_out(wish.into(), &mut entry.open(id)?, batch)?;
+                }
+            }
         }
-        (self.reply)(entry.open(id)?.chain)
+        (self.reply)(entry.open(id)?.chain, &batch.outages)
+    }
+
+    fn weight(&self) -> usize {
+        1 + self.opening.len()
     }
 
     fn if_cold(&self) -> Cold<Reply> {
@@ -96,7 +137,7 @@ impl<Reply: Send + 'static> Op for Create<Reply> {
     }
 }
 
-pub(super) struct Play(pub Move);
+pub(super) struct Play(pub Command);
 
 impl Op for Play {
     type Reply = Played;
@@ -104,16 +145,21 @@ impl Op for Play {
 
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
         let mut open = entry.open(id)?;
-        let version = carry_out(Command::Move(self.0), &mut open, batch)?;
+        let version = carry_out(self.0, &mut open, batch)?;
         let game = open.chain.game();
         // For a retry, the move may lie in the past.
         Ok(match game.next_player_at(version).filter(|_| version < game.version()) {
             Some(player) => {
                 Played { version, standing: Standing::turn(player, None), line_ends: None }
             }
-            None => {
-                Played { version, standing: game.standing().clone(), line_ends: game.line_ends() }
-            }
+            None => Played {
+                version,
+                standing: Standing {
+                    deadline: game.deadline(&batch.outages),
+                    ..game.standing().clone()
+                },
+                line_ends: game.line_ends(),
+            },
         })
     }
 }
@@ -125,7 +171,7 @@ impl Op for Command {
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Snapshot> {
         let mut open = entry.open(id)?;
         carry_out(*self, &mut open, batch)?;
-        Snapshot::of(open.chain)
+        Snapshot::of(open.chain, &batch.outages)
     }
 }
 
@@ -163,7 +209,7 @@ impl Op for Tend {
         batch.enforce_deadline(&mut open);
         if self.idle.is_some_and(|idle| open.chain.game().update_time() <= idle) {
             // A game that is over refuses.
-            let _ = carry_out(Command::Abort, &mut open, batch);
+            let _ = carry_out(Wish::Abort.into(), &mut open, batch);
         }
         // Moves leave the stored times behind, so a sweep can come early. This sets them right.
         batch.save(&mut open);
@@ -197,7 +243,7 @@ impl Op for Expire {
 fn carry_out(command: Command, open: &mut Open, batch: &mut Batch) -> Result<Version> {
     batch.enforce_deadline(open);
     let game = open.chain.game();
-    match game.decide(command, batch.now).map_err(|refusal| Error::from(refusal).at(game))? {
+    match game.decide(command, batch.moment()).map_err(|refusal| Error::from(refusal).at(game))? {
         Decision::Repeat(version) => return Ok(version),
         Decision::New(event) => batch.record(open, event),
     }

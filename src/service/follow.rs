@@ -1,6 +1,11 @@
 //! Both watches: read the store up to its tail, join the live feed, and go back on any lag.
 
-use tokio::sync::OwnedSemaphorePermit;
+use std::time::Duration;
+
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, timeout_at},
+};
 
 use super::{
     Service,
@@ -9,8 +14,8 @@ use super::{
     reads::{Snapshot, check_version},
 };
 use crate::{
-    engine::Version,
-    log::{GameId, Notice, Position, Record},
+    engine::{Labels, Time, Version},
+    log::{Fact, GameId, Notice, Position, Record},
     store::{Found, Lane},
 };
 
@@ -19,11 +24,30 @@ const GAME_PAGE_EVENTS: usize = 256;
 const LOG_PAGE_EVENTS: usize = 1024;
 const LOG_PAGE_BYTES: usize = 512 << 10;
 
+/// While a filter skips events, the reader hears this often how far the log has come.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) enum News {
+    /// With the position to resume after. There are no events only if a filter skipped them.
+    Events(Vec<Notice>, Position),
+    /// An outage has moved the deadline.
+    Game(Box<Snapshot>),
+}
+
+#[derive(Default)]
+pub(crate) struct FeedFilter {
+    pub labels: Labels,
+    pub endings_only: bool,
+}
+
 pub(crate) struct Follower {
     service: Service,
     cursor: Cursor,
     live: Subscription,
     is_behind: bool,
+    filter: FeedFilter,
+    /// For a game under a time control: whether its deadline needs a look, and the last one sent.
+    clock: Option<(bool, Option<Time>)>,
     _room: OwnedSemaphorePermit,
 }
 
@@ -43,6 +67,8 @@ impl Service {
         let mut follower = self.follower(Some(id.clone()))?;
         let snapshot = self.read(id.clone()).await?;
         let latest = snapshot.game.version();
+        let shown = snapshot.game.standing().deadline.filter(|_| after.is_none());
+        follower.clock = snapshot.game.has_running_clock().then_some((snapshot.is_extended, shown));
         let after = after.unwrap_or(latest);
         check_version(&snapshot.game, after).map_err(|error| error.about(&id))?;
         follower.is_behind = after < latest;
@@ -53,7 +79,11 @@ impl Service {
     }
 
     /// Follows all games from after a position, or else from now. Also returns where it starts.
-    pub async fn watch_log(&self, after: Option<Position>) -> Result<(Position, Follower)> {
+    pub async fn watch_log(
+        &self,
+        after: Option<Position>,
+        filter: FeedFilter,
+    ) -> Result<(Position, Follower)> {
         let mut follower = self.follower(None)?;
         let mut reader = self.shared.store.reader(Lane::Callers).await?;
         let head = reader.head().await?;
@@ -68,7 +98,7 @@ impl Service {
         {
             return Err(Cause::PositionLost { asked, intact: Position(first - 1) }.into());
         }
-        follower.cursor = Cursor::Log(asked);
+        (follower.cursor, follower.filter) = (Cursor::Log(asked), filter);
         Ok((asked, follower))
     }
 
@@ -80,25 +110,58 @@ impl Service {
             cursor: Cursor::Ended,
             live: self.shared.feed.subscribe(game),
             is_behind: true,
+            filter: FeedFilter::default(),
+            clock: None,
         })
     }
 }
 
 impl Follower {
-    /// The next events, at least one. `None` once the game has ended.
-    pub async fn next(&mut self) -> Result<Option<Vec<Notice>>> {
+    /// `None` once the game has ended.
+    pub async fn next(&mut self) -> Result<Option<News>> {
         let draining = self.service.shared.draining.clone();
-        loop {
-            if matches!(self.cursor, Cursor::Ended) {
-                return Ok(None);
+        draining.run_until_cancelled(self.wait()).await.ok_or(Cause::ShuttingDown)?
+    }
+
+    async fn wait(&mut self) -> Result<Option<News>> {
+        let (progress_time, mut skipped_to) = (Instant::now() + PROGRESS_INTERVAL, None);
+        while !matches!(self.cursor, Cursor::Ended) {
+            if !self.is_behind
+                && matches!(self.clock, Some((true, _)))
+                && let Some(snapshot) = Box::pin(self.extended()).await
+            {
+                return Ok(Some(News::Game(Box::new(snapshot))));
             }
-            let notices = draining.run_until_cancelled(self.fetch()).await;
-            let mut notices = notices.ok_or(Cause::ShuttingDown)??;
+            let mut notices = match skipped_to.filter(|_| !self.is_behind) {
+                Some(_) => Box::pin(timeout_at(progress_time, self.fetch()))
+                    .await
+                    .unwrap_or(Ok(Vec::new()))?,
+                None => self.fetch().await?,
+            };
             notices.retain(|notice| self.cursor.pass(&notice.record));
-            if !notices.is_empty() {
-                return Ok(Some(notices));
+            skipped_to = notices.last().map(|notice| notice.record.position).or(skipped_to);
+            notices.retain(|notice| self.filter.passes(notice));
+            if let Some(position) =
+                skipped_to.filter(|_| !notices.is_empty() || Instant::now() >= progress_time)
+            {
+                return Ok(Some(News::Events(notices, position)));
             }
         }
+        Ok(None)
+    }
+
+    /// The game, if the reader has all its events and none of them has the true deadline.
+    async fn extended(&mut self) -> Option<Snapshot> {
+        let (Cursor::Game(id, version), Some((is_due, shown))) = (&self.cursor, &mut self.clock)
+        else {
+            return None;
+        };
+        let read = self.service.read(id.clone()).await;
+        // Reading its events again waits for room, and reports any other failure.
+        (*is_due, self.is_behind) = (false, read.is_err());
+        let snapshot = read.ok().filter(|it| it.is_extended && it.game.version() == *version)?;
+        let deadline = snapshot.game.standing().deadline;
+        (std::mem::replace(shown, deadline) != deadline).then_some(snapshot)
     }
 
     async fn fetch(&mut self) -> Result<Vec<Notice>> {
@@ -112,6 +175,7 @@ impl Follower {
             }
             let (notices, has_more) = page?;
             self.is_behind = has_more;
+            self.clock = self.clock.map(|(_, shown)| (true, shown));
             return Ok(notices);
         }
         match self.live.next().await {
@@ -119,6 +183,16 @@ impl Follower {
             Update::Reread => self.is_behind = true,
         }
         Ok(Vec::new())
+    }
+}
+
+impl FeedFilter {
+    fn passes(&self, Notice { record, rules, .. }: &Notice) -> bool {
+        let has = |(key, value)| {
+            rules.as_ref().is_some_and(|rules| rules.labels().get(key) == Some(value))
+        };
+        matches!(record.fact, Fact::Deleted(_))
+            || (self.labels.iter().all(has) && (!self.endings_only || record.ends_game()))
     }
 }
 
@@ -177,7 +251,7 @@ async fn read_deletion(service: &Service, game_id: GameId) -> Result<(Vec<Notice
         reader.load(std::slice::from_ref(&game_id)).await?.pop()
         && let Some(row) = reader.rows_at(&[position.0]).await?.pop()
     {
-        return Ok((vec![Notice { game_id, record: row.decode()? }], false));
+        return Ok((vec![Notice::bare(game_id, row.decode()?)], false));
     }
     Err(Error::from(Cause::Deleted(game_id.clone())).about(&game_id))
 }

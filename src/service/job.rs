@@ -17,6 +17,11 @@ pub(super) trait Op: Send + 'static {
 
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Self::Reply>;
 
+    /// About how many events it may append.
+    fn weight(&self) -> usize {
+        1
+    }
+
     fn if_cold(&self) -> Cold<Self::Reply> {
         Cold::Load
     }
@@ -42,7 +47,7 @@ pub(super) struct Ops<O: Op> {
 
 /// `Ops` of any type, as the writer sees them.
 pub(super) trait AnyOps: Send {
-    fn len(&self) -> usize;
+    fn weight(&self) -> usize;
     fn writes(&self) -> bool;
     fn is_abandoned(&self) -> bool;
     /// Visits the games that must be in memory before it can run.
@@ -56,8 +61,8 @@ pub(super) trait AnyOps: Send {
 pub(super) type Job = Box<dyn AnyOps>;
 
 impl<O: Op> AnyOps for Ops<O> {
-    fn len(&self) -> usize {
-        self.ops.len()
+    fn weight(&self) -> usize {
+        weight(&self.ops)
     }
 
     fn writes(&self) -> bool {
@@ -91,4 +96,8 @@ impl<O: Op> AnyOps for Ops<O> {
         // The caller may have left, which changes nothing.
         let _ = self.caller.send(error.map_or(Ok(self.replies), Err));
     }
+}
+
+pub(super) fn weight<O: Op>(ops: &[(GameId, O)]) -> usize {
+    ops.iter().map(|(_, op)| op.weight()).sum()
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use hashlink::LinkedHashMap;
 
-use super::{cache::Cache, checkpoint::Checkpoints, job::Job, shared::Shared};
+use super::{cache::Cache, checkpoint::Checkpoints, job::Job, shared::Shared, uptime::Uptime};
 use crate::{
-    log::{GameId, Position, Record},
-    store::{Found, Lane, Result, StoreError},
+    engine::Outages,
+    log::{GameId, OutageRow, Position, Record},
+    store::{Found, Lane, Result, StoreError, Tables, Tip},
 };
 
 const PAGE_EVENTS: usize = 4096;
@@ -23,6 +24,7 @@ pub(super) struct Memory {
     shared: Arc<Shared>,
     pub cache: Cache,
     pub checkpoints: Checkpoints,
+    pub uptime: Uptime,
     /// The last event that is known to be durable.
     pub head: Position,
     /// Games to load, oldest wish first, each with what other replicas appended to it meanwhile.
@@ -35,7 +37,8 @@ impl Memory {
     pub fn new(shared: Arc<Shared>) -> Self {
         let cache = Cache::new(shared.options.cache_bytes);
         let (checkpoints, head, wanted) = Default::default();
-        Self { shared, cache, checkpoints, head, wanted, load: None }
+        let uptime = Uptime { has_restarted: shared.store.was_alone(), ..Uptime::default() };
+        Self { shared, cache, checkpoints, uptime, head, wanted, load: None }
     }
 
     /// Starts afresh, and replays the games whose rows lag. It only reads, so it works on a full disk.
@@ -44,7 +47,14 @@ impl Memory {
         let (row, last) = reader.ends().await?;
         let wrong =
             || StoreError::Unfit("the row of `head` is wrong; restart, which mends it".into());
-        let checkpoint = Position(row.filter(|row| row.is_intact()).ok_or_else(wrong)?.position);
+        let row = row.filter(|row| row.is_intact()).ok_or_else(wrong)?;
+        let checkpoint = Position(row.position);
+        self.uptime.alive = row.alive();
+        let noticed = self.uptime.outages.0.len();
+        self.read_outages(&mut *reader).await?;
+        // An outage whose commit failed is still due.
+        self.uptime.has_restarted |= self.uptime.outages.0.len() < noticed;
+        self.uptime.has_restarted &= self.uptime.alive.is_some();
         self.restart_at(last.max(checkpoint));
         self.checkpoints = Checkpoints::at(checkpoint);
         self.checkpoints.events_since = usize::from(checkpoint < self.head);
@@ -88,8 +98,14 @@ impl Memory {
         Ok(())
     }
 
-    /// Follows what other replicas appended, at least up to `head`. False if it had to start afresh.
-    pub async fn catch_up(&mut self, head: Position) -> Result<bool> {
+    /// Follows what other replicas appended, at least up to the tip. False if it had to start afresh.
+    pub async fn catch_up(&mut self, tip: Tip) -> Result<bool> {
+        let head = Position(tip.head.position);
+        self.uptime.alive = tip.head.alive();
+        if tip.outages != self.uptime.outages.0.len() {
+            let mut reader = self.shared.store.reader(Lane::Service).await?;
+            self.read_outages(&mut *reader).await?;
+        }
         while (1..=MOST_CATCH_UP_EVENTS).contains(&(head.0 - self.head.0)) {
             let mut reader = self.shared.store.reader(Lane::Service).await?;
             let page = reader.notices_after(self.head, PAGE_EVENTS).await?;
@@ -104,6 +120,8 @@ impl Memory {
                     missed.push(notice.record.clone());
                 }
             }
+            // The next `head` row must not put the log back.
+            self.checkpoints.position = self.head;
             self.shared.feed.publish(notices);
             if self.head > head {
                 return Ok(true);
@@ -114,6 +132,13 @@ impl Memory {
             self.restart_at(head);
         }
         Ok(has_followed)
+    }
+
+    async fn read_outages(&mut self, tables: &mut dyn Tables) -> Result<()> {
+        let outages = tables.outages().await?.iter().map(OutageRow::outage).collect();
+        self.uptime.outages = Arc::new(Outages(outages));
+        self.shared.publish_outages(&self.uptime.outages);
+        Ok(())
     }
 
     fn restart_at(&mut self, head: Position) {

@@ -19,6 +19,7 @@ mod queue;
 mod reads;
 mod shared;
 mod sweeps;
+mod uptime;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -26,7 +27,7 @@ use std::{sync::Arc, time::Duration};
 pub(crate) use clock::{Clock, SystemClock};
 pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
-pub(crate) use follow::Follower;
+pub(crate) use follow::{FeedFilter, Follower, News};
 pub(crate) use reads::Snapshot;
 pub(crate) use shared::{Health, Options};
 use tokio::{
@@ -99,7 +100,7 @@ impl Service {
     }
 
     pub fn now(&self) -> Time {
-        self.shared.clock.now()
+        self.shared.now()
     }
 
     pub fn metrics(&self) -> &Metrics {

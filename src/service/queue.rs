@@ -6,7 +6,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::{
     error::{Cause, Result},
-    job::{Job, Op, Ops, Replies},
+    job::{Job, Op, Ops, Replies, weight},
 };
 use crate::log::GameId;
 
@@ -53,7 +53,7 @@ impl Queue {
 
     /// For callers, who are refused at once when the queue is full.
     pub async fn run<O: Op>(&self, ops: Vec<(GameId, O)>) -> Result<Replies<O>> {
-        match self.room.clone().try_acquire_many_owned(self.room_for(ops.len())) {
+        match self.room.clone().try_acquire_many_owned(self.room_for(weight(&ops))) {
             Ok(room) => self.submit(ops, room).await,
             Err(_) if self.room.is_closed() => Err(Cause::ShuttingDown.into()),
             Err(_) => Err(Cause::Overloaded("the server's queue is full").into()),
@@ -62,7 +62,7 @@ impl Queue {
 
     /// For the server's own commands, which wait for room and so go before callers who come later.
     pub async fn run_patiently<O: Op>(&self, ops: Vec<(GameId, O)>) -> Result<Replies<O>> {
-        let room = self.room.clone().acquire_many_owned(self.room_for(ops.len())).await;
+        let room = self.room.clone().acquire_many_owned(self.room_for(weight(&ops))).await;
         self.submit(ops, room.map_err(|_| Cause::ShuttingDown)?).await
     }
 

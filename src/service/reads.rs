@@ -8,7 +8,7 @@ use super::{
     job::{Cold, Op},
 };
 use crate::{
-    engine::{Game, Summary, Version},
+    engine::{Game, Outages, Summary, Version},
     log::{Chain, GameId, Notice, Position, Record},
     store::{GameFilter, GameRow, Lane, tags_of},
 };
@@ -20,6 +20,8 @@ const LIST_CHUNK: usize = 100;
 pub(crate) struct Snapshot {
     pub id: GameId,
     pub game: Game,
+    /// An outage has moved its deadline since its last event.
+    pub is_extended: bool,
 }
 
 /// Takes from a game what a read needs.
@@ -34,19 +36,24 @@ impl Service {
         self.shared.queue.run_one(id, Look(Snapshot::of)).await
     }
 
-    pub async fn read_at(&self, id: GameId, version: Version) -> Result<Snapshot> {
-        let look = move |chain: &Chain| {
+    /// The game at a version, or else as it is now.
+    pub async fn read_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
+        let Some(version) = version else { return self.read(id).await };
+        let look = move |chain: &Chain, outages: &Outages| {
             check_version(chain.game(), version)?;
-            Ok((chain.game().clone(), chain.positions()[version.count().saturating_sub(1)]))
+            Ok((
+                Snapshot::of(chain, outages)?,
+                chain.positions()[version.count().saturating_sub(1)],
+            ))
         };
-        let (mut game, position) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
-        if version < game.version()
+        let (mut snapshot, position) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        if version < snapshot.game.version()
             && let Some(record) = self.history(&id, &[position]).await?.pop()
             && let Some(standing) = record.standing()
         {
-            game = game.rewound(version, record.time, standing.clone());
+            snapshot.game = snapshot.game.rewound(version, record.time, standing.clone());
         }
-        Ok(Snapshot { id, game })
+        Ok(snapshot)
     }
 
     /// Up to `limit` events after a version, and whether more follow.
@@ -56,13 +63,18 @@ impl Service {
         after: Version,
         limit: usize,
     ) -> Result<(Vec<Notice>, bool)> {
-        let look = move |chain: &Chain| {
+        let look = move |chain: &Chain, _: &Outages| {
             check_version(chain.game(), after)?;
             let later = &chain.positions()[after.count()..];
-            Ok((later[..limit.min(later.len())].to_vec(), later.len() > limit))
+            Ok((
+                later[..limit.min(later.len())].to_vec(),
+                later.len() > limit,
+                chain.game().rules().clone(),
+            ))
         };
-        let (positions, has_more) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
-        let notice = |record| Notice { game_id: id.clone(), record };
+        let (positions, has_more, rules) =
+            self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        let notice = |record| Notice::new(id.clone(), record, &rules);
         Ok((self.history(&id, &positions).await?.into_iter().map(notice).collect(), has_more))
     }
 
@@ -76,12 +88,20 @@ impl Service {
         mut take: impl FnMut(&GameId, &Summary) -> bool,
     ) -> Result<Option<Position>> {
         let _room = self.shared.room_to_read()?;
-        let mut rows =
-            self.shared.store.reader(Lane::Callers).await?.list(filter, before, limit + 1).await?;
+        let mut rows = self
+            .shared
+            .store
+            .reader(Lane::Callers)
+            .await?
+            .search(filter, before, limit + 1)
+            .await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         for chunk in rows.chunks(LIST_CHUNK) {
-            for (key, id, summary) in self.summaries(chunk).await? {
+            for (key, id, mut summary) in self.summaries(chunk).await? {
+                let outages = self.shared.outages.borrow().clone();
+                summary.standing.deadline =
+                    summary.standing.current_deadline(&summary.rules, &outages);
                 // The game may have ended since the query, or a derived row may be wrong.
                 let matches = filter.status.is_none_or(|it| it == summary.standing.status)
                     && filter.tags.iter().all(|tag| tags_of(&summary.rules).contains(tag));
@@ -131,17 +151,21 @@ impl Service {
 }
 
 impl Snapshot {
-    pub(super) fn of(chain: &Chain) -> Result<Self> {
-        Ok(Self { id: chain.id().clone(), game: chain.game().clone() })
+    pub(super) fn of(chain: &Chain, outages: &Outages) -> Result<Self> {
+        let (game, deadline) = (chain.game(), chain.game().deadline(outages));
+        let is_extended = deadline != game.standing().deadline;
+        Ok(Self { id: chain.id().clone(), game: game.clone().with_deadline(deadline), is_extended })
     }
 }
 
-impl<Reply: Send + 'static, F: Fn(&Chain) -> Result<Reply> + Send + 'static> Op for Look<F> {
+impl<Reply: Send + 'static, F: Fn(&Chain, &Outages) -> Result<Reply> + Send + 'static> Op
+    for Look<F>
+{
     type Reply = Reply;
     const WRITES: bool = false;
 
-    fn run(&self, id: &GameId, entry: &mut Entry, _: &mut Batch) -> Result<Reply> {
-        self.0(entry.open(id)?.chain)
+    fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Reply> {
+        self.0(entry.open(id)?.chain, &batch.outages)
     }
 }
 

@@ -1,6 +1,12 @@
 //! What callers, chores and the writer have in common.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
 
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
@@ -12,7 +18,11 @@ use super::{
     pool::Pool,
     queue::{Inbox, Queue},
 };
-use crate::{metrics::Metrics, store::Store};
+use crate::{
+    engine::{Outages, Time},
+    metrics::Metrics,
+    store::Store,
+};
 
 /// Lists and histories under way, or waiting for a connection.
 const MOST_STORE_READS: usize = 1024;
@@ -39,7 +49,11 @@ pub(crate) enum Health {
 pub(super) struct Shared {
     pub options: Options,
     pub store: Arc<dyn Store>,
-    pub clock: Arc<dyn Clock>,
+    clock: Arc<dyn Clock>,
+    /// How far the clock that replicas share is ahead of this one, in microseconds.
+    skew: AtomicI64,
+    /// Those that are durable.
+    pub outages: watch::Sender<Arc<Outages>>,
     pub metrics: Metrics,
     pub queue: Queue,
     pub watchers: Arc<Semaphore>,
@@ -56,6 +70,8 @@ impl Shared {
         let shared = Self {
             store,
             clock,
+            skew: AtomicI64::new(0),
+            outages: watch::Sender::default(),
             metrics: Metrics::new(),
             queue,
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
@@ -67,6 +83,21 @@ impl Shared {
             options,
         };
         (shared, inbox)
+    }
+
+    pub fn now(&self) -> Time {
+        Time(self.clock.now().0.saturating_add(self.skew.load(Ordering::Relaxed)))
+    }
+
+    pub fn set_now(&self, now: Time) {
+        self.skew.store(now.0.saturating_sub(self.clock.now().0), Ordering::Relaxed);
+    }
+
+    /// Tells streams, whose last deadline may no longer be the true one.
+    pub fn publish_outages(&self, outages: &Arc<Outages>) {
+        if self.outages.send_replace(outages.clone()).0.len() != outages.0.len() {
+            self.feed.reread();
+        }
     }
 
     /// Returns whether that is a change. Nothing follows `Draining`.

@@ -47,11 +47,11 @@ impl Service {
     }
 
     pub(crate) async fn sweep_deadlines(&self) -> Result<()> {
-        self.sweep(Due::Deadline, self.shared.clock.now(), Tend { idle: None }).await
+        self.sweep(Due::Deadline, self.now(), Tend { idle: None }).await
     }
 
     pub(crate) async fn clean_up(&self) -> Result<()> {
-        let (options, now) = (&self.shared.options, self.shared.clock.now());
+        let (options, now) = (&self.shared.options, self.now());
         if let Some(idle) = options.abort_idle.map(|span| now.minus(span)) {
             self.sweep(Due::Quiet(Status::InProgress), idle, Tend { idle: Some(idle) }).await?;
         }
@@ -87,7 +87,9 @@ impl Service {
             }
             shared
                 .queue
-                .run_patiently(ids.into_iter().map(|id| (id, Look(|_: &_| Ok(())))).collect())
+                .run_patiently(
+                    ids.into_iter().map(|id| (id, Look(|_: &_, _: &_| Ok(())))).collect(),
+                )
                 .await?;
         }
         Ok(())

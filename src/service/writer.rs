@@ -25,9 +25,10 @@ use super::{
     shared::{Health, Shared},
 };
 use crate::{
-    log::Position,
+    engine::Time,
+    log::{OutageRow, Position},
     metrics,
-    store::{Appender, HeadRow, Result, StoreError, Tip},
+    store::{Appender, HeadRow, Lane, Result, StoreError, Tip},
 };
 
 /// A batch takes no more jobs at this many operations, which bounds the time of a commit.
@@ -58,10 +59,12 @@ pub(super) struct Writer {
     is_failing: bool,
     /// Each failed write costs a rebuild. Pausing writes leaves most of the time to reads.
     writes_resume: Instant,
-    /// The open batch took jobs while a commit was under way.
+    /// The open batch took jobs while a commit was under way, or the stored time is due.
     must_commit: bool,
     must_probe: bool,
     must_poll: bool,
+    /// A tick has come since the last look at whether any clock still runs.
+    must_count_clocks: bool,
     /// Ticks since the last job.
     quiet_ticks: u32,
     is_stopping: bool,
@@ -104,6 +107,7 @@ impl Writer {
             must_commit: false,
             must_probe: false,
             must_poll: false,
+            must_count_clocks: false,
             quiet_ticks: 0,
             is_stopping: false,
         }
@@ -166,9 +170,12 @@ impl Writer {
             let appender = appender.clone();
             self.latest = Some(Box::pin(async move { appender.latest().await }));
         }
-        let has_writes = !jobs.claim.is_empty() && self.open_ops < BATCH_OPS;
+        let has_writes = !jobs.claim.is_empty()
+            && self.open_ops < BATCH_OPS
+            && !self.is_stuck(self.shared.now());
         // A failing database is not asked to take a checkpoint until a write has worked again.
         let has_chores = self.commit.is_none()
+            && Instant::now() >= self.writes_resume
             && (self.must_probe
                 || self.must_commit
                 || (!self.is_failing && self.memory.checkpoints.has_work(self.pace())));
@@ -184,7 +191,7 @@ impl Writer {
             batch = finished(&mut self.commit) => self.land(batch?),
             _ = self.ticks.tick() => {
                 self.quiet_ticks += 1;
-                (self.must_poll, self.must_probe) = (true, self.is_failing);
+                (self.must_poll, self.must_probe, self.must_count_clocks) = (true, self.is_failing, true);
             }
             loaded = finished(&mut self.memory.load) => match self.memory.land_load(loaded) {
                 Ok(()) => self.jobs.arrived.splice(..0, self.jobs.load.drain(..)).for_each(drop),
@@ -220,14 +227,32 @@ impl Writer {
     }
 
     async fn read(&mut self, tip: Result<Option<Tip>>) -> Result<()> {
-        if let Some(Tip { head }) = tip? {
+        if let Some(tip) = tip? {
+            let is_news = |memory: &Memory| {
+                tip.head.position > memory.head.0 || tip.outages > memory.uptime.outages.0.len()
+            };
             // Only the end of the commit tells whether these positions went to its events.
-            if head > self.memory.head && self.commit.is_some() {
+            if is_news(&self.memory) && self.commit.is_some() {
                 let batch = finished(&mut self.commit).await?;
                 self.land(batch);
             }
-            self.catch_up(head.max(self.memory.head)).await?;
+            // A tip that a later commit or claim has overtaken has nothing to add.
+            if is_news(&self.memory) && tip.head.position >= self.memory.head.0 {
+                self.catch_up(tip).await?;
+            } else if tip.head.position == self.memory.head.0 && self.commit.is_none() {
+                self.memory.uptime.alive = tip.head.alive();
+            }
+            self.shared.set_now(tip.now);
         }
+        let (uptime, now) = (&self.memory.uptime, self.shared.now());
+        let can_prove =
+            self.commit.is_none() && !self.is_failing && !self.shared.draining.is_cancelled();
+        self.must_commit |= can_prove && uptime.is_beat_due(now);
+        if can_prove && uptime.is_out(now) {
+            // Their deadlines are right only once the outage is recorded.
+            self.jobs.claim.extend(self.jobs.latest.drain(..));
+        }
+        self.open.outages = uptime.outages.clone();
         for job in mem::take(&mut self.jobs.latest) {
             self.decide(job, false);
         }
@@ -236,14 +261,19 @@ impl Writer {
     }
 
     async fn write(&mut self, tip: Option<Tip>) -> Result<()> {
-        if let Some(Tip { head }) = tip {
-            self.catch_up(head).await?;
+        if let Some(tip) = tip {
+            self.shared.set_now(tip.now);
+            self.catch_up(tip).await?;
         }
-        self.open.now = self.shared.clock.now();
+        let now = tip.map_or_else(|| self.shared.now(), |tip| tip.now);
+        if self.is_stuck(now) {
+            return Ok(());
+        }
+        self.set_time(now).await?;
         while self.open_ops < BATCH_OPS
             && let Some(job) = self.jobs.claim.pop_front()
         {
-            self.open_ops += job.len();
+            self.open_ops += job.weight();
             // Where others can append, even a refusal counts only if the claim held.
             self.decide(job, tip.is_some());
             // A commit has several steps, and must not wait long for the next.
@@ -258,22 +288,51 @@ impl Writer {
         Ok(())
     }
 
-    async fn catch_up(&mut self, head: Position) -> Result<()> {
-        if head != self.memory.head {
-            if !self.memory.catch_up(head).await? {
-                self.jobs.start_over();
-            }
-            self.open.head = self.memory.head;
+    /// Gives the open batch its time, and records an outage before anything is judged by it.
+    async fn set_time(&mut self, now: Time) -> Result<()> {
+        self.open.now = now;
+        let is_out = self.memory.uptime.is_out(now);
+        let durable = self.durable_batch();
+        let uptime = &mut self.memory.uptime;
+        if (mem::take(&mut self.must_count_clocks) || is_out)
+            && uptime.alive.is_some()
+            && uptime.clock_in <= durable
+            && !self.open.starts_clock
+            && !self.shared.store.reader(Lane::Service).await?.has_clocks().await?
+        {
+            (uptime.alive, uptime.has_restarted, self.open.moves_alive) = (None, false, true);
+        } else if is_out {
+            uptime.record_outage(&mut self.open);
         }
+        self.open.outages = uptime.outages.clone();
         Ok(())
+    }
+
+    async fn catch_up(&mut self, tip: Tip) -> Result<()> {
+        if !self.memory.catch_up(tip).await? {
+            self.jobs.start_over();
+        }
+        self.open.head = self.memory.head;
+        Ok(())
+    }
+
+    /// An outage lasts for as long as a commit hangs, so nothing can be judged until that ends.
+    fn is_stuck(&self, now: Time) -> bool {
+        self.commit.is_some() && self.memory.uptime.is_out(now)
+    }
+
+    fn durable_batch(&self) -> u64 {
+        self.open.number - 1 - u64::from(self.in_flight.is_some())
     }
 
     fn decide(&mut self, mut job: Job, must_wait: bool) {
         let rows = self.open.changes.len();
         let rests_on = job.decide(&mut self.memory.cache, &mut self.open);
-        if must_wait || self.open.changes.len() > rows {
+        // An outage that is not durable yet may have moved any deadline.
+        let outage_in = self.memory.uptime.outage_in;
+        if must_wait || outage_in == self.open.number || self.open.changes.len() > rows {
             self.jobs.open_batch.push(job);
-        } else if rests_on <= self.memory.head {
+        } else if rests_on <= self.memory.head && outage_in <= self.durable_batch() {
             job.answer(None);
         } else if self.in_flight.is_some_and(|head| rests_on <= head) {
             self.jobs.commit.push(job);
@@ -285,15 +344,18 @@ impl Writer {
     /// Begins to commit the open batch.
     fn launch(&mut self) {
         let (pace, mut batch) = (self.pace(), self.open.seal());
-        let Memory { checkpoints, cache, .. } = &mut self.memory;
+        let Memory { checkpoints, cache, uptime, .. } = &mut self.memory;
+        let checkpoint = checkpoints.position;
         let most_lag = self.shared.store.most_lag_events();
         let has_slice = !(self.is_failing && batch.changes.is_empty())
             && checkpoints.advance(cache, &mut batch, pace, most_lag);
+        uptime.renew(&mut batch, !self.shared.draining.is_cancelled());
         // Nobody sends writes to a server that reports ill health, so it must find out itself.
-        if mem::take(&mut self.must_probe) && batch.changes.is_empty() {
-            let position =
-                if checkpoints.has_work(Pace::Soon) { checkpoints.position } else { batch.head };
-            batch.changes.head = Some(HeadRow::new(position));
+        if mem::take(&mut self.must_probe)
+            || batch.moves_alive
+            || checkpoints.position != checkpoint
+        {
+            batch.changes.head = Some(HeadRow::new(checkpoints.position, uptime.alive));
         }
         (self.in_flight, self.open_ops) = (Some(batch.head), 0);
         self.jobs.commit = mem::take(&mut self.jobs.open_batch);
@@ -314,16 +376,21 @@ impl Writer {
         }
         self.tidy();
         self.shared.feed.publish(batch.changes.notices);
+        if let Some(OutageRow { start_us, end_us, .. }) = batch.changes.outages.last() {
+            let span = Time(*start_us).until(Time(*end_us));
+            tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
+            self.shared.publish_outages(&batch.outages);
+        }
         self.jobs.commit.drain(..).for_each(|job| job.answer(None));
         batch.bot_turns.into_iter().for_each(|id| self.shared.bots.offer(id));
     }
 
     fn tidy(&mut self) {
+        let durable = self.durable_batch();
         let Memory { cache, head, .. } = &mut self.memory;
         if cache.is_crowded() {
             let mut needed = HashSet::new();
             self.jobs.waiting_to_run().for_each(|job| job.needs(&mut |id| _ = needed.insert(id)));
-            let durable = self.open.number - 1 - u64::from(self.in_flight.is_some());
             cache.evict(durable, |id| needed.contains(id));
         }
         let metrics = &self.shared.metrics;
@@ -346,10 +413,12 @@ impl Writer {
         let jobs = &mut self.jobs;
         let decided = jobs.commit.drain(..).chain(jobs.open_batch.drain(..));
         // A read has changed nothing, so it runs again on what the log holds.
-        let (writes, reads): (Vec<_>, _) =
-            decided.chain(jobs.latest.drain(..)).partition(|job| job.writes());
+        let (writes, reads): (Vec<_>, _) = decided
+            .chain(jobs.latest.drain(..))
+            .chain(jobs.claim.drain(..))
+            .partition(|job| job.writes());
         jobs.arrived.extend::<Vec<_>>(reads);
-        refuse(writes.into_iter().chain(jobs.claim.drain(..)));
+        refuse(writes);
     }
 
     fn pace(&self) -> Pace {

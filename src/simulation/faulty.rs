@@ -8,6 +8,7 @@ use std::sync::{
 use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
 
+use crate::service::Clock;
 use crate::store::{Appender, Changes, Lane, Link, Result, Store, StoreError, Tip};
 
 /// How a commit that was held up ends.
@@ -31,11 +32,13 @@ pub struct Faults {
 pub struct Faulty {
     pub store: Arc<dyn Store>,
     pub faults: Arc<Faults>,
+    pub clock: Arc<dyn Clock>,
 }
 
 struct FaultyAppender {
     appender: Arc<dyn Appender>,
     faults: Arc<Faults>,
+    clock: Arc<dyn Clock>,
     /// A store that others append to gives no claim during a commit, held up or not.
     turn: Option<Mutex<()>>,
 }
@@ -45,6 +48,12 @@ impl Faults {
         let (sender, held) = oneshot::channel();
         *self.hold.lock().unwrap() = Some(sender);
         held
+    }
+}
+
+impl FaultyAppender {
+    fn on_own_clock(&self, tip: Option<Tip>) -> Option<Tip> {
+        tip.map(|tip| Tip { now: self.clock.now(), ..tip })
     }
 }
 
@@ -59,6 +68,7 @@ impl Store for Faulty {
         Arc::new(FaultyAppender {
             appender: self.store.appender(),
             faults: self.faults.clone(),
+            clock: self.clock.clone(),
             turn,
         })
     }
@@ -86,6 +96,11 @@ impl Store for Faulty {
         self.store.most_lag_events().min(40)
     }
 
+    /// The simulation's replicas run no chores, by which they would know of each other.
+    fn was_alone(&self) -> bool {
+        self.most_lag_events() > 0
+    }
+
     async fn listen(&self, wake: &(dyn Fn() + Sync)) {
         self.store.listen(wake).await;
     }
@@ -101,11 +116,11 @@ impl Appender for FaultyAppender {
         if let Some(turn) = &self.turn {
             drop(turn.lock().await);
         }
-        self.appender.claim().await
+        self.appender.claim().await.map(|tip| self.on_own_clock(tip))
     }
 
     async fn latest(&self) -> Result<Option<Tip>> {
-        self.appender.latest().await
+        self.appender.latest().await.map(|tip| self.on_own_clock(tip))
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {

@@ -6,6 +6,7 @@
 mod faults;
 mod faulty;
 mod model;
+mod model_clocks;
 mod reads;
 mod replica;
 mod requests;
@@ -46,7 +47,8 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
     late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
     stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
     commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
-    failed load, bot's move, SEAT_IS_BOT";
+    failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
+    outage by gap, filtered feed";
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -118,6 +120,9 @@ struct Simulation {
     replicas: Vec<Replica>,
     watchers: Vec<Watcher>,
     listing: Option<Listing>,
+    /// The time of the latest sweep, and the games that have seen the clock go back past it.
+    latest_sweep: i64,
+    exposed: BTreeSet<String>,
     /// Earlier requests, to be sent again.
     creations: Vec<CreateGameRequest>,
     moves: Vec<MoveRequest>,
@@ -165,6 +170,8 @@ impl Simulation {
             replicas: Vec::new(),
             watchers: Vec::new(),
             listing: None,
+            latest_sweep: 0,
+            exposed: BTreeSet::new(),
             creations: Vec::new(),
             moves: Vec::new(),
         }
@@ -180,9 +187,9 @@ impl Simulation {
             32..40 => self.play_batch().await,
             40..43 => self.play_at_once().await,
             43..48 => self.resign().await,
-            48..50 => self.abort().await,
+            48..50 => self.abort_or_end().await,
             50..53 => self.delete().await,
-            53..61 => self.jump_clock(),
+            53..61 => self.jump_clock().await,
             61..64 => self.sweep().await,
             64..71 => self.get_any_game().await,
             71..75 => self.list_events().await,
@@ -240,6 +247,7 @@ impl Simulation {
         }
         self.note(if is_crash { "crash" } else { "clean stop" });
         self.replicas.insert(replica, self.start_replica().await);
+        self.prove_alive(self.replicas.len() == 1).await;
         for cursor in cursors {
             self.resume(cursor).await;
         }

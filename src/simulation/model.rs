@@ -1,12 +1,13 @@
 //! What the contract says must happen, in the plainest code. It shares none with the engine.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
 
 use prost_types::Timestamp;
 
+use super::model_clocks::Clock;
 use crate::grpc::proto::{event::Kind, *};
 
 /// A reply, or the reason of the refusal.
@@ -25,13 +26,19 @@ pub struct Model {
     /// Places in `games`: of each id, and of the games in progress.
     places: HashMap<String, usize>,
     running: BTreeSet<usize>,
+    /// When the service last stored that it was alive, and when the last outage ended.
+    alive: i64,
+    outage_end: i64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct History {
     /// The game at each version, without its winning line.
     pub states: Vec<Game>,
     kinds: Vec<Kind>,
+    clock: Clock,
+    /// The deadline in the last event, which an outage does not change.
+    logged_deadline: Option<Timestamp>,
     pub is_deleted: bool,
 }
 
@@ -78,40 +85,83 @@ impl Model {
         }
         refuse_if(!(2..=size).contains(&win_length), "INVALID_FIELD")?;
         refuse_if(!(1..=players.len() as i32).contains(&first_player), "INVALID_FIELD")?;
-        let move_timeout = request.move_timeout;
-        let created = Kind::Created(event::Created {
-            size,
-            win_length,
-            players: players.clone(),
-            first_player,
-            move_timeout,
-        });
-        let game_id = request.game_id.clone();
-        if let Some(history) = self.history(&game_id) {
-            let differs = history.kinds[0] != created;
-            refuse_if(history.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
-            return Ok(history.latest().clone());
-        }
-        let mut game = Game {
+        let CreateGameRequest {
             game_id,
+            move_timeout,
+            time_control,
+            exact_length,
+            labels,
+            opening,
+            ..
+        } = request.clone();
+        refuse_if(move_timeout.is_some() && time_control.is_some(), "INVALID_FIELD")?;
+        let opening_length = opening.len() as i32;
+        let initial = time_control.and_then(|control| control.initial);
+        let mut game = Game {
+            game_id: game_id.clone(),
             size,
             win_length,
-            players,
             first_player,
             move_timeout,
+            time_control,
+            exact_length,
+            labels: labels.clone(),
+            opening_length,
+            time_left: players.iter().filter_map(|_| initial).collect(),
+            players: players.clone(),
             version: 1,
             status: GameStatus::InProgress.into(),
             winner: Some(0),
+            next_player: first_player,
             cells: vec![0; (size * size) as usize],
             create_time: Some(timestamp(self.now)),
             update_time: Some(timestamp(self.now)),
             ..Game::default()
         };
-        give_turn(&mut game, first_player);
-        self.places.insert(game.game_id.clone(), self.games.len());
+        let cells = opening_cells(game.clone(), &opening).ok_or("INVALID_FIELD")?;
+        let created = Kind::Created(event::Created {
+            size,
+            win_length,
+            players,
+            first_player,
+            move_timeout,
+            time_control,
+            exact_length,
+            labels,
+            opening_length,
+        });
+        if let Some(history) = self.history(&game_id) {
+            let is_same = |(kind, cell): (&Kind, &Cell)| matches!(kind, Kind::Moved(it) if (it.row, it.col) == (cell.row, cell.col));
+            let differs = history.kinds[0] != created
+                || !history.kinds[1..].iter().zip(&opening).all(is_same);
+            refuse_if(history.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
+            return Ok(history.latest().clone());
+        }
+        self.places.insert(game_id, self.games.len());
         self.running.insert(self.games.len());
-        self.games.push(History { states: Vec::new(), kinds: Vec::new(), is_deleted: false });
-        Ok(self.record(game, created))
+        self.games.push(History::default());
+        self.alive = if time_control.is_some() { self.now } else { self.alive };
+        self.give_turn(&mut game, first_player);
+        Ok(cells.into_iter().fold(self.record(game, created), |game, cell| self.mark(game, cell)))
+    }
+
+    /// The service commits at the present time. Returns whether that is after an outage.
+    pub fn prove_alive(&mut self, has_restarted: bool) -> bool {
+        let is_out = has_restarted || self.now - self.alive > 2 * SECOND;
+        if is_out {
+            let start = self.alive.min(self.now);
+            self.outage_end = self.now + 5 * SECOND;
+            for &place in &self.running {
+                let History { states, clock, .. } = &mut self.games[place];
+                if let Some(game) = states.last_mut().filter(|game| game.time_control.is_some()) {
+                    clock.suffer(game, start, self.outage_end);
+                }
+            }
+        }
+        if is_out || (self.now - self.alive).abs() >= SECOND / 4 {
+            self.alive = self.now;
+        }
+        is_out
     }
 
     pub fn play(&mut self, request: &MoveRequest) -> Outcome<MoveResponse> {
@@ -122,10 +172,10 @@ impl Model {
         let moved = Kind::Moved(event::Moved { player, row, col });
         let cell = index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
         refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
-        if let Some(version) = expected_version.filter(|&version| version != game.version) {
-            let next = self.history(&id).unwrap().kinds.get(version as usize);
-            refuse_if(next != Some(&moved), "VERSION_MISMATCH")?;
-            return self.get(&id, Some(version + 1)).map(move_reply);
+        if let Some(version) = self.repeated(&game, &moved, expected_version)? {
+            let reply = move_reply(self.get(&id, Some(version))?);
+            let bare = MoveResponse { move_deadline: None, time_left: Vec::new(), ..reply.clone() };
+            return Ok(if version < game.version { bare } else { reply });
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
@@ -150,42 +200,60 @@ impl Model {
             (game.next_player, cell as i32 / game.size, cell as i32 % game.size);
         let mut game = self.successor(game);
         game.cells[cell] = player;
+        if game.version > game.opening_length + 1 {
+            self.end_turn(&mut game, true);
+        }
         if !lines(&game).is_empty() {
             end(&mut game, GameStatus::Won, player, EndReason::Line);
         } else if !game.cells.contains(&0) {
             end(&mut game, GameStatus::Draw, 0, EndReason::BoardFull);
         } else {
-            pass_turn(&mut game);
+            self.pass_turn(&mut game);
         }
         self.record(game, Kind::Moved(event::Moved { player, row: Some(row), col: Some(col) }))
     }
 
-    pub fn resign(&mut self, id: &str, player: i32) -> Outcome<Game> {
-        refuse_if(player == 0, "INVALID_FIELD")?;
+    pub fn resign(&mut self, id: &str, player: i32, expected: Option<i32>) -> Outcome<Game> {
+        refuse_if(player == 0 || expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
         let game = self.expire(id)?;
         refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
         let resigned = Kind::Resigned(event::Resigned { player });
-        if self.has_happened(id, &resigned) {
+        if self.repeated(&game, &resigned, expected)?.is_some() || self.has_happened(id, &resigned)
+        {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
         refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
         let mut game = self.successor(game);
-        eliminate(&mut game, player, EndReason::Resignation);
+        self.eliminate(&mut game, player, EndReason::Resignation);
         Ok(self.record(game, resigned))
     }
 
-    pub fn abort(&mut self, id: &str) -> Outcome<Game> {
-        let game = self.expire(id)?;
-        let aborted = Kind::Aborted(event::Aborted {});
-        if self.has_happened(id, &aborted) {
+    /// Declares this winner, or with none aborts.
+    pub fn rule(&mut self, id: &str, winner: Option<i32>, expected: Option<i32>) -> Outcome<Game> {
+        refuse_if(expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
+        let (game, number) = (self.expire(id)?, winner.unwrap_or(0));
+        refuse_if(!(0..=game.players.len() as i32).contains(&number), "UNKNOWN_PLAYER")?;
+        let (kind, status, reason) = match winner {
+            None => (Kind::Aborted(event::Aborted {}), GameStatus::Aborted, EndReason::Aborted),
+            Some(0) => (Kind::Declared(event::Declared {}), GameStatus::Draw, EndReason::Declared),
+            Some(_) => (Kind::Declared(event::Declared {}), GameStatus::Won, EndReason::Declared),
+        };
+        let is_same = self.has_happened(id, &kind) && game.winner == Some(number);
+        refuse_if(
+            self.repeated(&game, &kind, expected)?.is_some() && !is_same,
+            "VERSION_MISMATCH",
+        )?;
+        if is_same {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
+        refuse_if(game.eliminated_players.contains(&number), "PLAYER_ELIMINATED")?;
         let mut game = self.successor(game);
-        end(&mut game, GameStatus::Aborted, 0, EndReason::Aborted);
-        Ok(self.record(game, aborted))
+        self.end_turn(&mut game, false);
+        end(&mut game, status, number, reason);
+        Ok(self.record(game, kind))
     }
 
     pub fn delete(&mut self, id: &str) -> Outcome<()> {
@@ -213,7 +281,7 @@ impl Model {
             let limit = if is_over(&game) { retention } else { abort_idle };
             match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
                 Some(_) if is_over(&game) => self.delete(&game.game_id).unwrap(),
-                Some(_) => drop(self.abort(&game.game_id).unwrap()),
+                Some(_) => drop(self.rule(&game.game_id, None, None).unwrap()),
                 None => {}
             }
         }
@@ -239,11 +307,56 @@ impl Model {
         }
         let player = game.next_player;
         let mut game = self.successor(game);
-        eliminate(&mut game, player, EndReason::Timeout);
-        if game.cells.iter().all(|&cell| cell == 0) {
+        let marks = game.cells.iter().filter(|&&cell| cell != 0).count() as i32;
+        let is_aborted =
+            marks == game.opening_length || self.history(id).unwrap().clock.awaits(&game);
+        self.eliminate(&mut game, player, EndReason::Timeout);
+        if is_aborted {
             end(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
         }
         Ok(self.record(game, Kind::TimedOut(event::TimedOut { player })))
+    }
+
+    /// The version that this kind of event made right after the expected one, if that is past.
+    fn repeated(&self, game: &Game, kind: &Kind, expected: Option<i32>) -> Outcome<Option<i32>> {
+        let Some(version) = expected.filter(|&version| version != game.version) else {
+            return Ok(None);
+        };
+        let next = self.history(&game.game_id).unwrap().kinds.get(version as usize);
+        refuse_if(next != Some(kind), "VERSION_MISMATCH").map(|()| Some(version + 1))
+    }
+
+    fn eliminate(&mut self, game: &mut Game, player: i32, reason: EndReason) {
+        game.eliminated_players.push(player);
+        game.eliminated_players.sort_unstable();
+        if let [winner] = remaining(game)[..] {
+            self.end_turn(game, false);
+            end(game, GameStatus::Won, winner, reason);
+        } else if game.next_player == player {
+            self.end_turn(game, false);
+            self.pass_turn(game);
+        }
+    }
+
+    fn end_turn(&mut self, game: &mut Game, has_moved: bool) {
+        if game.time_control.is_some() {
+            self.games[self.places[&game.game_id]].clock.end_turn(game, has_moved);
+        }
+    }
+
+    fn pass_turn(&mut self, game: &mut Game) {
+        let players = remaining(game);
+        let next = players.iter().find(|&&player| player > game.next_player);
+        self.give_turn(game, *next.unwrap_or(&players[0]));
+    }
+
+    fn give_turn(&mut self, game: &mut Game, player: i32) {
+        let now = micros(game.update_time.unwrap());
+        game.next_player = player;
+        game.move_deadline = game.move_timeout.map(|span| timestamp(now + span.seconds * SECOND));
+        if game.time_control.is_some() {
+            self.games[self.places[&game.game_id]].clock.start_turn(game, self.outage_end);
+        }
     }
 
     fn has_happened(&self, id: &str, kind: &Kind) -> bool {
@@ -274,10 +387,16 @@ impl Model {
             next_player: game.next_player,
             end_reason: game.end_reason,
             move_deadline: game.move_deadline,
+            time_left: game.time_left.clone(),
+            players: if is_over(&game) { game.players.clone() } else { Vec::new() },
+            labels: if is_over(&game) { game.labels.clone() } else { Default::default() },
         });
         let place = self.places[&game.game_id];
-        self.games[place].states.push(game.clone());
-        self.games[place].kinds.push(kind);
+        let history = &mut self.games[place];
+        let logged = std::mem::replace(&mut history.logged_deadline, game.move_deadline);
+        history.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
+        history.states.push(game.clone());
+        history.kinds.push(kind);
         if is_over(&game) {
             self.running.remove(&place);
         }
@@ -293,6 +412,10 @@ pub fn is_over(game: &Game) -> bool {
     game.status() != GameStatus::InProgress
 }
 
+pub fn has_labels(game: &Game, labels: &BTreeMap<String, String>) -> bool {
+    labels.iter().all(|(key, value)| game.labels.get(key) == Some(value))
+}
+
 pub fn is_bot(game: &Game, player: i32) -> bool {
     player > 0 && game.players[player as usize - 1].bot() != BotLevel::Unspecified
 }
@@ -301,12 +424,23 @@ pub fn micros(time: Timestamp) -> i64 {
     time.seconds * SECOND + i64::from(time.nanos) / 1000
 }
 
-fn timestamp(micros: i64) -> Timestamp {
+pub fn timestamp(micros: i64) -> Timestamp {
     Timestamp { seconds: micros / SECOND, nanos: (micros % SECOND * 1000) as i32 }
 }
 
-fn move_reply(Game { winner, status, next_player, version, .. }: Game) -> MoveResponse {
-    MoveResponse { winner, status, next_player, version, winning_line: Vec::new() }
+fn move_reply(game: Game) -> MoveResponse {
+    let Game { winner, status, next_player, version, end_reason, move_deadline, time_left, .. } =
+        game;
+    MoveResponse {
+        winner,
+        status,
+        next_player,
+        version,
+        winning_line: Vec::new(),
+        end_reason,
+        move_deadline,
+        time_left,
+    }
 }
 
 fn index(game: &Game, row: i32, col: i32) -> Option<usize> {
@@ -322,6 +456,11 @@ fn lines(game: &Game) -> Vec<BTreeSet<usize>> {
         for (down, right) in [(0, 1), (1, 0), (1, 1), (1, -1)] {
             let ray = (0..).map_while(|step| index(game, row + step * down, col + step * right));
             let run: Vec<_> = ray.take_while(|&cell| game.cells[cell] == owner).collect();
+            let before = index(game, row - down, col - right).map(|cell| game.cells[cell]);
+            if game.exact_length && (run.len() != game.win_length as usize || before == Some(owner))
+            {
+                continue;
+            }
             let lengths = game.win_length as usize..=run.len();
             lines.extend(lengths.map(|length| run[..length].iter().copied().collect()));
         }
@@ -333,26 +472,15 @@ fn remaining(game: &Game) -> Vec<i32> {
     (1..=game.players.len() as i32).filter(|it| !game.eliminated_players.contains(it)).collect()
 }
 
-fn eliminate(game: &mut Game, player: i32, reason: EndReason) {
-    game.eliminated_players.push(player);
-    game.eliminated_players.sort_unstable();
-    if let [winner] = remaining(game)[..] {
-        end(game, GameStatus::Won, winner, reason);
-    } else if game.next_player == player {
-        pass_turn(game);
-    }
-}
-
-fn pass_turn(game: &mut Game) {
-    let players = remaining(game);
-    let next = players.iter().find(|&&player| player > game.next_player);
-    give_turn(game, *next.unwrap_or(&players[0]));
-}
-
-fn give_turn(game: &mut Game, player: i32) {
-    let now = micros(game.update_time.unwrap());
-    game.next_player = player;
-    game.move_deadline = game.move_timeout.map(|span| timestamp(now + span.seconds * SECOND));
+/// `None` unless every move is on a free cell and leaves the game going.
+fn opening_cells(mut game: Game, opening: &[Cell]) -> Option<Vec<usize>> {
+    let play = |cell: &Cell| {
+        let cell = index(&game, cell.row?, cell.col?).filter(|&cell| game.cells[cell] == 0)?;
+        game.cells[cell] = game.next_player;
+        game.next_player = game.next_player % game.players.len() as i32 + 1;
+        (lines(&game).is_empty() && game.cells.contains(&0)).then_some(cell)
+    };
+    opening.iter().map(play).collect()
 }
 
 fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {

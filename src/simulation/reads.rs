@@ -2,7 +2,11 @@
 
 use tonic::Request;
 
-use super::{Simulation, model::refuse_if, outcome};
+use super::{
+    Simulation,
+    model::{has_labels, refuse_if},
+    outcome,
+};
 use crate::grpc::proto::{game_service_server::GameService, *};
 
 /// A list that is being paged through, with other steps between its pages.
@@ -48,6 +52,7 @@ impl Simulation {
         let is_wanted = |game: &Game| {
             let has_user = |user| game.players.iter().any(|player| &player.user_id == user);
             [0, game.status].contains(&request.status)
+                && has_labels(game, &request.labels)
                 && request.user_id.as_ref().is_none_or(has_user)
         };
         let mut wanted = (0..unseen).rev().filter(|&index| {
@@ -77,6 +82,7 @@ impl Simulation {
             user_id: self.random.bool().then(|| self.any_user()),
             page_size: self.random.i32(0..6),
             page_token: String::new(),
+            labels: self.any_labels(),
         };
         Listing { request, unseen: self.model.games.len() }
     }

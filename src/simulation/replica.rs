@@ -42,7 +42,8 @@ impl Replica {
     pub async fn start(location: &Location, options: Options, clock: Arc<ManualClock>) -> Self {
         let store = store::open(location, store::Access::Write, &|_, _| ()).await.unwrap();
         let faults = Arc::<Faults>::default();
-        let faulty = Arc::new(Faulty { store: store.clone(), faults: faults.clone() });
+        let faulty =
+            Arc::new(Faulty { store: store.clone(), faults: faults.clone(), clock: clock.clone() });
         let (service, writer) = Service::start(faulty, options, clock).unwrap();
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);

@@ -1,5 +1,7 @@
 //! Random requests: mostly ones that move a game on, and some that are wrong in each known way.
 
+use std::collections::BTreeMap;
+
 use super::{Simulation, model::History};
 use crate::grpc::proto::*;
 
@@ -11,6 +13,23 @@ impl Simulation {
     /// The seeds of long runs have larger batches, which get through more commands in their time.
     pub fn batch_size(&mut self, usual: usize) -> usize {
         self.random.usize(..usual * if self.seed < 1000 { 1 } else { 16 })
+    }
+
+    pub fn any_labels(&mut self) -> BTreeMap<String, String> {
+        let keys = ["round", "cup"].into_iter().take(self.random.usize(..3));
+        keys.map(|key| (key.into(), self.random.choice(["1", "a=b'\0"]).unwrap().into())).collect()
+    }
+
+    /// Mostly none or the game's own.
+    pub fn any_expected_version(&mut self, game: &Game) -> Option<i32> {
+        let any = self.any_version(game);
+        self.random
+            .choice([None, None, Some(game.version), Some(game.version - 1), Some(any)])
+            .unwrap()
+    }
+
+    fn any_seconds(&mut self, most: i64) -> Option<prost_types::Duration> {
+        (!self.one_in(3)).then(|| seconds(self.random.i64(1..=most)))
     }
 
     pub fn any_user(&mut self) -> String {
@@ -39,6 +58,8 @@ impl Simulation {
             let mut repeat = self.random.choice(&self.creations).unwrap().clone();
             if self.one_in(3) {
                 repeat.size = Some(5);
+            } else if self.one_in(3) {
+                repeat.opening.reverse();
             }
             return repeat;
         }
@@ -57,9 +78,24 @@ impl Simulation {
                 });
             }
             request.first_player = self.random.bool().then(|| self.random.i32(1..=3));
-            let seconds = self.random.i64(1..=8);
-            request.move_timeout =
-                self.random.bool().then_some(prost_types::Duration { seconds, nanos: 0 });
+            request.move_timeout = self.any_seconds(8).filter(|_| self.one_in(2));
+            if request.move_timeout.is_none() && self.random.bool() || self.one_in(20) {
+                let (initial, increment) = (self.any_seconds(4), self.any_seconds(2));
+                let per_move = self.any_seconds(3).or(initial.is_none().then_some(seconds(2)));
+                let first_move = self.any_seconds(3).filter(|_| self.random.bool());
+                request.time_control = Some(TimeControl {
+                    initial,
+                    increment: initial.and(increment),
+                    per_move,
+                    first_move,
+                });
+            }
+            request.exact_length = self.one_in(3);
+            request.labels = self.any_labels();
+            for _ in 0..self.random.i32(-6..4) {
+                let [row, col] = [(); 2].map(|()| Some(self.random.i32(0..size)));
+                request.opening.push(Cell { row, col });
+            }
         }
         if !self.one_in(3) {
             request.game_id = format!("game-{}", self.creations.len());
@@ -94,4 +130,8 @@ impl Simulation {
         self.moves.push(request.clone());
         request
     }
+}
+
+fn seconds(seconds: i64) -> prost_types::Duration {
+    prost_types::Duration { seconds, nanos: 0 }
 }

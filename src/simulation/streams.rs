@@ -1,11 +1,11 @@
 //! Watchers that stall, read a little, are cut off, and resume from what they last saw.
 
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{Stream, StreamExt, stream::BoxStream};
 use tonic::Request;
 
 use super::{
     Simulation,
-    model::{Outcome, is_over, refuse_if},
+    model::{Outcome, has_labels, is_over, refuse_if},
     outcome, reason,
 };
 use crate::grpc::proto::{
@@ -24,8 +24,8 @@ pub struct Watcher {
 
 #[derive(Clone, Debug)]
 pub enum Cursor {
-    /// After this position.
-    Log(i64),
+    /// After the position in this request, and with its filters.
+    Log(WatchEventsRequest),
     /// After this version.
     Game(String, i32),
 }
@@ -35,7 +35,16 @@ impl Simulation {
         let (game, is_from_now) = (self.any_game(), self.one_in(3));
         let watcher = if self.one_in(3) {
             let position = self.model.head() + 1 - self.random.i64(0..40);
-            self.watch_log((!is_from_now).then_some(position.max(0))).await
+            let (labels, endings_only) = (self.any_labels(), self.one_in(4));
+            self.note_if(endings_only || !labels.is_empty(), "filtered feed");
+            let after_position = if is_from_now { 0 } else { position.max(0) };
+            self.open_feed(WatchEventsRequest {
+                after_position,
+                from_now: is_from_now,
+                labels,
+                endings_only,
+            })
+            .await
         } else {
             let version = self.any_version(&game);
             self.watch_game(game.game_id, (!is_from_now).then_some(version)).await
@@ -64,7 +73,7 @@ impl Simulation {
 
     pub async fn resume(&mut self, cursor: Cursor) {
         let watcher = match cursor {
-            Cursor::Log(position) => self.watch_log(Some(position)).await,
+            Cursor::Log(request) => self.open_feed(request).await,
             Cursor::Game(id, version) => self.watch_game(id, Some(version)).await,
         };
         self.note_if(watcher.is_some(), "stream resumed");
@@ -106,21 +115,32 @@ impl Simulation {
     }
 
     pub async fn watch_log(&mut self, after: Option<i64>) -> Option<Watcher> {
+        let (after_position, from_now) = (after.unwrap_or(0), after.is_none());
+        self.open_feed(WatchEventsRequest { after_position, from_now, ..Default::default() }).await
+    }
+
+    async fn open_feed(&mut self, request: WatchEventsRequest) -> Option<Watcher> {
         let (replica, opened_at) = (self.any_replica(), self.model.head());
-        let request =
-            WatchEventsRequest { after_position: after.unwrap_or(0), from_now: after.is_none() };
-        let position = after.unwrap_or(opened_at);
-        let reply = self.replicas[replica].handlers.watch_events(Request::new(request)).await;
+        let position = if request.from_now { opened_at } else { request.after_position };
+        let reply =
+            self.replicas[replica].handlers.watch_events(Request::new(request.clone())).await;
         let expected = refuse_if(position > opened_at, "CURSOR_AHEAD");
         let mut stream = self.compare_opening(&request, outcome(reply), expected)?;
         let first = stream.next().await.unwrap().unwrap();
         assert_eq!(first, WatchEventsResponse { events: Vec::new(), position });
         let messages = stream.map(|message| {
             let WatchEventsResponse { events, position } = message.map_err(reason)?;
-            assert_eq!(events.last().map(|event| event.position), Some(position));
+            assert!(events.iter().all(|event| event.position <= position));
             Ok(events)
         });
-        let (cursor, messages) = (Cursor::Log(position), messages.boxed());
+        let (cursor, messages) = (
+            Cursor::Log(WatchEventsRequest {
+                after_position: position,
+                from_now: false,
+                ..request
+            }),
+            with_events(messages),
+        );
         Some(Watcher { replica, cursor, opened_at, messages })
     }
 
@@ -139,9 +159,10 @@ impl Simulation {
         }
         let messages = stream.map(|message| match message.map_err(reason)?.update {
             Some(Update::Event(event)) => Ok(vec![event]),
+            Some(Update::Game(Game { time_control: Some(_), .. })) => Ok(Vec::new()),
             other => panic!("{other:?} is not an event"),
         });
-        let (cursor, messages) = (Cursor::Game(id, version), messages.fuse().boxed());
+        let (cursor, messages) = (Cursor::Game(id, version), with_events(messages));
         Some(Watcher { replica, cursor, opened_at, messages })
     }
 
@@ -190,7 +211,7 @@ impl Simulation {
         assert_eq!(Some(&actual), expected, "after {:?}", watcher.cursor);
         assert!(deletion(&actual).is_none_or(|at| at > watcher.opened_at), "deleted: {actual:?}");
         match &mut watcher.cursor {
-            Cursor::Log(position) => *position = actual.position,
+            Cursor::Log(request) => request.after_position = actual.position,
             Cursor::Game(_, version) => {
                 *version = actual.version;
                 self.note_if(is_deletion(&actual), "watched game deleted");
@@ -199,9 +220,14 @@ impl Simulation {
     }
 
     fn due(&self, cursor: &Cursor) -> impl Iterator<Item = &Event> {
-        let after = if let Cursor::Log(position) = cursor { *position as usize } else { 0 };
+        let after =
+            if let Cursor::Log(request) = cursor { request.after_position as usize } else { 0 };
         self.model.log[after..].iter().filter(move |event| match cursor {
-            Cursor::Log(_) => true,
+            Cursor::Log(WatchEventsRequest { labels, endings_only, .. }) => {
+                let game = self.model.history(&event.game_id).unwrap().latest();
+                is_deletion(event)
+                    || has_labels(game, labels) && (!endings_only || event.next_player == 0)
+            }
             Cursor::Game(id, version) => event.version > *version && event.game_id == *id,
         })
     }
@@ -211,6 +237,13 @@ impl Simulation {
         // The one version past the last state is the deletion.
         self.model.history(id).unwrap().states.get(*version as usize - 1).is_none_or(is_over)
     }
+}
+
+/// Leaves out the messages that only move a position or a deadline on.
+fn with_events(
+    messages: impl Stream<Item = Outcome<Vec<Event>>> + Send + 'static,
+) -> BoxStream<'static, Outcome<Vec<Event>>> {
+    messages.filter(|events| std::future::ready(*events != Ok(Vec::new()))).fuse().boxed()
 }
 
 fn is_deletion(event: &Event) -> bool {

@@ -13,7 +13,11 @@ use crate::grpc::proto::{game_service_server::GameService, *};
 
 impl Simulation {
     pub async fn create(&mut self) {
-        let mut request = self.any_creation();
+        let request = self.any_creation();
+        self.send_creation(request).await;
+    }
+
+    async fn send_creation(&mut self, mut request: CreateGameRequest) {
         let reply = self.any_server().create_game(Request::new(request.clone())).await;
         let actual = outcome(reply).map(|reply| reply.game.unwrap());
         let expected = self.expect_creation(&mut request, actual.as_ref().map(|it| &it.game_id));
@@ -106,18 +110,25 @@ impl Simulation {
     }
 
     pub async fn resign(&mut self) {
-        let game_id = self.any_game().game_id;
-        let request = ResignRequest { game_id, player: self.random.i32(0..=4) };
-        let reply = self.any_server().resign(Request::new(request.clone())).await;
-        let expected = self.model.resign(&request.game_id, request.player);
-        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+        let (game, player) = (self.any_game(), self.random.i32(0..=4));
+        let expected_version = self.any_expected_version(&game);
+        self.send_resignation(ResignRequest { game_id: game.game_id, player, expected_version })
+            .await;
     }
 
-    pub async fn abort(&mut self) {
-        let request = AbortGameRequest { game_id: self.any_game().game_id };
-        let reply = self.any_server().abort_game(Request::new(request.clone())).await;
-        let expected = self.model.abort(&request.game_id);
-        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+    pub async fn abort_or_end(&mut self) {
+        let (game, winner) = (self.any_game(), self.random.bool().then(|| self.random.i32(-1..=3)));
+        let (expected_version, game_id) = (self.any_expected_version(&game), game.game_id);
+        let expected = self.model.rule(&game_id, winner, expected_version);
+        let request = EndGameRequest { game_id: game_id.clone(), winner, expected_version };
+        let actual = if winner.is_some() {
+            outcome(self.any_server().end_game(Request::new(request.clone())).await)
+                .map(|it| it.game)
+        } else {
+            let request = Request::new(AbortGameRequest { game_id, expected_version });
+            outcome(self.any_server().abort_game(request).await).map(|it| it.game)
+        };
+        self.compare_games(&request, actual.map(Option::unwrap), expected);
     }
 
     pub async fn delete(&mut self) {
@@ -131,25 +142,66 @@ impl Simulation {
         self.compare(&request, outcome(reply).map(drop), expected);
     }
 
-    pub fn jump_clock(&mut self) {
+    pub async fn jump_clock(&mut self) {
+        let flags = self.model.running().filter(|game| game.time_control.is_some());
+        let flag = flags.map(|game| micros(game.move_deadline.unwrap())).min();
+        if let Some(flag) = flag.filter(|&flag| flag > self.model.now && self.one_in(4)) {
+            // In steps, since a leap would be an outage.
+            let end = flag - self.random.i64(0..=1);
+            while self.model.now < end {
+                self.set_clock(end.min(self.model.now + 3 * SECOND / 2)).await;
+            }
+            return self.sweep().await;
+        }
         let now = self.model.now;
-        self.model.now = match (self.random.u8(..8), self.any_game().move_deadline) {
+        let time = match (self.random.u8(..8), self.any_game().move_deadline) {
             (0, _) => now - self.random.i64(0..5 * SECOND),
             (1, _) => now + self.random.i64(0..10 * SECOND),
             // The last moment in time, and the first that is too late.
             (2 | 3, Some(deadline)) => micros(deadline) - self.random.i64(0..=1),
             _ => now + self.random.i64(0..SECOND),
         };
-        self.note_if(self.model.now < now, "clock set back");
+        self.note_if(time < now, "clock set back");
+        self.set_clock(time).await;
+    }
+
+    async fn set_clock(&mut self, time: i64) {
+        self.model.now = time;
+        if self.model.now < self.latest_sweep {
+            self.exposed.extend(self.model.running().map(|game| game.game_id.clone()));
+        }
         self.clock.set(self.model.now);
+        self.prove_alive(false).await;
+    }
+
+    /// The server would do it soon by itself. A commit right now makes the moment certain.
+    pub async fn prove_alive(&mut self, has_restarted: bool) {
+        if self.model.running().any(|game| game.time_control.is_some()) {
+            let is_out = self.model.prove_alive(has_restarted);
+            self.note_if(is_out, if has_restarted { "outage by restart" } else { "outage by gap" });
+            self.send_creation(CreateGameRequest { size: Some(2), ..Default::default() }).await;
+        }
     }
 
     /// Deadlines go first: which overdue games a clean-up also times out is not specified.
     pub async fn sweep(&mut self) {
+        // Once the clock has gone back past a sweep, a flag may wait for the next checkpoint or call.
+        let is_exposed =
+            |game: &&Game| game.time_control.is_some() && self.exposed.contains(&game.game_id);
+        for game_id in
+            Vec::from_iter(self.model.running().filter(is_exposed).map(|it| it.game_id.clone()))
+        {
+            self.send_resignation(ResignRequest { game_id, player: 99, expected_version: None })
+                .await;
+        }
+        self.latest_sweep = self.latest_sweep.max(self.model.now);
         let head = self.model.head();
         self.any_server().service.sweep_deadlines().await.unwrap();
         self.model.sweep_deadlines();
         self.note_if(self.model.head() > head, "timeout by sweep");
+        let has_flag_fallen =
+            self.model.log[head as usize..].iter().any(|it| !it.time_left.is_empty());
+        self.note_if(has_flag_fallen, "flag by sweep");
         self.adopt_order_after(head).await;
 
         let head = self.model.head();
@@ -161,6 +213,13 @@ impl Simulation {
             self.met.insert(case.into());
         }
         self.adopt_order_after(head).await;
+    }
+
+    async fn send_resignation(&mut self, request: ResignRequest) {
+        let reply = self.any_server().resign(Request::new(request.clone())).await;
+        let expected =
+            self.model.resign(&request.game_id, request.player, request.expected_version);
+        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
     }
 
     pub fn any_retryable_move(&mut self) -> MoveRequest {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::Time,
-    log::{Position, Row},
+    log::{OutageRow, Position, Row},
 };
 
 /// A connection. Do not hold one for short reads while waiting for anything else.
@@ -29,6 +29,8 @@ pub(crate) trait Store: Send + Sync {
     async fn exclusive(&self) -> Result<Link>;
     /// How many events `games` may lag behind the log. Zero if other processes load from it.
     fn most_lag_events(&self) -> usize;
+    /// Whether no other server was running when this one opened the database.
+    fn was_alone(&self) -> bool;
     /// Calls `wake` when another process may have appended. It is a hint, and can miss some.
     async fn listen(&self, wake: &(dyn Fn() + Sync));
     async fn close(&self);
@@ -57,7 +59,10 @@ pub(crate) trait Appender: Send + Sync {
 /// Where other processes have left the log.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tip {
-    pub head: Position,
+    pub head: HeadRow,
+    pub outages: usize,
+    /// By a clock that all processes share.
+    pub now: Time,
 }
 
 /// What the tables say about an id, none of it checked.
@@ -85,6 +90,7 @@ pub(crate) trait Tables: Send {
     async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)>;
     /// The first and last of each range.
     async fn lost_positions(&mut self) -> Result<Vec<(i64, i64)>>;
+    async fn outages(&mut self) -> Result<Vec<OutageRow>>;
     async fn page_after(&mut self, after: Position, limit: usize) -> Result<Page>;
     /// The same rows and, from the same moment, the earlier creations of their games.
     async fn page_with_creations(&mut self, after: Position, limit: usize) -> Result<Vec<Row>>;

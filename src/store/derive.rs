@@ -32,7 +32,8 @@ pub(crate) async fn derive(
 ) -> Result<u64> {
     let head = tables.head().await?;
     tables.clear_derived(!is_strict).await?;
-    let mut judge = if is_strict { Judge::strict() } else { Judge::default() };
+    let mut judge =
+        if is_strict { Judge::strict(tables.outages().await?) } else { Judge::default() };
     let mut derive_page = |rows: &[Row]| {
         let mut changes = Changes::default();
         for row in rows {
@@ -72,6 +73,11 @@ pub(crate) async fn finish_deriving(
         tables.write(&changes).await?;
     }
     // A forked game may have been saved when its first branch ended.
+    // Where the time of the last proof of life is lost, the last event errs on the players' side.
+    let stored = tables.ends().await?.0.filter(|row| row.is_intact()).and_then(|row| row.alive());
+    let alive = tables.has_clocks().await?.then(|| stored.unwrap_or(judge.now));
     let damaged = judge.broken.keys().map(|key| key.0).collect();
-    tables.write(&Changes { damaged, head: Some(HeadRow::new(head)), ..Changes::default() }).await
+    tables
+        .write(&Changes { damaged, head: Some(HeadRow::new(head, alive)), ..Changes::default() })
+        .await
 }

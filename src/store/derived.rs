@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use crate::{
-    engine::{Cell, Rules},
+    engine::{Cell, Rules, Time},
     log::{Chain, Coded, GameId, Position, checksum},
 };
 
@@ -22,6 +22,8 @@ pub(crate) struct GameRow {
     pub active_time: i64,
     pub deadline: Option<i64>,
     pub bot_turn_time: Option<i64>,
+    /// 1 while it is in progress under a time control.
+    pub has_clock: i64,
     /// Leaves out the three times, which only say when to look at the game. Null marks a game
     /// that was found damaged.
     pub checksum: Option<i64>,
@@ -31,6 +33,8 @@ pub(crate) struct GameRow {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HeadRow {
     pub position: i64,
+    /// When the service last proved that it could commit, while any game `has_clock`.
+    pub alive_time: Option<i64>,
     pub checksum: Option<i64>,
 }
 
@@ -47,8 +51,12 @@ impl GameRow {
             eliminated: game.eliminated().into(),
             winning_line: game.line_ends().map(|ends| pack(ends).into()),
             active_time: game.update_time().0,
-            deadline: game.standing().deadline.map(|time| time.0),
+            deadline: game
+                .standing()
+                .deadline
+                .map(|time| game.safe_until(time, game.update_time()).0),
             bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
+            has_clock: game.has_running_clock().into(),
             checksum: None,
         };
         row.checksum = Some(row.computed_checksum());
@@ -69,25 +77,39 @@ impl GameRow {
 
     fn computed_checksum(&self) -> i64 {
         let &Self { game, status, version, last_position, eliminated, winning_line, .. } = self;
-        let [a, b, c, d, e] = [game, status, version, last_position, eliminated].map(Some);
-        checksum([a, b, c, d, e, winning_line], [Some(&self.game_id)])
+        let [a, b, c, d, e, f] =
+            [game, status, version, last_position, eliminated, self.has_clock].map(Some);
+        checksum([a, b, c, d, e, f, winning_line], [Some(&self.game_id)])
     }
 }
 
 impl HeadRow {
-    pub fn new(Position(position): Position) -> Self {
-        Self { position, checksum: Some(checksum([Some(position)], [])) }
+    pub fn new(Position(position): Position, alive: Option<Time>) -> Self {
+        let alive_time = alive.map(|time| time.0);
+        Self { position, alive_time, checksum: Some(checksum([Some(position), alive_time], [])) }
+    }
+
+    pub fn alive(&self) -> Option<Time> {
+        self.alive_time.map(Time)
     }
 
     pub fn is_intact(&self) -> bool {
-        *self == Self::new(Position(self.position))
+        *self == Self::new(Position(self.position), self.alive())
     }
 }
 
 /// What a game can be listed by.
 pub(crate) fn tags_of(rules: &Rules) -> BTreeSet<String> {
     let users = rules.players().iter().filter(|player| !player.user_id.is_empty());
-    users.map(|player| user_tag(&player.user_id)).collect()
+    users
+        .map(|player| user_tag(&player.user_id))
+        .chain(rules.labels().iter().map(label_tag))
+        .collect()
+}
+
+/// No key has `@` or `=`, so no two labels or users share a tag.
+pub(crate) fn label_tag((key, value): (&String, &String)) -> String {
+    storable(format!("{key}={value}"))
 }
 
 pub(crate) fn user_tag(user_id: &str) -> String {

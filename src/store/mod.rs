@@ -24,7 +24,7 @@ pub(crate) use changes::Changes;
 pub(crate) use contract::Link;
 pub(crate) use contract::{Appender, Lane, Store, Tables, Tip};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
-pub(crate) use derived::{GameRow, HeadRow, tags_of, user_tag};
+pub(crate) use derived::{GameRow, HeadRow, label_tag, tags_of, user_tag};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use load::Found;
 pub(crate) use location::Location;

@@ -1,12 +1,17 @@
 //! The searches of the derived tables, whose SQL is the same everywhere. Each one uses an index.
 
-use crate::{engine::Status, log::Coded};
+use crate::{
+    engine::Status,
+    log::{Coded, OutageRow},
+};
 
 pub(super) const GAME_COLUMNS: &str = "g.game, g.game_id, g.status, g.version, g.last_position, \
-    g.eliminated, g.winning_line, g.active_time, g.deadline, g.bot_turn_time, g.checksum";
+    g.eliminated, g.winning_line, g.active_time, g.deadline, g.bot_turn_time, g.has_clock, \
+    g.checksum";
 
 /// The row of `head`, and the last positions of the log's two tables.
-pub(super) const ENDS: &str = "SELECT (SELECT position FROM head), (SELECT checksum FROM head),
+pub(super) const ENDS: &str = "SELECT (SELECT position FROM head), (SELECT alive_time FROM head),
+    (SELECT checksum FROM head),
     (SELECT max(position) FROM events), (SELECT max(last_position) FROM lost_positions)";
 
 /// For the key `$1`. A row that is linked to the game's rows may be one of them, whatever it says.
@@ -73,4 +78,10 @@ impl Due {
             AND ({time}, game) > ($2, $3) ORDER BY {time}, game LIMIT $4"
         )
     }
+}
+
+pub(super) fn outage_row(
+    (number, after_position, start_us, end_us): (i64, i64, i64, i64),
+) -> OutageRow {
+    OutageRow { number, after_position, start_us, end_us }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{contract::Tables, derived::GameRow, error::Result};
+use super::{contract::Tables, derived::GameRow, error::Result, queries::GameFilter};
 use crate::{
     engine::{Summary, Version},
     log::{Damage, Fact, Notice, Position, Record, Row},
@@ -17,25 +17,59 @@ impl dyn Tables + '_ {
         Ok(last.max(stored.unwrap_or_default()))
     }
 
+    /// Whether any game under a time control is in progress.
+    pub async fn has_clocks(&mut self) -> Result<bool> {
+        Ok(self.count("(SELECT 1 FROM games WHERE has_clock = 1 LIMIT 1) AS one").await? > 0)
+    }
+
     /// The next events of all games, each with its game's id.
     pub async fn notices_after(
         &mut self,
         after: Position,
         limit: usize,
     ) -> Result<Vec<Result<Notice, Damage>>> {
-        let (mut ids, mut notices) = (HashMap::new(), Vec::new());
+        let (mut games, mut notices) = (HashMap::new(), Vec::new());
         for row in self.page_with_creations(after, limit).await? {
             let notice = row.decode().and_then(|record| {
-                if let Fact::Created(id, ..) | Fact::Deleted(id) = &record.fact {
-                    ids.insert(record.position, id.clone());
+                match &record.fact {
+                    Fact::Deleted(id) => return Ok(Notice::bare(id.clone(), record)),
+                    Fact::Created(id, rules, _) => {
+                        _ = games.insert(record.position, (id.clone(), rules.clone()))
+                    }
+                    Fact::Acted(..) => {}
                 }
                 let orphan =
                     Damage { position: record.position, problem: "belongs to no sound game" };
-                Ok(Notice { game_id: ids.get(&record.game).ok_or(orphan)?.clone(), record })
+                let (id, rules) = games.get(&record.game).ok_or(orphan)?;
+                Ok(Notice::new(id.clone(), record, rules))
             });
             notices.extend((row.position > after.0).then_some(notice));
         }
         Ok(notices)
+    }
+
+    /// Games created before `before`, newest first, found through the rarest of the filter's tags.
+    pub async fn search(
+        &mut self,
+        filter: &GameFilter,
+        before: Position,
+        limit: usize,
+    ) -> Result<Vec<GameRow>> {
+        const SAMPLE: usize = 32;
+        if filter.tags.len() < 2 {
+            return self.list(filter, before, limit).await;
+        }
+        let mut ranked = Vec::new();
+        for tag in &filter.tags {
+            let alone = GameFilter { status: filter.status, tags: vec![tag.clone()] };
+            // The rarer the tag, the further back its newest games reach.
+            let reach =
+                self.list(&alone, before, SAMPLE).await?.get(SAMPLE - 1).map(|row| row.game);
+            ranked.push((reach, tag.clone()));
+        }
+        ranked.sort();
+        let tags = ranked.into_iter().map(|(_, tag)| tag).collect();
+        self.list(&GameFilter { status: filter.status, tags }, before, limit).await
     }
 
     /// The events at these positions, which must rise.

@@ -60,7 +60,8 @@ pub(super) fn disguise(format: i64, schema: &str) -> String {
     format!(
         "WITH events AS NOT MATERIALIZED (SELECT *, CAST(NULL AS TEXT) AS details FROM {schema}events),
         games AS NOT MATERIALIZED (SELECT *, {zero} AS version, {zero} AS eliminated,
-            {null} AS winning_line, {null} AS checksum FROM {schema}games),
-        head AS (SELECT position, {null} AS checksum FROM checkpoint) "
+            {null} AS winning_line, {zero} AS has_clock, {null} AS checksum FROM {schema}games),
+        head AS (SELECT position, {null} AS alive_time, {null} AS checksum FROM checkpoint),
+        outages AS (SELECT {zero} AS number, {zero} AS b, {zero} AS c, {zero} AS d WHERE FALSE) "
     )
 }

@@ -23,13 +23,11 @@ use tonic::{
 
 use super::{reply, sse};
 use crate::{
-    grpc::{self, MOST_BATCH_ITEMS, MOST_REQUEST_BYTES, Meter},
+    grpc::{self, MOST_PARTS, MOST_REQUEST_BYTES, Meter},
     service::{Cause, Error},
 };
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-/// A full batch of games with 16 players each. Parsed, an object takes a hundred times its text.
-const MOST_OBJECTS: usize = 1 + MOST_BATCH_ITEMS * 17;
 
 pub(super) fn routes(router: Arc<grpc::Router>, keepalive: Duration) -> Router {
     let path = format!("/{}/{{method}}", router.descriptor.full_name());
@@ -129,7 +127,7 @@ fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, S
     if text.trim_ascii().is_empty() {
         return Ok(DynamicMessage::new(descriptor));
     }
-    if count_objects(text) > MOST_OBJECTS {
+    if count_objects(text) > MOST_PARTS {
         return Err(reply::invalid("request", "has more items than a batch may: split it"));
     }
     let mut reader = serde_json::Deserializer::from_slice(text);

@@ -10,6 +10,7 @@ fn with_seats(id: &str, size: i32, win_length: i32, seats: &[BotLevel]) -> Creat
 
 fn suggest(id: &str, seconds: i64) -> SuggestMoveRequest {
     SuggestMoveRequest {
+        version: None,
         game_id: id.into(),
         think_time: Some(prost_types::Duration { seconds, nanos: 0 }),
     }
@@ -66,7 +67,7 @@ async fn a_bot_answers_and_nobody_else_may_use_its_seat() {
     let mut client = server.client().await;
     create(&mut client, with_seats("g", 3, 3, &[BotLevel::Unspecified, BotLevel::Hard])).await;
     assert_eq!(reason(client.r#move(mark("g", 0, 0, 2)).await), "SEAT_IS_BOT");
-    let resign = ResignRequest { game_id: "g".into(), player: 2 };
+    let resign = ResignRequest { game_id: "g".into(), player: 2, expected_version: None };
     assert_eq!(reason(client.resign(resign).await), "SEAT_IS_BOT");
 
     play(&mut client, "g", &[(0, 0)]).await;

@@ -116,7 +116,8 @@ async fn random_and_truncated_requests_never_crash_the_server() {
         BatchMoveRequest { moves: vec![mark("h", 0, 0, 1)] }.encode_to_vec(),
         ListEventsRequest { game_id: "g".into(), after_version: i32::MAX, page_size: i32::MIN }
             .encode_to_vec(),
-        WatchEventsRequest { after_position: i64::MAX, from_now: false }.encode_to_vec(),
+        WatchEventsRequest { after_position: i64::MAX, from_now: false, ..Default::default() }
+            .encode_to_vec(),
     ];
     let proto = include_str!("../../proto/tictactoe/v1/game.proto");
     let methods =

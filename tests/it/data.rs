@@ -11,7 +11,7 @@ async fn imported() -> Database {
 }
 
 async fn position_now(client: &mut Client) -> i64 {
-    let request = WatchEventsRequest { after_position: 0, from_now: true };
+    let request = WatchEventsRequest { after_position: 0, from_now: true, ..Default::default() };
     let mut feed = client.watch_events(request).await.unwrap().into_inner();
     next(&mut feed).await.unwrap().unwrap().position
 }

@@ -8,10 +8,10 @@ const COLUMNS: [(&str, &str); 3] = [
     (
         "games",
         "game game_id status version last_position eliminated winning_line active_time deadline \
-         bot_turn_time checksum",
+         bot_turn_time has_clock checksum",
     ),
     ("game_tags", "game tag status"),
-    ("head", "position checksum"),
+    ("head", "position alive_time checksum"),
 ];
 
 fn request(id: &str) -> CreateGameRequest {
@@ -150,7 +150,7 @@ async fn the_property_covers_every_derived_column() {
     let database = Database::sqlite();
     Server::start(&database, &[]).await.stop().await;
     let sql = "SELECT count(*) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
-        WHERE t.type = 'table' AND t.name NOT IN ('events', 'lost_positions', '_sqlx_migrations')
+        WHERE t.type = 'table' AND t.name NOT IN ('events', 'lost_positions', 'outages', '_sqlx_migrations')
         AND c.name <> 'id'";
     let listed = COLUMNS.iter().flat_map(|(_, names)| names.split(' ')).count();
     assert_eq!(database.number(sql).await, listed as i64);

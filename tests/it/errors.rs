@@ -96,7 +96,10 @@ async fn a_refused_move_gets_the_first_error_that_applies_and_writes_nothing() {
     play(&mut client, "won", EXAMPLES[0].1).await;
     let players = vec![Player::default(); 3];
     create(&mut client, CreateGameRequest { players, ..classic("three") }).await;
-    client.resign(ResignRequest { game_id: "three".into(), player: 2 }).await.unwrap();
+    client
+        .resign(ResignRequest { game_id: "three".into(), player: 2, expected_version: None })
+        .await
+        .unwrap();
     let events = database.number("SELECT count(*) FROM events").await;
     let at = |version, request| MoveRequest { expected_version: Some(version), ..request };
 

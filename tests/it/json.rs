@@ -239,7 +239,7 @@ async fn only_a_keyless_server_refuses_a_foreign_host() {
 async fn a_flood_of_objects_is_refused_unparsed_and_braces_in_text_are_not_objects() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
-    let flood = json!({ "games": vec![json!({}); 70_000] }).to_string();
+    let flood = json!({ "games": vec![json!({}); 130_000] }).to_string();
     let (status, error) = call(&server, rpc("BatchCreateGames"), &flood).await;
     assert_eq!((status, &error["metadata"]["field"]), (400, &json!("request")));
 

@@ -58,7 +58,11 @@ async fn a_flood_of_empty_items_is_refused_undecoded_but_the_fullest_batch_passe
         assert_eq!(refused.as_ref().unwrap_err().message(), message);
         assert_eq!(reason(refused), "INVALID_FIELD");
     }
-    client.batch_create_games(batch(vec![seated(16); 4096])).await.unwrap();
+    let labels = (0..8).map(|key| (key.to_string(), "x".into())).collect();
+    client
+        .batch_create_games(batch(vec![proto::CreateGameRequest { labels, ..seated(16) }; 4096]))
+        .await
+        .unwrap();
     assert_eq!(get(&mut client, "full").await.unwrap().players.len(), 16);
 }
 

@@ -6,7 +6,13 @@ use crate::support::{proto::*, streams::*, *};
 
 fn filter(status: GameStatus, user: Option<&str>, page_size: i32) -> ListGamesRequest {
     let user_id = user.map(String::from);
-    ListGamesRequest { status: status.into(), user_id, page_size, page_token: String::new() }
+    ListGamesRequest {
+        labels: Default::default(),
+        status: status.into(),
+        user_id,
+        page_size,
+        page_token: String::new(),
+    }
 }
 
 async fn page(client: &mut Client, request: &ListGamesRequest) -> ListGamesResponse {

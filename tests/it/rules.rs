@@ -66,7 +66,12 @@ fn the_first_player_wins_all_24_games_of_2_by_2() {
 }
 
 /// Every unbroken run of a player's marks that is long enough, found by looking at all cells.
-fn scan(cells: &[i32], size: i32, length: usize, player: i32) -> Vec<Vec<(i32, i32)>> {
+fn scan(
+    cells: &[i32],
+    size: i32,
+    lengths: std::ops::RangeInclusive<usize>,
+    player: i32,
+) -> Vec<Vec<(i32, i32)>> {
     let is_own = |&(row, col): &(i32, i32)| {
         (0..size).contains(&row)
             && (0..size).contains(&col)
@@ -77,7 +82,7 @@ fn scan(cells: &[i32], size: i32, length: usize, player: i32) -> Vec<Vec<(i32, i
         for (down, right) in [(0, 1), (1, 0), (1, 1), (1, -1)] {
             let run: Vec<_> =
                 (0..).map(|by| (row + by * down, col + by * right)).take_while(is_own).collect();
-            if run.len() >= length && !is_own(&(row - down, col - right)) {
+            if lengths.contains(&run.len()) && !is_own(&(row - down, col - right)) {
                 runs.push(run);
             }
         }
@@ -87,7 +92,7 @@ fn scan(cells: &[i32], size: i32, length: usize, player: i32) -> Vec<Vec<(i32, i
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 600,
+        cases: 1200,
         rng_seed: RngSeed::Fixed(2),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -100,12 +105,15 @@ proptest! {
             prop_oneof![Just(size), 2..=size],
             prop_oneof![2..=3, 2..=16.min(size * size)],
         )),
+        is_exact: bool,
         seed: u64,
     ) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut player = random.i32(1..=players);
         let symbols = vec![""; players as usize];
-        let mut game = Game::new(Rules::new(size, length, &symbols, player).unwrap());
+        let rules = Rules::new(size, length, &symbols, player).unwrap();
+        let mut game = Game::new(if is_exact { rules.with_exact_length() } else { rules });
+        let longest = if is_exact { length } else { size } as usize;
         let mut cells = vec![0; (size * size) as usize];
         let mut free: Vec<i32> = (0..size * size).collect();
         random.shuffle(&mut free);
@@ -121,7 +129,7 @@ proptest! {
             let liked = free.iter().position(|cell| is_aim(cell) == (player == aimer));
             let cell = free.remove(liked.filter(|_| random.u8(..10) > 0).unwrap_or(0));
             cells[cell as usize] = player;
-            let runs = scan(&cells, size, length as usize, player);
+            let runs = scan(&cells, size, length as usize..=longest, player);
             let (winner, status) = match (runs.is_empty(), free.is_empty()) {
                 (false, _) => (player, Status::Won),
                 (true, true) => (0, Status::Draw),
@@ -198,4 +206,21 @@ fn rules_are_equal_however_their_defaults_were_spelled() {
         assert_eq!(rules(spelling), rules(&["X", "O"]));
     }
     assert_ne!(rules(&["O", "X"]), rules(&["X", "O"]));
+}
+
+#[test]
+fn six_in_a_row_is_no_exact_five_but_the_same_move_may_make_one_elsewhere() {
+    let row = [(7, 2), (7, 3), (7, 4), (7, 6), (7, 7)];
+    let column = [(3, 5), (4, 5), (5, 5), (6, 5)];
+    for (has_column, winner) in [(false, 0), (true, 1)] {
+        let mut game = Game::new(Rules::new(15, 5, &["X", "O"], 1).unwrap().with_exact_length());
+        for (turn, (row, col)) in (0..).zip(row.iter().chain(column.iter().filter(|_| has_column)))
+        {
+            game.play(*row, *col, 1).unwrap();
+            game.play(12 + turn % 2 * 2, turn, 2).unwrap();
+        }
+        assert_eq!(game.play(7, 5, 1), Ok(winner));
+        let line = (3..=7).map(|row| (row, 5)).filter(|_| has_column);
+        assert_eq!(game.winning_line(), Vec::from_iter(line));
+    }
 }

@@ -72,7 +72,7 @@ async fn from_now_skips_the_past_and_names_where_it_starts() {
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     create(&mut client, classic("old")).await;
-    let request = WatchEventsRequest { after_position: 0, from_now: true };
+    let request = WatchEventsRequest { after_position: 0, from_now: true, ..Default::default() };
     let mut feed = client.watch_events(request).await.unwrap().into_inner();
     let position = history(&mut client, "old").await.unwrap()[0].position;
     let first = next(&mut feed).await.unwrap().unwrap();
@@ -94,7 +94,7 @@ async fn a_cursor_that_cannot_be_followed_is_refused() {
         assert_eq!(reason(watch_feed(&mut client, ahead.into()).await), expected);
     }
     assert_eq!(reason(watch_game(&mut client, "absent", None).await), "GAME_NOT_FOUND");
-    let both = WatchEventsRequest { after_position: 1, from_now: true };
+    let both = WatchEventsRequest { after_position: 1, from_now: true, ..Default::default() };
     assert_eq!(reason(client.watch_events(both).await), "INVALID_FIELD");
 }
 

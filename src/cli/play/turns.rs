@@ -129,7 +129,10 @@ async fn send_move(
 
 async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
     let reply = persist(|| async {
-        client.clone().resign(ResignRequest { game_id: game.game_id.clone(), player }).await
+        client
+            .clone()
+            .resign(ResignRequest { game_id: game.game_id.clone(), player, expected_version: None })
+            .await
     });
     Ok(reply.await?.game.unwrap_or_default().version)
 }

@@ -12,7 +12,7 @@ use super::{
     writes,
 };
 use crate::{
-    log::Position,
+    engine::Time,
     store::{
         changes::Changes,
         contract::{Appender, Tip},
@@ -51,15 +51,19 @@ impl Writer {
         let unfit = |problem: &str| StoreError::Unfit(problem.into());
         let row = run(&mut slot, sql.into()).await?.pop();
         let row = row.ok_or_else(|| unfit("`head` has no row; run `tictactoe rebuild`"))?;
-        let head =
-            HeadRow { position: row.try_get("position")?, checksum: row.try_get("checksum")? };
+        let head = HeadRow {
+            position: row.try_get("position")?,
+            alive_time: row.try_get("alive_time")?,
+            checksum: row.try_get("checksum")?,
+        };
         if row.try_get::<i64, _>("format")? != FORMAT {
             return Err(unfit("another release has upgraded the database; upgrade this replica"));
         }
         if !head.is_intact() {
             return Err(unfit("the row of `head` is wrong; run `tictactoe rebuild`"));
         }
-        Ok(Some(Tip { head: Position(head.position) }))
+        let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);
+        Ok(Some(Tip { head, outages, now: Time(row.try_get("now")?) }))
     }
 }
 

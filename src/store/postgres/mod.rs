@@ -31,6 +31,7 @@ pub(crate) struct Database {
     callers: PgPool,
     service: PgPool,
     format: i64,
+    was_alone: bool,
 }
 
 impl Database {
@@ -43,9 +44,9 @@ impl Database {
         if options.get_application_name().is_none() {
             options = options.application_name("tictactoe");
         }
-        let format = migrate(&options, access).await?;
+        let (format, was_alone) = migrate(&options, access).await?;
         let pool = || connect::pool(&options, 3);
-        Ok(Self { callers: pool(), service: pool(), options, format })
+        Ok(Self { callers: pool(), service: pool(), options, format, was_alone })
     }
 
     /// For maintenance, whose statements take as long as the database is large.
@@ -62,6 +63,10 @@ impl Database {
     async fn relay_notifications(&self, wake: &(dyn Fn() + Sync)) -> Result<Infallible> {
         // A pool for each attempt, because a listener on a dead link keeps its place in one.
         let mut listener = PgListener::connect_with(&connect::pool(&self.options, 1)).await?;
+        // A replica that starts learns from this that another is serving.
+        let serving =
+            "SELECT pg_advisory_lock_shared(hashtext('tictactoe serving.' || current_schema()))";
+        within(CONNECT_TIMEOUT, sqlx::raw_sql(serving).execute(&mut listener)).await?;
         loop {
             // Asking again does no harm, and the answer shows that the link is alive.
             within(CONNECT_TIMEOUT, sqlx::raw_sql("LISTEN tictactoe").execute(&mut listener))
@@ -102,6 +107,10 @@ impl Store for Database {
         0
     }
 
+    fn was_alone(&self) -> bool {
+        self.was_alone
+    }
+
     async fn listen(&self, wake: &(dyn Fn() + Sync)) {
         loop {
             let Err(error) = self.relay_notifications(wake).await;
@@ -117,8 +126,9 @@ impl Store for Database {
     }
 }
 
-/// One transaction under one lock, so that replicas can start together. Returns the format.
-async fn migrate(options: &PgConnectOptions, access: Access) -> Result<i64, OpenError> {
+/// One transaction under one lock, so that replicas can start together. Returns the format, and
+/// whether no replica is serving.
+async fn migrate(options: &PgConnectOptions, access: Access) -> Result<(i64, bool), OpenError> {
     let mut link = within(3 * CONNECT_TIMEOUT, options.connect()).await?;
     let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -139,7 +149,10 @@ async fn migrate(options: &PgConnectOptions, access: Access) -> Result<i64, Open
     if access == Access::Write && std::mem::replace(&mut format, FORMAT) < FORMAT {
         migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
     }
+    let alone =
+        "SELECT pg_try_advisory_xact_lock(hashtext('tictactoe serving.' || current_schema()))";
+    let is_alone = sqlx::query_scalar(alone).fetch_one(&mut *transaction).await?;
     transaction.commit().await?;
     link.close().await?;
-    Ok(format)
+    Ok((format, is_alone))
 }

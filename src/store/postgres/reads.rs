@@ -13,13 +13,13 @@ use sqlx::{
 use super::{connect::within, writes};
 use crate::{
     engine::Time,
-    log::{Position, Row},
+    log::{OutageRow, Position, Row},
     store::{
         changes::Changes,
         contract::{Named, Page, Tables},
         derived::{GameRow, HeadRow},
         error::Result,
-        queries::{Due, DueGame, ENDS, GAME_COLUMNS, GameFilter, STRAYS},
+        queries::{Due, DueGame, ENDS, GAME_COLUMNS, GameFilter, STRAYS, outage_row},
         schema,
     },
 };
@@ -60,14 +60,19 @@ impl Tables for Session {
     }
 
     async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)> {
-        let (position, checksum, event, lost): (Option<i64>, _, Option<i64>, _) =
+        let (position, alive_time, checksum, event, lost): (Option<i64>, _, _, Option<i64>, _) =
             self.fetch(self.query(ENDS)).await?.pop().unwrap_or_default();
-        let head = position.map(|position| HeadRow { position, checksum });
+        let head = position.map(|position| HeadRow { position, alive_time, checksum });
         Ok((head, Position(event.max(lost).unwrap_or(0))))
     }
 
     async fn lost_positions(&mut self) -> Result<Vec<(i64, i64)>> {
         self.fetch(self.query("SELECT * FROM lost_positions ORDER BY 1")).await
+    }
+
+    async fn outages(&mut self) -> Result<Vec<OutageRow>> {
+        let rows = self.fetch(self.query("SELECT * FROM outages ORDER BY number")).await?;
+        Ok(rows.into_iter().map(outage_row).collect())
     }
 
     async fn page_after(&mut self, after: Position, limit: usize) -> Result<Page> {
@@ -208,6 +213,7 @@ impl FromRow<'_, PgRow> for GameRow {
             active_time: row.try_get("active_time")?,
             deadline: row.try_get("deadline")?,
             bot_turn_time: row.try_get("bot_turn_time")?,
+            has_clock: row.try_get("has_clock")?,
             checksum: row.try_get("checksum")?,
         })
     }

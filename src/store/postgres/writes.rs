@@ -12,7 +12,9 @@ use crate::{
 
 pub(super) const PREPARE: &str = "
     PREPARE lock_head AS SELECT FROM head FOR UPDATE;
-    PREPARE read_tip AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format FROM head;
+    PREPARE read_tip AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format,
+        (SELECT coalesce(max(number), 0) FROM outages) AS outages,
+        (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head;
     PREPARE add_events(int8[], int8[], int8[], int8[], int8[], int8[], int8[], int8[], int8[],
                        int8[], int8[], int8[], int8[], int8[], text[], text[], int8[], text[]) AS
         INSERT INTO events
@@ -21,21 +23,25 @@ pub(super) const PREPARE: &str = "
         FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
             AS new(a, b, c, d, e, f, g, h, i, j, k, l, m, n, id, rules, sum, details);
     PREPARE add_lost(int8[], int8[]) AS INSERT INTO lost_positions SELECT * FROM unnest($1, $2);
+    PREPARE add_outages(int8[], int8[], int8[], int8[]) AS
+        INSERT INTO outages SELECT * FROM unnest($1, $2, $3, $4);
+    PREPARE lower_deadlines(int8[], int8[]) AS UPDATE games SET deadline = new.time
+        FROM unnest($1, $2) AS new(key, time) WHERE game = new.key AND deadline + 0 > new.time;
     PREPARE save_progress(int8[], int8[], int8[], int8[], int8[]) AS
         UPDATE games SET version = new.version, last_position = new.last,
             eliminated = new.eliminated, checksum = new.sum
         FROM unnest($1, $2, $3, $4, $5) AS new(key, version, last, eliminated, sum)
         WHERE game = new.key AND checksum IS NOT NULL;
     PREPARE save_games(int8[], text[], int8[], int8[], int8[], int8[], int8[], int8[], int8[],
-                       int8[], int8[]) AS
-        INSERT INTO games SELECT a, convert_from(decode(id, 'hex'), 'UTF8'), b, c, d, e, f, g, h, i, j
-        FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-            AS new(a, id, b, c, d, e, f, g, h, i, j)
+                       int8[], int8[], int8[]) AS
+        INSERT INTO games SELECT a, convert_from(decode(id, 'hex'), 'UTF8'), b, c, d, e, f, g, h, i, j, k
+        FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+            AS new(a, id, b, c, d, e, f, g, h, i, j, k)
         ON CONFLICT (game) DO UPDATE SET status = excluded.status, version = excluded.version,
             last_position = excluded.last_position, eliminated = excluded.eliminated,
             winning_line = excluded.winning_line, active_time = excluded.active_time,
             deadline = excluded.deadline, bot_turn_time = excluded.bot_turn_time,
-            checksum = excluded.checksum
+            has_clock = excluded.has_clock, checksum = excluded.checksum
         WHERE games.checksum IS NOT NULL;
     PREPARE save_tags(int8[], text[], int8[]) AS
         INSERT INTO game_tags SELECT game, convert_from(decode(tag, 'hex'), 'UTF8'), status
@@ -45,8 +51,9 @@ pub(super) const PREPARE: &str = "
     PREPARE remove_events(int8[]) AS DELETE FROM events WHERE position = ANY($1);
     PREPARE remove_tags(int8[]) AS DELETE FROM game_tags WHERE game = ANY($1);
     PREPARE remove_games(int8[]) AS DELETE FROM games WHERE game = ANY($1);
-    PREPARE save_head(int8[], int8[]) AS INSERT INTO head SELECT 1, * FROM unnest($1, $2)
-        ON CONFLICT (id) DO UPDATE SET position = excluded.position, checksum = excluded.checksum";
+    PREPARE save_head(int8[], int8[], int8[]) AS INSERT INTO head SELECT 1, * FROM unnest($1, $2, $3)
+        ON CONFLICT (id) DO UPDATE SET position = excluded.position,
+            alive_time = excluded.alive_time, checksum = excluded.checksum";
 
 /// The arrays of one statement, filled row by row.
 #[derive(Default)]
@@ -70,6 +77,12 @@ pub(super) fn script(changes: &Changes) -> String {
     execute(&mut sql, "add_lost", &changes.lost_positions, |out, &(first, last)| {
         out.int(first).int(last);
     });
+    execute(&mut sql, "add_outages", &changes.outages, |out, row| {
+        out.int(row.number).int(row.after_position).int(row.start_us).int(row.end_us);
+    });
+    execute(&mut sql, "lower_deadlines", changes.clock_bounds(), |out, (key, time)| {
+        _ = out.int(key).int(time)
+    });
     execute(&mut sql, "save_progress", changes.caught_up.values(), |out, row| {
         out.int(row.game)
             .int(row.version)
@@ -80,7 +93,7 @@ pub(super) fn script(changes: &Changes) -> String {
     execute(&mut sql, "save_games", changes.games.values(), |out, row: &GameRow| {
         out.int(row.game).text(Some(&row.game_id)).int(row.status).int(row.version);
         out.int(row.last_position).int(row.eliminated).int(row.winning_line).int(row.active_time);
-        out.int(row.deadline).int(row.bot_turn_time).int(row.checksum);
+        out.int(row.deadline).int(row.bot_turn_time).int(row.has_clock).int(row.checksum);
     });
     execute(&mut sql, "save_tags", &changes.tags, |out, ((game, tag), &status)| {
         out.int(*game).text(Some(tag)).int(status);
@@ -94,7 +107,7 @@ pub(super) fn script(changes: &Changes) -> String {
         execute(&mut sql, name, keys, |out, &key| _ = out.int(key));
     }
     execute(&mut sql, "save_head", changes.head, |out, head| {
-        _ = out.int(head.position).int(head.checksum)
+        _ = out.int(head.position).int(head.alive_time).int(head.checksum)
     });
     sql
 }

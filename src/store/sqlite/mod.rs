@@ -116,6 +116,10 @@ impl Store for Database {
         MOST_LAG_EVENTS
     }
 
+    fn was_alone(&self) -> bool {
+        true
+    }
+
     async fn listen(&self, _: &(dyn Fn() + Sync)) {}
 
     /// The last connection folds the WAL into the database and removes it, if it may write.

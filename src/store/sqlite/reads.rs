@@ -7,13 +7,13 @@ use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, query::QueryAs, sqlite::
 use super::writes;
 use crate::{
     engine::Time,
-    log::{Position, Row},
+    log::{OutageRow, Position, Row},
     store::{
         changes::Changes,
         contract::{Named, Page, Tables},
         derived::{GameRow, HeadRow},
         error::{Result, StoreError},
-        queries::{Due, DueGame, ENDS, GAME_COLUMNS, GameFilter, STRAYS},
+        queries::{Due, DueGame, ENDS, GAME_COLUMNS, GameFilter, STRAYS, outage_row},
         schema,
     },
 };
@@ -68,15 +68,20 @@ impl Tables for Session {
     }
 
     async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)> {
-        let (position, checksum, event, lost): (Option<i64>, _, Option<i64>, _) =
+        let (position, alive_time, checksum, event, lost): (Option<i64>, _, _, Option<i64>, _) =
             sqlx::query_as(self.sql(ENDS)).fetch_one(&mut *self.link).await?;
-        let head = position.map(|position| HeadRow { position, checksum });
+        let head = position.map(|position| HeadRow { position, alive_time, checksum });
         Ok((head, Position(event.max(lost).unwrap_or(0))))
     }
 
     async fn lost_positions(&mut self) -> Result<Vec<(i64, i64)>> {
         let query = sqlx::query_as("SELECT * FROM lost_positions ORDER BY 1");
         Ok(query.fetch_all(&mut *self.link).await?)
+    }
+
+    async fn outages(&mut self) -> Result<Vec<OutageRow>> {
+        let query = sqlx::query_as(self.sql("SELECT * FROM outages ORDER BY number"));
+        Ok(query.fetch_all(&mut *self.link).await?.into_iter().map(outage_row).collect())
     }
 
     async fn page_after(&mut self, after: Position, limit: usize) -> Result<Page> {

@@ -17,12 +17,14 @@ const JOINED_ROWS: usize = 8;
 const SAVE_PROGRESS: &str = "UPDATE games SET version = new.column2, last_position = new.column3,
     eliminated = new.column4, checksum = new.column5 FROM ({rows}) AS new
     WHERE game = new.column1 AND checksum IS NOT NULL";
+const LOWER_DEADLINES: &str = "UPDATE games SET deadline = new.column2 FROM ({rows}) AS new
+    WHERE game = new.column1 AND deadline > new.column2";
 const SAVE_GAMES: &str = "INSERT INTO games {rows} ON CONFLICT (game) DO UPDATE SET
     status = excluded.status, version = excluded.version, last_position = excluded.last_position,
     eliminated = excluded.eliminated, winning_line = excluded.winning_line,
     active_time = excluded.active_time, deadline = excluded.deadline,
-    bot_turn_time = excluded.bot_turn_time, checksum = excluded.checksum
-    WHERE checksum IS NOT NULL";
+    bot_turn_time = excluded.bot_turn_time, has_clock = excluded.has_clock,
+    checksum = excluded.checksum WHERE checksum IS NOT NULL";
 const SAVE_TAGS: &str =
     "INSERT INTO game_tags {rows} ON CONFLICT (game, tag) DO UPDATE SET status = excluded.status";
 
@@ -69,6 +71,12 @@ impl Script {
         self.rows("INSERT INTO lost_positions {rows}", ranges, 2, |values, (first, last)| {
             values.put(first).put(last);
         });
+        self.rows("INSERT INTO outages {rows}", changes.outages.iter(), 4, |values, row| {
+            values.put(row.number).put(row.after_position).put(row.start_us).put(row.end_us);
+        });
+        self.rows(LOWER_DEADLINES, changes.clock_bounds().into_iter(), 2, |values, (key, time)| {
+            values.put(key).put(time);
+        });
         self.rows(SAVE_PROGRESS, changes.caught_up.values(), 5, |values, row| {
             values
                 .put(row.game)
@@ -77,10 +85,15 @@ impl Script {
                 .put(row.eliminated)
                 .put(row.checksum);
         });
-        self.rows(SAVE_GAMES, changes.games.values(), 11, |values, row: &GameRow| {
+        self.rows(SAVE_GAMES, changes.games.values(), 12, |values, row: &GameRow| {
             values.put(row.game).put(&row.game_id).put(row.status).put(row.version);
             values.put(row.last_position).put(row.eliminated).put(row.winning_line);
-            values.put(row.active_time).put(row.deadline).put(row.bot_turn_time).put(row.checksum);
+            values
+                .put(row.active_time)
+                .put(row.deadline)
+                .put(row.bot_turn_time)
+                .put(row.has_clock)
+                .put(row.checksum);
         });
         self.rows(SAVE_TAGS, changes.tags.iter(), 3, |values, ((game, tag), status)| {
             values.put(game).put(tag).put(status);
@@ -95,8 +108,9 @@ impl Script {
         }
         if let Some(head) = changes.head {
             // SQLite skips an update that leaves the row as it was, and a probe must reach the disk.
-            self.add("DELETE FROM head; INSERT INTO head VALUES (1, ?, ?)")
+            self.add("DELETE FROM head; INSERT INTO head VALUES (1, ?, ?, ?)")
                 .put(head.position)
+                .put(head.alive_time)
                 .put(head.checksum);
         }
         self

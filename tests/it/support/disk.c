@@ -8,6 +8,8 @@
 //   full        makes every write fail with ENOSPC.
 //   stall       holds up every sync while it exists, and gets a byte when one waits.
 //   careless    makes a sync of the WAL report success and keep nothing.
+//   ahead       puts the system clock an hour ahead.
+//   behind      puts it an hour back.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +21,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef char Path[PATH_MAX];
@@ -116,4 +119,14 @@ int unlink(const char *path) {
     const char *name = live_name(path);
     if (name) unlinkat(AT_FDCWD, on_disk(copy, "synced/", name), 0);
     return unlinkat(AT_FDCWD, path, 0);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME) {
+        Path flag;
+        if (access(on_disk(flag, "", "ahead"), F_OK) == 0) time->tv_sec += 3600;
+        if (access(on_disk(flag, "", "behind"), F_OK) == 0) time->tv_sec -= 3600;
+    }
+    return result;
 }

@@ -154,7 +154,8 @@ async fn follow(clients: Vec<Client>, record: Arc<Mutex<Record>>) {
     let mut after_position = 0;
     for mut client in clients.into_iter().cycle() {
         let read = async {
-            let request = WatchEventsRequest { after_position, from_now: false };
+            let request =
+                WatchEventsRequest { after_position, from_now: false, ..Default::default() };
             let mut feed = client.watch_events(request).await?.into_inner();
             for _ in 0..20 {
                 let message = feed.message().await?.expect("the feed has no end");

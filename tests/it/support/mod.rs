@@ -5,6 +5,8 @@ mod calls;
 pub mod cluster;
 pub mod data;
 mod database;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub mod disk;
 mod examples;
 pub mod load;
 pub mod proxy;

@@ -22,6 +22,16 @@ pub fn between(id: &str, users: &[&str]) -> CreateGameRequest {
     CreateGameRequest { players: users.iter().map(seat).collect(), ..classic(id) }
 }
 
+pub fn seconds(seconds: i64) -> Option<prost_types::Duration> {
+    Some(prost_types::Duration { seconds, nanos: 0 })
+}
+
+/// A classic game in which each player has this many seconds.
+pub fn on_clock(id: &str, bank: i64) -> CreateGameRequest {
+    let time_control = Some(TimeControl { initial: seconds(bank), ..Default::default() });
+    CreateGameRequest { time_control, ..classic(id) }
+}
+
 /// The largest board, the most players, and the longest id, symbols and user ids.
 pub fn largest(number: usize) -> CreateGameRequest {
     let mut game = between(&format!("{number:064}"), &[""; 16]);
@@ -50,12 +60,14 @@ pub async fn play_all(client: &mut Client, moves: impl IntoIterator<Item = MoveR
 }
 
 pub async fn resign(client: &mut Client, id: &str, player: i32) -> Result<Game, Status> {
-    let reply = client.resign(ResignRequest { game_id: id.into(), player }).await?;
+    let reply =
+        client.resign(ResignRequest { game_id: id.into(), player, expected_version: None }).await?;
     Ok(reply.into_inner().game.unwrap())
 }
 
 pub async fn abort(client: &mut Client, id: &str) -> Result<Game, Status> {
-    let reply = client.abort_game(AbortGameRequest { game_id: id.into() }).await?;
+    let reply =
+        client.abort_game(AbortGameRequest { game_id: id.into(), expected_version: None }).await?;
     Ok(reply.into_inner().game.unwrap())
 }
 
@@ -83,7 +95,7 @@ pub async fn watch_feed(
     client: &mut Client,
     after_position: i64,
 ) -> Result<Streaming<WatchEventsResponse>, Status> {
-    let request = WatchEventsRequest { after_position, from_now: false };
+    let request = WatchEventsRequest { after_position, from_now: false, ..Default::default() };
     let mut feed = client.watch_events(request).await?.into_inner();
     let first = next(&mut feed).await?.unwrap();
     assert_eq!(first, WatchEventsResponse { events: Vec::new(), position: after_position });

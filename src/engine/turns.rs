@@ -1,0 +1,142 @@
+//! Whose turn comes next, and until when.
+
+use std::sync::Arc;
+
+use super::{
+    clocks::Clocks,
+    event::{EndReason, Standing, Status},
+    game::Game,
+    outage::Outages,
+    player::PlayerId,
+    rules::Rules,
+    time::Time,
+};
+
+/// What the rules are told about time.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment<'a> {
+    pub now: Time,
+    pub outages: &'a Outages,
+}
+
+impl Moment<'static> {
+    /// With no outage behind it.
+    pub fn at(now: Time) -> Self {
+        static NONE: Outages = Outages(Vec::new());
+        Self { now, outages: &NONE }
+    }
+}
+
+impl Standing {
+    /// The deadline as it is now. The stored one knows only the outages before its event.
+    pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
+        match (&self.clocks, rules.time_control()) {
+            (Some(clocks), Some(control)) => {
+                Some(clocks.deadline(control, self.next_player?, outages))
+            }
+            _ => self.deadline,
+        }
+    }
+
+    fn turn_from(moment: Moment, player: PlayerId, rules: &Rules, clocks: Option<Clocks>) -> Self {
+        let deadline = rules.move_timeout().map(|timeout| moment.now.plus(timeout));
+        let turn = Self { clocks: clocks.map(Arc::new), ..Self::turn(player, deadline) };
+        Self { deadline: turn.current_deadline(rules, moment.outages), ..turn }
+    }
+}
+
+impl Game {
+    /// Starts a game on an empty board.
+    pub fn new(rules: Rules) -> Self {
+        Self::start(rules, Moment::at(Time::default()))
+    }
+
+    pub(crate) fn start(rules: Rules, moment: Moment) -> Self {
+        let turn = || moment.outages.start_turn(moment.now);
+        let clocks =
+            rules.time_control().map(|control| Clocks::new(control, rules.players().len(), turn()));
+        let standing = Standing::turn_from(moment, rules.first_player(), &rules, clocks);
+        Self::empty(rules, moment.now, standing)
+    }
+
+    pub(crate) fn has_running_clock(&self) -> bool {
+        self.standing().clocks.is_some() && !self.standing().is_over()
+    }
+
+    pub(crate) fn deadline(&self, outages: &Outages) -> Option<Time> {
+        self.standing().current_deadline(self.rules(), outages)
+    }
+
+    /// A time before which nobody runs out, whatever moves are made from `now` on. Only a system
+    /// clock that goes back can bring a deadline before it.
+    pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {
+        let clocks = self.standing().clocks.as_ref().zip(self.rules().time_control());
+        let Some((clocks, control)) = clocks else { return deadline };
+        let shortest = clocks.shortest_turn(control, |seat| self.eliminated() >> seat & 1 == 0);
+        deadline.min(now.max(self.update_time()).plus(shortest))
+    }
+
+    /// The first player after this one who is still in the game.
+    pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
+        let count = self.rules().players().len();
+        let mut next = player.following(count);
+        while next != player && self.is_eliminated(next) {
+            next = next.following(count);
+        }
+        next
+    }
+
+    /// Where the game stands once `player` is out.
+    pub(super) fn without(&self, player: PlayerId, reason: EndReason, moment: Moment) -> Standing {
+        let next = self.player_after(player);
+        if self.player_after(next) == player {
+            self.ended(Status::Won, Some(next), reason, moment)
+        } else if self.standing().next_player == Some(player) {
+            self.turn_after(player, false, moment)
+        } else {
+            Standing { deadline: self.deadline(moment.outages), ..self.standing().clone() }
+        }
+    }
+
+    pub(super) fn turn_after(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
+        let clocks = self.clocks_after_turn(has_moved, moment);
+        Standing::turn_from(moment, self.player_after(player), self.rules(), clocks)
+    }
+
+    pub(super) fn ended(
+        &self,
+        status: Status,
+        winner: Option<PlayerId>,
+        reason: EndReason,
+        moment: Moment,
+    ) -> Standing {
+        let has_moved = matches!(reason, EndReason::Line | EndReason::BoardFull);
+        let clocks = self.clocks_after_turn(has_moved, moment).map(Arc::new);
+        Standing {
+            status,
+            winner,
+            next_player: None,
+            end_reason: Some(reason),
+            deadline: None,
+            clocks,
+        }
+    }
+
+    fn clocks_after_turn(
+        &self,
+        has_moved: bool,
+        Moment { now, outages }: Moment,
+    ) -> Option<Clocks> {
+        let mut clocks = Clocks::clone(self.standing().clocks.as_ref()?);
+        if !self.is_in_opening() {
+            clocks.end_turn(
+                self.rules().time_control()?,
+                self.standing().next_player?,
+                has_moved,
+                now,
+                outages,
+            );
+        }
+        Some(Clocks { turn: outages.start_turn(now), ..clocks })
+    }
+}
