@@ -27,8 +27,10 @@ services:
       - POSTGRES_USER=tictactoe
       # Read once, when the volume is new. No port of this service is published.
       - POSTGRES_PASSWORD=${POSTGRES_PASSWORD:-tictactoe}
+      # The image's own default differs by version, and from 18 on lies outside the old mount.
+      - PGDATA=/pgdata
     volumes:
-      - postgres:/var/lib/postgresql/data
+      - postgres:/pgdata
     healthcheck:
       # Over TCP, which stays closed while the image sets up a new database.
       test: ["CMD", "pg_isready", "--host=127.0.0.1", "--username=tictactoe"]

@@ -26,7 +26,7 @@ make_postgres_stand_in() {
   cp --parents -rL -t "$root" "${files[@]}" /usr/share/zoneinfo/UTC \
     "/usr/share/postgresql/$(basename "${programs%/bin}")"
   install -D scripts/lib/postgres-shim.sh "$root/bin/entrypoint"
-  install -d -m 777 "$root/var/lib/postgresql/data"
+  install -d -m 777 "$root/pgdata"
   echo 'postgres:x:999:999::/:/bin/sh' >"$root/etc/passwd"
   export POSTGRES_IMAGE=$project-postgres
   import_image "$root" "$POSTGRES_IMAGE" --change "ENV PATH=$programs:/bin" \

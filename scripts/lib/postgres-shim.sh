@@ -1,8 +1,8 @@
 #!/bin/sh
-# The entry point of the stand-in PostgreSQL image. It reads the official image's two variables.
+# The entry point of the stand-in PostgreSQL image. It reads the official image's variables.
 set -eu
 
-export PGDATA=/var/lib/postgresql/data/cluster
+export PGDATA="$PGDATA/cluster"
 if [ ! -d "$PGDATA" ]; then
   echo "$POSTGRES_PASSWORD" >/tmp/password
   initdb -U "$POSTGRES_USER" --pwfile=/tmp/password --auth=scram-sha-256 --no-sync -E UTF8

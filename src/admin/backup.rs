@@ -1,13 +1,14 @@
-//! Copies of a SQLite database. Each is made under a scratch name, synced, and then renamed.
+//! Copies of a SQLite database.
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail, ensure};
 
+use super::scratch::{Scratch, remove_beside};
 use crate::{
     engine::Time,
     log::Position,
@@ -15,7 +16,7 @@ use crate::{
         self, Access, Changes, Lane, Location, Progress, Store,
         sqlite::{
             self,
-            files::{beside, lock, prepare, sync_folder_of},
+            files::{beside, lock, mode_of, owner_of, prepare},
         },
     },
 };
@@ -27,22 +28,17 @@ pub(crate) struct Restored {
     pub replaced: Option<PathBuf>,
 }
 
-/// A database that is removed again unless it gets its final name.
-struct Scratch(PathBuf);
-
 /// Writes a consistent copy, also while a server runs.
 pub(crate) async fn backup(location: &Location, to: &Path) -> anyhow::Result<()> {
     let Location::Sqlite(path) = location else {
         bail!("backup copies SQLite; for PostgreSQL use `tictactoe export` or pg_dump");
     };
-    let to = prepare(to)?;
-    ensure!(!to.exists(), "{} exists already; name a new file", to.display());
-    let scratch = Scratch::beside(&to);
-    let name = scratch.0.to_str().context("the file's name must be UTF-8")?;
+    let scratch = Scratch::for_copy(location, to)?;
+    let name = scratch.path.to_str().context("the file's name must be UTF-8")?;
     sqlite::copy(path, name)
         .await
         .with_context(|| format!("cannot copy the database {location}"))?;
-    Ok(scratch.rename(&to)?)
+    Ok(scratch.keep()?)
 }
 
 /// Puts a backup in place, and moves the next position past any that the lost part can have used.
@@ -68,17 +64,23 @@ pub(crate) async fn restore(
         );
     }
 
-    let scratch = Scratch::beside(&path);
-    // Not `fs::copy`, which would also copy a backup's read-only mode.
-    io::copy(&mut File::open(from)?, &mut File::create(&scratch.0)?)?;
+    // The server must be able to write it, whoever restores, and even if the backup is read-only.
+    let mode = mode_of(&fs::metadata(&path).or_else(|_| fs::metadata(from))?) | 0o600;
+    let mut scratch = Scratch::new(&path, &owner_of(&path)?, mode)?;
+    let mut backup = File::open(from)?;
+    while io::copy(&mut (&mut backup).take(64 << 20), &mut scratch.file)? > 0 {
+        // Lets a signal in.
+        tokio::task::yield_now().await;
+    }
     // In case the clock was set back.
     let resume = now.max(Time(readable_head(location).await.unwrap_or_default().0));
-    let store = store::open(&Location::Sqlite(scratch.0.clone()), Access::Write, progress).await?;
+    let store =
+        store::open(&Location::Sqlite(scratch.path.clone()), Access::Write, progress).await?;
     let intact = skip_to(&*store, resume).await;
     store.close().await;
     let intact = intact?;
     ensure!(
-        !beside(&scratch.0, "-wal").exists(),
+        !beside(&scratch.path, "-wal").exists(),
         "the copy could not be completed; is the disk full?"
     );
 
@@ -87,7 +89,7 @@ pub(crate) async fn restore(
         fs::hard_link(&path, replaced).or_else(|_| fs::copy(&path, replaced).map(drop))?;
     }
     remove_beside(&path, &["-wal", "-shm", "-journal"]);
-    scratch.rename(&path)?;
+    scratch.keep()?;
     Ok(Restored { intact, replaced })
 }
 
@@ -115,27 +117,4 @@ async fn readable_head(location: &Location) -> Option<Position> {
     let head = async { store.reader(Lane::Callers).await?.head().await }.await;
     store.close().await;
     head.ok()
-}
-
-impl Scratch {
-    fn beside(path: &Path) -> Self {
-        Self(beside(path, &format!(".partial-{}", uuid::Uuid::now_v7().simple())))
-    }
-
-    fn rename(self, to: &Path) -> io::Result<()> {
-        File::options().write(true).open(&self.0)?.sync_all()?;
-        fs::rename(&self.0, to)?;
-        sync_folder_of(to)
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        remove_beside(&self.0, &["", "-wal", "-shm", "-journal", ".lock"]);
-    }
-}
-
-/// Most of these files do not exist.
-fn remove_beside(path: &Path, suffixes: &[&str]) {
-    suffixes.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
 }

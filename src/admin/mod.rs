@@ -3,6 +3,7 @@
 mod backup;
 mod export;
 mod import;
+mod scratch;
 mod verify;
 
 use anyhow::anyhow;

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use super::{database::Database, progress_bar};
+use super::{database::Database, progress_bar, signals::until_signal};
 use crate::{
     admin,
     service::{Clock, SystemClock},
@@ -72,7 +72,8 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Backup { database, to } => {
             let location = database.location()?;
-            with_progress(async |_: Progress| admin::backup(&location, &to).await).await?;
+            until_signal(with_progress(async |_: Progress| admin::backup(&location, &to).await))
+                .await?;
             println!("wrote {}", to.display());
         }
         Command::Restore { from, database } => {
@@ -80,7 +81,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             let restore = async |progress: Progress| {
                 admin::restore(&from, &location, SystemClock.now(), progress).await
             };
-            let restored = with_progress(restore).await;
+            let restored = until_signal(with_progress(restore)).await;
             let restored = restored
                 .with_context(|| format!("cannot restore {} to {location}", from.display()))?;
             println!(

@@ -10,6 +10,7 @@ mod play;
 mod remote;
 mod screen;
 mod serve;
+mod signals;
 mod watch;
 
 use std::{process::ExitCode, time::Duration};

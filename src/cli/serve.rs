@@ -1,6 +1,6 @@
-//! `tictactoe serve`: its flags, and the signals that end it.
+//! `tictactoe serve`: its flags.
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use bytesize::ByteSize;
@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::{database::Database, span, spare_cores};
+use super::{database::Database, signals::shutdown_signal, span, spare_cores};
 use crate::{
     grpc::{Access, ApiKey},
     server::{self, Config, Limits, tls},
@@ -165,23 +165,4 @@ impl AccessArgs {
 
 fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=100_000_000)
-}
-
-/// Listens from now on, so that a signal during start-up is not lost.
-#[cfg(unix)]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -40,7 +40,15 @@ pub(crate) async fn serve(
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let Config { database, access, guard, tls, limits, service, tracer } = config;
-    let store = store::open(&database, store::Access::Write, &log_progress).await;
+    let mut shutdown = std::pin::pin!(shutdown);
+    // Each step of opening and upgrading is a transaction, so it can be left at any point.
+    let store = tokio::select! {
+        store = store::open(&database, store::Access::Write, &log_progress) => store,
+        () = &mut shutdown => {
+            tracing::info!("shutting down before the database was open");
+            return Ok(());
+        }
+    };
     let store = store.with_context(|| format!("cannot use the database {database}"))?;
 
     let address = listener.local_addr()?;

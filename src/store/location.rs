@@ -1,8 +1,14 @@
 //! What `--database` names.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use sqlx::{postgres::PgConnectOptions, sqlite::SqliteConnectOptions};
+
+use super::postgres::url;
 
 /// Shows itself without the password, and has no `Debug`, which would not.
 #[derive(Clone)]
@@ -13,32 +19,37 @@ pub(crate) enum Location {
 
 impl FromStr for Location {
     /// Never quotes the text, which may hold a password.
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let path = match text.split_once(':') {
             Some(("postgres" | "postgresql", _)) => {
+                return Ok(Self::Postgres(Box::new(url::parse(text)?)));
+            }
+            _ if text.contains(":memory:") || text.contains("mode=memory") => {
+                return Err("must be a file: memory does not survive a crash".into());
+            }
+            Some(("sqlite", rest)) => {
                 let options =
-                    text.parse().ok().filter(|options| hides_password(text, options)).ok_or(
-                        "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
-                     percent-encode any special characters in the password",
-                    )?;
-                return Ok(Self::Postgres(Box::new(options)));
+                    rest.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+                let is_idle = |it: &str| {
+                    ["", "mode=rw", "mode=rwc"].contains(&it) || it.starts_with("cache=")
+                };
+                if let Some(option) = options.into_iter().find(|it| !is_idle(it)) {
+                    return Err(format!("has the option {option:?}, which is not supported"));
+                }
+                let options = SqliteConnectOptions::from_str(text);
+                options.map_err(|_| "is not a valid sqlite: URL")?.get_filename().to_owned()
             }
-            Some(("sqlite", _)) if !is_in_memory(text) => SqliteConnectOptions::from_str(text)
-                .map_err(|_| "is not a valid sqlite: URL")?
-                .get_filename()
-                .to_owned(),
-            _ if is_in_memory(text) => {
-                return Err("must be a file: memory does not survive a crash");
-            }
-            _ if text.contains("://") || text.contains("password=") => {
-                return Err("must be a file path, a sqlite: URL or a postgres:// URL");
+            _ if text.contains("://") || text.contains("password=") || is_keyword_list(text) => {
+                return Err(
+                    "must be a file path, a sqlite: URL or postgres://USER@HOST:PORT/NAME".into()
+                );
             }
             _ => PathBuf::from(text),
         };
         if path.as_os_str().is_empty() {
-            return Err("must not be empty");
+            return Err("must not be empty".into());
         }
         Ok(Self::Sqlite(path))
     }
@@ -52,7 +63,9 @@ impl fmt::Display for Location {
                 formatter,
                 "postgres://{}@{}:{}/{}",
                 options.get_username(),
-                options.get_host(),
+                options
+                    .get_socket()
+                    .map_or(options.get_host().into(), |socket| socket.to_string_lossy()),
                 options.get_port(),
                 options.get_database().unwrap_or_default()
             ),
@@ -60,11 +73,10 @@ impl fmt::Display for Location {
     }
 }
 
-/// A slash too many or too few makes part of the password the database's name, which is shown.
-fn hides_password(url: &str, options: &PgConnectOptions) -> bool {
-    url.contains("://") && !options.get_database().is_some_and(|name| name.contains('@'))
-}
-
-fn is_in_memory(text: &str) -> bool {
-    text.contains(":memory:") || text.contains("mode=memory")
+/// Such as `host=db dbname=games`, unless a database of that name is there already.
+fn is_keyword_list(text: &str) -> bool {
+    const KEYWORDS: [&str; 9] =
+        ["host", "hostaddr", "port", "dbname", "user", "sslmode", "service", "server", "database"];
+    let first = text.split_once('=').map(|(name, _)| name.trim().to_ascii_lowercase());
+    first.is_some_and(|name| KEYWORDS.contains(&name.as_str())) && !Path::new(text).exists()
 }

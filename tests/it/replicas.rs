@@ -168,7 +168,7 @@ async fn tls_to_postgres_is_verified_and_the_password_reaches_no_log() {
         (url.replace("127.0.0.1", "localhost"), "certificate"),
         (format!("{url}&sslmode=disable"), "no encryption"),
         (url.replace(PASSWORD, &format!("{PASSWORD}-2")), "password authentication failed"),
-        (format!("{without_password}&pasword={PASSWORD}"), "password authentication failed"),
+        (format!("{without_password}&pasword={PASSWORD}"), "option pasword"),
         (url.replace(PASSWORD, &format!("{PASSWORD}/")), "percent-encode"),
         (url.replace("://", ":/"), "percent-encode"),
         (url.replace("://", ":///"), "percent-encode"),

@@ -1,14 +1,13 @@
 //! Appends under the lock on the row of `head`: one round trip to claim, and one to commit.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use async_trait::async_trait;
-use sqlx::{
-    AssertSqlSafe, PgConnection, Row,
-    postgres::{PgConnectOptions, PgRow},
-};
+use sqlx::{AssertSqlSafe, PgConnection, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connect::{self, PATIENCE, within},
+    connect::{BEHIND, Connector, PATIENCE, within},
     writes,
 };
 use crate::{
@@ -29,27 +28,32 @@ const CLAIM: &str = "
     SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL tcp_user_timeout = '3s';
     SET LOCAL lock_timeout = '5s'; SET LOCAL statement_timeout = '6s';
     SET LOCAL plan_cache_mode = force_generic_plan;
+    SELECT CASE current_setting('synchronous_commit')
+        WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
     EXECUTE lock_head; EXECUTE read_tip";
 
 pub(super) struct Writer {
-    options: PgConnectOptions,
+    connector: Connector,
     writing: Mutex<Option<PgConnection>>,
     /// So that a read waits for no commit.
     reading: Mutex<Option<PgConnection>>,
 }
 
 impl Writer {
-    pub fn new(options: PgConnectOptions) -> Self {
-        Self { options, writing: Mutex::new(None), reading: Mutex::new(None) }
+    pub fn new(connector: Connector) -> Self {
+        // After a failure the writer starts from what the primary holds, even if a failover lost writes.
+        connector.seen.store(0, SeqCst);
+        Self { connector, writing: Mutex::new(None), reading: Mutex::new(None) }
     }
 
     async fn tip(&self, slot: &Mutex<Option<PgConnection>>, sql: &str) -> Result<Option<Tip>> {
         let mut slot = slot.lock().await;
         if slot.is_none() {
-            *slot = Some(connect::single(&self.options, writes::PREPARE).await?);
+            *slot = Some(self.connector.single(writes::PREPARE).await?);
         }
         let unfit = |problem: &str| StoreError::Unfit(problem.into());
-        let row = run(&mut slot, sql.into()).await?.pop();
+        let seen = self.connector.seen.load(SeqCst);
+        let row = run(&mut slot, sql.into()).await?.pop().filter(|row| row.len() > 1);
         let row = row.ok_or_else(|| unfit("`head` has no row; run `tictactoe rebuild`"))?;
         let head = HeadRow {
             position: row.try_get("position")?,
@@ -62,6 +66,10 @@ impl Writer {
         if !head.is_intact() {
             return Err(unfit("the row of `head` is wrong; run `tictactoe rebuild`"));
         }
+        if head.position < seen {
+            return Err(unfit(BEHIND));
+        }
+        self.connector.seen.fetch_max(head.position, SeqCst);
         let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);
         Ok(Some(Tip { head, outages, now: Time(row.try_get("now")?) }))
     }
@@ -80,7 +88,9 @@ impl Appender for Writer {
     async fn commit(&self, changes: &Changes) -> Result<()> {
         let mut slot = self.writing.lock().await;
         let notify = if changes.is_empty() { "" } else { "NOTIFY tictactoe;" };
-        run(&mut slot, format!("{}{notify} COMMIT", writes::script(changes))).await.map(drop)
+        run(&mut slot, format!("{}{notify} COMMIT", writes::script(changes))).await?;
+        self.connector.seen.fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
+        Ok(())
     }
 }
 

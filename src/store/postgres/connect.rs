@@ -1,45 +1,94 @@
-//! Connections, and how long to wait for them.
+//! Connections, and the checks that they lead to the database that holds the log.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use sqlx::{
     ConnectOptions, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
-use crate::store::error::{Result, StoreError};
+use crate::store::{
+    error::{Result, StoreError},
+    schema::Access,
+};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
 pub(super) const PATIENCE: Duration = Duration::from_secs(8);
+pub(super) const BEHIND: &str =
+    "the address led to a standby, or to a server that is behind the log";
 
 /// Every statement here is meant to use an index. A plan cached while the tables were empty would
-/// scan them instead.
+/// scan them instead. And a connection that is kept for the next move must not be closed as idle.
 const SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
-    SELECT CASE current_setting('synchronous_commit')
-        WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END";
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
 
-pub(super) fn pool(options: &PgConnectOptions, size: u32) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(CONNECT_TIMEOUT)
-        .after_connect(|link, _| Box::pin(set_up(link)))
-        .connect_lazy_with(options.clone())
+/// Lifts, for this transaction, the limits that a role may have for ordinary queries.
+pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN
+    ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')";
+
+#[derive(Clone)]
+pub(super) struct Connector {
+    pub options: PgConnectOptions,
+    access: Access,
+    /// The last position that this process has seen committed.
+    pub seen: Arc<AtomicI64>,
 }
 
-/// A connection outside any pool, which closes at once when it is dropped.
-pub(super) async fn single(
-    options: &PgConnectOptions,
-    script: &'static str,
-) -> Result<PgConnection> {
-    within(CONNECT_TIMEOUT, async {
-        let mut link = options.connect().await?;
-        set_up(&mut link).await?;
-        sqlx::raw_sql(script).execute(&mut link).await?;
-        Ok(link)
-    })
-    .await
+impl Connector {
+    pub fn new(options: PgConnectOptions, access: Access) -> Self {
+        Self { options, access, seen: Arc::default() }
+    }
+
+    /// It checks each connection as it hands it out, in the round trip that a ping would take.
+    pub fn pool(&self, size: u32) -> PgPool {
+        let (for_new, for_idle) = (self.clone(), self.clone());
+        PgPoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .test_before_acquire(false)
+            .after_connect(move |link, _| Box::pin(for_new.clone().set_up(link)))
+            .before_acquire(move |link, _| Box::pin(for_idle.clone().is_current(link)))
+            .connect_lazy_with(self.options.clone())
+    }
+
+    /// A connection outside any pool, which closes at once when it is dropped.
+    pub async fn single(&self, script: &'static str) -> Result<PgConnection> {
+        within(CONNECT_TIMEOUT, async {
+            let mut link = self.options.connect().await?;
+            self.clone().set_up(&mut link).await?;
+            sqlx::raw_sql(script).execute(&mut link).await?;
+            Ok(link)
+        })
+        .await
+    }
+
+    async fn set_up(self, link: &mut PgConnection) -> sqlx::Result<()> {
+        sqlx::raw_sql(SETTINGS).execute(&mut *link).await?;
+        if self.is_current(link).await? {
+            Ok(())
+        } else {
+            Err(sqlx::Error::Configuration(BEHIND.into()))
+        }
+    }
+
+    /// An address may point at a standby for a moment, and a connection outlives that moment.
+    async fn is_current(self, link: &mut PgConnection) -> sqlx::Result<bool> {
+        // `verify` and `export` see one moment of whichever server they are given.
+        if self.access == Access::Read {
+            return Ok(true);
+        }
+        let sql =
+            "SELECT NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM head WHERE position < $1)";
+        sqlx::query_scalar(sql).bind(self.seen.load(SeqCst)).fetch_one(link).await
+    }
 }
 
 pub(super) async fn within<T>(
@@ -47,8 +96,4 @@ pub(super) async fn within<T>(
     call: impl Future<Output = sqlx::Result<T>>,
 ) -> Result<T> {
     Ok(tokio::time::timeout(limit, call).await.map_err(|_| StoreError::Timeout)??)
-}
-
-async fn set_up(link: &mut PgConnection) -> sqlx::Result<()> {
-    sqlx::raw_sql(SETTINGS).execute(link).await.map(drop)
 }

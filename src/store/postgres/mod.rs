@@ -2,32 +2,35 @@
 
 mod appender;
 mod connect;
+mod migrate;
 mod reads;
+pub(super) mod url;
 mod writes;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sqlx::{
-    ConnectOptions, Connection, PgPool,
+    ConnectOptions, PgPool,
     postgres::{PgConnectOptions, PgListener},
 };
 use tokio::time::timeout;
 
 use self::{
-    connect::{CONNECT_TIMEOUT, PATIENCE, within},
+    connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, PATIENCE, within},
+    migrate::migrate,
     reads::Session,
 };
 use super::{
     contract::{Appender, Lane, Link, Store},
     error::{OpenError, Result},
-    schema::{self, Access, FORMAT},
+    schema::Access,
 };
 
 const LISTENER_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Database {
-    options: PgConnectOptions,
+    connector: Connector,
     callers: PgPool,
     service: PgPool,
     format: i64,
@@ -45,8 +48,14 @@ impl Database {
             options = options.application_name("tictactoe");
         }
         let (format, was_alone) = migrate(&options, access).await?;
-        let pool = || connect::pool(&options, 3);
-        Ok(Self { callers: pool(), service: pool(), options, format, was_alone })
+        let connector = Connector::new(options, access);
+        Ok(Self {
+            callers: connector.pool(3),
+            service: connector.pool(3),
+            connector,
+            format,
+            was_alone,
+        })
     }
 
     /// For maintenance, whose statements take as long as the database is large.
@@ -62,7 +71,7 @@ impl Database {
 
     async fn relay_notifications(&self, wake: &(dyn Fn() + Sync)) -> Result<Infallible> {
         // A pool for each attempt, because a listener on a dead link keeps its place in one.
-        let mut listener = PgListener::connect_with(&connect::pool(&self.options, 1)).await?;
+        let mut listener = PgListener::connect_with(&self.connector.pool(1)).await?;
         // A replica that starts learns from this that another is serving.
         let serving =
             "SELECT pg_advisory_lock_shared(hashtext('tictactoe serving.' || current_schema()))";
@@ -82,7 +91,7 @@ impl Database {
 #[async_trait]
 impl Store for Database {
     fn appender(&self) -> Arc<dyn Appender> {
-        Arc::new(appender::Writer::new(self.options.clone()))
+        Arc::new(appender::Writer::new(self.connector.clone()))
     }
 
     async fn reader(&self, lane: Lane) -> Result<Link> {
@@ -95,12 +104,12 @@ impl Store for Database {
     }
 
     async fn snapshot(&self) -> Result<Link> {
-        self.begin(&["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"]).await
+        self.begin(&["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_LIMITS]).await
     }
 
     async fn exclusive(&self) -> Result<Link> {
-        let lock = "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE head IN EXCLUSIVE MODE";
-        self.begin(&[writes::PREPARE, lock]).await
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on";
+        self.begin(&[writes::PREPARE, begin, NO_LIMITS, "LOCK TABLE head IN EXCLUSIVE MODE"]).await
     }
 
     fn most_lag_events(&self) -> usize {
@@ -124,35 +133,4 @@ impl Store for Database {
         // A dead link cannot say goodbye, and need not.
         let _ = timeout(Duration::from_secs(1), all).await;
     }
-}
-
-/// One transaction under one lock, so that replicas can start together. Returns the format, and
-/// whether no replica is serving.
-async fn migrate(options: &PgConnectOptions, access: Access) -> Result<(i64, bool), OpenError> {
-    let mut link = within(3 * CONNECT_TIMEOUT, options.connect()).await?;
-    let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
-    let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
-                SET LOCAL client_min_messages = warning;
-                SELECT pg_advisory_xact_lock(hashtext('tictactoe.' || current_schema()))";
-    sqlx::raw_sql(lock).execute(&mut *transaction).await?;
-    let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
-    let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *transaction).await?;
-    let mut applied = Vec::new();
-    if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
-        applied = sqlx::query_as(schema::APPLIED).fetch_all(&mut *transaction).await?;
-    }
-    let mut migrator = schema::migrator([
-        include_str!("../../../migrations/postgres/0001_log.sql"),
-        include_str!("../../../migrations/postgres/0002_checked_tables.sql"),
-    ]);
-    let mut format = schema::check(&migrator, &tables, &applied, access)?;
-    if access == Access::Write && std::mem::replace(&mut format, FORMAT) < FORMAT {
-        migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
-    }
-    let alone =
-        "SELECT pg_try_advisory_xact_lock(hashtext('tictactoe serving.' || current_schema()))";
-    let is_alone = sqlx::query_scalar(alone).fetch_one(&mut *transaction).await?;
-    transaction.commit().await?;
-    link.close().await?;
-    Ok((format, is_alone))
 }

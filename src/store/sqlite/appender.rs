@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use sqlx::{Row, Sqlite, SqliteConnection, SqlitePool, pool::PoolConnection};
 use tokio::sync::Mutex;
 
-use super::{files::beside, writes};
+use super::{anchor::Anchor, files::beside, writes};
 use crate::store::{
     changes::Changes,
     contract::{Appender, Tip},
@@ -24,13 +25,21 @@ const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) struct Writer {
     pool: SqlitePool,
     wal: PathBuf,
+    anchor: Option<Arc<Anchor>>,
     /// With the time of the next look at the WAL.
     link: Mutex<Option<(PoolConnection<Sqlite>, Instant)>>,
 }
 
 impl Writer {
-    pub fn new(pool: SqlitePool, path: &Path) -> Self {
-        Self { pool, wal: beside(path, "-wal"), link: Mutex::new(None) }
+    pub fn new(pool: SqlitePool, path: &Path, anchor: Option<Arc<Anchor>>) -> Self {
+        Self { pool, wal: beside(path, "-wal"), anchor, link: Mutex::new(None) }
+    }
+
+    async fn check_files(&self) -> Result<()> {
+        match &self.anchor {
+            Some(anchor) => anchor.check().await,
+            None => Ok(()),
+        }
     }
 
     /// Waits briefly for readers once the WAL has grown past its limit. Returns when to look again.
@@ -56,7 +65,8 @@ impl Appender for Writer {
     }
 
     async fn latest(&self) -> Result<Option<Tip>> {
-        Ok(None)
+        // The writer also asks when it is idle, so health fails without a write.
+        self.check_files().await.map(|()| None)
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
@@ -67,6 +77,7 @@ impl Appender for Writer {
         let (link, next_wal_check) = match &mut *held {
             Some(held) => held,
             None => {
+                self.check_files().await?;
                 let mut link = self.pool.acquire().await?;
                 // It may be dropped in the middle of a transaction.
                 link.close_on_drop();
@@ -76,6 +87,8 @@ impl Appender for Writer {
         if Instant::now() >= *next_wal_check {
             *next_wal_check = self.trim_wal(link).await?;
         }
-        writes::commit(link, changes).await
+        writes::commit(link, changes).await?;
+        // After the sync, so that no moment is left in which a file could go unnoticed.
+        self.check_files().await
     }
 }

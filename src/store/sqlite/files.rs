@@ -1,7 +1,7 @@
 //! The database's files: their names, their lock, and making them durable.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File, Metadata, TryLockError},
     io,
     path::{Path, PathBuf},
 };
@@ -27,12 +27,50 @@ pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
 
 /// Locks a file of its own, because closing any handle on the database drops SQLite's locks.
 pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
-    let file = File::options().create(true).append(true).open(beside(path, ".lock"))?;
+    let name = beside(path, ".lock");
+    // One that root makes must not keep the server's own user out.
+    let file = match create_like(&name, &owner_of(path)?, 0o644) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => open_to_write(&name)?,
+        file => file?,
+    };
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(OpenError::InUse),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
+}
+
+/// The file, or if there is none, its folder.
+pub(crate) fn owner_of(path: &Path) -> io::Result<Metadata> {
+    fs::metadata(path).or_else(|_| fs::metadata(path.parent().unwrap_or(path)))
+}
+
+/// Makes a new file with this mode and the model's owner. If it cannot have that owner, it does not
+/// let in the group that it gets instead.
+pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file =
+        options.write(true).create_new(true).open(path).map_err(|error| named(path, error))?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+        let has_group = fchown(&file, None, Some(model.gid())).is_ok();
+        // Only root can give a file away. And some file systems have no modes.
+        let _ = fchown(&file, Some(model.uid()), None);
+        let _ = file.set_permissions(fs::Permissions::from_mode(
+            mode & if has_group { 0o666 } else { 0o606 },
+        ));
+    }
+    Ok(file)
+}
+
+pub(crate) fn mode_of(file: &Metadata) -> u32 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(file);
+    #[cfg(not(unix))]
+    0o666
 }
 
 pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -49,10 +87,18 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-/// A process killed between its write and its sync leaves a commit that SQLite will show.
-pub(super) fn sync_wal(path: &Path) -> io::Result<()> {
-    match File::options().write(true).open(beside(path, "-wal")) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        wal => wal?.sync_all(),
-    }
+/// SQLite opens a read-only file without complaint, and fails only at the first write.
+pub(super) fn check_writable(path: &Path) -> io::Result<()> {
+    let files = ["", "-wal", "-shm"].map(|suffix| beside(path, suffix));
+    files.iter().filter(|file| file.exists()).try_for_each(|file| open_to_write(file).map(drop))?;
+    // A process killed between its write and its sync leaves a commit that SQLite will show.
+    if files[1].exists() { open_to_write(&files[1])?.sync_all() } else { Ok(()) }
+}
+
+fn open_to_write(path: &Path) -> io::Result<File> {
+    File::options().write(true).open(path).map_err(|error| named(path, error))
+}
+
+fn named(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }

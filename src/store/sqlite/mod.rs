@@ -1,5 +1,6 @@
 //! A SQLite file in which every commit is durable, and which only one process writes.
 
+mod anchor;
 mod appender;
 pub(crate) mod files;
 mod reads;
@@ -20,7 +21,8 @@ use sqlx::{
 };
 
 use self::{
-    files::{beside, lock, prepare, sync_wal},
+    anchor::Anchor,
+    files::{beside, check_writable, lock, prepare},
     reads::Session,
 };
 use super::{
@@ -48,7 +50,9 @@ pub(crate) struct Database {
     writer: SqlitePool,
     path: PathBuf,
     format: i64,
-    lock: Option<File>,
+    /// Only for writing, as is the lock.
+    anchor: Option<Arc<Anchor>>,
+    _lock: Option<File>,
 }
 
 impl Database {
@@ -59,17 +63,17 @@ impl Database {
         };
         let mut format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = (access == Access::Write).then(|| lock(&path)).transpose()?;
+        let mut anchor = None;
         if access == Access::Write {
-            sync_wal(&path)?;
+            check_writable(&path)?;
             // Outside the pool, which would retry a failure until it timed out and hide the cause.
             let mut link = options(&path).create_if_missing(true).connect().await?;
             sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
             if std::mem::replace(&mut format, FORMAT) < FORMAT {
                 migrator().run_direct(None, &mut link, false).await?;
             }
-            // SQLite opens a read-only file without complaint.
-            sqlx::raw_sql("BEGIN IMMEDIATE; ROLLBACK").execute(&mut link).await?;
-            link.close().await?;
+            sqlx::raw_sql("SELECT * FROM head").execute(&mut link).await?;
+            anchor = Some(Arc::new(Anchor::new(link, &path)?));
         }
         let pool = |size| {
             let options = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
@@ -81,7 +85,15 @@ impl Database {
             })
             .connect_lazy_with(options(&path).statement_cache_capacity(256));
         let readers = || pool(3).connect_lazy_with(options(&path).read_only(true));
-        Ok(Self { callers: readers(), service: readers(), writer, path, format, lock })
+        Ok(Self {
+            callers: readers(),
+            service: readers(),
+            writer,
+            path,
+            format,
+            anchor,
+            _lock: lock,
+        })
     }
 
     async fn begin(&self, pool: &SqlitePool, begin: &'static str) -> Result<Link> {
@@ -96,10 +108,13 @@ impl Database {
 #[async_trait]
 impl Store for Database {
     fn appender(&self) -> Arc<dyn Appender> {
-        Arc::new(appender::Writer::new(self.writer.clone(), &self.path))
+        Arc::new(appender::Writer::new(self.writer.clone(), &self.path, self.anchor.clone()))
     }
 
     async fn reader(&self, lane: Lane) -> Result<Link> {
+        if let Some(anchor) = &self.anchor {
+            anchor.check().await?;
+        }
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
         Ok(Box::new(Session { link: pool.acquire().await?, format: self.format }))
     }
@@ -122,13 +137,11 @@ impl Store for Database {
 
     async fn listen(&self, _: &(dyn Fn() + Sync)) {}
 
-    /// The last connection folds the WAL into the database and removes it, if it may write.
     async fn close(&self) {
-        tokio::join!(self.callers.close(), self.service.close());
-        if self.lock.is_some() {
-            drop(self.writer.acquire().await);
+        tokio::join!(self.callers.close(), self.service.close(), self.writer.close());
+        if let Some(anchor) = &self.anchor {
+            anchor.close().await;
         }
-        self.writer.close().await;
     }
 }
 

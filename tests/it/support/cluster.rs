@@ -23,17 +23,18 @@ pub struct Cluster {
     pub url: String,
     pub folder: TempDir,
     programs: PathBuf,
-    port: u16,
+    pub port: u16,
     server: Option<Child>,
 }
 
 impl Cluster {
-    /// Runs the newest of Debian's programs.
+    /// Runs the programs in `TICTACTOE_TEST_POSTGRES_BIN`, or else the newest of Debian's.
     pub async fn new() -> Self {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let programs = versions.map(|version| version.path().join("bin"));
         let programs = programs.filter(|folder| folder.join("initdb").exists()).max();
-        let programs = programs.expect("initdb in /usr/lib/postgresql");
+        let chosen = std::env::var_os("TICTACTOE_TEST_POSTGRES_BIN").map(PathBuf::from);
+        let programs = chosen.or(programs).expect("initdb in /usr/lib/postgresql");
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         // PostgreSQL refuses to run as root.
         if folder.path().metadata().unwrap().uid() == 0 {
@@ -55,7 +56,10 @@ impl Cluster {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         cluster.write("data/server.crt", &identity.cert.pem());
         cluster.write("data/server.key", &identity.signing_key.serialize_pem());
-        cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
+        cluster.write(
+            "data/pg_hba.conf",
+            "hostssl all all 127.0.0.1/32 scram-sha-256\nlocal all all trust\n",
+        );
         cluster.start().await;
         cluster
     }
@@ -63,8 +67,9 @@ impl Cluster {
     pub async fn start(&mut self) {
         let log = self.folder.path().join("log");
         let flags = format!(
-            "-D data -h 127.0.0.1 -p {} -c ssl=on -c unix_socket_directories= -c fsync=off",
-            self.port
+            "-D data -h 127.0.0.1 -p {} -c ssl=on -c unix_socket_directories={} -c fsync=off",
+            self.port,
+            self.folder.path().display()
         );
         let mut command = self.command("postgres");
         command.args(flags.split(' ')).stderr(File::create(&log).unwrap());
@@ -74,6 +79,33 @@ impl Cluster {
             PgConnection::connect(&self.url).await.ok()
         })
         .await;
+    }
+
+    /// A second server with the data as it is now, which nothing keeps up to date.
+    pub async fn copy(&mut self, is_standby: bool) -> Self {
+        self.crash();
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        let copied = Command::new("cp")
+            .arg("-a")
+            .arg(self.folder.path().join("."))
+            .arg(folder.path())
+            .status();
+        assert!(copied.unwrap().success());
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let url = self.url.replace(&format!(":{}/", self.port), &format!(":{port}/"));
+        let mut copy = Self { url, folder, programs: self.programs.clone(), port, server: None };
+        if is_standby {
+            copy.write("data/standby.signal", "");
+        }
+        tokio::join!(self.start(), copy.start());
+        copy
+    }
+
+    pub async fn execute(&self, sql: &'static str) {
+        sqlx::raw_sql(sql)
+            .execute(&mut PgConnection::connect(&self.url).await.unwrap())
+            .await
+            .unwrap();
     }
 
     /// Stops it with no checkpoint, so the next start recovers from the WAL.

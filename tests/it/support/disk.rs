@@ -23,11 +23,15 @@ impl Disk {
         Self { database, root }
     }
 
-    pub async fn serve(&self, flags: &[&str]) -> Result<Server, String> {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tictactoe"));
         command.env_clear().env("LD_PRELOAD", self.root.join("disk.so"));
-        command.env("TEST_DISK", &self.root).args(["--database", &self.database.url]).args(flags);
-        Server::spawn(command).await
+        command.env("TEST_DISK", &self.root).args(args).args(["--database", &self.database.url]);
+        command
+    }
+
+    pub async fn serve(&self, flags: &[&str]) -> Result<Server, String> {
+        Server::spawn(self.command(flags)).await
     }
 
     /// Makes the fault, `cut` or `fail`, strike at that write or sync from now.

@@ -26,6 +26,10 @@ struct State {
     /// How many connections have sent `LISTEN`, and how many of the first are lost for good.
     listeners: usize,
     stranded: usize,
+    /// Where new connections go.
+    port: u16,
+    /// The round trips of connections that have taken the lock.
+    writers_trips: usize,
 }
 
 pub struct Proxy {
@@ -37,15 +41,17 @@ pub struct Proxy {
 impl Proxy {
     pub async fn to(url: &str) -> Self {
         let options: PgConnectOptions = url.parse().unwrap();
-        let target = (options.get_host().to_owned(), options.get_port());
+        let host = options.get_host().to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
         let url = format!("{url}&host=127.0.0.1&port={port}&sslmode=disable");
         let proxy = Self { url, state: Arc::default() };
+        proxy.point_at(options.get_port());
         let state = proxy.state.clone();
         tokio::spawn(async move {
             while let Ok((replica, _)) = listener.accept().await {
-                let database = TcpStream::connect(target.clone()).await.unwrap();
+                let port = state.borrow().port;
+                let database = TcpStream::connect((host.as_str(), port)).await.unwrap();
                 tokio::spawn(relay(replica, database, state.clone()));
             }
         });
@@ -56,6 +62,15 @@ impl Proxy {
     pub async fn cut(&self, cut: Cut) {
         self.state.send_modify(|state| state.armed = Some(cut));
         super::eventually("the cut", async || self.state.borrow().is_cut.then_some(())).await;
+    }
+
+    /// As an address does in a failover. Open connections stay where they are.
+    pub fn point_at(&self, port: u16) {
+        self.state.send_modify(|state| state.port = port);
+    }
+
+    pub fn writers_trips(&self) -> usize {
+        self.state.borrow().writers_trips
     }
 
     /// What was held back arrives late.
@@ -82,6 +97,7 @@ async fn relay(
     database.set_nodelay(true)?;
     let (mut up, mut down) = (vec![0; 1 << 16], vec![0; 1 << 16]);
     let (mut changes, mut listener) = (state.subscribe(), None);
+    let mut is_writer = false;
     loop {
         let (is_up, length) = tokio::select! {
             length = replica.read(&mut up) => (true, length.unwrap_or(0)),
@@ -92,7 +108,9 @@ async fn relay(
             let text = String::from_utf8_lossy(bytes);
             let commits = text.contains("; COMMIT");
             let mut passed = 0;
+            is_writer |= text.contains("EXECUTE lock_head");
             state.send_modify(|state| {
+                state.writers_trips += usize::from(is_writer);
                 if listener.is_none() && text.contains("LISTEN") {
                     listener = Some(state.listeners);
                     state.listeners += 1;

@@ -1,0 +1,88 @@
+//! A file that is written under a scratch name, and gets its real one only when it is whole.
+
+use std::{
+    fs::{self, File, Metadata},
+    io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+
+use crate::store::{
+    Location,
+    sqlite::files::{beside, create_like, mode_of, owner_of, prepare, sync_folder_of},
+};
+
+const MARK: &str = ".partial-";
+const SUFFIXES: [&str; 6] = ["", "-wal", "-shm", "-journal", ".lock", ".busy"];
+
+/// It is removed when it is dropped, and after a crash by the next one in its folder.
+pub(crate) struct Scratch {
+    pub file: File,
+    pub(super) path: PathBuf,
+    target: PathBuf,
+    /// Locked for as long as this lives.
+    _busy: File,
+}
+
+impl Scratch {
+    /// For a new file that holds what the database does, and so is as private.
+    pub fn for_copy(source: &Location, to: &Path) -> anyhow::Result<Self> {
+        let to = prepare(to)?;
+        ensure!(!to.exists(), "{} exists already; name a new file", to.display());
+        let Location::Sqlite(path) = source else {
+            return Ok(Self::new(&to, &owner_of(&to)?, 0o600)?);
+        };
+        let model =
+            fs::metadata(path).with_context(|| format!("cannot use the database {source}"))?;
+        Ok(Self::new(&to, &model, mode_of(&model) | 0o600)?)
+    }
+
+    pub(super) fn new(target: &Path, owner: &Metadata, mode: u32) -> io::Result<Self> {
+        remove_abandoned(target);
+        let path = beside(target, &format!("{MARK}{}", uuid::Uuid::now_v7().simple()));
+        let busy = create_like(&beside(&path, ".busy"), owner, 0o600)?;
+        busy.lock()?;
+        Ok(Self {
+            file: create_like(&path, owner, mode)?,
+            path,
+            target: target.into(),
+            _busy: busy,
+        })
+    }
+
+    /// Makes it durable under its real name.
+    pub fn keep(self) -> io::Result<()> {
+        self.file.sync_all()?;
+        fs::rename(&self.path, &self.target)?;
+        sync_folder_of(&self.target)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove_beside(&self.path, &SUFFIXES);
+    }
+}
+
+/// Most of these files do not exist.
+pub(super) fn remove_beside(path: &Path, suffixes: &[&str]) {
+    suffixes.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
+}
+
+fn remove_abandoned(target: &Path) {
+    let is_scratch = |path: &PathBuf| {
+        let id = path.file_name().and_then(|name| name.to_str()?.rsplit_once(MARK));
+        id.is_some_and(|(_, id)| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
+    let files = target.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    for path in files.map(|file| file.path()).filter(is_scratch) {
+        let is_abandoned = match File::options().write(true).open(beside(&path, ".busy")) {
+            Ok(busy) => busy.try_lock().is_ok(),
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        };
+        if is_abandoned {
+            remove_beside(&path, &SUFFIXES);
+        }
+    }
+}

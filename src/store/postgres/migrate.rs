@@ -1,0 +1,79 @@
+//! Checks that a database can hold the log, and brings it to this release's format.
+
+use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
+
+use super::connect::{CONNECT_TIMEOUT, NO_LIMITS, within};
+use crate::store::{
+    error::{OpenError, StoreError},
+    schema::{self, Access, FORMAT},
+};
+
+/// One transaction under one lock, so that replicas can start together. Returns the format, and
+/// whether no replica is serving.
+pub(super) async fn migrate(
+    options: &PgConnectOptions,
+    access: Access,
+) -> Result<(i64, bool), OpenError> {
+    let mut link = within(3 * CONNECT_TIMEOUT, options.connect()).await?;
+    let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
+    let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
+                SET LOCAL client_min_messages = warning;
+                SELECT pg_advisory_xact_lock(hashtext('tictactoe.' || current_schema()))";
+    sqlx::raw_sql(lock).execute(&mut *transaction).await?;
+    let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
+    let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *transaction).await?;
+    let mut applied = Vec::new();
+    if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
+        applied = sqlx::query_as(schema::APPLIED).fetch_all(&mut *transaction).await?;
+    }
+    let mut migrator = schema::migrator([
+        include_str!("../../../migrations/postgres/0001_log.sql"),
+        include_str!("../../../migrations/postgres/0002_checked_tables.sql"),
+    ]);
+    let mut format = schema::check(&migrator, &tables, &applied, access)?;
+    if access == Access::Write {
+        check_server(&mut transaction, format).await?;
+        if std::mem::replace(&mut format, FORMAT) < FORMAT {
+            migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
+        }
+        // A role that may not write should learn so now.
+        let nothing = "UPDATE head SET id = 1 WHERE false; INSERT INTO events SELECT * FROM events WHERE false";
+        sqlx::raw_sql(nothing).execute(&mut *transaction).await?;
+    }
+    let alone =
+        "SELECT pg_try_advisory_xact_lock(hashtext('tictactoe serving.' || current_schema()))";
+    let is_alone = sqlx::query_scalar(alone).fetch_one(&mut *transaction).await?;
+    transaction.commit().await?;
+    link.close().await?;
+    Ok((format, is_alone))
+}
+
+async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreError> {
+    let sql = "SELECT current_setting('transaction_read_only') = 'on', current_setting('server_encoding'),
+        current_setting('fsync') = 'on'";
+    let (is_read_only, encoding, syncs): (bool, String, bool) =
+        sqlx::query_as(sql).fetch_one(&mut *link).await?;
+    if is_read_only {
+        return Err(StoreError::Unfit("it is a standby or read-only; name the primary".into()));
+    }
+    if !syncs {
+        tracing::warn!(
+            "PostgreSQL runs with fsync off, so a power cut can lose acknowledged writes"
+        );
+    }
+    // SQL_ASCII stores whatever bytes it is given.
+    if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        let advice = format!("its encoding is {encoding}; make a database with ENCODING 'UTF8'");
+        if format == 0
+            || sqlx::query("SELECT FROM events LIMIT 1").fetch_optional(link).await?.is_none()
+        {
+            return Err(StoreError::Unfit(advice));
+        }
+        tracing::warn!(
+            "a symbol, user id or label that the database cannot hold fails its whole commit: {advice}, \
+             and move there with export and import"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! Reads a `postgres://` URL so that every option is honoured, refused or reported as idle.
+//! sqlx would drop the ones that it does not know. No error quotes what may be a password.
+
+use std::{env, path::Path};
+
+use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use url::Url;
+
+const MALFORMED: &str = "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
+    percent-encode any special characters in the password";
+const MANY_HOSTS: &str =
+    "names several hosts, which is not supported; name one address that leads to the primary";
+
+/// sqlx reads these itself.
+const HONOURED: &str =
+    "host hostaddr port dbname user password application_name options statement-cache-capacity";
+/// Nothing is less safe without these.
+const IDLE: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count \
+    tcp_user_timeout client_encoding fallback_application_name sslcompression sslsni load_balance_hosts";
+/// What libpq takes from the environment. The URL's own options come later, and so win.
+const VARIABLES: [(&str, &str); 8] = [
+    ("PGREQUIRESSL", "requiressl"),
+    ("PGSSLMODE", "sslmode"),
+    ("PGSSLROOTCERT", "sslrootcert"),
+    ("PGSSLCRL", "sslcrl"),
+    ("PGCHANNELBINDING", "channel_binding"),
+    ("PGGSSENCMODE", "gssencmode"),
+    ("PGREQUIREAUTH", "require_auth"),
+    ("PGSERVICE", "service"),
+];
+
+pub(crate) fn parse(text: &str) -> Result<PgConnectOptions, String> {
+    let (scheme, rest) = text.split_once("://").ok_or(MALFORMED)?;
+    let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    if host.contains(',') && !tail.contains('@') {
+        return Err(MANY_HOSTS.into());
+    }
+    let mut given = Vec::new();
+    let mut url = if host.is_empty() {
+        // libpq allows a user with no host, and the URL standard does not.
+        given.push(("host".into(), PgConnectOptions::new().get_host().to_owned()));
+        Url::parse(&format!("{scheme}://{authority}localhost{tail}"))
+    } else {
+        Url::parse(text)
+    }
+    .map_err(|_| MALFORMED)?;
+    // A slash too many or too few makes part of the password the database's name, which is shown.
+    if url.path().contains('@') || url.fragment().is_some() {
+        return Err(MALFORMED.into());
+    }
+    if url.query_pairs().any(|(name, _)| name == "host") {
+        given.clear();
+    }
+    let set = |(variable, name): (&str, &str)| {
+        Some((name.to_owned(), env::var(variable).ok().filter(|it| !it.is_empty())?))
+    };
+    given.extend(VARIABLES.into_iter().filter_map(set).chain(url.query_pairs().into_owned()));
+    let may_hold_password =
+        url.query().is_some_and(|query| query.contains('@')) && !authority.contains('@');
+    let options = sift(given)
+        .map_err(|problem| if may_hold_password { MALFORMED.into() } else { problem })?;
+    url.query_pairs_mut().clear().extend_pairs(options);
+    PgConnectOptions::from_url(&url)
+        .map_err(|_| "has a port, hostaddr or statement-cache-capacity that is not valid".into())
+}
+
+/// The options as sqlx spells them.
+fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
+    let (mut kept, mut mode, mut root) = (Vec::new(), None, None);
+    let is_in = |list: &str, name: &str| list.split(' ').any(|known| known == name);
+    for (name, value) in given {
+        let plain = value.to_ascii_lowercase();
+        match (name.as_str(), plain.as_str()) {
+            ("host", _) if value.contains(',') => return Err(MANY_HOSTS.into()),
+            ("sslmode" | "ssl-mode" | "ssl_mode", _) => mode = Some(plain),
+            ("ssl" | "requiressl", "true" | "1" | "require") => {
+                mode = mode.filter(|it| it.starts_with("verify")).or(Some("require".into()))
+            }
+            ("sslrootcert" | "ssl-root-cert" | "ssl-ca", _) => root = Some(value),
+            ("sslcert" | "ssl-cert" | "sslkey" | "ssl-key", _) => {
+                kept.push(existing(&name, value)?)
+            }
+            // These ask for no more than is done anyway.
+            ("ssl" | "requiressl", "false" | "0")
+            | ("channel_binding" | "gssencmode", "prefer" | "disable")
+            | ("target_session_attrs", "any" | "read-write" | "primary") => {}
+            _ if is_in(HONOURED, &name) || name.starts_with("options[") => kept.push((name, value)),
+            _ if is_in(IDLE, &name) => tracing::warn!("the database option {name} has no effect"),
+            _ if name.len() > 40
+                || !name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte)) =>
+            {
+                return Err(MALFORMED.into());
+            }
+            _ => {
+                return Err(format!(
+                    "has the option {name}, which is not supported as given; for TLS, use sslmode=verify-full"
+                ));
+            }
+        }
+    }
+    let mode = match (mode.as_deref(), root.as_deref()) {
+        (Some(mode), _) if !is_in("disable allow prefer require verify-ca verify-full", mode) => {
+            return Err("has an sslmode that is not disable, allow, prefer, require, verify-ca or verify-full".into());
+        }
+        // As in libpq, naming an authority asks for it to be checked.
+        (None | Some("verify-full"), Some("system")) => "verify-full",
+        (_, Some("system")) => {
+            return Err("has sslrootcert=system, which needs sslmode=verify-full".into());
+        }
+        (Some("require"), Some(_)) => "verify-ca",
+        (None | Some("allow" | "prefer"), Some(_)) => {
+            tracing::warn!(
+                "the database option sslrootcert has no effect without sslmode=verify-full"
+            );
+            mode.as_deref().unwrap_or("prefer")
+        }
+        (mode, _) => mode.unwrap_or("prefer"),
+    };
+    kept.push(("sslmode".into(), mode.into()));
+    match root {
+        // The system's authorities are always trusted, and an empty file adds none.
+        Some(root) if root == "system" => {
+            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), "/dev/null".into())))
+        }
+        Some(root) => kept.push(existing("sslrootcert", root)?),
+        None => {}
+    }
+    Ok(kept)
+}
+
+fn existing(name: &str, value: String) -> Result<(String, String), String> {
+    // sqlx also takes the PEM text itself.
+    if value.trim_start().starts_with("-----BEGIN") || Path::new(&value).is_file() {
+        return Ok((name.into(), value));
+    }
+    Err(format!("has an {name} file that is missing: {value:?}"))
+}

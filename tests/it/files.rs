@@ -1,0 +1,164 @@
+//! What operators do to SQLite's files.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, chown},
+        process::CommandExt,
+    },
+    path::Path,
+    process::{Child, Command, Stdio},
+};
+
+use crate::support::{data::*, disk::Disk, streams::*, wire::fetch, *};
+
+const NOBODY: u32 = 65534;
+
+fn partial_files(folder: &Path) -> usize {
+    let names = fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name());
+    names.filter(|name| name.to_string_lossy().contains(".partial-")).count()
+}
+
+fn signal(child: &Child, name: &str) {
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+/// Starts a command, and returns once it hangs in a sync.
+async fn stalled(disk: &Disk, args: &[&str]) -> Child {
+    let stall = disk.root.join("stall");
+    fs::write(&stall, "").unwrap();
+    let child = disk.command(args).stderr(Stdio::null()).spawn().unwrap();
+    eventually("a sync", async || (fs::read(&stall).unwrap().len() == 1).then_some(())).await;
+    child
+}
+
+#[tokio::test]
+async fn nothing_is_acknowledged_into_a_file_that_has_lost_its_name() {
+    for (suffix, is_replaced) in
+        [("", false), ("", true), ("-wal", false), ("-wal", true), (".lock", false)]
+    {
+        let database = Database::sqlite();
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        create(&mut client, classic("before")).await;
+        let (file, copy) =
+            (format!("{}{suffix}", database.url), database.folder.path().join("copy"));
+        if is_replaced {
+            fs::copy(&file, &copy).and_then(|_| fs::rename(&copy, &file)).unwrap();
+        } else {
+            fs::remove_file(&file).unwrap();
+        }
+        for _ in 0..3 {
+            assert_eq!(reason(client.create_game(classic("")).await), "STORAGE_UNAVAILABLE");
+        }
+        assert!(fetch(&server, "/healthz").await.contains(" 503 "));
+        let said = format!("games.db{suffix} was deleted or replaced");
+        eventually(&said, async || server.log().contains(&said).then_some(())).await;
+        server.kill();
+        if !suffix.is_empty() {
+            get(&mut Server::start(&database, &[]).await.client().await, "before").await.unwrap();
+            assert_sound(&database);
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_idle_server_notices_the_loss_too() {
+    let database = Database::sqlite();
+    let server = Server::start(&database, &[]).await;
+    fs::remove_file(database.path()).unwrap();
+    let fails =
+        async || fetch(&server, "/healthz").await.contains("storage unavailable").then_some(());
+    eventually("health to fail", fails).await;
+}
+
+#[tokio::test]
+async fn a_copy_is_as_private_as_its_source_and_a_restore_keeps_owner_and_mode() {
+    let (database, backup, elsewhere) =
+        (Database::sqlite(), Database::sqlite(), Database::sqlite());
+    succeeds(import(&database, EXPORT));
+    // Only root can give files away. Anyone else checks the modes alone.
+    for path in [database.path().as_path(), elsewhere.folder.path()] {
+        let _ = chown(path, Some(NOBODY), Some(NOBODY));
+    }
+    fs::remove_file(format!("{}.lock", database.url)).unwrap();
+    let state =
+        |path: &str| fs::metadata(path).map(|file| (file.uid(), file.mode() & 0o777)).unwrap();
+    let owner = state(&database.url).0;
+    fs::set_permissions(database.path(), Permissions::from_mode(0o600)).unwrap();
+    succeeds(on(&database, &["backup", "--to", &backup.url]));
+    assert_eq!(state(&backup.url), (owner, 0o600));
+
+    fs::set_permissions(database.path(), Permissions::from_mode(0o660)).unwrap();
+    for (database, mode) in [(&database, 0o660), (&elsewhere, 0o600)] {
+        succeeds(on(database, &["restore", "--from", &backup.url]));
+        assert_eq!(state(&database.url), (owner, mode));
+        assert_eq!(state(&format!("{}.lock", database.url)).0, owner);
+    }
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_be_written_stops_start_up_with_the_cause() {
+    let database = Database::sqlite();
+    succeeds(import(&database, EXPORT));
+    fs::set_permissions(database.path(), Permissions::from_mode(0o444)).unwrap();
+    let mut command = tictactoe();
+    // Root can write anything, and nobody else may be able to reach the build folder.
+    if fs::metadata(database.path()).unwrap().uid() == 0 {
+        let binary = database.folder.path().join("tictactoe");
+        assert!(
+            Command::new("cp").arg(command.get_program()).arg(&binary).status().unwrap().success()
+        );
+        for path in [database.folder.path(), format!("{}.lock", database.url).as_ref()] {
+            chown(path, Some(NOBODY), None).unwrap();
+        }
+        command = Command::new(binary);
+        command.env_clear().uid(NOBODY);
+    }
+    command.args(["--database", &database.url]);
+    let log = Server::spawn(command).await.err().expect("it served");
+    assert!(log.contains("games.db: Permission denied"), "{log}");
+}
+
+#[tokio::test]
+async fn an_interrupted_backup_leaves_nothing_and_the_next_one_clears_up_after_a_kill() {
+    let disk = Disk::new();
+    succeeds(import(&disk.database, EXPORT));
+    let live = disk.root.join("live");
+    let backup = async |name: &str| {
+        stalled(&disk, &["backup", "--to", live.join(name).to_str().unwrap()]).await
+    };
+    for name in ["INT", "TERM"] {
+        let mut child = backup("copy.db").await;
+        signal(&child, name);
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+        assert_eq!((partial_files(&live), live.join("copy.db").exists()), (0, false));
+    }
+    let mut running = backup("monday.db").await;
+    let other =
+        |name| succeeds(on(&disk.database, &["backup", "--to", live.join(name).to_str().unwrap()]));
+    let its_files = partial_files(&live);
+    other("tuesday.db");
+    assert!(its_files > 0 && partial_files(&live) == its_files);
+    running.kill().and_then(|()| running.wait()).unwrap();
+    other("wednesday.db");
+    assert_eq!(partial_files(&live), 0);
+}
+
+#[tokio::test]
+async fn sigterm_while_the_database_opens_or_upgrades_is_a_clean_exit() {
+    let disk = Disk::new();
+    disk.database.execute(include_str!("../fixtures/v1/sqlite.sql")).await;
+    let mut child = stalled(&disk, &["--listen", "127.0.0.1:0"]).await;
+    signal(&child, "TERM");
+    assert!(eventually("an exit", async || child.try_wait().unwrap()).await.success());
+    let server = Server::start(&disk.database, &[]).await;
+    assert_eq!(history(&mut server.client().await, "won").await.unwrap().len(), 6);
+}
