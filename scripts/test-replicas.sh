@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs docker-compose.postgres.yml on a real engine, and stops and disconnects replicas while games
-# go on. By default the images are stand-ins: see lib/docker.sh. Those for PostgreSQL and nginx hold
+# Runs docker-compose.postgres.yml on a real engine, and restarts, stops and disconnects replicas while
+# games go on. By default the images are stand-ins: see lib/docker.sh. Those for PostgreSQL and nginx hold
 # Debian's programs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -112,6 +112,11 @@ for name in a b; do
   players+=($!)
 done
 games_go_on "with three replicas"
+for service in replica1 replica2 replica3; do
+  compose restart "$service"
+  eventually "$service to serve again" compose exec -T "$service" tictactoe health
+  games_go_on "after $service was restarted"
+done
 compose stop replica1
 expect "a stop is clean" 0 "$(inspect replica1 '{{.State.ExitCode}}')"
 games_go_on "with one replica stopped"

@@ -108,8 +108,8 @@ impl Tracer {
 }
 
 impl Span {
-    pub fn end(self, code: Code) {
-        let Some(mut span) = self.0 else { return };
+    pub fn end(&mut self, code: Code) {
+        let Some(mut span) = self.0.take() else { return };
         span.set_attribute(KeyValue::new("rpc.grpc.status_code", i64::from(i32::from(code))));
         // A refusal is the caller's fault, and no error of the server's.
         if matches!(code, Code::Unknown | Code::Internal | Code::Unavailable | Code::DataLoss) {

@@ -10,6 +10,7 @@ use anyhow::anyhow;
 pub(crate) use backup::{backup, restore};
 pub(crate) use export::export;
 pub(crate) use import::import;
+pub(crate) use scratch::Scratch;
 pub(crate) use verify::verify;
 
 use crate::store::{self, Progress, Store, StoreError};

@@ -1,7 +1,8 @@
 //! The subcommands that work on a database directly.
 
 use std::{
-    io::{self, BufWriter, IsTerminal},
+    fs::File,
+    io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write},
     path::PathBuf,
     time::Duration,
 };
@@ -37,16 +38,20 @@ pub(super) enum Command {
         #[command(flatten)]
         database: Database,
     },
-    /// Write the log to standard output as JSON Lines
+    /// Write the log as JSON Lines
     Export {
+        /// A new file [default: standard output]
+        file: Option<PathBuf>,
         #[command(flatten)]
         database: Database,
         /// Leave out damaged games, and name them on standard error
         #[arg(long, env = "TICTACTOE_SKIP_DAMAGED")]
         skip_damaged: bool,
     },
-    /// Fill an empty database from an export on standard input
+    /// Fill an empty database from an export
     Import {
+        /// The export [default: standard input]
+        file: Option<PathBuf>,
         #[command(flatten)]
         database: Database,
         /// The export is a backup of a log that went on: never use its later positions again
@@ -92,36 +97,60 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
                 println!("the database that was there is now {}", replaced.display());
             }
         }
-        Command::Export { database, skip_damaged } => {
-            let export = async |store: &dyn Store, progress: Progress| {
-                admin::export(store, BufWriter::new(io::stdout().lock()), skip_damaged, progress)
-                    .await
-            };
-            let exported = on_store(&database, Access::Read, export).await?;
-            for (key, id) in exported.skipped {
-                let name = id.map(|id| format!(" {id}")).unwrap_or_default();
-                eprintln!("left out the damaged game{name}, created at position {key}");
-            }
-            eprintln!("exported {} events", exported.events);
+        Command::Export { file, database, skip_damaged } => {
+            export(named(file), &database, skip_damaged).await?
         }
-        Command::Import { database, restore } => {
-            ensure!(
-                !io::stdin().is_terminal(),
-                "import reads standard input: tictactoe import < FILE"
-            );
+        Command::Import { file, database, restore } => {
+            let input: Box<dyn BufRead> = match named(file) {
+                Some(file) => Box::new(BufReader::new(
+                    File::open(&file).with_context(|| format!("cannot read {}", file.display()))?,
+                )),
+                None if io::stdin().is_terminal() => {
+                    bail!("name the export: tictactoe import FILE")
+                }
+                None => Box::new(io::stdin().lock()),
+            };
             let import = async |store: &dyn Store, progress: Progress| {
-                admin::import(
-                    store,
-                    io::stdin().lock(),
-                    restore.then(|| SystemClock.now()),
-                    progress,
-                )
-                .await
-                .context("nothing was imported")
+                let restored_at = restore.then(|| SystemClock.now());
+                admin::import(store, input, restored_at, progress)
+                    .await
+                    .context("nothing was imported")
             };
             println!("imported {} events", on_store(&database, Access::Write, import).await?);
         }
     }
+    Ok(())
+}
+
+/// `-` is standard input or output.
+fn named(file: Option<PathBuf>) -> Option<PathBuf> {
+    file.filter(|file| file.as_os_str() != "-")
+}
+
+async fn export(
+    file: Option<PathBuf>,
+    database: &Database,
+    skips_damaged: bool,
+) -> anyhow::Result<()> {
+    let write = async |out: &mut dyn Write| {
+        let export = async |store: &dyn Store, progress: Progress| {
+            admin::export(store, BufWriter::new(out), skips_damaged, progress).await
+        };
+        on_store(database, Access::Read, export).await
+    };
+    let exported = if let Some(file) = file {
+        let mut scratch = admin::Scratch::for_copy(&database.location()?, &file)?;
+        let exported = until_signal(write(&mut scratch.file)).await?;
+        scratch.keep()?;
+        exported
+    } else {
+        write(&mut io::stdout().lock()).await?
+    };
+    for (key, id) in exported.skipped {
+        let name = id.map(|id| format!(" {id}")).unwrap_or_default();
+        eprintln!("left out the damaged game{name}, created at position {key}");
+    }
+    eprintln!("exported {} events", exported.events);
     Ok(())
 }
 

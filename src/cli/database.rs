@@ -17,6 +17,8 @@ pub(super) struct Database {
 
 impl Database {
     pub fn location(&self) -> anyhow::Result<Location> {
-        self.database.parse().map_err(|problem| anyhow::anyhow!("--database {problem}"))
+        self.database
+            .parse()
+            .map_err(|problem| anyhow::anyhow!("--database (TICTACTOE_DATABASE) {problem}"))
     }
 }

@@ -7,7 +7,7 @@ use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use super::remote::Remote;
+use super::remote::{Remote, explain};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -22,7 +22,7 @@ pub(super) async fn run(Args { remote }: Args) -> anyhow::Result<()> {
     let check = async {
         let reply =
             HealthClient::new(remote.channel().await?).check(HealthCheckRequest::default()).await;
-        reply.map_err(|status| anyhow!("{server} failed the health check: {}", status.message()))
+        reply.map_err(|status| anyhow!("{server} failed the health check: {}", explain(status)))
     };
     let reply = tokio::time::timeout(PATIENCE, check).await.ok();
     let reply = reply.with_context(|| format!("{server} did not answer in time"))??;

@@ -5,18 +5,20 @@ mod data;
 mod database;
 mod follow;
 mod health;
+mod keys;
 mod list;
 mod play;
 mod remote;
 mod screen;
 mod serve;
 mod signals;
+mod variables;
 mod watch;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::ensure;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
 
@@ -57,7 +59,8 @@ enum Command {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = variables::parse(Cli::command()).and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = cli.unwrap_or_else(|error| error.exit());
     let command = cli.command.unwrap_or(Command::Serve(cli.serve));
     let outcome = runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command));
@@ -111,6 +114,11 @@ fn spare_cores() -> usize {
 /// Reads a flag such as `90s` or `30d`.
 fn span(text: &str) -> anyhow::Result<Duration> {
     const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+    ensure!(
+        text.trim().parse::<f64>().is_err(),
+        "needs a unit, such as {0}s, {0}h or {0}d",
+        text.trim()
+    );
     let span = humantime::parse_duration(text)?;
     ensure!(!span.is_zero() && span <= CENTURY, "must be above zero and at most 100 years");
     Ok(span)

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, anyhow};
 use secrecy::{ExposeSecret, SecretString};
 use tonic::{
-    Request, Status,
+    Code, Request, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
@@ -95,7 +95,10 @@ impl Remote {
             endpoint = endpoint.tls_config(self.tls()?).context("cannot set up TLS")?;
         }
         let cause = |error| anyhow::Error::new(error).root_cause().to_string();
-        endpoint.connect().await.map_err(|error| anyhow!("cannot reach {url}: {}", cause(error)))
+        endpoint
+            .connect()
+            .await
+            .map_err(|error| anyhow!("cannot reach {url}: {}", advise(cause(error))))
     }
 
     fn credential(&self) -> anyhow::Result<Credential> {
@@ -128,8 +131,42 @@ impl Remote {
 pub(super) fn explain(status: Status) -> anyhow::Error {
     match status.get_details_error_info() {
         Some(info) => anyhow!("{} ({})", status.message(), info.reason),
+        // A TLS server takes the connection, and then answers with what is not HTTP/2.
+        None if std::error::Error::source(&status).is_some()
+            && status.code() != Code::Unavailable =>
+        {
+            anyhow!(
+                "the connection failed ({}); if the server uses TLS, start --server with https://, \
+             and give --tls-client-cert if it asks for one",
+                status.message()
+            )
+        }
         None => anyhow!("{} ({:?})", status.message(), status.code()),
     }
+}
+
+/// The cause of a failed connection and the way out, in place of the library's words for it.
+fn advise(cause: String) -> String {
+    let advice = [
+        (
+            "refused",
+            "nothing listens there; start a server with `tictactoe`, or name one with --server",
+        ),
+        ("corrupt message", "the server does not speak TLS; start --server with http://"),
+        (
+            "CaUsedAsEndEntity",
+            "the server's certificate is marked as an authority's; make it again with \
+             `openssl req -x509 -addext basicConstraints=critical,CA:FALSE ...`",
+        ),
+        (
+            "UnknownIssuer",
+            "the server's certificate is not from a trusted authority; name that with --tls-ca",
+        ),
+    ];
+    advice
+        .iter()
+        .find(|(sign, _)| cause.contains(sign))
+        .map_or(cause, |(_, advice)| (*advice).into())
 }
 
 impl Interceptor for Credential {

@@ -1,16 +1,23 @@
 //! `tictactoe serve`: its flags.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use bytesize::ByteSize;
 use clap::value_parser;
+use futures_util::StreamExt;
 use hyper::header::HeaderValue;
 use secrecy::SecretString;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
+use tokio_rustls::TlsAcceptor;
 use tracing::level_filters::LevelFilter;
 
-use super::{database::Database, signals::shutdown_signal, span, spare_cores};
+use super::{
+    database::Database,
+    keys,
+    signals::{Stop, hangups, shutdown_signal},
+    span, spare_cores,
+};
 use crate::{
     grpc::{Access, ApiKey},
     server::{self, Config, Limits, tls},
@@ -19,6 +26,9 @@ use crate::{
     web::{self, Guard},
 };
 
+/// `None` is never. Under another name, so that clap takes it for the value and not for its absence.
+type Never = Option<Duration>;
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The address for gRPC and HTTP
@@ -26,17 +36,24 @@ pub(super) struct Args {
         long,
         env = "TICTACTOE_LISTEN",
         default_value = "127.0.0.1:50051",
+        value_parser = host_and_port,
         value_name = "HOST:PORT"
     )]
     listen: String,
+    /// Serve /metrics here instead, with /healthz and /livez, in plain HTTP
+    #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
+    metrics_listen: Option<String>,
+    /// After SIGTERM, fail health checks for this long while still serving
+    #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = span_or_zero, value_name = "DURATION")]
+    drain_delay: Duration,
     #[command(flatten)]
     database: Database,
-    /// Abort games that have had no event for this long, such as 7d [default: never]
-    #[arg(long, env = "TICTACTOE_ABORT_IDLE", value_parser = span, value_name = "DURATION")]
-    abort_idle: Option<Duration>,
-    /// Delete finished games this long after their end, such as 30d [default: keep all]
-    #[arg(long, env = "TICTACTOE_RETENTION", value_parser = span, value_name = "DURATION")]
-    retention: Option<Duration>,
+    /// Abort games that have had no event for this long, such as 7d
+    #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
+    abort_idle: Never,
+    /// Delete finished games this long after their end, such as 30d
+    #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
+    retention: Never,
     /// The form of the log on standard error
     #[arg(long, env = "TICTACTOE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
@@ -55,7 +72,7 @@ struct AccessArgs {
     #[arg(long, env = "TICTACTOE_API_KEY", hide_env_values = true, value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_name = "KEY")]
     api_key: Vec<SecretString>,
-    /// A file of such keys, one a line
+    /// A file of such keys, one a line; SIGHUP reads it again
     #[arg(long, env = "TICTACTOE_API_KEY_FILE", value_name = "FILE")]
     api_key_file: Vec<PathBuf>,
     /// Let pages of this origin call the JSON API, such as `https://example.com`; repeat it, or use commas
@@ -108,18 +125,19 @@ struct LimitArgs {
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let Args { access, limits, .. } = &args;
     telemetry::start_logs(args.log_format, args.log_level);
-    let shutdown = shutdown_signal()?;
-    let tls = access.tls_cert.as_deref().zip(access.tls_key.as_deref());
-    let config = Config {
+    let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
+    let (keys, acceptor) =
+        (Arc::new(Access::new(access.keys()?)), access.tls()?.map(watch::Sender::new));
+    let mut config = Config {
         database: args.database.location()?,
-        access: Access::new(access.keys()?),
+        access: keys.clone(),
         guard: Guard {
             cors_origins: access.cors_origin.clone(),
             allowed_hosts: access.allow_host.clone(),
+            is_keyless: keys.is_open(),
         },
-        tls: tls
-            .map(|(cert, key)| tls::acceptor(cert, key, access.tls_client_ca.as_deref()))
-            .transpose()?,
+        tls: acceptor.as_ref().map(watch::Sender::subscribe),
+        metrics_listener: None,
         limits: Limits {
             max_connections: limits.max_connections as usize,
             max_streams: limits.max_streams,
@@ -137,29 +155,73 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };
     // Before the database is opened, so that a taken port leaves it untouched.
-    let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
-        anyhow!("cannot listen on {}: {error}; name another HOST:PORT with --listen", args.listen)
-    })?;
-    server::serve(listener, config, shutdown).await
+    let listener = listen("--listen", &args.listen).await?;
+    if let Some(address) = &args.metrics_listen {
+        config.metrics_listener = Some(listen("--metrics-listen", address).await?);
+    }
+    // Whoever presses Ctrl-C has no load balancer to wait for.
+    let delay =
+        async { if shutdown.await == Stop::Terminate { args.drain_delay } else { Duration::ZERO } };
+    let reloads = hangups.for_each(async |()| access.reload(&keys, acceptor.as_ref()));
+    tokio::select! {
+        outcome = server::serve(listener, config, delay) => outcome,
+        () = reloads => Ok(()),
+    }
 }
 
 impl AccessArgs {
     fn keys(&self) -> anyhow::Result<Vec<ApiKey>> {
-        let parse = |key: &SecretString| ApiKey::new(key).map_err(anyhow::Error::msg);
-        let mut keys = self.api_key.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
-        for path in &self.api_key_file {
-            let (name, before) = (path.display(), keys.len());
-            let text = String::from_utf8(tls::read(path)?).ok();
-            let text =
-                text.with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-            for (number, line) in
-                (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty())
-            {
-                keys.push(parse(&line.into()).with_context(|| format!("{name}, line {number}"))?);
-            }
-            ensure!(keys.len() > before, "{name} holds no API key");
+        keys::read(&self.api_key, &self.api_key_file)
+    }
+
+    fn tls(&self) -> anyhow::Result<Option<TlsAcceptor>> {
+        let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        files.map(|(cert, key)| tls::acceptor(cert, key, self.tls_client_ca.as_deref())).transpose()
+    }
+
+    /// Each of the two keeps what it had if its files are bad.
+    fn reload(&self, access: &Access, tls: Option<&watch::Sender<TlsAcceptor>>) {
+        let report = |what, outcome: anyhow::Result<()>| match outcome {
+            Ok(()) => tracing::info!("reloaded the {what}"),
+            Err(error) => tracing::error!("kept the old {what}: {error:#}"),
+        };
+        if !self.api_key_file.is_empty() {
+            report("API keys", self.keys().map(|keys| access.replace_keys(keys)));
         }
-        Ok(keys)
+        if let Some(tls) = tls {
+            report(
+                "TLS files",
+                self.tls().map(|new| new.into_iter().for_each(|new| _ = tls.send_replace(new))),
+            );
+        }
+    }
+}
+
+async fn listen(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
+    let bound = server::bind(address).await;
+    bound.map_err(|error| {
+        anyhow!("cannot listen on {address}: {error}; name another HOST:PORT with {flag}")
+    })
+}
+
+fn host_and_port(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let is_whole = |(host, port): (&str, &str)| {
+        !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+    };
+    let address = text.rsplit_once(':').is_some_and(is_whole).then(|| text.to_owned());
+    address.ok_or("must be HOST:PORT, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
+}
+
+fn span_or_never(text: &str) -> anyhow::Result<Never> {
+    (!text.trim().eq_ignore_ascii_case("never")).then(|| span(text)).transpose()
+}
+
+fn span_or_zero(text: &str) -> anyhow::Result<Duration> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
+        Ok(Duration::ZERO)
+    } else {
+        span(text)
     }
 }
 

@@ -1,24 +1,44 @@
-//! The signals that end a command.
+//! The signals that end a command, or make it read its files again.
 
 use std::io;
 
+use futures_util::{Stream, stream};
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Stop {
+    Terminate,
+    Interrupt,
+}
+
 /// Listens from now on, so that a signal during start-up is not lost.
 #[cfg(unix)]
-pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
+pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = Stop>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = terminate.recv() => Stop::Terminate,
+            _ = interrupt.recv() => Stop::Interrupt,
         }
     })
 }
 
 #[cfg(not(unix))]
-pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
+pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = Stop>> {
+    Ok(futures_util::FutureExt::map(tokio::signal::ctrl_c(), |_| Stop::Interrupt))
+}
+
+#[cfg(unix)]
+pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(stream::poll_fn(move |context| hangup.poll_recv(context)))
+}
+
+#[cfg(not(unix))]
+pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
+    Ok(stream::pending())
 }
 
 /// Drops the work at a signal, so that it can remove its scratch files.
@@ -27,7 +47,7 @@ pub(super) async fn until_signal<T>(
 ) -> anyhow::Result<T> {
     tokio::select! {
         biased;
-        () = shutdown_signal()? => anyhow::bail!("interrupted; nothing was changed"),
+        _ = shutdown_signal()? => anyhow::bail!("interrupted; nothing was changed"),
         result = work => result,
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use super::{
     clocks::TimeControl,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
-    symbol,
+    symbol::{self, Likeness},
 };
 
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;
@@ -98,13 +98,22 @@ impl Rules {
         Self { exact_length: true, ..self }
     }
 
-    pub(crate) fn from_settings(mut settings: Settings) -> Result<Self, InvalidField> {
+    pub(crate) fn from_settings(settings: Settings) -> Result<Self, InvalidField> {
+        Self::checked(settings, symbol::look_alike)
+    }
+
+    /// An export may hold a game whose symbols only look alike.
+    pub(crate) fn from_export(settings: Settings) -> Result<Self, InvalidField> {
+        Self::checked(settings, symbol::same)
+    }
+
+    fn checked(mut settings: Settings, same: Likeness) -> Result<Self, InvalidField> {
         if settings.players.is_empty() {
             settings.players = CLASSIC_PLAYERS.to_vec();
         }
         let mut rules = Self::from_stored(settings)?;
         if !Arc::ptr_eq(&rules.players, &CLASSIC_PLAYERS) {
-            check_players(&rules.players)?;
+            check_players(&rules.players, same)?;
         }
         if rules.players.iter().any(|player| player.symbol.is_empty()) {
             let mut players = rules.players.to_vec();
@@ -301,7 +310,7 @@ fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, Inva
     })
 }
 
-fn check_players(players: &[Player]) -> Result<(), InvalidField> {
+fn check_players(players: &[Player], same: Likeness) -> Result<(), InvalidField> {
     for (index, player) in players.iter().enumerate() {
         let invalid =
             |name, problem| InvalidField::new(format!("players[{index}].{name}"), problem);
@@ -313,8 +322,8 @@ fn check_players(players: &[Player]) -> Result<(), InvalidField> {
         if player.symbol.is_empty() {
             continue;
         }
-        symbol::check(&player.symbol).map_err(|problem| invalid("symbol", problem))?;
-        if let Some(twin) = holder(&players[..index], &player.symbol) {
+        symbol::check(&player.symbol, same).map_err(|problem| invalid("symbol", problem))?;
+        if let Some(twin) = holder(&players[..index], &player.symbol, same) {
             let problem =
                 format!("must be unique, but player {} has {} too", twin + 1, player.symbol);
             return Err(invalid("symbol", problem));
@@ -327,12 +336,14 @@ fn fill_symbols(players: &mut [Player]) {
     for index in 0..players.len() {
         if players[index].symbol.is_empty() {
             // There are as many defaults as seats, so one is always free.
-            let free = symbol::DEFAULTS.into_iter().find(|free| holder(players, free).is_none());
+            let free = symbol::DEFAULTS
+                .into_iter()
+                .find(|free| holder(players, free, symbol::look_alike).is_none());
             players[index].symbol = free.unwrap_or_default().into();
         }
     }
 }
 
-fn holder(players: &[Player], wanted: &str) -> Option<usize> {
-    players.iter().position(|player| symbol::same(&player.symbol, wanted))
+fn holder(players: &[Player], wanted: &str, same: Likeness) -> Option<usize> {
+    players.iter().position(|player| same(&player.symbol, wanted))
 }

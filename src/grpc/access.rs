@@ -1,6 +1,9 @@
 //! Who may call what: API keys for the backend, and signed tokens for its users.
 
-use std::time::Duration;
+use std::{
+    sync::{PoisonError, RwLock},
+    time::Duration,
+};
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use secrecy::{ExposeSecret, SecretString};
@@ -14,7 +17,7 @@ use crate::{
     service::{Cause, Result},
 };
 
-const LEAST_KEY_CHARS: usize = 16;
+pub(crate) const LEAST_KEY_CHARS: usize = 16;
 const MICROS: i64 = 1_000_000;
 /// A token may call these and nothing else, so a new RPC is closed to tokens until it is listed.
 const WATCHER_METHODS: [&str; 3] = ["GetGame", "ListEvents", "WatchGame"];
@@ -32,7 +35,9 @@ pub(crate) struct ApiKey {
 
 /// The configured keys. With none, everyone may do everything.
 pub(crate) struct Access {
-    keys: Vec<ApiKey>,
+    keys: RwLock<Vec<ApiKey>>,
+    /// Fixed at the start: no reload can open a server.
+    is_open: bool,
     validation: Validation,
 }
 
@@ -76,11 +81,15 @@ impl Access {
         let mut validation = Validation::new(Algorithm::HS256);
         // Checked against the service's clock instead, and with no leeway.
         validation.validate_exp = false;
-        Self { keys, validation }
+        Self { is_open: keys.is_empty(), keys: RwLock::new(keys), validation }
+    }
+
+    pub fn replace_keys(&self, keys: Vec<ApiKey>) {
+        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = keys;
     }
 
     pub fn is_open(&self) -> bool {
-        self.keys.is_empty()
+        self.is_open
     }
 
     /// The check in front of every RPC. A grant must still be held against the request's game.
@@ -98,14 +107,15 @@ impl Access {
         ))?;
         // Digests have one length, so the time shows neither a key's bytes nor its length.
         let digest = Sha256::digest(credential);
-        let matches = self.keys.iter().map(|key| key.digest.ct_eq(&digest));
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let matches = keys.iter().map(|key| key.digest.ct_eq(&digest));
         if matches.fold(Choice::from(0), |any, this| any | this).into() {
             return Ok(None);
         }
         let verify = |key: &ApiKey| {
             jsonwebtoken::decode::<Grant>(credential, &key.checking, &self.validation).ok()
         };
-        let token = self.keys.iter().find_map(verify);
+        let token = keys.iter().find_map(verify);
         let grant = token
             .ok_or(Cause::CredentialsInvalid("the API key or token is not valid here"))?
             .claims;
@@ -130,7 +140,8 @@ impl Access {
         seat: Option<i32>,
         until: Time,
     ) -> Result<(String, Time)> {
-        let key = self.keys.first().ok_or(Cause::NoApiKey)?;
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let key = keys.first().ok_or(Cause::NoApiKey)?;
         let exp = until.plus(Duration::from_micros(999_999)).0 / MICROS;
         let grant = Grant { game: game.to_string(), seat, exp };
         let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &grant, &key.signing);

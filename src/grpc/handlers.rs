@@ -8,24 +8,29 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use prost::Message;
+use tokio::time::{Instant, timeout_at};
 use tonic::{Request, Response, Status};
 
 use super::{
     access::{Access, Grant, TOKEN_EXPIRED},
-    from_proto, page_token,
+    from_proto,
+    layers::deadline::{self, Deadline},
+    page_token,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
     to_proto,
 };
 use crate::{
-    engine::{Summary, Time, Wish},
+    engine::{Summary, Wish},
     log::GameId,
     service::{self, Error, Follower, News, Service},
 };
 
 const PAGE_BYTES: usize = 1 << 20;
 const DAY: Duration = Duration::from_secs(24 * 3600);
+const MOST_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
 type Reply<T> = Result<Response<T>, Status>;
+type StreamEnd = Option<(Instant, fn() -> Status)>;
 type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(crate) struct Handlers {
@@ -145,7 +150,7 @@ impl GameService for Handlers {
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
-        let expires = request.extensions().get().map(Grant::expires);
+        let end = self.end_of(&request);
         let request = within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
@@ -159,7 +164,7 @@ impl GameService for Handlers {
                 }
             })
         };
-        let events = self.pages(follower, expires).map_ok(each).try_flatten();
+        let events = pages(follower, end).map_ok(each).try_flatten();
         let updates = stream::iter(first).chain(events);
         Ok(Response::new(
             updates.map_ok(|update| WatchGameResponse { update: Some(update) }).boxed(),
@@ -170,7 +175,7 @@ impl GameService for Handlers {
         &self,
         request: Request<WatchEventsRequest>,
     ) -> Reply<Self::WatchEventsStream> {
-        let request = request.into_inner();
+        let (end, request) = (self.end_of(&request), request.into_inner());
         let (after, filter) =
             (from_proto::feed_start(&request)?, from_proto::feed_filter(request)?);
         let (start, follower) = self.service.watch_log(after, filter).await?;
@@ -179,8 +184,7 @@ impl GameService for Handlers {
             let events = notices.into_iter().map(to_proto::event).collect();
             ok(Some(WatchEventsResponse { events, position: position.0 }))
         };
-        let pages =
-            stream::iter([Ok(News::Events(Vec::new(), start))]).chain(self.pages(follower, None));
+        let pages = stream::iter([Ok(News::Events(Vec::new(), start))]).chain(pages(follower, end));
         Ok(Response::new(pages.try_filter_map(message).boxed()))
     }
 
@@ -203,7 +207,7 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let seat = request.player.map(from_proto::player).transpose()?;
-        let ttl = from_proto::span("ttl", request.ttl, DAY, 30 * DAY)?;
+        let ttl = from_proto::span("ttl", request.ttl, DAY, MOST_TTL)?;
         let game = self.service.read(id.clone()).await?.game;
         if let Some(Err(refusal)) = seat.map(|seat| game.seat(seat)) {
             return Err(Error::from(refusal).about(&id).at(&game).into());
@@ -228,21 +232,34 @@ impl Handlers {
         Ok(Some(to_proto::game(&snapshot)))
     }
 
-    /// Reads only when the client takes more, so a stalled client holds one page.
-    fn pages(&self, follower: Follower, expires: Option<Time>) -> Stream<News> {
-        let next = move |(mut follower, service): (Follower, Service)| async move {
-            let page = match expires.map(|expires| service.now().until(expires)) {
-                None => follower.next().await,
-                Some(Duration::ZERO) => Err(TOKEN_EXPIRED.into()),
-                Some(left) => {
-                    let page = tokio::time::timeout(left, follower.next()).await;
-                    page.unwrap_or_else(|_| Err(TOKEN_EXPIRED.into()))
-                }
-            };
-            Ok(page?.map(|page| (page, (follower, service))))
-        };
-        stream::try_unfold((follower, self.service.clone()), next).boxed()
+    /// When a stream must end: at its deadline, or when its token expires.
+    fn end_of<T>(&self, request: &Request<T>) -> StreamEnd {
+        let left = request
+            .extensions()
+            .get()
+            .map(|grant: &Grant| self.service.now().until(grant.expires()));
+        let expiry: StreamEnd = left.map(|left| {
+            (Instant::now() + left.min(MOST_TTL), (|| Error::from(TOKEN_EXPIRED).into()) as _)
+        });
+        let deadline: StreamEnd =
+            request.extensions().get().map(|&Deadline(time)| (time, deadline::exceeded as _));
+        expiry.into_iter().chain(deadline).min_by_key(|(time, _)| *time)
     }
+}
+
+/// Reads only when the client takes more, so a stalled client holds one page.
+fn pages(follower: Follower, end: StreamEnd) -> Stream<News> {
+    let next = move |mut follower: Follower| async move {
+        let page = match end {
+            None => follower.next().await,
+            Some((time, status)) if time <= Instant::now() => return Err(status()),
+            Some((time, status)) => {
+                timeout_at(time, follower.next()).await.map_err(|_| status())?
+            }
+        };
+        Ok(page?.map(|page| (page, follower)))
+    };
+    stream::try_unfold(follower, next).boxed()
 }
 
 /// Opens a request that a token may make, if it is about the token's own game and seat.

@@ -12,7 +12,7 @@ mod router;
 mod status;
 mod to_proto;
 
-pub(crate) use access::{Access, ApiKey};
+pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
 pub(crate) use codec::MOST_PARTS;
 #[cfg(test)]
 pub(crate) use handlers::Handlers;

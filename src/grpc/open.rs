@@ -1,5 +1,6 @@
 //! Health and reflection, which need no key.
 
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic_health::{
     ServingStatus,
     pb::health_server::HealthServer,
@@ -29,9 +30,16 @@ pub(super) async fn services(
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let health = HealthServer::new(HealthService::from_health_reporter(reporter.clone()))
-        .max_decoding_message_size(SMALL_REQUEST_BYTES);
-    let v1 = reflection().build_v1()?.max_decoding_message_size(SMALL_REQUEST_BYTES);
-    let v1alpha = reflection().build_v1alpha()?.max_decoding_message_size(SMALL_REQUEST_BYTES);
+        .max_decoding_message_size(SMALL_REQUEST_BYTES)
+        .accept_compressed(Gzip);
+    let v1 = reflection()
+        .build_v1()?
+        .max_decoding_message_size(SMALL_REQUEST_BYTES)
+        .accept_compressed(Gzip);
+    let v1alpha = reflection()
+        .build_v1alpha()?
+        .max_decoding_message_size(SMALL_REQUEST_BYTES)
+        .accept_compressed(Gzip);
     Ok([
         ("grpc.health.v1.Health", Route::new(health)),
         ("grpc.reflection.v1.ServerReflection", Route::new(v1)),
@@ -42,13 +50,15 @@ pub(super) async fn services(
 /// Keeps the standard health service in step with the referee, until that drains.
 pub(crate) async fn report_health(service: Service, mut reporter: HealthReporter) {
     let mut health = service.health();
-    loop {
-        let latest = *health.borrow_and_update();
-        report(&reporter, latest).await;
-        if latest == Health::Draining || health.changed().await.is_err() {
-            break;
+    let follow = async {
+        loop {
+            let latest = *health.borrow_and_update();
+            report(&reporter, latest).await;
+            let _ = health.changed().await;
         }
-    }
+    };
+    service.until_drained(follow).await;
+    report(&reporter, Health::Draining).await;
     // Ends each Watch after its last status, or it would hold up the shutdown.
     for name in ["", SERVICE_NAME] {
         reporter.clear_service_status(name).await;

@@ -4,14 +4,21 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use prost_reflect::{DescriptorPool, ServiceDescriptor};
-use tonic::{Status, codegen::http::HeaderMap, codegen::http::header::AUTHORIZATION};
+use tonic::{
+    Status,
+    codec::CompressionEncoding,
+    codegen::http::{HeaderMap, header::AUTHORIZATION},
+};
 use tonic_health::server::HealthReporter;
-use tower::{Service as _, ServiceBuilder};
+use tower::{Service as _, ServiceBuilder, service_fn};
 
 use super::{
-    access::Access,
+    access::{Access, Grant},
     handlers::Handlers,
-    layers::{MOST_REQUEST_BYTES, Meter, Method, Request, Response, Route, admit, intake, measure},
+    layers::{
+        MOST_REQUEST_BYTES, Meter, Method, Request, Response, Route, SMALL_REQUEST_BYTES, admit,
+        deadline, intake, measure,
+    },
     open,
     proto::{
         self,
@@ -35,20 +42,26 @@ pub(crate) struct Router {
 impl Router {
     pub async fn new(
         service: Service,
-        access: Access,
+        access: Arc<Access>,
         tracer: Tracer,
         request_timeout: Duration,
         health: &HealthReporter,
     ) -> anyhow::Result<Self> {
-        let (access, room) = (Arc::new(access), intake::Room::new());
+        let room = intake::Room::new();
         let handlers = Handlers { service: service.clone(), access: access.clone() };
+        let server = GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip);
+        // The intake sees only packed bytes, so the decoder holds the unpacked ones to the same limits.
+        let decode = service_fn(move |request: Request| {
+            let is_token = request.extensions().get::<Grant>().is_some();
+            let limit = if is_token { SMALL_REQUEST_BYTES } else { MOST_REQUEST_BYTES };
+            server.clone().max_decoding_message_size(limit).call(request)
+        });
         let games = ServiceBuilder::new()
             .layer(measure::layer(service.clone(), tracer))
+            .layer(deadline::layer())
             .layer(admit::layer(access.clone(), service.clone()))
             .layer(intake::layer(room.clone(), request_timeout))
-            .service(
-                GameServiceServer::new(handlers).max_decoding_message_size(MOST_REQUEST_BYTES),
-            );
+            .service(decode);
         let descriptor =
             DescriptorPool::decode(proto::DESCRIPTORS)?.get_service_by_name(SERVICE_NAME);
         let descriptor = descriptor.context("the proto has no service")?;

@@ -130,7 +130,7 @@ impl EventLine {
         };
         let rules = || {
             let rules = self.rules.ok_or_else(|| InvalidField::new("rules", "is required"))?;
-            Rules::from_settings(rules.into_settings()?)
+            Rules::from_export(rules.into_settings()?)
         };
         Ok(Notice::bare(game_id, row.read(rules)?))
     }

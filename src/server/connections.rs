@@ -24,12 +24,13 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_rustls::server::TlsStream;
 use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use crate::{grpc::Router, metrics::Metrics};
+use super::tls::Tls;
+use crate::grpc::Router;
 
 /// For a TLS handshake, a first request, and the headers of an HTTP/1 request.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -38,6 +39,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub max_connections: usize,
     pub max_streams: u32,
@@ -47,9 +49,9 @@ pub(crate) struct Limits {
 }
 
 pub(super) struct Connections {
-    grpc: Arc<Router>,
+    grpc: Option<Arc<Router>>,
     web: axum::Router,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Tls>,
     http: auto::Builder<TokioExecutor>,
     max_connections: usize,
     count: Gauge,
@@ -59,10 +61,10 @@ pub(super) struct Connections {
 
 impl Connections {
     pub fn new(
-        grpc: Arc<Router>,
+        grpc: Option<Arc<Router>>,
         web: axum::Router,
-        metrics: &Metrics,
-        tls: Option<TlsAcceptor>,
+        count: Gauge,
+        tls: Option<Tls>,
         limits: Limits,
     ) -> Arc<Self> {
         let mut http = auto::Builder::new(TokioExecutor::new());
@@ -83,7 +85,7 @@ impl Connections {
             tls,
             http,
             max_connections: limits.max_connections,
-            count: metrics.connections.clone(),
+            count,
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
         })
@@ -125,7 +127,7 @@ impl Connections {
     /// One type for both, so that hyper is compiled once.
     async fn secure(&self, stream: TcpStream) -> Option<Stream> {
         let Some(tls) = &self.tls else { return Some(Either::Left(stream)) };
-        let handshake = Box::pin(timeout(PATIENCE, tls.accept(stream)));
+        let handshake = Box::pin(timeout(PATIENCE, tls.borrow().accept(stream)));
         let stream = self.closing.run_until_cancelled(handshake).await?.ok()?;
         let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
         Some(Either::Right(Box::new(stream.ok()?)))
@@ -165,10 +167,12 @@ impl Connections {
     ) -> Result<Response<Body>, Infallible> {
         // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
         let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
+        let suffix = content_type.and_then(|value| value.strip_prefix(b"application/grpc"));
+        // gRPC-Web comes from browsers, and so must pass the checks of `Host` and origin.
         let is_grpc = request.version() == Version::HTTP_2
-            && content_type.is_some_and(|value| value.starts_with(b"application/grpc"));
-        if is_grpc {
-            return Ok(self.grpc.call(request.map(Body::new)).await);
+            && suffix.is_some_and(|it| !it.starts_with(b"-web"));
+        if let Some(grpc) = self.grpc.as_ref().filter(|_| is_grpc) {
+            return Ok(grpc.call(request.map(Body::new)).await);
         }
         Ok(Box::pin(self.web.clone().oneshot(request)).await?.map(Body::new))
     }

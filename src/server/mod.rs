@@ -1,16 +1,18 @@
 //! Wires the layers together, from start-up to shutdown.
 
 mod connections;
+mod listen;
 pub(crate) mod tls;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 pub(crate) use connections::Limits;
+pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
-use tokio_rustls::TlsAcceptor;
 use tonic_health::server::HealthReporter;
 
+use self::{connections::Connections, tls::Tls};
 use crate::{
     grpc::{self, Access, Router},
     service::{self, Service, SystemClock},
@@ -23,28 +25,41 @@ use crate::{
 const CONNECTIONS_GRACE: Duration = Duration::from_secs(4);
 const WRITER_GRACE: Duration = Duration::from_secs(4);
 
+const PROBE_CONNECTIONS: usize = 128;
+
 pub(crate) struct Config {
     pub database: Location,
-    pub access: Access,
+    pub access: Arc<Access>,
     pub guard: web::Guard,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Option<Tls>,
     pub limits: Limits,
     pub service: service::Options,
     pub tracer: Tracer,
+    pub metrics_listener: Option<TcpListener>,
 }
 
-/// Serves until `shutdown` resolves, then finishes the writes in hand.
+/// Serves until `shutdown` resolves and for as long again as it says, then finishes the writes in hand.
 pub(crate) async fn serve(
     listener: TcpListener,
     config: Config,
-    shutdown: impl Future<Output = ()>,
+    shutdown: impl Future<Output = Duration>,
 ) -> anyhow::Result<()> {
-    let Config { database, access, guard, tls, limits, service, tracer } = config;
+    let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
+        config;
+    let (started, has_metrics, mut tasks) =
+        (web::Started::default(), metrics_listener.is_none(), JoinSet::new());
+    let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
+        let routes = web::metrics_routes(started.clone(), &guard, address.ip());
+        let limits = Limits { max_connections: PROBE_CONNECTIONS, ..limits };
+        let probes = Connections::new(None, routes, Default::default(), None, limits);
+        tasks.spawn(async move { match probes.accept_from(listener).await {} });
+    }
     let mut shutdown = std::pin::pin!(shutdown);
     // Each step of opening and upgrading is a transaction, so it can be left at any point.
     let store = tokio::select! {
         store = store::open(&database, store::Access::Write, &log_progress) => store,
-        () = &mut shutdown => {
+        _ = &mut shutdown => {
             tracing::info!("shutting down before the database was open");
             return Ok(());
         }
@@ -63,27 +78,41 @@ pub(crate) async fn serve(
              every game; set --api-key or --api-key-file"
         );
     }
+    if let Some(address) = metrics_address {
+        tracing::info!("metrics and probes are at http://{address}");
+    }
+    let on = |is_on| if is_on { "on" } else { "off" };
+    tracing::info!(
+        "API key {}, TLS {}; finished games are deleted {}; idle games are aborted {}",
+        on(!access.is_open()),
+        on(tls.is_some()),
+        in_words(options.retention),
+        in_words(options.abort_idle),
+    );
+    listen::raise_file_limit(limits.max_connections);
 
-    let (service, mut writer) = Service::start(store.clone(), service, Arc::new(SystemClock))?;
-    let (is_keyless, health) = (access.is_open(), HealthReporter::new());
+    let (service, mut writer) = Service::start(store.clone(), options, Arc::new(SystemClock))?;
+    started.get_or_init(|| service.clone());
+    let health = HealthReporter::new();
     let router =
         Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
-    let router = Arc::new(router.await?);
-    let web = web::routes(
-        service.clone(),
-        router.clone(),
-        guard,
-        is_keyless,
-        address.ip(),
-        limits.keepalive,
-    );
-    let connections = connections::Connections::new(router, web, service.metrics(), tls, limits);
-    let mut tasks = JoinSet::new();
+    let (router, timeouts) = (Arc::new(router.await?), (limits.keepalive, limits.request_timeout));
+    let web = web::routes(started, router.clone(), &guard, address.ip(), has_metrics, timeouts);
+    let connections =
+        Connections::new(Some(router), web, service.metrics().connections.clone(), tls, limits);
     tasks.spawn(service.clone().run_chores());
     tasks.spawn(grpc::report_health(service.clone(), health));
 
+    let leave = async {
+        let delay = shutdown.await;
+        if !delay.is_zero() {
+            tracing::info!("failing health checks, and shutting down {}", in_words(Some(delay)));
+            service.announce_drain();
+            tokio::time::sleep(delay).await;
+        }
+    };
     tokio::select! {
-        () = shutdown => tracing::info!("shutting down"),
+        () = leave => tracing::info!("shutting down"),
         never = connections.accept_from(listener) => match never {},
         error = first_end(&mut writer, &mut tasks) => return Err(error),
     }
@@ -125,4 +154,22 @@ fn log_progress(done: u64, total: Option<u64>) {
         let total = total.unwrap_or(done);
         tracing::info!("making the derived tables from the log: {done} of {total} events");
     }
+}
+
+/// Such as "after 1 minute", since `1m` may have been meant as a month.
+fn in_words(span: Option<Duration>) -> String {
+    let Some(mut rest) = span.map(|span| span.as_millis()) else { return "never".into() };
+    let units = [
+        ("day", 86_400_000),
+        ("hour", 3_600_000),
+        ("minute", 60_000),
+        ("second", 1000),
+        ("millisecond", 1),
+    ];
+    let part = |(name, size): (&str, u128)| {
+        let count = rest / size;
+        rest %= size;
+        (count > 0).then(|| format!(" {count} {name}{}", if count == 1 { "" } else { "s" }))
+    };
+    format!("after{}", units.into_iter().filter_map(part).collect::<String>())
 }

@@ -12,6 +12,9 @@ use tokio_rustls::{
     },
 };
 
+/// The latest certificates. A connection keeps those that it began with.
+pub(crate) type Tls = tokio::sync::watch::Receiver<TlsAcceptor>;
+
 /// With `client_ca`, only clients whose certificates it signed can connect.
 pub(crate) fn acceptor(
     cert: &Path,

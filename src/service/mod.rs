@@ -82,9 +82,18 @@ impl Service {
         shared.draining.run_until_cancelled(chores).await;
     }
 
+    /// Fails health checks, and serves on.
+    pub fn announce_drain(&self) {
+        self.shared.set_health(Health::Draining);
+    }
+
+    pub async fn until_drained(&self, work: impl Future<Output = ()>) {
+        self.shared.draining.run_until_cancelled(work).await;
+    }
+
     /// Ends streams and chores, and refuses new calls. Those already queued still finish.
     pub fn drain(&self) {
-        self.shared.set_health(Health::Draining);
+        self.announce_drain();
         self.shared.queue.close();
         self.shared.draining.cancel();
     }

@@ -66,7 +66,10 @@ impl Service {
     /// Waits for the interval, and then for the database to be well.
     pub(super) async fn pause(&self, interval: Duration) {
         tokio::time::sleep(interval).await;
-        let _ = self.health().wait_for(|&health| health == Health::Serving).await;
+        let _ = self
+            .health()
+            .wait_for(|&health| matches!(health, Health::Serving | Health::Draining))
+            .await;
     }
 
     /// Loads recent games, so that their first moves after a restart need not wait.

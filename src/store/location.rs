@@ -51,6 +51,18 @@ impl FromStr for Location {
         if path.as_os_str().is_empty() {
             return Err("must not be empty".into());
         }
+        // No shell expands a `~` in a variable. A database that is already under that name stays.
+        if path.as_os_str().as_encoded_bytes().starts_with(b"~")
+            && path.components().count() > 1
+            && !path.exists()
+        {
+            let expanded = std::env::home_dir()
+                .zip(path.strip_prefix("~").ok())
+                .map(|(home, rest)| home.join(rest));
+            return Ok(Self::Sqlite(
+                expanded.ok_or("starts with a ~ that cannot be expanded; write the folder out")?,
+            ));
+        }
         Ok(Self::Sqlite(path))
     }
 }

@@ -5,17 +5,16 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use axum::{
     Router,
     extract::{Request, State},
-    http::{
-        HeaderName, HeaderValue, Method,
-        header::{AUTHORIZATION, CONTENT_TYPE, HOST, RETRY_AFTER},
-        uri::Authority,
-    },
+    http::{HeaderName, HeaderValue, Method, header::HOST, uri::Authority},
     middleware::{self, Next},
     response::Response,
 };
 use tower_http::cors::CorsLayer;
 
-use super::{reply, sse::LAST_EVENT_ID};
+use super::{
+    reply::{CONNECT_VERSION, Form},
+    sse::LAST_EVENT_ID,
+};
 use crate::service::{Cause, Error};
 
 const FOREIGN_HOST: Cause = Cause::NotPermitted(
@@ -27,26 +26,43 @@ const FOREIGN_HOST: Cause = Cause::NotPermitted(
 pub(crate) struct Guard {
     pub cors_origins: Vec<HeaderValue>,
     pub allowed_hosts: Vec<String>,
+    pub is_keyless: bool,
 }
 
 impl Guard {
     /// A site can point its own name at a private address, and so get past CORS. It cannot
     /// hide that name, and it has no key. A public listener's names are unknown unless given.
-    pub(super) fn protect(self, mut routes: Router, is_keyless: bool, listener: IpAddr) -> Router {
-        if !self.cors_origins.is_empty() {
-            routes = routes.layer(cors(self.cors_origins));
+    /// Only a name can be pointed elsewhere, so a port that scrapers reach by address `takes_addresses`.
+    pub(super) fn protect(
+        &self,
+        routes: Router,
+        listener: IpAddr,
+        takes_addresses: bool,
+    ) -> Router {
+        let routes = self.share(routes);
+        if !self.is_keyless || (!is_loopback(listener) && self.allowed_hosts.is_empty()) {
+            return routes;
         }
-        if is_keyless && (is_loopback(listener) || !self.allowed_hosts.is_empty()) {
-            let allowed = Arc::from(self.allowed_hosts);
-            routes = routes.layer(middleware::from_fn_with_state(allowed, check_host));
+        let trusted = (Arc::from(self.allowed_hosts.clone()), takes_addresses);
+        routes.layer(middleware::from_fn_with_state(trusted, check_host))
+    }
+
+    /// Lets the pages of the trusted origins call these routes.
+    pub(super) fn share(&self, routes: Router) -> Router {
+        if self.cors_origins.is_empty() {
+            routes
+        } else {
+            routes.layer(cors(self.cors_origins.clone()))
         }
-        routes
     }
 }
 
 /// Reads `--cors-origin`.
 pub(crate) fn parse_origin(text: &str) -> Result<HeaderValue, &'static str> {
     let origin = text.trim().trim_end_matches('/').to_ascii_lowercase();
+    // A browser leaves out the scheme's own port.
+    let port = if origin.starts_with("https:") { ":443" } else { ":80" };
+    let origin = origin.strip_suffix(port).unwrap_or(&origin);
     let authority = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
     let origin = authority.filter(|_| !origin.contains(['*', '@'])).and(origin.parse().ok());
     origin.ok_or("must be one origin with no path, such as https://example.com")
@@ -59,29 +75,49 @@ pub(crate) fn parse_host(text: &str) -> Result<String, &'static str> {
 }
 
 fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
-    let [cursor, parent, state] =
-        [LAST_EVENT_ID, "traceparent", "tracestate"].map(HeaderName::from_static);
+    let allowed = [
+        "authorization",
+        "content-type",
+        "content-encoding",
+        LAST_EVENT_ID,
+        "traceparent",
+        "tracestate",
+        "x-grpc-web",
+        "x-user-agent",
+        "grpc-timeout",
+        "grpc-encoding",
+        "grpc-accept-encoding",
+        CONNECT_VERSION,
+        "connect-timeout-ms",
+    ];
+    let exposed = ["retry-after", "date", "grpc-status", "grpc-message", "grpc-status-details-bin"];
     CorsLayer::new()
         .allow_origin(origins)
         .allow_methods([Method::POST])
-        .allow_headers([AUTHORIZATION, CONTENT_TYPE, cursor, parent, state])
-        .expose_headers([RETRY_AFTER])
+        .allow_headers(allowed.map(HeaderName::from_static))
+        .expose_headers(exposed.map(HeaderName::from_static))
         .max_age(Duration::from_secs(600))
 }
 
 async fn check_host(
-    State(allowed): State<Arc<[String]>>,
+    State((allowed, takes_addresses)): State<(Arc<[String]>, bool)>,
     request: Request,
     next: Next,
 ) -> Response {
     let authority = request.uri().authority().map(|authority| authority.as_str().as_bytes());
     let is_trusted = (request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes))
         .chain(authority)
-        .all(|name| host_of(name).is_some_and(|host| is_local(&host) || allowed.contains(&host)));
+        .all(|name| {
+            host_of(name).is_some_and(|host| {
+                is_local(&host)
+                    || (takes_addresses && address_of(&host).is_some())
+                    || allowed.contains(&host)
+            })
+        });
     if is_trusted {
         next.run(request).await
     } else {
-        reply::failure(&Error::from(FOREIGN_HOST).into())
+        Form::asked_for(request.headers()).failure(&Error::from(FOREIGN_HOST).into())
     }
 }
 
@@ -92,9 +128,11 @@ fn host_of(authority: &[u8]) -> Option<String> {
 }
 
 fn is_local(host: &str) -> bool {
-    host == "localhost"
-        || host.ends_with(".localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
+    host == "localhost" || host.ends_with(".localhost") || address_of(host).is_some_and(is_loopback)
+}
+
+fn address_of(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
 }
 
 fn is_loopback(address: IpAddr) -> bool {

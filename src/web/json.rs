@@ -1,15 +1,17 @@
 //! The gRPC service as JSON. Each call is transcoded and goes through the router like any other.
 
-use std::{sync::Arc, time::Duration};
+use std::{io::Write, sync::Arc, time::Duration};
 
 use axum::{
-    Router,
     extract::Request,
-    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    http::{
+        HeaderMap, StatusCode,
+        header::{CONTENT_ENCODING, CONTENT_TYPE},
+    },
     response::Response,
-    routing::post,
 };
 use bytes::Bytes;
+use flate2::write::MultiGzDecoder;
 use futures_util::{StreamExt, stream};
 use http_body_util::StreamBody;
 use hyper::body::{Body as _, Frame};
@@ -21,34 +23,36 @@ use tonic::{
     codec::{DecodeBuf, Decoder},
 };
 
-use super::{reply, sse};
+use super::{
+    parse::parse,
+    reply::{self, Form},
+    sse,
+};
 use crate::{
-    grpc::{self, MOST_PARTS, MOST_REQUEST_BYTES, Meter},
+    grpc::{self, MOST_REQUEST_BYTES, Meter},
     service::{Cause, Error},
 };
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-pub(super) fn routes(router: Arc<grpc::Router>, keepalive: Duration) -> Router {
-    let path = format!("/{}/{{method}}", router.descriptor.full_name());
-    let handler = move |request| {
-        let router = router.clone();
-        async move { call(router, request, keepalive).await }
-    };
-    Router::new().route(&path, post(handler))
-}
-
-async fn call(router: Arc<grpc::Router>, request: Request, keepalive: Duration) -> Response {
-    let name = request.uri().path().rsplit('/').next().unwrap_or_default();
+pub(super) async fn call(
+    router: Arc<grpc::Router>,
+    request: Request,
+    keepalive: Duration,
+) -> Response {
+    let form = Form::asked_for(request.headers());
+    let name = request
+        .uri()
+        .path()
+        .strip_prefix(&format!("/{}/", router.descriptor.full_name()))
+        .unwrap_or_default();
     let Some(method) = router.descriptor.methods().find(|method| method.name() == name) else {
         let names: Vec<_> = router.descriptor.methods().map(|it| it.name().to_owned()).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
-        return reply::failure(&Status::unimplemented(message));
+        return form.failure(&Status::unimplemented(message));
     };
     // A browser must ask before it sends this type to another site. A form cannot send it.
     if !is_json(request.headers()) {
         let mut response =
-            reply::failure(&reply::invalid("Content-Type", "must be application/json"));
+            form.failure(&reply::invalid("Content-Type", "must be application/json"));
         *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
         return response;
     }
@@ -61,7 +65,7 @@ async fn call(router: Arc<grpc::Router>, request: Request, keepalive: Duration) 
         let reply = reply.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
         Ok(reply::json(StatusCode::OK, reply::encode(&reply)?))
     };
-    answer.await.unwrap_or_else(|status| reply::failure(&status))
+    answer.await.unwrap_or_else(|status| form.failure(&status))
 }
 
 fn is_json(headers: &HeaderMap) -> bool {
@@ -77,10 +81,20 @@ async fn forward(
 ) -> Result<Streaming<DynamicMessage>, Status> {
     let mut inner = hyper::Request::new(Body::empty());
     *inner.uri_mut() = request.uri().clone();
-    for name in ["authorization", "traceparent", "tracestate"] {
+    for name in ["authorization", "traceparent", "tracestate", "grpc-timeout"] {
         if let Some(value) = request.headers().get(name) {
             inner.headers_mut().insert(name, value.clone());
         }
+    }
+    let connect_timeout = request
+        .headers()
+        .get("connect-timeout-ms")
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    // Connect allows ten digits, and gRPC eight.
+    if let Some(Ok(timeout)) =
+        connect_timeout.map(|ms: u64| format!("{}m", ms.min(99_999_999)).try_into())
+    {
+        inner.headers_mut().insert("grpc-timeout", timeout);
     }
     // Nothing is read until the layers ask, so the access check comes first, the timeout
     // covers the reading, and the metrics count a body that is refused.
@@ -103,17 +117,7 @@ async fn transcode(
     request: Request,
 ) -> Result<Frame<Bytes>, Status> {
     let (head, body) = request.into_parts();
-    let announced = body.size_hint().exact().map(|it| usize::try_from(it).unwrap_or(usize::MAX));
-    let (mut chunks, mut text) = (body.into_data_stream(), Vec::new());
-    loop {
-        // A body of unknown length may grow to the limit.
-        meter.check(announced.unwrap_or(text.len()), announced.unwrap_or(MOST_REQUEST_BYTES))?;
-        let Some(chunk) = chunks.next().await else { break };
-        text.extend_from_slice(
-            &chunk.map_err(|_| reply::invalid("request", "did not arrive whole"))?,
-        );
-    }
-    let mut message = parse(method.input(), &text)?;
+    let mut message = parse(method.input(), &read(&head.headers, body, &mut meter).await?)?;
     if method.is_server_streaming() {
         sse::resume(&mut message, &head.headers)?;
     }
@@ -122,47 +126,44 @@ async fn transcode(
     Ok(Frame::data([&[0], &length[..], &bytes].concat().into()))
 }
 
-fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<DynamicMessage, Status> {
-    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-    if text.trim_ascii().is_empty() {
-        return Ok(DynamicMessage::new(descriptor));
-    }
-    if count_objects(text) > MOST_PARTS {
-        return Err(reply::invalid("request", "has more items than a batch may: split it"));
-    }
-    let mut reader = serde_json::Deserializer::from_slice(text);
-    let mut track = serde_path_to_error::Track::new();
-    let tracked = serde_path_to_error::Deserializer::new(&mut reader, &mut track);
-    let parsed = DynamicMessage::deserialize(descriptor, tracked);
-    parsed.and_then(|message| reader.end().map(|()| message)).map_err(|error| {
-        let (path, problem) = (track.path(), error.to_string());
-        let path = (path.iter().len() > 0 && error.is_data()).then(|| path.to_string());
-        let unknown = problem.strip_prefix("unrecognized field name '");
-        match (path, unknown.and_then(|rest| rest.rsplit_once('\''))) {
-            (path, Some((name, _))) => {
-                let parent = path.map(|path| path + ".").unwrap_or_default();
-                reply::invalid(&(parent + name), "is not a known field")
-            }
-            (path, None) => reply::invalid(
-                path.as_deref().unwrap_or("request"),
-                &format!("cannot be read: {problem}"),
-            ),
-        }
-    })
-}
-
-/// Counts the opening braces that are not inside a string.
-fn count_objects(json: &[u8]) -> usize {
-    let (mut count, mut is_in_string, mut bytes) = (0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_string = !is_in_string,
-            b'\\' => _ = bytes.next(),
-            b'{' if !is_in_string => count += 1,
-            _ => {}
+/// The body, unpacked. The limits hold for both its packed and its unpacked bytes, as they come.
+async fn read(
+    headers: &HeaderMap,
+    body: axum::body::Body,
+    meter: &mut Meter,
+) -> Result<Vec<u8>, Status> {
+    let mut gzip = match headers
+        .get(CONTENT_ENCODING)
+        .map(|name| name.as_bytes().to_ascii_lowercase())
+        .as_deref()
+    {
+        None | Some(b"identity") => None,
+        Some(b"gzip") => Some(MultiGzDecoder::new(Vec::new())),
+        Some(_) => return Err(reply::invalid("Content-Encoding", "must be gzip, or left out")),
+    };
+    let not_gzip = |_| reply::invalid("request", "is not gzip, as its Content-Encoding says");
+    let announced = body.size_hint().exact().map(|it| usize::try_from(it).unwrap_or(usize::MAX));
+    // A body of unknown length may grow to the limit.
+    let most = announced.filter(|_| gzip.is_none()).unwrap_or(MOST_REQUEST_BYTES);
+    let (mut chunks, mut text, mut received) = (body.into_data_stream(), Vec::new(), 0);
+    meter.check(announced.unwrap_or(0), most)?;
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|_| reply::invalid("request", "did not arrive whole"))?;
+        received += chunk.len();
+        meter.check(received, most)?;
+        let Some(gzip) = &mut gzip else {
+            text.extend_from_slice(&chunk);
+            continue;
+        };
+        // A byte unpacks to about a thousand at most.
+        for piece in chunk.chunks(64) {
+            gzip.write_all(piece).map_err(not_gzip)?;
+            meter.check(gzip.get_ref().len(), most)?;
         }
     }
-    count
+    let text = gzip.map_or(Ok(text), MultiGzDecoder::finish).map_err(not_gzip)?;
+    meter.check(text.len(), most)?;
+    Ok(text)
 }
 
 struct Replies(MessageDescriptor);

@@ -1,55 +1,67 @@
-//! Everything on the port that is not gRPC.
+//! Everything on the port that is not plain gRPC.
 
+mod grpc_web;
 mod guard;
 mod json;
+mod leftovers;
 mod page;
+mod parse;
+mod probes;
 mod reply;
 mod sse;
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use axum::{
     Router,
-    extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
-    response::IntoResponse,
-    routing::get,
+    extract::Request,
+    http::{HeaderValue, header::DATE},
+    middleware::{map_request, map_response},
+    response::Response,
+    routing::post,
 };
 pub(crate) use guard::{Guard, parse_host, parse_origin};
+pub(crate) use probes::Started;
 
-use crate::{
-    grpc,
-    service::{Health, Service},
-};
+use crate::grpc;
 
-/// A quiet stream gets a comment after each `keepalive`.
+/// The main port. A quiet stream gets a comment after each `keepalive`.
 pub(crate) fn routes(
-    service: Service,
+    service: Started,
     router: Arc<grpc::Router>,
-    guard: Guard,
-    is_keyless: bool,
+    guard: &Guard,
     listener: IpAddr,
-    keepalive: Duration,
+    has_metrics: bool,
+    (keepalive, request_timeout): (Duration, Duration),
 ) -> Router {
-    let routes = Router::new()
-        .route("/healthz", get(health))
-        .route("/metrics", get(metrics))
-        .with_state(service)
-        .merge(page::routes())
-        .merge(json::routes(router, keepalive));
-    guard.protect(routes, is_keyless, listener)
-}
-
-async fn health(State(service): State<Service>) -> impl IntoResponse {
-    match *service.health().borrow() {
-        Health::Serving => (StatusCode::OK, "serving\n"),
-        Health::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-        Health::StorageFailed => (StatusCode::SERVICE_UNAVAILABLE, "storage unavailable\n"),
-        Health::Draining => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+    let call = async move |request: Request| match grpc_web::is_meant(request.headers()) {
+        true => grpc_web::call(router, request).await,
+        false => json::call(router, request, keepalive).await,
+    };
+    let mut routes = page::routes().route("/{service}/{method}", post(call));
+    if has_metrics {
+        routes = routes.merge(probes::metrics(service.clone()));
     }
+    // A probe names the pod by its address, and learns nothing that is secret.
+    (guard.protect(routes, listener, false).merge(guard.share(probes::health(service))))
+        .layer(map_request(move |request| {
+            std::future::ready(leftovers::read_anyway(request, request_timeout))
+        }))
+        .layer(map_response(add_date))
 }
 
-async fn metrics(State(service): State<Service>) -> impl IntoResponse {
-    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    ([(CONTENT_TYPE, format)], service.render_metrics())
+/// The port of `--metrics-listen`.
+pub(crate) fn metrics_routes(service: Started, guard: &Guard, listener: IpAddr) -> Router {
+    guard.protect(probes::metrics(service.clone()), listener, true).merge(probes::health(service))
+}
+
+/// The page sets its clock by this. hyper's own is off for HTTP/2, where gRPC would pay for it.
+async fn add_date(mut response: Response) -> Response {
+    let date = HeaderValue::try_from(httpdate::fmt_http_date(SystemTime::now()));
+    response.headers_mut().extend(date.map(|date| (DATE, date)));
+    response
 }

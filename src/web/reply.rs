@@ -4,13 +4,15 @@ use std::sync::LazyLock;
 
 use axum::{
     http::{
-        HeaderValue, StatusCode,
+        HeaderMap, HeaderValue, StatusCode,
         header::{
             CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
         },
     },
     response::{IntoResponse, Response},
 };
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use serde_json::{Value, json};
 use tonic::{Code, Status};
@@ -22,6 +24,7 @@ use crate::{
     service::{Cause, Error},
 };
 
+pub(super) const CONNECT_VERSION: &str = "connect-protocol-version";
 /// An error quotes the caller's text, which may be megabytes long.
 const MOST_QUOTED_CHARS: usize = 200;
 
@@ -50,15 +53,37 @@ pub(super) fn invalid(field: &str, problem: &str) -> Status {
     Error::from(InvalidField::new(shorten(field), shorten(problem))).into()
 }
 
-pub(super) fn failure(status: &Status) -> Response {
-    let mut response = json(http_status(status.code()), describe(status));
-    if let Some(delay) = status.get_details_retry_info().and_then(|info| info.retry_delay) {
-        response.headers_mut().insert(RETRY_AFTER, delay.as_secs().max(1).into());
+/// How a caller wants its errors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Own,
+    Connect,
+}
+
+impl Form {
+    pub fn asked_for(headers: &HeaderMap) -> Self {
+        if headers.contains_key(CONNECT_VERSION) { Self::Connect } else { Self::Own }
     }
-    if status.code() == Code::Unauthenticated {
-        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+
+    pub fn failure(self, status: &Status) -> Response {
+        let body =
+            if self == Self::Connect { describe_for_connect(status) } else { describe(status) };
+        let mut response = json(http_status(status.code(), self), body);
+        if let Some(delay) = status.get_details_retry_info().and_then(|info| info.retry_delay) {
+            response.headers_mut().insert(RETRY_AFTER, delay.as_secs().max(1).into());
+        }
+        if status.code() == Code::Unauthenticated {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
     }
-    response
+}
+
+fn describe_for_connect(status: &Status) -> String {
+    let detail = |any: &prost_types::Any| json!({ "type": any.type_url.rsplit('/').next(), "value": STANDARD_NO_PAD.encode(&any.value) });
+    let details = tonic_types::Status::decode(status.details()).unwrap_or_default().details;
+    let code = code_name(status.code()).to_ascii_lowercase().replace("cancelled", "canceled");
+    json!({ "code": code, "message": status.message(), "details": Vec::from_iter(details.iter().map(detail)) }).to_string()
 }
 
 /// `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the top.
@@ -80,8 +105,11 @@ fn details(status: &Status) -> Option<Value> {
     serde_json::to_value(status).ok()?.get_mut("details").map(Value::take)
 }
 
-fn http_status(code: Code) -> StatusCode {
+fn http_status(code: Code, form: Form) -> StatusCode {
     match code {
+        Code::FailedPrecondition if form == Form::Connect => StatusCode::BAD_REQUEST,
+        Code::Unimplemented if form == Form::Connect => StatusCode::NOT_IMPLEMENTED,
+        Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
         Code::PermissionDenied => StatusCode::FORBIDDEN,

@@ -217,7 +217,7 @@ async fn a_refused_postgres_login_does_not_show_the_password() {
             let _ = link.write_all(b"E\0\0\0\x1bSFATAL\0C28P01\0Mdenied\0\0").await;
         }
     });
-    let url = format!("postgres://ann:hunter2@{address}/games?sslmode=disable&pasword=hunter2");
+    let url = format!("postgres://ann:hunter2@{address}/games?sslmode=disable&password=hunter2");
     let mut command = tictactoe();
     command.args(["--database", &url, "--log-level", "trace"]);
     let log = Server::spawn(command).await.err().expect("it served");

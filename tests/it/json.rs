@@ -248,3 +248,146 @@ async fn a_flood_of_objects_is_refused_unparsed_and_braces_in_text_are_not_objec
     let (status, reply) = call(&server, rpc("BatchCreateGames"), &batch).await;
     assert!(status == 200 && reply["results"][599]["gameId"].is_string(), "{status}");
 }
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packer, bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+#[tokio::test]
+async fn gzip_is_accepted_and_the_limits_hold_for_the_unpacked_bytes() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--api-key", KEY]).await;
+    let packed = async |secret: &str, method: &str, body: Vec<u8>| {
+        let request = signed(method, secret).header("content-encoding", "gzip");
+        let (status, reply) = read(send_body(&server, request, whole(body)).await).await;
+        (status, reply["message"].as_str().unwrap_or_default().to_owned())
+    };
+    let padded = |bytes| gzip(format!("{{\"gameId\":\"g\"{}}}", " ".repeat(bytes)).as_bytes());
+    assert_eq!(packed(KEY, "CreateGame", padded(100_000)).await.0, 200);
+    assert!(packed(KEY, "GetGame", padded(5 << 20)).await.1.contains("limit of 4 MiB"));
+    assert!(packed(KEY, "GetGame", b"{}".into()).await.1.contains("not gzip"));
+    let token = call(&server, signed("IssueToken", KEY), r#"{"gameId":"g"}"#).await.1;
+    let token = token["token"].as_str().unwrap();
+    assert_eq!(packed(token, "GetGame", padded(1000)).await.0, 200);
+    assert!(packed(token, "GetGame", padded(20_000)).await.1.contains("limit of 16 KiB"));
+
+    let client = server.client().await.send_compressed(tonic::codec::CompressionEncoding::Gzip);
+    for (secret, length, field) in
+        [(KEY, 20_000, "game_id"), (KEY, 5 << 20, "request"), (token, 20_000, "request")]
+    {
+        let mut request = tonic::Request::new(proto::GetGameRequest {
+            game_id: "g".repeat(length),
+            version: None,
+        });
+        request.metadata_mut().insert("authorization", format!("Bearer {secret}").parse().unwrap());
+        let refusal = client.clone().get_game(request).await;
+        assert!(refusal.as_ref().unwrap_err().message().starts_with(field), "{refusal:?}");
+        assert_eq!(reason(refusal), "INVALID_FIELD");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_request_is_read_to_its_end_so_that_its_reply_arrives() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--api-key", KEY]).await;
+    for (method, kind, status) in [
+        ("Move", "application/json", 401),
+        ("Move", "text/plain", 415),
+        ("Nothing", "application/json", 404),
+    ] {
+        let mut link = TcpStream::connect(address(&server)).await.unwrap();
+        let head = format!(
+            "POST /tictactoe.v1.GameService/{method} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\
+             content-type: {kind}\r\ncontent-length: {}\r\n\r\n",
+            4 << 20
+        );
+        link.write_all(head.as_bytes()).await.unwrap();
+        // The rest goes out only once the refusal is there.
+        link.readable().await.unwrap();
+        link.write_all(&vec![b' '; 4 << 20]).await.unwrap();
+        let mut reply = String::new();
+        link.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status} ")), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_enum_or_duration_is_shown_its_valid_forms() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    for (body, words) in [
+        (
+            r#"{"players":[{},{"bot":"HARD"}]}"#,
+            "players[1].bot must be one of BOT_LEVEL_UNSPECIFIED, BOT_LEVEL_EASY, BOT_LEVEL_MEDIUM, BOT_LEVEL_HARD",
+        ),
+        (r#"{"moveTimeout":"1m"}"#, r#""60s""#),
+        (r#"{"time_control":{"initial":60}}"#, r#""60s""#),
+    ] {
+        let error = call(&server, rpc("CreateGame"), body).await.1;
+        assert!(error["message"].as_str().unwrap().contains(words), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn grpc_web_passes_the_same_guards_and_http_2_replies_have_a_date() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--cors-origin", "https://a.example:443"]).await;
+    let link = server.channel().await;
+    let over_http_2 = async |host| {
+        let request = with(
+            with(rpc("CreateGame"), "content-type", "application/grpc-web+proto"),
+            "host",
+            host,
+        );
+        let request = request.header("origin", "https://a.example").body(framed(&classic("g")));
+        link.clone().oneshot(request.unwrap()).await.unwrap()
+    };
+    assert_eq!(over_http_2("evil.example").await.status(), 403);
+    let reply = over_http_2("localhost").await;
+    let headers = reply.headers();
+    assert_eq!(headers["access-control-allow-origin"], "https://a.example");
+    assert!(
+        headers["access-control-expose-headers"]
+            .to_str()
+            .unwrap()
+            .contains("grpc-status-details-bin")
+    );
+    assert!(headers["date"].to_str().unwrap().ends_with(" GMT"));
+    assert_eq!(gauge(&server, r#"tictactoe_calls_total{method="CreateGame",code="OK"}"#).await, 1);
+}
+
+#[tokio::test]
+async fn a_deadline_is_honoured_and_a_call_that_is_given_up_is_counted() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, classic("g")).await;
+    let hanging =
+        send_body(&server, rpc("Move").header("grpc-timeout", "50m"), stalled(b"{".into()));
+    assert_eq!(read(hanging.await).await.0, 504);
+    let mut stream =
+        send(&server, rpc("WatchGame").header("grpc-timeout", "1S"), r#"{"gameId":"g"}"#).await;
+    until(&mut stream, "DEADLINE_EXCEEDED").await;
+
+    let mut client = server.client().await;
+    create(
+        &mut client,
+        proto::CreateGameRequest { size: Some(30), win_length: Some(5), ..classic("wide") },
+    )
+    .await;
+    let given_up = client.suggest_move(proto::SuggestMoveRequest {
+        game_id: "wide".into(),
+        think_time: seconds(10),
+        version: None,
+    });
+    assert!(timeout(std::time::Duration::from_millis(500), given_up).await.is_err());
+    for calls in [
+        r#"{method="Move",code="DEADLINE_EXCEEDED"} 1"#,
+        r#"{method="SuggestMove",code="CANCELLED"} 1"#,
+    ] {
+        eventually(calls, async || fetch(&server, "/metrics").await.contains(calls).then_some(()))
+            .await;
+    }
+}

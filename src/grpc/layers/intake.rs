@@ -70,11 +70,19 @@ pub(in crate::grpc) fn layer<S: Rpc>(room: Room, timeout: Duration) -> impl Laye
 /// Handlers give every error its details. One without comes from decoding the request.
 fn explain_undecodable(response: Response) -> Response {
     let headers = response.headers();
-    if code_of(&response) != Code::Internal || headers.contains_key(Status::GRPC_STATUS_DETAILS) {
-        return response;
-    }
-    let status = Status::from_header_map(headers);
-    let problem = format!("cannot be read: {}", status.as_ref().map_or("", Status::message));
+    let problem = match code_of(&response) {
+        _ if headers.contains_key(Status::GRPC_STATUS_DETAILS) => return response,
+        Code::ResourceExhausted => {
+            "is larger, once unpacked, than the limit of 4 MiB, or 16 KiB for a token".into()
+        }
+        Code::Internal => {
+            format!(
+                "cannot be read: {}",
+                Status::from_header_map(headers).as_ref().map_or("", Status::message)
+            )
+        }
+        _ => return response,
+    };
     Status::from(Error::from(InvalidField::new("request", problem))).into_http()
 }
 

@@ -1,6 +1,7 @@
 //! What every call goes through, whichever way it came in. Each is a tower layer.
 
 pub(super) mod admit;
+pub(super) mod deadline;
 pub(super) mod intake;
 pub(super) mod measure;
 
@@ -20,7 +21,7 @@ pub(super) struct Method(pub &'static str);
 
 /// What the layers wrap, and what they make of it.
 pub(super) trait Rpc:
-    tower::Service<Request, Response = Response, Error = Infallible, Future: Send>
+    tower::Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
     + Clone
     + Send
     + Sync
@@ -29,7 +30,7 @@ pub(super) trait Rpc:
 }
 
 impl<S> Rpc for S where
-    S: tower::Service<Request, Response = Response, Error = Infallible, Future: Send>
+    S: tower::Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
         + Clone
         + Send
         + Sync

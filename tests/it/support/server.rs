@@ -72,6 +72,10 @@ impl Server {
         self.log.lock().unwrap().clone()
     }
 
+    pub async fn await_log(&self, words: &str) {
+        eventually(words, async || self.log().contains(words).then_some(())).await;
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.id()
     }

@@ -1,0 +1,51 @@
+//! Reads API keys from flags and files. No error quotes a key.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{
+    grpc::{ApiKey, LEAST_KEY_CHARS},
+    server::tls,
+};
+
+pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<Vec<ApiKey>> {
+    let given: Vec<_> = given.iter().map(|key| key.expose_secret().trim()).collect();
+    let mut keys = parse(&given).context("--api-key (TICTACTOE_API_KEY)")?;
+    for path in files {
+        let (name, before) = (path.display(), keys.len());
+        let text = String::from_utf8(tls::read(path)?).ok();
+        let text = text.with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            if !line.is_empty() && !line.starts_with('#') {
+                keys.extend(parse(&[line]).with_context(|| format!("{name}, line {number}"))?);
+            }
+        }
+        ensure!(
+            keys.len() > before,
+            "{name} holds no API key; lines that start with # are comments"
+        );
+    }
+    Ok(keys)
+}
+
+/// Refuses the ways of writing keys down that would make the wrapping part of the key.
+fn parse(keys: &[&str]) -> anyhow::Result<Vec<ApiKey>> {
+    let (first, last) = (keys.first().unwrap_or(&""), keys.last().unwrap_or(&""));
+    let is_quoted =
+        ['"', '\'', '`'].iter().any(|&quote| first.starts_with(quote) && last.ends_with(quote));
+    ensure!(!is_quoted, "the key is in quotes; leave them out");
+    let is_name = |name: &str| {
+        name.to_ascii_uppercase().ends_with("KEY")
+            && name.chars().all(|it| it.is_ascii_alphabetic() || "_-".contains(it))
+    };
+    let is_assignment = first
+        .split_once('=')
+        .is_some_and(|(name, key)| is_name(name) && key.len() >= LEAST_KEY_CHARS);
+    ensure!(!is_assignment, "the key has a variable's name before it; give the key alone");
+    let is_list =
+        first.contains(',') && first.split_terminator(',').all(|key| key.len() >= LEAST_KEY_CHARS);
+    ensure!(!is_list, "keys are separated by a comma; in a file, put each on a line of its own");
+    keys.iter().map(|&key| ApiKey::new(&key.into()).map_err(|problem| anyhow!(problem))).collect()
+}

@@ -1,0 +1,29 @@
+//! gRPC-Web, for generated browser clients. Each call goes through the router like any other.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{
+    body::Body,
+    extract::Request,
+    http::{HeaderMap, HeaderValue, header::CONTENT_TYPE},
+    response::Response,
+};
+use tonic_web::GrpcWebLayer;
+use tower::{Layer, ServiceExt, service_fn};
+
+use crate::grpc;
+
+pub(super) fn is_meant(headers: &HeaderMap) -> bool {
+    let rest = headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.as_bytes().strip_prefix(b"application/grpc-web"));
+    matches!(rest, Some(b"" | b"+proto" | b"-text" | b"-text+proto"))
+}
+
+pub(super) async fn call(router: Arc<grpc::Router>, request: Request) -> Response {
+    let inner = service_fn(|request| async { Ok::<_, Infallible>(router.call(request).await) });
+    let Ok(mut response) = GrpcWebLayer::new().layer(inner).oneshot(request).await;
+    // nginx would hold a stream's messages back otherwise.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response.map(Body::new)
+}
