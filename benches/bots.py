@@ -7,7 +7,6 @@ Needs grpcio, grpcio-tools and, for the part `mcts`, open-spiel.
 import argparse
 import os
 import random
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -19,12 +18,8 @@ from threading import Event
 from typing import Any
 
 import grpc
-from harness import ROOT, Figures, Server, interleave, scratch, serve, show
-
-sys.path.append(str(ROOT / "proto"))
-messages: Any
-services: Any
-messages, services = grpc.protos_and_services("tictactoe/v1/game.proto")
+from harness import Figures, Server, interleave, scratch, serve, show
+from stubs import messages, stub_for
 
 Board = tuple[int, int]
 Cell = tuple[int, int]
@@ -34,9 +29,9 @@ PERSON = "UNSPECIFIED"
 
 
 class Client:
-    def __init__(self, server: Server, channel: grpc.Channel) -> None:
+    def __init__(self, server: Server) -> None:
         self.server = server
-        self.stub = services.GameServiceStub(channel)
+        self.stub = stub_for(server.url)
 
     def create(self, board: Board, seats: Sequence[str] = (PERSON, PERSON)) -> str:
         players = [messages.Player(bot=f"BOT_LEVEL_{seat}") for seat in seats]
@@ -69,14 +64,8 @@ class Client:
 
 @contextmanager
 def connect() -> Iterator[Client]:
-    with (
-        scratch() as folder,
-        serve(folder / "bench.db") as server,
-        grpc.insecure_channel(
-            server.url.removeprefix("http://"), options=[("grpc.enable_http_proxy", 0)]
-        ) as channel,
-    ):
-        yield Client(server, channel)
+    with scratch() as folder, serve(folder / "bench.db") as server:
+        yield Client(server)
 
 
 def title(board: Board) -> str:

@@ -5,15 +5,15 @@ Linux only. Needs etcd, redis-server, redis-cli and redis-benchmark on the PATH.
 """
 
 import argparse
-import os
 import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from harness import (
     Figures,
+    builds,
+    cpu_ms,
     daemon,
     fetch,
     free_port,
@@ -36,17 +36,12 @@ return redis.call('XADD', 'moves', '*', 'game', KEYS[1], 'row', 1, 'col', 1, 'pl
 
 def with_cpu(server: subprocess.Popen[bytes], load: Callable[[], Figures]) -> Figures:
     """Adds the server's CPU time for each unit of work, which the client's share cannot blur."""
-
-    def cpu_seconds() -> float:
-        user, system = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-    before, figures = cpu_seconds(), load()
-    return {**figures, "server_cpu_us": (cpu_seconds() - before) * 1e6 / figures["count"]}
+    before, figures = cpu_ms(server), load()
+    return {**figures, "server_cpu_us": (cpu_ms(server) - before) * 1000 / figures["count"]}
 
 
-def tictactoe(flags: str, seconds: int) -> Figures:
-    with scratch() as folder, serve(folder / "bench.db") as server:
+def tictactoe(flags: str, seconds: int, binary: str = "") -> Figures:
+    with scratch() as folder, serve(folder / "bench.db", binary=binary) as server:
         return with_cpu(server.process, partial(server.bench, f"{flags} --duration {seconds}s"))
 
 
@@ -89,23 +84,31 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     # A run much shorter would be over before most of the batches' 3 x 3 games end.
     parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--release", help="an earlier release's binary, to measure it too")
     args = parser.parse_args()
     seconds: int = args.seconds
     batches = f"--work batch --games {LIVE_GAMES}"
-    medians = interleave(
-        args.rounds,
-        {
-            "tictactoe, 8 x 32": lambda: tictactoe("--work unary", seconds),
-            "etcd, 8 x 32": lambda: etcd(8, 32, seconds),
-            "health check, 8 x 32": lambda: tictactoe("--work health", seconds),
-            "tictactoe, one caller": lambda: tictactoe("--connections 1 --calls 1", seconds),
-            "etcd, one caller": lambda: etcd(1, 1, seconds),
-            "tictactoe, batches, 3 x 3": lambda: tictactoe(batches, seconds),
-            # Like the Redis script, this only moves: a game on this board outlasts the run.
-            "tictactoe, batches, 10 x 10": lambda: tictactoe(f"{batches} --size 10", seconds),
-            "redis, pipelined": lambda: redis(seconds),
-        },
-    )
+    works = {
+        "8 x 32": "--work unary",
+        "one caller": "--connections 1 --calls 1",
+        "batches, 3 x 3": batches,
+        # Like the Redis script, this only moves: a game on this board outlasts the run.
+        "batches, 10 x 10": f"{batches} --size 10",
+    }
+    ours = {
+        f"{name}, {work}": partial(tictactoe, flags, seconds, binary)
+        for work, flags in works.items()
+        for name, binary in builds(args.release).items()
+    }
+    peers = {
+        "health check, 8 x 32": partial(tictactoe, "--work health", seconds),
+        "etcd, 8 x 32": partial(etcd, 8, 32, seconds),
+        "etcd, one caller": partial(etcd, 1, 1, seconds),
+        "redis, pipelined": partial(redis, seconds),
+    }
+    medians = interleave(args.rounds, {**ours, **peers})
+    for work in works if args.release else ():
+        show_ratio(medians, f"tictactoe, {work}", f"release, {work}")
     show_ratio(medians, "tictactoe, 8 x 32", "etcd, 8 x 32")
     show_ratio(medians, "etcd, 8 x 32", "tictactoe, 8 x 32", "server_cpu_us")
     show_ratio(medians, "tictactoe, 8 x 32", "health check, 8 x 32")

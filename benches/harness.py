@@ -32,6 +32,16 @@ def executable(name: str) -> str:
     return str(next(built)["executable"])
 
 
+def builds(release: str | None) -> dict[str, str]:
+    return {"tictactoe": executable("tictactoe"), **({"release": release} if release else {})}
+
+
+def cpu_ms(process: subprocess.Popen[bytes]) -> float:
+    """Of the threads that are still there."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A folder on the checkout's disk, because /tmp may be memory, where a sync is free."""
@@ -88,6 +98,11 @@ class Server:
     def bench(self, flags: str) -> Figures:
         return figures_of(self.start_bench(flags))
 
+    def cpu_ms(self, work: Callable[[], object]) -> float:
+        before = cpu_ms(self.process)
+        work()
+        return cpu_ms(self.process) - before
+
     def megabytes(self, field: str = "VmRSS") -> float:
         """Resident memory now, or with VmHWM at its peak."""
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
@@ -100,9 +115,9 @@ class Server:
 
 
 @contextmanager
-def serve(database: Path | str, flags: str = "") -> Iterator[Server]:
+def serve(database: Path | str, flags: str = "", binary: str = "") -> Iterator[Server]:
     address = f"127.0.0.1:{free_port()}"
-    command = [executable("tictactoe"), "--listen", address, "--database", str(database)]
+    command = [binary or executable("tictactoe"), "--listen", address, "--database", str(database)]
     started = time.monotonic()
     with daemon([*command, *flags.split()], lambda: fetch(f"http://{address}/healthz")) as process:
         yield Server(f"http://{address}", process, time.monotonic() - started)

@@ -22,7 +22,8 @@ mod metrics;
 mod server;
 #[cfg(feature = "server")]
 mod service;
-#[cfg(all(test, feature = "server"))]
+#[cfg(test)]
+#[cfg(feature = "server")]
 mod simulation;
 #[cfg(feature = "server")]
 mod store;

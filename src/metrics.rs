@@ -21,6 +21,7 @@ pub(crate) struct Metrics {
     checkpoint_commit_seconds: Histogram,
     batch_events: Histogram,
     pub storage_failures: Counter,
+    pub loaded_events: Counter,
     pub queue_depth: Gauge,
     pub games_in_memory: Gauge,
     pub cache_bytes: Gauge,
@@ -76,6 +77,12 @@ impl Metrics {
                 "batch_events",
                 "Events in a commit",
                 Histogram::new(exponential_buckets(1.0, 2.0, 15)),
+            ),
+            loaded_events: add(
+                all,
+                "loaded_events",
+                "Events replayed to bring games into memory",
+                Counter::default(),
             ),
             storage_failures: add(
                 all,

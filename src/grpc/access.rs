@@ -161,6 +161,11 @@ impl Grant {
         Ok(())
     }
 
+    /// The same for all tokens of one seat, and for all that watch one game.
+    pub fn holder(&self) -> (String, Option<i32>) {
+        (self.game.clone(), self.seat)
+    }
+
     pub fn expires(&self) -> Time {
         Time(self.exp.saturating_mul(MICROS))
     }

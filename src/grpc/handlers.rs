@@ -144,17 +144,19 @@ impl GameService for Handlers {
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, 1000)?.into();
-        let (notices, has_more) = self.service.events(id, after.unwrap_or_default(), limit).await?;
+        let (notices, has_more) =
+            self.service.events(id, after.unwrap_or_default(), limit, None).await?;
         let events = notices.into_iter().map(to_proto::event).collect();
         Ok(Response::new(ListEventsResponse { events, has_more }))
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
-        let end = self.end_of(&request);
+        let (end, is_by_token) =
+            (self.end_of(&request), request.extensions().get::<Grant>().is_some());
         let request = within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
-        let (snapshot, follower) = self.service.watch_game(id, after).await?;
+        let (snapshot, follower) = self.service.watch_game(id, after, is_by_token).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
         let each = |news| {
             stream::iter(match news {

@@ -17,7 +17,7 @@ use super::{
     handlers::Handlers,
     layers::{
         MOST_REQUEST_BYTES, Meter, Method, Request, Response, Route, SMALL_REQUEST_BYTES, admit,
-        deadline, intake, measure,
+        deadline, intake, measure, turns,
     },
     open,
     proto::{
@@ -61,6 +61,7 @@ impl Router {
             .layer(deadline::layer())
             .layer(admit::layer(access.clone(), service.clone()))
             .layer(intake::layer(room.clone(), request_timeout))
+            .layer(turns::layer())
             .service(decode);
         let descriptor =
             DescriptorPool::decode(proto::DESCRIPTORS)?.get_service_by_name(SERVICE_NAME);

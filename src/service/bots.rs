@@ -5,10 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{
     sync::OwnedSemaphorePermit,
-    time::{MissedTickBehavior, interval, timeout},
+    time::{MissedTickBehavior, interval},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +16,8 @@ use super::{
     Service,
     commands::Play,
     error::{Cause, Error, Result},
-    pool::{MOST_TURNS, Pool},
+    pool::MOST_TURNS,
+    queue::Sender,
     reads::{Look, Snapshot},
 };
 use crate::{
@@ -26,8 +27,7 @@ use crate::{
     store::{Due, Lane},
 };
 
-const SEAT_THINK_TIME: Duration = Duration::from_millis(300);
-const HURRIED_THINK_TIME: Duration = Duration::from_millis(1);
+const PAUSE: Duration = Duration::from_millis(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// The server that committed a game's last event plays its bot. The poll steps in after this long.
 const OVERDUE: Duration = Duration::from_secs(1);
@@ -43,10 +43,10 @@ impl Service {
         let until = Instant::now() + think_time;
         let Snapshot { id, game, .. } = self.read_at(id, version).await?;
         game.on_turn().map_err(|refusal| Error::from(refusal).about(&id).at(&game))?;
-        let thread = self.shared.bots.threads.clone().try_acquire_owned();
+        let thread = self.shared.bots.suggestions.clone().try_acquire_owned();
         let thread = thread.map_err(|_| Cause::Overloaded("every search thread is busy"))?;
         let version = game.version();
-        Ok((self.search(game, BotLevel::Hard, until, thread).await?, version))
+        Ok((self.search(game, BotLevel::Hard, until, thread, true).await?, version))
     }
 
     pub(super) async fn keep_playing_bots(&self) {
@@ -58,19 +58,19 @@ impl Service {
         let mut in_hand: HashMap<GameId, bool> = HashMap::new();
         loop {
             let ready = tokio::select! {
-                           Some(id) = offered.recv() => {
-                               in_hand.entry(id.clone()).and_modify(|again| *again = true);
-                               vec![id]
-                           }
-                           Some(id) = turns.next() => in_hand.remove(&id).filter(|&again| again).map(|_| id).into_iter().collect(),
-                           Some(overdue) = polls.next() => Result::unwrap_or_default(overdue),
-                           _ = poll.tick(), if polls.is_empty() => {
-                               polls.push(async {
-            self.pause(Duration::ZERO).await;
-            self.overdue_turns().await });
-                               continue;
-                           }
-                       };
+                Some(id) = offered.recv() => {
+                    in_hand.entry(id.clone()).and_modify(|again| *again = true);
+                    vec![id]
+                }
+                Some(id) = turns.next() => {
+                    Vec::from_iter(in_hand.remove(&id).filter(|&again| again).map(|_| id))
+                }
+                Some(overdue) = polls.next() => Result::unwrap_or_default(overdue),
+                _ = poll.tick(), if polls.is_empty() => {
+                    polls.push(self.pause(Duration::ZERO).then(|()| self.overdue_turns()));
+                    continue;
+                }
+            };
             for id in ready {
                 if in_hand.len() < MOST_TURNS && !in_hand.contains_key(&id) {
                     in_hand.insert(id.clone(), false);
@@ -94,24 +94,19 @@ impl Service {
     /// The move names the version that it answers, so only one replica's can count.
     pub(crate) async fn play_turn(&self, id: &GameId) -> Result<()> {
         let queue = &self.shared.queue;
-        let read = queue.run_patiently(vec![(id.clone(), Look(Snapshot::of))]).await?.pop();
+        let read = queue.run(Sender::Server, vec![(id.clone(), Look(Snapshot::of))]).await?.pop();
         let Some(Snapshot { game, .. }) = read.transpose()? else { return Ok(()) };
         let Some(level) = game.bot_on_turn() else { return Ok(()) };
         let (player, version) = (game.next_player(), game.version());
-        let slice = time_slice(&game, self.now());
-        let Pool { threads, express, .. } = &self.shared.bots;
-        let (thread, think_time) = match timeout(slice / 2, threads.clone().acquire_owned()).await {
-            Ok(thread) => (thread, SEAT_THINK_TIME.min(slice / 2)),
-            Err(_) => (express.clone().acquire_owned().await, HURRIED_THINK_TIME),
-        };
-        let thread = thread.map_err(|_| Cause::ShuttingDown)?;
-        let cell = self.search(game, level, Instant::now() + think_time, thread).await?.cell;
+        let thread = self.shared.bots.thread_for(level, time_slice(&game, self.now())).await;
+        let (thread, think_time) = thread.ok_or(Cause::ShuttingDown)?;
+        let cell = self.search(game, level, Instant::now() + think_time, thread, false).await?.cell;
         let (row, col) = (cell.row.into(), cell.col.into());
         let mark = Command {
             wish: Wish::Move { row, col, player, by_server: true },
             expected_version: Some(version),
         };
-        queue.run_patiently(vec![(id.clone(), Play(mark))]).await.map(drop)
+        queue.run(Sender::Server, vec![(id.clone(), Play(mark))]).await.map(drop)
     }
 
     /// Stops early if this future is dropped, or the server drains.
@@ -121,14 +116,21 @@ impl Service {
         level: BotLevel,
         until: Instant,
         thread: OwnedSemaphorePermit,
+        gives_way: bool,
     ) -> Result<Suggestion> {
         let stop: CancellationToken = self.shared.draining.child_token();
         let _stop_on_drop = stop.clone().drop_guard();
         // Random enough, and the same again when a simulation sets the clock.
         let seed = self.now().0.cast_unsigned();
+        let seats = self.shared.bots.seats.clone();
         let search = tokio::task::spawn_blocking(move || {
             let _thread = thread;
-            let should_stop = || Instant::now() >= until || stop.is_cancelled();
+            let should_stop = || {
+                if gives_way && seats.available_permits() == 0 {
+                    std::thread::sleep(PAUSE);
+                }
+                Instant::now() >= until || stop.is_cancelled()
+            };
             let budget = Budget { nodes: u64::MAX, seed, should_stop: &should_stop };
             bot::suggest(&game, level, &budget)
         });

@@ -6,6 +6,7 @@ use super::{
     cache::{Entry, Open},
     error::{Cause, Error, Result},
     job::{Cold, Op},
+    queue::Sender,
     reads::Snapshot,
 };
 use crate::{
@@ -53,10 +54,10 @@ impl Service {
             }
         }
         let (queue, mut parts) = (&self.shared.queue, parts.into_iter());
-        let mut replies = queue.run(parts.next().unwrap_or_default()).await?;
+        let mut replies = queue.run(Sender::Batch, parts.next().unwrap_or_default()).await?;
         // `OVERLOADED` says that nothing was written, so the later parts wait for room.
         for part in parts {
-            replies.extend(queue.run_patiently(part).await?);
+            replies.extend(queue.run(Sender::RestOfBatch, part).await?);
         }
         Ok(replies)
     }
@@ -66,7 +67,10 @@ impl Service {
     }
 
     pub async fn play_many(&self, moves: Vec<(GameId, Command)>) -> Result<Vec<Result<Played>>> {
-        self.shared.queue.run(moves.into_iter().map(|(id, mark)| (id, Play(mark))).collect()).await
+        self.shared
+            .queue
+            .run(Sender::Batch, moves.into_iter().map(|(id, mark)| (id, Play(mark))).collect())
+            .await
     }
 
     /// Any other command, which is answered with the whole game.

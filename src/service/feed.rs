@@ -68,6 +68,10 @@ impl Feed {
         }
     }
 
+    pub fn watchers_of(&self, game: &GameId) -> usize {
+        self.games().get(game).map_or(0, broadcast::Sender::receiver_count)
+    }
+
     pub fn reread(&self) {
         for watchers in self.games().values().chain([&self.all]) {
             let _ = watchers.send(Update::Reread);

@@ -63,8 +63,17 @@ impl Service {
         &self,
         id: GameId,
         after: Option<Version>,
+        is_by_token: bool,
     ) -> Result<(Snapshot, Follower)> {
         let mut follower = self.follower(Some(id.clone()))?;
+        // One game's tokens get half the slots at most, and a tenth is kept for the key.
+        let (slots, free) =
+            (self.shared.options.max_watchers, self.shared.watchers.available_permits());
+        if is_by_token
+            && (self.shared.feed.watchers_of(&id) > slots.div_ceil(2) || free < slots / 10)
+        {
+            return Err(Cause::Overloaded("tokens have all the watchers that they may").into());
+        }
         let snapshot = self.read(id.clone()).await?;
         let latest = snapshot.game.version();
         let shown = snapshot.game.standing().deadline.filter(|_| after.is_none());
@@ -214,7 +223,7 @@ impl Cursor {
         match self {
             Self::Log(position) => read_log(service, *position).await,
             Self::Game(id, version) => match service
-                .events(id.clone(), *version, GAME_PAGE_EVENTS)
+                .events(id.clone(), *version, GAME_PAGE_EVENTS, Some(&service.shared.stream_reads))
                 .await
             {
                 Err(Error { cause: Cause::Deleted(id), .. }) => read_deletion(service, id).await,

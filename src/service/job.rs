@@ -43,12 +43,15 @@ pub(super) struct Ops<O: Op> {
     pub replies: Replies<O>,
     pub caller: oneshot::Sender<Result<Replies<O>>>,
     pub _room: OwnedSemaphorePermit,
+    /// Held by a caller's batch.
+    pub share: Option<OwnedSemaphorePermit>,
 }
 
 /// `Ops` of any type, as the writer sees them.
 pub(super) trait AnyOps: Send {
     fn weight(&self) -> usize;
     fn writes(&self) -> bool;
+    fn is_bulk(&self) -> bool;
     fn is_abandoned(&self) -> bool;
     /// Visits the games that must be in memory before it can run.
     fn needs<'a>(&'a self, visit: &mut dyn FnMut(&'a GameId));
@@ -67,6 +70,10 @@ impl<O: Op> AnyOps for Ops<O> {
 
     fn writes(&self) -> bool {
         O::WRITES
+    }
+
+    fn is_bulk(&self) -> bool {
+        self.share.is_some()
     }
 
     fn is_abandoned(&self) -> bool {

@@ -91,6 +91,9 @@ impl Memory {
 
     pub fn land_load(&mut self, loaded: Loaded) -> Result<()> {
         for (id, found) in loaded.inspect_err(|_| self.wanted.clear())? {
+            if let Found::Game(chain) = &found {
+                self.shared.metrics.loaded_events.inc_by(chain.positions().len() as u64);
+            }
             let missed = self.wanted.remove(&id).unwrap_or_default();
             self.cache.admit(&id, found, false);
             missed.iter().for_each(|record| self.cache.change(&id, |entry| entry.follow(record)));

@@ -13,6 +13,7 @@ mod error;
 mod feed;
 mod follow;
 mod job;
+mod jobs;
 mod memory;
 mod pool;
 mod queue;
@@ -60,12 +61,12 @@ impl Service {
         options: Options,
         clock: Arc<dyn Clock>,
     ) -> std::io::Result<(Self, WriterEnd)> {
-        let (shared, inbox) = Shared::new(store, options, clock);
+        let (shared, post) = Shared::new(store, options, clock);
         let (shared, runtime, (ended, end)) =
             (Arc::new(shared), Handle::current(), oneshot::channel());
         let for_writer = shared.clone();
         std::thread::Builder::new().name("writer".into()).spawn(move || {
-            runtime.block_on(async { Writer::new(for_writer, inbox).run().await });
+            runtime.block_on(async { Writer::new(for_writer, post).run().await });
             let _ = ended.send(());
         })?;
         Ok((Self { shared }, end))

@@ -1,18 +1,35 @@
 //! The threads that search, and the turns that wait for them.
 
-use std::sync::Arc;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use tokio::sync::{Mutex, Semaphore, mpsc};
+use tokio::{
+    sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc},
+    time::timeout,
+};
 
-use crate::log::GameId;
+use crate::{engine::BotLevel, log::GameId};
 
 /// Turns in hand at once. The rest wait in the database, oldest first.
 pub(super) const MOST_TURNS: usize = 4096;
+const THINK_TIME: Duration = Duration::from_millis(300);
+/// Less than this is not worth starting a search for.
+const LEAST_THINK_TIME: Duration = Duration::from_millis(1);
+const GLANCE_THREADS: usize = 4;
 
 pub(super) struct Pool {
-    pub threads: Arc<Semaphore>,
-    /// One more thread, for seats whose clock cannot wait for the pool.
-    pub express: Arc<Semaphore>,
+    threads: u32,
+    pub seats: Arc<Semaphore>,
+    /// As many again, but these pause while every thread for seats is busy.
+    pub suggestions: Arc<Semaphore>,
+    /// For moves with no search, which take microseconds on a usual board.
+    glances: Arc<Semaphore>,
+    waiting: AtomicU32,
     offers: mpsc::Sender<GameId>,
     pub offered: Mutex<mpsc::Receiver<GameId>>,
 }
@@ -20,12 +37,35 @@ pub(super) struct Pool {
 impl Pool {
     pub fn new(threads: usize) -> Self {
         let (offers, offered) = mpsc::channel(MOST_TURNS);
-        let (threads, express) = (Arc::new(Semaphore::new(threads)), Arc::new(Semaphore::new(1)));
-        Self { threads, express, offers, offered: Mutex::new(offered) }
+        let [seats, suggestions, glances] =
+            [threads, threads, GLANCE_THREADS].map(|count| Arc::new(Semaphore::new(count)));
+        let (threads, waiting) = (threads as u32, AtomicU32::new(0));
+        Self { threads, seats, suggestions, glances, waiting, offers, offered: Mutex::new(offered) }
     }
 
     /// A bot came on turn. If there is no room to say so, the poll finds the game.
     pub fn offer(&self, id: GameId) {
         let _ = self.offers.try_send(id);
+    }
+
+    /// A thread for a bot that may take `slice` in all, and how long it may think. The longer the
+    /// queue behind it, the less that is, down to no search.
+    pub async fn thread_for(
+        &self,
+        level: BotLevel,
+        slice: Duration,
+    ) -> Option<(OwnedSemaphorePermit, Duration)> {
+        if level != BotLevel::Easy {
+            self.waiting.fetch_add(1, Relaxed);
+            let thread = timeout(slice / 2, self.seats.clone().acquire_owned()).await;
+            let behind = self.waiting.fetch_sub(1, Relaxed) - 1;
+            let think_time = (THINK_TIME / (1 + behind / self.threads)).min(slice / 2);
+            if let Ok(thread) = thread
+                && think_time >= LEAST_THINK_TIME
+            {
+                return Some((thread.ok()?, think_time));
+            }
+        }
+        Some((self.glances.clone().acquire_owned().await.ok()?, Duration::ZERO))
     }
 }

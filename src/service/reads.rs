@@ -1,11 +1,15 @@
 //! Reads: a game now or at an earlier version, its events, and lists.
 
+use futures_util::future::OptionFuture;
+use tokio::sync::Semaphore;
+
 use super::{
     Service,
     batch::Batch,
     cache::Entry,
     error::{Cause, Error, Result},
     job::{Cold, Op},
+    queue::Sender,
 };
 use crate::{
     engine::{Game, Outages, Summary, Version},
@@ -56,12 +60,14 @@ impl Service {
         Ok(snapshot)
     }
 
-    /// Up to `limit` events after a version, and whether more follow.
+    /// Up to `limit` events after a version, and whether more follow. With a `turn`, the read of the
+    /// store waits for it.
     pub async fn events(
         &self,
         id: GameId,
         after: Version,
         limit: usize,
+        turn: Option<&Semaphore>,
     ) -> Result<(Vec<Notice>, bool)> {
         let look = move |chain: &Chain, _: &Outages| {
             check_version(chain.game(), after)?;
@@ -74,6 +80,9 @@ impl Service {
         };
         let (positions, has_more, rules) =
             self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        let _turn =
+            OptionFuture::from(turn.filter(|_| !positions.is_empty()).map(Semaphore::acquire))
+                .await;
         let notice = |record| Notice::new(id.clone(), record, &rules);
         Ok((self.history(&id, &positions).await?.into_iter().map(notice).collect(), has_more))
     }
@@ -121,7 +130,7 @@ impl Service {
         let glances = self
             .shared
             .queue
-            .run(games.iter().map(|(_, id)| (id.clone(), Glance)).collect())
+            .run(Sender::Caller, games.iter().map(|(_, id)| (id.clone(), Glance)).collect())
             .await?;
         // Read after the glance: the row of a game that is not in memory does not lag.
         let cold = games.iter().zip(&glances).filter(|(_, glance)| matches!(glance, Ok(None)));

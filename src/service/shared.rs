@@ -16,7 +16,7 @@ use super::{
     error::{Cause, Result},
     feed::Feed,
     pool::Pool,
-    queue::{Inbox, Queue},
+    queue::{Post, Queue},
 };
 use crate::{
     engine::{Outages, Time},
@@ -58,6 +58,8 @@ pub(super) struct Shared {
     pub queue: Queue,
     pub watchers: Arc<Semaphore>,
     store_reads: Semaphore,
+    /// Streams that catch up on their games wait here, which leaves calls a connection.
+    pub stream_reads: Semaphore,
     pub feed: Arc<Feed>,
     pub bots: Pool,
     pub health: watch::Sender<Health>,
@@ -65,8 +67,8 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(store: Arc<dyn Store>, options: Options, clock: Arc<dyn Clock>) -> (Self, Inbox) {
-        let (queue, inbox) = Queue::new(options.max_queue);
+    pub fn new(store: Arc<dyn Store>, options: Options, clock: Arc<dyn Clock>) -> (Self, Post) {
+        let (queue, post) = Queue::new(options.max_queue);
         let shared = Self {
             store,
             clock,
@@ -76,13 +78,14 @@ impl Shared {
             queue,
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
             store_reads: Semaphore::new(MOST_STORE_READS),
+            stream_reads: Semaphore::new(1),
             feed: Arc::new(Feed::new()),
             bots: Pool::new(options.search_threads),
             health: watch::Sender::new(Health::Starting),
             draining: CancellationToken::new(),
             options,
         };
-        (shared, inbox)
+        (shared, post)
     }
 
     pub fn now(&self) -> Time {

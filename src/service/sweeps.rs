@@ -10,11 +10,12 @@ use super::{
     commands::{Expire, Tend},
     error::Result,
     job::Op,
+    queue::Sender,
     reads::Look,
 };
 use crate::{
     engine::{Status, Time},
-    log::{GameId, Position},
+    log::{Chain, GameId, Position},
     store::{Due, DueGame, GameFilter, Lane},
 };
 
@@ -84,16 +85,17 @@ impl Service {
             .list(&filter, Position::LIMIT, WARM_GAMES)
             .await?;
         let budget = WARM_BYTES.min(shared.options.cache_bytes) as i64;
+        let mut loaded_bytes = 0;
         for ids in chunks(rows.iter().map(|row| (row.game_id.as_str(), row.version))) {
-            if shared.metrics.cache_bytes.get() >= budget {
+            // Counted here too, since eviction keeps the cache itself just under its budget.
+            if shared.metrics.cache_bytes.get().max(loaded_bytes) >= budget {
                 break;
             }
-            shared
+            let weigh = |chain: &Chain, _: &_| Ok((size_of::<Chain>() + chain.heap_bytes()) as i64);
+            let sizes = shared
                 .queue
-                .run_patiently(
-                    ids.into_iter().map(|id| (id, Look(|_: &_, _: &_| Ok(())))).collect(),
-                )
-                .await?;
+                .run(Sender::Server, ids.into_iter().map(|id| (id, Look(weigh))).collect());
+            loaded_bytes += sizes.await?.into_iter().flatten().sum::<i64>();
         }
         Ok(())
     }
@@ -108,7 +110,7 @@ impl Service {
             for ids in chunks(page.iter().map(|(_, _, id, version)| (id.as_str(), *version))) {
                 self.shared
                     .queue
-                    .run_patiently(ids.into_iter().map(|id| (id, op)).collect())
+                    .run(Sender::Server, ids.into_iter().map(|id| (id, op)).collect())
                     .await?;
             }
         }

@@ -4,7 +4,7 @@
 //! So memory can be ahead of the log, and each reply waits for the last event that it rests on.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::HashSet,
     future::poll_fn,
     mem,
     sync::Arc,
@@ -20,8 +20,9 @@ use super::{
     checkpoint::Pace,
     error::{Cause, Error},
     job::Job,
+    jobs::Jobs,
     memory::Memory,
-    queue::{Inbox, Message},
+    queue::{Message, Post},
     shared::{Health, Shared},
 };
 use crate::{
@@ -40,7 +41,7 @@ type Pending<T> = Option<BoxFuture<'static, T>>;
 
 pub(super) struct Writer {
     shared: Arc<Shared>,
-    inbox: Inbox,
+    post: Post,
     memory: Memory,
     appender: Arc<dyn Appender>,
     jobs: Jobs,
@@ -70,29 +71,15 @@ pub(super) struct Writer {
     is_stopping: bool,
 }
 
-/// Every job in hand, by what it waits for.
-#[derive(Default)]
-struct Jobs {
-    /// A look at whether its games are in memory.
-    arrived: Vec<Job>,
-    load: Vec<Job>,
-    claim: VecDeque<Job>,
-    /// Reads need a `latest` that began after they came.
-    next_latest: Vec<Job>,
-    latest: Vec<Job>,
-    open_batch: Vec<Job>,
-    commit: Vec<Job>,
-}
-
 impl Writer {
-    pub fn new(shared: Arc<Shared>, inbox: Inbox) -> Self {
+    pub fn new(shared: Arc<Shared>, post: Post) -> Self {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
             memory: Memory::new(shared.clone()),
             appender: shared.store.appender(),
             shared,
-            inbox,
+            post,
             jobs: Jobs::default(),
             open: Batch { number: 1, ..Batch::default() },
             open_ops: 0,
@@ -120,7 +107,7 @@ impl Writer {
             {
                 self.fail(&error);
                 self.take_arrivals(None);
-                refuse(self.jobs.undecided());
+                refuse(self.jobs.take_undecided());
             }
             if !self.is_stale {
                 self.begin_work();
@@ -133,6 +120,9 @@ impl Writer {
             }
             if let Err(error) = self.take_news().await {
                 self.fail(&error);
+            }
+            if !self.jobs.done.is_empty() {
+                let _ = self.post.answers.send(mem::take(&mut self.jobs.done));
             }
         }
     }
@@ -154,12 +144,12 @@ impl Writer {
     /// Starts whatever the jobs in hand call for. It never sleeps to fill a batch.
     fn begin_work(&mut self) {
         let jobs = &mut self.jobs;
-        for job in jobs.arrived.drain(..).filter(|job| !job.is_abandoned()) {
+        for job in mem::take(&mut jobs.arrived).into_iter().filter(|job| !job.is_abandoned()) {
             match (self.memory.prepare(&job), job.writes()) {
                 (false, _) => jobs.load.push(job),
                 (true, false) => jobs.next_latest.push(job),
                 (true, true) if Instant::now() < self.writes_resume => refuse([job]),
-                (true, true) => jobs.claim.push_back(job),
+                (true, true) => jobs.await_claim(job),
             }
         }
         self.memory.begin_load();
@@ -170,9 +160,8 @@ impl Writer {
             let appender = appender.clone();
             self.latest = Some(Box::pin(async move { appender.latest().await }));
         }
-        let has_writes = !jobs.claim.is_empty()
-            && self.open_ops < BATCH_OPS
-            && !self.is_stuck(self.shared.now());
+        let has_writes =
+            jobs.wants_claim() && self.open_ops < BATCH_OPS && !self.is_stuck(self.shared.now());
         // A failing database is not asked to take a checkpoint until a write has worked again.
         let has_chores = self.commit.is_none()
             && Instant::now() >= self.writes_resume
@@ -205,14 +194,18 @@ impl Writer {
             }
             tip = finished(&mut self.claim) => self.write(tip?).await?,
             () = self.shared.queue.wake.notified() => self.must_poll = true,
-            message = self.inbox.recv() => self.take_arrivals(message),
+            bundle = self.post.arrivals.recv() => self.take_arrivals(bundle),
         }
         self.take_arrivals(None);
         Ok(())
     }
 
-    fn take_arrivals(&mut self, first: Option<Message>) {
-        for message in first.into_iter().chain(std::iter::from_fn(|| self.inbox.try_recv().ok())) {
+    fn take_arrivals(&mut self, first: Option<Vec<Message>>) {
+        for message in first
+            .into_iter()
+            .chain(std::iter::from_fn(|| self.post.arrivals.try_recv().ok()))
+            .flatten()
+        {
             match message {
                 Message::Job(job) if self.is_stopping => {
                     job.answer(Some(Cause::ShuttingDown.into()))
@@ -250,7 +243,7 @@ impl Writer {
         self.must_commit |= can_prove && uptime.is_beat_due(now);
         if can_prove && uptime.is_out(now) {
             // Their deadlines are right only once the outage is recorded.
-            self.jobs.claim.extend(self.jobs.latest.drain(..));
+            mem::take(&mut self.jobs.latest).into_iter().for_each(|job| self.jobs.await_claim(job));
         }
         self.open.outages = uptime.outages.clone();
         for job in mem::take(&mut self.jobs.latest) {
@@ -271,7 +264,7 @@ impl Writer {
         }
         self.set_time(now).await?;
         while self.open_ops < BATCH_OPS
-            && let Some(job) = self.jobs.claim.pop_front()
+            && let Some(job) = self.jobs.next_claimed()
         {
             self.open_ops += job.weight();
             // Where others can append, even a refusal counts only if the claim held.
@@ -333,7 +326,7 @@ impl Writer {
         if must_wait || outage_in == self.open.number || self.open.changes.len() > rows {
             self.jobs.open_batch.push(job);
         } else if rests_on <= self.memory.head && outage_in <= self.durable_batch() {
-            job.answer(None);
+            self.jobs.done.push(job);
         } else if self.in_flight.is_some_and(|head| rests_on <= head) {
             self.jobs.commit.push(job);
         } else {
@@ -381,7 +374,7 @@ impl Writer {
             tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
             self.shared.publish_outages(&batch.outages);
         }
-        self.jobs.commit.drain(..).for_each(|job| job.answer(None));
+        self.jobs.done.append(&mut self.jobs.commit);
         batch.bot_turns.into_iter().for_each(|id| self.shared.bots.offer(id));
     }
 
@@ -410,15 +403,7 @@ impl Writer {
         (self.commit, self.claim, self.latest) = (None, None, None);
         (self.must_commit, self.must_probe, self.open_ops) = (false, false, 0);
         self.appender = self.shared.store.appender();
-        let jobs = &mut self.jobs;
-        let decided = jobs.commit.drain(..).chain(jobs.open_batch.drain(..));
-        // A read has changed nothing, so it runs again on what the log holds.
-        let (writes, reads): (Vec<_>, _) = decided
-            .chain(jobs.latest.drain(..))
-            .chain(jobs.claim.drain(..))
-            .partition(|job| job.writes());
-        jobs.arrived.extend::<Vec<_>>(reads);
-        refuse(writes);
+        refuse(self.jobs.take_failed());
     }
 
     fn pace(&self) -> Pace {
@@ -429,28 +414,6 @@ impl Writer {
         } else {
             Pace::WhenDue
         }
-    }
-}
-
-impl Jobs {
-    fn waiting_to_run(&self) -> impl Iterator<Item = &Job> {
-        let reads = self.next_latest.iter().chain(&self.latest);
-        self.arrived.iter().chain(&self.load).chain(&self.claim).chain(reads)
-    }
-
-    fn undecided(&mut self) -> Vec<Job> {
-        let reads = self.latest.drain(..).chain(self.next_latest.drain(..));
-        self.load
-            .drain(..)
-            .chain(self.claim.drain(..))
-            .chain(reads)
-            .chain(self.arrived.drain(..))
-            .collect()
-    }
-
-    /// For when the games that they were waiting with have left memory.
-    fn start_over(&mut self) {
-        self.arrived = self.undecided();
     }
 }
 

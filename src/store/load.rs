@@ -14,6 +14,7 @@ const NO_SOUND_ROW: &str = "begins a game that was found damaged, or whose row i
 
 /// What the log says about an id.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it is only passed on, and is mostly a game")]
 pub(crate) enum Found {
     Absent,
     Game(Chain),

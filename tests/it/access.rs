@@ -191,7 +191,7 @@ async fn a_bad_setting_stops_the_server_and_is_not_quoted() {
     };
     for (name, value, says) in [
         ("API_KEY", "hunter2-is-15ch".into(), "at least 16"),
-        ("API_KEY", String::new(), "at least 16"),
+        ("API_KEY", String::new(), "TICTACTOE_API_KEY is set but empty"),
         ("API_KEY", "hunter2 with some spaces".into(), "no spaces"),
         ("API_KEY_FILE", file("short", &format!("{KEY}\nhunter2\n")), "line 2"),
         ("API_KEY_FILE", file("empty", "\n"), "holds no API key"),

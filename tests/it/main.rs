@@ -24,6 +24,7 @@ mod deletion;
 mod derived;
 mod endings;
 mod errors;
+mod fairness;
 mod faults;
 mod files;
 mod json;

@@ -4,6 +4,7 @@ pub(super) mod admit;
 pub(super) mod deadline;
 pub(super) mod intake;
 pub(super) mod measure;
+pub(super) mod turns;
 
 use std::convert::Infallible;
 

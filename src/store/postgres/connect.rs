@@ -55,7 +55,7 @@ impl Connector {
             .acquire_timeout(CONNECT_TIMEOUT)
             .test_before_acquire(false)
             .after_connect(move |link, _| Box::pin(for_new.clone().set_up(link)))
-            .before_acquire(move |link, _| Box::pin(for_idle.clone().is_current(link)))
+            .before_acquire(move |link, _| Box::pin(for_idle.clone().check(link)))
             .connect_lazy_with(self.options.clone())
     }
 
@@ -72,7 +72,7 @@ impl Connector {
 
     async fn set_up(self, link: &mut PgConnection) -> sqlx::Result<()> {
         sqlx::raw_sql(SETTINGS).execute(&mut *link).await?;
-        if self.is_current(link).await? {
+        if self.check(link).await? {
             Ok(())
         } else {
             Err(sqlx::Error::Configuration(BEHIND.into()))
@@ -80,7 +80,7 @@ impl Connector {
     }
 
     /// An address may point at a standby for a moment, and a connection outlives that moment.
-    async fn is_current(self, link: &mut PgConnection) -> sqlx::Result<bool> {
+    async fn check(self, link: &mut PgConnection) -> sqlx::Result<bool> {
         // `verify` and `export` see one moment of whichever server they are given.
         if self.access == Access::Read {
             return Ok(true);

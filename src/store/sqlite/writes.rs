@@ -46,10 +46,14 @@ pub(super) async fn commit(link: &mut SqliteConnection, changes: &Changes) -> Re
         // A lone statement is its own transaction.
         return write(link, changes).await;
     }
-    let mut script = Script { texts: Vec::new(), is_joined: changes.len() <= JOINED_ROWS };
-    script.add("BEGIN IMMEDIATE");
-    let mut script = script.with(changes);
-    script.add("COMMIT");
+    let is_joined = changes.len() <= JOINED_ROWS;
+    let mut script = Script { texts: Vec::new(), is_joined }.with(changes);
+    if let Some((first, _)) = script.texts.first_mut() {
+        first.insert_str(0, "BEGIN IMMEDIATE;");
+    }
+    if let Some((last, _)) = script.texts.last_mut() {
+        last.push_str("COMMIT");
+    }
     script.run(link).await
 }
 

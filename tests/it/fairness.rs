@@ -1,0 +1,187 @@
+//! No caller can slow another, and cost follows the answer. These count; `benches/` has the times.
+
+use futures_util::future::join_all;
+use tonic::{Request, Status};
+
+use crate::support::{data::*, proto::*, streams::*, *};
+
+const KEY: &str = "a-key-for-this-test-only";
+const LOADED: &str = "tictactoe_loaded_events_total";
+
+fn signed<T>(secret: &str, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {secret}").parse().unwrap());
+    request
+}
+
+/// Makes a game, and returns a token for it.
+async fn token(client: &mut Client, game: CreateGameRequest, player: Option<i32>) -> String {
+    let request = IssueTokenRequest { game_id: game.game_id.clone(), player, ttl: None };
+    client.create_game(signed(KEY, game)).await.unwrap();
+    client.issue_token(signed(KEY, request)).await.unwrap().into_inner().token
+}
+
+/// A game of 1,001 events.
+fn long(id: &str) -> CreateGameRequest {
+    let opening =
+        (0..1000).map(|cell| Cell { row: Some(cell / 100), col: Some(cell % 100) }).collect();
+    CreateGameRequest { size: Some(100), opening, ..between(id, &[""; 3]) }
+}
+
+/// Long games that a server has stored and then stopped.
+async fn stored(count: usize, are_over: bool) -> Database {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    for id in (0..count).map(|number| format!("g{number}")) {
+        create(&mut client, long(&id)).await;
+        if are_over {
+            abort(&mut client, &id).await.unwrap();
+        }
+    }
+    drop(client);
+    server.stop().await;
+    database
+}
+
+#[tokio::test]
+async fn a_list_replays_nothing_and_many_reads_of_a_cold_game_share_one_load() {
+    let database = stored(3, true).await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    assert_eq!(listed(&mut client).await.len(), 3);
+    assert_eq!(gauge(&server, LOADED).await, 0);
+    let read = async |version| {
+        let request = GetGameRequest { game_id: "g1".into(), version: Some(version) };
+        assert_eq!(
+            client.clone().get_game(request).await.unwrap().into_inner().game.unwrap().version,
+            version
+        );
+    };
+    join_all((900..1000).map(read)).await;
+    assert_eq!(gauge(&server, LOADED).await, 1002);
+}
+
+#[tokio::test]
+async fn a_page_of_history_reads_only_its_own_rows() {
+    let database = stored(1, true).await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    get(&mut client, "g0").await.unwrap();
+    database.execute("DELETE FROM events WHERE version NOT BETWEEN 501 AND 510").await;
+    let request = ListEventsRequest { game_id: "g0".into(), after_version: 500, page_size: 10 };
+    assert_eq!(client.list_events(request).await.unwrap().get_ref().events.len(), 10);
+}
+
+#[tokio::test]
+async fn warming_up_stops_at_the_size_of_the_cache() {
+    let database = stored(12, false).await;
+    for (size, loaded) in [("1GiB", 12 * 1001), ("1KiB", 5 * 1001)] {
+        let server = Server::start(&database, &["--cache-size", size]).await;
+        eventually("the warm-up", async || (gauge(&server, LOADED).await >= loaded).then_some(()))
+            .await;
+        create(&mut server.client().await, classic("")).await;
+        assert!(gauge(&server, LOADED).await <= loaded + 1);
+    }
+}
+
+#[tokio::test]
+async fn retention_is_cut_by_events_and_not_by_games() {
+    let database = stored(15, true).await;
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    let server = Server::start(&database, &["--retention", "1s"]).await;
+    let is_done =
+        async || (gauge(&server, "tictactoe_log_position").await == 15 * 1003).then_some(());
+    eventually("the deletions", is_done).await;
+    assert_eq!(gauge(&server, "tictactoe_batch_events_count").await, 3);
+    assert_sound(&database);
+}
+
+#[tokio::test]
+async fn tokens_get_half_the_watchers_for_a_game_and_leave_a_tenth_to_the_key() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--api-key", KEY, "--max-watchers", "20"]).await;
+    let (mut client, mut streams) = (server.client().await, Vec::new());
+    for (id, is_by_token, share) in [("a", true, 10), ("b", true, 8), ("c", false, 2)] {
+        let token = token(&mut client, classic(id), None).await;
+        let request = || {
+            signed(
+                if is_by_token { &token } else { KEY },
+                WatchGameRequest { game_id: id.into(), after_version: None },
+            )
+        };
+        for _ in 0..share {
+            streams.push(client.watch_game(request()).await.unwrap());
+        }
+        assert_eq!(reason(client.watch_game(request()).await), "OVERLOADED");
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod while_the_disk_hangs {
+    use std::fs;
+
+    use super::*;
+    use crate::support::disk::Disk;
+
+    async fn await_depth(server: &Server, depth: i64) {
+        eventually("the queue", async || {
+            (gauge(server, "tictactoe_queue_depth").await == depth).then_some(())
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn a_tokens_calls_wait_their_turn_outside_the_queue() {
+        let disk = Disk::new();
+        let server = disk.serve(&["--api-key", KEY]).await.unwrap();
+        let mut client = server.client().await;
+        let (watcher, seat) = (
+            token(&mut client, classic("g"), None).await,
+            token(&mut client, classic("g"), Some(1)).await,
+        );
+        fs::write(disk.root.join("stall"), "").unwrap();
+        let mut player = client.clone();
+        let moved =
+            tokio::spawn(async move { player.r#move(signed(&seat, mark("g", 0, 0, 1))).await });
+        await_depth(&server, 1).await;
+        let read = |_| {
+            let (mut client, request) = (
+                client.clone(),
+                signed(&watcher, GetGameRequest { game_id: "g".into(), version: None }),
+            );
+            tokio::spawn(async move {
+                Ok::<_, Status>(client.get_game(request).await?.into_inner().game.unwrap().version)
+            })
+        };
+        let reads: Vec<_> = (0..500).map(read).collect();
+        await_depth(&server, 3).await;
+        // This is behind them all on the connection.
+        let other =
+            client.get_game(signed(KEY, GetGameRequest { game_id: "other".into(), version: None }));
+        assert_eq!(reason(other.await), "GAME_NOT_FOUND");
+        await_depth(&server, 3).await;
+        fs::remove_file(disk.root.join("stall")).unwrap();
+        moved.await.unwrap().unwrap();
+        assert!(join_all(reads).await.into_iter().all(|read| read.unwrap().unwrap() == 2));
+    }
+
+    #[tokio::test]
+    async fn batches_leave_a_quarter_of_the_queue_to_single_calls_and_reads() {
+        let disk = Disk::new();
+        let server = disk.serve(&["--max-queue", "40"]).await.unwrap();
+        let mut client = server.client().await;
+        create(&mut client, classic("g")).await;
+        fs::write(disk.root.join("stall"), "").unwrap();
+        let batch = |count| BatchCreateGamesRequest { games: vec![classic(""); count] };
+        let (mut bulk, mut single) = (client.clone(), client.clone());
+        let bulk = tokio::spawn(async move { bulk.batch_create_games(batch(30)).await });
+        await_depth(&server, 30).await;
+        assert_eq!(reason(client.batch_create_games(batch(2)).await), "OVERLOADED");
+        assert_eq!(listed(&mut client).await, ["g"]);
+        let single = tokio::spawn(async move { single.r#move(mark("g", 0, 0, 1)).await });
+        await_depth(&server, 31).await;
+        fs::remove_file(disk.root.join("stall")).unwrap();
+        assert!(bulk.await.unwrap().is_ok() && single.await.unwrap().is_ok());
+    }
+}
