@@ -40,8 +40,11 @@ const SCRIPTS: Files = embed![
     "main.js",
     "marks.js",
     "players.js",
+    "review.js",
+    "seats.js",
     "share.js",
     "start.js",
+    "view.js",
     "words.js",
     "zoom.js",
 ];

@@ -21,7 +21,7 @@ def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
 
     play(o, 0, 2)
     play(x, 2, 2)
-    for page, status in [(x, "You win"), (o, "X wins"), (watcher, "X wins")]:
+    for page, status in [(x, "You win"), (o, "You lose"), (watcher, "X wins")]:
         expect_status(page, status)
         expect(marks(page)).to_have_text(["X", "O", "O", "X", "X"])
         expect(page.locator(".won")).to_have_count(3)
@@ -51,7 +51,7 @@ def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
     expect(page.locator(".last")).to_have_text("O")
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Resign")
-    expect_status(page, "O wins by resignation")
+    expect_status(page, "You lose by resignation")
     press(page, "Play again")
     expect_status(page, "Your turn")
     expect(marks(page)).to_have_count(0)
@@ -60,7 +60,7 @@ def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
 def test_a_game_can_be_played_by_keyboard_alone(visit):
     page = visit()
     expect_status(page, "Pick a game")
-    for key in ["Tab", "Tab", "Enter"]:
+    for key in ["Tab", "Tab", "Tab", "Enter"]:
         page.keyboard.press(key)
     wait_for_turn(page)
     page.keyboard.press("Tab")
@@ -92,7 +92,8 @@ def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     page.get_by_text("Make your own rules").click()
     for label, value in [("Board size", "7"), ("Marks in a row", "4"), ("Players", "3")]:
         page.get_by_label(label).fill(value)
-    page.get_by_label("Time for a move").select_option("5 minutes")
+    page.get_by_label("Clock").select_option("3+2 blitz")
+    page.get_by_label("A longer row").select_option("Does not win")
     page.get_by_label("Played by").nth(2).select_option("Computer, easy")
     page.get_by_label("Symbol").first.fill("too long")
     press(page, "Start game")
@@ -100,9 +101,10 @@ def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     page.get_by_label("Symbol").first.fill("🦀")
     press(page, "Start game")
     expect_status(page, "🦀 to move")
-    expect(page.get_by_role("timer")).to_have_text(re.compile(r"4:[345]\d"))
+    expect(page.get_by_role("timer")).to_have_text(["3:00"] * 3)
     [game] = server.call("ListGames")["games"]
-    assert (game["size"], game["winLength"]) == (7, 4)
+    assert (game["size"], game["winLength"], game["exactLength"]) == (7, 4, True)
+    assert game["timeControl"] == {"initial": "180s", "increment": "2s", "firstMove": "86400s"}
     assert [player.get("bot") for player in game["players"]] == [None, None, "BOT_LEVEL_EASY"]
 
 
@@ -130,12 +132,14 @@ def test_a_deleted_game_says_so(server, visit):
     expect_status(page, "This game cannot be shown")
 
 
-def test_five_in_a_row_starts_on_a_large_board_against_the_computer(visit):
+def test_gomoku_starts_on_a_large_board_against_the_computer(visit):
     page = visit()
-    press(page, "Five in a row")
+    press(page, "Gomoku")
     play(page, 7, 7)
     expect(marks(page)).to_have_count(2)
     expect(page.locator("[role=gridcell]")).to_have_count(15 * 15)
+    expect(page.locator("#rules")).to_contain_text("exactly 5")
+    expect(page.locator("#rows span").last).to_have_text("15")
 
 
 def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
@@ -144,4 +148,41 @@ def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
     page = visit("#game=g&seat=1")
     expect_status(page, "You win on time")
     expect(page.locator("#players .out")).to_contain_text("Player 2")
-    expect(page.locator("#clock")).to_be_empty()
+    expect(page.get_by_role("timer")).to_have_count(0)
+
+
+def test_the_clocks_are_right_again_after_a_restart(server, visit):
+    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
+    page = visit("#game=g&seat=1")
+    wait_for_turn(page)
+    server.kill()
+    clock = page.get_by_role("timer").first
+    expect(clock).to_have_text("9:54")
+    server.start()
+    expect(clock).to_have_text(re.compile(r"9:5[6-9]"))
+    expect(page.get_by_role("timer").last).to_have_text("10:00")
+
+
+def test_friends_meet_in_one_rematch_where_the_other_begins(server, visit):
+    server.call("CreateGame", gameId="g")
+    x, o = visit("#game=g&seat=1"), visit("#game=g&seat=2")
+    expect(x.get_by_label("Link to play O")).to_be_visible()
+    server.call("Resign", gameId="g", player=2)
+    expect(x.get_by_label("Link to play O")).to_be_hidden()
+    press(o, "Play again")
+    play(o, 1, 1)
+    press(x, "Play again")
+    expect_status(x, "Your turn")
+    expect(marks(x)).to_have_text(["O"])
+    assert len(server.call("ListGames")["games"]) == 2
+
+
+def test_the_list_leads_back_to_this_browsers_seat(server, visit):
+    server.call("CreateGame", gameId="final", labels={"cup": "spring"})
+    page = visit("#game=final&seat=1")
+    wait_for_turn(page)
+    page.goto("/")
+    expect(page.locator("#games a")).to_contain_text(re.compile("Your turn.*final · cup=.spring"))
+    page.locator("#games a").click()
+    expect_status(page, "Your turn")
+    expect(visit().locator("#games a")).to_contain_text("X to move")

@@ -19,7 +19,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     for url in (seat, watch):
         assert url.startswith(f"{server.url}#") and "&token=" in url
     assert KEY not in seat + watch + host.url
-    assert host.evaluate("localStorage.length") == 0
+    assert KEY not in host.evaluate("JSON.stringify(localStorage)")
 
     guest, watcher = visit(seat), visit(f"{watch}&seat=1")
     play(watcher, 2, 2)
@@ -28,6 +28,17 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     play(guest, 1, 1)
     expect(marks(watcher)).to_have_text(["X", "O"])
     expect_status(visit(f"{seat}x"), "This game cannot be shown")
+
+    play(host, 0, 1)
+    expect_status(guest, "Your turn")
+    expect(guest.locator("aside button:visible")).to_have_text(["Resign", "‹", "›", "Latest"])
+    guest.once("dialog", lambda dialog: dialog.accept())
+    press(guest, "Resign")
+    expect(guest.locator("#advice")).to_contain_text("wait for a new link")
+    expect(guest.locator(".actions button:visible")).to_have_count(0)
+    press(host, "Play again")
+    expect_status(host, "O to move")
+    expect_status(visit(link(host, "Link to play O")), "Your turn")
 
 
 def test_markup_in_names_and_symbols_stays_text(server, visit):

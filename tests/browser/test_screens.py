@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from board import cell, expect_status, marks, play, press, wait_for_turn
+from board import cell, expect_status, link, marks, play, press, wait_for_turn
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -39,3 +39,14 @@ def test_the_largest_board_scrolls_zooms_and_redraws_only_what_changed(server, v
     press(page, "Whole board")
     expect(cell(page, 0, 0)).to_be_in_viewport()
     expect(cell(page, 99, 99)).to_be_in_viewport()
+
+
+def test_a_small_phone_shows_the_invitation_until_the_friend_has_moved(visit):
+    page = visit(**{**PHONE, "viewport": {"width": 375, "height": 667}})
+    press(page, "Invite a friend")
+    invitation = page.get_by_label("Link to play O")
+    expect(invitation).to_be_in_viewport(ratio=1)
+    friend = visit(link(page, "Link to play O"))
+    play(page, 0, 0)
+    play(friend, 1, 1)
+    expect(invitation).not_to_be_in_viewport()

@@ -20,6 +20,8 @@ export class Board {
   #highlights = new Map();
   /** The one cell that Tab stops at. */
   #cursor;
+  /** Unless it is, the left and right keys belong to the history. */
+  #inPlay = false;
 
   /**
    * @param {import("./types.js").Settings} game
@@ -51,6 +53,7 @@ export class Board {
     };
     this.#grid.onkeydown = (event) => {
       if (event.altKey || event.metaKey) return;
+      if (/^Arrow(Left|Right)$/.test(event.key) && !this.#inPlay && !event.shiftKey) return;
       const destination = this.#destination(event.key);
       if (destination) this.#moveCursor(this.#indexOf(destination));
       else if (event.key === "Enter" || event.key === " ") pick();
@@ -64,9 +67,12 @@ export class Board {
    * @param {Move[]} position.moves
    * @param {Move} [position.pending] Sent, but not yet confirmed.
    * @param {Cell[]} position.line
+   * @param {Cell[]} position.advised
+   * @param {boolean} position.inPlay Whether it is the latest of a game that is played here.
    * @param {boolean} position.playable
    */
-  show({ moves, pending, line, playable }) {
+  show({ moves, pending, line, advised, inPlay, playable }) {
+    this.#inPlay = inPlay;
     const wanted = new Uint8Array(this.#drawn.length);
     for (const move of pending ? [...moves, pending] : moves)
       wanted[this.#indexOf(move)] = move.player;
@@ -77,6 +83,8 @@ export class Board {
     if (last && this.#cells[this.#indexOf(last)] !== this.#highlights.get("last")?.[0]) {
       this.#zoom.reveal(last);
     }
+    if (advised.length) this.#zoom.reveal(advised[0]);
+    this.#highlight("advised", advised);
     this.#highlight("last", last ? [last] : []);
     this.#highlight("pending", pending ? [pending] : []);
     this.#highlight("won", line);
@@ -98,6 +106,9 @@ export class Board {
       const row = make("div", "row", ...this.#cells.slice(first, first + size));
       row.setAttribute("role", "row");
       this.#grid.append(row);
+    }
+    for (const ruler of [byId("columns"), byId("rows")]) {
+      ruler.append(...Array.from({ length: size }, (_, at) => make("span", "", String(at + 1))));
     }
     byId("sheet").append(this.#grid);
     byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);

@@ -11,8 +11,9 @@ const SILENCE_MS = 45_000;
  * @param {import("./api.js").Api} api
  * @param {string} gameId
  * @param {(event: import("./types.js").GameEvent) => void} onEvent
+ * @param {(game: import("./types.js").Game) => void} onRetime When an outage moved the deadline.
  */
-export async function follow(api, gameId, onEvent) {
+export async function follow(api, gameId, onEvent, onRetime) {
   let afterVersion = 0;
 
   /** @param {AbortController} hangUp */
@@ -30,6 +31,10 @@ export async function follow(api, gameId, onEvent) {
       if (name === "error") {
         if (PASSING_REASONS.includes(message.reason)) break;
         throw new Refusal(message);
+      }
+      if (message.game) {
+        onRetime(message.game);
+        continue;
       }
       afterVersion = message.event.version;
       onEvent(message.event);

@@ -2,7 +2,7 @@
 
 import { byId, field, fromTemplate } from "./dom.js";
 import { colour } from "./marks.js";
-import { start } from "./start.js";
+import { chosenClock, start } from "./start.js";
 
 const SUGGESTED_LINE = 5;
 
@@ -33,7 +33,8 @@ export function setUpForm(api) {
     const settings = {
       size: size.valueAsNumber,
       winLength: winLength.valueAsNumber,
-      moveTimeout: field("move-timeout").value || undefined,
+      exactLength: Boolean(field("exact").value),
+      timeControl: chosenClock(),
       players: whos.map((who, index) => ({
         symbol: symbols[index],
         userId: names[index],

@@ -7,17 +7,34 @@ export class Timeline {
   events = [];
   /** The version that is looked at. Unset while following the game. @type {number | undefined} */
   #held;
+  #onStep;
 
-  /** @param {() => void} onStep */
-  constructor(onStep) {
-    const go = (/** @type {number} */ version) => {
-      this.#held = version < this.events.length ? Math.max(version, 1) : undefined;
-      onStep();
-    };
-    byId("back").onclick = () => go(this.version - 1);
-    byId("forward").onclick = () => go(this.version + 1);
-    byId("latest").onclick = () => go(this.events.length);
-    field("timeline").oninput = () => go(field("timeline").valueAsNumber);
+  /**
+   * @param {() => void} onStep
+   * @param {AbortSignal} signal
+   */
+  constructor(onStep, signal) {
+    this.#onStep = onStep;
+    byId("back").onclick = () => this.go(this.version - 1);
+    byId("forward").onclick = () => this.go(this.version + 1);
+    byId("latest").onclick = () => this.go(this.events.length);
+    field("timeline").oninput = () => this.go(field("timeline").valueAsNumber);
+    addEventListener("keydown", (event) => this.#step(event), { signal });
+  }
+
+  /** @param {number} version */
+  go(version) {
+    this.#held = version < this.events.length ? Math.max(version, 1) : undefined;
+    this.#onStep();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #step(event) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const taken = event.defaultPrevented || event.target instanceof HTMLInputElement;
+    if (!step || taken || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    this.go(this.version + step);
   }
 
   get version() {

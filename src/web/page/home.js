@@ -4,7 +4,7 @@ import { byId, fromTemplate, make, showView } from "./dom.js";
 import { setUpForm } from "./form.js";
 import { setUpList } from "./list.js";
 import { drawMark } from "./marks.js";
-import { start } from "./start.js";
+import { chosenClock, start } from "./start.js";
 
 const CLASSIC = { size: 3, winLength: 3, players: [{}, {}] };
 const WITH_BOT = [{}, { bot: "BOT_LEVEL_MEDIUM" }];
@@ -31,9 +31,9 @@ const STARTS = [
     picture: "..O.X....",
   },
   {
-    title: "Five in a row",
-    detail: "15 × 15, vs the computer.",
-    settings: { size: 15, winLength: 5, players: WITH_BOT },
+    title: "Gomoku",
+    detail: "Five in a row, vs the computer.",
+    settings: { size: 15, winLength: 5, exactLength: true, players: WITH_BOT },
     seats: [1],
     picture: "....X.OOX...XO..XO..X....",
   },
@@ -50,7 +50,7 @@ export function showHome(api) {
       title,
       make("span", "quiet", detail),
     );
-    button.onclick = () => start(api, settings, seats);
+    button.onclick = () => start(api, { ...settings, timeControl: chosenClock() }, seats);
     byId("starts").append(button);
   }
   setUpForm(api);

@@ -2,7 +2,8 @@
 
 import { byId, field, make, report } from "./dom.js";
 import { address } from "./link.js";
-import { nameOf, rulesOf, statusOf } from "./words.js";
+import { seatsIn } from "./seats.js";
+import { isolated, nameOf, rulesOf, statusOf } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
@@ -47,14 +48,19 @@ export function setUpList(api) {
 /** @param {Game} game */
 function row(game) {
   const names = game.players.map((_, index) => nameOf(game, index + 1));
+  const seats = seatsIn(game.gameId);
+  const labels = Object.entries(game.labels ?? {}).map(
+    ([key, value]) => `${key}=${isolated(value)}`,
+  );
   const link = make(
     "a",
     "",
     make("span", "", names.join(names.length === 2 ? " vs " : ", ")),
-    make("span", "", statusOf(game, game, [])),
+    make("span", seats.includes(game.nextPlayer ?? 0) ? "due" : "", statusOf(game, game, seats)),
     make("span", "quiet", rulesOf(game)),
-    make("span", "quiet", WHEN.format(new Date(game.createTime))),
+    make("span", "quiet when", WHEN.format(new Date(game.createTime))),
+    make("span", "quiet tags", [game.gameId, ...labels.sort()].join(" · ")),
   );
-  link.href = address({ gameId: game.gameId, seats: [] });
+  link.href = address({ gameId: game.gameId, seats });
   return make("li", "", link);
 }

@@ -15,7 +15,7 @@ async function route() {
   const link = currentLink();
   const api = new Api(leave.signal, link?.token);
   document.title = "tictactoe";
-  byId("new-game").hidden = !link;
+  byId("new-game").hidden = !link || Boolean(link.token);
   setText("notice", "");
   if (link?.token) stopAskingForKey();
   showView();

@@ -1,7 +1,7 @@
 // Who plays, whose turn it is, and how long they have.
 
 import { serverNow } from "./api.js";
-import { byId, make, setText } from "./dom.js";
+import { byId, make } from "./dom.js";
 import { colour, drawMark } from "./marks.js";
 import { clockFace, nameOf } from "./words.js";
 
@@ -22,12 +22,15 @@ export function showPlayers(game, { nextPlayer, winner }, seats, out) {
       out.includes(seat) && "out",
       seat === winner && "winner",
     ];
+    const clock = make("span", "clock");
+    clock.setAttribute("role", "timer");
     const row = make(
       "li",
       out.includes(seat) ? "out" : "",
       drawMark(make("span", "cell"), seat, symbol),
       make("span", "name", nameOf(game, seat)),
       make("span", "quiet", notes.filter(Boolean).join(" · ")),
+      clock,
     );
     colour(row, seat);
     row.setAttribute("aria-current", String(seat === (nextPlayer ?? winner)));
@@ -36,9 +39,19 @@ export function showPlayers(game, { nextPlayer, winner }, seats, out) {
   byId("players").replaceChildren(...rows);
 }
 
-/** @param {string | undefined} deadline */
-export function showClock(deadline) {
-  const seconds = Math.max(0, Math.ceil((Date.parse(deadline ?? "") - serverNow()) / 1000));
-  setText("clock", deadline ? clockFace(seconds) : "");
-  byId("clock").classList.toggle("urgent", seconds <= URGENT_SECONDS);
+/**
+ * @param {import("./types.js").Standing} standing
+ * @param {boolean} running False for a moment in the past.
+ */
+export function showClocks({ nextPlayer, moveDeadline, timeLeft = [] }, running) {
+  document.querySelectorAll(".clock").forEach((clock, index) => {
+    const limits = timeLeft[index] ? [Number.parseFloat(timeLeft[index])] : [];
+    if (running && moveDeadline && index + 1 === nextPlayer) {
+      limits.push((Date.parse(moveDeadline) - serverNow()) / 1000);
+    }
+    // A first move has a distant deadline of its own, so the player's time stands still.
+    const seconds = Math.max(0, Math.ceil(Math.min(...limits)));
+    clock.textContent = limits.length ? clockFace(seconds) : "";
+    clock.classList.toggle("urgent", seconds <= URGENT_SECONDS);
+  });
 }

@@ -12,17 +12,17 @@ const COPIED_MS = 2000;
 /**
  * @param {import("./api.js").Api} api
  * @param {import("./types.js").Game} game
- * @param {number[]} seats Those played on this device.
+ * @param {number[]} guests The seats that are played elsewhere.
  */
-export async function showLinks(api, game, seats) {
+export async function showLinks(api, game, guests) {
   const { gameId } = game;
-  const others = game.players.flatMap(({ bot }, index) =>
-    bot || seats.includes(index + 1) || !game.nextPlayer ? [] : [index + 1],
-  );
+  const others = game.nextPlayer ? guests : [];
   const rows = [...others, undefined].map(async (seat) => {
     const token = await tokenFor(api, gameId, seat);
     const title = seat ? `Link to play ${symbolOf(game, seat)}` : "Link to watch";
-    return row(title, address({ gameId, seats: seat ? [seat] : [], token }));
+    const link = row(title, address({ gameId, seats: seat ? [seat] : [], token }));
+    link.classList.toggle("invitation", Boolean(seat));
+    return link;
   });
   const links = await Promise.all(rows);
   byId("links").replaceChildren(...links);

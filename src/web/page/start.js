@@ -1,21 +1,24 @@
 // Creates a game and opens it.
 
-import { report } from "./dom.js";
+import { byId, report } from "./dom.js";
 import { address } from "./link.js";
+
+/** @typedef {import("./types.js").Settings} Settings */
+
+/** As long as an invitation lasts, so that nobody opens one to find the game lost. */
+const FIRST_MOVE = "86400s";
 
 let starting = false;
 
 /**
  * @param {import("./api.js").Api} api
- * @param {import("./types.js").Settings} settings
+ * @param {Settings} settings
  * @param {number[]} seats Those played on this device.
+ * @param {string} gameId Chosen here, which makes the call safe to repeat.
  */
-export async function start(api, settings, seats) {
+export async function start(api, settings, seats, gameId = randomId()) {
   if (starting) return;
   starting = true;
-  // An id chosen here makes the call safe to repeat. randomUUID is missing on plain HTTP.
-  const bytes = crypto.getRandomValues(new Uint8Array(10));
-  const gameId = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
   try {
     await api.call("CreateGame", { ...settings, gameId });
     location.assign(address({ gameId, seats }));
@@ -24,4 +27,48 @@ export async function start(api, settings, seats) {
   } finally {
     starting = false;
   }
+}
+
+/** The clock that is picked on the home view. */
+export function chosenClock() {
+  const [option] = /** @type {HTMLSelectElement} */ (byId("clock")).selectedOptions;
+  return option.value ? { ...option.dataset, firstMove: FIRST_MOVE } : undefined;
+}
+
+/**
+ * Without the labels, so that a game for fun is not counted in a tournament.
+ * @param {Settings} game
+ * @returns {Settings}
+ */
+export function settingsOf(game) {
+  const { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl } = game;
+  return { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl };
+}
+
+/**
+ * Friends each ask for the same game, and the server creates it for whoever asks first.
+ * @param {import("./api.js").Api} api
+ * @param {import("./types.js").Game} game
+ * @param {number[]} seats
+ */
+export function startRematch(api, game, seats) {
+  const alone = game.players.every(({ bot }, index) => bot || seats.includes(index + 1));
+  if (alone) return start(api, settingsOf(game), seats);
+  const firstPlayer = ((game.firstPlayer ?? 1) % game.players.length) + 1;
+  return start(api, { ...settingsOf(game), firstPlayer }, seats, `rematch-${hash(game.gameId)}`);
+}
+
+/** `crypto.randomUUID` is missing on plain HTTP. */
+function randomId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(10));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** FNV-1a, since `crypto.subtle` is missing there too. @param {string} text */
+function hash(text) {
+  let sum = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(text)) {
+    sum = BigInt.asUintN(64, (sum ^ BigInt(byte)) * 0x100000001b3n);
+  }
+  return sum.toString(16);
 }

@@ -1,4 +1,4 @@
-// The messages of game.proto in JSON, where a field that has its default value is left out.
+// The messages of game.proto in JSON. Only `winner`, `row` and `col` are sent when they are 0.
 
 /** @typedef {{symbol?: string, userId?: string, bot?: string}} Player */
 /** @typedef {{row: number, col: number}} Cell */
@@ -10,6 +10,9 @@
  * @property {Player[]} players
  * @property {number} [firstPlayer]
  * @property {string} [moveTimeout]
+ * @property {Record<string, string | undefined>} [timeControl]
+ * @property {boolean} [exactLength]
+ * @property {Cell[]} [opening]
  */
 
 /**
@@ -21,9 +24,20 @@
  * @property {number} [nextPlayer]
  * @property {string} [endReason]
  * @property {string} [moveDeadline]
+ * @property {string[]} [timeLeft]
  */
 
-/** @typedef {Settings & Standing & {gameId: string, createTime: string, winningLine?: Cell[]}} Game */
+/**
+ * @typedef {object} Particulars
+ * @property {string} gameId
+ * @property {string} createTime
+ * @property {Cell[]} [winningLine]
+ * @property {Record<string, string>} [labels]
+ * @property {number} [openingLength]
+ */
+
+/** @typedef {Settings & Standing & Particulars} Game */
+/** @typedef {{cell: Cell, verdict?: string, version: number}} Suggestion */
 
 /**
  * @typedef {object} Happening
@@ -31,6 +45,7 @@
  * @property {{player: number}} [resigned]
  * @property {{player: number}} [timedOut]
  * @property {object} [aborted]
+ * @property {object} [declared]
  * @property {object} [deleted]
  */
 

@@ -16,22 +16,33 @@ export function symbolOf(game, seat) {
  */
 export function nameOf(game, seat) {
   const { userId, bot } = game.players[seat - 1];
-  // Isolated, so that a right-to-left name does not reorder the words around it.
-  if (userId) return `\u2068${userId}\u2069`;
+  if (userId) return isolated(userId);
   return bot ? "Computer" : `Player ${seat}`;
 }
 
-/** @param {Settings} game */
-export function rulesOf({ size, winLength }) {
-  return `${size} × ${size}, ${winLength} in a row`;
+/** Keeps right-to-left text from reordering the words around it. @param {string} text */
+export function isolated(text) {
+  return `\u2068${text}\u2069`;
 }
+
+/** @param {Settings} game */
+export function rulesOf({ size, winLength, exactLength }) {
+  return `${size} × ${size}, ${exactLength ? "exactly " : ""}${winLength} in a row`;
+}
+
+/** @type {Record<string, string | undefined>} */
+const MANNERS = {
+  END_REASON_TIMEOUT: " on time",
+  END_REASON_RESIGNATION: " by resignation",
+  END_REASON_DECLARED: " by decision",
+};
 
 /**
  * @param {Settings} game
  * @param {import("./types.js").Standing} standing
  * @param {number[]} seats Those played on this device.
  */
-export function statusOf(game, { status, winner, nextPlayer, endReason }, seats) {
+export function statusOf(game, { status, winner, nextPlayer, endReason = "" }, seats) {
   const you = seats.length === 1 ? seats[0] : 0;
   if (nextPlayer) {
     if (nextPlayer === you) return "Your turn";
@@ -39,9 +50,11 @@ export function statusOf(game, { status, winner, nextPlayer, endReason }, seats)
     return game.players[nextPlayer - 1].bot ? `${symbol} is thinking…` : `${symbol} to move`;
   }
   if (!winner) return status === "GAME_STATUS_DRAW" ? "A draw" : "Aborted";
-  const who = winner === you ? "You win" : `${symbolOf(game, winner)} wins`;
-  if (endReason === "END_REASON_TIMEOUT") return `${who} on time`;
-  return endReason === "END_REASON_RESIGNATION" ? `${who} by resignation` : who;
+  const manner = MANNERS[endReason] ?? "";
+  if (!you) return `${symbolOf(game, winner)} wins${manner}`;
+  if (winner === you) return `You win${manner}`;
+  // Among more players, the manner may be another loser's.
+  return game.players.length === 2 ? `You lose${manner}` : "You lose";
 }
 
 /** Counts from 1, as people do. @param {import("./types.js").Cell} cell */
@@ -53,10 +66,11 @@ export function placeOf({ row, col }) {
  * @param {Settings} game
  * @param {import("./types.js").GameEvent} event
  */
-export function storyOf(game, { moved, resigned, timedOut, aborted }) {
+export function storyOf(game, { moved, resigned, timedOut, aborted, declared }) {
   if (moved) return `${symbolOf(game, moved.player)} played ${placeOf(moved)}.`;
   if (resigned) return `${symbolOf(game, resigned.player)} resigned.`;
   if (timedOut) return `${symbolOf(game, timedOut.player)} ran out of time.`;
+  if (declared) return "The result was declared.";
   return aborted ? "The game was aborted." : "The game began.";
 }
 

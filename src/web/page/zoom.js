@@ -55,6 +55,7 @@ export class Zoom {
     this.#cell = Math.max(fit, this.#chosen ?? (fit < CELL.least ? CELL.comfortable : 0));
     viewport.style.setProperty("--cell", `${this.#cell}px`);
     viewport.classList.toggle("whole", this.#cell === fit);
+    viewport.classList.toggle("small", this.#cell < CELL.least);
     viewport.classList.toggle("tiny", this.#cell < CELL.tiny);
     this.#centre(col * this.#cell, row * this.#cell);
   }

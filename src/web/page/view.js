@@ -1,0 +1,224 @@
+// A game on the screen. All of it is read from the game's events, so the page knows no rules.
+
+import { Board } from "./board.js";
+import { byId, report, setText } from "./dom.js";
+import { Timeline } from "./history.js";
+import { showClocks, showPlayers } from "./players.js";
+import { review } from "./review.js";
+import { settingsOf, start, startRematch } from "./start.js";
+import { placeOf, rulesOf, statusOf, storyOf, symbolOf } from "./words.js";
+
+/** @typedef {import("./api.js").Api} Api */
+/** @typedef {import("./types.js").Game} Game */
+/** @typedef {import("./types.js").GameEvent} GameEvent */
+
+const CLOCK_TICK_MS = 200;
+const LONGEST_OPENING = 1000;
+
+export class GameView {
+  #api;
+  #game;
+  #seats;
+  #board;
+  #timeline;
+  /** A hint or a review's better move. @type {{version: number, cell: import("./types.js").Cell} | undefined} */
+  #advice;
+  /** @type {import("./board.js").Move | undefined} */
+  #pending;
+  #frame = 0;
+
+  /**
+   * @param {Api} api
+   * @param {Game} game
+   * @param {number[]} seats Those played on this device.
+   */
+  constructor(api, game, seats) {
+    this.#api = api;
+    this.#game = game;
+    this.#seats = seats;
+    setText("status", "Loading…");
+    setText("rules", rulesOf(game) + (seats.length ? "" : " · You are watching"));
+    this.#board = new Board(game, (cell) => this.#play(cell), api.signal);
+    this.#timeline = new Timeline(() => this.#draw(), api.signal);
+    byId("again").onclick = () => startRematch(api, game, seats);
+    byId("branch").onclick = () => this.#branch();
+    byId("hint").onclick = () => this.#hint().catch(report);
+    byId("review").onclick = () => this.#review().catch(report);
+    byId("resign").onclick = () => this.#resign();
+    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
+    api.signal.addEventListener("abort", () => {
+      clearInterval(ticker);
+      cancelAnimationFrame(this.#frame);
+    });
+  }
+
+  /** @param {GameEvent} event */
+  add(event) {
+    this.#timeline.events.push(event);
+    this.#pending = undefined;
+    // Once a frame, so that a long game's past is not drawn move by move.
+    cancelAnimationFrame(this.#frame);
+    this.#frame = requestAnimationFrame(() => this.#draw());
+  }
+
+  /** @param {Game} game */
+  retime({ version, moveDeadline }) {
+    const event = this.#timeline.events[version - 1];
+    if (event) event.moveDeadline = moveDeadline;
+  }
+
+  /** @param {Game} game */
+  finish(game) {
+    this.#game = game;
+    this.#draw();
+  }
+
+  /** The seats that people play elsewhere. */
+  get guests() {
+    return humansOf(this.#game).filter((seat) => !this.#seats.includes(seat));
+  }
+
+  get #loaded() {
+    return this.#timeline.events.length >= this.#game.version;
+  }
+
+  /** @returns {import("./types.js").Standing} */
+  get #latest() {
+    return this.#loaded ? this.#timeline.events[this.#timeline.events.length - 1] : this.#game;
+  }
+
+  /** The seat that may move from here now, if any. */
+  get #mover() {
+    const { nextPlayer = 0 } = this.#latest;
+    const ready = this.#loaded && this.#timeline.atLatest && !this.#pending;
+    return ready && this.#seats.includes(nextPlayer) ? nextPlayer : 0;
+  }
+
+  /** Of the seats here that still play, the one on turn or else the first. */
+  get #resigner() {
+    const { nextPlayer } = this.#latest;
+    if (!nextPlayer) return undefined;
+    const out = eliminated(this.#timeline.events);
+    const playing = this.#seats.filter((seat) => !out.includes(seat));
+    return playing.includes(nextPlayer) ? nextPlayer : playing.at(0);
+  }
+
+  /** @param {import("./types.js").Cell} cell */
+  async #play(cell) {
+    const player = this.#mover;
+    if (!player) return;
+    const move = { ...cell, player };
+    this.#pending = move;
+    this.#draw();
+    try {
+      // With the version, a repeat after a lost reply cannot be played twice.
+      const expectedVersion = this.#latest.version;
+      await this.#api.call("Move", { gameId: this.#game.gameId, ...move, expectedVersion });
+    } catch (error) {
+      if (this.#pending === move) this.#pending = undefined;
+      this.#draw();
+      report(error);
+    }
+  }
+
+  #resign() {
+    const player = this.#resigner;
+    if (player && confirm(`Resign as ${symbolOf(this.#game, player)}?`)) {
+      this.#api.call("Resign", { gameId: this.#game.gameId, player }).catch(report);
+    }
+  }
+
+  async #hint() {
+    this.#advice = await this.#api.call("SuggestMove", { gameId: this.#game.gameId });
+    this.#draw();
+  }
+
+  #review() {
+    const finished = review(this.#api, this.#game, this.#timeline.events, (version, cell) => {
+      this.#advice = { version, cell };
+      this.#timeline.go(version);
+    });
+    this.#draw();
+    return finished;
+  }
+
+  #branch() {
+    const moves = movesOf(this.#timeline.events.slice(0, this.#timeline.version));
+    const opening = moves.map(({ row, col }) => ({ row, col }));
+    const seats = this.#seats.length ? this.#seats : this.guests;
+    start(this.#api, { ...settingsOf(this.#game), opening }, seats);
+  }
+
+  #tick() {
+    const { events, version, atLatest } = this.#timeline;
+    if (this.#loaded) showClocks(events[version - 1], atLatest);
+  }
+
+  #draw() {
+    if (!this.#loaded || this.#api.signal.aborted) return;
+    const [game, timeline, seats] = [this.#game, this.#timeline, this.#seats];
+    const { atLatest } = timeline;
+    const events = timeline.events.slice(0, timeline.version);
+    const shown = events[events.length - 1];
+    const status = atLatest ? statusOf(game, shown, seats) : "Looking back";
+    const advised = this.#advice?.version === shown.version ? [this.#advice.cell] : [];
+    document.title = `${status} · tictactoe`;
+    setText("status", status);
+    setText("event", storyOf(game, shown));
+    setText("spoken", `${storyOf(game, shown)} ${status}`);
+    timeline.show();
+    showPlayers(game, shown, seats, eliminated(events));
+    this.#tick();
+    this.#offer(events, advised.at(0));
+    this.#board.show({
+      moves: movesOf(events),
+      pending: atLatest ? this.#pending : undefined,
+      line: atLatest ? (game.winningLine ?? []) : [],
+      advised,
+      inPlay: atLatest && Boolean(this.#resigner),
+      playable: this.#mover > 0,
+    });
+  }
+
+  /**
+   * Shows only what the viewer can do. A token cannot search or start a game.
+   * @param {GameEvent[]} events Up to the one that is shown.
+   * @param {import("./types.js").Cell | undefined} advised
+   */
+  #offer(events, advised) {
+    const [game, timeline] = [this.#game, this.#timeline];
+    const [invited, seated, over] = [this.#api.token, this.#seats.length, !this.#latest.nextPlayer];
+    // An opening is moves alone, in turn order.
+    const canOpen = !eliminated(events).length && events.length <= LONGEST_OPENING + 1;
+    const offers = {
+      resign: this.#resigner,
+      hint: !invited && this.#mover,
+      again: !invited && over && seated,
+      review: !invited && over && game.players.length === 2 && byId("verdicts").hidden,
+      branch: !invited && !timeline.atLatest && canOpen,
+    };
+    for (const [id, offered] of Object.entries(offers)) byId(id).hidden = !offered;
+
+    const played = movesOf(timeline.events).slice(game.openingLength);
+    const awaited = this.guests.some((seat) => !played.some(({ player }) => player === seat));
+    byId("share").classList.toggle("first", Boolean(seated && awaited && !over));
+    byId("share").classList.toggle("over", over);
+    if (advised && !over) setText("advice", `Try ${placeOf(advised)}.`);
+    else setText("advice", invited && seated && over ? "For a rematch, wait for a new link." : "");
+  }
+}
+
+/** @param {Game} game */
+export function humansOf(game) {
+  return game.players.flatMap(({ bot }, index) => (bot ? [] : [index + 1]));
+}
+
+/** @param {GameEvent[]} events */
+function movesOf(events) {
+  return events.flatMap(({ moved }) => moved ?? []);
+}
+
+/** @param {GameEvent[]} events */
+function eliminated(events) {
+  return events.flatMap(({ resigned, timedOut }) => (resigned ?? timedOut)?.player ?? []);
+}

@@ -1,0 +1,47 @@
+from playwright.sync_api import expect
+
+from board import cell, expect_status, marks, press
+
+
+def played(server, cells):
+    server.call("CreateGame", gameId="g")
+    for turn, (row, col) in enumerate(cells):
+        server.call("Move", gameId="g", player=turn % 2 + 1, row=row, col=col)
+
+
+def test_a_hint_marks_the_winning_cell_until_the_next_move(server, visit):
+    played(server, [(0, 0), (0, 1), (1, 1), (0, 2)])
+    page = visit("#game=g&seat=1")
+    press(page, "Hint")
+    expect(page.locator("#advice")).to_have_text("Try row 3, column 3.")
+    expect(page.locator(".advised")).to_have_attribute("aria-label", "row 3, column 3, empty")
+    cell(page, 2, 2).click()
+    expect_status(page, "You win")
+    expect(page.locator(".advised")).to_have_count(0)
+
+
+def test_a_review_finds_the_losing_move_and_play_goes_on_from_before_it(server, visit):
+    played(server, [(0, 0), (0, 1), (1, 1), (2, 2), (1, 0), (1, 2), (2, 0)])
+    page = visit("#game=g&seat=1&seat=2")
+    press(page, "Review")
+    expect_status(page, "Looking back")
+    expect(page.locator("#findings button")).to_have_text(
+        ["Move 2: O turned a draw into a loss.Best: row 2, column 2"]
+    )
+    expect(marks(page)).to_have_count(2)
+    page.keyboard.press("ArrowLeft")
+    press(page, "Play from here")
+    expect_status(page, "O to move")
+    expect(marks(page)).to_have_text(["X"])
+
+
+def test_arrow_keys_step_a_finished_game_from_the_board_too(server, visit):
+    played(server, [(0, 0), (0, 1), (1, 1), (0, 2), (2, 2)])
+    page = visit("#game=g&seat=2")
+    expect_status(page, "You lose")
+    cell(page, 1, 0).click()
+    for key, count in [("Left", 4), ("Left", 3), ("Right", 4)]:
+        page.keyboard.press(f"Arrow{key}")
+        expect(marks(page)).to_have_count(count)
+    page.keyboard.press("Shift+ArrowRight")
+    expect(cell(page, 1, 1)).to_be_focused()
