@@ -30,17 +30,25 @@ pub(super) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
     Ok(reply.into_inner().game.unwrap_or_default())
 }
 
-/// Each later event, with the game after it, until the game is over.
+/// The game after each later event, until it is over. Without an event, an outage moved its deadline.
 pub(super) fn follow(
     client: Client,
     game: Game,
-) -> impl Stream<Item = anyhow::Result<(Game, Event)>> {
+) -> impl Stream<Item = anyhow::Result<(Game, Option<Event>)>> {
     stream::try_unfold(Follower { client, game, events: None }, |mut follower| async {
         if !is_running(&follower.game) {
             return Ok(None);
         }
-        let event = follower.next_event().await.map_err(explain)?;
-        follower.apply(&event).await;
+        let event = match follower.next_update().await.map_err(explain)? {
+            Update::Game(game) => {
+                follower.game = game;
+                None
+            }
+            Update::Event(event) => {
+                follower.apply(&event).await;
+                Some(event)
+            }
+        };
         Ok(Some(((follower.game.clone(), event), follower)))
     })
 }
@@ -86,7 +94,7 @@ fn note(line: &str) {
 }
 
 impl Follower {
-    async fn next_event(&mut self) -> Result<Event, Status> {
+    async fn next_update(&mut self) -> Result<Update, Status> {
         loop {
             let events = match &mut self.events {
                 Some(events) => events,
@@ -102,9 +110,7 @@ impl Follower {
                 }
             };
             match events.message().await {
-                Ok(Some(WatchGameResponse { update: Some(Update::Event(event)) })) => {
-                    return Ok(event);
-                }
+                Ok(Some(WatchGameResponse { update: Some(update) })) => return Ok(update),
                 Ok(Some(_)) => {}
                 Err(status) if !may_pass(&status) => return Err(status),
                 Ok(None) | Err(_) => {
@@ -136,6 +142,7 @@ impl Follower {
         game.next_player = event.next_player;
         game.end_reason = event.end_reason;
         game.move_deadline = event.move_deadline;
+        game.time_left.clone_from(&event.time_left);
         // Events do not carry the line. The result stands without it.
         if game.end_reason() == EndReason::Line
             && let Ok(finished) = fetch(&self.client, &game.game_id).await

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use anyhow::{Context, ensure};
 use clap::{ValueEnum, value_parser};
 use unicode_width::UnicodeWidthStr;
 
@@ -23,6 +24,9 @@ pub(super) struct Args {
     /// Only games with a seat for this user id
     #[arg(long, value_name = "ID")]
     user: Option<String>,
+    /// Only games with this label; give it again for games that have several
+    #[arg(long = "label", value_parser = label, value_name = "KEY=VALUE")]
+    labels: Vec<(String, String)>,
     /// The most games to show
     #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(1..=100_000), value_name = "N")]
     limit: u32,
@@ -38,7 +42,7 @@ enum State {
     Aborted,
 }
 
-pub(super) async fn run(Args { status, user, limit, remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(Args { status, user, labels, limit, remote }: Args) -> anyhow::Result<()> {
     let mut client = remote.client_on(remote.channel().await?)?;
     let status = match status {
         None => GameStatus::Unspecified,
@@ -49,6 +53,13 @@ pub(super) async fn run(Args { status, user, limit, remote }: Args) -> anyhow::R
     };
     let mut request =
         ListGamesRequest { status: status.into(), user_id: user, ..Default::default() };
+    for (key, value) in labels {
+        let twice = format!("--label {} is given twice", screen::escape(&key));
+        ensure!(
+            request.labels.insert(key, value).is_none(),
+            "{twice}, but a game has one value for it"
+        );
+    }
     let mut rows = Vec::new();
     let has_more = loop {
         request.page_size = (limit as usize - rows.len()).min(MOST_IN_A_PAGE).try_into()?;
@@ -70,6 +81,11 @@ pub(super) async fn run(Args { status, user, limit, remote }: Args) -> anyhow::R
     Ok(())
 }
 
+fn label(text: &str) -> anyhow::Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("must be KEY=VALUE, such as cup=spring")?;
+    Ok((key.into(), value.into()))
+}
+
 fn row(game: &Game) -> Row {
     // A u32 of seconds reaches the year 2106, and cannot overflow the formatter.
     let seconds = game.create_time.and_then(|time| u32::try_from(time.seconds).ok());
@@ -86,10 +102,18 @@ fn row(game: &Game) -> Row {
 fn show_table(rows: &[Row]) -> anyhow::Result<()> {
     let widths: [usize; 5] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let [_, room] = screen::window();
+    let mut shown = vec![0, 1, 2, 3, 4];
+    // The time goes first, then the board, and then the ends of the lines.
+    while shown.len() > 3
+        && shown.iter().map(|&column| widths[column] + 2).sum::<usize>() > room + 2
+    {
+        shown.remove(1);
+    }
     rows.iter().try_for_each(|row| {
-        let cells = row.iter().zip(widths);
+        let cells = shown.iter().map(|&column| (&row[column], widths[column]));
         let line: String =
             cells.map(|(text, width)| text.clone() + &screen::padding(text, width + 2)).collect();
-        screen::say(line.trim_end())
+        screen::say(&console::truncate_str(line.trim_end(), room, "…"))
     })
 }

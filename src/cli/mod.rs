@@ -1,6 +1,7 @@
 //! The command line, with a file for each subcommand.
 
 mod bench;
+mod board;
 mod data;
 mod database;
 mod follow;

@@ -1,9 +1,13 @@
 //! Games as text, and writing that text to a terminal or a pipe.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::{Duration, SystemTime},
+};
 
 use unicode_width::UnicodeWidthStr;
 
+use super::board;
 use crate::grpc::proto::{BotLevel, Cell, EndReason, Event, Game, GameStatus, event::Kind};
 
 /// Whoever read the output, such as `head`, has had enough. That is no failure.
@@ -40,6 +44,15 @@ pub(super) fn escape(text: &str) -> String {
     safe
 }
 
+/// The window's lines and columns. A pipe has no limit, unless `LINES` or `COLUMNS` sets one.
+pub(super) fn window() -> [usize; 2] {
+    let (lines, columns) = console::Term::stdout().size_checked().unwrap_or((u16::MAX, u16::MAX));
+    [("LINES", lines), ("COLUMNS", columns)].map(|(name, found)| {
+        let set = std::env::var(name).ok().and_then(|text| text.trim().parse().ok());
+        set.filter(|&size| size > 0).unwrap_or(found.into())
+    })
+}
+
 /// Fills up to a width in terminal columns, where an emoji takes two.
 pub(super) fn padding(text: &str, width: usize) -> String {
     " ".repeat(width.saturating_sub(text.width()))
@@ -71,6 +84,7 @@ pub(super) fn standing(game: &Game) -> String {
     match (game.status(), game.end_reason()) {
         (GameStatus::Won, EndReason::Resignation) => format!("{winner} wins by resignation"),
         (GameStatus::Won, EndReason::Timeout) => format!("{winner} wins on time"),
+        (GameStatus::Won, EndReason::Declared) => format!("{winner} wins by decision"),
         (GameStatus::Won, _) => format!("{winner} wins"),
         (GameStatus::Draw, _) => "Draw".into(),
         (GameStatus::Aborted, _) => "Aborted".into(),
@@ -78,24 +92,49 @@ pub(super) fn standing(game: &Game) -> String {
     }
 }
 
-/// Shows a game after an event, or with none, introduces it.
+/// How long a player has, if that is limited. Only the time of the one on turn runs.
+pub(super) fn time_left(game: &Game, seat: i32) -> Option<String> {
+    let kept = (1..).zip(&game.time_left).find(|(number, _)| *number == seat);
+    let kept = kept.and_then(|(_, &left)| Duration::try_from(left).ok());
+    let deadline = game.move_deadline.filter(|_| seat == game.next_player);
+    let running = deadline.and_then(|time| SystemTime::try_from(time).ok());
+    let running = running.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default());
+    // A first move has a distant deadline of its own.
+    let seconds = kept.into_iter().chain(running).min()?.as_secs_f64().round() as u64;
+    Some(match seconds / 3600 {
+        0 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        hours => format!("{hours}:{:02}:{:02}", seconds / 60 % 60, seconds % 60),
+    })
+}
+
+pub(super) fn introduce(game: &Game) -> anyhow::Result<()> {
+    let (id, exactly) = (escape(&game.game_id), if game.exact_length { "exactly " } else { "" });
+    let news = format!("Game {id}: {}, {exactly}{} in a row wins.", players(game), game.win_length);
+    draw(game, &news, None)
+}
+
+/// Shows a game after an event, or with none, after an outage.
 pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
-    let mut marked = game.winning_line.clone();
-    let news = match event.and_then(|event| event.kind.as_ref()) {
+    let Some(event) = event else {
+        return say(&format!("The time of an outage was given back.{}", clocks(game)));
+    };
+    let news = match &event.kind {
         Some(Kind::Deleted(_)) => return say("The game was deleted."),
-        Some(Kind::Moved(moved)) => {
-            marked.push(Cell { row: moved.row, col: moved.col });
-            format!("{} plays {} {}.", symbol(game, moved.player), moved.row(), moved.col())
+        Some(Kind::Moved(it)) => {
+            let news = format!("{} plays {} {}.", symbol(game, it.player), it.row(), it.col());
+            return draw(game, &news, Some(Cell { row: it.row, col: it.col }));
         }
         Some(Kind::Resigned(it)) => format!("{} resigns.", symbol(game, it.player)),
         Some(Kind::TimedOut(it)) => format!("{} ran out of time.", symbol(game, it.player)),
         Some(Kind::Aborted(_)) => "The game was stopped.".into(),
         Some(Kind::Declared(_)) => "The result was declared.".into(),
-        Some(Kind::Created(_)) | None => {
-            let id = escape(&game.game_id);
-            format!("Game {id}: {}, {} in a row wins.", players(game), game.win_length)
-        }
+        Some(Kind::Created(_)) | None => return introduce(game),
     };
+    draw(game, &news, None)
+}
+
+fn draw(game: &Game, news: &str, played: Option<Cell>) -> anyhow::Result<()> {
+    let mut marked: Vec<_> = game.winning_line.iter().copied().chain(played).collect();
     if !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some() {
         marked.clear();
     }
@@ -105,25 +144,14 @@ pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
         }
         _ => String::new(),
     };
-    say(&format!("{news}\n\n{}\n{}{line}.", board(game, &marked), standing(game)))
+    let board = board::draw(game, &marked, played);
+    say(&format!("{news}\n\n{board}\n{}{line}.{}", standing(game), clocks(game)))
 }
 
-/// The board with its row and column numbers, and the marked cells in reverse video.
-fn board(game: &Game, marked: &[Cell]) -> String {
-    let marks: Vec<_> = (0..).take(game.players.len() + 1).map(|seat| symbol(game, seat)).collect();
-    let digits = (game.size - 1).to_string().len();
-    let width = marks.iter().map(|mark| mark.width()).fold(digits, usize::max);
-    let mut text = " ".repeat(digits + 3);
-    text.extend((0..game.size).map(|col| format!(" {col:>width$}")));
-    let rows = game.cells.chunks(game.size.unsigned_abs().max(1) as usize);
-    for (row, seats) in (0..).zip(rows) {
-        text += &format!("\n  {row:>digits$} ");
-        for (col, &seat) in (0..).zip(seats) {
-            let mark = marks.get(seat.unsigned_abs() as usize).map_or("?", String::as_str);
-            let is_marked = marked.contains(&Cell { row: Some(row), col: Some(col) });
-            let (on, off) = if is_marked { ("\x1b[7m", "\x1b[0m") } else { ("", "") };
-            text.extend([" ", &padding(mark, width), on, mark, off]);
-        }
-    }
-    text + "\n"
+/// Such as `  X 4:58  O 5:00`.
+fn clocks(game: &Game) -> String {
+    let seats = (1..).take(game.players.len());
+    seats
+        .filter_map(|seat| Some(format!("  {} {}", symbol(game, seat), time_left(game, seat)?)))
+        .collect()
 }

@@ -21,10 +21,10 @@ pub(super) struct Args {
 pub(super) async fn run(Args { game, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
     let game = fetch(&client, &game).await?;
-    screen::show(&game, None)?;
+    screen::introduce(&game)?;
     let mut updates = pin!(follow(client, game));
     while let Some((game, event)) = updates.try_next().await? {
-        screen::show(&game, Some(&event))?;
+        screen::show(&game, event.as_ref())?;
     }
     Ok(())
 }

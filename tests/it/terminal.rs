@@ -7,7 +7,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use crate::support::{streams::*, *};
+use crate::support::{proto::*, streams::*, *};
 
 const KEY: &str = "terminal-key-0123456789";
 
@@ -20,9 +20,14 @@ struct Terminal {
 
 impl Terminal {
     fn open(server: &Server, args: &str) -> Self {
+        Self::sized(server, args, [1000, 1000])
+    }
+
+    fn sized(server: &Server, args: &str, [lines, columns]: [u16; 2]) -> Self {
         let (mut output, input) = std::io::pipe().unwrap();
         let mut command = tictactoe();
         command.env("TICTACTOE_SERVER", &server.url).args(args.split(' ')).stdin(Stdio::piped());
+        command.env("LINES", lines.to_string()).env("COLUMNS", columns.to_string());
         let child = command.stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap();
         let text = Arc::new(Mutex::new(Vec::new()));
         let sink = text.clone();
@@ -107,12 +112,23 @@ async fn the_end_of_input_leaves_the_game_open_and_a_wrong_seat_is_explained() {
     let mut client = server.client().await;
     create(&mut client, classic("g")).await;
     let text = Terminal::open(&server, "play g --player 1").exits(0).await;
-    assert!(text.contains("return with `tictactoe play g --player 1`"), "{text}");
+    let command = format!("  tictactoe play g --player 1 --server {}\n", server.url);
+    assert!(text.ends_with(&command), "{text}");
+    let interrupted = Terminal::open(&server, "play g --player 2");
+    interrupted.shows("X to move").await;
+    let pid = interrupted.child.id().to_string();
+    assert!(std::process::Command::new("kill").args(["-INT", &pid]).status().unwrap().success());
+    let text = interrupted.exits(0).await;
+    assert!(text.ends_with(&command.replace("--player 1", "--player 2")), "{text}");
     assert_eq!(get(&mut client, "g").await.unwrap().version, 1);
     for (args, code, words) in [
         ("play g", 1, "--player 1 or 2"),
         ("play g --player 3", 1, "--player 1 or 2"),
         ("play g --size 4", 2, "cannot be used with"),
+        ("play --clock 5+3", 2, "like 5m or 5m+3s"),
+        ("play --clock 5m+3", 2, "needs a unit"),
+        ("list --label cup", 2, "KEY=VALUE"),
+        ("list --label cup=a --label cup=b", 1, "given twice"),
         ("watch none", 1, "GAME_NOT_FOUND"),
     ] {
         let text = Terminal::open(&server, args).exits(code).await;
@@ -170,11 +186,14 @@ async fn list_filters_and_reads_past_one_page() {
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     create_all(&mut client, (0..1001).map(|number| classic(&format!("n{number}")))).await;
-    create(&mut client, between("hers", &["ada", ""])).await;
+    let mut hers = between("hers", &["ada", ""]);
+    hers.labels.insert("cup".into(), "a=b".into());
+    create(&mut client, hers).await;
     play(&mut client, "n7", &WIN).await;
     for (args, first, lines) in [
         ("list --status won", "n7 ", 2),
         ("list --user ada", "hers ", 2),
+        ("list --label cup=a=b", "hers ", 2),
         ("list --limit 2", "hers ", 4),
         ("list --limit 5000", "hers ", 1003),
     ] {
@@ -182,6 +201,41 @@ async fn list_filters_and_reads_past_one_page() {
         assert!(text.lines().nth(1).unwrap().starts_with(first), "{text}");
         assert_eq!(text.lines().count(), lines, "{args}");
     }
+}
+
+#[tokio::test]
+async fn a_game_has_clocks_an_exact_length_and_hints() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    for (clock, after_a_move) in [("5m+3s", "X 5:00  O 5:00"), ("2h+0", "X 2:00:00  O 2:00:00")] {
+        let args = format!("play --friend --size 2 --exact --clock {clock}");
+        let mut you = Terminal::open(&server, &args);
+        you.types(b"hint\n0 0\n");
+        let text = you.shows(&format!("O to move.  {after_a_move}\n")).await;
+        assert!(text.contains("exactly 2 in a row") && text.contains(". It wins.\n"), "{text}");
+    }
+    let games = server.client().await.list_games(ListGamesRequest::default()).await.unwrap();
+    let increments = games.get_ref().games.iter().map(|game| game.time_control.unwrap().increment);
+    assert_eq!(increments.map(|it| it.map(|it| it.seconds)).collect::<Vec<_>>(), [None, Some(3)]);
+}
+
+#[tokio::test]
+async fn a_large_board_and_a_list_fit_the_window() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let id = "g".repeat(36);
+    let request = between(&id, &[&"a".repeat(20), &"b".repeat(20)]);
+    create(&mut client, CreateGameRequest { size: Some(30), ..request }).await;
+    let mut you = Terminal::sized(&server, &format!("play {id} --player 1"), [24, 80]);
+    you.types(b"29 0\n");
+    let text = you.shows("O to move").await;
+    let board: Vec<_> = text.split("X plays").nth(1).unwrap().lines().collect();
+    assert!(board.len() < 24 && board.iter().all(|line| line.len() <= 80), "{text}");
+    assert!(text.contains("\n  29   X  ."), "{text}");
+    let list = Terminal::sized(&server, "list", [24, 80]).exits(0).await;
+    assert!(list.lines().all(|line| line.chars().count() <= 80), "{list}");
+    assert!(list.contains(&format!("{id}  O to move  X (aaaa")), "{list}");
 }
 
 #[tokio::test]

@@ -16,7 +16,12 @@ use super::{
     screen::{self, say},
     span,
 };
-use crate::grpc::proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player};
+use crate::grpc::proto::{
+    BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl,
+};
+
+/// As long as an invitation lasts, so that a friend never joins a game that is lost.
+const FIRST_MOVE: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -46,7 +51,13 @@ struct Settings {
     /// Marks in a row that win [default: the size]
     #[arg(long, value_name = "N")]
     win_length: Option<i32>,
-    /// Time for each move, such as 30s [default: no limit]
+    /// A longer row does not win, as in standard gomoku
+    #[arg(long)]
+    exact: bool,
+    /// Each player's time, and what each move adds, such as 5m or 5m+3s [default: no limit]
+    #[arg(long, value_parser = clock, conflicts_with = "move_timeout", value_name = "TIME")]
+    clock: Option<TimeControl>,
+    /// Time for each move, such as 30s, which runs on while the server is down
     #[arg(long, value_parser = span, value_name = "DURATION")]
     move_timeout: Option<Duration>,
     /// Your user id, which others see
@@ -88,7 +99,30 @@ pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow
         }
         (game, seat)
     };
-    turns::play(client, game, seat).await
+    let token = remote.token.as_ref().map(|token| token.expose_secret().trim());
+    let command = join_command(&remote, &game, seat, token);
+    let has_left = tokio::select! {
+        biased;
+        signal = tokio::signal::ctrl_c() => signal.map_err(Into::into).and_then(|()| say("")).map(|()| true)?,
+        has_left = turns::play(client, game, seat) => has_left?,
+    };
+    if has_left {
+        say(&format!(
+            "Goodbye. The game stays open, and any clock runs on. Return with:\n\n  {command}"
+        ))?;
+    }
+    Ok(())
+}
+
+fn clock(text: &str) -> anyhow::Result<TimeControl> {
+    let (initial, increment) = text.split_once('+').unwrap_or((text, "0"));
+    let is_zero = humantime::parse_duration(increment.trim()).is_ok_and(|it| it.is_zero());
+    Ok(TimeControl {
+        initial: Some(span(initial).context("write it like 5m or 5m+3s")?.try_into()?),
+        increment: if is_zero { None } else { Some(span(increment)?.try_into()?) },
+        per_move: None,
+        first_move: Some(FIRST_MOVE.try_into()?),
+    })
 }
 
 impl Settings {
@@ -106,6 +140,8 @@ impl Settings {
             win_length: self.win_length,
             players: if seat == 1 { vec![you, other] } else { vec![other, you] },
             move_timeout: self.move_timeout.map(TryInto::try_into).transpose()?,
+            time_control: self.clock,
+            exact_length: self.exact,
             ..Default::default()
         })
     }
@@ -144,18 +180,25 @@ async fn invite(
     let request =
         IssueTokenRequest { game_id: game.game_id.clone(), player: Some(seat), ttl: None };
     let token = match client.issue_token(request).await {
-        Ok(reply) => format!(" --token {}", reply.get_ref().token),
+        Ok(reply) => Some(reply.into_inner().token),
         Err(status)
             if status.get_details_error_info().is_some_and(|it| it.reason == "NO_API_KEY") =>
         {
-            String::new()
+            None
         }
         Err(status) => return Err(explain(status)),
     };
-    // A shell would take the brackets of an IPv6 address for a pattern.
+    let command = join_command(remote, game, seat, token.as_deref());
+    say(&format!("Your friend joins with:\n\n  {command}\n"))
+}
+
+/// Never holds the API key.
+fn join_command(remote: &Remote, game: &Game, seat: i32, token: Option<&str>) -> String {
     let (id, url) = (&game.game_id, remote.url());
+    // A shell would take the brackets of an IPv6 address for a pattern.
     let quote = if url.contains('[') { "'" } else { "" };
-    let command =
-        format!("tictactoe play {id} --player {seat} --server {quote}{url}{quote}{token}");
-    say(&format!("Your friend joins with:\n\n  {}\n", screen::escape(&command)))
+    let token = token.map(|token| format!(" --token {token}")).unwrap_or_default();
+    screen::escape(&format!(
+        "tictactoe play {id} --player {seat} --server {quote}{url}{quote}{token}"
+    ))
 }

@@ -1,10 +1,6 @@
 //! A game from one seat: shows what happens, and sends what is typed.
 
-use std::{
-    io::IsTerminal,
-    pin::pin,
-    time::{Duration, SystemTime},
-};
+use std::{io::IsTerminal, pin::pin};
 
 use futures_util::TryStreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
@@ -16,23 +12,25 @@ use crate::{
         remote::{Client, explain},
         screen::{self, say},
     },
-    grpc::proto::{Game, MoveRequest, ResignRequest},
+    grpc::proto::{Game, MoveRequest, ResignRequest, SuggestMoveRequest, Verdict},
 };
 
-const HELP: &str = "Type a row and a column, such as `1 0`, or `resign`, or `quit`.";
+const HELP: &str = "Type a row and a column, such as `1 0`, or `hint`, `resign` or `quit`.";
 
 enum Input {
     Move(i32, i32),
+    Hint,
     Resign,
     Quit,
     Slip,
 }
 
-pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<()> {
+/// Returns whether the player left before the end.
+pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<bool> {
     if is_running(&game) {
         say(&format!("You are {}. {HELP}", screen::symbol(&game, seat)))?;
     }
-    screen::show(&game, None)?;
+    screen::introduce(&game)?;
     let mut updates = pin!(follow(client.clone(), game.clone()));
     let mut lines = BufReader::new(stdin()).split(b'\n');
     // A person may resign or leave at any time. Each line of a script waits for its turn.
@@ -53,7 +51,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
                 }
                 let Some((latest, event)) = update? else { break };
                 game = latest;
-                screen::show(&game, Some(&event))?;
+                screen::show(&game, event.as_ref())?;
                 continue;
             }
             line = lines.next_segment(), if is_on_turn || (is_person && is_current) => line?,
@@ -64,10 +62,14 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
         let sent = match line.map_or(Input::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
             Input::Move(row, col) => send_move(&client, &game, seat, (row, col)).await,
             Input::Resign => resign(&client, &game, seat).await,
-            Input::Quit => {
-                let command =
-                    format!("tictactoe play {} --player {seat}", screen::escape(&game.game_id));
-                return say(&format!("Goodbye. The game stays open: return with `{command}`."));
+            Input::Quit => return Ok(true),
+            Input::Hint => {
+                say(&if is_on_turn {
+                    hint(&client, &game).await
+                } else {
+                    "It is not your turn.".into()
+                })?;
+                continue;
             }
             Input::Slip => {
                 say(HELP)?;
@@ -80,23 +82,37 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             Err(status) => return Err(explain(status)),
         }
     }
-    Ok(())
+    Ok(false)
 }
 
 fn prompt(game: &Game) -> String {
-    let deadline = game.move_deadline.and_then(|time| SystemTime::try_from(time).ok());
-    let Some(deadline) = deadline else { return "Your move: ".into() };
-    let left = deadline.duration_since(SystemTime::now()).unwrap_or_default();
-    format!(
-        "Your move ({} left): ",
-        humantime::format_duration(Duration::from_secs(left.as_secs()))
-    )
+    match screen::time_left(game, game.next_player) {
+        Some(left) => format!("Your move ({left} left): "),
+        None => "Your move: ".into(),
+    }
+}
+
+async fn hint(client: &Client, game: &Game) -> String {
+    let request = SuggestMoveRequest { game_id: game.game_id.clone(), ..Default::default() };
+    let reply = match client.clone().suggest_move(request).await {
+        Ok(reply) => reply.into_inner(),
+        Err(status) => return screen::escape(&format!("No hint: {}", explain(status))),
+    };
+    let verdict = match reply.verdict() {
+        Verdict::Win => " It wins.",
+        Verdict::Draw => " Best play draws.",
+        Verdict::Loss => " Best play still loses.",
+        Verdict::Unspecified => "",
+    };
+    let cell = reply.cell.unwrap_or_default();
+    format!("Try {} {}.{verdict}", cell.row(), cell.col())
 }
 
 fn parse(line: &str) -> Input {
     let line = line.trim().to_lowercase();
     let bare = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(&line);
     match bare.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
+        ["hint"] => Input::Hint,
         ["resign"] => Input::Resign,
         ["quit" | "exit" | "q"] => Input::Quit,
         [row, col] => match (row.parse(), col.parse()) {
