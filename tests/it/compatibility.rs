@@ -64,6 +64,44 @@ async fn an_export_of_format_1_imports() {
     assert_holds_the_games_of_v1(&database).await;
 }
 
+const EXPORT_V2: &str = include_str!("../fixtures/v2/export.jsonl");
+
+async fn assert_holds_the_games_of_v2(database: &Database) {
+    assert_sound(database);
+    assert_eq!(succeeds(on(database, &["export"])), EXPORT_V2);
+    let server = Server::start(database, &[]).await;
+    let mut client = server.client().await;
+    assert_eq!(listed(&mut client).await, ["running", "ruled", "flag"]);
+    let flag = get(&mut client, "flag").await.unwrap();
+    assert_eq!((flag.winner, flag.end_reason()), (Some(1), EndReason::Timeout));
+    assert_eq!(flag.time_left.iter().map(|left| left.seconds).collect::<Vec<_>>(), [2, 0]);
+    let ruled = get(&mut client, "ruled").await.unwrap();
+    assert_eq!((ruled.winner, ruled.end_reason()), (Some(2), EndReason::Declared));
+    assert_eq!((ruled.exact_length, ruled.opening_length, &*ruled.labels["cup"]), (true, 2, "été"));
+    assert_eq!(reason(client.create_game(classic("gone")).await), "GAME_ALREADY_EXISTS");
+    // However old the fixture is by now, that time was an outage.
+    assert_eq!(client.r#move(mark("running", 1, 1, 2)).await.unwrap().get_ref().version, 4);
+    assert_sound(database);
+}
+
+#[tokio::test]
+async fn a_sqlite_database_and_an_export_of_format_2_open() {
+    let database = Database::sqlite();
+    database.execute(include_str!("../fixtures/v2/sqlite.sql")).await;
+    assert_holds_the_games_of_v2(&database).await;
+    let database = Database::new().await;
+    succeeds(import(&database, EXPORT_V2));
+    assert_holds_the_games_of_v2(&database).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_postgres_database_of_format_2_opens() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v2/postgres.sql")).await;
+    assert_holds_the_games_of_v2(&database).await;
+}
+
 #[tokio::test]
 async fn an_upgrade_keeps_damage_in_sight_and_is_not_stopped_by_it() {
     // Positions 1 to 6 are the game `won`.
