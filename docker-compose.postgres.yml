@@ -1,4 +1,4 @@
-# PostgreSQL, three replicas and a load balancer. docs/scaling.md explains it.
+# PostgreSQL, three replicas and a load balancer. docs/operations.md explains it.
 x-replica: &replica
   build:
     context: .
