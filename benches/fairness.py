@@ -6,10 +6,11 @@ Needs grpcio and grpcio-tools.
 
 import argparse
 import shutil
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from multiprocessing import get_context
 from pathlib import Path
@@ -58,6 +59,7 @@ class Client:
             waits.append(time.monotonic() - started)
             time.sleep(0.01)
         return {
+            "median_ms": statistics.median(waits) * 1000,
             "slowest_ms": max(waits) * 1000,
             "refused_percent": 100 * refused / len(waits),
             "peak_mb": self.server.megabytes("VmHWM"),
@@ -131,13 +133,15 @@ class Cases:
             return {"cpu_at_10x_the_moves": long / short}
 
     def retention(self) -> Figures:
-        with self.serve(self.copy("over.db", "case.db"), "--retention 1s") as client:
-            started = time.monotonic()
-            figures = client.bystander(
-                lambda: bool(
-                    client.call("ListGames", status="GAME_STATUS_ABORTED", page_size=1).games
-                )
-            )
+        def wait_for_the_last(client: Client) -> None:
+            while client.call("ListGames", status="GAME_STATUS_ABORTED", page_size=1).games:
+                time.sleep(0.5)
+
+        database = self.copy("over.db", "case.db")
+        with self.serve(database, "--retention 1s") as client, ThreadPoolExecutor() as pool:
+            started, deleted = time.monotonic(), pool.submit(wait_for_the_last, client)
+            figures = client.bystander(lambda: not deleted.done())
+            deleted.result()
             return {**figures, "done_after_s": time.monotonic() - started}
 
     def old_versions(self) -> Figures:
@@ -153,7 +157,7 @@ class Cases:
             return client.beside_flood("Move", 4000, game_id="g0", player=2, row=0, col=0)
 
     def full_queue(self) -> Figures:
-        with self.serve("batches.db") as client:
+        with self.serve("batches.db", "--max-queue 32000") as client:
             flags = f"--api-key {KEY} --work batch --games 100000 --connections 3 --calls 32"
             load = client.server.start_bench(f"{flags} --duration {FLOOD_SECONDS}s")
             return client.bystander(lambda: load.poll() is None)
@@ -184,8 +188,7 @@ class Cases:
             client.call("CreateGame", game_id="easy", players=[{"bot": "BOT_LEVEL_EASY"}, {}])
             next(client.call("WatchGame", game_id="easy", after_version=1))
             waited = time.monotonic() - started
-            with suppress(grpc.RpcError):
-                thinking.result()
+            thinking.result()
             return {"easy_bot_ms": waited * 1000}
 
 

@@ -6,9 +6,11 @@ import re
 import shutil
 import socket
 import sqlite3
+import statistics
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -65,6 +67,46 @@ def history() -> None:
         with closing(sqlite3.connect(log)) as link:
             (moves,) = link.execute("SELECT count(*) FROM events WHERE kind = 2").fetchone()
         show("disk, all tables and indexes", {"bytes_a_move": log.stat().st_size / moves})
+
+
+def upgrade(release: str) -> None:
+    with scratch() as folder:
+        with serve(folder / "old.db", binary=release) as server:
+            server.bench("--work finish --games 2000000")
+        show("first start on 2,000,000 old games", start_up(folder / "old.db"))
+
+
+def clocks() -> None:
+    """Start-up while 100,000 clocks run, and how late 1,000 flags fall among them."""
+    with scratch() as folder:
+        with serve(folder / "bench.db") as server:
+            for _ in range(25):
+                server.call("BatchCreateGames", games=[{"timeControl": {"initial": "900s"}}] * 4000)
+            games = [{"timeControl": {"initial": f"{1 + n / 500:.3f}s"}} for n in range(1000)]
+            results = server.call("BatchCreateGames", games=games)["results"]
+            time.sleep(4)
+            late = []
+            for result in results:
+                created, flag = server.call("ListEvents", **result)["events"]
+                fell, due = map(datetime.fromisoformat, (flag["time"], created["moveDeadline"]))
+                late.append((fell - due).total_seconds() * 1000)
+            show("flags", {"median_late_ms": statistics.median(late), "latest_ms": max(late)})
+        interleave(5, {"100,000 running clocks": partial(start_up, folder / "bench.db")})
+
+
+def labels() -> None:
+    """A list of the ten oldest games by their label, as other labelled games pile up."""
+    with scratch() as folder, serve(folder / "bench.db") as server:
+        server.call("BatchCreateGames", games=[{"labels": {"cup": "rare"}}] * 10)
+        for count, batches in ((1000, 1), (1_000_000, 999)):
+            for _ in range(batches):
+                server.call("BatchCreateGames", games=[{"labels": {"cup": "common"}}] * 1000)
+            times = []
+            for _ in range(200):
+                started = time.monotonic()
+                server.call("ListGames", labels={"cup": "rare"})
+                times.append((time.monotonic() - started) * 1000)
+            show(f"a rare label among {count:,}", {"median_ms": statistics.median(times)})
 
 
 def memory() -> None:
@@ -149,10 +191,18 @@ def overload() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (history, memory, streams, checkpoints, overload)}
+    everything = (history, clocks, labels, memory, streams, checkpoints, overload)
+    parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    for name in parser.parse_args().only or parts:
+    parser.add_argument(
+        "--upgrade", metavar="BINARY", help="time only an upgrade from this release"
+    )
+    args = parser.parse_args()
+    if args.upgrade:
+        upgrade(args.upgrade)
+        return
+    for name in args.only or parts:
         parts[name]()
 
 

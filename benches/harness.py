@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 # The load shares the cores with what it measures, and is lighter on one thread.
@@ -56,7 +57,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def fetch(url: str) -> str:
+def fetch(url: str | urllib.request.Request) -> str:
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         url, timeout=60
     ) as reply:
@@ -70,7 +71,7 @@ def daemon(
     """Runs a server from when `probe` first succeeds until the block ends."""
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 600
         while True:
             try:
                 probe()
@@ -97,6 +98,11 @@ class Server:
 
     def bench(self, flags: str) -> Figures:
         return figures_of(self.start_bench(flags))
+
+    def call(self, rpc: str, **fields: object) -> Any:
+        url, body = f"{self.url}/tictactoe.v1.GameService/{rpc}", json.dumps(fields).encode()
+        headers = {"content-type": "application/json"}
+        return json.loads(fetch(urllib.request.Request(url, body, headers)))
 
     def cpu_ms(self, work: Callable[[], object]) -> float:
         before = cpu_ms(self.process)
