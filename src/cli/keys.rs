@@ -17,7 +17,8 @@ pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<
         let (name, before) = (path.display(), keys.len());
         let text = String::from_utf8(tls::read(path)?).ok();
         let text = text.with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+        for (number, line) in (1..).zip(lines) {
             if !line.is_empty() && !line.starts_with('#') {
                 keys.extend(parse(&[line]).with_context(|| format!("{name}, line {number}"))?);
             }

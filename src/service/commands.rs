@@ -106,8 +106,12 @@ impl<Reply> Create<Reply> {
     }
 
     fn is_what_made(&self, game: &Game) -> bool {
-        let is_same = |(wish, (_, cell)): (&Wish, (_, Cell))| matches!(*wish, Wish::Move { row, col, .. } if (row, col) == (cell.row.into(), cell.col.into()));
-        *game.rules() == self.rules && self.opening.iter().zip(game.marks()).all(is_same)
+        let given = self.opening.iter().filter_map(|wish| match *wish {
+            Wish::Move { row, col, .. } => Some((row, col)),
+            _ => None,
+        });
+        let made = game.marks().map(|(_, cell)| (cell.row.into(), cell.col.into()));
+        *game.rules() == self.rules && given.eq(made.take(self.opening.len()))
     }
 }
 

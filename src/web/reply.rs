@@ -80,10 +80,13 @@ impl Form {
 }
 
 fn describe_for_connect(status: &Status) -> String {
-    let detail = |any: &prost_types::Any| json!({ "type": any.type_url.rsplit('/').next(), "value": STANDARD_NO_PAD.encode(&any.value) });
     let details = tonic_types::Status::decode(status.details()).unwrap_or_default().details;
+    let details = Vec::from_iter(details.iter().map(|any| {
+        let (name, value) = (any.type_url.rsplit('/').next(), STANDARD_NO_PAD.encode(&any.value));
+        json!({ "type": name, "value": value })
+    }));
     let code = code_name(status.code()).to_ascii_lowercase().replace("cancelled", "canceled");
-    json!({ "code": code, "message": status.message(), "details": Vec::from_iter(details.iter().map(detail)) }).to_string()
+    json!({ "code": code, "message": status.message(), "details": details }).to_string()
 }
 
 /// `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the top.

@@ -35,7 +35,7 @@ async fn a_key_with_wrapping_is_refused_unquoted_and_a_comment_is_no_key() {
         "{log}"
     );
 
-    fs::write(&file, format!("#rotated-2026-12-01\r\n  # and why\r\n{KEY}\r\n")).unwrap();
+    fs::write(&file, format!("#rotated-2026-12-01\r\n  # and why\r{KEY}\r\n")).unwrap();
     let server = Server::start(&database, &["--api-key-file", &file]).await;
     for (key, expected) in [(KEY, "OK"), ("#rotated-2026-12-01", "CREDENTIALS_INVALID")] {
         assert_eq!(

@@ -103,7 +103,11 @@ pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow
     let command = join_command(&remote, &game, seat, token);
     let has_left = tokio::select! {
         biased;
-        signal = tokio::signal::ctrl_c() => signal.map_err(Into::into).and_then(|()| say("")).map(|()| true)?,
+        signal = tokio::signal::ctrl_c() => {
+            signal?;
+            say("")?;
+            true
+        }
         has_left = turns::play(client, game, seat) => has_left?,
     };
     if has_left {
