@@ -49,16 +49,25 @@ pub(super) async fn services(
 
 /// Keeps the standard health service in step with the referee, until that drains.
 pub(crate) async fn report_health(service: Service, mut reporter: HealthReporter) {
-    let mut health = service.health();
+    let (mut health, mut was_serving) = (service.health(), None);
+    // A watcher hears each report, so one that says nothing new is left out.
+    let mut is_news = |health| {
+        let is_serving = Some(health == Health::Serving);
+        std::mem::replace(&mut was_serving, is_serving) != is_serving
+    };
     let follow = async {
         loop {
             let latest = *health.borrow_and_update();
-            report(&reporter, latest).await;
+            if is_news(latest) {
+                report(&reporter, latest).await;
+            }
             let _ = health.changed().await;
         }
     };
     service.until_drained(follow).await;
-    report(&reporter, Health::Draining).await;
+    if is_news(Health::Draining) {
+        report(&reporter, Health::Draining).await;
+    }
     // Ends each Watch after its last status, or it would hold up the shutdown.
     for name in ["", SERVICE_NAME] {
         reporter.clear_service_status(name).await;
