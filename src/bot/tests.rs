@@ -27,7 +27,7 @@ fn resign(game: &mut Game, player: i32) {
     else {
         panic!("player {player} cannot resign");
     };
-    game.apply(&event);
+    game.apply(event);
 }
 
 fn free_cells(game: &Game) -> Vec<Cell> {

@@ -1,4 +1,7 @@
 //! Judges commands. Only `play` changes a game.
+//!
+//! A move's path is inlined by force, here and in `turns.rs`. Its values are a few bytes each, and
+//! to pass them through memory would take longer than the rules do.
 
 use super::{
     board::Cell,
@@ -53,7 +56,7 @@ impl Game {
     pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
         let wish = Wish::Move { row, col, player, by_server: false };
         if let Decision::New(event) = self.decide(wish.into(), Moment::at(self.update_time()))? {
-            self.apply(&event);
+            self.apply(event);
         }
         Ok(self.winner())
     }
@@ -69,7 +72,7 @@ impl Game {
             let game = scratch.get_or_insert_with(|| Self::new(rules.clone()));
             let wish = Wish::Move { row, col, player: game.next_player(), by_server: true };
             match game.decide(wish.into(), Moment::at(game.update_time())) {
-                Ok(Decision::New(event)) if !event.standing.is_over() => game.apply(&event),
+                Ok(Decision::New(event)) if !event.standing.is_over() => game.apply(event),
                 Ok(_) => return Err(invalid("must not end the game".into())),
                 Err(refusal) => return Err(invalid(format!("cannot be played: {refusal}"))),
             }
@@ -78,44 +81,60 @@ impl Game {
         cells.iter().enumerate().map(check).collect()
     }
 
+    #[inline(always)]
     pub(crate) fn decide(&self, command: Command, moment: Moment) -> Result<Decision, Refusal> {
         // A clock that steps back must not reorder a game's events.
         let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
-        let action = self.action_for(command.wish)?;
-        if let Some(version) = self.repeated(action, command.expected_version)? {
-            return Ok(Decision::Repeat(version));
+        let expected = command.expected_version;
+        match command.wish {
+            Wish::Move { row, col, player, by_server } => {
+                let cell = self.cell(row, col)?;
+                let player = self.seat(player)?;
+                self.accept(
+                    Action::Moved(player, cell),
+                    expected,
+                    moment,
+                    #[inline(always)]
+                    |on_turn| {
+                        self.check_may_act(player, by_server)?;
+                        self.after_move(player, cell, on_turn, moment)
+                    },
+                )
+            }
+            Wish::Resign { player } => {
+                let player = self.seat(player)?;
+                self.accept(Action::Resigned(player), expected, moment, |_| {
+                    self.check_may_act(player, false)?;
+                    Ok(self.without(player, EndReason::Resignation, moment))
+                })
+            }
+            Wish::Abort => self.accept(Action::Aborted, expected, moment, |_| {
+                Ok(self.ended(Status::Aborted, None, EndReason::Aborted, moment))
+            }),
+            Wish::Declare { winner: 0 } => {
+                self.accept(Action::Declared(None), expected, moment, |_| {
+                    Ok(self.ended(Status::Draw, None, EndReason::Declared, moment))
+                })
+            }
+            Wish::Declare { winner } => {
+                let winner = self.seat(winner)?;
+                self.accept(Action::Declared(Some(winner)), expected, moment, |_| {
+                    self.check_may_act(winner, true)?;
+                    Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, moment))
+                })
+            }
         }
-        let on_turn = self.on_turn()?;
-        let standing = match action {
-            Action::Moved(player, cell) => {
-                self.check_may_act(
-                    player,
-                    matches!(command.wish, Wish::Move { by_server: true, .. }),
-                )?;
-                self.after_move(player, cell, on_turn, moment)?
-            }
-            Action::Resigned(player) | Action::TimedOut(player) => {
-                self.check_may_act(player, false)?;
-                self.without(player, EndReason::Resignation, moment)
-            }
-            Action::Aborted => self.ended(Status::Aborted, None, EndReason::Aborted, moment),
-            Action::Declared(None) => self.ended(Status::Draw, None, EndReason::Declared, moment),
-            Action::Declared(Some(winner)) => {
-                self.check_may_act(winner, true)?;
-                self.ended(Status::Won, Some(winner), EndReason::Declared, moment)
-            }
-        };
-        Ok(Decision::New(Event { time: moment.now, action, standing }))
     }
 
     /// The event that takes the player on turn out, once the deadline has come.
+    #[inline]
     pub(crate) fn timeout(&self, moment: Moment) -> Option<Event> {
         self.deadline(moment.outages).filter(|&deadline| deadline <= moment.now)?;
         let player = self.standing().next_player?;
         let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
         let never_came =
             self.standing().clocks.as_ref().is_some_and(|clocks| clocks.awaits(player));
-        let standing = if never_came || self.board.marks() <= self.rules().opening_length() {
+        let standing = if never_came || self.mark_count() <= self.rules().opening_length() {
             self.ended(Status::Aborted, None, EndReason::Timeout, moment)
         } else {
             self.without(player, EndReason::Timeout, moment)
@@ -160,43 +179,48 @@ impl Game {
         }
     }
 
+    #[inline]
     pub(crate) fn seat(&self, player: i32) -> Result<PlayerId, Refusal> {
-        let players = self.rules().players().len();
-        let seat = PlayerId::new(player).filter(|seat| seat.index() < players);
-        seat.ok_or(Refusal::UnknownPlayer { player, players })
+        let players = self.rules().seats();
+        match PlayerId::new(player) {
+            Some(seat) if seat.index() < players => Ok(seat),
+            _ => Err(Refusal::UnknownPlayer { player, players }),
+        }
     }
 
     /// The player on turn, or the refusal that says how the game ended.
+    #[inline]
     pub(crate) fn on_turn(&self) -> Result<PlayerId, Refusal> {
-        let standing = self.standing();
-        standing.next_player.ok_or_else(|| {
-            let ending = match (standing.winner, standing.status) {
-                (Some(winner), _) => {
-                    format!("player {} ({}) won", winner.number(), self.symbol(winner))
-                }
-                (None, Status::Draw) => "it was a draw".to_owned(),
-                (None, _) => "it was aborted".to_owned(),
-            };
-            Refusal::GameOver { ending: ending + &self.timeout_note(self.version()) }
-        })
+        self.standing().next_player.ok_or_else(|| self.game_over())
     }
 
-    fn action_for(&self, wish: Wish) -> Result<Action, Refusal> {
-        Ok(match wish {
-            Wish::Move { row, col, player, .. } => {
-                let size = self.rules().size().into();
-                let cell =
-                    self.board.cell(row, col).ok_or(Refusal::OutOfBounds { row, col, size })?;
-                Action::Moved(self.seat(player)?, cell)
-            }
-            Wish::Resign { player } => Action::Resigned(self.seat(player)?),
-            Wish::Abort => Action::Aborted,
-            Wish::Declare { winner: 0 } => Action::Declared(None),
-            Wish::Declare { winner } => Action::Declared(Some(self.seat(winner)?)),
-        })
+    #[inline]
+    fn cell(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
+        match self.rules().cell(row, col) {
+            Some(cell) => Ok(cell),
+            None => Err(Refusal::OutOfBounds { row, col, size: self.rules().size().into() }),
+        }
+    }
+
+    /// What all commands share: a retry is known first, and a game that is over takes nothing new.
+    /// `outcome` is given the player on turn.
+    #[inline(always)]
+    fn accept(
+        &self,
+        action: Action,
+        expected: Option<Version>,
+        moment: Moment,
+        outcome: impl FnOnce(PlayerId) -> Result<Standing, Refusal>,
+    ) -> Result<Decision, Refusal> {
+        if let Some(version) = self.repeated(action, expected)? {
+            return Ok(Decision::Repeat(version));
+        }
+        let standing = outcome(self.on_turn()?)?;
+        Ok(Decision::New(Event { time: moment.now, action, standing }))
     }
 
     /// The version that this very action made, if the command is a retry.
+    #[inline(always)]
     fn repeated(
         &self,
         action: Action,
@@ -206,17 +230,13 @@ impl Game {
             if self.step_to(expected.next()).is_some_and(|step| step.action == action) {
                 return Ok(Some(expected.next()));
             }
-            let note = self.timeout_note(expected.next());
-            return Err(Refusal::VersionMismatch {
-                expected: expected.0,
-                actual: self.version().0,
-                note,
-            });
+            return Err(self.version_mismatch(expected));
         }
         // Without its version, a second move to a cell is a mistake and not a retry.
         Ok((!matches!(action, Action::Moved(..))).then(|| self.version_made_by(action)).flatten())
     }
 
+    #[inline(always)]
     fn after_move(
         &self,
         player: PlayerId,
@@ -225,27 +245,24 @@ impl Game {
         moment: Moment,
     ) -> Result<Standing, Refusal> {
         if player != on_turn {
-            let (next_player, symbol) = (on_turn.number(), self.symbol(on_turn));
-            return Err(Refusal::NotYourTurn { player: player.number(), next_player, symbol });
+            return Err(self.not_your_turn(player, on_turn));
         }
-        if let Some(owner) = self.owner(cell) {
-            let (row, col, symbol) = (cell.row.into(), cell.col.into(), self.symbol(owner));
-            return Err(Refusal::CellOccupied { row, col, owner: owner.number(), symbol });
+        if self.board.is_taken(cell) {
+            return Err(self.cell_occupied(cell));
         }
         Ok(if self.board.would_win(cell, player) {
             self.ended(Status::Won, Some(player), EndReason::Line, moment)
-        } else if self.board.marks() + 1 == self.board.cell_count() {
+        } else if self.mark_count() + 1 == self.rules().cell_count() {
             self.ended(Status::Draw, None, EndReason::BoardFull, moment)
         } else {
             self.turn_after(player, true, moment)
         })
     }
 
+    #[inline(always)]
     fn check_may_act(&self, player: PlayerId, by_server: bool) -> Result<(), Refusal> {
         if self.is_eliminated(player) {
-            let has_resigned = self.version_made_by(Action::Resigned(player)).is_some();
-            let cause = if has_resigned { "resigned" } else { "ran out of time" };
-            return Err(Refusal::PlayerEliminated { player: player.number(), cause });
+            return Err(self.player_eliminated(player));
         }
         if !by_server && self.rules().bot(player).is_some() {
             return Err(Refusal::SeatIsBot { player: player.number() });
@@ -253,31 +270,9 @@ impl Game {
         Ok(())
     }
 
-    /// The rest of a sentence if a timeout made this version, so that a late caller learns of it.
-    fn timeout_note(&self, version: Version) -> String {
-        match self.step_to(version).map(|step| step.action) {
-            Some(Action::TimedOut(player)) => {
-                format!(", as player {} ran out of time", player.number())
-            }
-            _ => String::new(),
-        }
-    }
-
-    /// O(1) for a free cell. Only a refusal searches the moves.
-    fn owner(&self, cell: Cell) -> Option<PlayerId> {
-        if !self.board.is_taken(cell) {
-            return None;
-        }
-        self.marks().find_map(|(player, marked)| (marked == cell).then_some(player))
-    }
-
-    fn version_made_by(&self, action: Action) -> Option<Version> {
+    pub(super) fn version_made_by(&self, action: Action) -> Option<Version> {
         (2..)
             .zip(&self.steps)
             .find_map(|(version, step)| (step.action == action).then_some(Version(version)))
-    }
-
-    fn symbol(&self, player: PlayerId) -> String {
-        self.rules().player(player).map(|seat| seat.symbol.to_string()).unwrap_or_default()
     }
 }

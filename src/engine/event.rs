@@ -64,14 +64,14 @@ pub(crate) struct Standing {
 }
 
 impl Standing {
-    pub fn turn(player: PlayerId, deadline: Option<Time>) -> Self {
+    pub fn turn(player: PlayerId, deadline: Option<Time>, clocks: Option<Arc<Clocks>>) -> Self {
         Self {
             status: Status::InProgress,
             winner: None,
             next_player: Some(player),
             end_reason: None,
             deadline,
-            clocks: None,
+            clocks,
         }
     }
 

@@ -19,7 +19,8 @@ pub struct Game {
     rules: Rules,
     pub(super) board: Board,
     /// Everything after the creation, so the first step made version 2.
-    pub(super) steps: SmallVec<[Step; 9]>,
+    pub(super) steps: SmallVec<[Step; 8]>,
+    mark_count: u16,
     /// One bit for each player who is out.
     eliminated: u16,
     standing: Standing,
@@ -114,8 +115,9 @@ impl Game {
     /// A game at its first version.
     pub(crate) fn empty(rules: Rules, time: Time, standing: Standing) -> Self {
         Self {
-            board: Board::new(rules.size(), rules.win_length(), rules.exact_length()),
+            board: Board::new(&rules),
             steps: SmallVec::new(),
+            mark_count: 0,
             eliminated: 0,
             standing,
             create_time: time,
@@ -132,19 +134,26 @@ impl Game {
 
     /// Whether moves of the opening are still to come, which is only within the creation.
     pub(crate) fn is_in_opening(&self) -> bool {
-        self.board.marks() < self.rules.opening_length()
+        self.mark_count() < self.rules.opening_length()
     }
 
     /// Takes an event that this game just decided.
-    pub(crate) fn apply(&mut self, event: &Event) {
-        self.take(Step { action: event.action, next_player: event.standing.next_player });
-        self.standing = event.standing.clone();
+    #[inline]
+    pub(crate) fn apply(&mut self, event: Event) {
+        let step = Step { action: event.action, next_player: event.standing.next_player };
+        // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
+        let _earlier = std::mem::replace(&mut self.standing, event.standing);
         self.update_time = event.time;
+        self.take(step);
     }
 
+    #[inline]
     fn take(&mut self, step: Step) {
         match step.action {
-            Action::Moved(player, cell) => self.board.place(cell, player),
+            Action::Moved(player, cell) => {
+                self.board.place(cell, player);
+                self.mark_count += 1;
+            }
             Action::Resigned(player) | Action::TimedOut(player) => {
                 self.eliminated |= 1 << player.index();
             }
@@ -154,11 +163,11 @@ impl Game {
     }
 
     /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
-    pub(crate) fn replay(&mut self, event: &Event) -> Result<(), Misfit> {
-        let seated = |player: PlayerId| self.rules.player(player).is_some();
+    pub(crate) fn replay(&mut self, event: Event) -> Result<(), Misfit> {
+        let seated = |player: PlayerId| player.index() < self.rules.seats();
         let action_fits = match event.action {
             Action::Moved(player, Cell { row, col }) => {
-                let cell = self.board.cell(row.into(), col.into());
+                let cell = self.rules.cell(row.into(), col.into());
                 seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
             }
             Action::Resigned(player) | Action::TimedOut(player) => seated(player),
@@ -183,6 +192,7 @@ impl Game {
         &self.standing
     }
 
+    #[inline]
     pub(crate) fn version(&self) -> Version {
         // A game has a step for each cell and player at most.
         Version(self.steps.len() as i32 + 1)
@@ -211,6 +221,10 @@ impl Game {
         self.step_to(version)?.next_player
     }
 
+    pub(super) fn mark_count(&self) -> usize {
+        self.mark_count.into()
+    }
+
     pub(crate) fn marks(&self) -> impl Iterator<Item = (PlayerId, Cell)> {
         self.steps.iter().filter_map(|step| match step.action {
             Action::Moved(player, cell) => Some((player, cell)),
@@ -233,9 +247,9 @@ impl Game {
 
     /// Row by row, the player on each cell.
     pub(crate) fn owners(&self) -> Vec<Option<PlayerId>> {
-        let mut owners = vec![None; self.board.cell_count()];
+        let mut owners = vec![None; self.rules.cell_count()];
         for (player, cell) in self.marks() {
-            owners[self.board.index(cell)] = Some(player);
+            owners[cell.index(self.rules.size())] = Some(player);
         }
         owners
     }

@@ -17,10 +17,12 @@
 
 mod board;
 mod clocks;
+mod counters;
 mod decide;
 mod event;
 mod game;
 mod outage;
+mod owners;
 mod player;
 mod refusal;
 mod rules;
@@ -34,11 +36,12 @@ pub use game::Game;
 pub use refusal::Refusal;
 pub use rules::{InvalidField, Rules};
 
-pub(crate) use board::{Cell, DIRECTIONS, spilled_bytes};
+pub(crate) use board::{Cell, spilled_bytes};
 pub(crate) use clocks::{Clocks, TimeControl};
 pub(crate) use decide::{Command, Decision, Wish};
 pub(crate) use event::{Action, EndReason, Event, Standing, Version};
 pub(crate) use outage::{Outage, Outages, TurnStart};
+pub(crate) use owners::DIRECTIONS;
 pub(crate) use player::{BotLevel, Player, PlayerId};
 pub(crate) use rules::{Labels, MAX_USER_ID_BYTES, Settings, check_labels};
 pub(crate) use summary::{Summary, line_between};

@@ -11,6 +11,7 @@ pub(crate) const MAX_PLAYERS: usize = 16;
 pub(crate) struct PlayerId(NonZeroU8);
 
 impl PlayerId {
+    #[inline]
     pub fn new(number: impl TryInto<u8>) -> Option<Self> {
         let number = NonZeroU8::new(number.try_into().ok()?)?;
         (usize::from(number.get()) <= MAX_PLAYERS).then_some(Self(number))
@@ -25,6 +26,7 @@ impl PlayerId {
     }
 
     /// The seat after this one, at a table of `count`.
+    #[inline]
     pub fn following(self, count: usize) -> Self {
         let wraps = self.index() + 1 >= count;
         Self(if wraps { NonZeroU8::MIN } else { self.0.saturating_add(1) })
@@ -40,6 +42,11 @@ pub(crate) struct Player {
 }
 
 impl Player {
+    pub(super) const fn anonymous(symbol: &'static str) -> Self {
+        let user_id = CompactString::const_new("");
+        Self { symbol: CompactString::const_new(symbol), user_id, bot: None }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         let heap =
             |text: &str| if text.len() > size_of::<CompactString>() { text.len() } else { 0 };

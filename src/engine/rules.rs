@@ -1,13 +1,9 @@
 //! A game's settings, checked once.
 
-use std::{
-    collections::BTreeMap,
-    ops::RangeInclusive,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use super::{
+    board::Cell,
     clocks::TimeControl,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
     symbol::{self, Likeness},
@@ -22,9 +18,7 @@ const LONGEST_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
 pub(crate) type Labels = BTreeMap<String, String>;
 
 /// X and O with no user ids. Games that have them share this one copy.
-static CLASSIC_PLAYERS: LazyLock<Arc<[Player]>> = LazyLock::new(|| {
-    ["X", "O"].map(|symbol| Player { symbol: symbol.into(), ..Player::default() }).into()
-});
+static CLASSIC_PLAYERS: [Player; 2] = [Player::anonymous("X"), Player::anonymous("O")];
 
 /// The size of the board, the line that wins, and who plays.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,22 +26,24 @@ pub struct Rules {
     size: u8,
     win_length: u8,
     first_player: PlayerId,
-    move_timeout: Option<Duration>,
     exact_length: bool,
     opening_length: u16,
-    players: Arc<[Player]>,
-    extras: Option<Arc<Extras>>,
-    /// What every move asks about `players`, kept here so that it need not touch them. Both follow
-    /// from the settings alone, so equal rules stay equal.
+    /// What every move asks about the players, kept here so that it need not touch them.
+    seats: u8,
     has_bots: bool,
-    heap_bytes: u32,
+    extras: Option<Arc<Extras>>,
 }
 
 /// The larger settings, for which a game without them holds no room.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 struct Extras {
+    /// `None` for the classic ones.
+    players: Option<Box<[Player]>>,
+    move_timeout: Option<Duration>,
     time_control: Option<TimeControl>,
     labels: Labels,
+    /// It follows from the rest, so equal rules stay equal.
+    bytes: usize,
 }
 
 /// A value that is missing or outside its limits.
@@ -111,16 +107,19 @@ impl Rules {
         if settings.players.is_empty() {
             settings.players = CLASSIC_PLAYERS.to_vec();
         }
-        let mut rules = Self::from_stored(settings)?;
-        if !Arc::ptr_eq(&rules.players, &CLASSIC_PLAYERS) {
-            check_players(&rules.players, same)?;
+        let rules = Self::from_stored(settings)?;
+        if rules.players() != CLASSIC_PLAYERS {
+            check_players(rules.players(), same)?;
         }
-        if rules.players.iter().any(|player| player.symbol.is_empty()) {
-            let mut players = rules.players.to_vec();
-            fill_symbols(&mut players);
-            (rules.players, rules.heap_bytes) = hold(players, rules.labels());
+        if rules.players().iter().all(|player| !player.symbol.is_empty()) {
+            return Ok(rules);
         }
-        Ok(rules)
+        let mut players = rules.players().to_vec();
+        fill_symbols(&mut players);
+        let time_control = rules.time_control().copied();
+        let extras =
+            Extras::new(players, rules.move_timeout(), time_control, rules.labels().clone());
+        Ok(Self { extras, ..rules })
     }
 
     /// Checks the numbers alone, so that newer Unicode tables never make a stored game unreadable.
@@ -153,23 +152,19 @@ impl Rules {
             return Err(InvalidField::new("opening", problem));
         }
         check_labels(&settings.labels)?;
-        let has_bots = settings.players.iter().any(|player| player.bot.is_some());
-        let (players, heap_bytes) = hold(settings.players, &settings.labels);
-        let extras = Extras { time_control, labels: settings.labels };
         Ok(Self {
             size,
             win_length,
             first_player,
-            move_timeout,
             exact_length: settings.exact_length,
             opening_length: settings.opening_length as u16,
-            players,
-            extras: (extras != Extras::default()).then(|| Arc::new(extras)),
-            has_bots,
-            heap_bytes,
+            seats: count as u8,
+            has_bots: settings.players.iter().any(|player| player.bot.is_some()),
+            extras: Extras::new(settings.players, move_timeout, time_control, settings.labels),
         })
     }
 
+    #[inline]
     pub(crate) fn time_control(&self) -> Option<&TimeControl> {
         self.extras.as_ref()?.time_control.as_ref()
     }
@@ -191,6 +186,16 @@ impl Rules {
         self.size
     }
 
+    #[inline]
+    pub(crate) fn cell(&self, row: i32, col: i32) -> Option<Cell> {
+        Cell::within(self.size, row, col)
+    }
+
+    #[inline]
+    pub(crate) fn cell_count(&self) -> usize {
+        usize::from(self.size).pow(2)
+    }
+
     pub(crate) fn win_length(&self) -> u8 {
         self.win_length
     }
@@ -199,24 +204,53 @@ impl Rules {
         self.first_player
     }
 
+    #[inline]
     pub(crate) fn move_timeout(&self) -> Option<Duration> {
-        self.move_timeout
+        self.extras.as_ref()?.move_timeout
+    }
+
+    pub(crate) fn seats(&self) -> usize {
+        self.seats.into()
     }
 
     pub(crate) fn players(&self) -> &[Player] {
-        &self.players
+        let own = self.extras.as_ref().and_then(|extras| extras.players.as_deref());
+        own.unwrap_or(&CLASSIC_PLAYERS)
     }
 
     pub(crate) fn player(&self, id: PlayerId) -> Option<&Player> {
-        self.players.get(id.index())
+        self.players().get(id.index())
     }
 
+    #[inline]
     pub(crate) fn bot(&self, id: PlayerId) -> Option<BotLevel> {
         self.has_bots.then(|| self.player(id)?.bot)?
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.heap_bytes as usize + self.extras.as_deref().map_or(0, size_of_val)
+        self.extras.as_ref().map_or(0, |extras| extras.bytes)
+    }
+}
+
+impl Extras {
+    /// `None` if all are as in the classic game.
+    fn new(
+        players: Vec<Player>,
+        move_timeout: Option<Duration>,
+        time_control: Option<TimeControl>,
+        labels: Labels,
+    ) -> Option<Arc<Self>> {
+        let players = (players != CLASSIC_PLAYERS).then(|| players.into_boxed_slice());
+        let is_timed = move_timeout.is_some() || time_control.is_some();
+        if players.is_none() && !is_timed && labels.is_empty() {
+            return None;
+        }
+        // A map takes a whole node for its first entry.
+        let node = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
+        let text: usize = labels.iter().map(|(key, value)| key.len() + value.len()).sum();
+        let seats: usize = players.iter().flatten().map(Player::bytes).sum();
+        let bytes = size_of::<Self>() + node + text + seats;
+        Some(Arc::new(Self { players, move_timeout, time_control, labels, bytes }))
     }
 }
 
@@ -285,20 +319,6 @@ fn span(
     }
     // Times are kept in microseconds, and a retry must compare equal to what was stored.
     Ok(given.map(|span| Duration::new(span.as_secs(), span.subsec_micros() * 1000)))
-}
-
-/// The players as a game keeps them, and the memory that they and the labels add to it.
-fn hold(players: Vec<Player>, labels: &Labels) -> (Arc<[Player]>, u32) {
-    // A map takes a whole node for its first entry.
-    let node = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
-    let mut bytes = node + labels.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
-    let players = if *players == **CLASSIC_PLAYERS {
-        CLASSIC_PLAYERS.clone()
-    } else {
-        bytes += players.iter().map(Player::bytes).sum::<usize>();
-        players.into()
-    };
-    (players, bytes.try_into().unwrap_or(u32::MAX))
 }
 
 fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {

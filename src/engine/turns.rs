@@ -29,6 +29,7 @@ impl Moment<'static> {
 
 impl Standing {
     /// The deadline as it is now. The stored one knows only the outages before its event.
+    #[inline]
     pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
         match (&self.clocks, rules.time_control()) {
             (Some(clocks), Some(control)) => {
@@ -38,10 +39,18 @@ impl Standing {
         }
     }
 
-    fn turn_from(moment: Moment, player: PlayerId, rules: &Rules, clocks: Option<Clocks>) -> Self {
-        let deadline = rules.move_timeout().map(|timeout| moment.now.plus(timeout));
-        let turn = Self { clocks: clocks.map(Arc::new), ..Self::turn(player, deadline) };
-        Self { deadline: turn.current_deadline(rules, moment.outages), ..turn }
+    #[inline(always)]
+    fn turn_from(
+        moment: Moment,
+        player: PlayerId,
+        rules: &Rules,
+        clocks: Option<Arc<Clocks>>,
+    ) -> Self {
+        let deadline = match (&clocks, rules.time_control()) {
+            (Some(clocks), Some(control)) => Some(clocks.deadline(control, player, moment.outages)),
+            _ => rules.move_timeout().map(|timeout| moment.now.plus(timeout)),
+        };
+        Self::turn(player, deadline, clocks)
     }
 }
 
@@ -53,8 +62,8 @@ impl Game {
 
     pub(crate) fn start(rules: Rules, moment: Moment) -> Self {
         let turn = || moment.outages.start_turn(moment.now);
-        let clocks =
-            rules.time_control().map(|control| Clocks::new(control, rules.players().len(), turn()));
+        let start_clocks = |control| Arc::new(Clocks::new(control, rules.seats(), turn()));
+        let clocks = rules.time_control().map(start_clocks);
         let standing = Standing::turn_from(moment, rules.first_player(), &rules, clocks);
         Self::empty(rules, moment.now, standing)
     }
@@ -63,6 +72,7 @@ impl Game {
         self.standing().clocks.is_some() && !self.standing().is_over()
     }
 
+    #[inline]
     pub(crate) fn deadline(&self, outages: &Outages) -> Option<Time> {
         self.standing().current_deadline(self.rules(), outages)
     }
@@ -77,8 +87,9 @@ impl Game {
     }
 
     /// The first player after this one who is still in the game.
+    #[inline(always)]
     pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
-        let count = self.rules().players().len();
+        let count = self.rules().seats();
         let mut next = player.following(count);
         while next != player && self.is_eliminated(next) {
             next = next.following(count);
@@ -98,11 +109,13 @@ impl Game {
         }
     }
 
+    #[inline(always)]
     pub(super) fn turn_after(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
         let clocks = self.clocks_after_turn(has_moved, moment);
         Standing::turn_from(moment, self.player_after(player), self.rules(), clocks)
     }
 
+    #[inline(always)]
     pub(super) fn ended(
         &self,
         status: Status,
@@ -111,7 +124,7 @@ impl Game {
         moment: Moment,
     ) -> Standing {
         let has_moved = matches!(reason, EndReason::Line | EndReason::BoardFull);
-        let clocks = self.clocks_after_turn(has_moved, moment).map(Arc::new);
+        let clocks = self.clocks_after_turn(has_moved, moment);
         Standing {
             status,
             winner,
@@ -122,21 +135,21 @@ impl Game {
         }
     }
 
-    fn clocks_after_turn(
-        &self,
-        has_moved: bool,
-        Moment { now, outages }: Moment,
-    ) -> Option<Clocks> {
-        let mut clocks = Clocks::clone(self.standing().clocks.as_ref()?);
+    #[inline(always)]
+    fn clocks_after_turn(&self, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
+        self.charge(self.standing().clocks.as_ref()?, has_moved, moment)
+    }
+
+    /// Ends the turn on a copy of the clocks, and begins the next.
+    #[inline(never)]
+    fn charge(&self, clocks: &Clocks, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
+        let Moment { now, outages } = moment;
+        let mut clocks = clocks.clone();
         if !self.is_in_opening() {
-            clocks.end_turn(
-                self.rules().time_control()?,
-                self.standing().next_player?,
-                has_moved,
-                now,
-                outages,
-            );
+            let control = self.rules().time_control()?;
+            clocks.end_turn(control, self.standing().next_player?, has_moved, now, outages);
         }
-        Some(Clocks { turn: outages.start_turn(now), ..clocks })
+        clocks.turn = outages.start_turn(now);
+        Some(Arc::new(clocks))
     }
 }

@@ -103,7 +103,7 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
         move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
         time_left: standing.map(time_left).unwrap_or_default(),
-        players: ended.as_deref().map(players).unwrap_or_default(),
+        players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
     }
 }

@@ -14,14 +14,14 @@ pub(crate) struct Chain {
     id: GameId,
     game: Game,
     /// One for each version. With these, a page of history or a deletion follows no link.
-    positions: SmallVec<[Position; 10]>,
+    positions: SmallVec<[Position; 4]>,
 }
 
 impl Chain {
     /// A new game, and the event that records it.
     pub fn create(id: GameId, rules: Rules, position: Position, moment: Moment) -> (Self, Notice) {
         let game = Game::start(rules.clone(), moment);
-        let fact = Fact::Created(id.clone(), Box::new(rules), game.standing().clone());
+        let fact = Fact::Created(id.clone(), rules, game.standing().clone());
         let chain = Self { id, game, positions: smallvec![position] };
         let notice = chain.notice(Record::unlinked(position, Version::FIRST, moment.now, fact));
         (chain, notice)
@@ -30,16 +30,15 @@ impl Chain {
     /// Takes an event that the game just decided, and returns it as it is to be stored.
     pub fn append(&mut self, event: Event, position: Position) -> Notice {
         let previous = Some(self.last());
-        self.game.apply(&event);
+        self.game.apply(event.clone());
         self.positions.push(position);
-        let (version, fact) = (self.game.version(), Fact::Acted(event.action, event.standing));
         self.notice(Record {
             position,
             game: self.key(),
             previous,
-            version,
+            version: self.game.version(),
             time: event.time,
-            fact,
+            fact: Fact::Acted(event.action, event.standing),
         })
     }
 
@@ -51,7 +50,7 @@ impl Chain {
                 if (record.game, record.version, standing.next_player)
                     == (position, Version::FIRST, Some(rules.first_player())) =>
             {
-                let game = Game::empty((**rules).clone(), time, standing.clone());
+                let game = Game::empty(rules.clone(), time, standing.clone());
                 Ok(Self { id: id.clone(), game, positions: smallvec![position] })
             }
             _ => Err(Damage { position, problem: "is not how a game begins" }),
@@ -66,7 +65,7 @@ impl Chain {
                 "does not follow the one before it in its game: an event is missing or doubled",
             ));
         }
-        if record.event().is_none_or(|event| self.game.replay(&event).is_err()) {
+        if record.event().is_none_or(|event| self.game.replay(event).is_err()) {
             return Err(damage("does not fit its game"));
         }
         self.positions.push(record.position);

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::names::{GameId, Position};
 use crate::engine::{Action, Event, Outage, Rules, Standing, Time, Version};
 
+/// What the classic settings and players take on the wire, and some more.
+const SETTINGS_BYTES: usize = 64;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
     pub position: Position,
@@ -18,7 +21,7 @@ pub(crate) struct Record {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Fact {
-    Created(GameId, Box<Rules>, Standing),
+    Created(GameId, Rules, Standing),
     Acted(Action, Standing),
     Deleted(GameId),
 }
@@ -29,7 +32,7 @@ pub(crate) struct Notice {
     pub game_id: GameId,
     pub record: Record,
     /// The game's rules, if the event ends it or a filter on labels could want it.
-    pub rules: Option<Box<Rules>>,
+    pub rules: Option<Rules>,
 }
 
 /// A row of `outages`, which are part of the log.
@@ -79,7 +82,7 @@ impl Record {
 impl Notice {
     pub fn new(game_id: GameId, record: Record, rules: &Rules) -> Self {
         let is_wanted = record.ends_game() || !rules.labels().is_empty();
-        Self { game_id, record, rules: is_wanted.then(|| Box::new(rules.clone())) }
+        Self { game_id, record, rules: is_wanted.then(|| rules.clone()) }
     }
 
     /// For a deletion, whose game has no rules left, or an event that is only to be stored.
@@ -96,7 +99,7 @@ impl Notice {
         let clocks = self.record.standing().and_then(|standing| standing.clocks.as_deref());
         size_of::<Self>()
             + self.game_id.as_str().len()
-            + rules.map_or(0, |rules| size_of::<Rules>() + rules.heap_bytes())
+            + rules.map_or(0, |rules| SETTINGS_BYTES + rules.heap_bytes())
             + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.left))
     }
 }

@@ -119,7 +119,7 @@ impl Row {
             })
         };
         let fact = match required("kind", Some(self.kind), Kind::from_code)? {
-            Kind::Created => Fact::Created(id()?, Box::new(rules()?), standing()?),
+            Kind::Created => Fact::Created(id()?, rules()?, standing()?),
             Kind::Moved => {
                 let row = required("row", self.cell_row, |row| row.try_into().ok())?;
                 let col = required("col", self.cell_col, |col| col.try_into().ok())?;

@@ -158,7 +158,7 @@ impl Op for Play {
         // For a retry, the move may lie in the past.
         Ok(match game.next_player_at(version).filter(|_| version < game.version()) {
             Some(player) => {
-                Played { version, standing: Standing::turn(player, None), line_ends: None }
+                Played { version, standing: Standing::turn(player, None, None), line_ends: None }
             }
             None => Played {
                 version,

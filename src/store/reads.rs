@@ -98,7 +98,7 @@ impl dyn Tables + '_ {
             let (first, last) = (records.get(&row.game)?, records.get(&row.last_position)?);
             let Fact::Created(_, rules, _) = &first.fact else { return None };
             let summary = Summary {
-                rules: (**rules).clone(),
+                rules: rules.clone(),
                 version: last.version,
                 standing: last.standing()?.clone(),
                 eliminated: row.eliminated.try_into().ok()?,

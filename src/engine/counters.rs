@@ -1,0 +1,110 @@
+//! A board on which only a full line wins, so that 2n + 2 counters find it in O(1).
+
+use std::hint::select_unpredictable;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    board::{Cell, spilled_bytes},
+    player::PlayerId,
+};
+
+/// A 3 x 3 board lies inline, which spares a move two cache misses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Counters {
+    /// One bit for each cell.
+    taken: SmallVec<[u64; 2]>,
+    /// The n rows, the n columns, the diagonal and the anti-diagonal.
+    lines: SmallVec<[Counter; 8]>,
+}
+
+/// The marks of a line's only player. With marks and no owner, the line is shared and cannot win.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Counter {
+    owner: Option<PlayerId>,
+    marks: u8,
+}
+
+impl Counters {
+    pub fn new(size: u8) -> Self {
+        let n = usize::from(size);
+        Self {
+            taken: smallvec![0; (n * n).div_ceil(64)],
+            lines: smallvec![Counter::default(); 2 * n + 2],
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_taken(&self, cell: Cell) -> bool {
+        let index = cell.index(self.size());
+        self.taken[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn would_win(&self, cell: Cell, player: PlayerId) -> bool {
+        let lines = self.lines.as_slice();
+        let mut wins = false;
+        // Without branches, which random moves would defeat.
+        for (line, has_cell) in lines_near(self.size(), cell) {
+            wins |= has_cell & lines[line].has(player, self.size() - 1);
+        }
+        wins
+    }
+
+    #[inline(always)]
+    pub fn place(&mut self, cell: Cell, player: PlayerId) {
+        let size = self.size();
+        let index = cell.index(size);
+        self.taken[index / 64] |= 1 << (index % 64);
+        let lines = self.lines.as_mut_slice();
+        for (line, has_cell) in lines_near(size, cell) {
+            let marked = lines[line].with_mark_of(player);
+            lines[line] = select_unpredictable(has_cell, marked, lines[line]);
+        }
+    }
+
+    pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
+        let last = self.size() - 1;
+        let ends = [
+            [(cell.row, 0), (cell.row, last)],
+            [(0, cell.col), (last, cell.col)],
+            [(0, 0), (last, last)],
+            [(0, last), (last, 0)],
+        ];
+        let is_full = |&(line, has_cell): &(usize, bool)| {
+            has_cell && self.lines[line].has(player, self.size())
+        };
+        let direction = lines_near(self.size(), cell).iter().position(is_full)?;
+        Some(ends[direction].map(|(row, col)| Cell { row, col }))
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        spilled_bytes(&self.taken) + spilled_bytes(&self.lines)
+    }
+
+    #[inline]
+    fn size(&self) -> u8 {
+        (self.lines.len() / 2 - 1) as u8
+    }
+}
+
+impl Counter {
+    #[inline]
+    fn has(self, player: PlayerId, marks: u8) -> bool {
+        (self.owner == Some(player)) & (self.marks == marks)
+    }
+
+    #[inline]
+    fn with_mark_of(self, player: PlayerId) -> Self {
+        let is_alone = (self.marks == 0) | (self.owner == Some(player));
+        Self { owner: select_unpredictable(is_alone, Some(player), None), marks: self.marks + 1 }
+    }
+}
+
+/// The cell's row and column and both diagonals, each with whether the cell is on it.
+#[inline]
+fn lines_near(size: u8, cell: Cell) -> [(usize, bool); 4] {
+    let n = usize::from(size);
+    let (row, col) = (usize::from(cell.row), usize::from(cell.col));
+    [(row, true), (n + col, true), (2 * n, row == col), (2 * n + 1, row + col + 1 == n)]
+}

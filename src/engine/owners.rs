@@ -1,0 +1,91 @@
+//! A board on which a shorter line wins, which takes a look around the mark in O(k).
+
+use super::{board::Cell, player::PlayerId, rules::Rules};
+
+/// Row, column, diagonal and anti-diagonal.
+pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Owners {
+    size: u8,
+    win_length: u8,
+    /// A longer run does not win.
+    is_exact: bool,
+    /// Row by row. Empty until the first mark.
+    cells: Box<[Option<PlayerId>]>,
+}
+
+impl Owners {
+    pub fn new(rules: &Rules) -> Self {
+        Self {
+            size: rules.size(),
+            win_length: rules.win_length(),
+            is_exact: rules.exact_length(),
+            cells: Box::default(),
+        }
+    }
+
+    #[inline]
+    pub fn is_taken(&self, cell: Cell) -> bool {
+        self.owner(cell).is_some()
+    }
+
+    #[inline]
+    pub fn place(&mut self, cell: Cell, player: PlayerId) {
+        if self.cells.is_empty() {
+            self.cells = vec![None; usize::from(self.size).pow(2)].into();
+        }
+        self.cells[cell.index(self.size)] = Some(player);
+    }
+
+    /// The ends of the first winning run through the cell, which counts as the player's.
+    pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
+        for (rows, cols) in DIRECTIONS {
+            if !self.may_win(cell, player, rows * i32::from(self.size) + cols) {
+                continue;
+            }
+            let (first, back) = self.run(cell, player, -rows, -cols);
+            let (last, ahead) = self.run(cell, player, rows, cols);
+            let length = back + 1 + ahead;
+            if length == self.win_length || (length > self.win_length && !self.is_exact) {
+                return Some([first, last]);
+            }
+        }
+        None
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.cells)
+    }
+
+    /// A winning run reaches half its length to one side of the cell. Four looks rule out most
+    /// directions, with none of the branches that make a walk slow. A look may wrap around an edge.
+    #[inline]
+    fn may_win(&self, cell: Cell, player: PlayerId, stride: i32) -> bool {
+        let is_own = |steps: i32| {
+            let index = cell.index(self.size).wrapping_add_signed((steps * stride) as isize);
+            self.cells.get(index) == Some(&Some(player))
+        };
+        let half = i32::from(self.win_length / 2);
+        (is_own(1) & is_own(half)) | (is_own(-1) & is_own(-half))
+    }
+
+    /// Where the player's marks next to the cell end in one direction, and how many they are.
+    #[inline]
+    fn run(&self, mut end: Cell, player: PlayerId, rows: i32, cols: i32) -> (Cell, u8) {
+        let step = |Cell { row, col }| {
+            Cell::within(self.size, i32::from(row) + rows, i32::from(col) + cols)
+        };
+        let mut length = 0;
+        while let Some(next) = step(end).filter(|&next| self.owner(next) == Some(player)) {
+            end = next;
+            length += 1;
+        }
+        (end, length)
+    }
+
+    #[inline]
+    fn owner(&self, cell: Cell) -> Option<PlayerId> {
+        *self.cells.get(cell.index(self.size))?
+    }
+}
