@@ -100,7 +100,7 @@ pub(super) fn lost_after(head: Position, now: Time) -> (i64, i64) {
 }
 
 async fn skip_to(store: &dyn Store, resume: Time) -> anyhow::Result<Position> {
-    let mut tables = store.exclusive().await?;
+    let mut tables = store.begin(Access::Write).await?;
     if let Some(finding) = tables.file_problems().await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }

@@ -13,7 +13,7 @@ use crate::{
         EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Judged, OutageLine,
         Position, Row,
     },
-    store::{Progress, Scan, Store, Tables},
+    store::{Access, Progress, Reader, Scan, Store},
 };
 
 pub(crate) struct Exported {
@@ -29,7 +29,7 @@ pub(crate) async fn export(
     skips_damaged: bool,
     progress: Progress<'_>,
 ) -> anyhow::Result<Exported> {
-    let tables = &mut *store.snapshot().await?;
+    let tables = &mut store.begin(Access::Read).await?;
     let mut judge = Judge::default();
     let skipped =
         if skips_damaged { find_damaged(tables, progress).await? } else { BTreeMap::new() };
@@ -68,7 +68,7 @@ pub(crate) async fn export(
 
 /// Every game that `import` would refuse. A game's first events come before its damage shows.
 async fn find_damaged(
-    tables: &mut dyn Tables,
+    tables: &mut Reader,
     progress: Progress<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
     let (mut judge, mut keys, mut doubled) =

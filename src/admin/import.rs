@@ -15,7 +15,7 @@ use crate::{
         EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, OutageLine,
         Position,
     },
-    store::{Changes, PAGE_ROWS, Progress, Store, finish_deriving, save_judged},
+    store::{Access, Changes, PAGE_ROWS, Progress, Store, finish_deriving, save_judged},
 };
 
 const MOST_LINE_BYTES: usize = 1 << 20;
@@ -27,7 +27,7 @@ pub(crate) async fn import(
     restored_at: Option<Time>,
     progress: Progress<'_>,
 ) -> anyhow::Result<u64> {
-    let mut tables = store.exclusive().await?;
+    let mut tables = store.begin(Access::Write).await?;
     ensure!(
         tables.head().await? == Position(0),
         "the database is not empty; import into a new one"
@@ -78,7 +78,7 @@ pub(crate) async fn import(
     }
     changes.lost_positions = header.lost_positions;
     tables.write(&changes).await?;
-    finish_deriving(&mut *tables, &judge, head).await?;
+    finish_deriving(&mut tables, &judge, head).await?;
     tables.commit().await?;
     Ok(count)
 }

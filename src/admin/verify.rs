@@ -6,9 +6,12 @@ use std::{
 };
 
 use crate::{
-    engine::Outages,
+    engine::{Moment, Outages},
     log::{Chain, Coded, Judge, OutageRow, Position, Row},
-    store::{FORMAT, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, Tables, tags_of},
+    store::{
+        Access, FORMAT, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction,
+        tags_of,
+    },
 };
 
 const MOST_PROBLEMS_LISTED: usize = 100;
@@ -37,7 +40,7 @@ struct Audit {
 }
 
 pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
-    let tables = &mut *store.snapshot().await?;
+    let tables = &mut store.begin(Access::Read).await?;
     let (head, rows) = (tables.ends().await?.0, tables.outages().await?);
     let outages = Outages(rows.iter().map(OutageRow::outage).collect());
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
@@ -75,7 +78,7 @@ impl Audit {
         rows.iter().filter_map(ended).map(|chain| *chain).collect()
     }
 
-    async fn compare(&mut self, tables: &mut dyn Tables, chains: &[&Chain]) -> Result<()> {
+    async fn compare(&mut self, tables: &mut Transaction, chains: &[&Chain]) -> Result<()> {
         let keys: Vec<_> = chains.iter().map(|chain| chain.key().0).collect();
         let rows = tables.games_at(&keys).await?;
         let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
@@ -94,7 +97,8 @@ impl Audit {
             }
             for tag in tags_of(chain.game().rules()) {
                 self.tags += 1;
-                if !tags.contains(&(key, tag, chain.game().status().code())) {
+                let status = chain.game().status().code();
+                if !tags.contains(&TagRow { game: key, tag, status }) {
                     self.derived_problem(format!(
                         "a row of game {id} in `game_tags` is missing or stale"
                     ));
@@ -106,7 +110,7 @@ impl Audit {
 
     /// A game in progress may lag in its times, and in its progress since the checkpoint.
     fn is_current(&self, row: &GameRow, chain: &Chain) -> bool {
-        let mut expected = GameRow::new(chain);
+        let mut expected = GameRow::new(chain, Moment::at(chain.game().update_time()));
         if !chain.game().standing().is_over() {
             expected.active_time = expected.active_time.min(row.active_time);
             let lags = chain.last() > self.checkpoint && row.checked_id().is_some();
@@ -122,7 +126,7 @@ impl Audit {
         *row == expected
     }
 
-    async fn check_totals(&mut self, tables: &mut dyn Tables) -> Result<()> {
+    async fn check_totals(&mut self, tables: &mut Transaction) -> Result<()> {
         let orphans = "games WHERE NOT EXISTS (SELECT 1 FROM events WHERE position = games.game)";
         let (orphans, games) = (tables.count(orphans).await?, tables.count("games").await?);
         // A rebuild would only remove the last sign that these games existed.

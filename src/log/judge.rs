@@ -45,7 +45,7 @@ impl Judge {
                 Ok(judged) => return Ok(Some(judged)),
                 Err(problem) => (Position(row.game), problem),
             },
-            Err(damage) => (self.owner(row), damage.problem.to_owned()),
+            Err(damage) => (row.owner(self.linked_game(row)), damage.problem.to_owned()),
         };
         let named = || GameId::parse(row.game_id.as_deref()?).ok();
         let id = self.live.remove(&key).map(|chain| chain.id().clone()).or_else(named);
@@ -108,15 +108,11 @@ impl Judge {
         }
     }
 
-    /// A row whose own `game` was damaged counts against its true game, and spares the one it names.
-    fn owner(&self, row: &Row) -> Position {
-        let links_to = |chain: &&Chain| Some(chain.last().0) == row.previous;
-        let linked = match row.previous {
-            None => Some(Position(row.position)),
-            Some(_) => (self.chain(Position(row.game)).filter(links_to))
-                .or_else(|| self.live.values().map(Box::as_ref).find(links_to))
-                .map(Chain::key),
-        };
-        linked.filter(|key| row.is_intact_in(key.0)).unwrap_or(Position(row.game))
+    /// The game in progress whose last event the row says that it follows.
+    fn linked_game(&self, row: &Row) -> Option<Position> {
+        let previous = Position(row.previous?);
+        let named = self.chain(Position(row.game));
+        let mut chains = named.into_iter().chain(self.live.values().map(Box::as_ref));
+        chains.find(|chain| chain.last() == previous).map(Chain::key)
     }
 }

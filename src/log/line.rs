@@ -74,8 +74,8 @@ pub(crate) struct EventLine {
 
 impl OutageLine {
     pub fn is_in_range(&self) -> bool {
-        let OutageRow { start_us, end_us, .. } = self.outage;
-        0 <= start_us && start_us <= end_us && end_us <= LAST_TIME_US
+        let OutageRow { start_time, end_time, .. } = self.outage;
+        0 <= start_time && start_time <= end_time && end_time <= LAST_TIME_US
     }
 }
 

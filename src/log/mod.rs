@@ -2,6 +2,7 @@
 
 mod chain;
 mod codes;
+mod columns;
 mod details;
 mod judge;
 mod line;
@@ -12,6 +13,7 @@ mod rules;
 
 pub(crate) use chain::Chain;
 pub(crate) use codes::{Coded, Kind};
+pub(crate) use columns::{Column, Columns, Field, Value, table_row};
 pub(crate) use judge::{Judge, Judged};
 pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header, OutageLine};
 pub(crate) use names::{GameId, Position};

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::names::{GameId, Position};
+use super::{
+    columns::table_row,
+    names::{GameId, Position},
+};
 use crate::engine::{Action, Event, Outage, Rules, Standing, Time, Version};
 
 /// What the classic settings and players take on the wire, and some more.
@@ -35,16 +38,20 @@ pub(crate) struct Notice {
     pub rules: Option<Rules>,
 }
 
-/// A row of `outages`, which are part of the log.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct OutageRow {
-    /// Counts from 1, with no gap.
-    pub number: i64,
-    /// The events up to here were judged without it.
-    pub after_position: i64,
-    pub start_us: i64,
-    pub end_us: i64,
+table_row! {
+    /// A row of `outages`, which are part of the log.
+    #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub(crate) struct OutageRow {
+        /// Counts from 1, with no gap.
+        pub number: i64,
+        /// The events up to here were judged without it.
+        pub after_position: i64,
+        #[serde(rename = "start_us")]
+        pub start_time: i64,
+        #[serde(rename = "end_us")]
+        pub end_time: i64,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -106,10 +113,15 @@ impl Notice {
 
 impl OutageRow {
     pub fn new(number: usize, after: Position, Outage { start, end }: Outage) -> Self {
-        Self { number: number as i64, after_position: after.0, start_us: start.0, end_us: end.0 }
+        Self {
+            number: number as i64,
+            after_position: after.0,
+            start_time: start.0,
+            end_time: end.0,
+        }
     }
 
     pub fn outage(&self) -> Outage {
-        Outage { start: Time(self.start_us), end: Time(self.end_us) }
+        Outage { start: Time(self.start_time), end: Time(self.end_time) }
     }
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::{
     codes::{Coded, Kind},
+    columns::table_row,
     details::Details,
     names::{GameId, Position},
     record::{Damage, Fact, Record},
@@ -13,28 +14,30 @@ use crate::engine::{
     Action, Cell, EndReason, InvalidField, PlayerId, Rules, Standing, Status, Time, Version,
 };
 
-/// One row of `events`, not yet trusted. The fields are the table's columns, in their order.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Row {
-    pub position: i64,
-    pub game: i64,
-    pub previous: Option<i64>,
-    pub version: i64,
-    pub time: i64,
-    pub kind: i64,
-    pub player: Option<i64>,
-    pub cell_row: Option<i64>,
-    pub cell_col: Option<i64>,
-    pub status: Option<i64>,
-    pub winner: Option<i64>,
-    pub next_player: Option<i64>,
-    pub end_reason: Option<i64>,
-    pub deadline: Option<i64>,
-    pub game_id: Option<String>,
-    pub rules: Option<String>,
-    pub checksum: i64,
-    /// JSON, for whatever an event needs that has no column.
-    pub details: Option<String>,
+table_row! {
+    /// One row of `events`, not yet trusted.
+    #[derive(Clone, Debug, Default, Deserialize)]
+    pub(crate) struct Row {
+        pub position: i64,
+        pub game: i64,
+        pub previous: Option<i64>,
+        pub version: i64,
+        pub time: i64,
+        pub kind: i64,
+        pub player: Option<i64>,
+        pub cell_row: Option<i64>,
+        pub cell_col: Option<i64>,
+        pub status: Option<i64>,
+        pub winner: Option<i64>,
+        pub next_player: Option<i64>,
+        pub end_reason: Option<i64>,
+        pub deadline: Option<i64>,
+        pub game_id: Option<String>,
+        pub rules: Option<String>,
+        pub checksum: i64,
+        /// JSON, for whatever an event needs that has no column.
+        pub details: Option<String>,
+    }
 }
 
 impl Row {
@@ -82,7 +85,7 @@ impl Row {
 
     pub fn decode(&self) -> Result<Record, Damage> {
         let damage = |problem| Damage { position: Position(self.position), problem };
-        if !self.is_intact_in(self.game) {
+        if !self.is_intact() {
             return Err(damage("does not match its checksum"));
         }
         let stored = || {
@@ -94,9 +97,15 @@ impl Row {
         self.read(stored).map_err(|_| damage("has a value that cannot be read"))
     }
 
-    /// Whether the row is intact if its `game` is this key, whatever it says now.
-    pub fn is_intact_in(&self, game: i64) -> bool {
-        self.checksum == self.checksum_in(game)
+    pub fn is_intact(&self) -> bool {
+        self.checksum == self.checksum_in(self.game)
+    }
+
+    /// The key of the row's game, given the game that it is `linked` to. A row whose own `game` was
+    /// damaged must count against its true game, and spare the one that it names. The checksum tells.
+    pub fn owner(&self, linked: Option<Position>) -> Position {
+        let linked = if self.previous.is_some() { linked } else { Some(Position(self.position)) };
+        linked.filter(|key| self.checksum == self.checksum_in(key.0)).unwrap_or(Position(self.game))
     }
 
     /// Reads the columns without looking at the checksum. Only a creation asks for `rules`.

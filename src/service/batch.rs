@@ -6,7 +6,7 @@ use super::cache::{Entry, Open};
 use crate::{
     engine::{Event, Moment, Outages, Rules, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position, Record},
-    store::{Changes, Found},
+    store::{Changes, Extent, Found},
 };
 
 #[derive(Default)]
@@ -41,8 +41,7 @@ impl Batch {
         let (chain, notice) = Chain::create(id.clone(), rules, self.next_position(), self.moment());
         self.starts_clock |= chain.game().has_running_clock();
         self.changes.notices.push(notice);
-        self.changes.save_game(&chain);
-        self.changes.save_tags(&chain);
+        self.changes.save(&chain, Moment { now: self.now, outages: &self.outages }, Extent::Whole);
         self.bot_turns.extend(chain.game().bot_on_turn().map(|_| id.clone()));
         entry.found = Found::Game(chain);
         entry.row.save_in(self.number);
@@ -59,9 +58,6 @@ impl Batch {
         if is_bots_turn {
             self.bot_turns.push(open.chain.id().clone());
         }
-        if is_over {
-            self.changes.save_tags(open.chain);
-        }
         // Lists need the end at once, and a bot's turn must outlive a restart. The rest can wait.
         if is_over || was_bots_turn || is_bots_turn {
             self.save(open);
@@ -76,7 +72,11 @@ impl Batch {
     }
 
     pub fn save(&mut self, open: &mut Open) {
-        self.changes.save_game_at(open.chain, Moment { now: self.now, outages: &self.outages });
+        self.changes.save(
+            open.chain,
+            Moment { now: self.now, outages: &self.outages },
+            Extent::Whole,
+        );
         open.row.save_in(self.number);
     }
 
@@ -87,15 +87,15 @@ impl Batch {
                 let game = chain.game();
                 (chain.key(), (chain.positions(), game.version()), self.now.max(game.update_time()))
             }
-            Found::Damaged(key, _) => (*key, remains, self.now),
-            Found::Absent | Found::Deleted(_) => return,
+            Found::Damaged(_, key, _) => (*key, remains, self.now),
+            Found::Absent(_) | Found::Deleted(..) => return,
         };
         self.changes.removed_events.extend(positions.iter().map(|position| position.0));
         self.changes.removed_games.push(key.0);
         let position = self.next_position();
         let record = Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone()));
         self.changes.notices.push(Notice::bare(id.clone(), record));
-        entry.found = Found::Deleted(position);
+        entry.found = Found::Deleted(id.clone(), position);
         entry.row.save_in(self.number);
     }
 

@@ -86,9 +86,8 @@ impl Service {
 
     pub(crate) async fn overdue_turns(&self) -> Result<Vec<GameId>> {
         let mut reader = self.shared.store.reader(Lane::Service).await?;
-        let due =
-            reader.due(Due::BotTurn, self.now().minus(OVERDUE), (i64::MIN, 0), MOST_TURNS).await?;
-        Ok(due.iter().filter_map(|(_, _, id, _)| GameId::parse(id).ok()).collect())
+        let due = reader.due(Due::BotTurn, self.now().minus(OVERDUE), None, MOST_TURNS).await?;
+        Ok(due.iter().filter_map(|game| GameId::parse(&game.id).ok()).collect())
     }
 
     /// The move names the version that it answers, so only one replica's can count.

@@ -6,8 +6,9 @@ use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
 use super::error::{Cause, Result};
 use crate::{
+    engine::Moment,
     log::{Chain, Fact, GameId, Position, Record},
-    store::{Changes, Found},
+    store::{Changes, Extent, Found},
 };
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
@@ -83,8 +84,11 @@ impl Cache {
                 (entry, bytes, was_settled)
             }
             RawEntryMut::Vacant(slot) => {
-                let entry =
-                    Entry { found: Found::Absent, row: RowState::default(), was_used: false };
+                let entry = Entry {
+                    found: Found::Absent(id.clone()),
+                    row: RowState::default(),
+                    was_used: false,
+                };
                 (slot.insert(id.clone(), entry).1, 0, false)
             }
         };
@@ -102,7 +106,7 @@ impl Cache {
 
     /// Takes in what the store said.
     pub fn admit(&mut self, id: &GameId, found: Found, lags: bool) {
-        if let Found::Damaged(_, damage) = &found {
+        if let Found::Damaged(_, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
         self.change(id, |entry| (entry.found, entry.row.lags) = (found, lags));
@@ -112,7 +116,9 @@ impl Cache {
     pub fn save_if_lagging(&mut self, id: &GameId, changes: &mut Changes, batch: u64) {
         let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.row.lags) else { return };
         match &entry.found {
-            Found::Game(chain) => changes.save_progress(chain),
+            Found::Game(chain) => {
+                changes.save(chain, Moment::at(chain.game().update_time()), Extent::Progress)
+            }
             _ => changes.damaged.push(entry.key().0),
         }
         entry.row.save_in(batch);
@@ -156,9 +162,9 @@ impl Entry {
     pub fn open(&mut self, id: &GameId) -> Result<Open<'_>> {
         match &mut self.found {
             Found::Game(chain) => Ok(Open { chain, row: &mut self.row }),
-            Found::Absent => Err(Cause::NotFound(id.clone()).into()),
-            Found::Deleted(_) => Err(Cause::Deleted(id.clone()).into()),
-            Found::Damaged(_, damage) => Err((*damage).into()),
+            Found::Absent(_) => Err(Cause::NotFound(id.clone()).into()),
+            Found::Deleted(..) => Err(Cause::Deleted(id.clone()).into()),
+            Found::Damaged(_, _, damage) => Err((*damage).into()),
         }
     }
 
@@ -166,29 +172,33 @@ impl Entry {
     pub fn last(&self) -> Position {
         match &self.found {
             Found::Game(chain) => chain.last(),
-            Found::Deleted(position) => *position,
-            Found::Absent | Found::Damaged(..) => Position::default(),
+            Found::Deleted(_, position) => *position,
+            Found::Absent(_) | Found::Damaged(..) => Position::default(),
         }
     }
 
     /// Applies a record that another replica appended, unless the entry already reflects it.
     pub fn follow(&mut self, record: &Record) {
         let followed = match (&mut self.found, &record.fact) {
-            (_, Fact::Deleted(_)) => return self.found = Found::Deleted(record.position),
-            (Found::Absent, _) => Chain::start(record).map(|chain| self.found = Found::Game(chain)),
+            (_, Fact::Deleted(id)) => {
+                return self.found = Found::Deleted(id.clone(), record.position);
+            }
+            (Found::Absent(_), _) => {
+                Chain::start(record).map(|chain| self.found = Found::Game(chain))
+            }
             (Found::Game(chain), _) if record.position > chain.last() => chain.follow(record),
             _ => Ok(()),
         };
         if let Err(damage) = followed {
-            self.found = Found::Damaged(record.game, damage);
+            self.found = Found::Damaged(self.found.id().clone(), record.game, damage);
         }
     }
 
     fn key(&self) -> Position {
         match &self.found {
             Found::Game(chain) => chain.key(),
-            Found::Damaged(key, _) => *key,
-            Found::Absent | Found::Deleted(_) => Position::default(),
+            Found::Damaged(_, key, _) => *key,
+            Found::Absent(_) | Found::Deleted(..) => Position::default(),
         }
     }
 

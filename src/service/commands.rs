@@ -12,7 +12,7 @@ use super::{
 use crate::{
     engine::{Cell, Command, Decision, Game, Outages, Rules, Standing, Time, Version, Wish},
     log::{Chain, GameId, Position},
-    store::Found,
+    store::{Access, Found},
 };
 
 /// Openings make a batch larger than its items. It goes to the writer in parts of about this weight.
@@ -83,7 +83,7 @@ impl Service {
         // The search for a damaged game's rows takes long, so the writer does not wait for it.
         while let Some(key) = self.shared.queue.run_one(id.clone(), Delete(remains)).await? {
             let _room = self.shared.room_to_read()?;
-            remains = Some(self.shared.store.snapshot().await?.remains(key).await?);
+            remains = Some(self.shared.store.begin(Access::Read).await?.remains(key).await?);
         }
         Ok(())
     }
@@ -121,12 +121,12 @@ impl<Reply: Send + 'static> Op for Create<Reply> {
 
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Reply> {
         match &entry.found {
-            Found::Deleted(_) => return Err(Cause::IdRetired(id.clone()).into()),
+            Found::Deleted(..) => return Err(Cause::IdRetired(id.clone()).into()),
             Found::Game(chain) if !self.is_what_made(chain.game()) => {
                 return Err(Cause::IdTaken(id.clone()).into());
             }
             Found::Game(_) | Found::Damaged(..) => {}
-            Found::Absent => {
+            Found::Absent(_) => {
                 batch.create(id, entry, self.rules.clone());
                 for &wish in &self.opening {
                     carry_out(wish.into(), &mut entry.open(id)?, batch)?;
@@ -193,8 +193,8 @@ impl Op for Delete {
 
     fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Self::Reply> {
         match (&entry.found, &self.0) {
-            (Found::Absent, _) => return Err(Cause::NotFound(id.clone()).into()),
-            (Found::Damaged(key, _), None) => return Ok(Some(*key)),
+            (Found::Absent(_), _) => return Err(Cause::NotFound(id.clone()).into()),
+            (Found::Damaged(_, key, _), None) => return Ok(Some(*key)),
             (_, Some((positions, version))) => batch.delete(id, entry, (positions, *version)),
             (_, None) => batch.delete(id, entry, Default::default()),
         }

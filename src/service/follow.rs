@@ -256,11 +256,11 @@ async fn read_log(service: &Service, after: Position) -> Result<(Vec<Notice>, bo
 
 async fn read_deletion(service: &Service, game_id: GameId) -> Result<(Vec<Notice>, bool)> {
     let mut reader = service.shared.store.reader(Lane::Callers).await?;
-    if let Some((_, Found::Deleted(position))) =
+    if let Some(Found::Deleted(_, position)) =
         reader.load(std::slice::from_ref(&game_id)).await?.pop()
-        && let Some(row) = reader.rows_at(&[position.0]).await?.pop()
+        && let Some(record) = reader.records_at(&[position]).await??.pop()
     {
-        return Ok((vec![Notice::bare(game_id, row.decode()?)], false));
+        return Ok((vec![Notice::bare(game_id, record)], false));
     }
     Err(Error::from(Cause::Deleted(game_id.clone())).about(&game_id))
 }

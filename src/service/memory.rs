@@ -9,7 +9,7 @@ use super::{cache::Cache, checkpoint::Checkpoints, job::Job, shared::Shared, upt
 use crate::{
     engine::Outages,
     log::{GameId, OutageRow, Position, Record},
-    store::{Found, Lane, Result, StoreError, Tables, Tip},
+    store::{Found, Lane, Reader, Result, StoreError, Tip},
 };
 
 const PAGE_EVENTS: usize = 4096;
@@ -18,7 +18,7 @@ const LOAD_IDS: usize = 4096;
 /// Further behind than this, a replica forgets its games instead of following each event.
 const MOST_CATCH_UP_EVENTS: i64 = 50_000;
 
-pub(super) type Loaded = Result<Vec<(GameId, Found)>>;
+pub(super) type Loaded = Result<Vec<Found>>;
 
 pub(super) struct Memory {
     shared: Arc<Shared>,
@@ -51,15 +51,15 @@ impl Memory {
         let checkpoint = Position(row.position);
         self.uptime.alive = row.alive();
         let noticed = self.uptime.outages.0.len();
-        self.read_outages(&mut *reader).await?;
+        self.read_outages(&mut reader).await?;
         // An outage whose commit failed is still due.
         self.uptime.has_restarted |= self.uptime.outages.0.len() < noticed;
         self.uptime.has_restarted &= self.uptime.alive.is_some();
         self.restart_at(last.max(checkpoint));
         self.checkpoints = Checkpoints::at(checkpoint);
         self.checkpoints.events_since = usize::from(checkpoint < self.head);
-        for (id, found) in reader.lagging(checkpoint, self.head).await? {
-            self.cache.admit(&id, found, true);
+        for found in reader.lagging(checkpoint, self.head).await? {
+            self.cache.admit(&found.id().clone(), found, true);
         }
         Ok(())
     }
@@ -90,7 +90,8 @@ impl Memory {
     }
 
     pub fn land_load(&mut self, loaded: Loaded) -> Result<()> {
-        for (id, found) in loaded.inspect_err(|_| self.wanted.clear())? {
+        for found in loaded.inspect_err(|_| self.wanted.clear())? {
+            let id = found.id().clone();
             if let Found::Game(chain) = &found {
                 self.shared.metrics.loaded_events.inc_by(chain.positions().len() as u64);
             }
@@ -107,7 +108,7 @@ impl Memory {
         self.uptime.alive = tip.head.alive();
         if tip.outages != self.uptime.outages.0.len() {
             let mut reader = self.shared.store.reader(Lane::Service).await?;
-            self.read_outages(&mut *reader).await?;
+            self.read_outages(&mut reader).await?;
         }
         while (1..=MOST_CATCH_UP_EVENTS).contains(&(head.0 - self.head.0)) {
             let mut reader = self.shared.store.reader(Lane::Service).await?;
@@ -137,7 +138,7 @@ impl Memory {
         Ok(has_followed)
     }
 
-    async fn read_outages(&mut self, tables: &mut dyn Tables) -> Result<()> {
+    async fn read_outages(&mut self, tables: &mut Reader) -> Result<()> {
         let outages = tables.outages().await?.iter().map(OutageRow::outage).collect();
         self.uptime.outages = Arc::new(Outages(outages));
         self.shared.publish_outages(&self.uptime.outages);

@@ -97,13 +97,8 @@ impl Service {
         mut take: impl FnMut(&GameId, &Summary) -> bool,
     ) -> Result<Option<Position>> {
         let _room = self.shared.room_to_read()?;
-        let mut rows = self
-            .shared
-            .store
-            .reader(Lane::Callers)
-            .await?
-            .search(filter, before, limit + 1)
-            .await?;
+        let mut rows =
+            self.shared.store.reader(Lane::Callers).await?.list(filter, before, limit + 1).await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         for chunk in rows.chunks(LIST_CHUNK) {

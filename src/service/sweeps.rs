@@ -101,18 +101,23 @@ impl Service {
     }
 
     async fn sweep(&self, due: Due, until: Time, op: impl Op + Copy) -> Result<()> {
-        let mut after = (i64::MIN, 0);
+        let mut after = None;
         loop {
-            let page: Vec<DueGame> =
-                self.shared.store.reader(Lane::Service).await?.due(due, until, after, PAGE).await?;
-            let Some(&(time, key, ..)) = page.last() else { return Ok(()) };
-            after = (time, key);
-            for ids in chunks(page.iter().map(|(_, _, id, version)| (id.as_str(), *version))) {
+            let mut page: Vec<DueGame> = self
+                .shared
+                .store
+                .reader(Lane::Service)
+                .await?
+                .due(due, until, after.as_ref(), PAGE)
+                .await?;
+            for ids in chunks(page.iter().map(|game| (game.id.as_str(), game.version))) {
                 self.shared
                     .queue
                     .run(Sender::Server, ids.into_iter().map(|id| (id, op)).collect())
                     .await?;
             }
+            let Some(last) = page.pop() else { return Ok(()) };
+            after = Some(last);
         }
     }
 }

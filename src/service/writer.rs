@@ -369,8 +369,8 @@ impl Writer {
         }
         self.tidy();
         self.shared.feed.publish(batch.changes.notices);
-        if let Some(OutageRow { start_us, end_us, .. }) = batch.changes.outages.last() {
-            let span = Time(*start_us).until(Time(*end_us));
+        if let Some(OutageRow { start_time, end_time, .. }) = batch.changes.outages.last() {
+            let span = Time(*start_time).until(Time(*end_time));
             tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
             self.shared.publish_outages(&batch.outages);
         }

@@ -9,7 +9,9 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
 
 use crate::service::Clock;
-use crate::store::{Appender, Changes, Lane, Link, Result, Store, StoreError, Tip};
+use crate::store::{
+    Access, Appender, Changes, Lane, Reader, Result, Store, StoreError, Tip, Transaction,
+};
 
 /// How a commit that was held up ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl Store for Faulty {
         })
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Link> {
+    async fn reader(&self, lane: Lane) -> Result<Reader> {
         if lane == Lane::Service {
             assert!(!self.faults.panics_on_load.load(SeqCst), "a planted panic");
             if self.faults.fails_next_load.swap(false, SeqCst) {
@@ -83,12 +85,8 @@ impl Store for Faulty {
         self.store.reader(lane).await
     }
 
-    async fn snapshot(&self) -> Result<Link> {
-        self.store.snapshot().await
-    }
-
-    async fn exclusive(&self) -> Result<Link> {
-        self.store.exclusive().await
+    async fn begin(&self, access: Access) -> Result<Transaction> {
+        self.store.begin(access).await
     }
 
     fn most_lag_events(&self) -> usize {

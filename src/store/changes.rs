@@ -1,12 +1,33 @@
-//! What one transaction writes.
+//! What one transaction writes, and the statements that write it.
 
-use std::collections::BTreeMap;
+use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 
-use super::derived::{GameRow, HeadRow, tags_of};
+use super::{
+    contract::Dialect,
+    rows::{GameRow, HeadRow, KeyRow, LostRow, TagRow, tags_of},
+};
 use crate::{
     engine::Moment,
-    log::{Chain, Coded, Notice, OutageRow},
+    log::{Chain, Coded, Columns, Notice, OutageRow, Row},
 };
+
+/// A row that marks its game as damaged stays as it is, here and in `SAVE_PROGRESS`.
+static SAVE_GAMES: LazyLock<String> = LazyLock::new(|| {
+    // The key and the id never change, and to set them would rewrite an index.
+    let changing = GameRow::COLUMNS[2..].iter().map(|it| format!("{0} = excluded.{0}", it.name));
+    let changing = Vec::from_iter(changing).join(", ");
+    format!(
+        "INSERT INTO games {{rows}} ON CONFLICT (game) DO UPDATE SET {changing}
+        WHERE games.checksum IS NOT NULL"
+    )
+});
+/// The deadline comes down only if the system clock went back.
+const SAVE_PROGRESS: &str = "UPDATE games SET version = new.version,
+    last_position = new.last_position, eliminated = new.eliminated, checksum = new.checksum,
+    deadline = CASE WHEN new.deadline < games.deadline THEN new.deadline ELSE games.deadline END
+    FROM ({rows}) AS new WHERE games.game = new.game AND games.checksum IS NOT NULL";
+const SAVE_TAGS: &str = "INSERT INTO game_tags {rows} ON CONFLICT (game, tag)
+    DO UPDATE SET status = excluded.status WHERE game_tags.status <> excluded.status";
 
 /// Written in the order of these fields.
 #[derive(Default)]
@@ -15,12 +36,11 @@ pub(crate) struct Changes {
     /// The first and last of each range.
     pub lost_positions: Vec<(i64, i64)>,
     pub outages: Vec<OutageRow>,
-    /// Rows of which only the place in the log is written, which is in no index.
-    pub(super) caught_up: BTreeMap<i64, GameRow>,
-    /// By key, so that a game is written once and the table is walked in order.
-    pub(super) games: BTreeMap<i64, GameRow>,
+    /// By key, so that each table is walked in order.
+    progress: BTreeMap<i64, GameRow>,
+    games: BTreeMap<i64, GameRow>,
     /// The status for each game and tag.
-    pub(super) tags: BTreeMap<(i64, String), i64>,
+    tags: BTreeMap<(i64, String), i64>,
     /// The keys of games whose rows lose their checksum, and so stay `LOG_DAMAGED`.
     pub damaged: Vec<i64>,
     pub removed_events: Vec<i64>,
@@ -28,55 +48,77 @@ pub(crate) struct Changes {
     pub head: Option<HeadRow>,
 }
 
+/// How much of a game's derived rows is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Extent {
+    /// How far a game in progress has come. This leaves the indexes of lists alone.
+    Progress,
+    /// Its whole row, and its tags.
+    Whole,
+}
+
+/// Collects statements in the form that one database takes fastest.
+pub(super) trait Script {
+    const DIALECT: &Dialect;
+    /// Must reach the disk even if the row stays as it was, so that it can serve as a probe.
+    const SAVE_HEAD: &str;
+
+    /// `{rows}` in `sql` stands for a `SELECT` that gives the rows. No first column is ever null.
+    fn add<R: Columns>(
+        &mut self,
+        name: &str,
+        sql: &str,
+        rows: impl ExactSizeIterator<Item: Borrow<R>>,
+    );
+}
+
 impl Changes {
     /// The number of rows to write.
     pub fn len(&self) -> usize {
-        let log = self.notices.len()
-            + self.lost_positions.len()
-            + self.outages.len()
-            + self.removed_events.len();
-        let games = self.caught_up.len() + self.games.len() + self.removed_games.len();
-        log + games + self.tags.len() + self.damaged.len() + usize::from(self.head.is_some())
+        let log = self.notices.len() + self.lost_positions.len() + self.outages.len();
+        let saved = self.progress.len() + self.games.len() + self.tags.len() + self.damaged.len();
+        let removed = self.removed_events.len() + self.removed_games.len();
+        log + saved + removed + usize::from(self.head.is_some())
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// Writes the game's whole row.
-    pub fn save_game(&mut self, chain: &Chain) {
-        self.games.insert(chain.key().0, GameRow::new(chain));
-    }
-
-    /// The same, with as late a time for the next look at its deadline as is safe from now on.
-    pub fn save_game_at(&mut self, chain: &Chain, Moment { now, outages }: Moment) {
-        let game = chain.game();
-        let deadline = game.deadline(outages).map(|time| game.safe_until(time, now).0);
-        self.games.insert(chain.key().0, GameRow { deadline, ..GameRow::new(chain) });
-    }
-
-    /// The keys of games under clocks that have moved on, with the time for the next look at each.
-    /// It is below the stored one only if the system clock went back.
-    pub(super) fn clock_bounds(&self) -> Vec<(i64, Option<i64>)> {
-        self.caught_up
-            .values()
-            .filter(|row| row.has_clock == 1)
-            .map(|row| (row.game, row.deadline))
-            .collect()
-    }
-
-    /// Writes how far a game in progress has come, and leaves its stored times as they are.
-    pub fn save_progress(&mut self, chain: &Chain) {
-        let key = chain.key().0;
-        let rows =
-            if self.games.contains_key(&key) { &mut self.games } else { &mut self.caught_up };
-        rows.insert(key, GameRow::new(chain));
-    }
-
-    /// Lists the game under each of its tags, with its status.
-    pub fn save_tags(&mut self, chain: &Chain) {
-        for tag in tags_of(chain.game().rules()) {
-            self.tags.insert((chain.key().0, tag), chain.game().status().code());
+    /// Saves what is derived from a game. Do it once for each game, after its last change.
+    pub fn save(&mut self, chain: &Chain, moment: Moment, extent: Extent) {
+        let row = GameRow::new(chain, moment);
+        if extent == Extent::Progress && !self.games.contains_key(&row.game) {
+            self.progress.insert(row.game, row);
+            return;
         }
+        let status = chain.game().status().code();
+        let tags = tags_of(chain.game().rules()).into_iter();
+        self.tags.extend(tags.map(|tag| ((row.game, tag), status)));
+        self.games.insert(row.game, row);
+    }
+
+    pub(super) fn write_to<S: Script>(&self, script: &mut S) {
+        let events = self.notices.iter().map(|notice| Row::encode(&notice.record));
+        script.add::<Row>("add_events", "INSERT INTO events {rows}", events);
+        let lost = self.lost_positions.iter().map(LostRow::new);
+        script.add::<LostRow>("add_lost", "INSERT INTO lost_positions {rows}", lost);
+        script.add::<OutageRow>("add_outages", "INSERT INTO outages {rows}", self.outages.iter());
+        script.add::<GameRow>("save_progress", SAVE_PROGRESS, self.progress.values());
+        script.add::<GameRow>("save_games", &SAVE_GAMES, self.games.values());
+        let tags = self.tags.clone().into_iter();
+        let tags = tags.map(|((game, tag), status)| TagRow { game, tag, status });
+        script.add::<TagRow>("save_tags", SAVE_TAGS, tags);
+        let among_rows = (S::DIALECT.among)("{rows}");
+        for (name, start, keys) in [
+            ("mark_damaged", "UPDATE games SET checksum = NULL WHERE game", &self.damaged),
+            ("remove_events", "DELETE FROM events WHERE position", &self.removed_events),
+            ("remove_tags", "DELETE FROM game_tags WHERE game", &self.removed_games),
+            ("remove_games", "DELETE FROM games WHERE game", &self.removed_games),
+        ] {
+            let keys = keys.iter().map(|&key| KeyRow { key });
+            script.add::<KeyRow>(name, &format!("{start} {among_rows}"), keys);
+        }
+        script.add::<HeadRow>("save_head", S::SAVE_HEAD, self.head.iter());
     }
 }

@@ -1,32 +1,24 @@
-//! What the rest of the program may ask of a database.
+//! What a database must do. Everything else in this folder is built on these three traits.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::{
-    changes::Changes,
-    derived::{GameRow, HeadRow},
-    error::Result,
-    queries::{Due, DueGame, GameFilter},
+    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::Access,
+    transaction::Transaction,
 };
-use crate::{
-    engine::Time,
-    log::{OutageRow, Position, Row},
-};
-
-/// A connection. Do not hold one for short reads while waiting for anything else.
-pub(crate) type Link = Box<dyn Tables>;
+use crate::{engine::Time, log::Value};
 
 #[async_trait]
 pub(crate) trait Store: Send + Sync {
     /// After any error, drop it and take a new one.
     fn appender(&self) -> Arc<dyn Appender>;
-    async fn reader(&self, lane: Lane) -> Result<Link>;
-    /// Sees one moment of the database, takes as long as it needs, and holds up no server.
-    async fn snapshot(&self) -> Result<Link>;
-    /// A transaction that keeps all other writers out, and is undone unless it is committed.
-    async fn exclusive(&self) -> Result<Link>;
+    /// Do not hold one while waiting for anything else.
+    async fn reader(&self, lane: Lane) -> Result<Reader>;
+    /// One that reads sees one moment of the database, and holds up no server. One that writes
+    /// keeps all other writers out, and is undone unless it is committed.
+    async fn begin(&self, access: Access) -> Result<Transaction>;
     /// How many events `games` may lag behind the log. Zero if other processes load from it.
     fn most_lag_events(&self) -> usize;
     /// Whether no other server was running when this one opened the database.
@@ -47,8 +39,7 @@ pub(crate) enum Lane {
 /// The writer's way to the log. Where no other process can append, there is never a `Tip`.
 #[async_trait]
 pub(crate) trait Appender: Send + Sync {
-    /// Resolves when it is safe to decide, which may be while a commit is still under way.
-    /// A claim lasts until the next commit, and only that commit proves that it held.
+    /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
     async fn claim(&self) -> Result<Option<Tip>>;
     /// The same without a claim, for reads.
     async fn latest(&self) -> Result<Option<Tip>>;
@@ -65,69 +56,31 @@ pub(crate) struct Tip {
     pub now: Time,
 }
 
-/// What the tables say about an id, none of it checked.
-pub(crate) struct Named {
-    pub id: String,
-    /// The position and kind of an event that has the id.
-    pub event: Option<(i64, i64)>,
-    /// The row for that event or, without one, a row that has the id.
-    pub row: Option<GameRow>,
-}
-
-/// Rows of `events`, to be unpacked while the database reads the next page.
-pub(crate) struct Page {
-    /// `None` if there are no rows.
-    pub last: Option<Position>,
-    pub rows: Box<dyn FnOnce() -> Result<Vec<Row>> + Send>,
-}
-
-/// The queries. Rows of `events` come in order of position.
+/// One connection.
 #[async_trait]
-pub(crate) trait Tables: Send {
-    fn format(&self) -> i64;
-
-    /// The row of `head`, and the last position in `events` or `lost_positions`.
-    async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)>;
-    /// The first and last of each range.
-    async fn lost_positions(&mut self) -> Result<Vec<(i64, i64)>>;
-    async fn outages(&mut self) -> Result<Vec<OutageRow>>;
-    async fn page_after(&mut self, after: Position, limit: usize) -> Result<Page>;
-    /// The same rows and, from the same moment, the earlier creations of their games.
-    async fn page_with_creations(&mut self, after: Position, limit: usize) -> Result<Vec<Row>>;
-    async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<Row>>;
-    /// These rows, and all that `previous` leads to from them.
-    async fn chains(&mut self, lasts: &[i64]) -> Result<Vec<Row>>;
-    /// The rows that name this game or are linked to one that does. Searches the log to its end.
-    async fn strays(&mut self, key: Position) -> Result<Vec<Row>>;
-
-    /// At least one answer for each id, all from one moment.
-    async fn look_up(&mut self, ids: &[&str]) -> Result<Vec<Named>>;
-    async fn games_at(&mut self, keys: &[i64]) -> Result<Vec<GameRow>>;
-    /// The game, tag and status of each row.
-    async fn tags_at(&mut self, keys: &[i64]) -> Result<Vec<(i64, String, i64)>>;
-    /// Games created before `before`, newest first. The search follows the first tag.
-    async fn list(
-        &mut self,
-        filter: &GameFilter,
-        before: Position,
-        limit: usize,
-    ) -> Result<Vec<GameRow>>;
-    /// Games whose time is at most `until`, soonest first, from after a time and a key.
-    async fn due(
-        &mut self,
-        due: Due,
-        until: Time,
-        after: (i64, i64),
-        limit: usize,
-    ) -> Result<Vec<DueGame>>;
-
-    async fn count(&mut self, from: &'static str) -> Result<u64>;
+pub(super) trait Link: Send {
+    fn dialect(&self) -> &'static Dialect;
+    /// Runs a query that gives one string of bytes, or null.
+    async fn fetch(&mut self, sql: String, arguments: &[Value<'_>]) -> Result<Option<Vec<u8>>>;
+    async fn execute(&mut self, sql: &'static str) -> Result<()>;
+    /// Inside a transaction that has begun.
+    async fn write(&mut self, changes: &Changes) -> Result<()>;
     /// What the database finds wrong with its own pages and indexes.
     async fn file_problems(&mut self) -> Result<Vec<String>>;
+}
 
-    /// For an exclusive transaction, as are the next two.
-    async fn write(&mut self, changes: &Changes) -> Result<()>;
-    /// Empties `games` and `game_tags`, but may keep the rows that mark a game as damaged.
-    async fn clear_derived(&mut self, keeps_marks: bool) -> Result<()>;
-    async fn commit(&mut self) -> Result<()>;
+/// The few things that each database's SQL spells in its own way.
+pub(super) struct Dialect {
+    /// The function that makes a JSON array of its arguments.
+    pub array: &'static str,
+    /// Joins an expression's values in all rows into one string of bytes.
+    pub concat: fn(&str) -> String,
+    /// Follows a column, to look it up in its index for each row of a query.
+    pub among: fn(&str) -> String,
+    /// A table whose column `value` has the items of the JSON array in `$1`.
+    pub items: &'static str,
+    /// Follows `events.game_id`, so that its index is used.
+    pub collation: &'static str,
+    /// Goes before a table's name where `WITH` defines the same name.
+    pub schema: &'static str,
 }

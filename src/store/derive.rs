@@ -1,13 +1,18 @@
 //! Makes the derived tables again from the log.
 
 use super::{
-    changes::Changes,
-    contract::{Lane, Store, Tables},
-    derived::HeadRow,
+    changes::{Changes, Extent},
+    contract::{Lane, Store},
     error::{Result, StoreError},
+    rows::HeadRow,
     scan::{PAGE_ROWS, Progress, Scan},
+    schema::Access,
+    transaction::Transaction,
 };
-use crate::log::{Chain, Judge, Position, Row};
+use crate::{
+    engine::Moment,
+    log::{Chain, Judge, Position, Row},
+};
 
 /// After a migration, and whenever the row of `head` is not as it was written. A damaged game is
 /// left without a sound row. If this is cut short, the next start does it again.
@@ -16,17 +21,17 @@ pub(super) async fn if_unfit(store: &dyn Store, progress: Progress<'_>) -> Resul
     if is_fit(store.reader(Lane::Service).await?.ends().await?.0) {
         return Ok(());
     }
-    let mut tables = store.exclusive().await?;
+    let mut tables = store.begin(Access::Write).await?;
     // Another replica may have done it meanwhile.
     if !is_fit(tables.ends().await?.0) {
-        derive(&mut *tables, false, progress).await?;
+        derive(&mut tables, false, progress).await?;
     }
     tables.commit().await
 }
 
 /// In an exclusive transaction. If it `is_strict`, damage is an error. Returns the number of events.
 pub(crate) async fn derive(
-    tables: &mut dyn Tables,
+    tables: &mut Transaction,
     is_strict: bool,
     progress: Progress<'_>,
 ) -> Result<u64> {
@@ -56,14 +61,13 @@ pub(crate) async fn derive(
 /// Adds the rows of games that no later event will change.
 pub(crate) fn save_judged<'a>(changes: &mut Changes, chains: impl IntoIterator<Item = &'a Chain>) {
     for chain in chains {
-        changes.save_game(chain);
-        changes.save_tags(chain);
+        changes.save(chain, Moment::at(chain.game().update_time()), Extent::Whole);
     }
 }
 
 /// Saves the games that the end of the log leaves in progress, and says that the tables are whole.
 pub(crate) async fn finish_deriving(
-    tables: &mut dyn Tables,
+    tables: &mut Transaction,
     judge: &Judge,
     head: Position,
 ) -> Result<()> {
@@ -72,12 +76,13 @@ pub(crate) async fn finish_deriving(
         save_judged(&mut changes, chains.iter().copied());
         tables.write(&changes).await?;
     }
+    let mut changes = Changes::default();
     // A forked game may have been saved when its first branch ended.
+    changes.damaged = judge.broken.keys().map(|key| key.0).collect();
+    let (row, _) = tables.ends().await?;
+    let stored = row.filter(HeadRow::is_intact).and_then(|row| row.alive());
     // Where the time of the last proof of life is lost, the last event errs on the players' side.
-    let stored = tables.ends().await?.0.filter(|row| row.is_intact()).and_then(|row| row.alive());
     let alive = tables.has_clocks().await?.then(|| stored.unwrap_or(judge.now));
-    let damaged = judge.broken.keys().map(|key| key.0).collect();
-    tables
-        .write(&Changes { damaged, head: Some(HeadRow::new(head, alive)), ..Changes::default() })
-        .await
+    changes.head = Some(HeadRow::new(head, alive));
+    tables.write(&changes).await
 }

@@ -2,26 +2,41 @@
 
 use std::collections::HashMap;
 
-use super::{
-    contract::{Named, Tables},
-    error::Result,
-};
-use crate::log::{Chain, Coded, Damage, GameId, Kind, Position, Row};
+use serde::Deserialize;
 
-/// Bounds the time and memory of one read of chains. Twice the longest game.
-const READ_EVENTS: i64 = 20_000;
+use super::{
+    contract::Dialect,
+    error::Result,
+    reader::{Reader, list, text},
+    rows::GameRow,
+    scan::PAGE_ROWS,
+};
+use crate::log::{Chain, Coded, Columns, Damage, GameId, Kind, Position, Row};
+
+/// Bounds the time and memory of one read of chains. Beside the longest game, short ones still fit.
+const READ_EVENTS: i64 = 16_384;
 const NO_SOUND_ROW: &str = "begins a game that was found damaged, or whose row in `games` is wrong";
 
 /// What the log says about an id.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "it is only passed on, and is mostly a game")]
 pub(crate) enum Found {
-    Absent,
+    Absent(GameId),
     Game(Chain),
     /// With the game's key.
-    Damaged(Position, Damage),
+    Damaged(GameId, Position, Damage),
     /// At the position of its `deleted` event.
-    Deleted(Position),
+    Deleted(GameId, Position),
+}
+
+/// What the tables say about an id, none of it checked.
+#[derive(Deserialize)]
+struct Named {
+    id: String,
+    /// Of an event that has the id.
+    position: Option<i64>,
+    kind: Option<i64>,
+    /// The row for that event or, without one, a row that has the id.
+    row: Option<GameRow>,
 }
 
 /// A game whose chain is still to be read.
@@ -32,136 +47,190 @@ struct Lead {
     events: i64,
 }
 
-impl dyn Tables + '_ {
-    /// Answers for some of the ids: the shortest games, as many as one read holds. It is wrong for
-    /// a game whose row lags, so such a game must stay in memory.
-    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<(GameId, Found)>> {
-        let (mut found, mut leads) = self.trace(ids).await?;
-        leads.sort_unstable_by_key(|lead| lead.events);
-        let replayed = self.replay(&leads[..fitting(&leads)]).await?;
-        let damaged = replayed.iter().filter(|(_, found)| matches!(found, Found::Damaged(..)));
-        let damaged: Vec<_> = damaged.map(|(id, _)| id.clone()).collect();
-        found.extend(replayed);
-        if !damaged.is_empty() {
-            // A deletion between the two reads looks like a missing chain.
-            found.extend(self.trace(&damaged).await?.0);
+/// A game's part in a stretch of the log.
+#[derive(Default)]
+struct Tail {
+    last: Position,
+    events: i64,
+}
+
+impl Found {
+    pub fn id(&self) -> &GameId {
+        match self {
+            Self::Game(chain) => chain.id(),
+            Self::Absent(id) | Self::Damaged(id, ..) | Self::Deleted(id, _) => id,
         }
-        Ok(found.into_iter().collect())
+    }
+}
+
+impl Reader {
+    /// Answers for the first id, and for as many of the others as one read holds. It is wrong for
+    /// a game whose row lags, so such a game must stay in memory.
+    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<Found>> {
+        let (mut settled, mut leads) = self.trace(ids).await?;
+        for mut found in self.replay(take_one_read(&mut leads)).await? {
+            if let Found::Damaged(id, ..) = &found {
+                // A deletion between the two reads looks like a missing chain.
+                let (mut again, _) = self.trace(std::slice::from_ref(id)).await?;
+                found = again.pop().unwrap_or(found);
+            }
+            settled.push(found);
+        }
+        Ok(settled)
     }
 
-    /// Replays the games that have events in this stretch of the log which their rows lack.
-    pub async fn lagging(
-        &mut self,
-        mut after: Position,
-        until: Position,
-    ) -> Result<Vec<(GameId, Found)>> {
-        let mut tails: HashMap<i64, (i64, i64)> = HashMap::new();
-        while after < until {
-            let page = self.page_after(after, 8192).await?;
-            after = page.last.unwrap_or(until);
-            for row in (page.rows)()? {
-                let (last, events) = tails.entry(self.owner(&row).await?).or_default();
-                (*last, *events) = (row.position, *events + 1);
-            }
-        }
-        let mut leads = Vec::new();
-        for row in self.games_at(&Vec::from_iter(tails.keys().copied())).await? {
-            let tail = tails.get(&row.game).filter(|(last, _)| *last > row.last_position);
-            if let Some((id, &(last, events))) = row.checked_id().zip(tail) {
-                let (key, last) = (Position(row.game), Position(last));
-                leads.push(Lead { id, key, last, events: row.version + events });
-            }
-        }
-        let (mut replayed, mut rest) = (Vec::new(), &leads[..]);
-        while !rest.is_empty() {
-            let (some, later) = rest.split_at(fitting(rest));
-            replayed.extend(self.replay(some).await?);
-            rest = later;
+    /// Replays the games that have events after the checkpoint which their rows lack.
+    pub async fn lagging(&mut self, checkpoint: Position, head: Position) -> Result<Vec<Found>> {
+        let tails = self.tails(checkpoint, head).await?;
+        let lead = |row: GameRow| {
+            let tail = tails.get(&row.game).filter(|tail| tail.last.0 > row.last_position)?;
+            let events = row.version + tail.events;
+            Some(Lead { id: row.checked_id()?, key: Position(row.game), last: tail.last, events })
+        };
+        let keys: Vec<_> = tails.keys().copied().collect();
+        let mut leads: Vec<_> = self.games_at(&keys).await?.into_iter().filter_map(lead).collect();
+        let mut replayed = Vec::new();
+        while !leads.is_empty() {
+            replayed.extend(self.replay(take_one_read(&mut leads)).await?);
         }
         Ok(replayed)
     }
 
-    /// Settles the ids that need no replay, and says where the others' chains end.
-    async fn trace(&mut self, ids: &[GameId]) -> Result<(HashMap<GameId, Found>, Vec<Lead>)> {
-        let mut answers = self.look_up(&Vec::from_iter(ids.iter().map(GameId::as_str))).await?;
-        // Only a harmed log has an id twice. Its latest use counts.
-        answers.sort_unstable_by(|a, b| (&a.id, b.event).cmp(&(&b.id, a.event)));
-        answers.dedup_by(|a, b| a.id == b.id);
-        let (mut found, mut leads) = (HashMap::new(), Vec::new());
-        for Named { id, event, row } in answers {
-            let Ok(id) = GameId::parse(&id) else { continue };
-            let damaged = |key, problem| {
-                Found::Damaged(Position(key), Damage { position: Position(key), problem })
-            };
-            let verdict = match (event, row) {
-                (None, None) => Found::Absent,
-                (Some((at, kind)), None) if kind == Kind::Deleted.code() => {
-                    Found::Deleted(Position(at))
-                }
-                (Some(_), Some(row)) if row.checked_id().as_ref() == Some(&id) => {
-                    let (key, last) = (Position(row.game), Position(row.last_position));
-                    leads.push(Lead { id, key, last, events: row.version });
-                    continue;
-                }
-                (Some((key, _)), _) => damaged(key, NO_SOUND_ROW),
-                // Either the creation has lost its id, or the row has another game's key.
-                (None, Some(row)) => {
-                    match self.rows_at(&[row.game]).await?.pop().map(|it| it.decode()) {
-                        Some(Ok(_)) => Found::Absent,
-                        Some(Err(damage)) => damaged(row.game, damage.problem),
-                        None => damaged(row.game, "is missing"),
-                    }
-                }
-            };
-            found.insert(id, verdict);
+    /// By the games' keys.
+    async fn tails(&mut self, mut after: Position, until: Position) -> Result<HashMap<i64, Tail>> {
+        let mut tails = HashMap::<_, Tail>::new();
+        while after < until
+            && let Some(last) = self.page_end(after, PAGE_ROWS).await?
+        {
+            for row in self.page(after, last).await?.into_events()? {
+                let tail = tails.entry(self.owner(&row).await?.0).or_default();
+                tail.last = Position(row.position);
+                tail.events += 1;
+            }
+            after = last;
         }
-        Ok((found, leads))
+        Ok(tails)
     }
 
-    async fn replay(&mut self, leads: &[Lead]) -> Result<Vec<(GameId, Found)>> {
-        let lasts: Vec<_> = leads.iter().map(|lead| lead.last.0).collect();
-        let rows = if lasts.is_empty() { Vec::new() } else { self.chains(&lasts).await? };
-        let replay = |lead: &Lead| match fold(lead, &rows) {
-            Ok(chain) => (lead.id.clone(), Found::Game(chain)),
-            Err(damage) => (lead.id.clone(), Found::Damaged(lead.key, damage)),
-        };
-        Ok(leads.iter().map(replay).collect())
+    async fn owner(&mut self, row: &Row) -> Result<Position> {
+        let mut linked = None;
+        if let Some(previous) = row.previous.filter(|_| !row.is_intact()) {
+            linked = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
+        }
+        Ok(row.owner(linked))
     }
 
-    /// A row whose own `game` was damaged must still count for its game, or that loses a move.
-    async fn owner(&mut self, row: &Row) -> Result<i64> {
-        let linked = match row.previous {
-            _ if row.is_intact_in(row.game) => return Ok(row.game),
-            Some(previous) => self.rows_at(&[previous]).await?.pop().map(|previous| previous.game),
-            None => Some(row.position),
+    /// Settles the ids that need no replay, and says where the others' chains end, in their order.
+    async fn trace(&mut self, ids: &[GameId]) -> Result<(Vec<Found>, Vec<Lead>)> {
+        let mut answers = self.look_up(ids).await?;
+        // Only a harmed log has an id twice. Its latest use counts.
+        answers.sort_by_cached_key(|named| named.position);
+        let answers: HashMap<_, _> = answers.iter().map(|named| (&*named.id, named)).collect();
+        let mut settled = Vec::new();
+        let mut leads = Vec::new();
+        for id in ids.iter().cloned() {
+            let Some(named) = answers.get(id.as_str()) else { continue };
+            match (named.position.map(Position), &named.row) {
+                (None, None) => settled.push(Found::Absent(id)),
+                (None, Some(row)) => settled.push(self.judge_stray(id, Position(row.game)).await?),
+                (Some(position), None) if named.kind == Some(Kind::Deleted.code()) => {
+                    settled.push(Found::Deleted(id, position));
+                }
+                (Some(key), Some(row)) if row.is_intact() && row.game_id == named.id => {
+                    leads.push(Lead {
+                        id,
+                        key,
+                        last: Position(row.last_position),
+                        events: row.version,
+                    });
+                }
+                (Some(key), _) => settled.push(damaged_at_start(id, key, NO_SOUND_ROW)),
+            }
+        }
+        Ok((settled, leads))
+    }
+
+    /// At least one answer for each id, all from one moment.
+    async fn look_up(&mut self, ids: &[GameId]) -> Result<Vec<Named>> {
+        let columns = GameRow::COLUMNS.iter().map(|column| format!("g.{}", column.name));
+        let game = self.array(&Vec::from_iter(columns).join(", "));
+        let without_row = self.array("asked.value, e.position, e.kind, NULL");
+        let with_row = self.array(&format!("asked.value, e.position, e.kind, {game}"));
+        let row = format!("CASE WHEN g.game IS NULL THEN {without_row} ELSE {with_row} END");
+        let ids = list(&Vec::from_iter(ids.iter().map(GameId::as_str)));
+        self.pack(&row, &look_up_tables(self.dialect()), &[text(&ids)]).await?.unpack()
+    }
+
+    /// A row of `games` has the id, and no event does. Either the creation has lost its id, or the
+    /// row has another game's key.
+    async fn judge_stray(&mut self, id: GameId, key: Position) -> Result<Found> {
+        Ok(match self.records_at(&[key]).await? {
+            Ok(_) => Found::Absent(id),
+            Err(damage) => Found::Damaged(id, key, damage),
+        })
+    }
+
+    async fn replay(&mut self, leads: Vec<Lead>) -> Result<Vec<Found>> {
+        if leads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let chains = format!(
+            "(WITH RECURSIVE chain AS (SELECT * FROM events WHERE position {} UNION ALL
+                SELECT events.* FROM chain JOIN events ON events.position = chain.previous
+                WHERE chain.previous < chain.position)
+            SELECT * FROM chain) AS found",
+            self.in_list()
+        );
+        let lasts = list(&Vec::from_iter(leads.iter().map(|lead| lead.last.0)));
+        let rows = self.events(&chains, &[text(&lasts)]).await?;
+        let replay = |lead: Lead| match fold(&lead, &rows) {
+            Ok(chain) => Found::Game(chain),
+            Err(damage) => Found::Damaged(lead.id, lead.key, damage),
         };
-        Ok(linked.filter(|&game| row.is_intact_in(game)).unwrap_or(row.game))
+        Ok(leads.into_iter().map(replay).collect())
     }
 }
 
-/// How many of the first games one read holds. A single one always fits.
-fn fitting(leads: &[Lead]) -> usize {
-    let mut total = 0;
-    let fits = |lead: &&Lead| {
-        total += lead.events;
-        total - lead.events < READ_EVENTS
+/// `+ 0` keeps PostgreSQL from walking the primary key in search of the maximum.
+pub(super) fn look_up_tables(Dialect { items, collation, .. }: &Dialect) -> String {
+    format!(
+        "{items} AS asked LEFT JOIN events AS e ON e.game_id {collation} = asked.value
+        LEFT JOIN games AS g ON g.game =
+            coalesce(e.position, (SELECT max(game + 0) FROM games WHERE game_id = asked.value))"
+    )
+}
+
+fn damaged_at_start(id: GameId, key: Position, problem: &'static str) -> Found {
+    Found::Damaged(id, key, Damage { position: key, problem })
+}
+
+/// The first game, and each later one that still fits.
+fn take_one_read(leads: &mut Vec<Lead>) -> Vec<Lead> {
+    let mut events = 0;
+    let fits = |lead: &mut Lead| {
+        let fits = events == 0 || events + lead.events <= READ_EVENTS;
+        if fits {
+            events += lead.events.clamp(1, READ_EVENTS);
+        }
+        fits
     };
-    leads.iter().take_while(fits).count()
+    leads.extract_if(.., fits).collect()
 }
 
 /// Picks one chain out of rows that are sorted by position, and replays it.
 fn fold(lead: &Lead, rows: &[Row]) -> Result<Chain, Damage> {
-    let (mut later, mut position) = (Vec::new(), lead.last);
-    let first = loop {
+    let record_at = |position: Position| {
         let index = rows.binary_search_by_key(&position.0, |row| row.position);
-        let record =
-            rows[index.map_err(|_| Damage { position, problem: "is missing" })?].decode()?;
-        let Some(previous) = record.previous.filter(|&it| it < position) else { break record };
-        later.push(record);
-        position = previous;
+        rows[index.map_err(|_| Damage { position, problem: "is missing" })?].decode()
     };
+    let mut first = record_at(lead.last)?;
+    let mut later = Vec::new();
+    while let Some(previous) = first.previous.filter(|&previous| previous < first.position) {
+        later.push(first);
+        first = record_at(previous)?;
+    }
     let mut chain = Chain::start(&first)?;
-    if (chain.id(), chain.key()) != (&lead.id, lead.key) {
+    if *chain.id() != lead.id || chain.key() != lead.key {
         return Err(Damage { position: lead.last, problem: "belongs to another game" });
     }
     later.iter().rev().try_for_each(|record| chain.follow(record))?;

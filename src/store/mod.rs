@@ -6,31 +6,32 @@
 mod changes;
 mod contract;
 mod derive;
-mod derived;
 mod error;
+mod lists;
 mod load;
 mod location;
 mod postgres;
-mod queries;
-mod reads;
+mod reader;
+mod rows;
 mod scan;
 mod schema;
 pub(crate) mod sqlite;
+mod transaction;
 
 use std::sync::Arc;
 
-pub(crate) use changes::Changes;
-#[cfg(test)]
-pub(crate) use contract::Link;
-pub(crate) use contract::{Appender, Lane, Store, Tables, Tip};
+pub(crate) use changes::{Changes, Extent};
+pub(crate) use contract::{Appender, Lane, Store, Tip};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
-pub(crate) use derived::{GameRow, HeadRow, label_tag, tags_of, user_tag};
 pub(crate) use error::{OpenError, Result, StoreError};
+pub(crate) use lists::{Due, DueGame, GameFilter};
 pub(crate) use load::Found;
 pub(crate) use location::Location;
-pub(crate) use queries::{Due, DueGame, GameFilter};
+pub(crate) use reader::Reader;
+pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
 pub(crate) use schema::{Access, FORMAT};
+pub(crate) use transaction::Transaction;
 
 /// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.
 pub(crate) async fn open(

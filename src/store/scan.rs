@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    contract::{Page, Tables},
     error::Result,
+    reader::{Packed, Reader},
 };
 use crate::log::{Position, Row};
 
@@ -14,7 +14,8 @@ pub(crate) const PAGE_ROWS: usize = 4096;
 pub(crate) type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
 
 pub(crate) struct Scan<'a> {
-    page: Option<Page>,
+    /// The page that is next, with its last position.
+    page: Option<(Position, Packed)>,
     pub events: u64,
     /// Spent on reading, and on the work for each page.
     pub time: Duration,
@@ -23,27 +24,40 @@ pub(crate) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub async fn start(tables: &mut dyn Tables, progress: Progress<'a>) -> Result<Self> {
-        let (total, started) = (tables.count("events").await?, Instant::now());
-        let page = Some(tables.page_after(Position(i64::MIN), PAGE_ROWS).await?);
+    pub async fn start(reader: &mut Reader, progress: Progress<'a>) -> Result<Self> {
+        let total = reader.count("events").await?;
+        let started = Instant::now();
+        let start = Position(i64::MIN);
+        let end = reader.page_end(start, PAGE_ROWS).await?;
+        let page = read(reader, start, end).await?;
         Ok(Self { page, events: 0, time: started.elapsed(), total, progress })
     }
 
     /// Gives `work` a page while the database reads the next. `None` after the last.
     pub async fn next<T>(
         &mut self,
-        tables: &mut dyn Tables,
+        reader: &mut Reader,
         work: impl FnOnce(&[Row]) -> T,
     ) -> Result<Option<T>> {
-        let Some(Page { last: Some(last), rows }) = self.page.take() else { return Ok(None) };
+        let Some((last, page)) = self.page.take() else { return Ok(None) };
         let started = Instant::now();
-        let working = async { rows().map(|rows| (rows.len(), work(&rows))) };
-        let (next, worked) = tokio::join!(biased; tables.page_after(last, PAGE_ROWS), working);
+        let next_end = reader.page_end(last, PAGE_ROWS).await?;
+        let working = async { page.into_events().map(|rows| (rows.len(), work(&rows))) };
+        let (next, worked) = tokio::join!(biased; read(reader, last, next_end), working);
         let (count, result) = worked?;
-        self.page = Some(next?);
+        self.page = next?;
         self.events += count as u64;
         self.time += started.elapsed();
         (self.progress)(self.events, Some(self.total));
         Ok(Some(result))
     }
+}
+
+async fn read(
+    reader: &mut Reader,
+    after: Position,
+    end: Option<Position>,
+) -> Result<Option<(Position, Packed)>> {
+    let Some(last) = end else { return Ok(None) };
+    Ok(Some((last, reader.page(after, last).await?)))
 }

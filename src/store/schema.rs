@@ -9,6 +9,7 @@ use super::error::OpenError;
 
 /// The number of migrations.
 pub(crate) const FORMAT: i64 = 2;
+const NAMES: [&str; FORMAT as usize] = ["log", "checked tables"];
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
@@ -23,11 +24,12 @@ pub(crate) enum Access {
 
 /// sqlx's macro for this would compile SQLite and TLS a second time.
 pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {
-    let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {
-        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
-    };
-    let numbered = (1..).zip(["log", "checked tables"]).zip(scripts);
-    Migrator::with_migrations(numbered.map(migration).collect())
+    let mut migrations = Vec::new();
+    for (version, (name, script)) in (1..).zip(NAMES.into_iter().zip(scripts)) {
+        let sql = SqlStr::from_static(script);
+        migrations.push(Migration::new(version, name.into(), MigrationType::Simple, sql, false));
+    }
+    Migrator::with_migrations(migrations)
 }
 
 /// Accepts an empty database, or one whose first migration is ours. Unlike a mark in the file's
@@ -56,12 +58,14 @@ pub(super) fn disguise(format: i64, schema: &str) -> String {
     if format >= FORMAT {
         return String::new();
     }
-    let (null, zero) = ("CAST(NULL AS BIGINT)", "CAST(0 AS BIGINT)");
+    let null = "CAST(NULL AS BIGINT)";
+    let zero = "CAST(0 AS BIGINT)";
     format!(
         "WITH events AS NOT MATERIALIZED (SELECT *, CAST(NULL AS TEXT) AS details FROM {schema}events),
         games AS NOT MATERIALIZED (SELECT *, {zero} AS version, {zero} AS eliminated,
             {null} AS winning_line, {zero} AS has_clock, {null} AS checksum FROM {schema}games),
         head AS (SELECT position, {null} AS alive_time, {null} AS checksum FROM checkpoint),
-        outages AS (SELECT {zero} AS number, {zero} AS b, {zero} AS c, {zero} AS d WHERE FALSE) "
+        outages AS (SELECT {zero} AS number, {zero} AS after_position, {zero} AS start_time,
+            {zero} AS end_time WHERE FALSE) "
     )
 }

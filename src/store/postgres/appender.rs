@@ -15,11 +15,17 @@ use crate::{
     store::{
         changes::Changes,
         contract::{Appender, Tip},
-        derived::HeadRow,
         error::{Result, StoreError},
+        rows::HeadRow,
         schema::FORMAT,
     },
 };
+
+const PREPARE: &str = "
+    PREPARE lock_head AS SELECT FROM head FOR UPDATE;
+    PREPARE read_tip AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format,
+        (SELECT coalesce(max(number), 0) FROM outages) AS outages,
+        (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head;";
 
 /// A replica that freezes or is cut off while it holds the lock loses it to these timeouts. Each
 /// trip is one simple query, so PostgreSQL counts a wait for any part of it as idle time.
@@ -49,7 +55,7 @@ impl Writer {
     async fn tip(&self, slot: &Mutex<Option<PgConnection>>, sql: &str) -> Result<Option<Tip>> {
         let mut slot = slot.lock().await;
         if slot.is_none() {
-            *slot = Some(self.connector.single(writes::PREPARE).await?);
+            *slot = Some(self.connector.single([PREPARE, &writes::PREPARE].concat()).await?);
         }
         let unfit = |problem: &str| StoreError::Unfit(problem.into());
         let seen = self.connector.seen.load(SeqCst);

@@ -9,7 +9,7 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, PgConnection, PgPool,
+    AssertSqlSafe, ConnectOptions, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
@@ -60,11 +60,11 @@ impl Connector {
     }
 
     /// A connection outside any pool, which closes at once when it is dropped.
-    pub async fn single(&self, script: &'static str) -> Result<PgConnection> {
+    pub async fn single(&self, script: String) -> Result<PgConnection> {
         within(CONNECT_TIMEOUT, async {
             let mut link = self.options.connect().await?;
             self.clone().set_up(&mut link).await?;
-            sqlx::raw_sql(script).execute(&mut link).await?;
+            sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut link).await?;
             Ok(link)
         })
         .await

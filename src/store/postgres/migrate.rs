@@ -34,8 +34,9 @@ pub(super) async fn migrate(
     let mut format = schema::check(&migrator, &tables, &applied, access)?;
     if access == Access::Write {
         check_server(&mut transaction, format).await?;
-        if std::mem::replace(&mut format, FORMAT) < FORMAT {
+        if format < FORMAT {
             migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
+            format = FORMAT;
         }
         // A role that may not write should learn so now.
         let nothing = "UPDATE head SET id = 1 WHERE false; INSERT INTO events SELECT * FROM events WHERE false";
@@ -65,9 +66,8 @@ async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreE
     // SQL_ASCII stores whatever bytes it is given.
     if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
         let advice = format!("its encoding is {encoding}; make a database with ENCODING 'UTF8'");
-        if format == 0
-            || sqlx::query("SELECT FROM events LIMIT 1").fetch_optional(link).await?.is_none()
-        {
+        let any_event = sqlx::query("SELECT FROM events LIMIT 1");
+        if format == 0 || any_event.fetch_optional(link).await?.is_none() {
             return Err(StoreError::Unfit(advice));
         }
         tracing::warn!(

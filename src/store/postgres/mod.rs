@@ -2,8 +2,8 @@
 
 mod appender;
 mod connect;
+mod link;
 mod migrate;
-mod reads;
 pub(super) mod url;
 mod writes;
 
@@ -18,13 +18,15 @@ use tokio::time::timeout;
 
 use self::{
     connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, PATIENCE, within},
+    link::Session,
     migrate::migrate,
-    reads::Session,
 };
 use super::{
-    contract::{Appender, Lane, Link, Store},
+    contract::{Appender, Lane, Store},
     error::{OpenError, Result},
+    reader::Reader,
     schema::Access,
+    transaction::Transaction,
 };
 
 const LISTENER_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -58,15 +60,8 @@ impl Database {
         })
     }
 
-    /// For maintenance, whose statements take as long as the database is large.
-    async fn begin(&self, statements: &[&'static str]) -> Result<Link> {
-        let mut link = self.callers.acquire().await?;
-        // It may be dropped in the middle of its transaction.
-        link.close_on_drop();
-        for &sql in statements {
-            sqlx::raw_sql(sql).execute(&mut *link).await?;
-        }
-        Ok(Box::new(Session { link, format: self.format, patience: Duration::MAX }))
+    fn reader_on(&self, session: Session) -> Reader {
+        Reader { link: Box::new(session), format: self.format }
     }
 
     async fn relay_notifications(&self, wake: &(dyn Fn() + Sync)) -> Result<Infallible> {
@@ -94,22 +89,28 @@ impl Store for Database {
         Arc::new(appender::Writer::new(self.connector.clone()))
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Link> {
+    async fn reader(&self, lane: Lane) -> Result<Reader> {
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
-        Ok(Box::new(Session {
-            link: pool.acquire().await?,
-            format: self.format,
-            patience: PATIENCE,
-        }))
+        Ok(self.reader_on(Session { link: pool.acquire().await?, patience: PATIENCE }))
     }
 
-    async fn snapshot(&self) -> Result<Link> {
-        self.begin(&["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_LIMITS]).await
-    }
-
-    async fn exclusive(&self) -> Result<Link> {
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on";
-        self.begin(&[writes::PREPARE, begin, NO_LIMITS, "LOCK TABLE head IN EXCLUSIVE MODE"]).await
+    async fn begin(&self, access: Access) -> Result<Transaction> {
+        let statements: &[&'static str] = match access {
+            Access::Read => &["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_LIMITS],
+            Access::Write => &[
+                &writes::PREPARE,
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on",
+                NO_LIMITS,
+                "LOCK TABLE head IN EXCLUSIVE MODE",
+            ],
+        };
+        let mut link = self.callers.acquire().await?;
+        // It may be dropped in the middle of its transaction.
+        link.close_on_drop();
+        for &sql in statements {
+            sqlx::raw_sql(sql).execute(&mut *link).await?;
+        }
+        Ok(Transaction(self.reader_on(Session { link, patience: Duration::MAX })))
     }
 
     fn most_lag_events(&self) -> usize {

@@ -3,7 +3,7 @@
 mod anchor;
 mod appender;
 pub(crate) mod files;
-mod reads;
+mod link;
 mod writes;
 
 use std::{
@@ -15,20 +15,22 @@ use std::{
 
 use async_trait::async_trait;
 use sqlx::{
-    ConnectOptions, Connection, SqliteConnection, SqlitePool,
+    ConnectOptions, Connection, Sqlite, SqliteConnection, SqlitePool,
     migrate::Migrator,
+    pool::PoolConnection,
     sqlite::{SqliteConnectOptions, SqlitePoolOptions},
 };
 
 use self::{
     anchor::Anchor,
     files::{beside, check_writable, lock, prepare},
-    reads::Session,
 };
 use super::{
-    contract::{Appender, Lane, Link, Store},
+    contract::{Appender, Lane, Store},
     error::{OpenError, Result},
+    reader::Reader,
     schema::{self, Access, FORMAT},
+    transaction::Transaction,
 };
 
 /// A restart after a crash reads this many events again.
@@ -57,51 +59,47 @@ pub(crate) struct Database {
 
 impl Database {
     pub(super) async fn open(path: &Path, access: Access) -> Result<Self, OpenError> {
-        let path = match access {
-            Access::Write => prepare(path)?,
-            Access::Read => fs::canonicalize(path)?,
-        };
-        let mut format = if path.exists() { inspect(&path, access).await? } else { 0 };
-        let lock = (access == Access::Write).then(|| lock(&path)).transpose()?;
-        let mut anchor = None;
-        if access == Access::Write {
-            check_writable(&path)?;
-            // Outside the pool, which would retry a failure until it timed out and hide the cause.
-            let mut link = options(&path).create_if_missing(true).connect().await?;
-            sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
-            if std::mem::replace(&mut format, FORMAT) < FORMAT {
-                migrator().run_direct(None, &mut link, false).await?;
-            }
-            sqlx::raw_sql("SELECT * FROM head").execute(&mut link).await?;
-            anchor = Some(Arc::new(Anchor::new(link, &path)?));
+        if access == Access::Read {
+            let path = fs::canonicalize(path)?;
+            let format = inspect(&path, access).await?;
+            return Ok(Self::new(path, format));
         }
-        let pool = |size| {
-            let options = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-            options.idle_timeout(None).max_lifetime(None).acquire_timeout(Duration::from_secs(10))
-        };
+        let path = prepare(path)?;
+        let format = if path.exists() { inspect(&path, access).await? } else { 0 };
+        let lock = lock(&path)?;
+        check_writable(&path)?;
+        // Outside the pool, which would retry a failure until it timed out and hide the cause.
+        let mut link = options(&path).create_if_missing(true).connect().await?;
+        sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
+        if format < FORMAT {
+            migrator().run_direct(None, &mut link, false).await?;
+        }
+        // The first read makes the WAL, which the anchor must know.
+        sqlx::raw_sql("SELECT * FROM head").execute(&mut link).await?;
+        let anchor = Arc::new(Anchor::new(link, &path)?);
+        Ok(Self { anchor: Some(anchor), _lock: Some(lock), ..Self::new(path, FORMAT) })
+    }
+
+    fn new(path: PathBuf, format: i64) -> Self {
+        let readers = || pool(3).connect_lazy_with(options(&path).read_only(true));
         let writer = pool(1)
             .after_connect(|link, _| {
                 Box::pin(async { sqlx::raw_sql(WRITER_SETTINGS).execute(link).await.map(drop) })
             })
             .connect_lazy_with(options(&path).statement_cache_capacity(256));
-        let readers = || pool(3).connect_lazy_with(options(&path).read_only(true));
-        Ok(Self {
+        Self {
             callers: readers(),
             service: readers(),
             writer,
             path,
             format,
-            anchor,
-            _lock: lock,
-        })
+            anchor: None,
+            _lock: None,
+        }
     }
 
-    async fn begin(&self, pool: &SqlitePool, begin: &'static str) -> Result<Link> {
-        let mut link = pool.acquire().await?;
-        // It may be dropped in the middle of its transaction.
-        link.close_on_drop();
-        sqlx::raw_sql(begin).execute(&mut *link).await?;
-        Ok(Box::new(Session { link, format: self.format }))
+    fn reader_on(&self, link: PoolConnection<Sqlite>) -> Reader {
+        Reader { link: Box::new(link), format: self.format }
     }
 }
 
@@ -111,20 +109,24 @@ impl Store for Database {
         Arc::new(appender::Writer::new(self.writer.clone(), &self.path, self.anchor.clone()))
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Link> {
+    async fn reader(&self, lane: Lane) -> Result<Reader> {
         if let Some(anchor) = &self.anchor {
             anchor.check().await?;
         }
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
-        Ok(Box::new(Session { link: pool.acquire().await?, format: self.format }))
+        Ok(self.reader_on(pool.acquire().await?))
     }
 
-    async fn snapshot(&self) -> Result<Link> {
-        self.begin(&self.callers, "BEGIN").await
-    }
-
-    async fn exclusive(&self) -> Result<Link> {
-        self.begin(&self.writer, "BEGIN IMMEDIATE").await
+    async fn begin(&self, access: Access) -> Result<Transaction> {
+        let (pool, begin) = match access {
+            Access::Read => (&self.callers, "BEGIN"),
+            Access::Write => (&self.writer, "BEGIN IMMEDIATE"),
+        };
+        let mut link = pool.acquire().await?;
+        // It may be dropped in the middle of its transaction.
+        link.close_on_drop();
+        sqlx::raw_sql(begin).execute(&mut *link).await?;
+        Ok(Transaction(self.reader_on(link)))
     }
 
     fn most_lag_events(&self) -> usize {
@@ -159,6 +161,15 @@ fn migrator() -> Migrator {
         include_str!("../../../migrations/sqlite/0001_log.sql"),
         include_str!("../../../migrations/sqlite/0002_checked_tables.sql"),
     ])
+}
+
+fn pool(size: u32) -> SqlitePoolOptions {
+    SqlitePoolOptions::new()
+        .max_connections(size)
+        .test_before_acquire(false)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .acquire_timeout(Duration::from_secs(10))
 }
 
 fn options(path: &Path) -> SqliteConnectOptions {
@@ -202,7 +213,7 @@ mod tests {
     use super::*;
     use crate::{
         engine::Status,
-        store::{Due, GameFilter},
+        store::{Due, GameFilter, load::look_up_tables},
     };
 
     #[tokio::test]
@@ -220,7 +231,7 @@ mod tests {
             (Due::Deadline.sql(), "games_by_deadline"),
             (Due::BotTurn.sql(), "games_by_bot_turn"),
             (Due::Quiet(Status::Won).sql(), "games_by_activity"),
-            (reads::look_up_sql(), "events_by_game_id"),
+            (format!("SELECT * FROM {}", look_up_tables(&link::DIALECT)), "events_by_game_id"),
         ] {
             let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
             let steps: Vec<(i64, i64, i64, String)> = explain.fetch_all(&mut link).await.unwrap();

@@ -1,0 +1,226 @@
+//! The queries on the log. Their SQL is the same for every database, and each uses an index.
+//!
+//! sqlx pays for each row that it hands over, so a query packs all its rows into one value, as
+//! JSON arrays. They come in no order.
+
+use std::collections::HashMap;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    contract::{Dialect, Link},
+    error::{Result, StoreError},
+    rows::{GameRow, HeadRow},
+    schema,
+};
+use crate::log::{Columns, Damage, Fact, Notice, OutageRow, Position, Record, Row, Value};
+
+/// The last of the `$2` positions after `$1`.
+const PAGE_END: &str = "(SELECT max(position) FROM
+    (SELECT position FROM events WHERE position > $1 ORDER BY position LIMIT $2) AS page)";
+
+pub(crate) struct Reader {
+    pub(super) link: Box<dyn Link>,
+    pub(super) format: i64,
+}
+
+/// Rows that are still to be unpacked, which can wait until the database is busy again.
+pub(super) struct Packed(Vec<u8>);
+
+impl Reader {
+    /// The row of `head`, and the last position in `events` or `lost_positions`.
+    pub async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)> {
+        let columns = "position, alive_time, checksum,
+            (SELECT max(position) FROM events), (SELECT max(last_position) FROM lost_positions)";
+        let from = "(SELECT 1) AS one LEFT JOIN head ON TRUE";
+        let row: Option<[Option<i64>; 5]> = self.select(columns, from, &[]).await?.pop();
+        let [position, alive_time, checksum, last_event, last_lost] = row.unwrap_or_default();
+        let head = position.map(|position| HeadRow { position, alive_time, checksum });
+        Ok((head, Position(last_event.max(last_lost).unwrap_or(0))))
+    }
+
+    /// The last position that was ever used.
+    pub async fn head(&mut self) -> Result<Position> {
+        let (row, last) = self.ends().await?;
+        // An import can have left the row ahead of the log. If the row is wrong, skipping is harmless.
+        let stored = row.map(|row| Position(row.position)).filter(|&it| it < Position::LIMIT);
+        Ok(last.max(stored.unwrap_or_default()))
+    }
+
+    /// The first and last of each range, in order.
+    pub async fn lost_positions(&mut self) -> Result<Vec<(i64, i64)>> {
+        let mut ranges =
+            self.select("first_position, last_position", "lost_positions", &[]).await?;
+        ranges.sort_unstable();
+        Ok(ranges)
+    }
+
+    pub async fn outages(&mut self) -> Result<Vec<OutageRow>> {
+        let mut rows: Vec<OutageRow> = self.rows("outages", &[]).await?;
+        rows.sort_unstable_by_key(|row| row.number);
+        Ok(rows)
+    }
+
+    /// Whether any game under a time control is in progress.
+    pub async fn has_clocks(&mut self) -> Result<bool> {
+        Ok(self.count("(SELECT 1 FROM games WHERE has_clock = 1 LIMIT 1) AS one").await? > 0)
+    }
+
+    pub async fn count(&mut self, from: &'static str) -> Result<u64> {
+        let counted = format!("(SELECT count(*) AS total FROM {from}) AS counted");
+        let [total] = self.select("total", &counted, &[]).await?.pop().unwrap_or_default();
+        Ok(total)
+    }
+
+    /// The next events of all games, each with its game's id.
+    pub async fn notices_after(
+        &mut self,
+        after: Position,
+        limit: usize,
+    ) -> Result<Vec<Result<Notice, Damage>>> {
+        // The earlier creations of the page's games must be from the same moment as the page.
+        let page = format!("events WHERE position > $1 AND position <= {PAGE_END}");
+        let creations = (self.dialect().among)(&format!("SELECT game FROM {page} AND game <= $1"));
+        let both = format!(
+            "(SELECT * FROM events WHERE position {creations} UNION ALL SELECT * FROM {page}) AS found"
+        );
+        let rows = self.events(&both, &[number(after.0), number(limit as i64)]).await?;
+
+        let mut games = HashMap::new();
+        let mut notice = |record: Record| {
+            match &record.fact {
+                Fact::Deleted(id) => return Ok(Notice::bare(id.clone(), record)),
+                Fact::Created(id, rules, _) => {
+                    games.insert(record.position, (id.clone(), rules.clone()));
+                }
+                Fact::Acted(..) => {}
+            }
+            let orphan = Damage { position: record.position, problem: "belongs to no sound game" };
+            let (id, rules) = games.get(&record.game).ok_or(orphan)?;
+            Ok(Notice::new(id.clone(), record, rules))
+        };
+        let mut notices: Vec<_> =
+            rows.iter().map(|row| row.decode().and_then(&mut notice)).collect();
+        notices.drain(..rows.partition_point(|row| row.position <= after.0));
+        Ok(notices)
+    }
+
+    /// The events at these positions, which must rise.
+    pub async fn records_at(
+        &mut self,
+        positions: &[Position],
+    ) -> Result<Result<Vec<Record>, Damage>> {
+        let numbers: Vec<_> = positions.iter().map(|position| position.0).collect();
+        let mut rows = self.rows_at(&numbers).await?.into_iter();
+        let record = |&position: &Position| {
+            let row = rows.next().filter(|row| row.position == position.0);
+            row.ok_or(Damage { position, problem: "is missing" })?.decode()
+        };
+        Ok(positions.iter().map(record).collect())
+    }
+
+    pub async fn games_at(&mut self, keys: &[i64]) -> Result<Vec<GameRow>> {
+        self.rows(&format!("games WHERE game {}", self.in_list()), &[text(&list(keys))]).await
+    }
+
+    pub(super) async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<Row>> {
+        let from = format!("events WHERE position {}", self.in_list());
+        self.events(&from, &[text(&list(positions))]).await
+    }
+
+    /// Where a page of `limit` rows of `events` would end. `None` if no row comes after.
+    pub(super) async fn page_end(
+        &mut self,
+        after: Position,
+        limit: usize,
+    ) -> Result<Option<Position>> {
+        let arguments = [number(after.0), number(limit as i64)];
+        let found = self.select(PAGE_END, "(SELECT 1) AS one", &arguments).await?.pop();
+        let [last]: [Option<i64>; 1] = found.unwrap_or_default();
+        Ok(last.map(Position))
+    }
+
+    pub(super) async fn page(&mut self, after: Position, last: Position) -> Result<Packed> {
+        let from = "events WHERE position > $1 AND position <= $2";
+        self.pack(&self.array(&Row::names()), from, &[number(after.0), number(last.0)]).await
+    }
+
+    /// Rows of `events`, in order.
+    pub(super) async fn events(&mut self, from: &str, arguments: &[Value<'_>]) -> Result<Vec<Row>> {
+        self.pack(&self.array(&Row::names()), from, arguments).await?.into_events()
+    }
+
+    pub(super) async fn rows<R: Columns + DeserializeOwned>(
+        &mut self,
+        from: &str,
+        arguments: &[Value<'_>],
+    ) -> Result<Vec<R>> {
+        self.select(&R::names(), from, arguments).await
+    }
+
+    pub(super) async fn select<T: DeserializeOwned>(
+        &mut self,
+        columns: &str,
+        from: &str,
+        arguments: &[Value<'_>],
+    ) -> Result<Vec<T>> {
+        self.pack(&self.array(columns), from, arguments).await?.unpack()
+    }
+
+    /// `row` is the JSON for each row.
+    pub(super) async fn pack(
+        &mut self,
+        row: &str,
+        from: &str,
+        arguments: &[Value<'_>],
+    ) -> Result<Packed> {
+        let disguise = schema::disguise(self.format, self.dialect().schema);
+        let sql = format!("{disguise}SELECT {} FROM {from}", (self.dialect().concat)(row));
+        Ok(Packed(self.link.fetch(sql, arguments).await?.unwrap_or_default()))
+    }
+
+    pub(super) fn array(&self, columns: &str) -> String {
+        format!("{}({columns})", self.dialect().array)
+    }
+
+    /// Follows a column that must be one of the numbers in the `list` in `$1`.
+    pub(super) fn in_list(&self) -> String {
+        let Dialect { among, items, .. } = self.dialect();
+        among(&format!("SELECT CAST(value AS BIGINT) FROM {items}"))
+    }
+
+    pub(super) fn dialect(&self) -> &'static Dialect {
+        self.link.dialect()
+    }
+}
+
+impl Packed {
+    pub fn unpack<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+        // Bytes that are not UTF-8 then fail their own row's checksum, and spare the rest.
+        let text = String::from_utf8_lossy(&self.0);
+        let rows = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>();
+        rows.map_err(|error| {
+            StoreError::Unfit(format!("the database returned something unreadable: {error}"))
+        })
+    }
+
+    /// In order of position.
+    pub fn into_events(self) -> Result<Vec<Row>> {
+        let mut rows: Vec<Row> = self.unpack()?;
+        rows.sort_by_cached_key(|row| row.position);
+        Ok(rows)
+    }
+}
+
+pub(super) fn number(number: i64) -> Value<'static> {
+    Value::Number(Some(number))
+}
+
+pub(super) fn text(text: &str) -> Value<'_> {
+    Value::Text(Some(text))
+}
+
+/// Any number of items as one argument.
+pub(super) fn list(items: &[impl Serialize]) -> String {
+    serde_json::to_string(items).unwrap_or_default()
+}

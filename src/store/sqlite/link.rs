@@ -1,0 +1,51 @@
+//! A connection to SQLite, and its dialect.
+
+use async_trait::async_trait;
+use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments};
+
+use super::writes;
+use crate::{
+    log::Value,
+    store::{
+        changes::Changes,
+        contract::{Dialect, Link},
+        error::Result,
+    },
+};
+
+pub(super) const DIALECT: Dialect = Dialect {
+    array: "json_array",
+    concat: |row| format!("CAST(group_concat({row}, '') AS BLOB)"),
+    among: |query| format!("IN ({query})"),
+    items: "json_each($1)",
+    collation: "",
+    schema: "main.",
+};
+
+#[async_trait]
+impl Link for PoolConnection<Sqlite> {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
+    async fn fetch(&mut self, sql: String, arguments: &[Value<'_>]) -> Result<Option<Vec<u8>>> {
+        let mut bound = SqliteArguments::default();
+        arguments.iter().for_each(|&value| writes::bind(&mut bound, value));
+        Ok(sqlx::query_scalar_with(AssertSqlSafe(sql), bound).fetch_one(&mut **self).await?)
+    }
+
+    async fn execute(&mut self, sql: &'static str) -> Result<()> {
+        sqlx::raw_sql(sql).execute(&mut **self).await?;
+        Ok(())
+    }
+
+    async fn write(&mut self, changes: &Changes) -> Result<()> {
+        writes::write(self, changes).await
+    }
+
+    async fn file_problems(&mut self) -> Result<Vec<String>> {
+        let check = sqlx::query_scalar("PRAGMA integrity_check(10)");
+        let findings: Vec<String> = check.fetch_all(&mut **self).await?;
+        Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
+    }
+}
