@@ -146,7 +146,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         },
         service: service::Options {
             cache_bytes: limits.cache_size.as_u64().try_into().unwrap_or(usize::MAX),
-            max_queue: limits.max_queue,
+            max_queue: limits.max_queue as usize,
             max_watchers: limits.max_watchers as usize,
             abort_idle: args.abort_idle,
             retention: args.retention,

@@ -161,6 +161,10 @@ impl Grant {
         Ok(())
     }
 
+    pub fn is_seat(&self) -> bool {
+        self.seat.is_some()
+    }
+
     /// The same for all tokens of one seat, and for all that watch one game.
     pub fn holder(&self) -> (String, Option<i32>) {
         (self.game.clone(), self.seat)

@@ -39,7 +39,7 @@ pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
     let cells: Vec<_> = request.opening.iter().enumerate().map(cell).collect::<Result<_, _>>()?;
     let opening = Game::check_opening(&rules, &cells)?;
     let id = (!request.game_id.is_empty()).then(|| game_id(&request.game_id)).transpose()?;
-    Ok(NewGame { id, rules, opening })
+    Ok(NewGame::new(id, rules, opening))
 }
 
 fn time_control(given: proto::TimeControl) -> Result<TimeControl> {

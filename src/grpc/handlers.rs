@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{
     StreamExt, TryStreamExt,
-    future::ok,
     stream::{self, BoxStream},
 };
 use prost::Message;
@@ -22,7 +21,7 @@ use super::{
 use crate::{
     engine::{Summary, Wish},
     log::GameId,
-    service::{self, Error, Follower, News, Service},
+    service::{self, Error, EventPage, GameNews, LogNews, Service},
 };
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -49,16 +48,16 @@ impl GameService for Handlers {
     }
 
     async fn r#move(&self, request: Request<MoveRequest>) -> Reply<MoveResponse> {
-        let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
         let (id, mark) = from_proto::mark(request)?;
-        Ok(Response::new(to_proto::played(self.service.play(id, mark).await?)))
+        Ok(Response::new(to_proto::played(service.play(id, mark).await?)))
     }
 
     async fn get_game(&self, request: Request<GetGameRequest>) -> Reply<GetGameResponse> {
-        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let snapshot =
-            self.service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
+            service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
         Ok(Response::new(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -92,11 +91,11 @@ impl GameService for Handlers {
     }
 
     async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
-        let request = within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
         let id = from_proto::game_id(&request.game_id)?;
         let wish = Wish::Resign { player: from_proto::player(request.player)? };
         Ok(Response::new(ResignResponse {
-            game: self.command(id, wish, request.expected_version).await?,
+            game: command(&service, id, wish, request.expected_version).await?,
         }))
     }
 
@@ -104,7 +103,7 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         Ok(Response::new(AbortGameResponse {
-            game: self.command(id, Wish::Abort, request.expected_version).await?,
+            game: command(&self.service, id, Wish::Abort, request.expected_version).await?,
         }))
     }
 
@@ -113,7 +112,7 @@ impl GameService for Handlers {
         let id = from_proto::game_id(&request.game_id)?;
         let wish = Wish::Declare { winner: from_proto::winner(request.winner)? };
         Ok(Response::new(EndGameResponse {
-            game: self.command(id, wish, request.expected_version).await?,
+            game: command(&self.service, id, wish, request.expected_version).await?,
         }))
     }
 
@@ -140,33 +139,33 @@ impl GameService for Handlers {
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
-        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, 1000)?.into();
-        let (notices, has_more) =
-            self.service.events(id, after.unwrap_or_default(), limit, None).await?;
-        let events = notices.into_iter().map(to_proto::event).collect();
+        let EventPage { events, has_more } =
+            service.events(id, after.unwrap_or_default(), limit).await?;
+        let events = events.into_iter().map(to_proto::event).collect();
         Ok(Response::new(ListEventsResponse { events, has_more }))
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
         let (end, is_by_token) =
             (self.end_of(&request), request.extensions().get::<Grant>().is_some());
-        let request = within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
-        let (snapshot, follower) = self.service.watch_game(id, after, is_by_token).await?;
+        let (snapshot, news) = service.watch_game(id, after, is_by_token).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
         let each = |news| {
             stream::iter(match news {
-                News::Game(snapshot) => vec![Ok(Update::Game(to_proto::game(&snapshot)))],
-                News::Events(notices, _) => {
+                GameNews::Game(snapshot) => vec![Ok(Update::Game(to_proto::game(&snapshot)))],
+                GameNews::Events(notices) => {
                     notices.into_iter().map(|it| Ok(Update::Event(to_proto::event(it)))).collect()
                 }
             })
         };
-        let events = pages(follower, end).map_ok(each).try_flatten();
+        let events = until(end, news).map_ok(each).try_flatten();
         let updates = stream::iter(first).chain(events);
         Ok(Response::new(
             updates.map_ok(|update| WatchGameResponse { update: Some(update) }).boxed(),
@@ -180,14 +179,13 @@ impl GameService for Handlers {
         let (end, request) = (self.end_of(&request), request.into_inner());
         let (after, filter) =
             (from_proto::feed_start(&request)?, from_proto::feed_filter(request)?);
-        let (start, follower) = self.service.watch_log(after, filter).await?;
-        let message = |news| {
-            let News::Events(notices, position) = news else { return ok(None) };
-            let events = notices.into_iter().map(to_proto::event).collect();
-            ok(Some(WatchEventsResponse { events, position: position.0 }))
+        let (position, news) = self.service.watch_log(after, filter).await?;
+        let first = Ok(LogNews { events: Vec::new(), position });
+        let message = |LogNews { events, position }| WatchEventsResponse {
+            events: events.into_iter().map(to_proto::event).collect(),
+            position: position.0,
         };
-        let pages = stream::iter([Ok(News::Events(Vec::new(), start))]).chain(pages(follower, end));
-        Ok(Response::new(pages.try_filter_map(message).boxed()))
+        Ok(Response::new(stream::iter([first]).chain(until(end, news)).map_ok(message).boxed()))
     }
 
     async fn suggest_move(
@@ -223,15 +221,21 @@ impl GameService for Handlers {
 }
 
 impl Handlers {
-    async fn command(
+    /// Opens a request that a token may make, if it is about the token's own game and seat.
+    /// Also returns the service as that caller may use it.
+    fn within_grant<T>(
         &self,
-        id: GameId,
-        wish: Wish,
-        expected_version: Option<i32>,
-    ) -> service::Result<Option<Game>> {
-        let snapshot =
-            self.service.command(id, from_proto::command(wish, expected_version)?).await?;
-        Ok(Some(to_proto::game(&snapshot)))
+        request: Request<T>,
+        subject: impl Fn(&T) -> (&String, Option<i32>),
+    ) -> service::Result<(Service, T)> {
+        let grant = request.extensions().get::<Grant>();
+        if let Some(grant) = grant {
+            let (game_id, seat) = subject(request.get_ref());
+            grant.covers(game_id, seat)?;
+        }
+        let is_seat = grant.is_some_and(Grant::is_seat);
+        let service = if is_seat { self.service.for_seat() } else { self.service.clone() };
+        Ok((service, request.into_inner()))
     }
 
     /// When a stream must end: at its deadline, or when its token expires.
@@ -249,31 +253,32 @@ impl Handlers {
     }
 }
 
-/// Reads only when the client takes more, so a stalled client holds one page.
-fn pages(follower: Follower, end: StreamEnd) -> Stream<News> {
-    let next = move |mut follower: Follower| async move {
-        let page = match end {
-            None => follower.next().await,
-            Some((time, status)) if time <= Instant::now() => return Err(status()),
-            Some((time, status)) => {
-                timeout_at(time, follower.next()).await.map_err(|_| status())?
-            }
-        };
-        Ok(page?.map(|page| (page, follower)))
-    };
-    stream::try_unfold(follower, next).boxed()
+/// Any command but a move.
+async fn command(
+    service: &Service,
+    id: GameId,
+    wish: Wish,
+    expected_version: Option<i32>,
+) -> service::Result<Option<Game>> {
+    let snapshot = service.command(id, from_proto::command(wish, expected_version)?).await?;
+    Ok(Some(to_proto::game(&snapshot)))
 }
 
-/// Opens a request that a token may make, if it is about the token's own game and seat.
-fn within_grant<T>(
-    request: Request<T>,
-    subject: impl Fn(&T) -> (&String, Option<i32>),
-) -> service::Result<T> {
-    if let Some(grant) = request.extensions().get::<Grant>() {
-        let (game_id, seat) = subject(request.get_ref());
-        grant.covers(game_id, seat)?;
-    }
-    Ok(request.into_inner())
+/// Reads only when the client takes more, so a stalled client holds one page.
+fn until<T: Send + 'static>(
+    end: StreamEnd,
+    news: impl futures_util::Stream<Item = service::Result<T>> + Send + 'static,
+) -> Stream<T> {
+    let news = news.map_err(Status::from).boxed();
+    let Some((time, status)) = end else { return news };
+    let next = move |mut news: Stream<T>| async move {
+        if time <= Instant::now() {
+            return Err(status());
+        }
+        let next = timeout_at(time, news.try_next()).await.map_err(|_| status())??;
+        Ok(next.map(|next| (next, news)))
+    };
+    stream::try_unfold(news, next).boxed()
 }
 
 /// The valid items of a batch, and for every item its refusal, if it has one already.

@@ -4,10 +4,11 @@ mod connections;
 mod listen;
 pub(crate) mod tls;
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 pub(crate) use connections::Limits;
+use futures_util::FutureExt;
 pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic_health::server::HealthReporter;
@@ -55,7 +56,7 @@ pub(crate) async fn serve(
         let probes = Connections::new(None, routes, Default::default(), None, limits);
         tasks.spawn(async move { match probes.accept_from(listener).await {} });
     }
-    let mut shutdown = std::pin::pin!(shutdown);
+    let mut shutdown = pin!(shutdown);
     // Each step of opening and upgrading is a transaction, so it can be left at any point.
     let store = tokio::select! {
         store = store::open(&database, store::Access::Write, &log_progress) => store,
@@ -91,7 +92,10 @@ pub(crate) async fn serve(
     );
     listen::raise_file_limit(limits.max_connections);
 
-    let (service, mut writer) = Service::start(store.clone(), options, Arc::new(SystemClock))?;
+    let (service, writer) = Service::new(store.clone(), options, Arc::new(SystemClock));
+    // Not spawned: tokio polls the main future between any few tasks, so the writer never waits
+    // behind a flood of calls. On one thread, a job also reaches it with no other thread to wake.
+    let mut writer = pin!(AssertUnwindSafe(writer).catch_unwind());
     started.get_or_init(|| service.clone());
     let health = HealthReporter::new();
     let router =
@@ -117,18 +121,21 @@ pub(crate) async fn serve(
         error = first_end(&mut writer, &mut tasks) => return Err(error),
     }
     service.drain();
-    if timeout(CONNECTIONS_GRACE, connections.close()).await.is_err() {
-        tracing::warn!("cutting off clients that did not finish");
-    }
-    service.stop();
     let finish = async {
+        if timeout(CONNECTIONS_GRACE, connections.close()).await.is_err() {
+            tracing::warn!("cutting off clients that did not finish");
+        }
+        service.stop();
+        tokio::time::sleep(WRITER_GRACE).await;
+    };
+    let close = async {
         let stopped = writer.await;
         store.close().await;
-        stopped
+        stopped.map_err(|_| stopped_early("the writer"))
     };
-    match timeout(WRITER_GRACE, finish).await {
-        Ok(stopped) => stopped?,
-        Err(_) => {
+    tokio::select! {
+        stopped = close => stopped?,
+        () = finish => {
             tracing::warn!("the database did not close in time; the next start replays the rest")
         }
     }
@@ -137,14 +144,15 @@ pub(crate) async fn serve(
 }
 
 /// These end before a shutdown only by a panic. To go on would be to referee without timeouts.
-pub(crate) async fn first_end(
-    writer: &mut service::WriterEnd,
-    tasks: &mut JoinSet<()>,
-) -> anyhow::Error {
+pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> anyhow::Error {
     let what = tokio::select! {
         _ = writer => "the writer",
         Some(_) = tasks.join_next() => "a background task",
     };
+    stopped_early(what)
+}
+
+fn stopped_early(what: &str) -> anyhow::Error {
     anyhow!("{what} stopped; every acknowledged write is in the database")
 }
 

@@ -1,106 +1,169 @@
-//! Changes games in memory, and collects what must be written for the changes to count.
+//! Changes games in memory, and collects the events that must be written for the changes to count.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
-use super::cache::{Entry, Open};
+use super::{
+    cache::{Cache, Entry},
+    error::{Error, Result},
+    job::Job,
+};
 use crate::{
-    engine::{Event, Moment, Outages, Rules, Time, Version},
+    engine::{Command, Decision, Event, Moment, Outages, Rules, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position, Record},
     store::{Changes, Extent, Found},
 };
 
+/// What one commit will make durable, and who waits for that.
 #[derive(Default)]
 pub(super) struct Batch {
     pub changes: Changes,
-    /// Counts from 1, in the order of commits.
-    pub number: u64,
+    /// Decided jobs whose answers rest on it.
+    pub jobs: Vec<Job>,
+    /// Tells it from the batches just before it.
+    pub number: u32,
     /// The last position given out.
     pub head: Position,
     pub now: Time,
     pub outages: Arc<Outages>,
     /// It creates a game under a time control.
     pub starts_clock: bool,
-    /// It must store when the service was last alive.
-    pub moves_alive: bool,
+    /// The row of `head` must be written with it.
+    pub saves_head: bool,
+    /// It carries a slice of a checkpoint.
+    pub has_slice: bool,
     /// Games in which a bot came on turn.
     pub bot_turns: Vec<GameId>,
+}
+
+/// How far the log has come, in events and in outages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Mark {
+    pub position: Position,
+    pub outages: usize,
+}
+
+/// What a job works with.
+pub(super) struct Desk<'a> {
+    pub cache: &'a mut Cache,
+    pub batch: &'a mut Batch,
+    /// The last event that the job has seen.
+    pub rests_on: Position,
+}
+
+impl Desk<'_> {
+    /// Gives `work` one game, and notes what its answer rests on.
+    pub fn with<T>(
+        &mut self,
+        id: &GameId,
+        work: impl FnOnce(&mut Entry, &mut Batch) -> Result<T>,
+    ) -> Result<T> {
+        self.cache.change(id, |entry| {
+            let reply = work(entry, self.batch);
+            self.rests_on = self.rests_on.max(entry.last());
+            reply.map_err(|error| error.about(id))
+        })
+    }
 }
 
 impl Batch {
     /// Takes this one, and leaves its successor in its place.
     pub fn seal(&mut self) -> Self {
-        let next = Self { number: self.number + 1, head: self.head, ..Self::default() };
-        std::mem::replace(self, next)
+        let number = self.number.wrapping_add(1);
+        let outages = self.outages.clone();
+        mem::replace(self, Self { number, head: self.head, outages, ..Self::default() })
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark::new(self.head, &self.outages)
     }
 
     pub fn moment(&self) -> Moment<'_> {
         Moment { now: self.now, outages: &self.outages }
     }
 
-    pub fn create(&mut self, id: &GameId, entry: &mut Entry, rules: Rules) {
-        let (chain, notice) = Chain::create(id.clone(), rules, self.next_position(), self.moment());
-        self.starts_clock |= chain.game().has_running_clock();
+    pub fn create(&mut self, entry: &mut Entry, rules: Rules) {
+        let position = self.next_position();
+        let (chain, notice) = Chain::create(entry.id().clone(), rules, position, self.moment());
         self.changes.notices.push(notice);
-        self.changes.save(&chain, Moment { now: self.now, outages: &self.outages }, Extent::Whole);
-        self.bot_turns.extend(chain.game().bot_on_turn().map(|_| id.clone()));
+        self.starts_clock |= chain.game().has_running_clock();
+        if chain.game().bot_on_turn().is_some() {
+            self.bot_turns.push(chain.id().clone());
+        }
         entry.found = Found::Game(chain);
-        entry.row.save_in(self.number);
+        entry.mark(Extent::Whole);
     }
 
-    pub fn record(&mut self, open: &mut Open, event: Event) {
-        let (was_bots_turn, is_over) =
-            (open.chain.game().bot_on_turn().is_some(), event.standing.is_over());
-        let notice = open.chain.append(event, self.next_position());
-        self.changes.notices.push(notice);
-        open.row.lags = true;
-
-        let is_bots_turn = open.chain.game().bot_on_turn().is_some();
-        if is_bots_turn {
-            self.bot_turns.push(open.chain.id().clone());
-        }
-        // Lists need the end at once, and a bot's turn must outlive a restart. The rest can wait.
-        if is_over || was_bots_turn || is_bots_turn {
-            self.save(open);
+    /// Returns the version that the command made, now or earlier.
+    pub fn carry_out(&mut self, entry: &mut Entry, command: Command) -> Result<Version> {
+        self.enforce_deadline(entry)?;
+        let game = entry.chain()?.game();
+        match game.decide(command, self.moment()) {
+            Ok(Decision::New(event)) => self.record(entry, event),
+            Ok(Decision::Repeat(version)) => Ok(version),
+            Err(refusal) => Err(Error::from(refusal).at(game)),
         }
     }
 
     /// A deadline holds from the moment it passes, whether or not the sweep has come by.
-    pub fn enforce_deadline(&mut self, open: &mut Open) {
-        if let Some(event) = open.chain.game().timeout(self.moment()) {
-            self.record(open, event);
+    pub fn enforce_deadline(&mut self, entry: &mut Entry) -> Result<()> {
+        if let Some(event) = entry.chain()?.game().timeout(self.moment()) {
+            self.record(entry, event)?;
         }
-    }
-
-    pub fn save(&mut self, open: &mut Open) {
-        self.changes.save(
-            open.chain,
-            Moment { now: self.now, outages: &self.outages },
-            Extent::Whole,
-        );
-        open.row.save_in(self.number);
+        Ok(())
     }
 
     /// Removes a game. For a damaged one, `remains` has its rows and its highest version.
-    pub fn delete(&mut self, id: &GameId, entry: &mut Entry, remains: (&[Position], Version)) {
-        let (key, (positions, version), time) = match &entry.found {
+    pub fn delete(&mut self, entry: &mut Entry, remains: (&[Position], Version)) {
+        let (mut positions, mut version) = remains;
+        let mut time = self.now;
+        match &entry.found {
             Found::Game(chain) => {
-                let game = chain.game();
-                (chain.key(), (chain.positions(), game.version()), self.now.max(game.update_time()))
+                positions = chain.positions();
+                version = chain.game().version();
+                time = time.max(chain.game().update_time());
             }
-            Found::Damaged(_, key, _) => (*key, remains, self.now),
+            Found::Damaged(..) => {}
             Found::Absent(_) | Found::Deleted(..) => return,
-        };
+        }
         self.changes.removed_events.extend(positions.iter().map(|position| position.0));
-        self.changes.removed_games.push(key.0);
+        self.changes.removed_games.push(entry.key().0);
+        let id = entry.id().clone();
         let position = self.next_position();
         let record = Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone()));
         self.changes.notices.push(Notice::bare(id.clone(), record));
-        entry.found = Found::Deleted(id.clone(), position);
-        entry.row.save_in(self.number);
+        entry.found = Found::Deleted(id, position);
+        entry.mark(Extent::Whole);
+    }
+
+    /// Returns the version that the event makes.
+    fn record(&mut self, entry: &mut Entry, event: Event) -> Result<Version> {
+        let chain = entry.chain()?;
+        let was_bots_turn = chain.game().bot_on_turn().is_some();
+        let notice = chain.append(event, self.next_position());
+        self.changes.notices.push(notice);
+        let is_bots_turn = chain.game().bot_on_turn().is_some();
+        if is_bots_turn {
+            self.bot_turns.push(chain.id().clone());
+        }
+        let version = chain.game().version();
+        // Lists need the end at once, and a bot's turn must outlive a restart. The rest can wait.
+        let is_urgent = chain.game().standing().is_over() || was_bots_turn || is_bots_turn;
+        entry.mark(if is_urgent { Extent::Whole } else { Extent::Progress });
+        Ok(version)
     }
 
     fn next_position(&mut self) -> Position {
         self.head = self.head.next();
         self.head
+    }
+}
+
+impl Mark {
+    pub fn new(position: Position, outages: &Outages) -> Self {
+        Self { position, outages: outages.0.len() }
+    }
+
+    pub fn covers(self, other: Self) -> bool {
+        self.position >= other.position && self.outages >= other.outages
     }
 }

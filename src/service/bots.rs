@@ -14,11 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Service,
-    commands::Play,
     error::{Cause, Error, Result},
     pool::MOST_TURNS,
-    queue::Sender,
-    reads::{Look, Snapshot},
+    reads::Snapshot,
 };
 use crate::{
     bot::{self, Budget, Suggestion},
@@ -53,7 +51,8 @@ impl Service {
         let mut offered = self.shared.bots.offered.lock().await;
         let mut poll = interval(POLL_INTERVAL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut turns, mut polls) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let mut turns = FuturesUnordered::new();
+        let mut polls = FuturesUnordered::new();
         // Games with a turn in hand, and whether a later turn was offered meanwhile.
         let mut in_hand: HashMap<GameId, bool> = HashMap::new();
         loop {
@@ -63,11 +62,12 @@ impl Service {
                     vec![id]
                 }
                 Some(id) = turns.next() => {
-                    Vec::from_iter(in_hand.remove(&id).filter(|&again| again).map(|_| id))
+                    let is_offered_again = in_hand.remove(&id) == Some(true);
+                    if is_offered_again { vec![id] } else { Vec::new() }
                 }
                 Some(overdue) = polls.next() => Result::unwrap_or_default(overdue),
                 _ = poll.tick(), if polls.is_empty() => {
-                    polls.push(self.pause(Duration::ZERO).then(|()| self.overdue_turns()));
+                    polls.push(self.until_healthy().then(|()| self.overdue_turns()));
                     continue;
                 }
             };
@@ -92,20 +92,17 @@ impl Service {
 
     /// The move names the version that it answers, so only one replica's can count.
     pub(crate) async fn play_turn(&self, id: &GameId) -> Result<()> {
-        let queue = &self.shared.queue;
-        let read = queue.run(Sender::Server, vec![(id.clone(), Look(Snapshot::of))]).await?.pop();
-        let Some(Snapshot { game, .. }) = read.transpose()? else { return Ok(()) };
+        let game = self.read(id.clone()).await?.game;
         let Some(level) = game.bot_on_turn() else { return Ok(()) };
-        let (player, version) = (game.next_player(), game.version());
+        let player = game.next_player();
+        let expected_version = Some(game.version());
         let thread = self.shared.bots.thread_for(level, time_slice(&game, self.now())).await;
         let (thread, think_time) = thread.ok_or(Cause::ShuttingDown)?;
         let cell = self.search(game, level, Instant::now() + think_time, thread, false).await?.cell;
-        let (row, col) = (cell.row.into(), cell.col.into());
-        let mark = Command {
-            wish: Wish::Move { row, col, player, by_server: true },
-            expected_version: Some(version),
-        };
-        queue.run(Sender::Server, vec![(id.clone(), Play(mark))]).await.map(drop)
+        let wish =
+            Wish::Move { row: cell.row.into(), col: cell.col.into(), player, by_server: true };
+        self.play(id.clone(), Command { wish, expected_version }).await?;
+        Ok(())
     }
 
     /// Stops early if this future is dropped, or the server drains.

@@ -1,28 +1,34 @@
 //! The games in memory. Only the writer sees them.
 
-use std::collections::VecDeque;
+use std::{
+    borrow::Borrow,
+    collections::VecDeque,
+    hash::{Hash, Hasher},
+};
 
 use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
 use super::error::{Cause, Result};
 use crate::{
-    engine::Moment,
     log::{Chain, Fact, GameId, Position, Record},
-    store::{Changes, Extent, Found},
+    store::{Extent, Found},
 };
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
 const SETTLED_KEPT: usize = 8192;
-/// The map's node and slot, and the allocator's rounding.
-const ENTRY_OVERHEAD_BYTES: usize = 112;
+/// The map's links and slot, and what the allocator adds to an id.
+const ENTRY_OVERHEAD_BYTES: usize = 64;
 /// Bounds one search for something to evict.
 const MOST_SKIPS: usize = 256;
 
 pub(super) struct Cache {
-    /// Oldest first. One that was used since it last came up for eviction goes round again.
-    entries: LinkedHashMap<GameId, Entry>,
+    /// A set, since an entry has its id. Oldest first, and one that was used since it last came up
+    /// for eviction goes round again.
+    entries: LinkedHashMap<Entry, ()>,
     settled: VecDeque<GameId>,
-    /// Games that began to lag since the last checkpoint began, with their keys.
+    /// Games whose whole rows must go with the next commit.
+    pub outdated: Vec<GameId>,
+    /// Games that have moved on since the last checkpoint began, with their keys.
     pub lagging: Vec<(Position, GameId)>,
     bytes: usize,
     budget_bytes: usize,
@@ -30,28 +36,31 @@ pub(super) struct Cache {
 
 pub(super) struct Entry {
     pub found: Found,
-    pub row: RowState,
+    /// What its rows lack. A load from them would fork the game, so until they have it, it stays.
+    pub unsaved: Option<Extent>,
+    /// The number of the last batch that saved it.
+    pub saved_in: u32,
     was_used: bool,
 }
 
-/// Until the store has the game's latest position, a load would fork it, so it must stay here.
+/// What the cache's lists and sums know of an entry.
 #[derive(Default)]
-pub(super) struct RowState {
-    pub lags: bool,
-    /// The number of the last batch that wrote the row.
-    saved_in: u64,
-}
-
-/// A game that is there and readable.
-pub(super) struct Open<'a> {
-    pub chain: &'a mut Chain,
-    pub row: &'a mut RowState,
+struct Listed {
+    bytes: usize,
+    is_settled: bool,
+    unsaved: Option<Extent>,
 }
 
 impl Cache {
     pub fn new(budget_bytes: usize) -> Self {
-        let (entries, settled) = Default::default();
-        Self { entries, settled, lagging: Vec::new(), bytes: 0, budget_bytes }
+        Self {
+            entries: LinkedHashMap::new(),
+            settled: VecDeque::new(),
+            outdated: Vec::new(),
+            lagging: Vec::new(),
+            bytes: 0,
+            budget_bytes,
+        }
     }
 
     pub fn clear(&mut self) {
@@ -66,106 +75,116 @@ impl Cache {
         self.bytes
     }
 
-    pub fn is_over_budget(&self) -> bool {
-        self.bytes > self.budget_bytes
-    }
-
     pub fn contains(&self, id: &GameId) -> bool {
         self.entries.contains_key(id)
     }
 
+    /// For the flusher, whose look is no use of the game.
+    pub fn peek(&mut self, id: &GameId) -> Option<&mut Entry> {
+        match self.entries.raw_entry_mut().from_key(id) {
+            RawEntryMut::Occupied(slot) => Some(slot.into_key()),
+            RawEntryMut::Vacant(_) => None,
+        }
+    }
+
     /// Runs `change` on an entry. An id that is not here is taken to be unused.
     pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut Entry) -> T) -> T {
-        let (entry, bytes, was_settled) = match self.entries.raw_entry_mut().from_key(id) {
+        let (before, entry) = match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => {
-                let entry = slot.into_mut();
+                let entry = slot.into_key();
                 entry.was_used = true;
-                let (bytes, was_settled) = (entry.bytes(), entry.is_settled());
-                (entry, bytes, was_settled)
+                (entry.listed(), entry)
             }
-            RawEntryMut::Vacant(slot) => {
-                let entry = Entry {
-                    found: Found::Absent(id.clone()),
-                    row: RowState::default(),
-                    was_used: false,
-                };
-                (slot.insert(id.clone(), entry).1, 0, false)
-            }
+            RawEntryMut::Vacant(slot) => (Listed::default(), slot.insert(Entry::absent(id), ()).0),
         };
-        let lagged = entry.row.lags;
         let result = change(entry);
-        self.bytes = self.bytes - bytes + entry.bytes();
-        if entry.row.lags && !lagged {
-            self.lagging.push((entry.key(), id.clone()));
+        let after = entry.listed();
+        self.bytes = self.bytes - before.bytes + after.bytes;
+        match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
+            Some(Extent::Whole) => self.outdated.push(entry.id().clone()),
+            Some(Extent::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
+            None => {}
         }
-        if entry.is_settled() && !was_settled {
-            self.settled.push_back(id.clone());
+        if after.is_settled && !before.is_settled {
+            self.settled.push_back(entry.id().clone());
         }
         result
     }
 
     /// Takes in what the store said.
-    pub fn admit(&mut self, id: &GameId, found: Found, lags: bool) {
-        if let Found::Damaged(_, _, damage) = &found {
+    pub fn admit(&mut self, found: Found, unsaved: Option<Extent>) {
+        if let Found::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
-        self.change(id, |entry| (entry.found, entry.row.lags) = (found, lags));
+        self.change(&found.id().clone(), |entry| {
+            entry.found = found;
+            entry.unsaved = unsaved;
+        });
     }
 
-    /// Adds to that batch's changes what the game's row lacks.
-    pub fn save_if_lagging(&mut self, id: &GameId, changes: &mut Changes, batch: u64) {
-        let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.row.lags) else { return };
-        match &entry.found {
-            Found::Game(chain) => {
-                changes.save(chain, Moment::at(chain.game().update_time()), Extent::Progress)
-            }
-            _ => changes.damaged.push(entry.key().0),
-        }
-        entry.row.save_in(batch);
+    /// Whether lagging games are on their way to leaving nothing that could be evicted.
+    pub fn is_clogged(&self) -> bool {
+        self.bytes > self.budget_bytes / 2 && self.lagging.len() > self.len() / 2
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.settled.len() > SETTLED_KEPT || self.is_over_budget()
+        self.settled.len() > SETTLED_KEPT || self.bytes > self.budget_bytes
     }
 
-    /// Keeps the games that are `needed`, and those whose rows are newer than the `durable` batch.
-    pub fn evict(&mut self, durable: u64, needed: impl Fn(&GameId) -> bool) {
-        let is_free =
-            |id: &GameId, row: &RowState| !row.lags && row.saved_in <= durable && !needed(id);
+    /// Evicts down to the limits, but no game that is unsaved, or that `must_stay`.
+    pub fn evict(&mut self, must_stay: impl Fn(&Entry) -> bool) {
+        let is_free = |entry: &Entry| entry.unsaved.is_none() && !must_stay(entry);
         for _ in SETTLED_KEPT..self.settled.len() {
             let Some(id) = self.settled.pop_front() else { break };
-            match self.entries.get(&id).filter(|entry| entry.is_settled()) {
-                Some(entry) if is_free(&id, &entry.row) => self.remove(&id),
+            match self.peek(&id).filter(|entry| entry.is_settled()) {
+                Some(entry) if is_free(entry) => self.remove(&id),
                 Some(_) => self.settled.push_back(id),
                 None => {}
             }
         }
         let mut skips = 0;
-        while self.is_over_budget() && skips < MOST_SKIPS.min(self.len()) {
-            let Some((id, entry)) = self.entries.iter_mut().next() else { break };
-            let (id, was_used) = (id.clone(), std::mem::take(&mut entry.was_used));
-            if !was_used && is_free(&id, &entry.row) {
+        while self.bytes > self.budget_bytes && skips < MOST_SKIPS.min(self.len()) {
+            let Some(id) = self.entries.front().map(|(entry, ())| entry.id().clone()) else {
+                break;
+            };
+            let Some(entry) = self.peek(&id) else { break };
+            if entry.was_used {
+                entry.was_used = false;
+            } else if is_free(entry) {
                 self.remove(&id);
+                continue;
             } else {
-                skips += usize::from(!was_used);
-                self.entries.to_back(&id);
+                skips += 1;
             }
+            self.entries.to_back(&id);
         }
     }
 
     fn remove(&mut self, id: &GameId) {
-        self.bytes -= self.entries.remove(id).map_or(0, |entry| entry.bytes());
+        if let Some((entry, ())) = self.entries.remove_entry(id) {
+            self.bytes -= entry.bytes();
+        }
     }
 }
 
 impl Entry {
-    pub fn open(&mut self, id: &GameId) -> Result<Open<'_>> {
+    pub fn id(&self) -> &GameId {
+        self.found.id()
+    }
+
+    /// The game, if it is there and readable.
+    pub fn chain(&mut self) -> Result<&mut Chain> {
         match &mut self.found {
-            Found::Game(chain) => Ok(Open { chain, row: &mut self.row }),
-            Found::Absent(_) => Err(Cause::NotFound(id.clone()).into()),
-            Found::Deleted(..) => Err(Cause::Deleted(id.clone()).into()),
+            Found::Game(chain) => Ok(chain),
+            Found::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
+            Found::Deleted(id, _) => Err(Cause::Deleted(id.clone()).into()),
             Found::Damaged(_, _, damage) => Err((*damage).into()),
         }
+    }
+
+    /// Leaves it to the flusher to save at least this much of the game's rows.
+    pub fn mark(&mut self, extent: Extent) {
+        self.unsaved = self.unsaved.max(Some(extent));
     }
 
     /// The last event that an answer about this id rests on.
@@ -181,20 +200,28 @@ impl Entry {
     pub fn follow(&mut self, record: &Record) {
         let followed = match (&mut self.found, &record.fact) {
             (_, Fact::Deleted(id)) => {
-                return self.found = Found::Deleted(id.clone(), record.position);
+                self.found = Found::Deleted(id.clone(), record.position);
+                Ok(())
             }
-            (Found::Absent(_), _) => {
-                Chain::start(record).map(|chain| self.found = Found::Game(chain))
-            }
+            (Found::Absent(_), _) => Chain::start(record).map(|it| self.found = Found::Game(it)),
             (Found::Game(chain), _) if record.position > chain.last() => chain.follow(record),
             _ => Ok(()),
         };
         if let Err(damage) = followed {
-            self.found = Found::Damaged(self.found.id().clone(), record.game, damage);
+            self.found = Found::Damaged(self.id().clone(), record.game, damage);
         }
     }
 
-    fn key(&self) -> Position {
+    pub fn bytes(&self) -> usize {
+        let game = if let Found::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
+        size_of::<Self>() + ENTRY_OVERHEAD_BYTES + game
+    }
+
+    fn absent(id: &GameId) -> Self {
+        Self { found: Found::Absent(id.clone()), unsaved: None, saved_in: 0, was_used: false }
+    }
+
+    pub fn key(&self) -> Position {
         match &self.found {
             Found::Game(chain) => chain.key(),
             Found::Damaged(_, key, _) => *key,
@@ -206,14 +233,28 @@ impl Entry {
         !matches!(&self.found, Found::Game(chain) if !chain.game().standing().is_over())
     }
 
-    fn bytes(&self) -> usize {
-        let game = if let Found::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
-        size_of::<Self>() + ENTRY_OVERHEAD_BYTES + game
+    fn listed(&self) -> Listed {
+        Listed { bytes: self.bytes(), is_settled: self.is_settled(), unsaved: self.unsaved }
     }
 }
 
-impl RowState {
-    pub fn save_in(&mut self, batch: u64) {
-        *self = Self { lags: false, saved_in: batch };
+// To the map, an entry is its id, which no change alters.
+impl Borrow<GameId> for Entry {
+    fn borrow(&self) -> &GameId {
+        self.id()
     }
 }
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.id().hash(hasher);
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Eq for Entry {}

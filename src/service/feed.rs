@@ -5,8 +5,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use tokio::sync::broadcast;
+use tokio::sync::{Semaphore, SemaphorePermit, broadcast};
 
+use super::queue::Class;
 use crate::log::{GameId, Notice};
 
 /// Together these bound the feed of all games to about 32 MiB, however many read it.
@@ -23,14 +24,21 @@ pub(super) enum Update {
 
 pub(super) struct Feed {
     all: broadcast::Sender<Update>,
-    games: Mutex<HashMap<GameId, broadcast::Sender<Update>>>,
+    games: Mutex<HashMap<GameId, Arc<Audience>>>,
 }
 
 pub(super) struct Subscription {
     feed: Arc<Feed>,
-    game: Option<GameId>,
-    /// Only `None` while it is dropped.
-    updates: Option<broadcast::Receiver<Update>>,
+    game: Option<(GameId, Arc<Audience>)>,
+    updates: broadcast::Receiver<Update>,
+}
+
+/// The watchers of one game.
+struct Audience {
+    updates: broadcast::Sender<Update>,
+    /// The turns at the store of those who are behind. Onlookers cannot hold up the players.
+    seats: Semaphore,
+    onlookers: Semaphore,
 }
 
 impl Feed {
@@ -40,14 +48,12 @@ impl Feed {
 
     /// Subscribe first and read the store second, so that no event falls between the two.
     pub fn subscribe(self: &Arc<Self>, game: Option<GameId>) -> Subscription {
-        let updates = match game.clone() {
-            None => self.all.subscribe(),
-            Some(id) => {
-                let channel = || broadcast::Sender::new(GAME_EVENTS_KEPT);
-                self.games().entry(id).or_insert_with(channel).subscribe()
-            }
+        let Some(id) = game else {
+            return Subscription { feed: self.clone(), game: None, updates: self.all.subscribe() };
         };
-        Subscription { feed: self.clone(), game, updates: Some(updates) }
+        let audience = self.games().entry(id.clone()).or_insert_with(Audience::new).clone();
+        let updates = audience.updates.subscribe();
+        Subscription { feed: self.clone(), game: Some((id, audience)), updates }
     }
 
     /// A send fails only when nobody listens, so failures are ignored.
@@ -55,8 +61,8 @@ impl Feed {
         let games = self.games();
         if !games.is_empty() {
             for notice in &notices {
-                if let Some(watchers) = games.get(&notice.game_id) {
-                    let _ = watchers.send(Update::Events(Arc::new([notice.clone()])));
+                if let Some(audience) = games.get(&notice.game_id) {
+                    let _ = audience.updates.send(Update::Events(Arc::new([notice.clone()])));
                 }
             }
         }
@@ -69,35 +75,49 @@ impl Feed {
     }
 
     pub fn watchers_of(&self, game: &GameId) -> usize {
-        self.games().get(game).map_or(0, broadcast::Sender::receiver_count)
+        self.games().get(game).map_or(0, |audience| audience.updates.receiver_count())
     }
 
     pub fn reread(&self) {
-        for watchers in self.games().values().chain([&self.all]) {
-            let _ = watchers.send(Update::Reread);
+        let _ = self.all.send(Update::Reread);
+        for audience in self.games().values() {
+            let _ = audience.updates.send(Update::Reread);
         }
     }
 
-    fn games(&self) -> MutexGuard<'_, HashMap<GameId, broadcast::Sender<Update>>> {
+    fn games(&self) -> MutexGuard<'_, HashMap<GameId, Arc<Audience>>> {
         self.games.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Audience {
+    fn new() -> Arc<Self> {
+        let updates = broadcast::Sender::new(GAME_EVENTS_KEPT);
+        Arc::new(Self { updates, seats: Semaphore::new(1), onlookers: Semaphore::new(1) })
     }
 }
 
 impl Subscription {
     pub async fn next(&mut self) -> Update {
-        let Some(updates) = &mut self.updates else { return Update::Reread };
-        updates.recv().await.unwrap_or(Update::Reread)
+        self.updates.recv().await.unwrap_or(Update::Reread)
+    }
+
+    /// Waits until no other watcher of its game and kind reads the store.
+    pub async fn turn_to_read(&self, class: Class) -> Option<SemaphorePermit<'_>> {
+        let (_, audience) = self.game.as_ref()?;
+        let turns = if class == Class::Player { &audience.seats } else { &audience.onlookers };
+        turns.acquire().await.ok()
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let Some(id) = &self.game else { return };
+        let Some((id, audience)) = self.game.take() else { return };
         // Leaving under the lock makes exactly one watcher the last.
         let mut games = self.feed.games();
-        self.updates = None;
-        if games.get(id).is_some_and(|watchers| watchers.receiver_count() == 0) {
-            games.remove(id);
+        drop(audience);
+        if games.get(&id).is_some_and(|audience| Arc::strong_count(audience) == 1) {
+            games.remove(&id);
         }
     }
 }

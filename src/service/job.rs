@@ -1,110 +1,87 @@
-//! What callers ask of the writer. An operation's type says what its reply is.
+//! What a caller asks of the writer.
 
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use smallvec::SmallVec;
+use tokio::sync::oneshot;
 
 use super::{
-    batch::Batch,
-    cache::{Cache, Entry},
+    batch::Desk,
     error::{Error, Result},
+    queue::Room,
 };
-use crate::log::{GameId, Position};
+use crate::{log::GameId, store::Access};
 
-/// Something to do to one game in memory.
-pub(super) trait Op: Send + 'static {
-    type Reply: Send + 'static;
-    /// Whether it may change anything.
-    const WRITES: bool;
+pub(super) type Games = SmallVec<[GameId; 1]>;
 
-    fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Self::Reply>;
-
-    /// About how many events it may append.
-    fn weight(&self) -> usize {
-        1
-    }
-
-    fn if_cold(&self) -> Cold<Self::Reply> {
-        Cold::Load
-    }
+pub(super) struct Job {
+    /// Its class and its weight.
+    pub room: Room,
+    /// Whether it may change anything. One that only reads can be run again.
+    pub access: Access,
+    /// These are in memory when it runs.
+    pub games: Games,
+    work: Box<dyn Work>,
 }
 
-/// What an operation does about a game that is not in memory.
-pub(super) enum Cold<Reply> {
-    Load,
-    /// The server made the id, so the store need not be asked about it.
-    Unused,
-    Answer(Reply),
-}
-
-pub(super) type Replies<O> = Vec<Result<<O as Op>::Reply>>;
-
-/// Operations that run together and in order. Each succeeds or fails alone.
-pub(super) struct Ops<O: Op> {
-    pub ops: Vec<(GameId, O)>,
-    pub replies: Replies<O>,
-    pub caller: oneshot::Sender<Result<Replies<O>>>,
-    pub _room: OwnedSemaphorePermit,
-    /// Held by a caller's batch.
-    pub share: Option<OwnedSemaphorePermit>,
-}
-
-/// `Ops` of any type, as the writer sees them.
-pub(super) trait AnyOps: Send {
-    fn weight(&self) -> usize;
-    fn writes(&self) -> bool;
-    fn is_bulk(&self) -> bool;
+/// A `Call` of any type.
+trait Work: Send {
+    fn run(&mut self, desk: &mut Desk);
     fn is_abandoned(&self) -> bool;
-    /// Visits the games that must be in memory before it can run.
-    fn needs<'a>(&'a self, visit: &mut dyn FnMut(&'a GameId));
-    /// Runs it and keeps the replies. Returns the last event that they rest on.
-    fn decide(&mut self, cache: &mut Cache, batch: &mut Batch) -> Position;
-    /// Sends the replies, or the error in their place.
     fn answer(self: Box<Self>, error: Option<Error>);
 }
 
-pub(super) type Job = Box<dyn AnyOps>;
+struct Call<F, T> {
+    run: F,
+    /// Kept until what it rests on is durable.
+    reply: Option<Result<T>>,
+    caller: oneshot::Sender<Result<T>>,
+}
 
-impl<O: Op> AnyOps for Ops<O> {
-    fn weight(&self) -> usize {
-        weight(&self.ops)
+impl Job {
+    /// Also returns where the answer will come.
+    pub fn new<T: Send + 'static>(
+        room: Room,
+        access: Access,
+        games: Games,
+        run: impl FnMut(&mut Desk) -> Result<T> + Send + 'static,
+    ) -> (Self, oneshot::Receiver<Result<T>>) {
+        let (caller, answer) = oneshot::channel();
+        (Self { room, access, games, work: Box::new(Call { run, reply: None, caller }) }, answer)
     }
 
-    fn writes(&self) -> bool {
-        O::WRITES
+    pub fn run(&mut self, desk: &mut Desk) {
+        self.work.run(desk);
     }
 
-    fn is_bulk(&self) -> bool {
-        self.share.is_some()
+    pub fn is_abandoned(&self) -> bool {
+        self.work.is_abandoned()
+    }
+
+    /// Sends what came of running it.
+    pub fn answer(self) {
+        // The room is free before the caller can send again.
+        drop(self.room);
+        self.work.answer(None);
+    }
+
+    pub fn refuse(self, error: impl Into<Error>) {
+        drop(self.room);
+        self.work.answer(Some(error.into()));
+    }
+}
+
+impl<F: FnMut(&mut Desk) -> Result<T> + Send, T: Send> Work for Call<F, T> {
+    fn run(&mut self, desk: &mut Desk) {
+        self.reply = Some((self.run)(desk));
     }
 
     fn is_abandoned(&self) -> bool {
         self.caller.is_closed()
     }
 
-    fn needs<'a>(&'a self, visit: &mut dyn FnMut(&'a GameId)) {
-        let stored = self.ops.iter().filter(|(_, op)| matches!(op.if_cold(), Cold::Load));
-        stored.for_each(|(id, _)| visit(id));
-    }
-
-    fn decide(&mut self, cache: &mut Cache, batch: &mut Batch) -> Position {
-        let mut rests_on = Position::default();
-        let run = |(id, op): &(GameId, O)| match op.if_cold() {
-            Cold::Answer(reply) if !cache.contains(id) => Ok(reply),
-            _ => cache.change(id, |entry| {
-                let reply = op.run(id, entry, batch);
-                rests_on = rests_on.max(entry.last());
-                reply.map_err(|error| error.about(id))
-            }),
-        };
-        self.replies = self.ops.iter().map(run).collect();
-        rests_on
-    }
-
     fn answer(self: Box<Self>, error: Option<Error>) {
-        // The caller may have left, which changes nothing.
-        let _ = self.caller.send(error.map_or(Ok(self.replies), Err));
+        if let Some(reply) = error.map(Err).or(self.reply) {
+            // The caller may have left, which changes nothing.
+            let _ = self.caller.send(reply);
+        }
     }
-}
-
-pub(super) fn weight<O: Op>(ops: &[(GameId, O)]) -> usize {
-    ops.iter().map(|(_, op)| op.weight()).sum()
 }

@@ -1,42 +1,46 @@
 //! Referees games on top of the store. Knows nothing of gRPC or HTTP.
 //!
-//! Callers only queue work and wait. Once the writer has taken a job, it finishes it even if the
+//! Callers only queue work and wait. Once the writer has run a job, it finishes it even if the
 //! caller has left, so a cancelled call cannot leave memory and log apart.
 
 mod batch;
 mod bots;
+mod bulletin;
 mod cache;
-mod checkpoint;
 mod clock;
 mod commands;
 mod error;
 mod feed;
-mod follow;
+mod flush;
 mod job;
-mod jobs;
-mod memory;
+mod loader;
 mod pool;
 mod queue;
 mod reads;
-mod shared;
+mod replicas;
 mod sweeps;
 mod uptime;
+mod watch;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
 
+pub(crate) use bulletin::Health;
 pub(crate) use clock::{Clock, SystemClock};
 pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
-pub(crate) use follow::{FeedFilter, Follower, News};
-pub(crate) use reads::Snapshot;
-pub(crate) use shared::{Health, Options};
-use tokio::{
-    runtime::Handle,
-    sync::{oneshot, watch},
-};
+pub(crate) use reads::{EventPage, Snapshot};
+use tokio::sync::{Notify, Semaphore, watch::Receiver};
+use tokio_util::sync::CancellationToken;
+pub(crate) use watch::{FeedFilter, GameNews, LogNews};
 
-use self::{queue::Message, shared::Shared, writer::Writer};
+use self::{
+    bulletin::Bulletin,
+    clock::SharedClock,
+    pool::Pool,
+    queue::{Class, Queue},
+    writer::Event,
+};
 use crate::{
     engine::Time,
     metrics::{self, Metrics},
@@ -45,47 +49,88 @@ use crate::{
 
 /// How long an overloaded server asks callers to wait.
 pub(crate) const RETRY_DELAY: Duration = Duration::from_millis(100);
+/// Lists and histories under way, or waiting for a connection.
+const MOST_STORE_READS: usize = 1024;
+
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub cache_bytes: usize,
+    /// Counted in commands, so a batch takes as much room as its items.
+    pub max_queue: usize,
+    pub max_watchers: usize,
+    pub abort_idle: Option<Duration>,
+    pub retention: Option<Duration>,
+    pub search_threads: usize,
+}
 
 #[derive(Clone)]
 pub(crate) struct Service {
     shared: Arc<Shared>,
+    /// Whose share of the queue this handle's jobs take.
+    class: Class,
 }
 
-/// Resolves when the writer has ended: after `stop`, or with an error if it panicked.
-pub(crate) type WriterEnd = oneshot::Receiver<()>;
+/// What callers, chores and the writer's driver have in common.
+struct Shared {
+    options: Options,
+    store: Arc<dyn Store>,
+    clock: SharedClock,
+    queue: Queue,
+    bulletin: Arc<Bulletin>,
+    watchers: Arc<Semaphore>,
+    store_reads: Semaphore,
+    /// Streams that catch up on their games wait here, which leaves calls a connection.
+    stream_reads: Semaphore,
+    bots: Pool,
+    /// Says that another replica may have appended.
+    appended: Notify,
+    draining: CancellationToken,
+}
 
 impl Service {
-    /// Starts the writer on a thread of its own. It recovers from the log and then serves.
-    pub fn start(
+    /// Also returns the writer, which recovers from the log and then serves until `stop`.
+    pub fn new(
         store: Arc<dyn Store>,
         options: Options,
         clock: Arc<dyn Clock>,
-    ) -> std::io::Result<(Self, WriterEnd)> {
-        let (shared, post) = Shared::new(store, options, clock);
-        let (shared, runtime, (ended, end)) =
-            (Arc::new(shared), Handle::current(), oneshot::channel());
-        let for_writer = shared.clone();
-        std::thread::Builder::new().name("writer".into()).spawn(move || {
-            runtime.block_on(async { Writer::new(for_writer, post).run().await });
-            let _ = ended.send(());
-        })?;
-        Ok((Self { shared }, end))
+    ) -> (Self, impl Future<Output = ()> + Send + 'static) {
+        let (queue, inbox) = Queue::new(options.max_queue, store.is_shared());
+        let (bulletin, bot_turns) = Bulletin::new();
+        let shared = Arc::new(Shared {
+            store,
+            clock: SharedClock::new(clock),
+            queue,
+            bulletin: Arc::new(bulletin),
+            watchers: Arc::new(Semaphore::new(options.max_watchers)),
+            store_reads: Semaphore::new(MOST_STORE_READS),
+            stream_reads: Semaphore::new(1),
+            bots: Pool::new(options.search_threads, bot_turns),
+            appended: Notify::new(),
+            draining: CancellationToken::new(),
+            options,
+        });
+        (Self { shared: shared.clone(), class: Class::Caller }, writer::drive(shared, inbox))
     }
 
-    /// Does what no caller asks for, until `drain`: sweeps, bots, and following replicas.
-    pub async fn run_chores(self) {
-        let shared = &self.shared;
-        let wake = || shared.queue.wake.notify_one();
+    /// For the calls of a seat's token, which have the same room as moves.
+    pub fn for_seat(&self) -> Self {
+        Self { shared: self.shared.clone(), class: Class::Player }
+    }
+
+    /// Does what no caller asks for, until `drain`: sweeps, bots, and listening for replicas.
+    pub async fn run_chores(mut self) {
+        self.class = Class::Chore;
+        let wake = || self.shared.appended.notify_one();
         let chores = async {
-            let listen = shared.store.listen(&wake);
+            let listen = self.shared.store.listen(&wake);
             tokio::join!(self.keep_sweeping(), self.keep_playing_bots(), self.warm_up(), listen)
         };
-        shared.draining.run_until_cancelled(chores).await;
+        self.shared.draining.run_until_cancelled(chores).await;
     }
 
     /// Fails health checks, and serves on.
     pub fn announce_drain(&self) {
-        self.shared.set_health(Health::Draining);
+        self.shared.bulletin.set_health(Health::Draining);
     }
 
     pub async fn until_drained(&self, work: impl Future<Output = ()>) {
@@ -96,29 +141,31 @@ impl Service {
     pub fn drain(&self) {
         self.announce_drain();
         self.shared.queue.close();
+        self.shared.queue.tell(Event::Drain);
         self.shared.draining.cancel();
     }
 
     /// Lets the writer finish what it has, save a checkpoint and end.
     pub fn stop(&self) {
         self.drain();
-        self.shared.queue.send(Message::Stop);
+        self.shared.queue.tell(Event::Stop);
     }
 
-    pub fn health(&self) -> watch::Receiver<Health> {
-        self.shared.health.subscribe()
+    pub fn health(&self) -> Receiver<Health> {
+        self.shared.bulletin.health()
     }
 
     pub fn now(&self) -> Time {
-        self.shared.now()
+        self.shared.clock.now()
     }
 
     pub fn metrics(&self) -> &Metrics {
-        &self.shared.metrics
+        &self.shared.bulletin.metrics
     }
 
     pub fn render_metrics(&self) -> String {
-        let Shared { metrics, options, queue, watchers, .. } = &*self.shared;
+        let Shared { options, queue, watchers, .. } = &*self.shared;
+        let metrics = self.metrics();
         metrics::set(&metrics.queue_depth, queue.depth());
         metrics::set(&metrics.watchers, options.max_watchers - watchers.available_permits());
         metrics.render()

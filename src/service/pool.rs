@@ -30,22 +30,20 @@ pub(super) struct Pool {
     /// For moves with no search, which take microseconds on a usual board.
     glances: Arc<Semaphore>,
     waiting: AtomicU32,
-    offers: mpsc::Sender<GameId>,
+    /// Games in which a bot has come on turn.
     pub offered: Mutex<mpsc::Receiver<GameId>>,
 }
 
 impl Pool {
-    pub fn new(threads: usize) -> Self {
-        let (offers, offered) = mpsc::channel(MOST_TURNS);
-        let [seats, suggestions, glances] =
-            [threads, threads, GLANCE_THREADS].map(|count| Arc::new(Semaphore::new(count)));
-        let (threads, waiting) = (threads as u32, AtomicU32::new(0));
-        Self { threads, seats, suggestions, glances, waiting, offers, offered: Mutex::new(offered) }
-    }
-
-    /// A bot came on turn. If there is no room to say so, the poll finds the game.
-    pub fn offer(&self, id: GameId) {
-        let _ = self.offers.try_send(id);
+    pub fn new(threads: usize, offered: mpsc::Receiver<GameId>) -> Self {
+        Self {
+            threads: threads as u32,
+            seats: Arc::new(Semaphore::new(threads)),
+            suggestions: Arc::new(Semaphore::new(threads)),
+            glances: Arc::new(Semaphore::new(GLANCE_THREADS)),
+            waiting: AtomicU32::new(0),
+            offered: Mutex::new(offered),
+        }
     }
 
     /// A thread for a bot that may take `slice` in all, and how long it may think. The longer the

@@ -1,140 +1,217 @@
-//! The bounded way to the writer.
+//! Says which jobs get in, and which go next.
+//!
+//! Every job has a class, and each class has a share of the queue, of every turn of the writer and
+//! of every load. No class has priority, and within one the oldest job goes first. So a flood can
+//! slow its own class, but starves nobody.
 
-use std::sync::Arc;
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
-    error::{Cause, Error, Result},
-    job::{Job, Op, Ops, Replies, weight},
+    batch::Desk,
+    error::{Cause, Result},
+    job::{Games, Job},
+    writer::Event,
 };
-use crate::log::GameId;
+use crate::store::Access;
 
-const REPLIES_AT_ONCE: usize = 32;
+pub(super) const CLASSES: usize = 4;
+/// The games that one load may fetch for each class.
+pub(super) const LOAD_SHARE: usize = 1024;
 
-pub(super) enum Message {
-    Job(Job),
-    Stop,
-}
-
-/// The writer's ends of the courier's channels.
-pub(super) struct Post {
-    pub arrivals: mpsc::UnboundedReceiver<Vec<Message>>,
-    /// Decided jobs, whose replies may go out.
-    pub answers: mpsc::UnboundedSender<Vec<Job>>,
-}
-
-pub(super) struct Queue {
-    /// Bounded by `room`, whose permits the jobs hold.
-    courier: mpsc::UnboundedSender<Message>,
-    room: Arc<Semaphore>,
-    size: u32,
-    /// Batches also take from this, so that single calls and reads always have room left.
-    bulk_room: Arc<Semaphore>,
-    /// Says that another replica may have appended.
-    pub wake: Notify,
-}
-
-/// Who sends a job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sender {
-    /// Is refused at once when the queue is full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    /// A single move, and any call with a seat's token.
+    Player,
+    /// Every other single call.
     Caller,
-    /// The same, but has only a share of the queue, and lets the others' writes go first.
     Batch,
-    /// A part of a batch that has begun, and so waits for room.
-    RestOfBatch,
-    /// Waits for room, and so goes before callers who come later.
-    Server,
+    /// The server's own work, which its loops keep bounded. It is never refused.
+    Chore,
+}
+
+/// The callers' end.
+pub(super) struct Queue {
+    ledger: Arc<Mutex<Ledger>>,
+    /// Both channels are bounded by the room that each job holds.
+    events: UnboundedSender<Event>,
+    /// Where other replicas append, a read goes by way of a look at the log.
+    reads: Option<UnboundedSender<Job>>,
+}
+
+/// The other end.
+pub(super) struct Inbox {
+    pub events: UnboundedReceiver<Event>,
+    pub reads: UnboundedReceiver<Job>,
+}
+
+/// A job's place in the queue, from its admission until its answer. Clones share one place.
+#[derive(Clone)]
+pub(super) struct Room(Arc<Place>);
+
+/// The jobs whose games are in memory, and that wait to be run.
+pub(super) struct Lines {
+    reads: VecDeque<Job>,
+    writes: [Line; CLASSES],
+    /// A line gives a turn no more jobs once they weigh this much, which bounds a commit's time.
+    share: usize,
+}
+
+struct Ledger {
+    size: usize,
+    /// The weight that each class has in the queue.
+    held: [usize; CLASSES],
+    is_closed: bool,
+}
+
+struct Place {
+    ledger: Arc<Mutex<Ledger>>,
+    class: Class,
+    weight: usize,
+}
+
+#[derive(Default)]
+struct Line {
+    jobs: VecDeque<Job>,
+    /// The weight that it has given to this turn.
+    given: usize,
 }
 
 impl Queue {
-    pub fn new(size: u32) -> (Self, Post) {
-        let (courier, sent) = mpsc::unbounded_channel();
-        let ((writer, arrivals), (answers, decided)) =
-            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        tokio::spawn(carry_jobs(sent, writer));
-        tokio::spawn(carry_answers(decided));
-        let [room, bulk_room] =
-            [size, bulk_share(size)].map(|size| Arc::new(Semaphore::new(size as usize)));
-        (Self { courier, room, size, bulk_room, wake: Notify::new() }, Post { arrivals, answers })
+    pub fn new(size: usize, is_shared: bool) -> (Self, Inbox) {
+        let ledger = Arc::new(Mutex::new(Ledger { size, held: [0; CLASSES], is_closed: false }));
+        let (events, event_inbox) = unbounded_channel();
+        let (reads, read_inbox) = unbounded_channel();
+        let queue = Self { ledger, events, reads: is_shared.then_some(reads) };
+        (queue, Inbox { events: event_inbox, reads: read_inbox })
+    }
+
+    /// Takes room for a job of about `weight` commands, or refuses at once.
+    pub fn admit(&self, class: Class, weight: usize) -> Result<Room> {
+        let weight = weight.max(1);
+        let mut ledger = lock(&self.ledger);
+        if ledger.is_closed {
+            return Err(Cause::ShuttingDown.into());
+        }
+        if !ledger.has_room(class, weight) {
+            return Err(Cause::Overloaded("the server's queue is full").into());
+        }
+        ledger.held[class as usize] += weight;
+        Ok(Room(Arc::new(Place { ledger: self.ledger.clone(), class, weight })))
+    }
+
+    /// Has the writer run `work` with these games in memory. The answer comes once it is durable.
+    pub fn run<T: Send + 'static, F: FnMut(&mut Desk) -> Result<T> + Send + 'static>(
+        &self,
+        room: Room,
+        access: Access,
+        games: Games,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let (job, answer) = Job::new(room, access, games, work);
+        match &self.reads {
+            Some(reads) if access == Access::Read => drop(reads.send(job)),
+            _ => self.tell(Event::Job(job)),
+        }
+        // Once the writer has ended, jobs are dropped.
+        async { answer.await.map_err(|_| Cause::ShuttingDown)? }
+    }
+
+    pub fn tell(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+
+    /// Refuses new jobs. Those already admitted still finish.
+    pub fn close(&self) {
+        lock(&self.ledger).is_closed = true;
     }
 
     pub fn depth(&self) -> usize {
-        self.size as usize - self.room.available_permits()
-    }
-
-    /// Refuses new jobs. Those already queued still finish.
-    pub fn close(&self) {
-        self.room.close();
-    }
-
-    /// Once the writer has ended, a job is dropped, and its caller learns of that.
-    pub fn send(&self, message: Message) {
-        let _ = self.courier.send(message);
-    }
-
-    pub async fn run_one<O: Op>(&self, id: GameId, op: O) -> Result<O::Reply> {
-        self.run(Sender::Caller, vec![(id, op)])
-            .await?
-            .pop()
-            .ok_or(Cause::Bug("an operation got no reply"))?
-    }
-
-    pub async fn run<O: Op>(&self, sender: Sender, ops: Vec<(GameId, O)>) -> Result<Replies<O>> {
-        let (is_bulk, waits) = (
-            matches!(sender, Sender::Batch | Sender::RestOfBatch),
-            matches!(sender, Sender::Server | Sender::RestOfBatch),
-        );
-        // A job that is larger than its share goes in when that is free.
-        let count = u32::try_from(weight(&ops)).unwrap_or(u32::MAX).clamp(1, bulk_share(self.size));
-        let share = if is_bulk { Some(take(&self.bulk_room, count, waits).await?) } else { None };
-        let (room, (caller, replies)) = (take(&self.room, count, waits).await?, oneshot::channel());
-        self.send(Message::Job(Box::new(Ops {
-            ops,
-            replies: Vec::new(),
-            caller,
-            _room: room,
-            share,
-        })));
-        replies.await.map_err(|_| Cause::ShuttingDown)?
+        lock(&self.ledger).held.iter().sum()
     }
 }
 
-fn bulk_share(size: u32) -> u32 {
-    size - size / 4
-}
-
-async fn take(room: &Arc<Semaphore>, count: u32, waits: bool) -> Result<OwnedSemaphorePermit> {
-    match room.clone().try_acquire_many_owned(count) {
-        Ok(permit) => Ok(permit),
-        Err(_) if waits || room.is_closed() => Box::pin(room.clone().acquire_many_owned(count))
-            .await
-            .map_err(|_| Error::from(Cause::ShuttingDown)),
-        Err(_) => Err(Cause::Overloaded("the server's queue is full").into()),
-    }
-}
-
-/// Waking another thread costs as much as deciding many moves, so jobs cross to it in bundles.
-async fn carry_jobs(
-    mut sent: mpsc::UnboundedReceiver<Message>,
-    writer: mpsc::UnboundedSender<Vec<Message>>,
-) {
-    let mut bundle = Vec::new();
-    while sent.recv_many(&mut bundle, usize::MAX).await > 0 {
-        let _ = writer.send(std::mem::take(&mut bundle));
-    }
-}
-
-/// The same on the way back. Replies leave in small groups, so that the first callers are sending
-/// again while the rest are answered, and one large wave does not keep each thread waiting in turn.
-async fn carry_answers(mut decided: mpsc::UnboundedReceiver<Vec<Job>>) {
-    while let Some(jobs) = decided.recv().await {
-        for (count, job) in (1..).zip(jobs) {
-            job.answer(None);
-            if count % REPLIES_AT_ONCE == 0 {
-                tokio::task::yield_now().await;
-            }
+impl Ledger {
+    /// Whatever the others hold, a class that has less than a sixteenth of the queue gets in.
+    fn has_room(&self, class: Class, weight: usize) -> bool {
+        let own = self.held[class as usize];
+        let fits = self.held.iter().sum::<usize>() + weight <= self.size;
+        match class {
+            Class::Chore => true,
+            _ if own < self.size.div_ceil(16) => true,
+            Class::Batch => fits && own + weight <= self.size - self.size / 4,
+            Class::Player | Class::Caller => fits,
         }
     }
+}
+
+impl Room {
+    pub fn class(&self) -> Class {
+        self.0.class
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        lock(&self.ledger).held[self.class as usize] -= self.weight;
+    }
+}
+
+impl Lines {
+    /// A class that fills the whole queue is through it in about eight turns.
+    pub fn new(queue_size: usize) -> Self {
+        let share = (queue_size / 8).clamp(16, 4096);
+        Self { reads: VecDeque::new(), writes: Default::default(), share }
+    }
+
+    pub fn push(&mut self, job: Job) {
+        match job.access {
+            Access::Read => self.reads.push_back(job),
+            Access::Write => self.writes[job.room.class() as usize].jobs.push_back(job),
+        }
+    }
+
+    /// A read needs no turn.
+    pub fn next_read(&mut self) -> Option<Job> {
+        self.reads.pop_front()
+    }
+
+    /// `None` once each class has had its share of this turn, or has no more jobs.
+    pub fn next_write(&mut self) -> Option<Job> {
+        let may_give = |line: &&mut Line| line.given < self.share && !line.jobs.is_empty();
+        let line = self.writes.iter_mut().find(may_give)?;
+        let job = line.jobs.pop_front()?;
+        line.given += job.room.0.weight;
+        Some(job)
+    }
+
+    pub fn end_turn(&mut self) {
+        self.writes.iter_mut().for_each(|line| line.given = 0);
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.writes.iter().any(|line| !line.jobs.is_empty())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Job> {
+        self.reads.iter().chain(self.writes.iter().flat_map(|line| &line.jobs))
+    }
+
+    pub fn take_writes(&mut self) -> Vec<Job> {
+        self.writes.iter_mut().flat_map(|line| line.jobs.drain(..)).collect()
+    }
+
+    pub fn take_all(&mut self) -> Vec<Job> {
+        let mut jobs = self.take_writes();
+        jobs.extend(self.reads.drain(..));
+        jobs
+    }
+}
+
+fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
+    ledger.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,20 +1,18 @@
 //! Reads: a game now or at an earlier version, its events, and lists.
 
-use futures_util::future::OptionFuture;
-use tokio::sync::Semaphore;
+use smallvec::smallvec;
+use tokio::sync::SemaphorePermit;
 
 use super::{
     Service,
-    batch::Batch,
-    cache::Entry,
+    batch::Desk,
     error::{Cause, Error, Result},
-    job::{Cold, Op},
-    queue::Sender,
+    job::Games,
 };
 use crate::{
-    engine::{Game, Outages, Summary, Version},
+    engine::{Game, Outages, Rules, Summary, Version},
     log::{Chain, GameId, Notice, Position, Record},
-    store::{GameFilter, GameRow, Lane, tags_of},
+    store::{Access, GameFilter, GameRow, Lane, Reader, tags_of},
 };
 
 /// Games fetched at a time while a page is filled.
@@ -28,16 +26,30 @@ pub(crate) struct Snapshot {
     pub is_extended: bool,
 }
 
-/// Takes from a game what a read needs.
-pub(super) struct Look<F>(pub F);
+pub(crate) struct EventPage {
+    pub events: Vec<Notice>,
+    pub has_more: bool,
+}
 
-/// The summary of a game, if it is in memory.
-struct Glance;
+/// Where in the log a page of a game's events lies.
+pub(super) struct PagePlan {
+    id: GameId,
+    pub positions: Vec<Position>,
+    has_more: bool,
+    rules: Rules,
+}
+
+/// A game on a list, with its key.
+struct Listed {
+    key: Position,
+    id: GameId,
+    summary: Summary,
+}
 
 impl Service {
     /// The game as it is now.
     pub async fn read(&self, id: GameId) -> Result<Snapshot> {
-        self.shared.queue.run_one(id, Look(Snapshot::of)).await
+        self.look(id, |chain, outages| Ok(Snapshot::of(chain, outages))).await
     }
 
     /// The game at a version, or else as it is now.
@@ -45,12 +57,10 @@ impl Service {
         let Some(version) = version else { return self.read(id).await };
         let look = move |chain: &Chain, outages: &Outages| {
             check_version(chain.game(), version)?;
-            Ok((
-                Snapshot::of(chain, outages)?,
-                chain.positions()[version.count().saturating_sub(1)],
-            ))
+            let position = chain.positions()[version.count().saturating_sub(1)];
+            Ok((Snapshot::of(chain, outages), position))
         };
-        let (mut snapshot, position) = self.shared.queue.run_one(id.clone(), Look(look)).await?;
+        let (mut snapshot, position) = self.look(id.clone(), look).await?;
         if version < snapshot.game.version()
             && let Some(record) = self.history(&id, &[position]).await?.pop()
             && let Some(standing) = record.standing()
@@ -60,31 +70,9 @@ impl Service {
         Ok(snapshot)
     }
 
-    /// Up to `limit` events after a version, and whether more follow. With a `turn`, the read of the
-    /// store waits for it.
-    pub async fn events(
-        &self,
-        id: GameId,
-        after: Version,
-        limit: usize,
-        turn: Option<&Semaphore>,
-    ) -> Result<(Vec<Notice>, bool)> {
-        let look = move |chain: &Chain, _: &Outages| {
-            check_version(chain.game(), after)?;
-            let later = &chain.positions()[after.count()..];
-            Ok((
-                later[..limit.min(later.len())].to_vec(),
-                later.len() > limit,
-                chain.game().rules().clone(),
-            ))
-        };
-        let (positions, has_more, rules) =
-            self.shared.queue.run_one(id.clone(), Look(look)).await?;
-        let _turn =
-            OptionFuture::from(turn.filter(|_| !positions.is_empty()).map(Semaphore::acquire))
-                .await;
-        let notice = |record| Notice::new(id.clone(), record, &rules);
-        Ok((self.history(&id, &positions).await?.into_iter().map(notice).collect(), has_more))
+    /// Up to `limit` events after a version.
+    pub async fn events(&self, id: GameId, after: Version, limit: usize) -> Result<EventPage> {
+        self.read_page(self.plan_page(id, after, limit).await?).await
     }
 
     /// Offers games to `take`, newest first, until it declines one or `limit` is reached.
@@ -96,20 +84,17 @@ impl Service {
         limit: usize,
         mut take: impl FnMut(&GameId, &Summary) -> bool,
     ) -> Result<Option<Position>> {
-        let _room = self.shared.room_to_read()?;
-        let mut rows =
-            self.shared.store.reader(Lane::Callers).await?.list(filter, before, limit + 1).await?;
+        let _room = self.room_to_read()?;
+        let mut rows = self.reader().await?.list(filter, before, limit + 1).await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         for chunk in rows.chunks(LIST_CHUNK) {
-            for (key, id, mut summary) in self.summaries(chunk).await? {
-                let outages = self.shared.outages.borrow().clone();
+            for Listed { key, id, mut summary } in self.summaries(chunk).await? {
+                let outages = self.shared.bulletin.outages();
                 summary.standing.deadline =
                     summary.standing.current_deadline(&summary.rules, &outages);
                 // The game may have ended since the query, or a derived row may be wrong.
-                let matches = filter.status.is_none_or(|it| it == summary.standing.status)
-                    && filter.tags.iter().all(|tag| tags_of(&summary.rules).contains(tag));
-                if matches && !take(&id, &summary) {
+                if matches(filter, &summary) && !take(&id, &summary) {
                     return Ok(Some(before));
                 }
                 before = key;
@@ -118,34 +103,93 @@ impl Service {
         Ok(rows.last().filter(|_| has_more).map(|row| Position(row.game)))
     }
 
+    pub(super) async fn plan_page(
+        &self,
+        id: GameId,
+        after: Version,
+        limit: usize,
+    ) -> Result<PagePlan> {
+        let plan = move |chain: &Chain, _: &Outages| {
+            check_version(chain.game(), after)?;
+            let later = &chain.positions()[after.count()..];
+            Ok(PagePlan {
+                id: chain.id().clone(),
+                positions: later.iter().copied().take(limit).collect(),
+                has_more: later.len() > limit,
+                rules: chain.game().rules().clone(),
+            })
+        };
+        self.look(id, plan).await
+    }
+
+    pub(super) async fn read_page(&self, plan: PagePlan) -> Result<EventPage> {
+        let records = self.history(&plan.id, &plan.positions).await?;
+        let notice = |record| Notice::new(plan.id.clone(), record, &plan.rules);
+        Ok(EventPage { events: records.into_iter().map(notice).collect(), has_more: plan.has_more })
+    }
+
+    pub(super) fn room_to_read(&self) -> Result<SemaphorePermit<'_>> {
+        let room = self.shared.store_reads.try_acquire();
+        Ok(room.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
+    }
+
+    pub(super) async fn reader(&self) -> Result<Reader> {
+        Ok(self.shared.store.reader(Lane::Callers).await?)
+    }
+
+    /// Has the writer take from one game what a read needs.
+    async fn look<T: Send + 'static>(
+        &self,
+        id: GameId,
+        look: impl Fn(&Chain, &Outages) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let room = self.shared.queue.admit(self.class, 1)?;
+        let games = smallvec![id.clone()];
+        let work = move |desk: &mut Desk| {
+            desk.with(&id, |entry, batch| look(entry.chain()?, &batch.outages))
+        };
+        self.shared.queue.run(room, Access::Read, games, work).await
+    }
+
     /// Replays nothing. Leaves out a game that is known to be damaged, or was just deleted.
-    async fn summaries(&self, rows: &[GameRow]) -> Result<Vec<(Position, GameId, Summary)>> {
-        let games: Vec<_> =
-            rows.iter().filter_map(|row| Some((row.game, row.checked_id()?))).collect();
-        let glances = self
-            .shared
-            .queue
-            .run(Sender::Caller, games.iter().map(|(_, id)| (id.clone(), Glance)).collect())
-            .await?;
+    async fn summaries(&self, rows: &[GameRow]) -> Result<Vec<Listed>> {
+        let named = |row: &GameRow| Some((row.game, row.checked_id()?));
+        let (keys, ids): (Vec<_>, Vec<_>) = rows.iter().filter_map(named).unzip();
+        let glances = self.glance(ids.clone()).await?;
         // Read after the glance: the row of a game that is not in memory does not lag.
-        let cold = games.iter().zip(&glances).filter(|(_, glance)| matches!(glance, Ok(None)));
-        let cold: Vec<_> = cold.map(|((key, _), _)| *key).collect();
-        let mut stored = match cold.is_empty() {
-            true => Default::default(),
-            false => self.shared.store.reader(Lane::Callers).await?.summaries(&cold).await?,
+        let cold = keys.iter().zip(&glances).filter(|(_, glance)| glance.is_none());
+        let cold: Vec<_> = cold.map(|(&key, _)| key).collect();
+        let mut stored = Default::default();
+        if !cold.is_empty() {
+            stored = self.reader().await?.summaries(&cold).await?;
+        }
+        let mut listed = Vec::new();
+        for ((key, id), glance) in keys.into_iter().zip(ids).zip(glances) {
+            let summary = glance.map_or_else(|| stored.remove(&key), Result::ok);
+            listed.extend(summary.map(|summary| Listed { key: Position(key), id, summary }));
+        }
+        Ok(listed)
+    }
+
+    /// What memory says of each game, if it is there. None is loaded.
+    async fn glance(&self, ids: Vec<GameId>) -> Result<Vec<Option<Result<Summary>>>> {
+        let room = self.shared.queue.admit(self.class, ids.len())?;
+        let glance_at_all = move |desk: &mut Desk| {
+            let glance = |id| {
+                let is_there = desk.cache.contains(id);
+                is_there.then(|| desk.with(id, |entry, _| Ok(entry.chain()?.game().summary())))
+            };
+            Ok(ids.iter().map(glance).collect())
         };
-        let summary = |((key, id), glance): ((i64, GameId), Result<Option<Summary>>)| {
-            Some((Position(key), id, glance.ok()?.or_else(|| stored.remove(&key))?))
-        };
-        Ok(games.into_iter().zip(glances).filter_map(summary).collect())
+        self.shared.queue.run(room, Access::Read, Games::new(), glance_at_all).await
     }
 
     async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<Record>> {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
-        let _room = self.shared.room_to_read()?;
-        let records = self.shared.store.reader(Lane::Callers).await?.records_at(positions).await?;
+        let _room = self.room_to_read()?;
+        let records = self.reader().await?.records_at(positions).await?;
         if records.is_err() {
             // A deletion since the look seems like damage. This reports it as what it is.
             self.read(id.clone()).await?;
@@ -155,34 +199,11 @@ impl Service {
 }
 
 impl Snapshot {
-    pub(super) fn of(chain: &Chain, outages: &Outages) -> Result<Self> {
-        let (game, deadline) = (chain.game(), chain.game().deadline(outages));
+    pub(super) fn of(chain: &Chain, outages: &Outages) -> Self {
+        let game = chain.game();
+        let deadline = game.deadline(outages);
         let is_extended = deadline != game.standing().deadline;
-        Ok(Self { id: chain.id().clone(), game: game.clone().with_deadline(deadline), is_extended })
-    }
-}
-
-impl<Reply: Send + 'static, F: Fn(&Chain, &Outages) -> Result<Reply> + Send + 'static> Op
-    for Look<F>
-{
-    type Reply = Reply;
-    const WRITES: bool = false;
-
-    fn run(&self, id: &GameId, entry: &mut Entry, batch: &mut Batch) -> Result<Reply> {
-        self.0(entry.open(id)?.chain, &batch.outages)
-    }
-}
-
-impl Op for Glance {
-    type Reply = Option<Summary>;
-    const WRITES: bool = false;
-
-    fn run(&self, id: &GameId, entry: &mut Entry, _: &mut Batch) -> Result<Self::Reply> {
-        Ok(Some(entry.open(id)?.chain.game().summary()))
-    }
-
-    fn if_cold(&self) -> Cold<Self::Reply> {
-        Cold::Answer(None)
+        Self { id: chain.id().clone(), game: game.clone().with_deadline(deadline), is_extended }
     }
 }
 
@@ -192,4 +213,9 @@ pub(super) fn check_version(game: &Game, asked: Version) -> Result<()> {
         return Err(Error::from(Cause::VersionAhead { asked, latest }).at(game));
     }
     Ok(())
+}
+
+fn matches(filter: &GameFilter, game: &Summary) -> bool {
+    let has_status = filter.status.is_none_or(|status| status == game.standing.status);
+    has_status && filter.tags.iter().all(|tag| tags_of(&game.rules).contains(tag))
 }

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::batch::Batch;
 use crate::{
-    engine::{Outage, Outages, Time},
+    engine::{Outage, Time},
     log::OutageRow,
 };
 
@@ -16,16 +16,11 @@ const LONGEST_GAP: Duration = Duration::from_secs(2);
 const RIDE: Duration = Duration::from_millis(250);
 const BEAT: Duration = Duration::from_millis(750);
 
-#[derive(Default)]
 pub(super) struct Uptime {
     /// When the service last proved that it could commit. `None` while no clock runs.
     pub alive: Option<Time>,
-    pub outages: Arc<Outages>,
     /// The only server has started, which makes any gap an outage.
     pub has_restarted: bool,
-    /// The numbers of the last batches that recorded an outage, and that started a clock.
-    pub outage_in: u64,
-    pub clock_in: u64,
 }
 
 impl Uptime {
@@ -33,26 +28,41 @@ impl Uptime {
         self.alive.is_some_and(|alive| self.has_restarted || alive.until(now) > LONGEST_GAP)
     }
 
+    /// Whether the stored time is worth a commit of its own.
     pub fn is_beat_due(&self, now: Time) -> bool {
         self.is_out(now) || self.is_older_than(BEAT, now)
     }
 
-    pub fn record_outage(&mut self, batch: &mut Batch) {
-        let outage = Outage::between(self.alive.unwrap_or(batch.now), batch.now);
-        Arc::make_mut(&mut self.outages).0.push(outage);
-        batch.changes.outages.push(OutageRow::new(self.outages.0.len(), batch.head, outage));
-        (self.alive, self.outage_in, batch.moves_alive) = (Some(batch.now), batch.number, true);
-        self.has_restarted = false;
+    /// Whether a commit would store the time, and so should ask if any clock still runs.
+    pub fn is_stale(&self, now: Time) -> bool {
+        self.is_out(now) || self.is_older_than(RIDE, now)
+    }
+
+    /// Records any outage, before anything is judged by the batch's time. `has_clocks` is false
+    /// if the database is known to hold no running clock.
+    pub fn account(&mut self, batch: &mut Batch, has_clocks: bool) {
+        let Some(alive) = self.alive else { return };
+        if !has_clocks && !batch.starts_clock {
+            self.store(None, batch);
+        } else if self.is_out(batch.now) {
+            let outage = Outage::between(alive, batch.now);
+            Arc::make_mut(&mut batch.outages).0.push(outage);
+            batch.changes.outages.push(OutageRow::new(batch.outages.0.len(), batch.head, outage));
+            self.store(Some(batch.now), batch);
+        }
     }
 
     /// Lets a batch that is about to be committed prove that the service is alive.
     pub fn renew(&mut self, batch: &mut Batch, takes_moves: bool) {
-        if batch.starts_clock {
-            (self.clock_in, self.has_restarted) = (batch.number, false);
-        }
         if batch.starts_clock || (takes_moves && self.is_older_than(RIDE, batch.now)) {
-            (self.alive, batch.moves_alive) = (Some(batch.now), true);
+            self.store(Some(batch.now), batch);
         }
+    }
+
+    fn store(&mut self, alive: Option<Time>, batch: &mut Batch) {
+        self.alive = alive;
+        self.has_restarted = false;
+        batch.saves_head = true;
     }
 
     /// The stored time follows a clock that goes back, or it would hide the next gap.

@@ -110,6 +110,17 @@ impl Simulation {
             let expected = self.model.get(&request.game_id, None);
             self.compare_games(&request, reply.map(|it| it.game.unwrap()), expected);
         }
+        // The fault may have struck a claim instead.
+        self.until_writable(replica).await;
+    }
+
+    /// Writes pause briefly after a failure.
+    async fn until_writable(&self, replica: usize) {
+        let request = DeleteGameRequest { game_id: "unknown".into() };
+        let server = &self.replicas[replica].handlers;
+        while is_unavailable(&outcome(server.delete_game(Request::new(request.clone())).await)) {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::oneshot;
 
 use crate::service::Clock;
 use crate::store::{
@@ -41,8 +41,6 @@ struct FaultyAppender {
     appender: Arc<dyn Appender>,
     faults: Arc<Faults>,
     clock: Arc<dyn Clock>,
-    /// A store that others append to gives no claim during a commit, held up or not.
-    turn: Option<Mutex<()>>,
 }
 
 impl Faults {
@@ -53,10 +51,8 @@ impl Faults {
     }
 }
 
-impl FaultyAppender {
-    fn on_own_clock(&self, tip: Option<Tip>) -> Option<Tip> {
-        tip.map(|tip| Tip { now: self.clock.now(), ..tip })
-    }
+fn on_own_clock(tip: Option<Tip>, clock: &dyn Clock) -> Option<Tip> {
+    tip.map(|tip| Tip { now: clock.now(), ..tip })
 }
 
 fn planted() -> StoreError {
@@ -66,12 +62,10 @@ fn planted() -> StoreError {
 #[async_trait]
 impl Store for Faulty {
     fn appender(&self) -> Arc<dyn Appender> {
-        let turn = (self.most_lag_events() == 0).then(Mutex::default);
         Arc::new(FaultyAppender {
             appender: self.store.appender(),
             faults: self.faults.clone(),
             clock: self.clock.clone(),
-            turn,
         })
     }
 
@@ -89,6 +83,14 @@ impl Store for Faulty {
         self.store.begin(access).await
     }
 
+    async fn tip(&self) -> Result<Option<Tip>> {
+        Ok(on_own_clock(self.store.tip().await?, &*self.clock))
+    }
+
+    fn is_shared(&self) -> bool {
+        self.store.is_shared()
+    }
+
     fn most_lag_events(&self) -> usize {
         // Few, so that checkpoints run all the time.
         self.store.most_lag_events().min(40)
@@ -96,7 +98,7 @@ impl Store for Faulty {
 
     /// The simulation's replicas run no chores, by which they would know of each other.
     fn was_alone(&self) -> bool {
-        self.most_lag_events() > 0
+        !self.is_shared()
     }
 
     async fn listen(&self, wake: &(dyn Fn() + Sync)) {
@@ -111,18 +113,10 @@ impl Store for Faulty {
 #[async_trait]
 impl Appender for FaultyAppender {
     async fn claim(&self) -> Result<Option<Tip>> {
-        if let Some(turn) = &self.turn {
-            drop(turn.lock().await);
-        }
-        self.appender.claim().await.map(|tip| self.on_own_clock(tip))
-    }
-
-    async fn latest(&self) -> Result<Option<Tip>> {
-        self.appender.latest().await.map(|tip| self.on_own_clock(tip))
+        Ok(on_own_clock(self.appender.claim().await?, &*self.clock))
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
-        let _turn = self.turn.as_ref().map(|turn| turn.try_lock().unwrap());
         let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.notices.is_empty());
         let (sender, fate) = oneshot::channel();
         let fate = match hold.map(|hold| hold.send(sender)) {

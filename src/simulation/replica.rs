@@ -6,12 +6,13 @@ use std::sync::{
 };
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tokio::task::JoinHandle;
 
 use super::faulty::{Faults, Faulty};
 use crate::{
     engine::Time,
     grpc::{Access, Handlers},
-    service::{Clock, Health, Options, Service, WriterEnd},
+    service::{Clock, Health, Options, Service},
     store::{self, Location, Store},
 };
 
@@ -33,7 +34,7 @@ impl Clock for ManualClock {
 pub struct Replica {
     pub handlers: Handlers,
     pub faults: Arc<Faults>,
-    pub writer: WriterEnd,
+    pub writer: JoinHandle<()>,
     store: Arc<dyn Store>,
 }
 
@@ -44,7 +45,8 @@ impl Replica {
         let faults = Arc::<Faults>::default();
         let faulty =
             Arc::new(Faulty { store: store.clone(), faults: faults.clone(), clock: clock.clone() });
-        let (service, writer) = Service::start(faulty, options, clock).unwrap();
+        let (service, writer) = Service::new(faulty, options, clock);
+        let writer = tokio::spawn(writer);
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);
         let access = Arc::new(Access::new(Vec::new()));

@@ -101,9 +101,10 @@ impl Simulation {
             "{found:?}"
         );
         for (id, game) in found.into_iter().zip(due) {
-            service.play_turn(&id).await.unwrap();
+            let played = service.play_turn(&id).await;
             let cells = service.read(id).await.unwrap().game.cells();
             let cell = (0..).zip(&game.cells).find(|&(cell, &owner)| cells[cell as usize] != owner);
+            assert_eq!(played.is_ok(), cell.is_some(), "{played:?}");
             self.note_if(cell.is_some(), "bot's move");
             self.model.play_bot(&game, cell.map(|(cell, _)| cell));
         }

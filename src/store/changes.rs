@@ -88,7 +88,7 @@ impl Changes {
     /// Saves what is derived from a game. Do it once for each game, after its last change.
     pub fn save(&mut self, chain: &Chain, moment: Moment, extent: Extent) {
         let row = GameRow::new(chain, moment);
-        if extent == Extent::Progress && !self.games.contains_key(&row.game) {
+        if extent == Extent::Progress {
             self.progress.insert(row.game, row);
             return;
         }

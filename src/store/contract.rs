@@ -19,6 +19,11 @@ pub(crate) trait Store: Send + Sync {
     /// One that reads sees one moment of the database, and holds up no server. One that writes
     /// keeps all other writers out, and is undone unless it is committed.
     async fn begin(&self, access: Access) -> Result<Transaction>;
+    /// Where other processes have left the log, if they can append. It also checks that the
+    /// database is still there.
+    async fn tip(&self) -> Result<Option<Tip>>;
+    /// Whether other processes can append.
+    fn is_shared(&self) -> bool;
     /// How many events `games` may lag behind the log. Zero if other processes load from it.
     fn most_lag_events(&self) -> usize;
     /// Whether no other server was running when this one opened the database.
@@ -41,8 +46,6 @@ pub(crate) enum Lane {
 pub(crate) trait Appender: Send + Sync {
     /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
     async fn claim(&self) -> Result<Option<Tip>>;
-    /// The same without a claim, for reads.
-    async fn latest(&self) -> Result<Option<Tip>>;
     /// Makes the changes durable, or fails with an unknown outcome.
     async fn commit(&self, changes: &Changes) -> Result<()>;
 }

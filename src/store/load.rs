@@ -55,6 +55,11 @@ struct Tail {
 }
 
 impl Found {
+    /// How many events were replayed for it.
+    pub fn events(&self) -> usize {
+        if let Self::Game(chain) = self { chain.positions().len() } else { 0 }
+    }
+
     pub fn id(&self) -> &GameId {
         match self {
             Self::Game(chain) => chain.id(),

@@ -24,7 +24,7 @@ pub(crate) use changes::{Changes, Extent};
 pub(crate) use contract::{Appender, Lane, Store, Tip};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};
-pub(crate) use lists::{Due, DueGame, GameFilter};
+pub(crate) use lists::{Due, GameFilter};
 pub(crate) use load::Found;
 pub(crate) use location::Location;
 pub(crate) use reader::Reader;

@@ -13,10 +13,10 @@ const NAMES: [&str; FORMAT as usize] = ["log", "checked tables"];
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
-/// What the opener is going to do.
+/// What is going to be done with a database, or in a transaction or a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
-    /// Creates and migrates the database, and keeps other writers out of a SQLite file.
+    /// To open a database this way creates and migrates it, and locks a SQLite file.
     Write,
     /// Changes nothing, and works beside a running server and on an older format.
     Read,

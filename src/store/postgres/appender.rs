@@ -38,72 +38,78 @@ const CLAIM: &str = "
         WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
     EXECUTE lock_head; EXECUTE read_tip";
 
-pub(super) struct Writer {
+/// A connection that is kept from one call to the next. A call that fails or is dropped takes the
+/// connection with it, and so frees the lock.
+pub(super) struct HeadLink {
     connector: Connector,
-    writing: Mutex<Option<PgConnection>>,
-    /// So that a read waits for no commit.
-    reading: Mutex<Option<PgConnection>>,
+    link: Mutex<Option<PgConnection>>,
 }
 
-impl Writer {
+impl HeadLink {
     pub fn new(connector: Connector) -> Self {
-        // After a failure the writer starts from what the primary holds, even if a failover lost writes.
-        connector.seen.store(0, SeqCst);
-        Self { connector, writing: Mutex::new(None), reading: Mutex::new(None) }
+        Self { connector, link: Mutex::new(None) }
     }
 
-    async fn tip(&self, slot: &Mutex<Option<PgConnection>>, sql: &str) -> Result<Option<Tip>> {
-        let mut slot = slot.lock().await;
-        if slot.is_none() {
-            *slot = Some(self.connector.single([PREPARE, &writes::PREPARE].concat()).await?);
-        }
-        let unfit = |problem: &str| StoreError::Unfit(problem.into());
-        let seen = self.connector.seen.load(SeqCst);
-        let row = run(&mut slot, sql.into()).await?.pop().filter(|row| row.len() > 1);
-        let row = row.ok_or_else(|| unfit("`head` has no row; run `tictactoe rebuild`"))?;
-        let head = HeadRow {
-            position: row.try_get("position")?,
-            alive_time: row.try_get("alive_time")?,
-            checksum: row.try_get("checksum")?,
+    /// The tip without a claim.
+    pub async fn look(&self) -> Result<Tip> {
+        self.read_tip("EXECUTE read_tip").await
+    }
+
+    async fn read_tip(&self, sql: &str) -> Result<Tip> {
+        let mut slot = self.link.lock().await;
+        let mut link = match slot.take() {
+            Some(link) => link,
+            None => self.connector.single([PREPARE, &writes::PREPARE].concat()).await?,
         };
-        if row.try_get::<i64, _>("format")? != FORMAT {
-            return Err(unfit("another release has upgraded the database; upgrade this replica"));
+        let seen = self.connector.seen.load(SeqCst);
+        let tip = tip_in(run(&mut link, sql.into()).await?.pop())?;
+        if tip.head.position < seen {
+            return Err(StoreError::Unfit(BEHIND.into()));
         }
-        if !head.is_intact() {
-            return Err(unfit("the row of `head` is wrong; run `tictactoe rebuild`"));
-        }
-        if head.position < seen {
-            return Err(unfit(BEHIND));
-        }
-        self.connector.seen.fetch_max(head.position, SeqCst);
-        let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);
-        Ok(Some(Tip { head, outages, now: Time(row.try_get("now")?) }))
+        self.connector.seen.fetch_max(tip.head.position, SeqCst);
+        *slot = Some(link);
+        Ok(tip)
     }
 }
 
 #[async_trait]
-impl Appender for Writer {
+impl Appender for HeadLink {
     async fn claim(&self) -> Result<Option<Tip>> {
-        self.tip(&self.writing, CLAIM).await
-    }
-
-    async fn latest(&self) -> Result<Option<Tip>> {
-        self.tip(&self.reading, "EXECUTE read_tip").await
+        self.read_tip(CLAIM).await.map(Some)
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
-        let mut slot = self.writing.lock().await;
+        let mut slot = self.link.lock().await;
+        let mut link = slot.take().ok_or_else(|| StoreError::Unfit("the claim was lost".into()))?;
         let notify = if changes.is_empty() { "" } else { "NOTIFY tictactoe;" };
-        run(&mut slot, format!("{}{notify} COMMIT", writes::script(changes))).await?;
+        run(&mut link, format!("{}{notify} COMMIT", writes::script(changes))).await?;
         self.connector.seen.fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
+        *slot = Some(link);
         Ok(())
     }
 }
 
-/// A call that fails or is dropped takes the connection with it, and so frees the lock.
-async fn run(slot: &mut Option<PgConnection>, sql: String) -> Result<Vec<PgRow>> {
-    let mut link = slot.take().ok_or(StoreError::Unfit("the claim was lost".into()))?;
-    let rows = within(PATIENCE, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut link)).await?;
-    *slot = Some(link);
-    Ok(rows)
+async fn run(link: &mut PgConnection, sql: String) -> Result<Vec<PgRow>> {
+    within(PATIENCE, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(link)).await
+}
+
+/// Reads the last row that a trip gave, which is `read_tip`'s if `head` has a row.
+fn tip_in(row: Option<PgRow>) -> Result<Tip> {
+    let unfit = |problem: &str| Err(StoreError::Unfit(problem.into()));
+    let Some(row) = row.filter(|row| row.len() > 1) else {
+        return unfit("`head` has no row; run `tictactoe rebuild`");
+    };
+    if row.try_get::<i64, _>("format")? != FORMAT {
+        return unfit("another release has upgraded the database; upgrade this replica");
+    }
+    let head = HeadRow {
+        position: row.try_get("position")?,
+        alive_time: row.try_get("alive_time")?,
+        checksum: row.try_get("checksum")?,
+    };
+    if !head.is_intact() {
+        return unfit("the row of `head` is wrong; run `tictactoe rebuild`");
+    }
+    let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);
+    Ok(Tip { head, outages, now: Time(row.try_get("now")?) })
 }

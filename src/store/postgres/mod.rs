@@ -7,7 +7,11 @@ mod migrate;
 pub(super) mod url;
 mod writes;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use sqlx::{
@@ -17,12 +21,13 @@ use sqlx::{
 use tokio::time::timeout;
 
 use self::{
+    appender::HeadLink,
     connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, PATIENCE, within},
     link::Session,
     migrate::migrate,
 };
 use super::{
-    contract::{Appender, Lane, Store},
+    contract::{Appender, Lane, Store, Tip},
     error::{OpenError, Result},
     reader::Reader,
     schema::Access,
@@ -35,6 +40,8 @@ pub(crate) struct Database {
     connector: Connector,
     callers: PgPool,
     service: PgPool,
+    /// Apart from the writer's, so that a read waits for no commit.
+    lookout: HeadLink,
     format: i64,
     was_alone: bool,
 }
@@ -54,6 +61,7 @@ impl Database {
         Ok(Self {
             callers: connector.pool(3),
             service: connector.pool(3),
+            lookout: HeadLink::new(connector.clone()),
             connector,
             format,
             was_alone,
@@ -86,7 +94,9 @@ impl Database {
 #[async_trait]
 impl Store for Database {
     fn appender(&self) -> Arc<dyn Appender> {
-        Arc::new(appender::Writer::new(self.connector.clone()))
+        // After a failure the writer starts from what the primary holds, even if a failover lost writes.
+        self.connector.seen.store(0, SeqCst);
+        Arc::new(HeadLink::new(self.connector.clone()))
     }
 
     async fn reader(&self, lane: Lane) -> Result<Reader> {
@@ -111,6 +121,14 @@ impl Store for Database {
             sqlx::raw_sql(sql).execute(&mut *link).await?;
         }
         Ok(Transaction(self.reader_on(Session { link, patience: Duration::MAX })))
+    }
+
+    async fn tip(&self) -> Result<Option<Tip>> {
+        self.lookout.look().await.map(Some)
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 
     fn most_lag_events(&self) -> usize {

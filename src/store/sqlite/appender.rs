@@ -64,11 +64,6 @@ impl Appender for Writer {
         Ok(None)
     }
 
-    async fn latest(&self) -> Result<Option<Tip>> {
-        // The writer also asks when it is idle, so health fails without a write.
-        self.check_files().await.map(|()| None)
-    }
-
     async fn commit(&self, changes: &Changes) -> Result<()> {
         if changes.is_empty() {
             return Ok(());

@@ -26,7 +26,7 @@ use self::{
     files::{beside, check_writable, lock, prepare},
 };
 use super::{
-    contract::{Appender, Lane, Store},
+    contract::{Appender, Lane, Store, Tip},
     error::{OpenError, Result},
     reader::Reader,
     schema::{self, Access, FORMAT},
@@ -98,6 +98,13 @@ impl Database {
         }
     }
 
+    async fn check_files(&self) -> Result<()> {
+        match &self.anchor {
+            Some(anchor) => anchor.check().await,
+            None => Ok(()),
+        }
+    }
+
     fn reader_on(&self, link: PoolConnection<Sqlite>) -> Reader {
         Reader { link: Box::new(link), format: self.format }
     }
@@ -110,9 +117,7 @@ impl Store for Database {
     }
 
     async fn reader(&self, lane: Lane) -> Result<Reader> {
-        if let Some(anchor) = &self.anchor {
-            anchor.check().await?;
-        }
+        self.check_files().await?;
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
         Ok(self.reader_on(pool.acquire().await?))
     }
@@ -127,6 +132,15 @@ impl Store for Database {
         link.close_on_drop();
         sqlx::raw_sql(begin).execute(&mut *link).await?;
         Ok(Transaction(self.reader_on(link)))
+    }
+
+    async fn tip(&self) -> Result<Option<Tip>> {
+        self.check_files().await?;
+        Ok(None)
+    }
+
+    fn is_shared(&self) -> bool {
+        false
     }
 
     fn most_lag_events(&self) -> usize {

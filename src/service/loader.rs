@@ -1,0 +1,70 @@
+//! The jobs that are parked until their games are in memory, and the one load that runs for them.
+
+use std::{collections::HashMap, mem};
+
+use super::{
+    cache::Cache,
+    job::Job,
+    queue::{CLASSES, LOAD_SHARE},
+};
+use crate::{
+    log::{GameId, Notice, Record},
+    store::Found,
+};
+
+/// The ids to load for each class, oldest wish first.
+pub(super) type Wanted = [Vec<GameId>; CLASSES];
+
+#[derive(Default)]
+pub(super) struct Loader {
+    /// Oldest first.
+    pub parked: Vec<Job>,
+    /// The ids in the running load, each with what other replicas have appended to it meanwhile.
+    running: Option<HashMap<GameId, Vec<Record>>>,
+}
+
+impl Loader {
+    /// However many jobs need a game, it is asked for once.
+    pub fn begin(&mut self, cache: &Cache) -> Option<Wanted> {
+        if self.running.is_some() || self.parked.is_empty() {
+            return None;
+        }
+        let running = self.running.insert(HashMap::new());
+        let mut wanted = Wanted::default();
+        for job in &self.parked {
+            let share = &mut wanted[job.room.class() as usize];
+            for id in &job.games {
+                if share.len() == LOAD_SHARE {
+                    break;
+                }
+                if !cache.contains(id) && running.insert(id.clone(), Vec::new()).is_none() {
+                    share.push(id.clone());
+                }
+            }
+        }
+        Some(wanted)
+    }
+
+    /// The load may have read this event's game before the event was there.
+    pub fn note(&mut self, notice: &Notice) {
+        if let Some(missed) = self.running.as_mut().and_then(|ids| ids.get_mut(&notice.game_id)) {
+            missed.push(notice.record.clone());
+        }
+    }
+
+    /// What the running load brings is older than the memory that it would land in.
+    pub fn disown(&mut self) {
+        self.running.iter_mut().for_each(HashMap::clear);
+    }
+
+    /// Ends the load, and returns the parked jobs, some of which may be ready now.
+    pub fn end(&mut self, loaded: Vec<Found>, cache: &mut Cache) -> Vec<Job> {
+        let mut running = self.running.take().unwrap_or_default();
+        for found in loaded {
+            let Some((id, missed)) = running.remove_entry(found.id()) else { continue };
+            cache.admit(found, None);
+            missed.iter().for_each(|record| cache.change(&id, |entry| entry.follow(record)));
+        }
+        mem::take(&mut self.parked)
+    }
+}

@@ -1,0 +1,297 @@
+//! Both watches: read the store up to its end, join the live feed, and go back on any lag.
+
+use std::{slice, time::Duration};
+
+use futures_util::{FutureExt, Stream, future::BoxFuture, stream::try_unfold};
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, sleep, timeout_at},
+};
+
+use super::{
+    RETRY_DELAY, Service,
+    error::{Cause, Error, Result},
+    feed::{self, Subscription, Update},
+    reads::{EventPage, Snapshot, check_version},
+};
+use crate::{
+    engine::{Labels, Time, Version},
+    log::{Fact, GameId, Notice, Position},
+    store::Found,
+};
+
+/// What a stalled reader holds at most.
+const GAME_PAGE_EVENTS: usize = 256;
+const LOG_PAGE_EVENTS: usize = 1024;
+const LOG_PAGE_BYTES: usize = 512 << 10;
+
+/// While a filter skips events, the reader hears this often how far the log has come.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) enum GameNews {
+    Events(Vec<Notice>),
+    /// An outage has moved the deadline.
+    Game(Box<Snapshot>),
+}
+
+pub(crate) struct LogNews {
+    /// There are none only if a filter skipped them.
+    pub events: Vec<Notice>,
+    /// Where to resume after.
+    pub position: Position,
+}
+
+pub(crate) struct FeedFilter {
+    pub labels: Labels,
+    pub endings_only: bool,
+}
+
+/// Gives events from the store while a stream is behind, and else from the live feed. Some come twice.
+struct Pager {
+    service: Service,
+    live: Subscription,
+    is_behind: bool,
+    _room: OwnedSemaphorePermit,
+}
+
+struct GameWatch {
+    pager: Pager,
+    id: GameId,
+    /// The last version that was sent, or `None` once the game's end was.
+    version: Option<Version>,
+    has_clock: bool,
+    /// An outage may have moved the deadline since the last look at it.
+    doubts_deadline: bool,
+    /// The last deadline that was sent with a whole game.
+    shown_deadline: Option<Time>,
+}
+
+struct LogWatch {
+    pager: Pager,
+    position: Position,
+    filter: FeedFilter,
+}
+
+impl Service {
+    /// Follows one game from after a version, or else from the snapshot that comes with it.
+    pub async fn watch_game(
+        &self,
+        id: GameId,
+        after: Option<Version>,
+        is_by_token: bool,
+    ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
+        let mut pager = self.pager(Some(id.clone()))?;
+        if is_by_token && self.have_tokens_all_they_may(&id) {
+            return Err(Cause::Overloaded("tokens have all the watchers that they may").into());
+        }
+        let snapshot = self.read(id.clone()).await?;
+        let game = &snapshot.game;
+        let version = after.unwrap_or(game.version());
+        check_version(game, version).map_err(|error| error.about(&id))?;
+        pager.is_behind = version < game.version();
+        let has_more = pager.is_behind || !game.standing().is_over();
+        let watch = GameWatch {
+            pager,
+            id,
+            version: has_more.then_some(version),
+            has_clock: game.has_running_clock(),
+            doubts_deadline: snapshot.is_extended,
+            shown_deadline: game.standing().deadline.filter(|_| after.is_none()),
+        };
+        Ok((snapshot, try_unfold(watch, GameWatch::next)))
+    }
+
+    /// Follows all games from after a position, or else from now. Also returns where it starts.
+    pub async fn watch_log(
+        &self,
+        after: Option<Position>,
+        filter: FeedFilter,
+    ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
+        let pager = self.pager(None)?;
+        let mut reader = self.reader().await?;
+        let head = reader.head().await?;
+        let asked = after.unwrap_or(head);
+        if asked > head {
+            return Err(Cause::PositionAhead { asked, head }.into());
+        }
+        for (first, last) in reader.lost_positions().await? {
+            // The end of a gap is where the log stood right after the restore, so it is a fair cursor.
+            if (first..last).contains(&asked.0) {
+                return Err(Cause::PositionLost { asked, intact: Position(first - 1) }.into());
+            }
+        }
+        Ok((asked, try_unfold(LogWatch { pager, position: asked, filter }, LogWatch::next)))
+    }
+
+    fn pager(&self, game: Option<GameId>) -> Result<Pager> {
+        let room = self.shared.watchers.clone().try_acquire_owned();
+        Ok(Pager {
+            _room: room.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?,
+            service: self.clone(),
+            live: self.shared.bulletin.feed.subscribe(game),
+            is_behind: true,
+        })
+    }
+
+    /// One game's tokens get half the slots at most, and a tenth is kept for the key.
+    fn have_tokens_all_they_may(&self, id: &GameId) -> bool {
+        let slots = self.shared.options.max_watchers;
+        let free = self.shared.watchers.available_permits();
+        self.shared.bulletin.feed.watchers_of(id) > slots.div_ceil(2) || free < slots / 10
+    }
+}
+
+impl Pager {
+    /// The next events, which may be none. `read` is boxed, so that an idle watcher is small.
+    async fn next(
+        &mut self,
+        read: impl FnOnce(&Self) -> BoxFuture<'_, Result<EventPage>>,
+    ) -> Result<Vec<Notice>> {
+        let draining = &self.service.shared.draining;
+        if !self.is_behind {
+            match draining.run_until_cancelled(self.live.next()).await.ok_or(Cause::ShuttingDown)? {
+                Update::Events(events) => return Ok(events.to_vec()),
+                Update::Reread => self.is_behind = true,
+            }
+            return Ok(Vec::new());
+        }
+        match draining.run_until_cancelled(read(self)).await.ok_or(Cause::ShuttingDown)? {
+            Ok(page) => {
+                self.is_behind = page.has_more;
+                Ok(page.events)
+            }
+            // An open stream waits its turn.
+            Err(Error { cause: Cause::Overloaded(_), .. }) => {
+                sleep(RETRY_DELAY).await;
+                Ok(Vec::new())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn read_game(&self, id: GameId, after: Version) -> Result<EventPage> {
+        let service = &self.service;
+        let page = async {
+            let plan = service.plan_page(id, after, GAME_PAGE_EVENTS).await?;
+            if plan.positions.is_empty() {
+                return service.read_page(plan).await;
+            }
+            // A game's watchers take turns first, so that they hold one place among all games.
+            let _among_its_own = self.live.turn_to_read(service.class).await;
+            let _among_all = service.shared.stream_reads.acquire().await;
+            service.read_page(plan).await
+        };
+        match page.await {
+            Err(Error { cause: Cause::Deleted(id), .. }) => self.read_deletion(id).await,
+            page => page,
+        }
+    }
+
+    async fn read_deletion(&self, id: GameId) -> Result<EventPage> {
+        let mut reader = self.service.reader().await?;
+        if let Some(Found::Deleted(_, position)) = reader.load(slice::from_ref(&id)).await?.pop()
+            && let Some(record) = reader.records_at(&[position]).await??.pop()
+        {
+            return Ok(EventPage { events: vec![Notice::bare(id, record)], has_more: false });
+        }
+        Err(Error::from(Cause::Deleted(id.clone())).about(&id))
+    }
+
+    async fn read_log(&self, after: Position) -> Result<EventPage> {
+        let _room = self.service.room_to_read()?;
+        let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
+        // The sound events go out first. The damage then ends the stream, and names its position.
+        if let Some(Err(damage)) = page.first() {
+            return Err((*damage).into());
+        }
+        let read = page.len();
+        let mut events: Vec<_> = page.into_iter().map_while(Result::ok).collect();
+        events.truncate(feed::fitting(&events, LOG_PAGE_BYTES));
+        let has_more = read == LOG_PAGE_EVENTS || events.len() < read;
+        Ok(EventPage { events, has_more })
+    }
+}
+
+impl GameWatch {
+    async fn next(mut self) -> Result<Option<(GameNews, Self)>> {
+        while let Some(version) = self.version {
+            if self.pager.is_behind {
+                self.doubts_deadline = self.has_clock;
+            } else if self.doubts_deadline
+                && let Some(snapshot) = Box::pin(self.with_moved_deadline()).await
+            {
+                return Ok(Some((GameNews::Game(Box::new(snapshot)), self)));
+            }
+            let id = &self.id;
+            let mut events =
+                self.pager.next(|pager| pager.read_game(id.clone(), version).boxed()).await?;
+            events.retain(|event| self.pass(event));
+            if !events.is_empty() {
+                return Ok(Some((GameNews::Events(events), self)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves past the event, unless it has been sent already.
+    fn pass(&mut self, Notice { record, .. }: &Notice) -> bool {
+        let is_end = record.standing().is_none_or(|standing| standing.is_over());
+        let is_new = self.version.is_some_and(|sent| is_end || record.version > sent);
+        if is_new {
+            self.version = (!is_end).then_some(record.version);
+        }
+        is_new
+    }
+
+    /// The game, if the reader has all its events and none of them has the true deadline.
+    async fn with_moved_deadline(&mut self) -> Option<Snapshot> {
+        self.doubts_deadline = false;
+        let Ok(snapshot) = self.pager.service.read(self.id.clone()).await else {
+            // Reading its events again waits for room, and reports any other failure.
+            self.pager.is_behind = true;
+            self.doubts_deadline = true;
+            return None;
+        };
+        let deadline = snapshot.game.standing().deadline;
+        let is_current = Some(snapshot.game.version()) == self.version;
+        if !snapshot.is_extended || !is_current || deadline == self.shown_deadline {
+            return None;
+        }
+        self.shown_deadline = deadline;
+        Some(snapshot)
+    }
+}
+
+impl LogWatch {
+    async fn next(mut self) -> Result<Option<(LogNews, Self)>> {
+        let sent = self.position;
+        let progress_time = Instant::now() + PROGRESS_INTERVAL;
+        loop {
+            let after = self.position;
+            let page = self.pager.next(|pager| pager.read_log(after).boxed());
+            let mut events = if after > sent {
+                timeout_at(progress_time, page).await.unwrap_or(Ok(Vec::new()))?
+            } else {
+                page.await?
+            };
+            events.retain(|event| event.record.position > after);
+            self.position = events.last().map_or(after, |event| event.record.position);
+            events.retain(|event| self.filter.passes(event));
+            let is_progress_due = self.position > sent && Instant::now() >= progress_time;
+            if !events.is_empty() || is_progress_due {
+                return Ok(Some((LogNews { events, position: self.position }, self)));
+            }
+        }
+    }
+}
+
+impl FeedFilter {
+    fn passes(&self, Notice { record, rules, .. }: &Notice) -> bool {
+        if matches!(record.fact, Fact::Deleted(_)) {
+            return true;
+        }
+        let label = |key| rules.as_ref()?.labels().get(key);
+        let has_labels = self.labels.iter().all(|(key, value)| label(key) == Some(value));
+        has_labels && (!self.endings_only || record.ends_game())
+    }
+}

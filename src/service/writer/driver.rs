@@ -1,0 +1,127 @@
+//! Does the writer's I/O.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Fuse},
+};
+use tokio::{
+    task::JoinSet,
+    time::{MissedTickBehavior, interval},
+};
+
+use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
+use crate::{
+    log::Position,
+    service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas},
+    store::{Appender, Changes, Found, HeadRow, Lane, Result, StoreError},
+};
+
+/// With nothing else to wake it, the writer is asked this often whether something is due.
+const TICK: Duration = Duration::from_millis(250);
+
+/// Runs until the writer has stopped, or one of its tasks has panicked.
+pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
+    let Shared { store, options, bulletin, clock, .. } = &*shared;
+    let now = || Now { time: clock.now(), instant: Instant::now() };
+    let memory = Memory::new(
+        options.cache_bytes,
+        store.most_lag_events(),
+        store.was_alone(),
+        bulletin.clone(),
+    );
+    let mut writer = Writer::new(memory, options.max_queue, store.is_shared(), now());
+    let mut appender = store.appender();
+    // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.
+    let mut step: Fuse<BoxFuture<Event>> = Fuse::terminated();
+    let mut tasks = JoinSet::new();
+    tasks.spawn(replicas::follow(shared.clone(), inbox.reads));
+    let mut ticks = interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut events = Vec::new();
+    loop {
+        while let Some(action) = writer.poll(now()) {
+            match action {
+                Action::Recover => {
+                    appender = store.appender();
+                    tasks.spawn(recover(shared.clone()).map(Event::Recovered));
+                }
+                Action::Claim { known, counts_clocks } => {
+                    let claiming = claim(&shared, appender.clone(), known, counts_clocks);
+                    step = claiming.map(Event::Claimed).boxed().fuse();
+                }
+                Action::Commit(changes) => {
+                    step = commit(appender.clone(), changes).map(Event::Committed).boxed().fuse();
+                }
+                Action::Load(wanted) => {
+                    tasks.spawn(load(shared.clone(), wanted).map(Event::Loaded));
+                }
+                Action::Exit => return,
+            }
+        }
+        tokio::select! {
+            event = &mut step => events.push(event),
+            Some(ended) = tasks.join_next() => match ended {
+                Ok(event) => events.push(event),
+                Err(_) => return,
+            },
+            _ = inbox.events.recv_many(&mut events, usize::MAX) => {}
+            _ = ticks.tick() => {}
+        }
+        let now = now();
+        events.drain(..).for_each(|event| writer.handle(event, now));
+    }
+}
+
+/// It only reads, so it works on a full disk.
+async fn recover(shared: Arc<Shared>) -> Result<Box<Recovery>> {
+    let mut reader = shared.store.reader(Lane::Service).await?;
+    let (head, last) = reader.ends().await?;
+    let Some(head) = head.filter(HeadRow::is_intact) else {
+        return Err(StoreError::Unfit(
+            "the row of `head` is wrong; restart, which mends it".into(),
+        ));
+    };
+    let checkpoint = Position(head.position);
+    let end = last.max(checkpoint);
+    let outages = replicas::read_outages(&mut reader).await?;
+    let lagging = reader.lagging(checkpoint, end).await?;
+    Ok(Box::new(Recovery { head, end, outages, lagging }))
+}
+
+async fn claim(
+    shared: &Shared,
+    appender: Arc<dyn Appender>,
+    known: Mark,
+    counts_clocks: bool,
+) -> Result<Claim> {
+    let tip = appender.claim().await?;
+    let mut stretch = None;
+    if let Some(tip) = tip {
+        stretch = Some(Box::new(replicas::read_up_to(tip, known, shared).await?));
+    }
+    let mut has_clocks = true;
+    if counts_clocks {
+        has_clocks = shared.store.reader(Lane::Service).await?.has_clocks().await?;
+    }
+    let now = tip.map_or_else(|| shared.clock.now(), |tip| tip.now);
+    Ok(Claim { now, stretch, has_clocks })
+}
+
+async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Box<Changes>> {
+    appender.commit(&changes).await?;
+    Ok(changes)
+}
+
+async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<Found>> {
+    let mut reader = shared.store.reader(Lane::Service).await?;
+    let mut loaded = Vec::new();
+    for ids in wanted.iter().filter(|ids| !ids.is_empty()) {
+        loaded.extend(reader.load(ids).await?);
+    }
+    Ok(loaded)
+}

@@ -1,0 +1,167 @@
+//! The writer's picture of the log, which can be ahead of it by two batches.
+
+use std::{mem, sync::Arc};
+
+use hashlink::LinkedHashSet;
+
+use super::Recovery;
+use crate::{
+    engine::Time,
+    log::Position,
+    metrics,
+    service::{
+        batch::{Batch, Desk, Mark},
+        bulletin::Bulletin,
+        cache::Cache,
+        flush::{Flusher, Pace},
+        job::Job,
+        loader::Loader,
+        replicas::Stretch,
+        uptime::Uptime,
+    },
+    store::{Extent, HeadRow},
+};
+
+pub(super) struct Memory {
+    pub cache: Cache,
+    /// The batch that is being decided.
+    pub open: Batch,
+    pub durable: Mark,
+    pub flusher: Flusher,
+    pub uptime: Uptime,
+    pub bulletin: Arc<Bulletin>,
+}
+
+impl Memory {
+    pub fn new(
+        cache_bytes: usize,
+        most_lag_events: usize,
+        is_alone: bool,
+        bulletin: Arc<Bulletin>,
+    ) -> Self {
+        Self {
+            cache: Cache::new(cache_bytes),
+            open: Batch::default(),
+            durable: Mark::default(),
+            flusher: Flusher::new(most_lag_events),
+            uptime: Uptime { alive: None, has_restarted: is_alone },
+            bulletin,
+        }
+    }
+
+    /// Starts afresh from what the database holds.
+    pub fn restore(&mut self, Recovery { head, end, outages, lagging }: Recovery) {
+        // An outage whose commit failed is still due.
+        let has_lost_outage = outages.0.len() < self.open.outages.0.len();
+        let has_restarted = self.uptime.has_restarted || has_lost_outage;
+        let alive = head.alive();
+        self.uptime = Uptime { alive, has_restarted: has_restarted && alive.is_some() };
+        self.open.outages = Arc::new(outages);
+        self.forget(end);
+        self.flusher.restart(Position(head.position), end);
+        for found in lagging {
+            self.cache.admit(found, Some(Extent::Progress));
+        }
+    }
+
+    /// Applies what other replicas appended, while no batch is under way. Returns false if it had
+    /// to forget its games instead.
+    pub fn follow(&mut self, stretch: Stretch, loader: &mut Loader) -> bool {
+        let known = self.durable;
+        // It was read before a recovery that found a shorter log.
+        if stretch.after > known.position {
+            return true;
+        }
+        if stretch.end >= known.position {
+            self.uptime.alive = stretch.tip.head.alive();
+        }
+        if let Some(outages) = stretch.outages.filter(|outages| outages.0.len() > known.outages) {
+            self.open.outages = Arc::new(outages);
+        }
+        let end = stretch.end.max(known.position);
+        // Each replica saves all its rows, and the next row of `head` must not put the log back.
+        self.flusher.restart(end, end);
+        let Some(mut events) = stretch.events else {
+            self.forget(end);
+            return false;
+        };
+        events.retain(|notice| notice.record.position > known.position);
+        for notice in &events {
+            if self.cache.contains(&notice.game_id) {
+                self.cache.change(&notice.game_id, |entry| entry.follow(&notice.record));
+            }
+            loader.note(notice);
+        }
+        self.skip_to(end);
+        self.bulletin.feed.publish(events);
+        true
+    }
+
+    /// Runs a job, and returns how much of the log its answer rests on.
+    pub fn run(&mut self, job: &mut Job) -> Mark {
+        let mut desk =
+            Desk { cache: &mut self.cache, batch: &mut self.open, rests_on: Position(0) };
+        job.run(&mut desk);
+        // A load can bring another replica's events early, and those are durable.
+        let position = desk.rests_on.min(self.open.head);
+        // Any outage may have moved a deadline.
+        Mark::new(position, &self.open.outages)
+    }
+
+    /// Whether jobs have left something for the next commit.
+    pub fn is_ahead(&self) -> bool {
+        !self.open.jobs.is_empty() || !self.cache.outdated.is_empty()
+    }
+
+    /// Takes the open batch, with the rows that go with it.
+    pub fn seal(&mut self, pace: Pace, takes_moves: bool) -> Batch {
+        let mut batch = self.open.seal();
+        self.flusher.flush(&mut self.cache, &mut batch, pace);
+        self.uptime.renew(&mut batch, takes_moves);
+        if batch.saves_head {
+            batch.changes.head = Some(HeadRow::new(self.flusher.checkpoint, self.uptime.alive));
+        }
+        batch
+    }
+
+    /// Shows a batch that has become durable: first to streams, and then to its callers.
+    pub fn land(&mut self, mut batch: Batch) {
+        self.durable = batch.mark();
+        self.bulletin.feed.publish(mem::take(&mut batch.changes.notices));
+        self.bulletin.set_durable(batch.head, &batch.outages);
+        for row in &batch.changes.outages {
+            let span = Time(row.start_time).until(Time(row.end_time));
+            tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
+        }
+        batch.jobs.into_iter().for_each(Job::answer);
+        batch.bot_turns.into_iter().for_each(|id| self.bulletin.offer_bot_turn(id));
+    }
+
+    /// Keeps the games that `waiting` jobs need, and those whose rows are still `committing`.
+    pub fn evict<'a>(
+        &mut self,
+        waiting: impl Iterator<Item = &'a Job>,
+        committing: Option<&Batch>,
+    ) {
+        if self.cache.is_crowded() {
+            let needed: LinkedHashSet<_> = waiting.flat_map(|job| &job.games).collect();
+            let saving = committing.map(|batch| batch.number);
+            self.cache.evict(|entry| Some(entry.saved_in) == saving || needed.contains(entry.id()));
+        }
+        let metrics = &self.bulletin.metrics;
+        metrics::set(&metrics.games_in_memory, self.cache.len());
+        metrics::set(&metrics.cache_bytes, self.cache.bytes());
+    }
+
+    fn forget(&mut self, end: Position) {
+        self.cache.clear();
+        self.skip_to(end);
+        self.bulletin.feed.reread();
+    }
+
+    fn skip_to(&mut self, end: Position) {
+        self.open.head = end;
+        self.durable = self.open.mark();
+        self.bulletin.set_durable(end, &self.open.outages);
+    }
+}

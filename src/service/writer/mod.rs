@@ -1,0 +1,70 @@
+//! The one task that changes games: claim the log, decide, commit, publish, answer.
+//!
+//! `state` makes every choice, and has no `async`, no clock and no database. It is told each
+//! [`Event`], and asked for the next [`Action`]. `driver` does what it says.
+
+mod driver;
+mod memory;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::time::Instant;
+
+pub(super) use driver::drive;
+
+use super::{batch::Mark, job::Job, loader::Wanted, replicas::Stretch};
+use crate::{
+    engine::{Outages, Time},
+    log::Position,
+    store::{Changes, Found, HeadRow, Result},
+};
+
+/// What has happened.
+pub(super) enum Event {
+    Job(Job),
+    /// No more moves are taken, so the time from here on is an outage.
+    Drain,
+    Stop,
+    Recovered(Result<Box<Recovery>>),
+    Claimed(Result<Claim>),
+    Committed(Result<Box<Changes>>),
+    Loaded(Result<Vec<Found>>),
+    /// A look at what other replicas have appended has ended.
+    Followed(Result<Box<Stretch>>),
+}
+
+/// What to do. Each but the last is answered by the event of the same name.
+enum Action {
+    Recover,
+    Claim { known: Mark, counts_clocks: bool },
+    Commit(Box<Changes>),
+    Load(Wanted),
+    Exit,
+}
+
+#[derive(Clone, Copy)]
+struct Now {
+    /// What games are judged by. It can jump.
+    time: Time,
+    /// What the writer's own pauses are measured by.
+    instant: Instant,
+}
+
+/// What the database holds, as far as a fresh start needs it.
+pub(super) struct Recovery {
+    head: HeadRow,
+    /// The last position that was ever used.
+    end: Position,
+    outages: Outages,
+    /// The games whose rows lag, replayed.
+    lagging: Vec<Found>,
+}
+
+pub(super) struct Claim {
+    now: Time,
+    /// What other replicas have appended, if there can be any.
+    stretch: Option<Box<Stretch>>,
+    /// False only if they were counted, and there is none.
+    has_clocks: bool,
+}

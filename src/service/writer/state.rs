@@ -1,0 +1,363 @@
+//! The writer as a state machine.
+//!
+//! A job is in one of three places: ready in the `lines`, parked with the `loader`, or decided and
+//! waiting in a batch. What is due is worked out from the state and the time, and never stored.
+
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
+
+use super::{Action, Claim, Event, Now, Recovery, memory::Memory};
+use crate::{
+    engine::Time,
+    service::{
+        batch::Batch,
+        bulletin::Health,
+        error::{Cause, Error},
+        flush::Pace,
+        job::Job,
+        loader::Loader,
+        queue::Lines,
+        replicas::Stretch,
+    },
+    store::{Access, Changes, Found, Result, StoreError},
+};
+
+/// Between two tries at a database that fails, unless a caller brings one on.
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_WRITE_PAUSE: Duration = Duration::from_secs(5);
+/// With no job for this long, there is time for a checkpoint.
+const QUIET: Duration = Duration::from_secs(1);
+
+pub(super) struct Writer {
+    state: State,
+    phase: Phase,
+    memory: Memory,
+    lines: Lines,
+    loader: Loader,
+    /// What other replicas appended, if it came while a commit or a recovery was under way.
+    unfollowed: Option<Box<Stretch>>,
+    /// When writes may be tried again. It is set from a failure until one has worked.
+    trouble: Option<Instant>,
+    last_job: Instant,
+    /// Other replicas append too, so nothing can be decided without a claim.
+    is_shared: bool,
+}
+
+enum State {
+    /// Memory cannot be trusted: at the start, and after any failure.
+    Stale {
+        retry_at: Instant,
+    },
+    Recovering {
+        since: Instant,
+    },
+    Idle,
+    Claiming,
+    /// The log is ours, and memory is up to date with it.
+    Deciding {
+        now: Time,
+        has_clocks: bool,
+    },
+    Committing {
+        batch: Box<Batch>,
+        since: Instant,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Serving,
+    Draining,
+    Stopping,
+}
+
+impl Writer {
+    pub fn new(memory: Memory, queue_size: usize, is_shared: bool, now: Now) -> Self {
+        Self {
+            state: State::Stale { retry_at: now.instant },
+            phase: Phase::Serving,
+            memory,
+            lines: Lines::new(queue_size),
+            loader: Loader::default(),
+            unfollowed: None,
+            trouble: None,
+            last_job: now.instant,
+            is_shared,
+        }
+    }
+
+    pub fn handle(&mut self, event: Event, now: Now) {
+        match event {
+            Event::Job(job) if self.phase == Phase::Stopping => job.refuse(Cause::ShuttingDown),
+            Event::Job(job) => {
+                self.last_job = now.instant;
+                self.place(job);
+            }
+            Event::Drain => self.phase = self.phase.max(Phase::Draining),
+            Event::Stop => self.phase = Phase::Stopping,
+            Event::Recovered(Ok(recovery)) => self.recovered(*recovery, now),
+            Event::Recovered(Err(error)) => {
+                self.fail(&error, now.instant + RETRY_PAUSE);
+                refuse(self.take_waiting());
+            }
+            Event::Claimed(Ok(claim)) => self.claimed(claim, now),
+            Event::Committed(Ok(changes)) => self.committed(*changes, now),
+            Event::Claimed(Err(error)) | Event::Committed(Err(error)) => {
+                self.fail(&error, now.instant);
+            }
+            Event::Loaded(loaded) => self.loaded(loaded),
+            Event::Followed(Ok(stretch)) => self.unfollowed = Some(stretch),
+            // A failed read leaves memory as it was, and drops no commit. The next write will tell.
+            Event::Followed(Err(error)) => {
+                self.memory.bulletin.report_failure(&error);
+                self.trouble.get_or_insert(now.instant);
+            }
+        }
+    }
+
+    /// Runs the jobs that can be run, and says what to do next. Ask until there is nothing.
+    pub fn poll(&mut self, now: Now) -> Option<Action> {
+        match self.state {
+            State::Stale { retry_at } => return self.leave_stale(retry_at, now),
+            State::Recovering { .. } => return None,
+            State::Deciding { now: time, has_clocks } => {
+                return Some(self.decide_and_commit(Now { time, ..now }, has_clocks));
+            }
+            State::Idle | State::Claiming => self.follow_replicas(),
+            // An outage lasts for as long as a commit hangs, so nothing is judged until that ends.
+            State::Committing { .. } if self.is_shared || self.memory.uptime.is_out(now.time) => {}
+            State::Committing { .. } => self.run_writes(now.time),
+        }
+        if self.may_read(now) {
+            self.run_reads();
+        }
+        if let Some(wanted) = self.loader.begin(&self.memory.cache) {
+            return Some(Action::Load(wanted));
+        }
+        if matches!(self.state, State::Idle) { self.leave_idle(now) } else { None }
+    }
+
+    fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<Action> {
+        if self.phase == Phase::Stopping && self.trouble.is_some() {
+            refuse(self.take_waiting());
+            return Some(Action::Exit);
+        }
+        if now.instant < retry_at && !self.has_waiting() {
+            return None;
+        }
+        self.state = State::Recovering { since: now.instant };
+        Some(Action::Recover)
+    }
+
+    fn recovered(&mut self, recovery: Recovery, now: Now) {
+        let State::Recovering { since } = mem::replace(&mut self.state, State::Idle) else {
+            return;
+        };
+        self.memory.restore(recovery);
+        self.start_over();
+        match &mut self.trouble {
+            // Each failed write costs a recovery. Pausing writes leaves most of the time to reads.
+            Some(resume) => {
+                *resume = now.instant + LONGEST_WRITE_PAUSE.min(3 * (now.instant - since))
+            }
+            None => _ = self.memory.bulletin.set_health(Health::Serving),
+        }
+        self.evict();
+    }
+
+    fn leave_idle(&mut self, now: Now) -> Option<Action> {
+        if self.trouble.is_some_and(|resume| now.instant < resume) {
+            refuse(self.lines.take_writes());
+        }
+        if self.lines.has_writes() || self.memory.is_ahead() || self.is_chore_due(now) {
+            self.state = State::Claiming;
+            let counts_clocks = self.memory.uptime.is_stale(now.time);
+            return Some(Action::Claim { known: self.memory.durable, counts_clocks });
+        }
+        (self.phase == Phase::Stopping && !self.has_waiting()).then_some(Action::Exit)
+    }
+
+    /// Whether there is reason to commit though no job asks for it.
+    fn is_chore_due(&self, now: Now) -> bool {
+        match self.trouble {
+            // Nobody sends writes to a server that reports ill health, so it must find out itself.
+            Some(resume) => now.instant >= resume + RETRY_PAUSE,
+            None => {
+                let is_beat_due =
+                    self.phase == Phase::Serving && self.memory.uptime.is_beat_due(now.time);
+                is_beat_due || self.memory.flusher.has_work(self.pace(now))
+            }
+        }
+    }
+
+    fn claimed(&mut self, claim: Claim, now: Now) {
+        if let Some(stretch) = claim.stretch {
+            if stretch.end < self.memory.durable.position {
+                let error = StoreError::Unfit("the log is shorter than it was".into());
+                return self.fail(&error, now.instant);
+            }
+            self.unfollowed = Some(stretch);
+            self.follow_replicas();
+        }
+        self.state = State::Deciding { now: claim.now, has_clocks: claim.has_clocks };
+    }
+
+    /// It never waits to fill a batch.
+    fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> Action {
+        self.memory.open.now = now.time;
+        self.memory.uptime.account(&mut self.memory.open, has_clocks);
+        self.run_writes(now.time);
+        self.lines.end_turn();
+        // Only a commit that writes something shows that the trouble is over.
+        self.memory.open.saves_head |= self.trouble.is_some();
+        let mut batch = self.memory.seal(self.pace(now), self.phase == Phase::Serving);
+        let changes = mem::take(&mut batch.changes);
+        self.state = State::Committing { batch: Box::new(batch), since: now.instant };
+        Action::Commit(Box::new(changes))
+    }
+
+    fn committed(&mut self, changes: Changes, now: Now) {
+        let State::Committing { batch, since } = mem::replace(&mut self.state, State::Idle) else {
+            return;
+        };
+        let bulletin = &self.memory.bulletin;
+        bulletin.metrics.count_commit(changes.notices.len(), now.instant - since, batch.has_slice);
+        if self.trouble.is_some() && !changes.is_empty() {
+            self.trouble = None;
+            bulletin.set_health(Health::Serving);
+        }
+        self.evict();
+        self.memory.land(Batch { changes, ..*batch });
+    }
+
+    /// Whether a commit happened is for the log to say, so every write in hand is refused. A read
+    /// has changed nothing, and runs again after the recovery.
+    fn fail(&mut self, error: &StoreError, retry_at: Instant) {
+        self.memory.bulletin.report_failure(error);
+        self.trouble = Some(retry_at);
+        if let State::Committing { batch, .. } =
+            mem::replace(&mut self.state, State::Stale { retry_at })
+        {
+            batch.jobs.into_iter().for_each(|job| self.lines.push(job));
+        }
+        self.memory.open.seal().jobs.into_iter().for_each(|job| self.lines.push(job));
+        refuse(self.lines.take_writes());
+        self.lines.end_turn();
+    }
+
+    fn loaded(&mut self, loaded: Result<Vec<Found>>) {
+        match loaded {
+            Ok(loaded) => {
+                let events: usize = loaded.iter().map(Found::events).sum();
+                self.memory.bulletin.metrics.loaded_events.inc_by(events as u64);
+                let jobs = self.loader.end(loaded, &mut self.memory.cache);
+                jobs.into_iter().for_each(|job| self.place(job));
+                self.evict();
+            }
+            Err(error) => {
+                let error = Error::from(error);
+                let jobs = self.loader.end(Vec::new(), &mut self.memory.cache);
+                jobs.into_iter().for_each(|job| job.refuse(error.clone()));
+            }
+        }
+    }
+
+    fn follow_replicas(&mut self) {
+        let Some(stretch) = self.unfollowed.take() else { return };
+        if !self.memory.follow(*stretch, &mut self.loader) {
+            self.start_over();
+        }
+        self.evict();
+    }
+
+    fn may_read(&self, now: Now) -> bool {
+        let Memory { durable, uptime, .. } = &self.memory;
+        if matches!(self.state, State::Committing { .. }) {
+            // Only the end of the commit tells whose those later events are.
+            return self.unfollowed.as_ref().is_none_or(|stretch| durable.covers(stretch.mark()));
+        }
+        // Deadlines are right only once an outage is recorded, so wait for that if it is coming.
+        let can_record = self.trouble.is_none() && self.phase == Phase::Serving;
+        !(can_record && uptime.is_out(now.time))
+    }
+
+    fn run_reads(&mut self) {
+        while let Some(job) = self.lines.next_read() {
+            self.run(job);
+        }
+    }
+
+    fn run_writes(&mut self, now: Time) {
+        self.memory.open.now = now;
+        while let Some(job) = self.lines.next_write() {
+            self.run(job);
+        }
+    }
+
+    /// Answers the job, or leaves it with the batch that its answer rests on.
+    fn run(&mut self, mut job: Job) {
+        if job.is_abandoned() {
+            return;
+        }
+        let rests_on = self.memory.run(&mut job);
+        match &mut self.state {
+            // Where others can append, even a refusal counts only if the claim held.
+            _ if self.is_shared && job.access == Access::Write => self.memory.open.jobs.push(job),
+            _ if self.memory.durable.covers(rests_on) => job.answer(),
+            State::Committing { batch, .. } if batch.mark().covers(rests_on) => {
+                batch.jobs.push(job)
+            }
+            _ => self.memory.open.jobs.push(job),
+        }
+    }
+
+    fn place(&mut self, job: Job) {
+        if job.games.iter().all(|id| self.memory.cache.contains(id)) {
+            self.lines.push(job);
+        } else if !job.is_abandoned() {
+            self.loader.parked.push(job);
+        }
+    }
+
+    /// For when the games that jobs were waiting with have left memory.
+    fn start_over(&mut self) {
+        self.loader.disown();
+        self.take_waiting().into_iter().for_each(|job| self.place(job));
+    }
+
+    fn has_waiting(&self) -> bool {
+        self.lines.iter().chain(&self.loader.parked).next().is_some()
+    }
+
+    fn take_waiting(&mut self) -> Vec<Job> {
+        let mut jobs = self.lines.take_all();
+        jobs.append(&mut self.loader.parked);
+        jobs
+    }
+
+    fn evict(&mut self) {
+        let committing = match &self.state {
+            State::Committing { batch, .. } => Some(&**batch),
+            _ => None,
+        };
+        self.memory.evict(self.lines.iter().chain(&self.loader.parked), committing);
+    }
+
+    fn pace(&self, now: Now) -> Pace {
+        if self.trouble.is_some() && self.memory.open.changes.notices.is_empty() {
+            Pace::Hold
+        } else if self.phase == Phase::Stopping {
+            Pace::Everything
+        } else if now.instant >= self.last_job + QUIET || self.memory.cache.is_clogged() {
+            Pace::Soon
+        } else {
+            Pace::WhenDue
+        }
+    }
+}
+
+fn refuse(jobs: Vec<Job>) {
+    jobs.into_iter().for_each(|job| job.refuse(Cause::StorageUnavailable));
+}
