@@ -9,7 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out_dir = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
     let mut config = tonic_prost_build::Config::new();
-    config.enable_type_names().btree_map(["."]);
+    config.btree_map(["."]);
     let builder = tonic_prost_build::configure().codec_path("super::Codec");
     builder.compile_fds_with_config(descriptors, config)?;
     Ok(())

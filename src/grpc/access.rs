@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
+use super::methods::Right;
 use crate::{
     engine::Time,
     log::GameId,
@@ -19,9 +20,6 @@ use crate::{
 
 pub(crate) const LEAST_KEY_CHARS: usize = 16;
 const MICROS: i64 = 1_000_000;
-/// A token may call these and nothing else, so a new RPC is closed to tokens until it is listed.
-const WATCHER_METHODS: [&str; 3] = ["GetGame", "ListEvents", "WatchGame"];
-const SEAT_METHODS: [&str; 2] = ["Move", "Resign"];
 
 pub(super) const TOKEN_EXPIRED: Cause =
     Cause::CredentialsInvalid("the token has expired: ask for a new one");
@@ -50,6 +48,9 @@ pub(super) struct Grant {
     /// Unix seconds.
     exp: i64,
 }
+
+/// A game and a seat: the same for all tokens of one seat, and for all that watch one game.
+pub(super) type Holder = (String, Option<i32>);
 
 impl ApiKey {
     /// The error never quotes the key.
@@ -95,7 +96,7 @@ impl Access {
     /// The check in front of every RPC. A grant must still be held against the request's game.
     pub(super) fn admit(
         &self,
-        method: &str,
+        needed: Right,
         authorization: Option<&[u8]>,
         now: impl FnOnce() -> Time,
     ) -> Result<Option<Grant>> {
@@ -115,22 +116,19 @@ impl Access {
         let verify = |key: &ApiKey| {
             jsonwebtoken::decode::<Grant>(credential, &key.checking, &self.validation).ok()
         };
-        let token = keys.iter().find_map(verify);
-        let grant = token
-            .ok_or(Cause::CredentialsInvalid("the API key or token is not valid here"))?
-            .claims;
+        let Some(grant) = keys.iter().find_map(verify).map(|token| token.claims) else {
+            return Err(Cause::CredentialsInvalid("the API key or token is not valid here").into());
+        };
         if grant.expires() <= now() {
             return Err(TOKEN_EXPIRED.into());
         }
-        if WATCHER_METHODS.contains(&method)
-            || (grant.seat.is_some() && SEAT_METHODS.contains(&method))
-        {
-            return Ok(Some(grant));
+        let right = if grant.is_seat() { Right::Play } else { Right::Watch };
+        if right < needed {
+            let advice =
+                "this token does not allow this call: use the API key, or a seat's token to play";
+            return Err(Cause::NotPermitted(advice).into());
         }
-        Err(Cause::NotPermitted(
-            "this token does not allow this call: use the API key, or a seat's token to play",
-        )
-        .into())
+        Ok(Some(grant))
     }
 
     /// Returns a token and the time when it expires, rounded up to a second.
@@ -165,8 +163,7 @@ impl Grant {
         self.seat.is_some()
     }
 
-    /// The same for all tokens of one seat, and for all that watch one game.
-    pub fn holder(&self) -> (String, Option<i32>) {
+    pub fn holder(&self) -> Holder {
         (self.game.clone(), self.seat)
     }
 

@@ -71,7 +71,8 @@ pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Command)> {
     let required = |field, value: Option<i32>| {
         value.ok_or_else(|| InvalidField::new(field, "is required, and counts from 0"))
     };
-    let (row, col) = (required("row", request.row)?, required("col", request.col)?);
+    let row = required("row", request.row)?;
+    let col = required("col", request.col)?;
     let wish = Wish::Move { row, col, player: player(request.player)?, by_server: false };
     Ok((id, command(wish, request.expected_version)?))
 }

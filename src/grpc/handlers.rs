@@ -2,35 +2,30 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use tokio::time::{Instant, timeout_at};
 use tonic::{Request, Response, Status};
 
 use super::{
-    access::{Access, Grant, TOKEN_EXPIRED},
-    from_proto,
-    layers::deadline::{self, Deadline},
-    page_token,
+    access::{Access, Grant},
+    deadline::{Deadline, Stream},
+    from_proto, page_token,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
     to_proto,
 };
 use crate::{
     engine::{Summary, Wish},
     log::GameId,
-    service::{self, Error, EventPage, GameNews, LogNews, Service},
+    service::{self, Error, EventPage, LogNews, Service},
 };
 
 const PAGE_BYTES: usize = 1 << 20;
+const THINK_TIME: Duration = Duration::from_millis(200);
+const MOST_THINK_TIME: Duration = Duration::from_secs(10);
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const MOST_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
 type Reply<T> = Result<Response<T>, Status>;
-type StreamEnd = Option<(Instant, fn() -> Status)>;
-type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(crate) struct Handlers {
     pub service: Service,
@@ -126,11 +121,16 @@ impl GameService for Handlers {
         let filter = from_proto::filter(&request)?;
         let limit = from_proto::page_size(request.page_size, 50)?.into();
         // Starts with room for the token, and counts each game's tag and length.
-        let (mut games, mut bytes) = (Vec::new(), 32);
+        let mut bytes = 32;
+        let mut games = Vec::new();
         let take = |id: &GameId, summary: &Summary| {
             let game = to_proto::summary(id, summary);
             bytes += game.encoded_len() + 4;
-            (bytes <= PAGE_BYTES).then(|| games.push(game)).is_some()
+            let fits = bytes <= PAGE_BYTES;
+            if fits {
+                games.push(game);
+            }
+            fits
         };
         let next = self.service.list(&filter, page_token::decode(&request)?, limit, take).await?;
         let next_page_token =
@@ -150,42 +150,36 @@ impl GameService for Handlers {
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
-        let (end, is_by_token) =
-            (self.end_of(&request), request.extensions().get::<Grant>().is_some());
+        let deadline = self.deadline_of(&request);
+        let is_by_token = request.extensions().get::<Grant>().is_some();
         let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, news) = service.watch_game(id, after, is_by_token).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
-        let each = |news| {
-            stream::iter(match news {
-                GameNews::Game(snapshot) => vec![Ok(Update::Game(to_proto::game(&snapshot)))],
-                GameNews::Events(notices) => {
-                    notices.into_iter().map(|it| Ok(Update::Event(to_proto::event(it)))).collect()
-                }
-            })
-        };
-        let events = until(end, news).map_ok(each).try_flatten();
-        let updates = stream::iter(first).chain(events);
-        Ok(Response::new(
-            updates.map_ok(|update| WatchGameResponse { update: Some(update) }).boxed(),
-        ))
+        let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
+        let updates = stream::iter(first).chain(until(deadline, news).map_ok(each).try_flatten());
+        let message = |update| WatchGameResponse { update: Some(update) };
+        Ok(Response::new(updates.map_ok(message).boxed()))
     }
 
     async fn watch_events(
         &self,
         request: Request<WatchEventsRequest>,
     ) -> Reply<Self::WatchEventsStream> {
-        let (end, request) = (self.end_of(&request), request.into_inner());
-        let (after, filter) =
-            (from_proto::feed_start(&request)?, from_proto::feed_filter(request)?);
+        let deadline = self.deadline_of(&request);
+        let request = request.into_inner();
+        let after = from_proto::feed_start(&request)?;
+        let filter = from_proto::feed_filter(request)?;
         let (position, news) = self.service.watch_log(after, filter).await?;
         let first = Ok(LogNews { events: Vec::new(), position });
         let message = |LogNews { events, position }| WatchEventsResponse {
             events: events.into_iter().map(to_proto::event).collect(),
             position: position.0,
         };
-        Ok(Response::new(stream::iter([first]).chain(until(end, news)).map_ok(message).boxed()))
+        Ok(Response::new(
+            stream::iter([first]).chain(until(deadline, news)).map_ok(message).boxed(),
+        ))
     }
 
     async fn suggest_move(
@@ -194,12 +188,10 @@ impl GameService for Handlers {
     ) -> Reply<SuggestMoveResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let (default, most) = (Duration::from_millis(200), Duration::from_secs(10));
-        let think_time = from_proto::span("think_time", request.think_time, default, most)?;
-        let (suggestion, version) = self
-            .service
-            .suggest(id, from_proto::version("version", request.version, 1)?, think_time)
-            .await?;
+        let think_time =
+            from_proto::span("think_time", request.think_time, THINK_TIME, MOST_THINK_TIME)?;
+        let version = from_proto::version("version", request.version, 1)?;
+        let (suggestion, version) = self.service.suggest(id, version, think_time).await?;
         Ok(Response::new(to_proto::suggestion(suggestion, version)))
     }
 
@@ -238,18 +230,12 @@ impl Handlers {
         Ok((service, request.into_inner()))
     }
 
-    /// When a stream must end: at its deadline, or when its token expires.
-    fn end_of<T>(&self, request: &Request<T>) -> StreamEnd {
-        let left = request
-            .extensions()
-            .get()
-            .map(|grant: &Grant| self.service.now().until(grant.expires()));
-        let expiry: StreamEnd = left.map(|left| {
-            (Instant::now() + left.min(MOST_TTL), (|| Error::from(TOKEN_EXPIRED).into()) as _)
-        });
-        let deadline: StreamEnd =
-            request.extensions().get().map(|&Deadline(time)| (time, deadline::exceeded as _));
-        expiry.into_iter().chain(deadline).min_by_key(|(time, _)| *time)
+    /// When a stream must end: at the call's deadline, or when its token expires.
+    fn deadline_of<T>(&self, request: &Request<T>) -> Option<Deadline> {
+        let left = |grant: &Grant| self.service.now().until(grant.expires()).min(MOST_TTL);
+        let expiry = request.extensions().get().map(left).map(Deadline::of_token);
+        let deadline = request.extensions().get().copied();
+        expiry.into_iter().chain(deadline).min()
     }
 }
 
@@ -264,28 +250,30 @@ async fn command(
     Ok(Some(to_proto::game(&snapshot)))
 }
 
-/// Reads only when the client takes more, so a stalled client holds one page.
 fn until<T: Send + 'static>(
-    end: StreamEnd,
+    deadline: Option<Deadline>,
     news: impl futures_util::Stream<Item = service::Result<T>> + Send + 'static,
 ) -> Stream<T> {
     let news = news.map_err(Status::from).boxed();
-    let Some((time, status)) = end else { return news };
-    let next = move |mut news: Stream<T>| async move {
-        if time <= Instant::now() {
-            return Err(status());
-        }
-        let next = timeout_at(time, news.try_next()).await.map_err(|_| status())??;
-        Ok(next.map(|next| (next, news)))
-    };
-    stream::try_unfold(news, next).boxed()
+    match deadline {
+        Some(deadline) => deadline.limit_stream(news),
+        None => news,
+    }
 }
 
 /// The valid items of a batch, and for every item its refusal, if it has one already.
 fn split<T>(items: impl Iterator<Item = service::Result<T>>) -> (Vec<T>, Vec<Option<Refusal>>) {
     let mut valid = Vec::with_capacity(items.size_hint().0);
-    let refusals =
-        items.map(|item| item.map(|item| valid.push(item)).err().map(Refusal::from)).collect();
+    let mut refusals = Vec::with_capacity(items.size_hint().0);
+    for item in items {
+        match item {
+            Ok(item) => {
+                valid.push(item);
+                refusals.push(None);
+            }
+            Err(error) => refusals.push(Some(error.into())),
+        }
+    }
     (valid, refusals)
 }
 

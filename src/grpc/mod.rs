@@ -2,10 +2,14 @@
 
 mod access;
 mod codec;
+mod deadline;
 mod from_proto;
 mod handlers;
 mod hs256;
-mod layers;
+mod intake;
+mod lines;
+mod measure;
+mod methods;
 mod open;
 mod page_token;
 mod router;
@@ -13,12 +17,12 @@ mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
-pub(crate) use codec::MOST_PARTS;
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use layers::{MOST_REQUEST_BYTES, Meter};
+pub(crate) use intake::{Encoding, MOST_PARTS, MOST_REQUEST_BYTES};
+pub(crate) use methods::Method;
 pub(crate) use open::report_health;
-pub(crate) use router::Router;
+pub(crate) use router::{Reply, Router};
 pub(crate) use status::code_name;
 
 /// The code generated from `game.proto`.

@@ -1,83 +1,109 @@
 //! Health and reflection, which need no key.
 
-use tonic::codec::CompressionEncoding::Gzip;
+use std::convert::Infallible;
+
+use futures_util::{FutureExt, future::ok};
+use tonic::{Status, codec::CompressionEncoding::Gzip};
 use tonic_health::{
     ServingStatus,
     pb::health_server::HealthServer,
     server::{HealthReporter, HealthService},
 };
+use tonic_reflection::{pb, server::Builder};
+use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
-    layers::{Route, SMALL_REQUEST_BYTES},
+    intake::SMALL_REQUEST_BYTES,
     proto::{self, game_service_server::SERVICE_NAME},
+    router::{Reply, Request, Response},
 };
 use crate::service::{Health, Service};
 
-/// Each service with its name. Health says "not serving" until `report_health` runs.
-pub(super) async fn services(
-    reporter: &HealthReporter,
-) -> anyhow::Result<[(&'static str, Route); 3]> {
-    report(reporter, Health::Starting).await;
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .include_reflection_service(false)
-            .register_encoded_file_descriptor_set(tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(
-                tonic_reflection::pb::v1alpha::FILE_DESCRIPTOR_SET,
-            )
-            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
-    };
-    let health = HealthServer::new(HealthService::from_health_reporter(reporter.clone()))
-        .max_decoding_message_size(SMALL_REQUEST_BYTES)
-        .accept_compressed(Gzip);
-    let v1 = reflection()
-        .build_v1()?
-        .max_decoding_message_size(SMALL_REQUEST_BYTES)
-        .accept_compressed(Gzip);
-    let v1alpha = reflection()
-        .build_v1alpha()?
-        .max_decoding_message_size(SMALL_REQUEST_BYTES)
-        .accept_compressed(Gzip);
-    Ok([
-        ("grpc.health.v1.Health", Route::new(health)),
-        ("grpc.reflection.v1.ServerReflection", Route::new(v1)),
-        ("grpc.reflection.v1alpha.ServerReflection", Route::new(v1alpha)),
-    ])
+/// The server as a whole, and its one service.
+const HEALTH_NAMES: [&str; 2] = ["", SERVICE_NAME];
+
+pub(super) struct OpenServices {
+    health: HealthServer<HealthService>,
+    v1: BoxCloneSyncService<Request, Response, Infallible>,
+    v1alpha: BoxCloneSyncService<Request, Response, Infallible>,
+}
+
+/// Tells the health service each change once, since its watchers hear every report.
+struct Reports {
+    reporter: HealthReporter,
+    last: ServingStatus,
+}
+
+impl OpenServices {
+    /// Health says "not serving" until `report_health` runs.
+    pub async fn new(reporter: &HealthReporter) -> anyhow::Result<Self> {
+        set_status(reporter, ServingStatus::NotServing).await;
+        let health = HealthServer::new(HealthService::from_health_reporter(reporter.clone()));
+        let v1 = reflection().build_v1()?.accept_compressed(Gzip);
+        let v1alpha = reflection().build_v1alpha()?.accept_compressed(Gzip);
+        Ok(Self {
+            health: health.accept_compressed(Gzip).max_decoding_message_size(SMALL_REQUEST_BYTES),
+            v1: BoxCloneSyncService::new(v1.max_decoding_message_size(SMALL_REQUEST_BYTES)),
+            v1alpha: BoxCloneSyncService::new(
+                v1alpha.max_decoding_message_size(SMALL_REQUEST_BYTES),
+            ),
+        })
+    }
+
+    /// These services are always ready.
+    pub fn call(&self, request: Request) -> Reply {
+        match request.uri().path().split('/').nth(1) {
+            Some("grpc.health.v1.Health") => self.health.clone().call(request),
+            Some("grpc.reflection.v1.ServerReflection") => self.v1.clone().call(request),
+            Some("grpc.reflection.v1alpha.ServerReflection") => self.v1alpha.clone().call(request),
+            _ => ok(Status::unimplemented("no such method: list them by reflection").into_http())
+                .boxed(),
+        }
+    }
 }
 
 /// Keeps the standard health service in step with the referee, until that drains.
-pub(crate) async fn report_health(service: Service, mut reporter: HealthReporter) {
-    let (mut health, mut was_serving) = (service.health(), None);
-    // A watcher hears each report, so one that says nothing new is left out.
-    let mut is_news = |health| {
-        let is_serving = Some(health == Health::Serving);
-        std::mem::replace(&mut was_serving, is_serving) != is_serving
-    };
+pub(crate) async fn report_health(service: Service, reporter: HealthReporter) {
+    let mut reports = Reports { reporter, last: ServingStatus::NotServing };
+    let mut health = service.health();
     let follow = async {
         loop {
             let latest = *health.borrow_and_update();
-            if is_news(latest) {
-                report(&reporter, latest).await;
-            }
+            reports.send(latest).await;
             let _ = health.changed().await;
         }
     };
     service.until_drained(follow).await;
-    if is_news(Health::Draining) {
-        report(&reporter, Health::Draining).await;
-    }
+    reports.send(Health::Draining).await;
     // Ends each Watch after its last status, or it would hold up the shutdown.
-    for name in ["", SERVICE_NAME] {
-        reporter.clear_service_status(name).await;
+    for name in HEALTH_NAMES {
+        reports.reporter.clear_service_status(name).await;
     }
 }
 
-async fn report(reporter: &HealthReporter, health: Health) {
-    let is_serving = health == Health::Serving;
-    let status = if is_serving { ServingStatus::Serving } else { ServingStatus::NotServing };
-    for name in ["", SERVICE_NAME] {
+impl Reports {
+    async fn send(&mut self, health: Health) {
+        let is_serving = health == Health::Serving;
+        let status = if is_serving { ServingStatus::Serving } else { ServingStatus::NotServing };
+        if status != self.last {
+            self.last = status;
+            set_status(&self.reporter, status).await;
+        }
+    }
+}
+
+async fn set_status(reporter: &HealthReporter, status: ServingStatus) {
+    for name in HEALTH_NAMES {
         reporter.set_service_status(name, status).await;
     }
+}
+
+fn reflection() -> Builder<'static> {
+    Builder::configure()
+        .include_reflection_service(false)
+        .register_encoded_file_descriptor_set(pb::v1::FILE_DESCRIPTOR_SET)
+        .register_encoded_file_descriptor_set(pb::v1alpha::FILE_DESCRIPTOR_SET)
+        .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
 }

@@ -1,42 +1,44 @@
-//! Finds the service for a call, and stacks the layers in front of the referee's own.
+//! Finds the service for a call, and admits the referee's own, whichever way they came in.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use anyhow::Context;
-use prost_reflect::{DescriptorPool, ServiceDescriptor};
+use futures_util::{FutureExt, future::BoxFuture};
+use http_body_util::Full;
 use tonic::{
-    Status,
+    Code, Status,
+    body::Body,
     codec::CompressionEncoding,
-    codegen::http::{HeaderMap, header::AUTHORIZATION},
+    codegen::http::{self, header::AUTHORIZATION},
 };
 use tonic_health::server::HealthReporter;
-use tower::{Service as _, ServiceBuilder, service_fn};
+use tower::Service as _;
 
 use super::{
-    access::{Access, Grant},
+    access::Access,
+    deadline::Deadline,
     handlers::Handlers,
-    layers::{
-        MOST_REQUEST_BYTES, Meter, Method, Request, Response, Route, SMALL_REQUEST_BYTES, admit,
-        deadline, intake, measure, turns,
-    },
-    open,
-    proto::{
-        self,
-        game_service_server::{GameServiceServer, SERVICE_NAME},
-    },
+    intake::{self, Encoding, Intake},
+    lines::Lines,
+    measure::Call,
+    methods::{self, Method},
+    open::OpenServices,
+    proto::game_service_server::{GameServiceServer, SERVICE_NAME},
 };
 use crate::{service::Service, telemetry::Tracer};
 
+pub(super) type Request = http::Request<Body>;
+pub(super) type Response = http::Response<Body>;
+pub(crate) type Reply = BoxFuture<'static, Result<Response, Infallible>>;
+
 pub(crate) struct Router {
+    pub methods: Vec<Method>,
     service: Service,
     access: Arc<Access>,
-    room: intake::Room,
-    games: Route,
-    /// The service as the proto describes it.
-    pub descriptor: ServiceDescriptor,
-    /// The only labels that metrics get, whatever paths callers make up.
-    methods: Vec<&'static str>,
-    open: [(&'static str, Route); 3],
+    tracer: Tracer,
+    intake: Intake,
+    lines: Lines,
+    handlers: GameServiceServer<Handlers>,
+    open: OpenServices,
 }
 
 impl Router {
@@ -47,55 +49,90 @@ impl Router {
         request_timeout: Duration,
         health: &HealthReporter,
     ) -> anyhow::Result<Self> {
-        let room = intake::Room::new();
         let handlers = Handlers { service: service.clone(), access: access.clone() };
-        let server = GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip);
-        // The intake sees only packed bytes, so the decoder holds the unpacked ones to the same limits.
-        let decode = service_fn(move |request: Request| {
-            let is_token = request.extensions().get::<Grant>().is_some();
-            let limit = if is_token { SMALL_REQUEST_BYTES } else { MOST_REQUEST_BYTES };
-            server.clone().max_decoding_message_size(limit).call(request)
-        });
-        let games = ServiceBuilder::new()
-            .layer(measure::layer(service.clone(), tracer))
-            .layer(deadline::layer())
-            .layer(admit::layer(access.clone(), service.clone()))
-            .layer(intake::layer(room.clone(), request_timeout))
-            .layer(turns::layer())
-            .service(decode);
-        let descriptor =
-            DescriptorPool::decode(proto::DESCRIPTORS)?.get_service_by_name(SERVICE_NAME);
-        let descriptor = descriptor.context("the proto has no service")?;
-        let methods =
-            descriptor.methods().map(|method| &*method.name().to_owned().leak()).collect();
-        let open = open::services(health).await?;
-        Ok(Self { service, access, room, games: Route::new(games), descriptor, methods, open })
+        Ok(Self {
+            methods: methods::all()?,
+            service,
+            access,
+            tracer,
+            intake: Intake::new(request_timeout),
+            lines: Lines::default(),
+            handlers: GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip),
+            open: OpenServices::new(health).await?,
+        })
     }
 
-    /// Holds a request that arrives in another encoding to the same limits of size.
-    pub fn meter(&self, method: &str, headers: &HeaderMap) -> Meter {
-        let authorization = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
-        let grant = self.access.admit(method, authorization, || self.service.now());
-        self.room.meter(matches!(grant, Ok(None)))
-    }
-
-    pub async fn call(&self, mut request: Request) -> Response {
-        let path = request.uri().path().strip_prefix('/').and_then(|path| path.split_once('/'));
-        let (service, method) = path.unwrap_or_default();
-        let method = self.methods.iter().find(|&&known| service == SERVICE_NAME && known == method);
-        let mut route = match (method, self.open.iter().find(|(name, _)| *name == service)) {
-            (Some(&method), _) => {
-                request.extensions_mut().insert(Method(method));
-                self.games.clone()
-            }
-            (None, Some((_, open))) => open.clone(),
-            (None, None) => {
-                return Status::unimplemented("no such method: list them by reflection")
-                    .into_http();
-            }
+    /// Takes any gRPC call.
+    pub fn route(self: &Arc<Self>, request: Request) -> Reply {
+        let Some(index) = self.index_of(request.uri().path()) else {
+            return self.open.call(request);
         };
-        // These services are always ready.
-        let Ok(response) = route.call(request).await;
+        let router = self.clone();
+        async move { Ok(router.call(&router.methods[index], request, Encoding::Grpc).await) }
+            .boxed()
+    }
+
+    pub fn method_at(&self, path: &str) -> Option<&Method> {
+        self.methods.get(self.index_of(path)?)
+    }
+
+    /// Takes a call to one of the referee's methods. Whatever comes of it is measured.
+    pub async fn call(&self, method: &Method, request: Request, encoding: Encoding) -> Response {
+        let call = Call::start(method, request.headers(), self.service.metrics(), &self.tracer);
+        let outcome = match Deadline::of(request.headers()) {
+            Ok(None) => self.admit(method, request, encoding, None).await,
+            Ok(Some(deadline)) => {
+                // Boxed, so that a call with no deadline does not carry its state.
+                Box::pin(deadline.limit(self.admit(method, request, encoding, Some(deadline))))
+                    .await
+            }
+            Err(invalid) => Err(invalid.into()),
+        };
+        let response = outcome.unwrap_or_else(Status::into_http);
+        call.end(code_of(&response));
         response
     }
+
+    /// Checks the credential, reads the request within its limits, and waits for a token's turn.
+    async fn admit(
+        &self,
+        method: &Method,
+        request: Request,
+        encoding: Encoding,
+        deadline: Option<Deadline>,
+    ) -> Result<Response, Status> {
+        let (mut head, body) = request.into_parts();
+        let authorization = head.headers.get(AUTHORIZATION).map(|value| value.as_bytes());
+        let grant = self.access.admit(method.needs, authorization, || self.service.now())?;
+        let limit = intake::limit_for(grant.as_ref());
+        let message = self.intake.read(method, &mut head.headers, body, encoding, limit).await?;
+
+        let mut request = Request::from_parts(head, Body::new(Full::new(message)));
+        if let Some(deadline) = deadline {
+            request.extensions_mut().insert(deadline);
+        }
+        let Some(grant) = grant else { return Ok(self.handle(request).await) };
+        let place = self.lines.join(&grant)?;
+        request.extensions_mut().insert(grant);
+        Ok(Box::pin(place.in_turn(method, || self.handle(request))).await)
+    }
+
+    fn handle(&self, request: Request) -> impl Future<Output = Response> + use<> {
+        // The generated service is always ready.
+        self.handlers
+            .clone()
+            .call(request)
+            .map(|Ok(response)| intake::explain_undecodable(response))
+    }
+
+    fn index_of(&self, path: &str) -> Option<usize> {
+        let name = path.strip_prefix('/')?.strip_prefix(SERVICE_NAME)?.strip_prefix('/')?;
+        self.methods.iter().position(|method| method.name == name)
+    }
+}
+
+/// A call that fails before its first message has its status in the headers.
+pub(super) fn code_of(response: &Response) -> Code {
+    let code = response.headers().get(Status::GRPC_STATUS);
+    code.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
 }

@@ -2,7 +2,7 @@
 
 use prost_types::Timestamp;
 
-use super::proto::{self, event};
+use super::proto::{self, event, watch_game_response::Update};
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
@@ -10,7 +10,7 @@ use crate::{
         Time, Version, line_between,
     },
     log::{Fact, GameId, Notice},
-    service::{Played, Snapshot},
+    service::{GameNews, Played, Snapshot},
 };
 
 pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
@@ -90,7 +90,8 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         Fact::Acted(Action::Declared(_), _) => event::Kind::Declared(event::Declared {}),
         Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
     };
-    let (standing, ended) = (record.standing(), rules.filter(|_| record.ends_game()));
+    let standing = record.standing();
+    let ended = rules.filter(|_| record.ends_game());
     proto::Event {
         game_id: game_id.to_string(),
         version: record.version.0,
@@ -105,6 +106,13 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         time_left: standing.map(time_left).unwrap_or_default(),
         players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
+    }
+}
+
+pub(super) fn updates(news: GameNews) -> Vec<Update> {
+    match news {
+        GameNews::Game(snapshot) => vec![Update::Game(game(&snapshot))],
+        GameNews::Events(notices) => notices.into_iter().map(event).map(Update::Event).collect(),
     }
 }
 

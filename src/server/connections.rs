@@ -12,9 +12,8 @@ use std::{
     time::Duration,
 };
 
-use hyper::{
-    Request, Response, Version, body::Incoming, header::CONTENT_TYPE, service::service_fn,
-};
+use futures_util::{FutureExt, TryFutureExt};
+use hyper::{Request, Response, Version, body::Incoming, header::CONTENT_TYPE, service::Service};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
@@ -30,7 +29,7 @@ use tonic::body::Body;
 use tower::ServiceExt;
 
 use super::tls::Tls;
-use crate::grpc::Router;
+use crate::grpc::{Reply, Router};
 
 /// For a TLS handshake, a first request, and the headers of an HTTP/1 request.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -57,6 +56,12 @@ pub(super) struct Connections {
     count: Gauge,
     tasks: TaskTracker,
     closing: CancellationToken,
+}
+
+/// The requests of one connection.
+struct Requests<'a> {
+    connections: &'a Connections,
+    was_used: &'a AtomicBool,
 }
 
 impl Connections {
@@ -135,11 +140,7 @@ impl Connections {
 
     async fn serve(self: &Arc<Self>, stream: Stream) {
         let was_used = AtomicBool::new(false);
-        let service = service_fn(|request| {
-            was_used.store(true, Ordering::Relaxed);
-            // Boxed, so that a stream does not keep the space that its first reply needed.
-            Box::pin(self.clone().route(request))
-        });
+        let service = Requests { connections: self, was_used: &was_used };
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         let never_used = async {
             sleep(PATIENCE).await;
@@ -160,21 +161,26 @@ impl Connections {
             let _ = connection.await;
         }
     }
+}
 
-    async fn route(
-        self: Arc<Self>,
-        request: Request<Incoming>,
-    ) -> Result<Response<Body>, Infallible> {
+impl Service<Request<Incoming>> for Requests<'_> {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = Reply;
+
+    fn call(&self, request: Request<Incoming>) -> Reply {
+        self.was_used.store(true, Ordering::Relaxed);
+        let Connections { grpc, web, .. } = self.connections;
         // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
         let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
         let suffix = content_type.and_then(|value| value.strip_prefix(b"application/grpc"));
         // gRPC-Web comes from browsers, and so must pass the checks of `Host` and origin.
         let is_grpc = request.version() == Version::HTTP_2
             && suffix.is_some_and(|it| !it.starts_with(b"-web"));
-        if let Some(grpc) = self.grpc.as_ref().filter(|_| is_grpc) {
-            return Ok(grpc.call(request.map(Body::new)).await);
+        if let Some(grpc) = grpc.as_ref().filter(|_| is_grpc) {
+            return grpc.route(request.map(Body::new));
         }
-        Ok(Box::pin(self.web.clone().oneshot(request)).await?.map(Body::new))
+        web.clone().oneshot(request).map_ok(|response| response.map(Body::new)).boxed()
     }
 }
 

@@ -1,6 +1,6 @@
 //! gRPC-Web, for generated browser clients. Each call goes through the router like any other.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     body::Body,
@@ -21,7 +21,7 @@ pub(super) fn is_meant(headers: &HeaderMap) -> bool {
 }
 
 pub(super) async fn call(router: Arc<grpc::Router>, request: Request) -> Response {
-    let inner = service_fn(|request| async { Ok::<_, Infallible>(router.call(request).await) });
+    let inner = service_fn(|request| router.route(request));
     let Ok(mut response) = GrpcWebLayer::new().layer(inner).oneshot(request).await;
     // nginx would hold a stream's messages back otherwise.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));

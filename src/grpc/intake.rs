@@ -1,0 +1,196 @@
+//! Reads a request's body. Every limit on its size, and on its time to arrive, is here.
+
+use std::{io::Read, time::Duration};
+
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use hyper::{HeaderMap, body::Body as _, header::CONTENT_ENCODING};
+use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
+use prost_reflect::MethodDescriptor;
+use tokio::{sync::Semaphore, time::timeout};
+use tonic::{Code, Status, body::Body};
+
+use super::{
+    access::Grant,
+    methods::Method,
+    router::{Response, code_of},
+};
+use crate::{
+    engine::InvalidField,
+    service::{Cause, Error},
+};
+
+pub(crate) const MOST_REQUEST_BYTES: usize = 4 << 20;
+/// A token's limit. Requests up to this size need no room, so large ones cannot crowd them out.
+pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
+/// Players, labels, cells and the like in one request: above a full batch of games with 16 players
+/// and 8 labels each. Decoded, two bytes can take a hundred.
+pub(crate) const MOST_PARTS: usize = 125_000;
+/// For all large requests that are still arriving, which no queue counts yet.
+const ROOM_BYTES: usize = 256 << 20;
+/// A gRPC message starts with a flag that says whether it is packed, and its length.
+const PREFIX_BYTES: usize = 5;
+
+pub(super) struct Intake {
+    room: Semaphore,
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Encoding {
+    Grpc,
+    /// A plain HTTP body, with what turns it into protobuf.
+    Http(fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>),
+}
+
+impl Intake {
+    pub fn new(timeout: Duration) -> Self {
+        Self { room: Semaphore::new(ROOM_BYTES), timeout }
+    }
+
+    /// Returns the request as one whole gRPC message, unpacked, and leaves `headers` fit for that.
+    pub async fn read(
+        &self,
+        method: &Method,
+        headers: &mut HeaderMap,
+        body: Body,
+        encoding: Encoding,
+        limit: usize,
+    ) -> Result<Bytes, Status> {
+        let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
+        let mut bytes =
+            timeout(self.timeout, self.receive(body, encoding, limit)).await.map_err(late)??;
+        match encoding {
+            Encoding::Grpc => {
+                let is_gzip = || headers.get("grpc-encoding").is_some_and(|name| name == "gzip");
+                if let Some(([1, ..], packed)) = bytes.split_first_chunk::<PREFIX_BYTES>()
+                    && is_gzip()
+                {
+                    bytes = framed(&unzip(packed, limit)?);
+                }
+            }
+            Encoding::Http(transcode) => {
+                if is_gzip_content(headers)? {
+                    bytes = unzip(&bytes, limit)?;
+                }
+                bytes = framed(&transcode(&method.descriptor, headers, &bytes)?);
+                headers.clear();
+            }
+        }
+        if bytes.len() > MOST_PARTS && count_parts(&bytes[PREFIX_BYTES..], 2) > MOST_PARTS {
+            return Err(invalid(
+                "cannot be read: it has far more items or players than the limits allow",
+            ));
+        }
+        Ok(bytes.into())
+    }
+
+    /// Goes by the announced length where there is one, so that it refuses before the rest comes.
+    async fn receive(
+        &self,
+        mut body: Body,
+        encoding: Encoding,
+        limit: usize,
+    ) -> Result<Vec<u8>, Status> {
+        let content_length = body.size_hint().exact().and_then(|bytes| bytes.try_into().ok());
+        let mut bytes = Vec::new();
+        let mut room = None;
+        loop {
+            let (received, announced) = match (encoding, bytes.split_first_chunk::<PREFIX_BYTES>())
+            {
+                (Encoding::Http(_), _) => (bytes.len(), content_length),
+                (Encoding::Grpc, None) => (0, None),
+                (Encoding::Grpc, Some((&[_, length @ ..], message))) => {
+                    (message.len(), Some(u32::from_be_bytes(length) as usize))
+                }
+            };
+            let size = announced.unwrap_or(received);
+            if size > limit {
+                return Err(invalid(format!("is larger than {}", in_words(limit))));
+            }
+            if received > size {
+                return Err(invalid("cannot be read: it goes on after its one message"));
+            }
+            if size > SMALL_REQUEST_BYTES && room.is_none() {
+                let taken = self.room.try_acquire_many(announced.unwrap_or(limit) as u32);
+                let full =
+                    |_| Error::from(Cause::Overloaded("too many large requests are arriving"));
+                room = Some(taken.map_err(full)?);
+            }
+            match body.frame().await {
+                None => return Ok(bytes),
+                Some(Ok(frame)) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+                Some(Err(status)) if status.code() == Code::Cancelled => return Err(status),
+                Some(Err(_)) => return Err(invalid("did not arrive whole")),
+            }
+        }
+    }
+}
+
+pub(super) fn limit_for(grant: Option<&Grant>) -> usize {
+    if grant.is_some() { SMALL_REQUEST_BYTES } else { MOST_REQUEST_BYTES }
+}
+
+/// Handlers give every error its details. One without comes from decoding the request.
+pub(super) fn explain_undecodable(response: Response) -> Response {
+    let headers = response.headers();
+    if code_of(&response) != Code::Internal || headers.contains_key(Status::GRPC_STATUS_DETAILS) {
+        return response;
+    }
+    let status = Status::from_header_map(headers);
+    invalid(format!("cannot be read: {}", status.as_ref().map_or("", Status::message))).into_http()
+}
+
+fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
+    let name = headers.get(CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
+    match name.as_deref() {
+        None | Some(b"identity") => Ok(false),
+        Some(b"gzip") => Ok(true),
+        Some(_) => Err(InvalidField::new("Content-Encoding", "must be gzip, or left out").into()),
+    }
+}
+
+fn unzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
+    let mut bytes = Vec::new();
+    let read = MultiGzDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|_| invalid("is not gzip, as its headers say"))? > limit {
+        return Err(invalid(format!("is larger, once unpacked, than {}", in_words(limit))));
+    }
+    Ok(bytes)
+}
+
+fn framed(message: &[u8]) -> Vec<u8> {
+    let length = u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes();
+    [&[0], &length[..], message].concat()
+}
+
+/// Counts nested messages and strings, this many levels down. Bad bytes are left to the decoder.
+fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
+    let mut count = 0;
+    while levels > 0
+        && count <= MOST_PARTS
+        && let Ok((tag, wire_type)) = decode_key(&mut bytes)
+    {
+        if wire_type == WireType::LengthDelimited {
+            let length = prost::decode_length_delimiter(&mut bytes).unwrap_or(usize::MAX);
+            let Some(part) = bytes.split_off(..length) else { break };
+            count += 1 + count_parts(part, levels - 1);
+        } else if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
+            break;
+        }
+    }
+    count
+}
+
+fn in_words(limit: usize) -> &'static str {
+    if limit == SMALL_REQUEST_BYTES {
+        "the limit of 16 KiB for a token"
+    } else {
+        "the limit of 4 MiB"
+    }
+}
+
+fn invalid(problem: impl Into<String>) -> Status {
+    Error::from(InvalidField::new("request", problem)).into()
+}

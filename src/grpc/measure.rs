@@ -1,0 +1,49 @@
+//! Counts, times, logs and traces each call.
+
+use std::time::Instant;
+
+use hyper::HeaderMap;
+use tonic::Code;
+
+use super::{methods::Method, proto::game_service_server::SERVICE_NAME, status::code_name};
+use crate::{
+    metrics::{CallLabels, MethodLabel, Metrics},
+    telemetry::{Span, Tracer},
+};
+
+/// It is recorded when it is dropped, so a call that its caller gives up counts too.
+pub(super) struct Call<'a> {
+    method: &'static str,
+    started: Instant,
+    code: Code,
+    span: Span,
+    metrics: &'a Metrics,
+}
+
+impl<'a> Call<'a> {
+    pub fn start(
+        method: &Method,
+        headers: &HeaderMap,
+        metrics: &'a Metrics,
+        tracer: &Tracer,
+    ) -> Self {
+        let span = tracer.start(SERVICE_NAME, method.name, headers);
+        Self { method: method.name, started: Instant::now(), code: Code::Cancelled, span, metrics }
+    }
+
+    pub fn end(mut self, code: Code) {
+        self.code = code;
+    }
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        let Self { method, metrics, .. } = *self;
+        let code = code_name(self.code);
+        let elapsed = self.started.elapsed();
+        metrics.calls.get_or_create(&CallLabels { method, code }).inc();
+        metrics.call_seconds.get_or_create(&MethodLabel { method }).observe(elapsed.as_secs_f64());
+        tracing::debug!(method, code, ?elapsed, "call");
+        self.span.end(self.code);
+    }
+}
