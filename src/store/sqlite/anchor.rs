@@ -1,7 +1,7 @@
 //! Notices a file that has lost its name. SQLite goes on writing to it, and nobody could read that.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -35,26 +35,29 @@ impl Anchor {
     }
 
     pub async fn check(&self) -> Result<()> {
-        let lost = self.files.iter().position(|(file, known)| identity(file).ok() != Some(*known));
-        if let Some(lost) = lost.filter(|_| self.loss.get().is_none()) {
-            let advice = match lost {
-                0 => {
-                    "stop the server, move its -wal file away, and put the database back or restore it"
-                }
-                _ => "restart the server",
-            };
-            let loss = format!(
-                "{} was deleted or replaced while in use; {advice}",
-                self.files[lost].0.display()
-            );
-            if self.loss.set(loss).is_ok()
-                && let Some(link) = self.link.lock().await.as_mut()
-            {
-                // Earlier commits are in a WAL that only the open connections can still reach.
-                sqlx::raw_sql("PRAGMA wal_checkpoint(FULL)").execute(link).await?;
-            }
+        let is_lost = |(file, known): &&(PathBuf, _)| identity(file).ok() != Some(*known);
+        if self.loss.get().is_none()
+            && let Some((file, _)) = self.files.iter().find(is_lost)
+        {
+            self.note_loss(file).await?;
         }
         self.loss.get().map_or(Ok(()), |loss| Err(StoreError::Unfit(loss.clone())))
+    }
+
+    async fn note_loss(&self, file: &Path) -> Result<()> {
+        let (database, _) = &self.files[0];
+        let advice = if file == database {
+            "stop the server, move its -wal file away, and put the database back or restore it"
+        } else {
+            "restart the server"
+        };
+        let loss = format!("{} was deleted or replaced while in use; {advice}", file.display());
+        let is_first = self.loss.set(loss).is_ok();
+        if is_first && let Some(link) = self.link.lock().await.as_mut() {
+            // Earlier commits are in a WAL that only the open connections can still reach.
+            sqlx::raw_sql("PRAGMA wal_checkpoint(FULL)").execute(link).await?;
+        }
+        Ok(())
     }
 
     /// The last connection folds the WAL into the database and removes it.
@@ -65,15 +68,23 @@ impl Anchor {
     }
 }
 
-/// By its name alone: opening the file and closing it again would drop SQLite's locks.
-#[cfg(unix)]
+/// By its name alone: opening the file and closing it again would drop SQLite's locks. And only the
+/// inode is asked for, since a look at a file's times makes Linux sync them with its next write.
+#[cfg(target_os = "linux")]
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+    let file = statx(CWD, path, AtFlags::empty(), StatxFlags::INO)?;
+    Ok((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino))
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
 fn identity(path: &Path) -> io::Result<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
-    fs::metadata(path).map(|file| (file.dev(), file.ino()))
+    std::fs::metadata(path).map(|file| (file.dev(), file.ino()))
 }
 
 /// Windows does not let an open database be deleted or renamed.
 #[cfg(not(unix))]
 fn identity(path: &Path) -> io::Result<(u64, u64)> {
-    fs::metadata(path).map(|_| (0, 0))
+    std::fs::metadata(path).map(|_| (0, 0))
 }
