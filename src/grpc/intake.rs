@@ -4,7 +4,7 @@ use std::{io::Read, time::Duration};
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, body::Body as _, header::CONTENT_ENCODING};
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost_reflect::MethodDescriptor;
@@ -14,7 +14,7 @@ use tonic::{Code, Status, body::Body};
 use super::{
     access::Grant,
     methods::Method,
-    router::{Response, code_of},
+    router::{Request, Response, code_of},
 };
 use crate::{
     engine::InvalidField,
@@ -49,18 +49,19 @@ impl Intake {
         Self { room: Semaphore::new(ROOM_BYTES), timeout }
     }
 
-    /// Returns the request as one whole gRPC message, unpacked, and leaves `headers` fit for that.
+    /// Leaves the request with one whole gRPC message for its body, unpacked.
     pub async fn read(
         &self,
         method: &Method,
-        headers: &mut HeaderMap,
-        body: Body,
+        request: &mut Request,
         encoding: Encoding,
         limit: usize,
-    ) -> Result<Bytes, Status> {
+    ) -> Result<(), Status> {
         let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
-        let mut bytes =
-            timeout(self.timeout, self.receive(body, encoding, limit)).await.map_err(late)??;
+        let mut bytes = timeout(self.timeout, self.receive(request.body_mut(), encoding, limit))
+            .await
+            .map_err(late)??;
+        let headers = request.headers_mut();
         match encoding {
             Encoding::Grpc => {
                 let is_gzip = || headers.get("grpc-encoding").is_some_and(|name| name == "gzip");
@@ -83,13 +84,14 @@ impl Intake {
                 "cannot be read: it has far more items or players than the limits allow",
             ));
         }
-        Ok(bytes.into())
+        *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
+        Ok(())
     }
 
     /// Goes by the announced length where there is one, so that it refuses before the rest comes.
     async fn receive(
         &self,
-        mut body: Body,
+        body: &mut Body,
         encoding: Encoding,
         limit: usize,
     ) -> Result<Vec<u8>, Status> {

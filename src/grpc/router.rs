@@ -1,9 +1,8 @@
 //! Finds the service for a call, and admits the referee's own, whichever way they came in.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, mem, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use http_body_util::Full;
 use tonic::{
     Code, Status,
     body::Body,
@@ -63,12 +62,12 @@ impl Router {
     }
 
     /// Takes any gRPC call.
-    pub fn route(self: &Arc<Self>, request: Request) -> Reply {
+    pub fn route(self: &Arc<Self>, mut request: Request) -> Reply {
         let Some(index) = self.index_of(request.uri().path()) else {
             return self.open.call(request);
         };
         let router = self.clone();
-        async move { Ok(router.call(&router.methods[index], request, Encoding::Grpc).await) }
+        async move { Ok(router.call(&router.methods[index], &mut request, Encoding::Grpc).await) }
             .boxed()
     }
 
@@ -77,7 +76,13 @@ impl Router {
     }
 
     /// Takes a call to one of the referee's methods. Whatever comes of it is measured.
-    pub async fn call(&self, method: &Method, request: Request, encoding: Encoding) -> Response {
+    /// The request is borrowed, or each nested future would hold a copy of its own.
+    pub async fn call(
+        &self,
+        method: &Method,
+        request: &mut Request,
+        encoding: Encoding,
+    ) -> Response {
         let call = Call::start(method, request.headers(), self.service.metrics(), &self.tracer);
         let outcome = match Deadline::of(request.headers()) {
             Ok(None) => self.admit(method, request, encoding, None).await,
@@ -97,17 +102,13 @@ impl Router {
     async fn admit(
         &self,
         method: &Method,
-        request: Request,
+        request: &mut Request,
         encoding: Encoding,
         deadline: Option<Deadline>,
     ) -> Result<Response, Status> {
-        let (mut head, body) = request.into_parts();
-        let authorization = head.headers.get(AUTHORIZATION).map(|value| value.as_bytes());
+        let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
         let grant = self.access.admit(method.needs, authorization, || self.service.now())?;
-        let limit = intake::limit_for(grant.as_ref());
-        let message = self.intake.read(method, &mut head.headers, body, encoding, limit).await?;
-
-        let mut request = Request::from_parts(head, Body::new(Full::new(message)));
+        self.intake.read(method, request, encoding, intake::limit_for(grant.as_ref())).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
@@ -117,11 +118,11 @@ impl Router {
         Ok(Box::pin(place.in_turn(method, || self.handle(request))).await)
     }
 
-    fn handle(&self, request: Request) -> impl Future<Output = Response> + use<> {
+    fn handle(&self, request: &mut Request) -> impl Future<Output = Response> + use<> {
         // The generated service is always ready.
         self.handlers
             .clone()
-            .call(request)
+            .call(mem::take(request))
             .map(|Ok(response)| intake::explain_undecodable(response))
     }
 

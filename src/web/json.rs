@@ -69,7 +69,8 @@ async fn forward(
     if let Some(timeout) = connect_timeout(request.headers()) {
         request.headers_mut().insert("grpc-timeout", timeout);
     }
-    let response = router.call(method, request.map(Body::new), Encoding::Http(transcode)).await;
+    let response =
+        router.call(method, &mut request.map(Body::new), Encoding::Http(transcode)).await;
     if let Some(refusal) = Status::from_header_map(response.headers()) {
         return Err(refusal);
     }
