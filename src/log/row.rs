@@ -179,7 +179,11 @@ pub(crate) fn checksum<const NUMBERS: usize, const TEXTS: usize>(
     texts: [Option<&str>; TEXTS],
 ) -> i64 {
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(numbers.map(|number| number.unwrap_or(-1).to_le_bytes()).as_flattened());
+    let mut bytes = [[0; 8]; NUMBERS];
+    for (bytes, number) in bytes.iter_mut().zip(numbers) {
+        *bytes = number.unwrap_or(-1).to_le_bytes();
+    }
+    hasher.update(bytes.as_flattened());
     texts.into_iter().flatten().for_each(|text| hasher.update(text.as_bytes()));
     // Signed, it fits four bytes in SQLite.
     hasher.finalize().cast_signed().into()
