@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sqlx::{Row, Sqlite, SqliteConnection, SqlitePool, pool::PoolConnection};
+use sqlx::{Row, Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::sync::Mutex;
 
 use super::{anchor::Anchor, files::beside, writes};
@@ -21,18 +21,34 @@ use crate::store::{
 /// SQLite restarts its WAL only when no reader is in it, and busy readers can always overlap.
 const WAL_LIMIT_BYTES: u64 = 64 << 20;
 const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// A commit that makes the WAL longer takes twice as long as one that writes over its start. Large
+/// commits gain more from a long WAL, but small ones should come round to the start soon.
+const WAL_COMMITS: u64 = 512;
 
 pub(super) struct Writer {
     pool: SqlitePool,
     wal: PathBuf,
     anchor: Option<Arc<Anchor>>,
-    /// With the time of the next look at the WAL.
-    link: Mutex<Option<(PoolConnection<Sqlite>, Instant)>>,
+    session: Mutex<Option<Session>>,
+}
+
+struct Session {
+    link: PoolConnection<Sqlite>,
+    commits: u64,
+    next_wal_check: Instant,
 }
 
 impl Writer {
     pub fn new(pool: SqlitePool, path: &Path, anchor: Option<Arc<Anchor>>) -> Self {
-        Self { pool, wal: beside(path, "-wal"), anchor, link: Mutex::new(None) }
+        Self { pool, wal: beside(path, "-wal"), anchor, session: Mutex::new(None) }
+    }
+
+    async fn connect(&self) -> Result<Session> {
+        self.check_files().await?;
+        let mut link = self.pool.acquire().await?;
+        // It may be dropped in the middle of a transaction.
+        link.close_on_drop();
+        Ok(Session { link, commits: 0, next_wal_check: Instant::now() })
     }
 
     async fn check_files(&self) -> Result<()> {
@@ -41,20 +57,31 @@ impl Writer {
             None => Ok(()),
         }
     }
+}
 
-    /// Waits briefly for readers once the WAL has grown past its limit. Returns when to look again.
-    async fn trim_wal(&self, link: &mut SqliteConnection) -> Result<Instant> {
+impl Session {
+    /// Lets the WAL start over when that is due, and waits briefly for readers once it is too long.
+    async fn trim(&mut self, wal: &Path) -> Result<()> {
+        self.commits += 1;
+        if self.commits.is_multiple_of(WAL_COMMITS) {
+            // If a reader is in the way, the WAL only grows on.
+            sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut *self.link).await?;
+        }
+        if Instant::now() < self.next_wal_check {
+            return Ok(());
+        }
         let mut pause = WAL_CHECK_INTERVAL;
-        if fs::metadata(&self.wal).is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES) {
+        if fs::metadata(wal).is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES) {
             let sql = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(RESTART);
                        PRAGMA busy_timeout = 5000";
-            let answers = sqlx::raw_sql(sql).fetch_all(link).await?;
+            let answers = sqlx::raw_sql(sql).fetch_all(&mut *self.link).await?;
             if answers.get(1).is_none_or(|blocked| blocked.try_get(0).unwrap_or(true)) {
                 // A long reader such as a backup is in the way. Do not stall moves for it often.
                 pause *= 8;
             }
         }
-        Ok(Instant::now() + pause)
+        self.next_wal_check = Instant::now() + pause;
+        Ok(())
     }
 }
 
@@ -68,21 +95,13 @@ impl Appender for Writer {
         if changes.is_empty() {
             return Ok(());
         }
-        let mut held = self.link.lock().await;
-        let (link, next_wal_check) = match &mut *held {
-            Some(held) => held,
-            None => {
-                self.check_files().await?;
-                let mut link = self.pool.acquire().await?;
-                // It may be dropped in the middle of a transaction.
-                link.close_on_drop();
-                held.insert((link, Instant::now()))
-            }
+        let mut slot = self.session.lock().await;
+        let session = match &mut *slot {
+            Some(session) => session,
+            None => slot.insert(self.connect().await?),
         };
-        if Instant::now() >= *next_wal_check {
-            *next_wal_check = self.trim_wal(link).await?;
-        }
-        writes::commit(link, changes).await?;
+        session.trim(&self.wal).await?;
+        writes::commit(&mut session.link, changes).await?;
         // After the sync, so that no moment is left in which a file could go unnoticed.
         self.check_files().await
     }
