@@ -4,8 +4,8 @@
 pub(crate) trait Columns {
     const COLUMNS: &[Column];
 
-    /// Gives `take` the value of each column in turn.
-    fn values(&self, take: impl FnMut(Value));
+    /// One for each column.
+    fn values(&self) -> impl AsRef<[Value<'_>]>;
 
     /// The names, as a query lists them.
     fn names() -> String {
@@ -48,14 +48,20 @@ macro_rules! table_row {
                 is_text: <$type as $crate::log::Field>::IS_TEXT,
             }),*];
 
-            fn values(&self, mut take: impl FnMut($crate::log::Value)) {
-                $(take($crate::log::Field::value(&self.$field));)*
+            fn values(&self) -> impl AsRef<[$crate::log::Value<'_>]> {
+                [$($crate::log::Field::value(&self.$field)),*]
             }
         }
     };
 }
 
 pub(crate) use table_row;
+
+impl Value<'_> {
+    pub fn is_null(self) -> bool {
+        matches!(self, Self::Number(None) | Self::Text(None))
+    }
+}
 
 impl Field for i64 {
     fn value(&self) -> Value<'_> {

@@ -90,7 +90,7 @@ impl Batch {
             self.bot_turns.push(chain.id().clone());
         }
         entry.found = Found::Game(chain);
-        entry.mark(Extent::Whole);
+        entry.mark(Extent::New);
     }
 
     /// Returns the version that the command made, now or earlier.

@@ -22,8 +22,8 @@ const ENTRY_OVERHEAD_BYTES: usize = 64;
 const MOST_SKIPS: usize = 256;
 
 pub(super) struct Cache {
-    /// A set, since an entry has its id. Oldest first, and one that was used since it last came up
-    /// for eviction goes round again.
+    /// A set, since an entry has its id. Oldest first, but one that is in steady use goes round
+    /// again when it comes up for eviction.
     entries: LinkedHashMap<Entry, ()>,
     settled: VecDeque<GameId>,
     /// Games whose whole rows must go with the next commit.
@@ -40,7 +40,8 @@ pub(super) struct Entry {
     pub unsaved: Option<Extent>,
     /// The number of the last batch that saved it.
     pub saved_in: u32,
-    was_used: bool,
+    /// One use is no sign of another: every game that is loaded has that.
+    uses: u8,
 }
 
 /// What the cache's lists and sums know of an entry.
@@ -92,7 +93,7 @@ impl Cache {
         let (before, entry) = match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => {
                 let entry = slot.into_key();
-                entry.was_used = true;
+                entry.uses = entry.uses.saturating_add(1);
                 (entry.listed(), entry)
             }
             RawEntryMut::Vacant(slot) => (Listed::default(), slot.insert(Entry::absent(id), ()).0),
@@ -101,7 +102,7 @@ impl Cache {
         let after = entry.listed();
         self.bytes = self.bytes - before.bytes + after.bytes;
         match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
-            Some(Extent::Whole) => self.outdated.push(entry.id().clone()),
+            Some(Extent::Whole | Extent::New) => self.outdated.push(entry.id().clone()),
             Some(Extent::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
             None => {}
         }
@@ -144,19 +145,22 @@ impl Cache {
         }
         let mut skips = 0;
         while self.bytes > self.budget_bytes && skips < MOST_SKIPS.min(self.len()) {
-            let Some(id) = self.entries.front().map(|(entry, ())| entry.id().clone()) else {
-                break;
-            };
-            let Some(entry) = self.peek(&id) else { break };
-            if entry.was_used {
-                entry.was_used = false;
-            } else if is_free(entry) {
-                self.remove(&id);
+            let Some((entry, ())) = self.entries.front() else { break };
+            let is_in_use = entry.uses > 1;
+            if !is_in_use && is_free(entry) {
+                self.bytes -= entry.bytes();
+                self.entries.pop_front();
                 continue;
-            } else {
-                skips += 1;
             }
-            self.entries.to_back(&id);
+            skips += usize::from(!is_in_use);
+            self.send_round(&entry.id().clone());
+        }
+    }
+
+    fn send_round(&mut self, id: &GameId) {
+        if let RawEntryMut::Occupied(mut slot) = self.entries.raw_entry_mut().from_key(id) {
+            slot.key_mut().uses = 1;
+            slot.to_back();
         }
     }
 
@@ -218,7 +222,7 @@ impl Entry {
     }
 
     fn absent(id: &GameId) -> Self {
-        Self { found: Found::Absent(id.clone()), unsaved: None, saved_in: 0, was_used: false }
+        Self { found: Found::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
     }
 
     pub fn key(&self) -> Position {

@@ -4,21 +4,25 @@ use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 
 use super::{
     contract::Dialect,
-    rows::{GameRow, HeadRow, KeyRow, LostRow, TagRow, tags_of},
+    rows::{GameRow, HeadRow, KeyRow, LostRow, ProgressRow, TagRow, tags_of},
 };
 use crate::{
     engine::Moment,
     log::{Chain, Coded, Columns, Notice, OutageRow, Row},
 };
 
-/// A row that marks its game as damaged stays as it is, here and in `SAVE_PROGRESS`.
+/// Up to this many rows, a commit's time goes mostly to its round trips and its sync.
+pub(crate) const SMALL_COMMIT_ROWS: usize = 512;
+
+/// A row that marks its game as damaged stays as it is, here and in the two updates.
+const ADD_GAMES: &str = "INSERT INTO games {rows} ON CONFLICT DO NOTHING";
 static SAVE_GAMES: LazyLock<String> = LazyLock::new(|| {
     // The key and the id never change, and to set them would rewrite an index.
-    let changing = GameRow::COLUMNS[2..].iter().map(|it| format!("{0} = excluded.{0}", it.name));
+    let changing = GameRow::COLUMNS[2..].iter().map(|it| format!("{0} = new.{0}", it.name));
     let changing = Vec::from_iter(changing).join(", ");
     format!(
-        "INSERT INTO games {{rows}} ON CONFLICT (game) DO UPDATE SET {changing}
-        WHERE games.checksum IS NOT NULL"
+        "UPDATE games SET {changing}
+        FROM ({{rows}}) AS new WHERE games.game = new.game AND games.checksum IS NOT NULL"
     )
 });
 /// The deadline comes down only if the system clock went back.
@@ -37,8 +41,9 @@ pub(crate) struct Changes {
     pub lost_positions: Vec<(i64, i64)>,
     pub outages: Vec<OutageRow>,
     /// By key, so that each table is walked in order.
-    progress: BTreeMap<i64, GameRow>,
+    progress: BTreeMap<i64, ProgressRow>,
     games: BTreeMap<i64, GameRow>,
+    new_games: BTreeMap<i64, GameRow>,
     /// The status for each game and tag.
     tags: BTreeMap<(i64, String), i64>,
     /// The keys of games whose rows lose their checksum, and so stay `LOG_DAMAGED`.
@@ -55,6 +60,8 @@ pub(crate) enum Extent {
     Progress,
     /// Its whole row, and its tags.
     Whole,
+    /// The same, for a game that has no row yet.
+    New,
 }
 
 /// Collects statements in the form that one database takes fastest.
@@ -76,8 +83,8 @@ impl Changes {
     /// The number of rows to write.
     pub fn len(&self) -> usize {
         let log = self.notices.len() + self.lost_positions.len() + self.outages.len();
-        let saved = self.progress.len() + self.games.len() + self.tags.len() + self.damaged.len();
-        let removed = self.removed_events.len() + self.removed_games.len();
+        let saved = self.progress.len() + self.games.len() + self.new_games.len() + self.tags.len();
+        let removed = self.damaged.len() + self.removed_events.len() + self.removed_games.len();
         log + saved + removed + usize::from(self.head.is_some())
     }
 
@@ -89,13 +96,14 @@ impl Changes {
     pub fn save(&mut self, chain: &Chain, moment: Moment, extent: Extent) {
         let row = GameRow::new(chain, moment);
         if extent == Extent::Progress {
-            self.progress.insert(row.game, row);
+            self.progress.insert(row.game, ProgressRow::of(&row));
             return;
         }
         let status = chain.game().status().code();
         let tags = tags_of(chain.game().rules()).into_iter();
         self.tags.extend(tags.map(|tag| ((row.game, tag), status)));
-        self.games.insert(row.game, row);
+        let rows = if extent == Extent::New { &mut self.new_games } else { &mut self.games };
+        rows.insert(row.game, row);
     }
 
     pub(super) fn write_to<S: Script>(&self, script: &mut S) {
@@ -104,8 +112,9 @@ impl Changes {
         let lost = self.lost_positions.iter().map(LostRow::new);
         script.add::<LostRow>("add_lost", "INSERT INTO lost_positions {rows}", lost);
         script.add::<OutageRow>("add_outages", "INSERT INTO outages {rows}", self.outages.iter());
-        script.add::<GameRow>("save_progress", SAVE_PROGRESS, self.progress.values());
+        script.add::<ProgressRow>("save_progress", SAVE_PROGRESS, self.progress.values());
         script.add::<GameRow>("save_games", &SAVE_GAMES, self.games.values());
+        script.add::<GameRow>("add_games", ADD_GAMES, self.new_games.values());
         let tags = self.tags.clone().into_iter();
         let tags = tags.map(|((game, tag), status)| TagRow { game, tag, status });
         script.add::<TagRow>("save_tags", SAVE_TAGS, tags);

@@ -61,7 +61,7 @@ pub(crate) async fn derive(
 /// Adds the rows of games that no later event will change.
 pub(crate) fn save_judged<'a>(changes: &mut Changes, chains: impl IntoIterator<Item = &'a Chain>) {
     for chain in chains {
-        changes.save(chain, Moment::at(chain.game().update_time()), Extent::Whole);
+        changes.save(chain, Moment::at(chain.game().update_time()), Extent::New);
     }
 }
 

@@ -20,7 +20,7 @@ mod transaction;
 
 use std::sync::Arc;
 
-pub(crate) use changes::{Changes, Extent};
+pub(crate) use changes::{Changes, Extent, SMALL_COMMIT_ROWS};
 pub(crate) use contract::{Appender, Lane, Store, Tip};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};

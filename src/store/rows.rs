@@ -43,6 +43,18 @@ table_row! {
 }
 
 table_row! {
+    /// The part of a `GameRow` that says how far a game in progress has come.
+    pub(super) struct ProgressRow {
+        pub game: i64,
+        pub version: i64,
+        pub last_position: i64,
+        pub eliminated: i64,
+        pub deadline: Option<i64>,
+        pub checksum: Option<i64>,
+    }
+}
+
+table_row! {
     /// A row of `game_tags`.
     #[derive(PartialEq, Eq, Hash, Deserialize)]
     pub(crate) struct TagRow {
@@ -116,6 +128,13 @@ impl GameRow {
             self.winning_line,
         ];
         checksum(numbers, [Some(&self.game_id)])
+    }
+}
+
+impl ProgressRow {
+    pub fn of(row: &GameRow) -> Self {
+        let &GameRow { game, version, last_position, eliminated, deadline, checksum, .. } = row;
+        Self { game, version, last_position, eliminated, deadline, checksum }
     }
 }
 

@@ -84,9 +84,7 @@ fn select<R: Columns>() -> String {
 fn arrays<R: Columns>(rows: impl Iterator<Item: Borrow<R>>) -> Vec<String> {
     let mut arrays = vec![String::new(); R::COLUMNS.len()];
     for row in rows {
-        let mut arrays = arrays.iter_mut();
-        row.borrow().values(|value| {
-            let Some(array) = arrays.next() else { return };
+        for (array, &value) in arrays.iter_mut().zip(row.borrow().values().as_ref()) {
             if !array.is_empty() {
                 array.push(',');
             }
@@ -96,7 +94,7 @@ fn arrays<R: Columns>(rows: impl Iterator<Item: Borrow<R>>) -> Vec<String> {
                 Value::Text(Some(text)) => array.push_str(&hex::encode(text)),
                 Value::Number(None) | Value::Text(None) => array.push_str("NULL"),
             }
-        });
+        }
     }
     arrays
 }

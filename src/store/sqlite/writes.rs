@@ -1,14 +1,14 @@
 //! Sends changes in the form that SQLite takes fastest: many rows of `VALUES` in a statement.
 
-use std::borrow::Borrow;
+use std::{borrow::Borrow, fmt::Write};
 
 use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 
 use super::link::DIALECT;
 use crate::{
-    log::{Columns, Value},
+    log::{Column, Columns, Value},
     store::{
-        changes::{Changes, Script},
+        changes::{Changes, SMALL_COMMIT_ROWS, Script},
         contract::Dialect,
         error::Result,
     },
@@ -16,9 +16,6 @@ use crate::{
 
 /// The most rows in one statement.
 const STATEMENT_ROWS: usize = 1024;
-/// Up to this many rows go to SQLite in one trip. Each mix of sizes is prepared anew, so it is few.
-const JOINED_ROWS: usize = 8;
-
 /// What goes to SQLite's thread at once. sqlx runs its statements in order, and stops at a failure.
 #[derive(Default)]
 struct Trip {
@@ -28,7 +25,7 @@ struct Trip {
 
 struct Trips {
     all: Vec<Trip>,
-    /// All statements go in one.
+    /// All statements go in one, since a small commit spends most of its time between trips.
     is_joined: bool,
 }
 
@@ -58,9 +55,28 @@ pub(super) fn bind(values: &mut SqliteArguments, value: Value) {
 
 impl Trips {
     fn of(changes: &Changes) -> Self {
-        let mut trips = Self { all: Vec::new(), is_joined: changes.len() <= JOINED_ROWS };
+        let mut trips = Self { all: Vec::new(), is_joined: changes.len() <= SMALL_COMMIT_ROWS };
         changes.write_to(&mut trips);
         trips
+    }
+
+    /// Each text is prepared once, so sizes are rounded up to keep the texts few: to four sizes for
+    /// each doubling, or to one where statements are joined and each mix of sizes is a text.
+    fn padded(&self, rows: usize) -> usize {
+        let power = rows.next_power_of_two();
+        if self.is_joined { power } else { rows.next_multiple_of((power / 8).max(1)) }
+    }
+
+    /// Which columns to send. In a large commit, leave out those that are null throughout, as a
+    /// third of a move's are.
+    fn sent<R: Columns>(&self, rows: &[impl Borrow<R>]) -> Vec<bool> {
+        let mut sent = vec![self.is_joined; R::COLUMNS.len()];
+        for row in rows {
+            for (is_sent, value) in sent.iter_mut().zip(row.borrow().values().as_ref()) {
+                *is_sent |= !value.is_null();
+            }
+        }
+        sent
     }
 
     fn enclose(&mut self, start: &str, end: &str) {
@@ -89,20 +105,31 @@ impl Script for Trips {
         &mut self,
         _: &str,
         sql: &str,
-        mut rows: impl ExactSizeIterator<Item: Borrow<R>>,
+        rows: impl ExactSizeIterator<Item: Borrow<R>>,
     ) {
-        while rows.len() > 0 {
-            let count = rows.len().min(STATEMENT_ROWS);
-            // Padding to four sizes for each doubling keeps the prepared statements few.
-            let padded = count.next_multiple_of((count.next_power_of_two() / 8).max(1));
+        if rows.len() == 0 {
+            return;
+        }
+        // A statement that could fail alone would first copy every page that it changes.
+        let sql = sql
+            .replace("INSERT", "INSERT OR ROLLBACK")
+            .replace("UPDATE games", "UPDATE OR ROLLBACK games");
+        for rows in Vec::from_iter(rows).chunks(STATEMENT_ROWS) {
+            let padded = self.padded(rows.len());
+            let sent = self.sent(rows);
+            let width = sent.iter().filter(|&&is_sent| is_sent).count();
             let mut trip = self.all.pop_if(|_| self.is_joined).unwrap_or_default();
-            trip.sql.push_str(&sql.replace("{rows}", &select::<R>(padded)));
+            trip.sql.push_str(&sql.replace("{rows}", &select::<R>(&sent, width, padded)));
             trip.sql.push(';');
-            trip.values.reserve(padded * R::COLUMNS.len(), 0);
-            for row in rows.by_ref().take(count) {
-                row.borrow().values(|value| bind(&mut trip.values, value));
+            trip.values.reserve(padded * width, 0);
+            for row in rows {
+                for (&is_sent, &value) in sent.iter().zip(row.borrow().values().as_ref()) {
+                    if is_sent {
+                        bind(&mut trip.values, value);
+                    }
+                }
             }
-            for _ in 0..(padded - count) * R::COLUMNS.len() {
+            for _ in rows.len() * width..padded * width {
                 bind(&mut trip.values, Value::Number(None));
             }
             self.all.push(trip);
@@ -110,13 +137,19 @@ impl Script for Trips {
     }
 }
 
-/// Gives this many rows of arguments, less those that are padding.
-fn select<R: Columns>(rows: usize) -> String {
-    let marks = format!("({}?),", "?,".repeat(R::COLUMNS.len() - 1)).repeat(rows);
-    let values = marks.trim_end_matches(',');
-    let first = R::COLUMNS[0].name;
-    format!(
-        "WITH new({}) AS (VALUES {values}) SELECT * FROM new WHERE {first} IS NOT NULL",
-        R::names()
-    )
+/// Makes rows of `width` arguments each, and drops those that are padding.
+fn select<R: Columns>(sent: &[bool], width: usize, rows: usize) -> String {
+    let mut columns = String::new();
+    let mut number = 0;
+    for (Column { name, .. }, &is_sent) in R::COLUMNS.iter().zip(sent) {
+        number += usize::from(is_sent);
+        // Writing to a string cannot fail.
+        let _ = match is_sent {
+            true => write!(columns, "column{number} AS {name},"),
+            false => write!(columns, "NULL AS {name},"),
+        };
+    }
+    let marks = format!("({}?),", "?,".repeat(width - 1)).repeat(rows);
+    let [columns, marks] = [&columns, &marks].map(|list| list.trim_end_matches(','));
+    format!("SELECT {columns} FROM (VALUES {marks}) WHERE column1 IS NOT NULL")
 }
