@@ -21,7 +21,7 @@ use crate::store::Access;
 
 pub(super) const CLASSES: usize = 4;
 /// The games that one load may fetch for each class.
-pub(super) const LOAD_SHARE: usize = 1024;
+pub(super) const LOAD_SHARE: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {

@@ -34,6 +34,7 @@ struct Named {
     id: String,
     /// Of an event that has the id.
     position: Option<i64>,
+    /// Only if there is no row, which spares the others a read of their event.
     kind: Option<i64>,
     /// The row for that event or, without one, a row that has the id.
     row: Option<GameRow>,
@@ -160,10 +161,12 @@ impl Reader {
         let columns = GameRow::COLUMNS.iter().map(|column| format!("g.{}", column.name));
         let game = self.array(&Vec::from_iter(columns).join(", "));
         let without_row = self.array("asked.value, e.position, e.kind, NULL");
-        let with_row = self.array(&format!("asked.value, e.position, e.kind, {game}"));
+        let with_row = self.array(&format!("asked.value, e.position, NULL, {game}"));
         let row = format!("CASE WHEN g.game IS NULL THEN {without_row} ELSE {with_row} END");
-        let ids = list(&Vec::from_iter(ids.iter().map(GameId::as_str)));
-        self.pack(&row, &look_up_tables(self.dialect()), &[text(&ids)]).await?.unpack()
+        let mut ids = Vec::from_iter(ids.iter().map(GameId::as_str));
+        // The index is then walked in order.
+        ids.sort_unstable();
+        self.pack(&row, &look_up_tables(self.dialect()), &[text(&list(&ids))]).await?.unpack()
     }
 
     /// A row of `games` has the id, and no event does. Either the creation has lost its id, or the

@@ -7,10 +7,11 @@ use std::{
 
 use futures_util::{
     FutureExt,
-    future::{BoxFuture, Fuse},
+    future::{BoxFuture, Fuse, try_join_all},
 };
 use tokio::{
-    task::JoinSet,
+    runtime::Handle,
+    task::{JoinSet, spawn_blocking},
     time::{MissedTickBehavior, interval},
 };
 
@@ -18,11 +19,12 @@ use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
     log::Position,
     service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas},
-    store::{Appender, Changes, Found, HeadRow, Lane, Result, StoreError},
+    store::{Appender, Changes, Found, HeadRow, Lane, Result, SMALL_COMMIT_ROWS, StoreError},
 };
 
 /// With nothing else to wake it, the writer is asked this often whether something is due.
 const TICK: Duration = Duration::from_millis(250);
+const LOAD_PART_IDS: usize = 512;
 
 /// Runs until the writer has stopped, or one of its tasks has panicked.
 pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
@@ -112,16 +114,23 @@ async fn claim(
     Ok(Claim { now, stretch, has_clocks })
 }
 
+/// A large one has a thread to itself. Its rows take a while to encode, and between its several
+/// statements the database would wait for this one, which serves calls too.
 async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Box<Changes>> {
-    appender.commit(&changes).await?;
-    Ok(changes)
+    let is_small = changes.len() <= SMALL_COMMIT_ROWS;
+    let committing = async move { appender.commit(&changes).await.map(|()| changes) };
+    if is_small {
+        return committing.await;
+    }
+    let ended = spawn_blocking(|| Handle::current().block_on(committing)).await;
+    ended.map_err(|error| StoreError::Unfit(format!("a commit was cut short: {error}")))?
 }
 
+/// In parts, so that one is replayed while the database reads the next.
 async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<Found>> {
-    let mut reader = shared.store.reader(Lane::Service).await?;
-    let mut loaded = Vec::new();
-    for ids in wanted.iter().filter(|ids| !ids.is_empty()) {
-        loaded.extend(reader.load(ids).await?);
+    let mut parts = Vec::new();
+    for ids in wanted.iter().flat_map(|ids| ids.chunks(LOAD_PART_IDS)) {
+        parts.push(async { shared.store.reader(Lane::Service).await?.load(ids).await });
     }
-    Ok(loaded)
+    Ok(try_join_all(parts).await?.into_iter().flatten().collect())
 }

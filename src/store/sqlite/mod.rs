@@ -43,8 +43,8 @@ const WRITER_SETTINGS: &str = "
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -32768;
-    PRAGMA wal_autocheckpoint = 4096;
-    PRAGMA journal_size_limit = 33554432;";
+    PRAGMA wal_autocheckpoint = 12288;
+    PRAGMA journal_size_limit = 58720256;";
 
 pub(crate) struct Database {
     callers: SqlitePool,
@@ -81,15 +81,17 @@ impl Database {
     }
 
     fn new(path: PathBuf, format: i64) -> Self {
-        let readers = || pool(3).connect_lazy_with(options(&path).read_only(true));
+        let reading = options(&path).read_only(true);
+        // A load reads each page once, and a cache this small stays in the processor's own.
+        let service = pool(3).connect_lazy_with(reading.clone().pragma("cache_size", "48"));
         let writer = pool(1)
             .after_connect(|link, _| {
                 Box::pin(async { sqlx::raw_sql(WRITER_SETTINGS).execute(link).await.map(drop) })
             })
             .connect_lazy_with(options(&path).statement_cache_capacity(256));
         Self {
-            callers: readers(),
-            service: readers(),
+            callers: pool(3).connect_lazy_with(reading),
+            service,
             writer,
             path,
             format,
