@@ -1,7 +1,7 @@
 //! Tests through the real binary and a real database, a file for each topic.
 //!
 //! With `TICTACTOE_TEST_POSTGRES` set to a `postgres://` URL, they run on PostgreSQL. Add
-//! `-- --include-ignored` for those that need it, or the last release in `TICTACTOE_TEST_RELEASE`.
+//! `-- --include-ignored` for those that need it, or earlier releases in `TICTACTOE_TEST_RELEASES`.
 #![cfg(feature = "server")]
 #![allow(
     clippy::unwrap_used,

@@ -1,28 +1,47 @@
-//! What the binary of the last release leaves behind, and what it does beside this one.
+//! What the binaries of earlier releases leave behind, and what they do beside this one.
 
-use std::{fs, process::Command, time::Duration};
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+};
 
+use sqlx::{Connection, PgConnection};
 use tonic::Request;
 
 use crate::support::{data::*, proto::*, streams::*, wire::*, *};
 
 const KEY: &str = "a-key-for-this-test-only";
+const FORMAT: &str = "SELECT max(version) FROM _sqlx_migrations";
 
-fn release(database: &Database, args: &[&str]) -> Command {
-    let binary = std::env::var("TICTACTOE_TEST_RELEASE").expect("TICTACTOE_TEST_RELEASE");
-    let mut command = Command::new(binary);
-    command.env_clear().args(args).args(["--database", &database.url]);
-    command
+struct Release {
+    name: &'static str,
+    format: i64,
+    /// Its proto, compiled.
+    descriptors: &'static [u8],
 }
 
-async fn serve_release(database: &Database, flags: &[&str]) -> Server {
-    Server::spawn(release(database, flags)).await.unwrap()
+const FIRST: Release =
+    Release { name: "0.1", format: 1, descriptors: include_bytes!("../fixtures/v1/proto.binpb") };
+const LAST: Release =
+    Release { name: "0.2", format: 2, descriptors: include_bytes!("../../.ci/released.binpb") };
+
+impl Release {
+    fn command(&self, database: &Database, args: &[&str]) -> Command {
+        let folder = std::env::var("TICTACTOE_TEST_RELEASES").expect("TICTACTOE_TEST_RELEASES");
+        let mut command = Command::new(Path::new(&folder).join(format!("tictactoe-{}", self.name)));
+        command.env_clear().args(args).args(["--database", &database.url]);
+        command
+    }
+
+    async fn serve(&self, database: &Database, flags: &[&str]) -> Server {
+        Server::spawn(self.command(database, flags)).await.unwrap()
+    }
 }
 
 /// Every game, history and list, and the feed, with only the fields that the release knows.
-async fn answers(server: &Server) -> Vec<String> {
-    let pool =
-        prost_reflect::DescriptorPool::decode(&include_bytes!("../../.ci/released.binpb")[..]);
+async fn answers(release: &Release, server: &Server) -> Vec<String> {
+    let pool = prost_reflect::DescriptorPool::decode(release.descriptors);
     let (pool, mut client, mut answers) = (pool.unwrap(), server.client().await, Vec::new());
     let mut note = |name: &str, bytes: Vec<u8>| {
         let descriptor = pool.get_message_by_name(&format!("tictactoe.v1.{name}")).unwrap();
@@ -51,27 +70,33 @@ async fn answers(server: &Server) -> Vec<String> {
 }
 
 #[tokio::test]
-#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
+#[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
 async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
-    for database in [Database::sqlite(), Database::new().await] {
+    for (release, database) in [
+        (FIRST, Database::sqlite()),
+        (FIRST, Database::new().await),
+        (LAST, Database::sqlite()),
+        (LAST, Database::new().await),
+    ] {
         let export = database.folder.path().join("export.jsonl");
         fs::write(&export, EXPORT).unwrap();
         succeeds(
-            release(&database, &["import"])
+            release
+                .command(&database, &["import"])
                 .stdin(fs::File::open(&export).unwrap())
                 .output()
                 .unwrap(),
         );
-        let server = serve_release(&database, &[]).await;
+        let server = release.serve(&database, &[]).await;
         let mut client = server.client().await;
         create(&mut client, between("lagging", &["a", "b", "c"])).await;
         let expected = {
             play(&mut client, "lagging", &WIN[..2]).await;
             resign(&mut client, "lagging", 1).await.unwrap();
-            answers(&server).await
+            answers(&release, &server).await
         };
         server.kill();
-        let export = succeeds(release(&database, &["export"]).output().unwrap());
+        let export = succeeds(release.command(&database, &["export"]).output().unwrap());
         assert_sound(&database);
         assert_eq!(succeeds(on(&database, &["export"])), export);
         let imported = Database::new().await;
@@ -83,48 +108,52 @@ async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
                 || ["", "-wal"].map(|end| fs::read(format!("{}{end}", database.url)).unwrap());
             let (before, old_backup, new_backup) = (read(), Database::sqlite(), Database::sqlite());
             assert!(!before[1].is_empty());
-            succeeds(release(&database, &["backup", "--to", &old_backup.url]).output().unwrap());
+            succeeds(
+                release.command(&database, &["backup", "--to", &old_backup.url]).output().unwrap(),
+            );
             succeeds(on(&database, &["backup", "--to", &new_backup.url]));
             assert_sound(&database);
             assert!(read() == before);
-            succeeds(release(&new_backup, &["verify"]).output().unwrap());
+            succeeds(release.command(&new_backup, &["verify"]).output().unwrap());
             let restored = Database::sqlite();
             succeeds(on(&restored, &["restore", "--from", &old_backup.url]));
             copies.extend([restored, new_backup]);
         }
-        assert_eq!(database.number("SELECT max(version) FROM _sqlx_migrations").await, 1);
+        assert_eq!(database.number(FORMAT).await, release.format);
         for database in copies.iter().chain([&database]) {
-            assert_eq!(answers(&Server::start(database, &[]).await).await, expected);
+            assert_eq!(answers(&release, &Server::start(database, &[]).await).await, expected);
             assert_sound(database);
         }
     }
 }
 
 #[tokio::test]
-#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
-async fn a_token_that_the_release_signed_still_plays() {
-    let database = Database::new().await;
-    let server = serve_release(&database, &["--api-key", KEY]).await;
-    let link = server.channel().await;
-    assert_eq!(outcome(&link, "CreateGame", Some(KEY), framed(&classic("g"))).await, "OK");
-    let mut request =
-        Request::new(IssueTokenRequest { game_id: "g".into(), player: Some(1), ttl: None });
-    request.metadata_mut().insert("authorization", format!("Bearer {KEY}").parse().unwrap());
-    let token = Client::new(link).issue_token(request).await.unwrap().into_inner().token;
-    server.kill();
-    let server = Server::start(&database, &["--api-key", KEY]).await;
-    let request = framed(&mark("g", 0, 0, 1));
-    assert_eq!(outcome(&server.channel().await, "Move", Some(&token), request).await, "OK");
+#[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
+async fn a_token_that_a_release_signed_still_plays() {
+    for release in [FIRST, LAST] {
+        let database = Database::new().await;
+        let server = release.serve(&database, &["--api-key", KEY]).await;
+        let link = server.channel().await;
+        assert_eq!(outcome(&link, "CreateGame", Some(KEY), framed(&classic("g"))).await, "OK");
+        let mut request =
+            Request::new(IssueTokenRequest { game_id: "g".into(), player: Some(1), ttl: None });
+        request.metadata_mut().insert("authorization", format!("Bearer {KEY}").parse().unwrap());
+        let token = Client::new(link).issue_token(request).await.unwrap().into_inner().token;
+        server.kill();
+        let server = Server::start(&database, &["--api-key", KEY]).await;
+        let request = framed(&mark("g", 0, 0, 1));
+        assert_eq!(outcome(&server.channel().await, "Move", Some(&token), request).await, "OK");
+    }
 }
 
 #[tokio::test]
-#[ignore = "needs the last release: set TICTACTOE_TEST_RELEASE"]
-async fn deleting_a_game_that_the_release_forked_removes_both_branches() {
+#[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
+async fn deleting_a_game_that_the_first_release_forked_removes_both_branches() {
     // The first branch may have ended the game.
     for moves in [2, 5] {
         for database in [Database::sqlite(), Database::new().await] {
             for cells in [&WIN[..moves], &WIN[3..]] {
-                let server = serve_release(&database, &[]).await;
+                let server = FIRST.serve(&database, &[]).await;
                 let mut client = server.client().await;
                 create_all(&mut client, ["forked", "sound"].map(classic)).await;
                 play(&mut client, "forked", cells).await;
@@ -145,11 +174,51 @@ async fn deleting_a_game_that_the_release_forked_removes_both_branches() {
     }
 }
 
+/// Starts an upgrade, and kills it once it waits for what `obstacle` holds.
+async fn kill_upgrade_at(database: &Database, obstacle: &'static str) {
+    let mut holder = PgConnection::connect(&database.url).await.unwrap();
+    let pid: i32 =
+        sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut holder).await.unwrap();
+    let mut held = holder.begin().await.unwrap();
+    sqlx::raw_sql(obstacle).execute(&mut *held).await.unwrap();
+    let url = format!("{}&application_name=upgrade", database.url);
+    let mut command = tictactoe();
+    command.args(["--database", &url, "--listen", "127.0.0.1:0"]).stderr(Stdio::null());
+    let mut upgrade = command.spawn().unwrap();
+    let waiting = format!(
+        "SELECT count(*) FROM pg_stat_activity
+         WHERE application_name = 'upgrade' AND {pid} = ANY(pg_blocking_pids(pid))"
+    );
+    eventually(obstacle, async || (database.number(&waiting).await > 0).then_some(())).await;
+    upgrade.kill().unwrap();
+    upgrade.wait().unwrap();
+    held.rollback().await.unwrap();
+}
+
 #[tokio::test]
-#[ignore = "needs PostgreSQL and the last release: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASE"]
-async fn a_replica_of_the_release_stops_writing_and_a_killed_upgrade_loses_nothing() {
+#[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
+async fn a_replica_of_the_last_release_plays_on_beside_this_one() {
     let database = Database::postgres().await;
-    let old = serve_release(&database, &[]).await;
+    let servers = [LAST.serve(&database, &[]).await, Server::start(&database, &[]).await];
+    let mut clients = [servers[0].client().await, servers[1].client().await];
+    create(&mut clients[1], on_clock("g", 600)).await;
+    for (turn, (row, col)) in WIN.into_iter().enumerate() {
+        let seat = turn % 2;
+        let reply = clients[seat].r#move(mark("g", row, col, seat as i32 + 1)).await.unwrap();
+        assert_eq!(
+            get(&mut clients[1 - seat], "g").await.unwrap().version,
+            reply.get_ref().version
+        );
+    }
+    assert_sound(&database);
+    succeeds(LAST.command(&database, &["verify"]).output().unwrap());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
+async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses_nothing() {
+    let database = Database::postgres().await;
+    let old = FIRST.serve(&database, &[]).await;
     let mut old_client = old.client().await;
     create_all(
         &mut old_client,
@@ -157,14 +226,16 @@ async fn a_replica_of_the_release_stops_writing_and_a_killed_upgrade_loses_nothi
     )
     .await;
     play(&mut old_client, "g0", &WIN[..2]).await;
-    for wait_ms in (0..400).step_by(25) {
-        let mut command = tictactoe();
-        let upgrade = command.args(["--database", &database.url, "--listen", "127.0.0.1:0"]);
-        let mut upgrade = upgrade.stderr(std::process::Stdio::null()).spawn().unwrap();
-        tokio::time::sleep(Duration::from_millis(wait_ms)).await;
-        upgrade.kill().unwrap();
-        upgrade.wait().unwrap();
+    // In the migration, just after it, and with most of the derived rows written.
+    for (obstacle, format) in [
+        ("LOCK TABLE game_users IN ACCESS SHARE MODE", 1),
+        ("LOCK TABLE lost_positions", 2),
+        ("INSERT INTO game_tags VALUES (3000, '@a', 1)", 2),
+    ] {
+        kill_upgrade_at(&database, obstacle).await;
+        assert_eq!(database.number(FORMAT).await, format, "{obstacle}");
     }
+    assert_eq!(database.number("SELECT count(*) FROM games").await, 0);
     let new = Server::start(&database, &[]).await;
     for _ in 0..2 {
         assert_eq!(reason(old_client.r#move(mark("g0", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
