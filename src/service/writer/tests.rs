@@ -1,1 +1,365 @@
+//! The state machine alone. The tests play the database and the clock, so none sleeps.
 
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::oneshot::Receiver;
+
+use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
+use crate::{
+    engine::{Outages, Rules, Settings, Time, TimeControl, Wish},
+    log::{GameId, Position},
+    service::{
+        Cause, Health, Result,
+        batch::{Batch, Desk},
+        bulletin::Bulletin,
+        cache::Entry,
+        job::{Games, Job},
+        queue::{Class, LOAD_SHARE, Queue},
+        replicas::Stretch,
+    },
+    store::{Access, Changes, Found, HeadRow, StoreError, Tip},
+};
+
+const QUEUE_SIZE: usize = 16_384;
+const TURN_SHARE: usize = QUEUE_SIZE / 8;
+const SECOND: Duration = Duration::from_secs(1);
+const CLASSES: [Class; 4] = [Class::Player, Class::Caller, Class::Batch, Class::Chore];
+
+/// Gives the version of the job's game.
+type Answer = Receiver<Result<i32>>;
+
+struct Rig {
+    writer: Writer,
+    queue: Queue,
+    bulletin: Arc<Bulletin>,
+    now: Now,
+}
+
+impl Rig {
+    /// A writer that has recovered an empty log.
+    fn new(is_shared: bool) -> Self {
+        let bulletin = Arc::new(Bulletin::new().0);
+        let now = Now { time: Time(0), instant: Instant::now() };
+        let memory = Memory::new(1 << 30, if is_shared { 0 } else { 1000 }, true, bulletin.clone());
+        let writer = Writer::new(memory, QUEUE_SIZE, is_shared, now);
+        let mut rig = Self { writer, queue: Queue::new(QUEUE_SIZE, is_shared).0, bulletin, now };
+        rig.recover();
+        rig
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.writer.handle(event, self.now);
+    }
+
+    fn poll(&mut self) -> Option<Action> {
+        self.writer.poll(self.now)
+    }
+
+    fn pass(&mut self, span: Duration) {
+        self.now = Now { time: self.now.time.plus(span), instant: self.now.instant + span };
+    }
+
+    fn health(&self) -> Health {
+        *self.bulletin.health().borrow()
+    }
+
+    /// Finds an empty log, a second later.
+    #[track_caller]
+    fn recover(&mut self) {
+        assert!(matches!(self.poll(), Some(Action::Recover)));
+        self.pass(SECOND);
+        let end = Position(0);
+        let head = HeadRow::new(end, None);
+        let recovery = Recovery { head, end, outages: Outages::default(), lagging: Vec::new() };
+        self.tell(Event::Recovered(Ok(Box::new(recovery))));
+    }
+
+    /// Grants the claim that must come next, and returns what is to be committed.
+    #[track_caller]
+    fn begin_commit(&mut self) -> Box<Changes> {
+        assert!(matches!(self.poll(), Some(Action::Claim { .. })));
+        self.tell(Event::Claimed(Ok(Claim {
+            now: self.now.time,
+            stretch: None,
+            has_clocks: true,
+        })));
+        let Some(Action::Commit(changes)) = self.poll() else { panic!("no commit followed") };
+        changes
+    }
+
+    #[track_caller]
+    fn commit(&mut self) {
+        let changes = self.begin_commit();
+        self.tell(Event::Committed(Ok(changes)));
+    }
+
+    /// Ends the load that must come next. None of its games exists.
+    #[track_caller]
+    fn load(&mut self) {
+        let Some(Action::Load(wanted)) = self.poll() else { panic!("no load began") };
+        self.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(Found::Absent).collect())));
+    }
+
+    fn send(
+        &mut self,
+        class: Class,
+        access: Access,
+        (name, needs_load): (&str, bool),
+        work: impl Fn(&mut Entry, &mut Batch) -> Result<()> + Send + 'static,
+    ) -> Answer {
+        let id = GameId::parse(name).unwrap();
+        let games: Games = needs_load.then(|| id.clone()).into_iter().collect();
+        let run = move |desk: &mut Desk| {
+            desk.with(&id, |entry, batch| {
+                work(entry, batch)?;
+                Ok(entry.chain()?.game().version().0)
+            })
+        };
+        let (job, answer) = Job::new(self.queue.admit(class, 1).unwrap(), access, games, run);
+        self.tell(Event::Job(job));
+        answer
+    }
+
+    fn create(&mut self, class: Class, name: &str, time_control: Option<TimeControl>) -> Answer {
+        let rules = Rules::from_settings(Settings { time_control, ..Settings::default() }).unwrap();
+        self.send(class, Access::Write, (name, false), move |entry, batch| {
+            batch.create(entry, rules.clone());
+            Ok(())
+        })
+    }
+
+    fn play(&mut self, name: &str, col: i32, player: i32) -> Answer {
+        let wish = Wish::Move { row: 0, col, player, by_server: false };
+        self.send(Class::Player, Access::Write, (name, true), move |entry, batch| {
+            batch.carry_out(entry, wish.into()).map(drop)
+        })
+    }
+
+    fn read(&mut self, class: Class, name: &str) -> Answer {
+        self.send(class, Access::Read, (name, true), |_, _| Ok(()))
+    }
+
+    /// With the game `g` at version 1.
+    fn with_game(is_shared: bool, time_control: Option<TimeControl>) -> Self {
+        let mut rig = Self::new(is_shared);
+        let mut created = rig.create(Class::Caller, "g", time_control);
+        rig.commit();
+        assert_eq!(said(&mut created), "version 1");
+        rig
+    }
+}
+
+/// What a job has been told so far.
+fn said(answer: &mut Answer) -> String {
+    match answer.try_recv().map(|reply| reply.map_err(|error| error.cause)) {
+        Ok(Ok(version)) => format!("version {version}"),
+        Ok(Err(Cause::StorageUnavailable)) => "unavailable".into(),
+        Ok(Err(Cause::NotFound(_))) => "not found".into(),
+        Ok(Err(Cause::Refused(_))) => "refused".into(),
+        Ok(Err(other)) => other.to_string(),
+        Err(_) => "nothing".into(),
+    }
+}
+
+fn failure() -> StoreError {
+    StoreError::Timeout
+}
+
+#[test]
+fn each_answer_waits_for_the_commit_that_it_rests_on_and_no_other() {
+    let mut rig = Rig::with_game(false, None);
+    let mut created = rig.create(Class::Caller, "new", None);
+    let first = rig.begin_commit();
+    let mut untouched = rig.read(Class::Caller, "g");
+    let mut read = rig.read(Class::Caller, "new");
+    assert!(rig.poll().is_none());
+    let mut moved = rig.play("new", 0, 1);
+    let mut refused = rig.play("new", 0, 2);
+    assert!(rig.poll().is_none());
+    assert_eq!(said(&mut untouched), "version 1");
+    assert_eq!([&mut created, &mut read, &mut moved].map(said), ["nothing"; 3]);
+
+    rig.tell(Event::Committed(Ok(first)));
+    assert_eq!([&mut created, &mut read].map(said), ["version 1"; 2]);
+    assert_eq!([&mut moved, &mut refused].map(said), ["nothing"; 2]);
+    rig.commit();
+    assert_eq!([&mut moved, &mut refused].map(said), ["version 2", "refused"]);
+    assert!(rig.poll().is_none());
+}
+
+#[test]
+fn beside_replicas_even_a_refusal_waits_for_a_claim_that_held() {
+    let mut rig = Rig::with_game(true, None);
+    let mut refused = rig.play("g", 0, 2);
+    rig.begin_commit();
+    assert_eq!(said(&mut refused), "nothing");
+    rig.tell(Event::Committed(Err(failure())));
+    assert_eq!(said(&mut refused), "unavailable");
+}
+
+#[test]
+fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_works() {
+    let mut rig = Rig::new(false);
+    let mut created = rig.create(Class::Caller, "g", None);
+    rig.begin_commit();
+    let mut moved = rig.play("g", 0, 1);
+    let mut read = rig.read(Class::Caller, "g");
+    assert!(rig.poll().is_none());
+    rig.tell(Event::Committed(Err(failure())));
+    assert_eq!(
+        [&mut created, &mut moved, &mut read].map(said),
+        ["unavailable", "unavailable", "nothing"]
+    );
+
+    rig.recover();
+    rig.load();
+    let mut paused = rig.create(Class::Caller, "h", None);
+    assert!(rig.poll().is_none());
+    assert_eq!([&mut read, &mut paused].map(said), ["not found", "unavailable"]);
+    assert_eq!(rig.health(), Health::StorageFailed);
+
+    rig.pass(4 * SECOND);
+    let probe = rig.begin_commit();
+    assert!(probe.head.is_some());
+    rig.tell(Event::Committed(Ok(probe)));
+    assert_eq!(rig.health(), Health::Serving);
+}
+
+#[test]
+fn a_failed_read_drops_no_commit() {
+    let mut rig = Rig::with_game(true, None);
+    let mut moved = rig.play("g", 0, 1);
+    let changes = rig.begin_commit();
+    let mut cold = rig.read(Class::Caller, "cold");
+    assert!(matches!(rig.poll(), Some(Action::Load(_))));
+    rig.tell(Event::Loaded(Err(failure())));
+    rig.tell(Event::Followed(Err(failure())));
+    assert!(rig.poll().is_none());
+    rig.tell(Event::Committed(Ok(changes)));
+    assert_eq!([&mut moved, &mut cold].map(said), ["version 2", "unavailable"]);
+    assert_eq!(rig.health(), Health::Serving);
+}
+
+#[test]
+fn a_load_from_before_a_recovery_is_not_believed() {
+    let mut rig = Rig::new(false);
+    let _created = rig.create(Class::Caller, "other", None);
+    rig.begin_commit();
+    let mut read = rig.read(Class::Caller, "g");
+    let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
+    rig.tell(Event::Committed(Err(failure())));
+    rig.recover();
+    let deleted = |id| Found::Deleted(id, Position(1));
+    rig.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(deleted).collect())));
+    rig.load();
+    assert!(rig.poll().is_none());
+    assert_eq!(said(&mut read), "not found");
+}
+
+#[test]
+fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
+    let mut rig = Rig::with_game(true, None);
+    let _created = rig.create(Class::Caller, "new", None);
+    let changes = rig.begin_commit();
+    let end = Position(2);
+    let tip = Tip { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
+    let events = Some(changes.notices.clone());
+    let stretch = Stretch { after: Position(1), end, tip, events, outages: None };
+    rig.tell(Event::Followed(Ok(Box::new(stretch))));
+    let mut read = rig.read(Class::Caller, "g");
+    assert!(rig.poll().is_none());
+    assert_eq!(said(&mut read), "nothing");
+    rig.tell(Event::Committed(Ok(changes)));
+    assert!(rig.poll().is_none());
+    assert_eq!(said(&mut read), "version 1");
+}
+
+#[test]
+fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
+    let control = TimeControl { initial: Some(3 * SECOND), ..TimeControl::default() };
+    let mut rig = Rig::with_game(false, Some(control));
+    let _first = rig.play("g", 0, 1);
+    let hung = rig.begin_commit();
+    rig.pass(10 * SECOND);
+    let mut late = rig.play("g", 1, 2);
+    assert!(rig.poll().is_none());
+    rig.tell(Event::Committed(Ok(hung)));
+    let changes = rig.begin_commit();
+    assert_eq!(Vec::from_iter(changes.outages.iter().map(|row| row.after_position)), [2]);
+    rig.tell(Event::Committed(Ok(changes)));
+    assert_eq!(said(&mut late), "version 3");
+}
+
+#[test]
+fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
+    for stops in [false, true] {
+        let mut rig = Rig::with_game(false, None);
+        let _moved = rig.play("g", 0, 1);
+        let changes = rig.begin_commit();
+        assert_eq!((changes.len(), changes.notices.len()), (1, 1));
+        rig.tell(Event::Committed(Ok(changes)));
+        assert!(rig.poll().is_none());
+        if stops {
+            rig.tell(Event::Stop)
+        } else {
+            rig.pass(SECOND)
+        }
+        let checkpoint = rig.begin_commit();
+        assert_eq!((checkpoint.len(), checkpoint.head.map(|head| head.position)), (2, Some(2)));
+        rig.tell(Event::Committed(Ok(checkpoint)));
+        assert_eq!(matches!(rig.poll(), Some(Action::Exit)), stops);
+    }
+}
+
+#[test]
+fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_turn() {
+    for (flooding, is_shared) in CLASSES.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut rig = Rig::new(is_shared);
+        let mut flood = Vec::from_iter(
+            (0..3 * TURN_SHARE).map(|n| rig.create(flooding, &format!("f{n}"), None)),
+        );
+        let others = CLASSES.into_iter().filter(|&class| class != flooding);
+        let mut others =
+            Vec::from_iter(others.map(|class| rig.create(class, &format!("{class:?}"), None)));
+        rig.commit();
+        assert!(others.iter_mut().all(|answer| said(answer) == "version 1"));
+        let answered = flood.iter_mut().map(said).take_while(|said| said != "nothing");
+        assert_eq!(answered.count(), TURN_SHARE);
+    }
+}
+
+#[test]
+fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_load() {
+    for flooding in CLASSES {
+        let mut rig = Rig::new(false);
+        let mut flood =
+            Vec::from_iter((0..3 * LOAD_SHARE).map(|n| rig.read(flooding, &format!("f{n}"))));
+        let others = CLASSES.into_iter().filter(|&class| class != flooding);
+        let mut others = Vec::from_iter(others.map(|class| rig.read(class, &format!("{class:?}"))));
+        rig.load();
+        assert!(matches!(rig.poll(), Some(Action::Load(_))));
+        assert!(others.iter_mut().all(|answer| said(answer) == "not found"));
+        let answered = flood.iter_mut().map(said).take_while(|said| said != "nothing");
+        assert_eq!(answered.count(), LOAD_SHARE);
+    }
+}
+
+#[test]
+fn a_full_queue_refuses_only_the_excess_and_keeps_room_for_each_other_class() {
+    let queue = Queue::new(160, false).0;
+    let fill = |class| Vec::from_iter((0..1000).map_while(|_| queue.admit(class, 1).ok()));
+    let held = [Class::Caller, Class::Player, Class::Batch, Class::Chore].map(fill);
+    assert_eq!(held.each_ref().map(Vec::len), [160, 10, 10, 1000]);
+    drop(held);
+    let held = [Class::Batch, Class::Caller].map(fill);
+    assert_eq!(held.each_ref().map(Vec::len), [120, 40]);
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn a_classic_game_and_its_links_fit_one_block_of_256_bytes() {
+    assert!(size_of::<Entry>() + 2 * size_of::<usize>() <= 256, "{}", size_of::<Entry>());
+}
