@@ -5,13 +5,18 @@ use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 use futures_util::future::maybe_done;
 use tonic::Request;
 
-use super::{Simulation, faulty::Fate, model::Outcome, outcome};
+use super::{
+    Simulation,
+    faulty::Fate,
+    model::{Outcome, SECOND},
+    outcome,
+};
 use crate::grpc::proto::{game_service_server::GameService, *};
 
 const UNAVAILABLE: &str = "STORAGE_UNAVAILABLE";
 
 impl Simulation {
-    /// Holds up a move's commit, sends another move and a read meanwhile, and then ends it.
+    /// Holds up a move's commit, lets time pass, sends another move and a read, and then ends it.
     pub async fn hold_a_commit(&mut self) {
         let (first, replica) = (self.any_retryable_move(), self.any_replica());
         let before = self.model.clone();
@@ -24,6 +29,8 @@ impl Simulation {
         let untouched = self.any_game().game_id;
         let fates = [Fate::Succeeds, Fate::FailsBeforeLanding, Fate::FailsAfterLanding];
         let fate = self.random.choice(fates).unwrap();
+        let passes = if self.random.bool() { self.random.i64(1..4 * SECOND) } else { 0 };
+        let now = self.model.now + passes;
 
         let server = &self.replicas[replica].handlers;
         let get = |id: &str| {
@@ -35,6 +42,7 @@ impl Simulation {
             verdict = held => verdict.unwrap(),
             reply = &mut first_call => panic!("{first:?} was answered before its commit: {reply:?}"),
         };
+        self.clock.set(now);
         let mut later_call = Box::pin(maybe_done(server.r#move(Request::new(later.clone()))));
         let mut read = get(&first.game_id);
         // These must not wait for the commit. They also give the writer time to decide the others.
@@ -72,6 +80,12 @@ impl Simulation {
         if fate == Fate::FailsBeforeLanding {
             self.model = before;
         }
+        self.model.now = now;
+        self.note_if(passes > 0, "time passed in a commit");
+        if self.model.has_clocks() {
+            let is_out = self.model.prove_alive(false);
+            self.note_if(is_out, "outage by a held commit");
+        }
         let version = |it: &Self| it.model.get(&first.game_id, None).unwrap().version;
         let least = version(self);
         if fate != Fate::Succeeds && is_unavailable(&later_reply) {
@@ -83,19 +97,16 @@ impl Simulation {
         let seen = outcome(read).unwrap().game.unwrap().version;
         assert!((least..=version(self)).contains(&seen), "a read saw version {seen} of {first:?}");
 
+        if passes > 0 {
+            self.until_writable(replica).await;
+            self.prove_alive(false).await;
+        }
         if fate != Fate::Succeeds && self.one_in(3) {
             self.restart(replica, true).await;
         }
-        // Writes pause briefly after a failure. The retry must leave the move played once.
-        loop {
-            let reply =
-                outcome(self.replicas[replica].handlers.r#move(Request::new(first.clone())).await);
-            if fate == Fate::Succeeds || !is_unavailable(&reply) {
-                let expected = self.expect_move(&first);
-                return self.compare_moves(&first, reply, expected);
-            }
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
+        // The retry must leave the move played once.
+        self.until_writable(replica).await;
+        self.send_move(first).await;
     }
 
     pub async fn fail_a_load(&mut self) {

@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering::SeqCst},
+    atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
 };
 
 use async_trait::async_trait;
@@ -25,6 +25,8 @@ pub enum Fate {
 pub struct Faults {
     /// The next commit that has events sends this a way to give its fate, and waits for that.
     hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<Fate>>>>,
+    /// The commits that have begun.
+    pub turns: AtomicU64,
     pub fails_next_load: AtomicBool,
     pub panics_on_load: AtomicBool,
     /// No commit lands any more, as after a crash.
@@ -96,7 +98,7 @@ impl Store for Faulty {
         self.store.most_lag_events().min(40)
     }
 
-    /// The simulation's replicas run no chores, by which they would know of each other.
+    /// The simulation's replicas seldom run the chores by which they would know of each other.
     fn was_alone(&self) -> bool {
         !self.is_shared()
     }
@@ -117,6 +119,9 @@ impl Appender for FaultyAppender {
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
+        self.faults.turns.fetch_add(1, SeqCst);
+        // Callers who have been answered get to run before the turn after this one.
+        tokio::task::yield_now().await;
         let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.notices.is_empty());
         let (sender, fate) = oneshot::channel();
         let fate = match hold.map(|hold| hold.send(sender)) {

@@ -1,8 +1,9 @@
-//! A seeded simulation: random calls, restarts, evictions, clock jumps and faults of the store go
+//! A seeded simulation: random calls, floods, chores, restarts, evictions, clock jumps and faults go
 //! through the real handlers, service and store, and every answer is compared with a model.
 //!
 //! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
 
+mod chores;
 mod faults;
 mod faulty;
 mod model;
@@ -48,7 +49,9 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
     stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
     commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
     failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
-    outage by gap, filtered feed";
+    outage by gap, filtered feed, time passed in a commit, outage by a held commit, \
+    timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
+    flood of Batch";
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -148,7 +151,7 @@ impl Simulation {
         let options = Options {
             search_threads: 1,
             cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
-            max_queue: 1000,
+            max_queue: 128,
             max_watchers: 100,
             abort_idle: (seed % 4 < 2).then_some(Duration::from_secs(5)),
             retention: (seed % 2 == 1).then_some(Duration::from_secs(15)),
@@ -180,7 +183,7 @@ impl Simulation {
     async fn take_step(&mut self) {
         let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
         let before = in_memory(self);
-        match self.random.u8(..110) {
+        match self.random.u8(..113) {
             0..8 => self.create().await,
             8..12 => self.create_batch().await,
             12..32 => self.play().await,
@@ -199,6 +202,9 @@ impl Simulation {
             98..104 => return self.hold_a_commit().await,
             104..106 => self.fail_a_load().await,
             106..109 => self.play_bots().await,
+            109..111 => self.run_chores().await,
+            111 if self.one_in(2) => self.flood().await,
+            111 => self.run_chores().await,
             _ => {
                 let (replica, is_crash) = (self.any_replica(), self.one_in(3));
                 return self.restart(replica, is_crash).await;

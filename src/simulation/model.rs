@@ -58,6 +58,10 @@ impl Model {
         self.running.iter().map(|&place| self.games[place].latest())
     }
 
+    pub fn has_clocks(&self) -> bool {
+        self.running().any(|game| game.time_control.is_some())
+    }
+
     pub fn events(&self, id: &str) -> Vec<Event> {
         self.log.iter().filter(|event| event.game_id == id).cloned().collect()
     }
@@ -300,7 +304,7 @@ impl Model {
     }
 
     /// The game, after the timeout that is due, if one is.
-    fn expire(&mut self, id: &str) -> Outcome<Game> {
+    pub fn expire(&mut self, id: &str) -> Outcome<Game> {
         let game = self.get(id, None)?;
         if game.move_deadline.is_none_or(|deadline| self.now < micros(deadline)) {
             return Ok(game);

@@ -39,7 +39,7 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// Runs no chores, so that sweeps happen only when the simulation says so.
+    /// Its chores run only during a step that says so.
     pub async fn start(location: &Location, options: Options, clock: Arc<ManualClock>) -> Self {
         let store = store::open(location, store::Access::Write, &|_, _| ()).await.unwrap();
         let faults = Arc::<Faults>::default();

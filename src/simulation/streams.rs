@@ -30,6 +30,12 @@ pub enum Cursor {
     Game(String, i32),
 }
 
+impl Watcher {
+    pub async fn next_events(&mut self) -> Vec<Event> {
+        self.messages.next().await.unwrap().unwrap()
+    }
+}
+
 impl Simulation {
     pub async fn start_watching(&mut self) {
         let (game, is_from_now) = (self.any_game(), self.one_in(3));
@@ -103,7 +109,7 @@ impl Simulation {
         let mut watcher = self.watch_log(Some(head)).await.unwrap();
         let mut expected = self.model.log.split_off(head as usize);
         while !expected.is_empty() {
-            for actual in watcher.messages.next().await.unwrap().unwrap() {
+            for actual in watcher.next_events().await {
                 let next = expected.iter().position(|event| event.game_id == actual.game_id);
                 let next = expected.remove(next.unwrap_or_else(|| panic!("extra {actual:?}")));
                 assert_eq!(actual, Event { position: self.model.head() + 1, ..next });
@@ -119,8 +125,23 @@ impl Simulation {
         self.open_feed(WatchEventsRequest { after_position, from_now, ..Default::default() }).await
     }
 
+    /// All events from now on, as one replica shows them.
+    pub async fn watch_on(&mut self, replica: usize) -> Watcher {
+        let request = WatchEventsRequest { from_now: true, ..Default::default() };
+        self.open_feed_on(replica, request).await.unwrap()
+    }
+
     async fn open_feed(&mut self, request: WatchEventsRequest) -> Option<Watcher> {
-        let (replica, opened_at) = (self.any_replica(), self.model.head());
+        let replica = self.any_replica();
+        self.open_feed_on(replica, request).await
+    }
+
+    async fn open_feed_on(
+        &mut self,
+        replica: usize,
+        request: WatchEventsRequest,
+    ) -> Option<Watcher> {
+        let opened_at = self.model.head();
         let position = if request.from_now { opened_at } else { request.after_position };
         let reply =
             self.replicas[replica].handlers.watch_events(Request::new(request.clone())).await;

@@ -177,16 +177,15 @@ impl Simulation {
 
     /// The server would do it soon by itself. A commit right now makes the moment certain.
     pub async fn prove_alive(&mut self, has_restarted: bool) {
-        if self.model.running().any(|game| game.time_control.is_some()) {
+        if self.model.has_clocks() {
             let is_out = self.model.prove_alive(has_restarted);
             self.note_if(is_out, if has_restarted { "outage by restart" } else { "outage by gap" });
             self.send_creation(CreateGameRequest { size: Some(2), ..Default::default() }).await;
         }
     }
 
-    /// Deadlines go first: which overdue games a clean-up also times out is not specified.
-    pub async fn sweep(&mut self) {
-        // Once the clock has gone back past a sweep, a flag may wait for the next checkpoint or call.
+    /// Once the clock has gone back past a sweep, a flag may wait for the next checkpoint or call.
+    pub async fn expect_sweep(&mut self) {
         let is_exposed =
             |game: &&Game| game.time_control.is_some() && self.exposed.contains(&game.game_id);
         for game_id in
@@ -196,6 +195,11 @@ impl Simulation {
                 .await;
         }
         self.latest_sweep = self.latest_sweep.max(self.model.now);
+    }
+
+    /// Deadlines go first: which overdue games a clean-up also times out is not specified.
+    pub async fn sweep(&mut self) {
+        self.expect_sweep().await;
         let head = self.model.head();
         self.any_server().service.sweep_deadlines().await.unwrap();
         self.model.sweep_deadlines();

@@ -1,0 +1,181 @@
+//! Steps in which the server chooses the order: its own chores, and floods of calls.
+
+use std::{collections::BTreeSet, sync::atomic::Ordering::SeqCst};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tonic::Request;
+
+use super::{
+    Simulation,
+    model::{SECOND, is_bot, is_over, micros},
+    outcome,
+    replica::Replica,
+    streams::Watcher,
+};
+use crate::grpc::proto::{event::Kind, game_service_server::GameService, *};
+
+/// Calls in flight: four times what the simulation's queue lets a class put in one turn.
+const FLOOD_CALLS: usize = 64;
+/// The turn that is under way, the job's own, and one that begins before its caller has run.
+const LONE_TURNS: u64 = 3;
+const FLOOD_TURNS: u64 = LONE_TURNS + 4;
+
+/// One for each class that callers have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Call {
+    Creation,
+    Batch,
+    Move,
+}
+
+impl Simulation {
+    /// Runs the real chores. All that they write must be due, and all that is due must be written.
+    pub async fn run_chores(&mut self) {
+        self.expect_sweep().await;
+        let replica = self.any_replica();
+        let mut feed = self.watch_on(replica).await;
+        let server = &self.replicas[replica].handlers;
+        let chores = tokio::spawn(server.service.clone().run_chores());
+        let mut touched = BTreeSet::new();
+        while self.model.stored().any(|game| self.is_due(game, &touched)) {
+            for event in feed.next_events().await {
+                touched.insert(event.game_id.clone());
+                self.explain(event);
+            }
+        }
+        chores.abort();
+        assert!(chores.await.unwrap_err().is_cancelled(), "a chore panicked");
+        // A bot that was not yet overdue may have moved too. This creation comes after it.
+        let last = send(Call::Creation, &self.replicas[replica]).await;
+        self.explain_until_created(feed, last.into_iter().collect()).await;
+    }
+
+    /// Keeps one class flooded, and one call of each other class in flight beside it.
+    pub async fn flood(&mut self) {
+        let replica = self.any_replica();
+        let feed = self.watch_on(replica).await;
+        let flooding = self.random.choice([Call::Creation, Call::Batch]).unwrap();
+        let mut first = vec![flooding; FLOOD_CALLS];
+        first.push(if flooding == Call::Batch { Call::Creation } else { Call::Batch });
+        // A load takes time and not turns, so the move's game must stay in memory.
+        if self.options.cache_bytes > 100_000 {
+            send(Call::Move, &self.replicas[replica]).await;
+            first.push(Call::Move);
+        }
+        let server = &self.replicas[replica];
+        let counted = |call| async move {
+            let sent = server.faults.turns.load(SeqCst);
+            let created = send(call, server).await;
+            (call, created, server.faults.turns.load(SeqCst) - sent)
+        };
+        let mut calls: FuturesUnordered<_> = first.into_iter().map(counted).collect();
+        let mut ids = BTreeSet::new();
+        while let Some((call, created, turns)) = calls.next().await {
+            let most = if call == flooding { FLOOD_TURNS } else { LONE_TURNS };
+            assert!(turns <= most, "a {call:?} waited {turns} turns in a flood of {flooding:?}");
+            ids.extend(created);
+            if call == flooding && ids.len() <= FLOOD_CALLS / 2 {
+                calls.push(counted(call));
+            }
+        }
+        drop(calls);
+        self.note(format!("flood of {flooding:?}"));
+        self.explain_until_created(feed, ids).await;
+    }
+
+    /// A bot's turn is due once it is a second old, or at once if the chores themselves `touched` it.
+    fn is_due(&self, game: &Game, touched: &BTreeSet<String>) -> bool {
+        let is_late = game.move_deadline.is_some_and(|deadline| micros(deadline) <= self.model.now);
+        let is_overdue = self.quiet_micros(game) >= SECOND || touched.contains(&game.game_id);
+        is_late || self.is_too_quiet(game) || (is_bot(game, game.next_player) && is_overdue)
+    }
+
+    /// Whether `--abort-idle` or `--retention` applies to it.
+    fn is_too_quiet(&self, game: &Game) -> bool {
+        let limit = if is_over(game) { self.options.retention } else { self.options.abort_idle };
+        limit.is_some_and(|limit| self.quiet_micros(game) >= limit.as_micros() as i64)
+    }
+
+    fn quiet_micros(&self, game: &Game) -> i64 {
+        self.model.now - micros(game.update_time.unwrap())
+    }
+
+    async fn explain_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
+        while !ids.is_empty() {
+            for event in feed.next_events().await {
+                if ids.remove(&event.game_id) {
+                    let game_id = event.game_id.clone();
+                    self.model.create(&CreateGameRequest { game_id, ..smallest() }).unwrap();
+                    self.compare_last(event);
+                } else {
+                    self.explain(event);
+                }
+            }
+        }
+    }
+
+    /// Has the model do what a chore did, which must give the very same event.
+    fn explain(&mut self, event: Event) {
+        let id = &event.game_id;
+        let game = self.model.get(id, None).unwrap();
+        let case = match event.kind.as_ref().unwrap() {
+            Kind::TimedOut(_) => self.model.expire(id).map(|_| "timeout by chore"),
+            Kind::Moved(moved) if is_bot(&game, game.next_player) => {
+                self.model.play_bot(&game, Some(moved.row() * game.size + moved.col()));
+                Ok("bot's move by chore")
+            }
+            Kind::Aborted(_) if self.is_too_quiet(&game) => {
+                self.model.rule(id, None, None).map(|_| "abort by chore")
+            }
+            Kind::Deleted(_) if is_over(&game) && self.is_too_quiet(&game) => {
+                self.model.delete(id).map(|()| "deletion by chore")
+            }
+            _ => panic!("no chore was due to write {event:?}"),
+        };
+        self.note(case.unwrap());
+        self.compare_last(event);
+    }
+
+    fn compare_last(&mut self, event: Event) {
+        let expected = self.model.log.last().unwrap().clone();
+        self.compare(&"the log", Ok(event), Ok(expected));
+    }
+}
+
+fn smallest() -> CreateGameRequest {
+    CreateGameRequest { size: Some(2), ..Default::default() }
+}
+
+/// Returns the id of the game that it created, if any.
+async fn send(call: Call, Replica { handlers, .. }: &Replica) -> Option<String> {
+    use batch_create_games_response::result::Outcome;
+    match call {
+        Call::Creation => {
+            let reply = outcome(handlers.create_game(Request::new(smallest())).await);
+            Some(reply.unwrap().game.unwrap().game_id)
+        }
+        Call::Batch => {
+            let request = Request::new(BatchCreateGamesRequest { games: vec![smallest()] });
+            let mut reply = outcome(handlers.batch_create_games(request).await).unwrap();
+            let Some(Outcome::GameId(id)) = reply.results.remove(0).outcome else {
+                panic!("refused")
+            };
+            Some(id)
+        }
+        Call::Move => {
+            let game_id = "unknown".into();
+            let request = MoveRequest {
+                game_id,
+                player: 1,
+                row: Some(0),
+                col: Some(0),
+                ..Default::default()
+            };
+            assert_eq!(
+                outcome(handlers.r#move(Request::new(request)).await),
+                Err("GAME_NOT_FOUND".into())
+            );
+            None
+        }
+    }
+}
