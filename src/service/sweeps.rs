@@ -39,14 +39,16 @@ impl Service {
         let deadlines = async {
             loop {
                 self.until_healthy().await;
-                let _ = self.sweep_deadlines().await;
+                let outcome = self.sweep_deadlines().await;
+                tracing::trace!("swept deadlines: {outcome:?}");
                 sleep(DEADLINE_INTERVAL).await;
             }
         };
         let clean_ups = async {
             loop {
                 self.until_healthy().await;
-                let _ = self.clean_up().await;
+                let outcome = self.clean_up().await;
+                tracing::trace!("cleaned up: {outcome:?}");
                 sleep(CLEAN_UP_INTERVAL).await;
             }
         };

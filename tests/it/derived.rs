@@ -42,7 +42,8 @@ async fn prepare(database: &Database, kills: bool) -> BTreeMap<String, Game> {
 
 /// Every answer must be the true one or `LOG_DAMAGED`. Moves that are accepted go into `games`.
 async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_be_damaged: bool) {
-    let server = Server::start(database, &["--retention", "1h", "--abort-idle", "1h"]).await;
+    let flags = ["--retention", "1h", "--abort-idle", "1h", "--log-level", "trace"];
+    let server = Server::start(database, &flags).await;
     let mut client = server.client().await;
     let list = async |client: &mut Client, user_id: Option<&str>, status: GameStatus| {
         let (user_id, status) = (user_id.map(Into::into), status.into());
@@ -65,9 +66,8 @@ async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_b
             "{found:?}"
         );
     }
-    // The sweeps run twice a second.
-    tokio::time::sleep(std::time::Duration::from_millis(if may_be_damaged { 650 } else { 0 }))
-        .await;
+    server.await_log("swept deadlines: Ok").await;
+    server.await_log("cleaned up: Ok").await;
     assert_eq!(reason(client.create_game(request("gone")).await), "GAME_ALREADY_EXISTS");
     assert_eq!(reason(delete(&mut client, "other").await), "GAME_NOT_FOUND");
     for (id, game) in games {
