@@ -1,6 +1,6 @@
 //! `SuggestMove`, and the seats that the server plays.
 
-use crate::support::{proto::*, *};
+use crate::support::{proto::*, streams::create_all, *};
 
 fn with_seats(id: &str, size: i32, win_length: i32, seats: &[BotLevel]) -> CreateGameRequest {
     let seat = |&bot: &BotLevel| Player { bot: bot.into(), ..Default::default() };
@@ -79,27 +79,27 @@ async fn a_bot_answers_and_nobody_else_may_use_its_seat() {
 #[tokio::test]
 async fn bots_alone_carry_on_after_a_crash_and_move_once_on_any_number_of_replicas() {
     let database = Database::new().await;
-    let server = Server::start(&database, &["--search-threads", "1"]).await;
-    let mut client = server.client().await;
-    let hog = fill_pool(&mut client).await;
-    let ids = ["a", "b", "c", "d"];
-    for id in ids {
-        create(
-            &mut client,
-            with_seats(id, 4, 3, &[BotLevel::Easy, BotLevel::Medium, BotLevel::Easy]),
-        )
-        .await;
-    }
-    assert!(!is_over(&get(&mut client, "d").await.unwrap()));
-    server.kill();
-    hog.abort();
+    let mut ids = Vec::new();
+    // The bots may be quicker than the kill, so what it left is read from the database.
+    eventually("a crash with a bot on turn", async || {
+        let server = Server::start(&database, &[]).await;
+        let new: Vec<_> = (0..4).map(|number| format!("g{}", ids.len() + number)).collect();
+        let seats = [BotLevel::Easy, BotLevel::Medium, BotLevel::Easy];
+        let games = new.iter().map(|id| with_seats(id, 4, 3, &seats));
+        create_all(&mut server.client().await, games).await;
+        server.kill();
+        ids.extend(new);
+        let on_turn = "SELECT count(*) FROM games WHERE bot_turn_time IS NOT NULL";
+        (database.number(on_turn).await > 0).then_some(())
+    })
+    .await;
 
     let mut servers = vec![Server::start(&database, &["--cache-size", "0"]).await];
     if database.url.starts_with("postgres") {
         servers.push(Server::start(&database, &[]).await);
     }
     let mut client = servers[0].client().await;
-    for id in ids {
+    for id in &ids {
         let game = wait_for(&mut client, id, is_over).await;
         let marks = game.cells.iter().filter(|&&cell| cell != 0).count();
         assert_eq!(game.version as usize, marks + 1);
