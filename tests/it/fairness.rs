@@ -1,6 +1,7 @@
 //! No caller can slow another, and cost follows the answer. These count; `benches/` has the times.
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::join_all, stream::select_all};
+use tokio::time::timeout;
 use tonic::{Request, Status};
 
 use crate::support::{data::*, proto::*, streams::*, *};
@@ -76,13 +77,68 @@ async fn a_page_of_history_reads_only_its_own_rows() {
 #[tokio::test]
 async fn warming_up_stops_at_the_size_of_the_cache() {
     let database = stored(12, false).await;
-    for (size, loaded) in [("1GiB", 12 * 1001), ("1KiB", 5 * 1001)] {
-        let server = Server::start(&database, &["--cache-size", size]).await;
-        eventually("the warm-up", async || (gauge(&server, LOADED).await >= loaded).then_some(()))
-            .await;
-        create(&mut server.client().await, classic("")).await;
-        assert!(gauge(&server, LOADED).await <= loaded + 1);
+    // Each takes about 15 KB, and they are loaded five at a time.
+    for (size, games) in [("1GiB", 12), ("100KiB", 10), ("1KiB", 5)] {
+        let server =
+            Server::start(&database, &["--cache-size", size, "--log-level", "debug"]).await;
+        server.await_log("warmed up").await;
+        assert_eq!(gauge(&server, LOADED).await, games * 1001, "{size}");
     }
+}
+
+#[tokio::test]
+async fn a_long_cold_game_is_loaded_amid_batches_for_short_cold_ones() {
+    let database = stored(1, true).await;
+    let server = Server::start(&database, &["--cache-size", "0"]).await;
+    let mut client = server.client().await;
+    let short = |id: &String| {
+        let mut game = long(id);
+        game.opening.truncate(300);
+        game
+    };
+    let ids: Vec<_> = (0..200).map(|number| format!("s{number}")).collect();
+    create_all(&mut client, ids.iter().map(short)).await;
+    let flood = ids.chunks(25).map(|ids| {
+        let mut client = client.clone();
+        let moves: Vec<_> = ids.iter().map(|id| mark(id, 0, 0, 1)).collect();
+        async move {
+            loop {
+                client.batch_move(BatchMoveRequest { moves: moves.clone() }).await.unwrap();
+            }
+        }
+    });
+    let flood = join_all(flood);
+    let read = async {
+        let is_flooded = async || (gauge(&server, LOADED).await > 0).then_some(());
+        eventually("the flood", is_flooded).await;
+        timeout(PATIENCE, get(&mut client, "g0")).await.expect("the read starves").unwrap()
+    };
+    tokio::select! {
+        game = read => assert_eq!(game.version, 1002),
+        _ = flood => unreachable!(),
+    }
+}
+
+#[tokio::test]
+async fn a_stream_catches_up_ahead_of_the_many_of_another_game() {
+    const STREAMS: usize = 300;
+    let database = stored(2, true).await;
+    let server = Server::start(&database, &[]).await;
+    let crowd = server.client().await;
+    let open = async |_| watch_game(&mut crowd.clone(), "g0", Some(0)).await.unwrap();
+    let mut flood = select_all(join_all((0..STREAMS).map(open)).await);
+    let other = watch_game(&mut server.client().await, "g1", Some(0)).await.unwrap();
+    let mut flooded = 0;
+    let count = async {
+        while flood.next().await.is_some() {
+            flooded += 1;
+        }
+    };
+    tokio::select! {
+        events = events_to_end(other) => assert_eq!(events.len(), 1002),
+        () = count => {}
+    }
+    assert!(flooded < STREAMS * 1002 / 4, "it waited for {flooded} events of the other game");
 }
 
 #[tokio::test]
@@ -120,6 +176,8 @@ async fn tokens_get_half_the_watchers_for_a_game_and_leave_a_tenth_to_the_key() 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod while_the_disk_hangs {
     use std::fs;
+
+    use futures_util::stream::FuturesUnordered;
 
     use super::*;
     use crate::support::disk::Disk;
@@ -164,6 +222,40 @@ mod while_the_disk_hangs {
         fs::remove_file(disk.root.join("stall")).unwrap();
         moved.await.unwrap().unwrap();
         assert!(join_all(reads).await.into_iter().all(|read| read.unwrap().unwrap() == 2));
+    }
+
+    #[tokio::test]
+    async fn only_the_excess_is_refused_and_a_move_a_seat_and_a_batch_still_get_in() {
+        let disk = Disk::new();
+        let server = disk.serve(&["--api-key", KEY, "--max-queue", "64"]).await.unwrap();
+        let mut client = server.client().await;
+        let seat = token(&mut client, classic("g"), Some(1)).await;
+        fs::write(disk.root.join("stall"), "").unwrap();
+        let create = |_| {
+            let mut client = client.clone();
+            tokio::spawn(async move { client.create_game(signed(KEY, classic(""))).await })
+        };
+        let mut creations: FuturesUnordered<_> = (0..200).map(create).collect();
+        for _ in 64..200 {
+            assert_eq!(reason(creations.next().await.unwrap().unwrap()), "OVERLOADED");
+        }
+        let read = GetGameRequest { game_id: "g".into(), version: None };
+        assert_eq!(reason(client.get_game(signed(KEY, read.clone())).await), "OVERLOADED");
+        client.get_game(signed(&seat, read)).await.unwrap();
+
+        let mut player = client.clone();
+        let batch = BatchCreateGamesRequest { games: vec![classic(""); 10] };
+        let release = async {
+            await_depth(&server, 64 + 1 + 10).await;
+            fs::remove_file(disk.root.join("stall")).unwrap();
+        };
+        let (moved, batch, ()) = tokio::join!(
+            player.r#move(signed(KEY, mark("g", 0, 0, 1))),
+            client.batch_create_games(signed(KEY, batch)),
+            release
+        );
+        assert!(moved.is_ok() && batch.is_ok());
+        assert!(creations.all(async |created| created.unwrap().is_ok()).await);
     }
 
     #[tokio::test]
