@@ -41,8 +41,10 @@ pub(super) struct Intake {
 pub(crate) enum Encoding {
     Grpc,
     /// A plain HTTP body, with what turns it into protobuf.
-    Http(fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>),
+    Http(Transcode),
 }
+
+type Transcode = fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>;
 
 impl Intake {
     pub fn new(timeout: Duration) -> Self {

@@ -136,16 +136,19 @@ impl Service {
 
 /// How long the bot on turn may take in all, waiting for a thread included.
 fn time_slice(game: &Game, now: Time) -> Duration {
-    let standing = game.standing();
-    let this_turn = standing.deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
-    let of_bank = || {
-        let (clocks, player) = standing.clocks.as_ref().zip(standing.next_player)?;
-        let left = *clocks.left.get(player.index()).filter(|_| !clocks.awaits(player))?;
-        // A commit and a read cost each move something, so the bank must last to a full board.
-        let rules = game.rules();
-        let free = usize::from(rules.size()).pow(2).saturating_sub(game.version().count());
-        let turns = 4 + free / rules.players().len();
-        Some(left / turns as u32 + rules.time_control()?.increment.unwrap_or_default() / 2)
-    };
-    this_turn.min(of_bank().unwrap_or(Duration::MAX))
+    let this_turn =
+        game.standing().deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
+    this_turn.min(share_of_bank(game).unwrap_or(Duration::MAX))
+}
+
+/// A commit and a read cost each move something, so the bank must last to a full board.
+fn share_of_bank(game: &Game) -> Option<Duration> {
+    let clocks = game.standing().clocks.as_ref()?;
+    let player = game.standing().next_player.filter(|&player| !clocks.awaits(player))?;
+    let left = *clocks.left.get(player.index())?;
+    let rules = game.rules();
+    let free_cells = rules.cell_count().saturating_sub(game.version().count());
+    let turns = 4 + free_cells / rules.seats();
+    let increment = rules.time_control()?.increment.unwrap_or_default();
+    Some(left / turns as u32 + increment / 2)
 }

@@ -29,18 +29,7 @@ impl FromStr for Location {
             _ if text.contains(":memory:") || text.contains("mode=memory") => {
                 return Err("must be a file: memory does not survive a crash".into());
             }
-            Some(("sqlite", rest)) => {
-                let options =
-                    rest.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
-                let is_idle = |it: &str| {
-                    ["", "mode=rw", "mode=rwc"].contains(&it) || it.starts_with("cache=")
-                };
-                if let Some(option) = options.into_iter().find(|it| !is_idle(it)) {
-                    return Err(format!("has the option {option:?}, which is not supported"));
-                }
-                let options = SqliteConnectOptions::from_str(text);
-                options.map_err(|_| "is not a valid sqlite: URL")?.get_filename().to_owned()
-            }
+            Some(("sqlite", _)) => sqlite_path(text)?,
             _ if text.contains("://") || text.contains("password=") || is_keyword_list(text) => {
                 return Err(
                     "must be a file path, a sqlite: URL or postgres://USER@HOST:PORT/NAME".into()
@@ -51,19 +40,7 @@ impl FromStr for Location {
         if path.as_os_str().is_empty() {
             return Err("must not be empty".into());
         }
-        // No shell expands a `~` in a variable. A database that is already under that name stays.
-        if path.as_os_str().as_encoded_bytes().starts_with(b"~")
-            && path.components().count() > 1
-            && !path.exists()
-        {
-            let expanded = std::env::home_dir()
-                .zip(path.strip_prefix("~").ok())
-                .map(|(home, rest)| home.join(rest));
-            return Ok(Self::Sqlite(
-                expanded.ok_or("starts with a ~ that cannot be expanded; write the folder out")?,
-            ));
-        }
-        Ok(Self::Sqlite(path))
+        Ok(Self::Sqlite(expand_home(path)?))
     }
 }
 
@@ -71,17 +48,38 @@ impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(formatter),
-            Self::Postgres(options) => write!(
-                formatter,
-                "postgres://{}@{}:{}/{}",
-                options.get_username(),
-                options
-                    .get_socket()
-                    .map_or(options.get_host().into(), |socket| socket.to_string_lossy()),
-                options.get_port(),
-                options.get_database().unwrap_or_default()
-            ),
+            Self::Postgres(options) => {
+                let user = options.get_username();
+                let socket = options.get_socket().map(|socket| socket.to_string_lossy());
+                let host = socket.unwrap_or(options.get_host().into());
+                let name = options.get_database().unwrap_or_default();
+                write!(formatter, "postgres://{user}@{host}:{}/{name}", options.get_port())
+            }
         }
+    }
+}
+
+fn sqlite_path(url: &str) -> Result<PathBuf, String> {
+    let (_, query) = url.split_once('?').unwrap_or_default();
+    let is_idle = |option: &str| {
+        ["", "mode=rw", "mode=rwc"].contains(&option) || option.starts_with("cache=")
+    };
+    if let Some(option) = query.split('&').find(|option| !is_idle(option)) {
+        return Err(format!("has the option {option:?}, which is not supported"));
+    }
+    let options = SqliteConnectOptions::from_str(url).map_err(|_| "is not a valid sqlite: URL")?;
+    Ok(options.get_filename().to_owned())
+}
+
+/// No shell expands a `~` in a variable. A database that is already under that name stays.
+fn expand_home(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let has_tilde = path.as_os_str().as_encoded_bytes().starts_with(b"~");
+    if !has_tilde || path.components().count() == 1 || path.exists() {
+        return Ok(path);
+    }
+    match (std::env::home_dir(), path.strip_prefix("~")) {
+        (Some(home), Ok(rest)) => Ok(home.join(rest)),
+        _ => Err("starts with a ~ that cannot be expanded; write the folder out"),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The log and its derived tables. Knows the log's forms, and no protocol.
 //!
-//! `contract` says what a database must do, `sqlite` and `postgres` do it, and the other files
-//! build on the contract alone.
+//! `contract` says what a database must do, and `sqlite` and `postgres` do it. The other files
+//! hold the SQL, which is the same for both.
 
 mod changes;
 mod contract;

@@ -157,12 +157,12 @@ impl Writer {
         };
         self.memory.restore(recovery);
         self.start_over();
-        match &mut self.trouble {
+        if self.trouble.is_some() {
             // Each failed write costs a recovery. Pausing writes leaves most of the time to reads.
-            Some(resume) => {
-                *resume = now.instant + LONGEST_WRITE_PAUSE.min(3 * (now.instant - since))
-            }
-            None => _ = self.memory.bulletin.set_health(Health::Serving),
+            let pause = LONGEST_WRITE_PAUSE.min(3 * (now.instant - since));
+            self.trouble = Some(now.instant + pause);
+        } else {
+            self.memory.bulletin.set_health(Health::Serving);
         }
         self.evict();
     }

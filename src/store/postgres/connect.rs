@@ -49,7 +49,8 @@ impl Connector {
 
     /// It checks each connection as it hands it out, in the round trip that a ping would take.
     pub fn pool(&self, size: u32) -> PgPool {
-        let (for_new, for_idle) = (self.clone(), self.clone());
+        let for_new = self.clone();
+        let for_idle = self.clone();
         PgPoolOptions::new()
             .max_connections(size)
             .acquire_timeout(CONNECT_TIMEOUT)

@@ -36,26 +36,23 @@ pub(crate) fn parse(text: &str) -> Result<PgConnectOptions, String> {
     if host.contains(',') && !tail.contains('@') {
         return Err(MANY_HOSTS.into());
     }
-    let mut given = Vec::new();
-    let mut url = if host.is_empty() {
-        // libpq allows a user with no host, and the URL standard does not.
-        given.push(("host".into(), PgConnectOptions::new().get_host().to_owned()));
-        Url::parse(&format!("{scheme}://{authority}localhost{tail}"))
-    } else {
-        Url::parse(text)
-    }
-    .map_err(|_| MALFORMED)?;
+    // libpq allows a user with no host, and the URL standard does not.
+    let stand_in = if host.is_empty() { "localhost" } else { "" };
+    let mut url =
+        Url::parse(&format!("{scheme}://{authority}{stand_in}{tail}")).map_err(|_| MALFORMED)?;
     // A slash too many or too few makes part of the password the database's name, which is shown.
     if url.path().contains('@') || url.fragment().is_some() {
         return Err(MALFORMED.into());
     }
-    if url.query_pairs().any(|(name, _)| name == "host") {
-        given.clear();
+    let mut given = Vec::new();
+    if host.is_empty() && url.query_pairs().all(|(name, _)| name != "host") {
+        given.push(("host".into(), PgConnectOptions::new().get_host().to_owned()));
     }
-    let set = |(variable, name): (&str, &str)| {
-        Some((name.to_owned(), env::var(variable).ok().filter(|it| !it.is_empty())?))
-    };
-    given.extend(VARIABLES.into_iter().filter_map(set).chain(url.query_pairs().into_owned()));
+    for (variable, name) in VARIABLES {
+        let value = env::var(variable).ok().filter(|value| !value.is_empty());
+        given.extend(value.map(|value| (name.to_owned(), value)));
+    }
+    given.extend(url.query_pairs().into_owned());
     let may_hold_password =
         url.query().is_some_and(|query| query.contains('@')) && !authority.contains('@');
     let options = sift(given)
@@ -67,8 +64,9 @@ pub(crate) fn parse(text: &str) -> Result<PgConnectOptions, String> {
 
 /// The options as sqlx spells them.
 fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
-    let (mut kept, mut mode, mut root) = (Vec::new(), None, None);
-    let is_in = |list: &str, name: &str| list.split(' ').any(|known| known == name);
+    let mut kept = Vec::new();
+    let mut mode = None;
+    let mut root = None;
     for (name, value) in given {
         let plain = value.to_ascii_lowercase();
         match (name.as_str(), plain.as_str()) {
@@ -87,13 +85,7 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             | ("target_session_attrs", "any" | "read-write" | "primary") => {}
             _ if is_in(HONOURED, &name) || name.starts_with("options[") => kept.push((name, value)),
             _ if is_in(IDLE, &name) => tracing::warn!("the database option {name} has no effect"),
-            _ if name.len() > 40
-                || !name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte)) =>
-            {
-                return Err(MALFORMED.into());
-            }
+            _ if !is_plain_name(&name) => return Err(MALFORMED.into()),
             _ => {
                 return Err(format!(
                     "has the option {name}, which is not supported as given; for TLS, use sslmode=verify-full"
@@ -101,7 +93,21 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             }
         }
     }
-    let mode = match (mode.as_deref(), root.as_deref()) {
+    kept.push(("sslmode".into(), ssl_mode(mode.as_deref(), root.as_deref())?.into()));
+    match root {
+        // The system's authorities are always trusted, and an empty file adds none.
+        Some(root) if root == "system" => {
+            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), "/dev/null".into())))
+        }
+        Some(root) => kept.push(existing("sslrootcert", root)?),
+        None => {}
+    }
+    Ok(kept)
+}
+
+/// The mode that libpq would use, given the authority in `root`.
+fn ssl_mode<'a>(mode: Option<&'a str>, root: Option<&str>) -> Result<&'a str, String> {
+    Ok(match (mode, root) {
         (Some(mode), _) if !is_in("disable allow prefer require verify-ca verify-full", mode) => {
             return Err("has an sslmode that is not disable, allow, prefer, require, verify-ca or verify-full".into());
         }
@@ -115,20 +121,19 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             tracing::warn!(
                 "the database option sslrootcert has no effect without sslmode=verify-full"
             );
-            mode.as_deref().unwrap_or("prefer")
+            mode.unwrap_or("prefer")
         }
         (mode, _) => mode.unwrap_or("prefer"),
-    };
-    kept.push(("sslmode".into(), mode.into()));
-    match root {
-        // The system's authorities are always trusted, and an empty file adds none.
-        Some(root) if root == "system" => {
-            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), "/dev/null".into())))
-        }
-        Some(root) => kept.push(existing("sslrootcert", root)?),
-        None => {}
-    }
-    Ok(kept)
+    })
+}
+
+fn is_in(list: &str, name: &str) -> bool {
+    list.split(' ').any(|known| known == name)
+}
+
+/// Anything else may be part of a password, and is not quoted.
+fn is_plain_name(name: &str) -> bool {
+    name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
 }
 
 fn existing(name: &str, value: String) -> Result<(String, String), String> {

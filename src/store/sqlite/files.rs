@@ -59,9 +59,8 @@ pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Resul
         let has_group = fchown(&file, None, Some(model.gid())).is_ok();
         // Only root can give a file away. And some file systems have no modes.
         let _ = fchown(&file, Some(model.uid()), None);
-        let _ = file.set_permissions(fs::Permissions::from_mode(
-            mode & if has_group { 0o666 } else { 0o606 },
-        ));
+        let allowed = if has_group { 0o666 } else { 0o606 };
+        let _ = file.set_permissions(fs::Permissions::from_mode(mode & allowed));
     }
     Ok(file)
 }
@@ -89,10 +88,17 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 
 /// SQLite opens a read-only file without complaint, and fails only at the first write.
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
-    let files = ["", "-wal", "-shm"].map(|suffix| beside(path, suffix));
-    files.iter().filter(|file| file.exists()).try_for_each(|file| open_to_write(file).map(drop))?;
-    // A process killed between its write and its sync leaves a commit that SQLite will show.
-    if files[1].exists() { open_to_write(&files[1])?.sync_all() } else { Ok(()) }
+    for suffix in ["", "-shm", "-wal"] {
+        let name = beside(path, suffix);
+        if name.exists() {
+            let file = open_to_write(&name)?;
+            // A process killed between its write and its sync leaves a commit that SQLite will show.
+            if suffix == "-wal" {
+                file.sync_all()?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn open_to_write(path: &Path) -> io::Result<File> {
