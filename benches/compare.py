@@ -16,6 +16,7 @@ from harness import (
     cpu_ms,
     daemon,
     fetch,
+    figures_of,
     free_port,
     interleave,
     run_bench_target,
@@ -43,6 +44,13 @@ def with_cpu(server: subprocess.Popen[bytes], load: Callable[[], Figures]) -> Fi
 def tictactoe(flags: str, seconds: int, binary: str = "") -> Figures:
     with scratch() as folder, serve(folder / "bench.db", binary=binary) as server:
         return with_cpu(server.process, partial(server.bench, f"{flags} --duration {seconds}s"))
+
+
+def empty_calls(seconds: int, binary: str) -> Figures:
+    """Through the light client, since `tictactoe bench` takes longer over one than the server."""
+    with scratch() as folder, serve(folder / "bench.db", binary=binary) as server:
+        flood = partial(server.start_flood, "/grpc.health.v1.Health/Check", b"", 8, 32, seconds)
+        return with_cpu(server.process, lambda: figures_of(flood()))
 
 
 def etcd(connections: int, calls: int, seconds: int) -> Figures:
@@ -100,18 +108,18 @@ def main() -> None:
         for work, flags in works.items()
         for name, binary in builds(args.release).items()
     }
+    for name, binary in builds(args.release).items():
+        ours[f"{name}, empty calls"] = partial(empty_calls, seconds, binary)
     peers = {
-        "health check, 8 x 32": partial(tictactoe, "--work health", seconds),
         "etcd, 8 x 32": partial(etcd, 8, 32, seconds),
         "etcd, one caller": partial(etcd, 1, 1, seconds),
         "redis, pipelined": partial(redis, seconds),
     }
     medians = interleave(args.rounds, {**ours, **peers})
-    for work in works if args.release else ():
+    for work in [*works, "empty calls"] if args.release else ():
         show_ratio(medians, f"tictactoe, {work}", f"release, {work}")
     show_ratio(medians, "tictactoe, 8 x 32", "etcd, 8 x 32")
     show_ratio(medians, "etcd, 8 x 32", "tictactoe, 8 x 32", "server_cpu_us")
-    show_ratio(medians, "tictactoe, 8 x 32", "health check, 8 x 32")
     show_ratio(medians, "tictactoe, one caller", "etcd, one caller")
     show_ratio(medians, "tictactoe, batches, 3 x 3", "redis, pipelined")
     show_ratio(medians, "tictactoe, batches, 10 x 10", "redis, pipelined")

@@ -9,6 +9,7 @@ import sqlite3
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
@@ -17,6 +18,7 @@ from pathlib import Path
 from harness import (
     Figures,
     Server,
+    builds,
     executable,
     figures_of,
     interleave,
@@ -109,28 +111,22 @@ def labels() -> None:
             show(f"a rare label among {count:,}", {"median_ms": statistics.median(times)})
 
 
-def memory() -> None:
-    for name, games, size, flags in (
-        ("1,000,000 live 3 x 3", 1_000_000, 3, ""),
-        ("the same, --cache-size 64MiB", 1_000_000, 3, "--cache-size 64MiB"),
-        ("100,000 new 100 x 100", 100_000, 100, ""),
+def peak(binary: str, flags: str, load: str) -> Figures:
+    with scratch() as folder, serve(folder / "bench.db", flags, binary) as server:
+        rate = server.bench(load)["rate"]
+        peak_mb, held = server.megabytes("VmHWM"), server.metrics()["games_in_memory"]
+        return {"peak_mb": peak_mb, "bytes_a_game": peak_mb * 1e6 / held, "rate": rate}
+
+
+def memory(release: str | None = None) -> None:
+    million = "--work batch --games 1000000 --duration 8s"
+    for case, flags, load in (
+        ("1,000,000 live 3 x 3", "", million),
+        ("the same, --cache-size 64MiB", "--cache-size 64MiB", million),
+        ("100,000 new 100 x 100", "", "--work create --games 100000 --size 100"),
     ):
-        with scratch() as folder, serve(folder / "bench.db", flags) as server:
-            rate = 0.0
-            if size == 3:
-                rate = server.bench(f"--work batch --games {games} --duration 8s")["rate"]
-            else:
-                server.bench(f"--work create --games {games} --size {size}")
-            peak, held = server.megabytes("VmHWM"), server.metrics()["games_in_memory"]
-            show(
-                name,
-                {
-                    "peak_mb": peak,
-                    "in_memory": held,
-                    "bytes_a_game": peak * 1e6 / held,
-                    "rate": rate,
-                },
-            )
+        for name, binary in builds(release).items():
+            show(f"{case}, {name}", peak(binary, flags, load))
 
 
 def streams() -> None:
@@ -192,13 +188,19 @@ def overload() -> None:
 
 def main() -> None:
     everything = (history, clocks, labels, memory, streams, checkpoints, overload)
-    parts = {part.__name__: part for part in everything}
+    parts: dict[str, Callable[[], None]] = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument(
         "--upgrade", metavar="BINARY", help="time only an upgrade from this release"
     )
+    parser.add_argument(
+        "--release", metavar="BINARY", help="measure only memory, beside this release"
+    )
     args = parser.parse_args()
+    if args.release:
+        memory(args.release)
+        return
     if args.upgrade:
         upgrade(args.upgrade)
         return

@@ -99,6 +99,12 @@ class Server:
     def bench(self, flags: str) -> Figures:
         return figures_of(self.start_bench(flags))
 
+    def start_flood(self, path: str, request: bytes, *load: object) -> subprocess.Popen[str]:
+        """`load` is the connections, the calls on each, the seconds, and any credential."""
+        address = self.url.removeprefix("http://")
+        command = [executable("flood"), address, path, request.hex(), *map(str, load)]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
     def call(self, rpc: str, **fields: object) -> Any:
         url, body = f"{self.url}/tictactoe.v1.GameService/{rpc}", json.dumps(fields).encode()
         headers = {"content-type": "application/json"}
