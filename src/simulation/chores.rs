@@ -1,6 +1,6 @@
 //! Steps in which the server chooses the order: its own chores, and floods of calls.
 
-use std::{collections::BTreeSet, sync::atomic::Ordering::SeqCst};
+use std::{collections::BTreeSet, sync::atomic::Ordering::SeqCst, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tonic::Request;
@@ -48,6 +48,11 @@ impl Simulation {
         // A bot that was not yet overdue may have moved too. This creation comes after it.
         let last = send(Call::Creation, &self.replicas[replica]).await;
         self.explain_until_created(feed, last.into_iter().collect()).await;
+        // A job of the warm-up may still be parked, and would take the room of the next step's calls.
+        let service = &self.replicas[replica].handlers.service;
+        while !service.render_metrics().contains("tictactoe_queue_depth 0\n") {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
     }
 
     /// Keeps one class flooded, and one call of each other class in flight beside it.
