@@ -56,10 +56,8 @@ impl Judge {
 
     /// The error says what is wrong with the event.
     pub fn step(&mut self, record: Record) -> Result<Judged, String> {
-        let (game_id, mut ended) = (self.follow(&record)?, None);
-        if record.ends_game() {
-            ended = self.live.remove(&record.game);
-        }
+        let game_id = self.follow(&record)?;
+        let ended = if record.ends_game() { self.live.remove(&record.game) } else { None };
         Ok(Judged { game_id, record, ended })
     }
 

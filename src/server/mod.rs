@@ -47,8 +47,9 @@ pub(crate) async fn serve(
 ) -> anyhow::Result<()> {
     let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
         config;
-    let (started, has_metrics, mut tasks) =
-        (web::Started::default(), metrics_listener.is_none(), JoinSet::new());
+    let started = web::Started::default();
+    let has_metrics = metrics_listener.is_none();
+    let mut tasks = JoinSet::new();
     let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
     if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
         let routes = web::metrics_routes(started.clone(), &guard, address.ip());
@@ -100,7 +101,8 @@ pub(crate) async fn serve(
     let health = HealthReporter::new();
     let router =
         Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
-    let (router, timeouts) = (Arc::new(router.await?), (limits.keepalive, limits.request_timeout));
+    let router = Arc::new(router.await?);
+    let timeouts = (limits.keepalive, limits.request_timeout);
     let web = web::routes(started, router.clone(), &guard, address.ip(), has_metrics, timeouts);
     let connections =
         Connections::new(Some(router), web, service.metrics().connections.clone(), tls, limits);
