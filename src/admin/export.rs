@@ -41,7 +41,7 @@ pub(crate) async fn export(
         lost_positions: tables.lost_positions().await?,
     };
     write_line(&mut out, &header)?;
-    for outage in tables.outages().await? {
+    for outage in tables.outages_after(0).await? {
         write_line(&mut out, &OutageLine { outage })?;
     }
     let mut count = 0;
@@ -72,7 +72,7 @@ async fn find_damaged(
     progress: Progress<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
     let (mut judge, mut keys, mut doubled) =
-        (Judge::strict(tables.outages().await?), HashMap::new(), Vec::new());
+        (Judge::strict(tables.outages_after(0).await?), HashMap::new(), Vec::new());
     let mut check = |row: &Row| {
         if let Ok(Some(Judged { game_id, record, .. })) = judge.take(row)
             && !matches!(record.fact, Fact::Acted(..))

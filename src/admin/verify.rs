@@ -41,8 +41,9 @@ struct Audit {
 
 pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
     let tables = &mut store.begin(Access::Read).await?;
-    let (head, rows) = (tables.ends().await?.0, tables.outages().await?);
-    let outages = Outages(rows.iter().map(OutageRow::outage).collect());
+    let (head, rows) = (tables.ends().await?.0, tables.outages_after(0).await?);
+    let mut outages = Outages::default();
+    outages.extend(rows.iter().map(OutageRow::outage));
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
     let mut judge = Judge::strict(rows);
     let mut audit = Audit { outages, is_old: tables.format() < FORMAT, ..Audit::default() };

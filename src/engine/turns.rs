@@ -22,7 +22,7 @@ pub(crate) struct Moment<'a> {
 impl Moment<'static> {
     /// With no outage behind it.
     pub fn at(now: Time) -> Self {
-        static NONE: Outages = Outages(Vec::new());
+        static NONE: Outages = Outages::NONE;
         Self { now, outages: &NONE }
     }
 }

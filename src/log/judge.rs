@@ -77,7 +77,7 @@ impl Judge {
         while let Some(row) =
             self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
         {
-            self.outages.0.push(row.outage());
+            self.outages.push(row.outage());
         }
         self.now = record.time;
         let moment = Moment { now: record.time, outages: &self.outages };

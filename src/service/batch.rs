@@ -160,7 +160,7 @@ impl Batch {
 
 impl Mark {
     pub fn new(position: Position, outages: &Outages) -> Self {
-        Self { position, outages: outages.0.len() }
+        Self { position, outages: outages.len() }
     }
 
     pub fn covers(self, other: Self) -> bool {

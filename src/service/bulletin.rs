@@ -81,7 +81,7 @@ impl Bulletin {
         let (_, earlier) = self.durable.send_replace((position, outages.clone()));
         self.metrics.log_position.set(position.0);
         // The last deadline that a stream sent may not be the true one any more.
-        if earlier.0.len() != outages.0.len() {
+        if earlier.len() != outages.len() {
             self.feed.reread();
         }
     }

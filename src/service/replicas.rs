@@ -6,7 +6,6 @@ use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
 use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
 use crate::{
-    engine::Outages,
     log::{Notice, OutageRow, Position},
     store::{Lane, Reader, Result, Tip},
 };
@@ -24,8 +23,8 @@ pub(super) struct Stretch {
     pub tip: Tip,
     /// `None` if they are too many or damaged, or if positions were skipped. Loads know best then.
     pub events: Option<Vec<Notice>>,
-    /// All there are, if any is new.
-    pub outages: Option<Outages>,
+    /// Those that are new.
+    pub outages: Vec<OutageRow>,
 }
 
 /// Looks at the log when it may have grown. A read must see every write that was acknowledged
@@ -59,13 +58,13 @@ pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result
     shared.clock.set(tip.now);
     let after = known.position;
     let end = Position(tip.head.position);
-    let mut stretch = Stretch { after, end, tip, events: Some(Vec::new()), outages: None };
+    let mut stretch = Stretch { after, end, tip, events: Some(Vec::new()), outages: Vec::new() };
     if known.covers(stretch.mark()) {
         return Ok(stretch);
     }
     let mut reader = shared.store.reader(Lane::Service).await?;
     if tip.outages > known.outages {
-        stretch.outages = Some(read_outages(&mut reader).await?);
+        stretch.outages = reader.outages_after(known.outages).await?;
     }
     if end > after {
         stretch.events = read_events(&mut reader, after, end).await?;
@@ -74,10 +73,6 @@ pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result
         stretch.end = last.record.position;
     }
     Ok(stretch)
-}
-
-pub(super) async fn read_outages(reader: &mut Reader) -> Result<Outages> {
-    Ok(Outages(reader.outages().await?.iter().map(OutageRow::outage).collect()))
 }
 
 /// Reads on to the very end, or a game that was deleted since the tip would only lack its last events.

@@ -46,8 +46,8 @@ impl Uptime {
             self.store(None, batch);
         } else if self.is_out(batch.now) {
             let outage = Outage::between(alive, batch.now);
-            Arc::make_mut(&mut batch.outages).0.push(outage);
-            batch.changes.outages.push(OutageRow::new(batch.outages.0.len(), batch.head, outage));
+            Arc::make_mut(&mut batch.outages).push(outage);
+            batch.changes.outages.push(OutageRow::new(batch.outages.len(), batch.head, outage));
             self.store(Some(batch.now), batch);
         }
     }

@@ -38,7 +38,7 @@ pub(crate) async fn derive(
     let head = tables.head().await?;
     tables.clear_derived(!is_strict).await?;
     let mut judge =
-        if is_strict { Judge::strict(tables.outages().await?) } else { Judge::default() };
+        if is_strict { Judge::strict(tables.outages_after(0).await?) } else { Judge::default() };
     let mut derive_page = |rows: &[Row]| {
         let mut changes = Changes::default();
         for row in rows {

@@ -55,8 +55,10 @@ impl Reader {
         Ok(ranges)
     }
 
-    pub async fn outages(&mut self) -> Result<Vec<OutageRow>> {
-        let mut rows: Vec<OutageRow> = self.rows("outages", &[]).await?;
+    /// In order, and without the first `known`.
+    pub async fn outages_after(&mut self, known: usize) -> Result<Vec<OutageRow>> {
+        let known = [number(known as i64)];
+        let mut rows: Vec<OutageRow> = self.rows("outages WHERE number > $1", &known).await?;
         rows.sort_unstable_by_key(|row| row.number);
         Ok(rows)
     }

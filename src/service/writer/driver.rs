@@ -17,7 +17,8 @@ use tokio::{
 
 use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
-    log::Position,
+    engine::Outages,
+    log::{OutageRow, Position},
     service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas},
     store::{Appender, Changes, Found, HeadRow, Lane, Result, SMALL_COMMIT_ROWS, StoreError},
 };
@@ -90,7 +91,8 @@ async fn recover(shared: Arc<Shared>) -> Result<Box<Recovery>> {
     };
     let checkpoint = Position(head.position);
     let end = last.max(checkpoint);
-    let outages = replicas::read_outages(&mut reader).await?;
+    let mut outages = Outages::default();
+    outages.extend(reader.outages_after(0).await?.iter().map(OutageRow::outage));
     let lagging = reader.lagging(checkpoint, end).await?;
     Ok(Box::new(Recovery { head, end, outages, lagging }))
 }

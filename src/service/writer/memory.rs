@@ -52,7 +52,7 @@ impl Memory {
     /// Starts afresh from what the database holds.
     pub fn restore(&mut self, Recovery { head, end, outages, lagging }: Recovery) {
         // An outage whose commit failed is still due.
-        let has_lost_outage = outages.0.len() < self.open.outages.0.len();
+        let has_lost_outage = outages.len() < self.open.outages.len();
         let has_restarted = self.uptime.has_restarted || has_lost_outage;
         let alive = head.alive();
         self.uptime = Uptime { alive, has_restarted: has_restarted && alive.is_some() };
@@ -75,8 +75,11 @@ impl Memory {
         if stretch.end >= known.position {
             self.uptime.alive = stretch.tip.head.alive();
         }
-        if let Some(outages) = stretch.outages.filter(|outages| outages.0.len() > known.outages) {
-            self.open.outages = Arc::new(outages);
+        for row in stretch.outages {
+            // It may have come with an earlier stretch.
+            if row.number == self.open.outages.len() as i64 + 1 {
+                Arc::make_mut(&mut self.open.outages).push(row.outage());
+            }
         }
         let end = stretch.end.max(known.position);
         // Each replica saves all its rows, and the next row of `head` must not put the log back.

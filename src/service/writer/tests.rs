@@ -267,7 +267,7 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
     let end = Position(2);
     let tip = Tip { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
     let events = Some(changes.notices.clone());
-    let stretch = Stretch { after: Position(1), end, tip, events, outages: None };
+    let stretch = Stretch { after: Position(1), end, tip, events, outages: Vec::new() };
     rig.tell(Event::Followed(Ok(Box::new(stretch))));
     let mut read = rig.read(Class::Caller, "g");
     assert!(rig.poll().is_none());
