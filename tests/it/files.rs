@@ -11,6 +11,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use sqlx::{Connection, SqliteConnection};
+
 use crate::support::{data::*, disk::Disk, streams::*, wire::fetch, *};
 
 const NOBODY: u32 = 65534;
@@ -41,9 +43,14 @@ async fn stalled(disk: &Disk, args: &[&str]) -> Child {
 
 #[tokio::test]
 async fn nothing_is_acknowledged_into_a_file_that_has_lost_its_name() {
-    for (suffix, is_replaced) in
-        [("", false), ("", true), ("-wal", false), ("-wal", true), (".lock", false)]
-    {
+    for (suffix, is_replaced) in [
+        ("", false),
+        ("", true),
+        ("-wal", false),
+        ("-wal", true),
+        ("-shm", false),
+        (".lock", false),
+    ] {
         let database = Database::sqlite();
         let server = Server::start(&database, &[]).await;
         let mut client = server.client().await;
@@ -59,13 +66,74 @@ async fn nothing_is_acknowledged_into_a_file_that_has_lost_its_name() {
             assert_eq!(reason(client.create_game(classic("")).await), "STORAGE_UNAVAILABLE");
         }
         assert!(fetch(&server, "/healthz").await.contains(" 503 "));
-        let said = format!("games.db{suffix} was deleted or replaced");
+        let said = format!("games.db{suffix} was moved, deleted or replaced");
         eventually(&said, async || server.log().contains(&said).then_some(())).await;
         server.kill();
         if !suffix.is_empty() {
             get(&mut Server::start(&database, &[]).await.client().await, "before").await.unwrap();
             assert_sound(&database);
         }
+    }
+}
+
+/// The game `late` is acknowledged behind a reader's snapshot, and then the file is renamed.
+async fn renamed_beside_a_reader(database: &Database) -> (Server, SqliteConnection) {
+    let server = Server::start(database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, (0..500).map(|_| classic(""))).await;
+    let mut reader =
+        SqliteConnection::connect(&format!("sqlite:{}?mode=ro", database.url)).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT count(*) FROM events").execute(&mut reader).await.unwrap();
+    create_all(&mut client, (0..500).map(|_| classic("")).chain([classic("late")])).await;
+    fs::rename(database.path(), database.folder.path().join("moved")).unwrap();
+    server.await_log("Do not stop the server").await;
+    assert!(!server.log().contains("holds every acknowledged write"));
+    (server, reader)
+}
+
+#[tokio::test]
+async fn the_log_calls_a_renamed_file_whole_only_once_it_is() {
+    let database = Database::sqlite();
+    let (server, reader) = renamed_beside_a_reader(&database).await;
+    reader.close().await.unwrap();
+    server.await_log("holds every acknowledged write").await;
+    server.kill();
+    let alone = Database::sqlite();
+    fs::copy(database.folder.path().join("moved"), alone.path()).unwrap();
+    get(&mut Server::start(&alone, &[]).await.client().await, "late").await.unwrap();
+    assert_sound(&alone);
+}
+
+#[tokio::test]
+async fn a_start_without_the_renamed_file_leaves_its_wal_alone() {
+    let database = Database::sqlite();
+    let (server, reader) = renamed_beside_a_reader(&database).await;
+    server.kill();
+    reader.close().await.unwrap();
+    fails(on(&database, &["serve", "--listen", "127.0.0.1:0"]), "holds its latest writes");
+    fs::rename(database.folder.path().join("moved"), database.path()).unwrap();
+    get(&mut Server::start(&database, &[]).await.client().await, "late").await.unwrap();
+    assert_sound(&database);
+}
+
+#[tokio::test]
+async fn the_server_goes_on_once_the_same_file_or_folder_is_back() {
+    for name in ["live", "live/games.db", "live/games.db-wal"] {
+        let mut database = Database::sqlite();
+        let [here, away] = [name, "away"].map(|name| database.folder.path().join(name));
+        database.url = database.folder.path().join("live/games.db").display().to_string();
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        create(&mut client, classic("g")).await;
+        fs::rename(&here, &away).unwrap();
+        assert_eq!(reason(client.create_game(classic("")).await), "STORAGE_UNAVAILABLE");
+        fs::rename(&away, &here).unwrap();
+        server.await_log("the database works again").await;
+        assert_eq!(play(&mut client, "g", &WIN).await[4].winner, Some(1));
+        server.kill();
+        let game = get(&mut Server::start(&database, &[]).await.client().await, "g").await;
+        assert_eq!(game.unwrap().winner, Some(1));
+        assert_sound(&database);
     }
 }
 

@@ -3,22 +3,36 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::OnceLock,
 };
 
-use sqlx::{Connection, SqliteConnection};
+use sqlx::{Connection, Row, SqliteConnection};
 use tokio::sync::Mutex;
 
 use super::files::beside;
 use crate::store::error::{Result, StoreError};
 
+/// Without its `.lock` a second server could start, and without its `-shm` a reader in another
+/// process would not know which pages are current.
+const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", ".lock"];
+
+const WHILE_IN_WAL: &str = "Put it back, and the server goes on by itself. Do not stop the server \
+    or touch the other files yet: recent writes are only in the WAL, because a reader such as \
+    `export` is in the way, or the disk has failed. The log will say when that changes.";
+const ONCE_FOLDED: &str = "Put it back, and the server goes on by itself. Or restart the server: \
+    the database file that it opened now holds every acknowledged write. If that file is gone, \
+    stop the server and restore a backup.";
+
 /// The first connection and the last. While it is open, SQLite keeps the same WAL, and the system
 /// gives no other file the number of one of ours.
 pub(super) struct Anchor {
-    link: Mutex<Option<SqliteConnection>>,
     files: Vec<(PathBuf, (u64, u64))>,
-    /// Once set it stays, since a new connection would mix the old files with the new.
-    loss: OnceLock<String>,
+    state: Mutex<State>,
+}
+
+struct State {
+    link: Option<SqliteConnection>,
+    /// What the operator was last told to do.
+    advice: &'static str,
 }
 
 impl Anchor {
@@ -29,42 +43,44 @@ impl Anchor {
                 |error| io::Error::other(format!("cannot use {}: {error}", file.display()));
             identity(&file).map_err(missing).map(|identity| (file.clone(), identity))
         };
-        // Without its lock file, a second server could start.
-        let files = ["", "-wal", ".lock"].map(identify).into_iter().collect::<io::Result<_>>()?;
-        Ok(Self { link: Mutex::new(Some(link)), files, loss: OnceLock::new() })
+        let files = SUFFIXES.map(identify).into_iter().collect::<io::Result<_>>()?;
+        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }) })
     }
 
+    /// Fails for as long as a file is not under its name.
     pub async fn check(&self) -> Result<()> {
         let is_lost = |(file, known): &&(PathBuf, _)| identity(file).ok() != Some(*known);
-        if self.loss.get().is_none()
-            && let Some((file, _)) = self.files.iter().find(is_lost)
-        {
-            self.note_loss(file).await?;
-        }
-        self.loss.get().map_or(Ok(()), |loss| Err(StoreError::Unfit(loss.clone())))
-    }
-
-    async fn note_loss(&self, file: &Path) -> Result<()> {
-        let (database, _) = &self.files[0];
-        let advice = if file == database {
-            "stop the server, move its -wal file away, and put the database back or restore it"
-        } else {
-            "restart the server"
+        let lost = self.files.iter().find(is_lost);
+        let mut state = self.state.lock().await;
+        let Some((file, _)) = lost else {
+            state.advice = "";
+            return Ok(());
         };
-        let loss = format!("{} was deleted or replaced while in use; {advice}", file.display());
-        let is_first = self.loss.set(loss).is_ok();
-        if is_first && let Some(link) = self.link.lock().await.as_mut() {
-            // Earlier commits are in a WAL that only the open connections can still reach.
-            sqlx::raw_sql("PRAGMA wal_checkpoint(FULL)").execute(link).await?;
+        let loss = format!("{} was moved, deleted or replaced while in use", file.display());
+        let advice = if state.fold().await { ONCE_FOLDED } else { WHILE_IN_WAL };
+        if advice != state.advice {
+            tracing::error!("{loss}. {advice}");
+            state.advice = advice;
         }
-        Ok(())
+        Err(StoreError::Unfit(loss))
     }
 
     /// The last connection folds the WAL into the database and removes it.
     pub async fn close(&self) {
-        if let Some(link) = self.link.lock().await.take() {
+        if let Some(link) = self.state.lock().await.link.take() {
             let _ = link.close().await;
         }
+    }
+}
+
+impl State {
+    /// Moves all commits from the WAL, which only the open connections may still reach, into the
+    /// database. Returns whether it did: a busy checkpoint is no error, and leaves the work half done.
+    async fn fold(&mut self) -> bool {
+        let Some(link) = &mut self.link else { return false };
+        let sql = "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)";
+        let answers = sqlx::raw_sql(sql).fetch_all(link).await.unwrap_or_default();
+        answers.get(1).is_some_and(|busy| matches!(busy.try_get(0), Ok(0)))
     }
 }
 

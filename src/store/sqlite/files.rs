@@ -86,6 +86,19 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
+/// SQLite would make a new database, and delete the WAL of the one that was moved away.
+pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
+    let wal = beside(path, "-wal");
+    if !path.exists() && fs::metadata(&wal).is_ok_and(|wal| wal.len() > 0) {
+        return Err(io::Error::other(format!(
+            "it is missing, and {} holds its latest writes; put it back, or if it is gone for good, \
+             move that file away too",
+            wal.display()
+        )));
+    }
+    Ok(())
+}
+
 /// SQLite opens a read-only file without complaint, and fails only at the first write.
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
     for suffix in ["", "-shm", "-wal"] {

@@ -23,7 +23,7 @@ use sqlx::{
 
 use self::{
     anchor::Anchor,
-    files::{beside, check_writable, lock, prepare},
+    files::{beside, check_wal_has_database, check_writable, lock, prepare},
 };
 use super::{
     contract::{Appender, Lane, Store, Tip},
@@ -36,6 +36,8 @@ use super::{
 /// A restart after a crash reads this many events again.
 const MOST_LAG_EVENTS: usize = 500_000;
 
+/// A connection's first read opens the WAL, or makes it.
+const OPEN_WAL: &str = "SELECT count(*) FROM sqlite_schema";
 const WRITER_SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -62,9 +64,10 @@ impl Database {
         if access == Access::Read {
             let path = fs::canonicalize(path)?;
             let format = inspect(&path, access).await?;
-            return Ok(Self::new(path, format));
+            return Ok(Self::new(path, format, None));
         }
         let path = prepare(path)?;
+        check_wal_has_database(&path)?;
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
         check_writable(&path)?;
@@ -74,28 +77,23 @@ impl Database {
         if format < FORMAT {
             migrator().run_direct(None, &mut link, false).await?;
         }
-        // The first read makes the WAL, which the anchor must know.
-        sqlx::raw_sql("SELECT * FROM head").execute(&mut link).await?;
+        sqlx::raw_sql(OPEN_WAL).execute(&mut link).await?;
         let anchor = Arc::new(Anchor::new(link, &path)?);
-        Ok(Self { anchor: Some(anchor), _lock: Some(lock), ..Self::new(path, FORMAT) })
+        Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(anchor)) })
     }
 
-    fn new(path: PathBuf, format: i64) -> Self {
+    fn new(path: PathBuf, format: i64, anchor: Option<Arc<Anchor>>) -> Self {
         let reading = options(&path).read_only(true);
         // A load reads each page once, and a cache this small stays in the processor's own.
-        let service = pool(3).connect_lazy_with(reading.clone().pragma("cache_size", "48"));
-        let writer = pool(1)
-            .after_connect(|link, _| {
-                Box::pin(async { sqlx::raw_sql(WRITER_SETTINGS).execute(link).await.map(drop) })
-            })
-            .connect_lazy_with(options(&path).statement_cache_capacity(256));
+        let loading = reading.clone().pragma("cache_size", "48");
+        let writing = options(&path).statement_cache_capacity(256);
         Self {
-            callers: pool(3).connect_lazy_with(reading),
-            service,
-            writer,
+            callers: pool(3, OPEN_WAL, anchor.clone()).connect_lazy_with(reading),
+            service: pool(3, OPEN_WAL, anchor.clone()).connect_lazy_with(loading),
+            writer: pool(1, WRITER_SETTINGS, anchor.clone()).connect_lazy_with(writing),
             path,
             format,
-            anchor: None,
+            anchor,
             _lock: None,
         }
     }
@@ -179,8 +177,17 @@ fn migrator() -> Migrator {
     ])
 }
 
-fn pool(size: u32) -> SqlitePoolOptions {
+/// A connection is kept only if the files that it opened are the anchor's.
+fn pool(size: u32, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqlitePoolOptions {
     SqlitePoolOptions::new()
+        .after_connect(move |link, _| {
+            let anchor = anchor.clone();
+            Box::pin(async move {
+                sqlx::raw_sql(set_up).execute(link).await?;
+                let Some(anchor) = anchor else { return Ok(()) };
+                anchor.check().await.map_err(|loss| sqlx::Error::Configuration(loss.into()))
+            })
+        })
         .max_connections(size)
         .test_before_acquire(false)
         .idle_timeout(None)
