@@ -27,7 +27,7 @@ use self::{
 };
 use super::{
     contract::{Appender, Lane, Store, Tip},
-    error::{OpenError, Result},
+    error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, Access, FORMAT},
     transaction::Transaction,
@@ -41,7 +41,6 @@ const OPEN_WAL: &str = "SELECT count(*) FROM sqlite_schema";
 const WRITER_SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    PRAGMA journal_mode = WAL;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -32768;
@@ -74,6 +73,7 @@ impl Database {
         // Outside the pool, which would retry a failure until it timed out and hide the cause.
         let mut link = options(&path).create_if_missing(true).connect().await?;
         sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
+        use_wal(&mut link).await?;
         if format < FORMAT {
             migrator().run_direct(None, &mut link, false).await?;
         }
@@ -193,6 +193,15 @@ fn pool(size: u32, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqliteP
         .idle_timeout(None)
         .max_lifetime(None)
         .acquire_timeout(Duration::from_secs(10))
+}
+
+/// The mode stays with the file. Where it cannot be had, SQLite says so only in its answer.
+async fn use_wal(link: &mut SqliteConnection) -> Result<()> {
+    let mode: String = sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(link).await?;
+    if mode != "wal" {
+        return Err(StoreError::Unfit("SQLite cannot keep a WAL there; use a local disk".into()));
+    }
+    Ok(())
 }
 
 fn options(path: &Path) -> SqliteConnectOptions {
