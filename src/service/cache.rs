@@ -11,7 +11,7 @@ use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 use super::error::{Cause, Result};
 use crate::{
     log::{Chain, Fact, GameId, Position, Record},
-    store::{Extent, Found},
+    store::{Extent, Found, Loaded},
 };
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
@@ -102,7 +102,9 @@ impl Cache {
         let after = entry.listed();
         self.bytes = self.bytes - before.bytes + after.bytes;
         match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
-            Some(Extent::Whole | Extent::New) => self.outdated.push(entry.id().clone()),
+            Some(Extent::Whole | Extent::New | Extent::Repair) => {
+                self.outdated.push(entry.id().clone())
+            }
             Some(Extent::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
             None => {}
         }
@@ -113,7 +115,7 @@ impl Cache {
     }
 
     /// Takes in what the store said.
-    pub fn admit(&mut self, found: Found, unsaved: Option<Extent>) {
+    pub fn admit(&mut self, Loaded { found, unsaved }: Loaded) {
         if let Found::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     log::{GameId, Notice, Record},
-    store::Found,
+    store::Loaded,
 };
 
 /// The ids to load for each class, oldest wish first.
@@ -58,11 +58,11 @@ impl Loader {
     }
 
     /// Ends the load, and returns the parked jobs, some of which may be ready now.
-    pub fn end(&mut self, loaded: Vec<Found>, cache: &mut Cache) -> Vec<Job> {
+    pub fn end(&mut self, all: Vec<Loaded>, cache: &mut Cache) -> Vec<Job> {
         let mut running = self.running.take().unwrap_or_default();
-        for found in loaded {
-            let Some((id, missed)) = running.remove_entry(found.id()) else { continue };
-            cache.admit(found, None);
+        for loaded in all {
+            let Some((id, missed)) = running.remove_entry(loaded.found.id()) else { continue };
+            cache.admit(loaded);
             missed.iter().for_each(|record| cache.change(&id, |entry| entry.follow(record)));
         }
         mem::take(&mut self.parked)

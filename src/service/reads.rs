@@ -5,14 +5,15 @@ use tokio::sync::SemaphorePermit;
 
 use super::{
     Service,
-    batch::Desk,
+    batch::{Batch, Desk},
+    cache::Entry,
     error::{Cause, Error, Result},
     job::Games,
 };
 use crate::{
     engine::{Game, Outages, Rules, Summary, Version},
     log::{Chain, GameId, Notice, Position, Record},
-    store::{Access, GameFilter, GameRow, Lane, Reader, tags_of},
+    store::{Access, Extent, GameFilter, GameRow, Lane, Reader, tags_of},
 };
 
 /// Games fetched at a time while a page is filled.
@@ -44,6 +45,13 @@ struct Listed {
     key: Position,
     id: GameId,
     summary: Summary,
+}
+
+/// The same, with a summary only if the game is in memory.
+struct Glance {
+    key: Position,
+    id: GameId,
+    summary: Option<Summary>,
 }
 
 impl Service {
@@ -151,37 +159,37 @@ impl Service {
         self.shared.queue.run(room, Access::Read, games, work).await
     }
 
-    /// Replays nothing. Leaves out a game that is known to be damaged, or was just deleted.
+    /// Leaves out a game that is known to be damaged, or was just deleted.
     async fn summaries(&self, rows: &[GameRow]) -> Result<Vec<Listed>> {
-        let named = |row: &GameRow| Some((row.game, row.checked_id()?));
-        let (keys, ids): (Vec<_>, Vec<_>) = rows.iter().filter_map(named).unzip();
-        let glances = self.glance(ids.clone()).await?;
+        let glances = self.glance(rows).await?;
         // Read after the glance: the row of a game that is not in memory does not lag.
-        let cold = keys.iter().zip(&glances).filter(|(_, glance)| glance.is_none());
-        let cold: Vec<_> = cold.map(|(&key, _)| key).collect();
+        let cold = glances.iter().filter(|glance| glance.summary.is_none());
+        let cold: Vec<_> = cold.map(|glance| glance.key.0).collect();
         let mut stored = Default::default();
         if !cold.is_empty() {
             stored = self.reader().await?.summaries(&cold).await?;
         }
-        let mut listed = Vec::new();
-        for ((key, id), glance) in keys.into_iter().zip(ids).zip(glances) {
-            let summary = glance.map_or_else(|| stored.remove(&key), Result::ok);
-            listed.extend(summary.map(|summary| Listed { key: Position(key), id, summary }));
-        }
-        Ok(listed)
+        let listed = |Glance { key, id, summary }| {
+            Some(Listed { key, id, summary: summary.or_else(|| stored.remove(&key.0))? })
+        };
+        Ok(glances.into_iter().filter_map(listed).collect())
     }
 
-    /// What memory says of each game, if it is there. None is loaded.
-    async fn glance(&self, ids: Vec<GameId>) -> Result<Vec<Option<Result<Summary>>>> {
-        let room = self.shared.queue.admit(self.class, ids.len())?;
-        let glance_at_all = move |desk: &mut Desk| {
-            let glance = |id| {
-                let is_there = desk.cache.contains(id);
-                is_there.then(|| desk.with(id, |entry, _| Ok(entry.chain()?.game().summary())))
-            };
-            Ok(ids.iter().map(glance).collect())
+    /// What memory says of these rows' games. Only a game whose row is wrong is loaded, and repaired.
+    async fn glance(&self, rows: &[GameRow]) -> Result<Vec<Glance>> {
+        let name = |row: &GameRow| {
+            let id = GameId::parse(&row.game_id).ok().filter(|_| !row.is_mark())?;
+            Some((Position(row.game), id, row.is_intact()))
         };
-        self.shared.queue.run(room, Access::Read, Games::new(), glance_at_all).await
+        let named: Vec<_> = rows.iter().filter_map(name).collect();
+        let wrong = named.iter().filter(|(.., is_intact)| !is_intact);
+        let wrong: Games = wrong.map(|(_, id, _)| id.clone()).collect();
+        let room = self.shared.queue.admit(self.class, named.len())?;
+        let glance_at_all = move |desk: &mut Desk| {
+            let glance = |&(key, ref id, is_intact)| Glance::take(desk, key, id, is_intact);
+            Ok(named.iter().filter_map(glance).collect())
+        };
+        self.shared.queue.run(room, Access::Read, wrong, glance_at_all).await
     }
 
     async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<Record>> {
@@ -195,6 +203,24 @@ impl Service {
             self.read(id.clone()).await?;
         }
         records.map_err(|damage| Error::from(damage).about(id))
+    }
+}
+
+impl Glance {
+    /// `None` if the game is gone or damaged, or if the row is not its own.
+    fn take(desk: &mut Desk, key: Position, id: &GameId, is_row_intact: bool) -> Option<Self> {
+        let mut glance = Self { key, id: id.clone(), summary: None };
+        if desk.cache.contains(id) {
+            let summarize = |entry: &mut Entry, _: &mut Batch| {
+                if !is_row_intact {
+                    entry.mark(Extent::Repair);
+                }
+                let chain = entry.chain()?;
+                Ok((chain.key() == key).then(|| chain.game().summary()))
+            };
+            glance.summary = Some(desk.with(id, summarize).ok()??);
+        }
+        Some(glance)
     }
 }
 

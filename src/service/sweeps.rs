@@ -86,7 +86,8 @@ impl Service {
         drop(reader);
         let budget = WARM_BYTES.min(self.shared.options.cache_bytes);
         let mut loaded_bytes = 0;
-        for ids in chunks(rows.iter().map(|row| (row.game_id.as_str(), row.version))) {
+        let unmarked = rows.iter().filter(|row| !row.is_mark());
+        for ids in chunks(unmarked.map(|row| (row.game_id.as_str(), row.version))) {
             let room = self.shared.queue.admit(Class::Chore, ids.len())?;
             let games = ids.clone();
             let weigh = move |desk: &mut Desk| {

@@ -189,7 +189,8 @@ impl Pager {
 
     async fn read_deletion(&self, id: GameId) -> Result<EventPage> {
         let mut reader = self.service.reader().await?;
-        if let Some(Found::Deleted(_, position)) = reader.load(slice::from_ref(&id)).await?.pop()
+        if let Some(loaded) = reader.load(slice::from_ref(&id)).await?.pop()
+            && let Found::Deleted(_, position) = loaded.found
             && let Some(record) = reader.records_at(&[position]).await??.pop()
         {
             return Ok(EventPage { events: vec![Notice::bare(id, record)], has_more: false });

@@ -4,7 +4,7 @@ use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 
 use super::{
     contract::Dialect,
-    rows::{GameRow, HeadRow, KeyRow, LostRow, ProgressRow, TagRow, tags_of},
+    rows::{GameRow, HeadRow, KeyRow, LostRow, NameRow, ProgressRow, TagRow, tags_of},
 };
 use crate::{
     engine::Moment,
@@ -30,6 +30,9 @@ const SAVE_PROGRESS: &str = "UPDATE games SET version = new.version,
     last_position = new.last_position, eliminated = new.eliminated, checksum = new.checksum,
     deadline = CASE WHEN new.deadline < games.deadline THEN new.deadline ELSE games.deadline END
     FROM ({rows}) AS new WHERE games.game = new.game AND games.checksum IS NOT NULL";
+/// With its times gone, no sweep and no bot comes back to the game.
+const MARK_DAMAGED: &str = "UPDATE games
+    SET checksum = NULL, deadline = NULL, bot_turn_time = NULL, has_clock = 0 WHERE game";
 const SAVE_TAGS: &str = "INSERT INTO game_tags {rows} ON CONFLICT (game, tag)
     DO UPDATE SET status = excluded.status WHERE game_tags.status <> excluded.status";
 
@@ -43,6 +46,7 @@ pub(crate) struct Changes {
     /// By key, so that each table is walked in order.
     progress: BTreeMap<i64, ProgressRow>,
     games: BTreeMap<i64, GameRow>,
+    replaced_games: Vec<NameRow>,
     new_games: BTreeMap<i64, GameRow>,
     /// The status for each game and tag.
     tags: BTreeMap<(i64, String), i64>,
@@ -62,6 +66,8 @@ pub(crate) enum Extent {
     Whole,
     /// The same, for a game that has no row yet.
     New,
+    /// The same, in place of any row that has its key or its id.
+    Repair,
 }
 
 /// Collects statements in the form that one database takes fastest.
@@ -102,7 +108,10 @@ impl Changes {
         let status = chain.game().status().code();
         let tags = tags_of(chain.game().rules()).into_iter();
         self.tags.extend(tags.map(|tag| ((row.game, tag), status)));
-        let rows = if extent == Extent::New { &mut self.new_games } else { &mut self.games };
+        if extent == Extent::Repair {
+            self.replaced_games.push(NameRow { game: row.game, game_id: row.game_id.clone() });
+        }
+        let rows = if extent >= Extent::New { &mut self.new_games } else { &mut self.games };
         rows.insert(row.game, row);
     }
 
@@ -114,13 +123,18 @@ impl Changes {
         script.add::<OutageRow>("add_outages", "INSERT INTO outages {rows}", self.outages.iter());
         script.add::<ProgressRow>("save_progress", SAVE_PROGRESS, self.progress.values());
         script.add::<GameRow>("save_games", &SAVE_GAMES, self.games.values());
+        for (name, column) in [("replace_by_key", "game"), ("replace_by_id", "game_id")] {
+            let named = (S::DIALECT.among)(&format!("SELECT {column} FROM ({{rows}}) AS named"));
+            let sql = format!("DELETE FROM games WHERE {column} {named}");
+            script.add::<NameRow>(name, &sql, self.replaced_games.iter());
+        }
         script.add::<GameRow>("add_games", ADD_GAMES, self.new_games.values());
         let tags = self.tags.clone().into_iter();
         let tags = tags.map(|((game, tag), status)| TagRow { game, tag, status });
         script.add::<TagRow>("save_tags", SAVE_TAGS, tags);
         let among_rows = (S::DIALECT.among)("{rows}");
         for (name, start, keys) in [
-            ("mark_damaged", "UPDATE games SET checksum = NULL WHERE game", &self.damaged),
+            ("mark_damaged", MARK_DAMAGED, &self.damaged),
             ("remove_events", "DELETE FROM events WHERE position", &self.removed_events),
             ("remove_tags", "DELETE FROM game_tags WHERE game", &self.removed_games),
             ("remove_games", "DELETE FROM games WHERE game", &self.removed_games),

@@ -154,7 +154,9 @@ impl Due {
         let (time, condition) = match self {
             Self::Deadline => ("deadline", String::new()),
             Self::BotTurn => ("bot_turn_time", String::new()),
-            Self::Quiet(status) => ("active_time", format!("status = {} AND", status.code())),
+            Self::Quiet(status) => {
+                ("active_time", format!("status = {} AND checksum IS NOT NULL AND", status.code()))
+            }
         };
         format!(
             "SELECT {time} AS due_time, game, game_id, version FROM games WHERE {condition} {time} <= $1

@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::{
+    changes::Extent,
     contract::Dialect,
     error::Result,
     reader::{Reader, list, text},
+    repair::{Suspect, Tails},
     rows::GameRow,
-    scan::PAGE_ROWS,
 };
 use crate::log::{Chain, Coded, Columns, Damage, GameId, Kind, Position, Row};
 
 /// Bounds the time and memory of one read of chains. Beside the longest game, short ones still fit.
 const READ_EVENTS: i64 = 16_384;
-const NO_SOUND_ROW: &str = "begins a game that was found damaged, or whose row in `games` is wrong";
 
 /// What the log says about an id.
 #[derive(Debug)]
@@ -26,6 +26,12 @@ pub(crate) enum Found {
     Damaged(GameId, Position, Damage),
     /// At the position of its `deleted` event.
     Deleted(GameId, Position),
+}
+
+pub(crate) struct Loaded {
+    pub found: Found,
+    /// What its rows lack.
+    pub unsaved: Option<Extent>,
 }
 
 /// What the tables say about an id, none of it checked.
@@ -41,18 +47,34 @@ struct Named {
 }
 
 /// A game whose chain is still to be read.
-struct Lead {
-    id: GameId,
-    key: Position,
-    last: Position,
-    events: i64,
+pub(super) struct Lead {
+    pub id: GameId,
+    pub key: Position,
+    pub last: Position,
+    pub events: i64,
 }
 
-/// A game's part in a stretch of the log.
+/// Ids, sorted by what it takes to answer for them.
 #[derive(Default)]
-struct Tail {
-    last: Position,
-    events: i64,
+struct Traced {
+    settled: Vec<Found>,
+    /// In the order of their ids.
+    leads: Vec<Lead>,
+    suspects: Vec<Suspect>,
+}
+
+impl Loaded {
+    /// A damaged game's row is to be marked, so that no sweep comes back to it.
+    pub fn new(found: Found, unsaved: Option<Extent>) -> Self {
+        let is_damaged = matches!(found, Found::Damaged(..));
+        Self { found, unsaved: if is_damaged { Some(Extent::Whole) } else { unsaved } }
+    }
+}
+
+impl Lead {
+    pub fn new(id: GameId, row: &GameRow) -> Self {
+        Self { id, key: Position(row.game), last: Position(row.last_position), events: row.version }
+    }
 }
 
 impl Found {
@@ -72,29 +94,43 @@ impl Found {
 impl Reader {
     /// Answers for the first id, and for as many of the others as one read holds. It is wrong for
     /// a game whose row lags, so such a game must stay in memory.
-    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<Found>> {
-        let (mut settled, mut leads) = self.trace(ids).await?;
-        for mut found in self.replay(take_one_read(&mut leads)).await? {
-            if let Found::Damaged(id, ..) = &found {
-                // A deletion between the two reads looks like a missing chain.
-                let (mut again, _) = self.trace(std::slice::from_ref(id)).await?;
-                found = again.pop().unwrap_or(found);
+    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<Loaded>> {
+        let Traced { mut settled, mut leads, suspects } = self.trace(ids).await?;
+        settled.extend(self.replay(take_one_read(&mut leads)).await?);
+        let mut all = Vec::from_iter(settled.into_iter().map(|found| Loaded::new(found, None)));
+        all.extend(self.repair(suspects).await?);
+        for loaded in &mut all {
+            // A deletion between two reads looks like a missing chain.
+            if let Found::Damaged(id, ..) = &loaded.found
+                && let Some(found) = self.trace(std::slice::from_ref(id)).await?.settled.pop()
+            {
+                *loaded = Loaded::new(found, None);
             }
-            settled.push(found);
         }
-        Ok(settled)
+        Ok(all)
     }
 
     /// Replays the games that have events after the checkpoint which their rows lack.
-    pub async fn lagging(&mut self, checkpoint: Position, head: Position) -> Result<Vec<Found>> {
-        let tails = self.tails(checkpoint, head).await?;
+    pub async fn lagging(&mut self, checkpoint: Position, head: Position) -> Result<Vec<Loaded>> {
+        let mut tails = Tails::new();
+        let mut after = checkpoint;
+        while after < head
+            && let Some(last) = self.extend_tails(&mut tails, after, |_| true).await?
+        {
+            after = last;
+        }
         let lead = |row: GameRow| {
             let tail = tails.get(&row.game).filter(|tail| tail.last.0 > row.last_position)?;
             let events = row.version + tail.events;
             Some(Lead { id: row.checked_id()?, key: Position(row.game), last: tail.last, events })
         };
         let keys: Vec<_> = tails.keys().copied().collect();
-        let mut leads: Vec<_> = self.games_at(&keys).await?.into_iter().filter_map(lead).collect();
+        let leads = self.games_at(&keys).await?.into_iter().filter_map(lead).collect();
+        let replayed = self.replay_all(leads).await?;
+        Ok(replayed.into_iter().map(|found| Loaded::new(found, Some(Extent::Progress))).collect())
+    }
+
+    pub(super) async fn replay_all(&mut self, mut leads: Vec<Lead>) -> Result<Vec<Found>> {
         let mut replayed = Vec::new();
         while !leads.is_empty() {
             replayed.extend(self.replay(take_one_read(&mut leads)).await?);
@@ -102,58 +138,32 @@ impl Reader {
         Ok(replayed)
     }
 
-    /// By the games' keys.
-    async fn tails(&mut self, mut after: Position, until: Position) -> Result<HashMap<i64, Tail>> {
-        let mut tails = HashMap::<_, Tail>::new();
-        while after < until
-            && let Some(last) = self.page_end(after, PAGE_ROWS).await?
-        {
-            for row in self.page(after, last).await?.into_events()? {
-                let tail = tails.entry(self.owner(&row).await?.0).or_default();
-                tail.last = Position(row.position);
-                tail.events += 1;
-            }
-            after = last;
-        }
-        Ok(tails)
-    }
-
-    async fn owner(&mut self, row: &Row) -> Result<Position> {
-        let mut linked = None;
-        if let Some(previous) = row.previous.filter(|_| !row.is_intact()) {
-            linked = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
-        }
-        Ok(row.owner(linked))
-    }
-
-    /// Settles the ids that need no replay, and says where the others' chains end, in their order.
-    async fn trace(&mut self, ids: &[GameId]) -> Result<(Vec<Found>, Vec<Lead>)> {
+    async fn trace(&mut self, ids: &[GameId]) -> Result<Traced> {
         let mut answers = self.look_up(ids).await?;
         // Only a harmed log has an id twice. Its latest use counts.
         answers.sort_by_cached_key(|named| named.position);
         let answers: HashMap<_, _> = answers.iter().map(|named| (&*named.id, named)).collect();
-        let mut settled = Vec::new();
-        let mut leads = Vec::new();
+        let mut traced = Traced::default();
         for id in ids.iter().cloned() {
             let Some(named) = answers.get(id.as_str()) else { continue };
             match (named.position.map(Position), &named.row) {
-                (None, None) => settled.push(Found::Absent(id)),
-                (None, Some(row)) => settled.push(self.judge_stray(id, Position(row.game)).await?),
+                (None, None) => traced.settled.push(Found::Absent(id)),
+                (None, Some(row)) => {
+                    traced.settled.push(self.judge_stray(id, Position(row.game)).await?);
+                }
                 (Some(position), None) if named.kind == Some(Kind::Deleted.code()) => {
-                    settled.push(Found::Deleted(id, position));
+                    traced.settled.push(Found::Deleted(id, position));
                 }
-                (Some(key), Some(row)) if row.is_intact() && row.game_id == named.id => {
-                    leads.push(Lead {
-                        id,
-                        key,
-                        last: Position(row.last_position),
-                        events: row.version,
-                    });
+                (Some(_), Some(row)) if row.is_intact() && row.game_id == named.id => {
+                    traced.leads.push(Lead::new(id, row));
                 }
-                (Some(key), _) => settled.push(damaged_at_start(id, key, NO_SOUND_ROW)),
+                (Some(key), row) => {
+                    let mark = row.clone().filter(GameRow::is_mark);
+                    traced.suspects.push(Suspect { id, key, mark });
+                }
             }
         }
-        Ok((settled, leads))
+        Ok(traced)
     }
 
     /// At least one answer for each id, all from one moment.
@@ -206,10 +216,6 @@ pub(super) fn look_up_tables(Dialect { items, collation, .. }: &Dialect) -> Stri
         LEFT JOIN games AS g ON g.game =
             coalesce(e.position, (SELECT max(game + 0) FROM games WHERE game_id = asked.value))"
     )
-}
-
-fn damaged_at_start(id: GameId, key: Position, problem: &'static str) -> Found {
-    Found::Damaged(id, key, Damage { position: key, problem })
 }
 
 /// The first game, and each later one that still fits.

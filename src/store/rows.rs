@@ -65,6 +65,14 @@ table_row! {
 }
 
 table_row! {
+    /// Names the rows that a repair replaces.
+    pub(super) struct NameRow {
+        pub game: i64,
+        pub game_id: String,
+    }
+}
+
+table_row! {
     /// A row of `lost_positions`.
     pub(super) struct LostRow {
         pub first_position: i64,
@@ -105,6 +113,11 @@ impl GameRow {
     /// Whether the row is as it was written.
     pub fn is_intact(&self) -> bool {
         self.checksum == Some(self.computed_checksum())
+    }
+
+    /// Whether it says that its game was found damaged.
+    pub fn is_mark(&self) -> bool {
+        self.checksum.is_none()
     }
 
     /// The game's id, if the row is intact.

@@ -31,6 +31,10 @@ async fn damaged(sql: &str, kills: bool) -> (Database, Server) {
 async fn assert_only_one_game_suffers(sql: &str, kills: bool) {
     println!("{sql}");
     let (database, server) = damaged(sql, kills).await;
+    assert_eq!(reason(get(&mut server.client().await, "bad").await), "LOG_DAMAGED");
+    // The next load finds the mark, and must not take what is left for the whole game.
+    server.stop().await;
+    let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     assert_eq!(reason(get(&mut client, "bad").await), "LOG_DAMAGED");
     assert_eq!(reason(history(&mut client, "bad").await), "LOG_DAMAGED");
@@ -69,6 +73,23 @@ async fn a_damaged_row_past_the_checkpoint_costs_one_game_too() {
     for sql in DAMAGE {
         assert_only_one_game_suffers(sql, true).await;
     }
+}
+
+#[tokio::test]
+async fn a_damaged_game_whose_time_has_come_is_reported_once() {
+    let sql = "UPDATE events SET cell_row = 2 WHERE position = 6;
+        UPDATE games SET deadline = 1, bot_turn_time = 1, active_time = 1 WHERE game = 4";
+    let (database, server) = damaged(sql, false).await;
+    let marks = async || database.number("SELECT count(*) FROM games WHERE checksum IS NULL").await;
+    eventually("the mark", async || (marks().await == 1).then_some(())).await;
+    assert_eq!(server.log().matches("the log is damaged").count(), 1);
+    server.stop().await;
+
+    let flags = ["--cache-size", "0", "--abort-idle", "1h", "--log-level", "trace"];
+    let server = Server::start(&database, &flags).await;
+    let has_swept = async || (server.log().matches("cleaned up: Ok").count() > 1).then_some(());
+    eventually("the sweeps", has_swept).await;
+    assert!(!server.log().contains("the log is damaged"));
 }
 
 #[tokio::test]

@@ -40,8 +40,9 @@ async fn prepare(database: &Database, kills: bool) -> BTreeMap<String, Game> {
     games
 }
 
-/// Every answer must be the true one or `LOG_DAMAGED`. Moves that are accepted go into `games`.
-async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_be_damaged: bool) {
+/// Every answer must be the true one, but a wrong row can hide its game from a list. Moves that are
+/// accepted go into `games`.
+async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_hide: bool) {
     let flags = ["--retention", "1h", "--abort-idle", "1h", "--log-level", "trace"];
     let server = Server::start(database, &flags).await;
     let mut client = server.client().await;
@@ -62,7 +63,7 @@ async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_b
         wanted.retain(|game| [GameStatus::Unspecified, game.status()].contains(&status));
         let found = list(&mut client, user, status).await;
         assert!(
-            found == wanted || may_be_damaged && found.iter().all(|it| wanted.contains(it)),
+            found == wanted || may_hide && found.iter().all(|it| wanted.contains(it)),
             "{found:?}"
         );
     }
@@ -72,11 +73,6 @@ async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_b
     assert_eq!(reason(delete(&mut client, "other").await), "GAME_NOT_FOUND");
     for (id, game) in games {
         let again = client.create_game(request(id)).await;
-        if again.is_err() {
-            assert!(may_be_damaged && reason(again) == "LOG_DAMAGED");
-            assert_eq!(reason(client.r#move(mark(id, 2, 0, 1)).await), "LOG_DAMAGED");
-            continue;
-        }
         assert_eq!(again.unwrap().into_inner().game.as_ref(), Some(&*game));
         assert_eq!(history(&mut client, id).await.unwrap().len(), game.version as usize);
         if game.next_player > 0 {
@@ -111,6 +107,43 @@ async fn a_stale_position_forks_nothing_and_a_wrong_status_deletes_nothing() {
     for (edit, kills) in edits.into_iter().flat_map(|edit| [(edit, false), (edit, true)]) {
         assert_harmless(format!("UPDATE games SET {edit}"), kills).await;
     }
+}
+
+#[tokio::test]
+async fn a_wrong_row_is_repaired_by_a_list_or_a_read() {
+    let edits = ["version = 9", "status = 3", "last_position = game", "checksum = 1"];
+    let listed_edits = edits.map(|edit| (format!("UPDATE games SET {edit}"), true));
+    let hiding_edits = ["UPDATE games SET checksum = NULL", "DELETE FROM games"];
+    for (edit, lists) in listed_edits.into_iter().chain(hiding_edits.map(|it| (it.into(), false))) {
+        let database = Database::new().await;
+        let games = prepare(&database, false).await;
+        database.execute(&edit).await;
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        if lists {
+            assert_eq!(listed(&mut client).await, ["young", "won", "open"], "{edit}");
+        } else {
+            for (id, game) in &games {
+                assert_eq!(&get(&mut client, id).await.unwrap(), game, "{edit}");
+            }
+        }
+        let is_sound = async || on(&database, &["verify"]).status.success().then_some(());
+        eventually(&edit, is_sound).await;
+    }
+}
+
+#[tokio::test]
+async fn the_flag_falls_in_a_game_whose_row_is_wrong() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let game = CreateGameRequest { move_timeout: seconds(2), ..classic("g") };
+    create(&mut server.client().await, game).await;
+    server.kill();
+    database.execute("UPDATE games SET status = 2").await;
+    let server = Server::start(&database, &[]).await;
+    let mut feed = watch_feed(&mut server.client().await, 1).await.unwrap();
+    assert_eq!(feed_events(&mut feed, 1).await[0].end_reason(), EndReason::Timeout);
+    assert_sound(&database);
 }
 
 #[tokio::test]

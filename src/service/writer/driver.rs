@@ -20,7 +20,7 @@ use crate::{
     engine::Outages,
     log::{OutageRow, Position},
     service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas},
-    store::{Appender, Changes, Found, HeadRow, Lane, Result, SMALL_COMMIT_ROWS, StoreError},
+    store::{Appender, Changes, HeadRow, Lane, Loaded, Result, SMALL_COMMIT_ROWS, StoreError},
 };
 
 /// With nothing else to wake it, the writer is asked this often whether something is due.
@@ -129,7 +129,7 @@ async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Bo
 }
 
 /// In parts, so that one is replayed while the database reads the next.
-async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<Found>> {
+async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<Loaded>> {
     let mut parts = Vec::new();
     for ids in wanted.iter().flat_map(|ids| ids.chunks(LOAD_PART_IDS)) {
         parts.push(async { shared.store.reader(Lane::Service).await?.load(ids).await });

@@ -19,7 +19,7 @@ use crate::{
         replicas::Stretch,
         uptime::Uptime,
     },
-    store::{Extent, HeadRow},
+    store::HeadRow,
 };
 
 pub(super) struct Memory {
@@ -59,9 +59,7 @@ impl Memory {
         self.open.outages = Arc::new(outages);
         self.forget(end);
         self.flusher.restart(Position(head.position), end);
-        for found in lagging {
-            self.cache.admit(found, Some(Extent::Progress));
-        }
+        lagging.into_iter().for_each(|loaded| self.cache.admit(loaded));
     }
 
     /// Applies what other replicas appended, while no batch is under way. Returns false if it had
@@ -109,11 +107,6 @@ impl Memory {
         let position = desk.rests_on.min(self.open.head);
         // Any outage may have moved a deadline.
         Mark::new(position, &self.open.outages)
-    }
-
-    /// Whether jobs have left something for the next commit.
-    pub fn is_ahead(&self) -> bool {
-        !self.open.jobs.is_empty() || !self.cache.outdated.is_empty()
     }
 
     /// Takes the open batch, with the rows that go with it.

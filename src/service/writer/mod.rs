@@ -17,7 +17,7 @@ use super::{batch::Mark, job::Job, loader::Wanted, replicas::Stretch};
 use crate::{
     engine::{Outages, Time},
     log::Position,
-    store::{Changes, Found, HeadRow, Result},
+    store::{Changes, HeadRow, Loaded, Result},
 };
 
 /// What has happened.
@@ -29,7 +29,7 @@ pub(super) enum Event {
     Recovered(Result<Box<Recovery>>),
     Claimed(Result<Claim>),
     Committed(Result<Box<Changes>>),
-    Loaded(Result<Vec<Found>>),
+    Loaded(Result<Vec<Loaded>>),
     /// A look at what other replicas have appended has ended.
     Followed(Result<Box<Stretch>>),
 }
@@ -58,7 +58,7 @@ pub(super) struct Recovery {
     end: Position,
     outages: Outages,
     /// The games whose rows lag, replayed.
-    lagging: Vec<Found>,
+    lagging: Vec<Loaded>,
 }
 
 pub(super) struct Claim {

@@ -21,7 +21,7 @@ use crate::{
         queue::Lines,
         replicas::Stretch,
     },
-    store::{Access, Changes, Found, Result, StoreError},
+    store::{Access, Changes, Loaded, Result, StoreError},
 };
 
 /// Between two tries at a database that fails, unless a caller brings one on.
@@ -171,7 +171,7 @@ impl Writer {
         if self.trouble.is_some_and(|resume| now.instant < resume) {
             refuse(self.lines.take_writes());
         }
-        if self.lines.has_writes() || self.memory.is_ahead() || self.is_chore_due(now) {
+        if self.lines.has_writes() || !self.memory.open.jobs.is_empty() || self.is_chore_due(now) {
             self.state = State::Claiming;
             let counts_clocks = self.memory.uptime.is_stale(now.time);
             return Some(Action::Claim { known: self.memory.durable, counts_clocks });
@@ -187,7 +187,8 @@ impl Writer {
             None => {
                 let is_beat_due =
                     self.phase == Phase::Serving && self.memory.uptime.is_beat_due(now.time);
-                is_beat_due || self.memory.flusher.has_work(self.pace(now))
+                let has_rows = !self.memory.cache.outdated.is_empty();
+                is_beat_due || has_rows || self.memory.flusher.has_work(self.pace(now))
             }
         }
     }
@@ -247,10 +248,10 @@ impl Writer {
         self.lines.end_turn();
     }
 
-    fn loaded(&mut self, loaded: Result<Vec<Found>>) {
+    fn loaded(&mut self, loaded: Result<Vec<Loaded>>) {
         match loaded {
             Ok(loaded) => {
-                let events: usize = loaded.iter().map(Found::events).sum();
+                let events: usize = loaded.iter().map(|it| it.found.events()).sum();
                 self.memory.bulletin.metrics.loaded_events.inc_by(events as u64);
                 let jobs = self.loader.end(loaded, &mut self.memory.cache);
                 jobs.into_iter().for_each(|job| self.place(job));

@@ -20,7 +20,7 @@ use crate::{
         queue::{Class, LOAD_SHARE, Queue},
         replicas::Stretch,
     },
-    store::{Access, Changes, Found, HeadRow, StoreError, Tip},
+    store::{Access, Changes, Found, HeadRow, Loaded, StoreError, Tip},
 };
 
 const QUEUE_SIZE: usize = 16_384;
@@ -100,7 +100,11 @@ impl Rig {
     #[track_caller]
     fn load(&mut self) {
         let Some(Action::Load(wanted)) = self.poll() else { panic!("no load began") };
-        self.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(Found::Absent).collect())));
+        self.tell(Event::Loaded(Ok(wanted
+            .into_iter()
+            .flatten()
+            .map(|id| Loaded::new(Found::Absent(id), None))
+            .collect())));
     }
 
     fn send(
@@ -252,7 +256,7 @@ fn a_load_from_before_a_recovery_is_not_believed() {
     let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
     rig.tell(Event::Committed(Err(failure())));
     rig.recover();
-    let deleted = |id| Found::Deleted(id, Position(1));
+    let deleted = |id| Loaded::new(Found::Deleted(id, Position(1)), None);
     rig.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(deleted).collect())));
     rig.load();
     assert!(rig.poll().is_none());

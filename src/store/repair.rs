@@ -1,0 +1,119 @@
+//! Finds a game in the log when its row in `games` is wrong or missing.
+//!
+//! `events` has no index by game, so this reads the log from the game's creation to its end.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    changes::Extent,
+    error::Result,
+    load::{Found, Lead, Loaded},
+    reader::Reader,
+    rows::GameRow,
+    scan::PAGE_ROWS,
+};
+use crate::log::{Damage, GameId, Position, Row};
+
+/// A game whose row cannot be trusted.
+pub(super) struct Suspect {
+    pub id: GameId,
+    pub key: Position,
+    /// Its row, if that marks it as damaged.
+    pub mark: Option<GameRow>,
+}
+
+/// A game's part in a stretch of the log.
+#[derive(Default)]
+pub(super) struct Tail {
+    pub last: Position,
+    pub events: i64,
+    has_ended: bool,
+}
+
+/// By the games' keys.
+pub(super) type Tails = HashMap<i64, Tail>;
+
+impl Reader {
+    pub(super) async fn repair(&mut self, suspects: Vec<Suspect>) -> Result<Vec<Loaded>> {
+        let (mut found, suspects) = self.confirm_marks(suspects).await?;
+        let tails = self.search(&suspects).await?;
+        let lead = |Suspect { id, key, .. }| {
+            let tail = tails.get(&key.0);
+            let last = tail.map_or(key, |tail| tail.last);
+            Lead { id, key, last, events: tail.map_or(1, |tail| tail.events) }
+        };
+        for replayed in self.replay_all(suspects.into_iter().map(lead).collect()).await? {
+            found.push(unless_forked(replayed, &tails));
+        }
+        Ok(found.into_iter().map(|found| Loaded::new(found, Some(Extent::Repair))).collect())
+    }
+
+    /// Adds the next page of the log to the tails of the games that are `wanted`. Returns where the
+    /// page ended, or `None` at the end of the log.
+    pub(super) async fn extend_tails(
+        &mut self,
+        tails: &mut Tails,
+        after: Position,
+        wanted: impl Fn(i64) -> bool,
+    ) -> Result<Option<Position>> {
+        let Some(last) = self.page_end(after, PAGE_ROWS).await? else { return Ok(None) };
+        for row in self.page(after, last).await?.into_events()? {
+            let Position(key) = self.owner(&row).await?;
+            if wanted(key) {
+                let tail = tails.entry(key).or_default();
+                tail.last = Position(row.position);
+                tail.events += 1;
+                tail.has_ended = row.end_reason.is_some();
+            }
+        }
+        Ok(Some(last))
+    }
+
+    /// A mark may be the only sign that a game's last event is missing, so it stands unless the log
+    /// is sound as far as the marked row says. Returns the damaged games, and the other suspects.
+    async fn confirm_marks(&mut self, mut all: Vec<Suspect>) -> Result<(Vec<Found>, Vec<Suspect>)> {
+        let lead = |it: &Suspect| Some(Lead::new(it.id.clone(), it.mark.as_ref()?));
+        let mut damaged = self.replay_all(all.iter().filter_map(lead).collect()).await?;
+        damaged.retain(|found| matches!(found, Found::Damaged(..)));
+        all.retain(|suspect| damaged.iter().all(|found| *found.id() != suspect.id));
+        Ok((damaged, all))
+    }
+
+    async fn search(&mut self, suspects: &[Suspect]) -> Result<Tails> {
+        let mut tails: Tails = suspects.iter().map(|it| (it.key.0, Tail::default())).collect();
+        let wanted: HashSet<_> = tails.keys().copied().collect();
+        // A marked game may have a second branch, which goes on after the first has ended.
+        let is_done = |it: &Suspect, tails: &Tails| it.mark.is_none() && tails[&it.key.0].has_ended;
+        let mut after = Position(0);
+        // Skips the stretches in which none of the games is in progress.
+        while let Some(next) =
+            suspects.iter().filter(|it| !is_done(it, &tails)).map(|it| it.key).min()
+        {
+            after = after.max(Position(next.0 - 1));
+            match self.extend_tails(&mut tails, after, |key| wanted.contains(&key)).await? {
+                Some(last) => after = last,
+                None => break,
+            }
+        }
+        Ok(tails)
+    }
+
+    async fn owner(&mut self, row: &Row) -> Result<Position> {
+        let mut linked = None;
+        if let Some(previous) = row.previous.filter(|_| !row.is_intact()) {
+            linked = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
+        }
+        Ok(row.owner(linked))
+    }
+}
+
+/// A chain must hold every event that the search counted for its game.
+fn unless_forked(found: Found, tails: &Tails) -> Found {
+    let Found::Game(chain) = &found else { return found };
+    if tails.get(&chain.key().0).is_some_and(|tail| tail.events == found.events() as i64) {
+        return found;
+    }
+    let damage =
+        Damage { position: chain.last(), problem: "ends one of two histories of its game" };
+    Found::Damaged(chain.id().clone(), chain.key(), damage)
+}
