@@ -35,10 +35,16 @@ const MARK_DAMAGED: &str = "UPDATE games
     SET checksum = NULL, deadline = NULL, bot_turn_time = NULL, has_clock = 0 WHERE game";
 const SAVE_TAGS: &str = "INSERT INTO game_tags {rows} ON CONFLICT (game, tag)
     DO UPDATE SET status = excluded.status WHERE game_tags.status <> excluded.status";
+/// Fails as an event would, and leaves nothing behind. No event has the position 0.
+const PROBE_LOG: &str = "SAVEPOINT probe;
+    INSERT INTO events (position, game, version, time, kind, checksum) VALUES (0, 0, 0, 0, 0, 0);
+    ROLLBACK TO probe; RELEASE probe;";
 
 /// Written in the order of these fields.
 #[derive(Default)]
 pub(crate) struct Changes {
+    /// It has no events, but must prove that one could be added.
+    pub probes_log: bool,
     pub notices: Vec<Notice>,
     /// The first and last of each range.
     pub lost_positions: Vec<(i64, i64)>,
@@ -75,6 +81,9 @@ pub(super) trait Script {
     const DIALECT: &Dialect;
     /// Must reach the disk even if the row stays as it was, so that it can serve as a probe.
     const SAVE_HEAD: &str;
+
+    /// Statements that take no arguments, each with its semicolon.
+    fn add_plain(&mut self, sql: &str);
 
     /// `{rows}` in `sql` stands for a `SELECT` that gives the rows. No first column is ever null.
     fn add<R: Columns>(
@@ -116,6 +125,9 @@ impl Changes {
     }
 
     pub(super) fn write_to<S: Script>(&self, script: &mut S) {
+        if self.probes_log {
+            script.add_plain(PROBE_LOG);
+        }
         let events = self.notices.iter().map(|notice| Row::encode(&notice.record));
         script.add::<Row>("add_events", "INSERT INTO events {rows}", events);
         let lost = self.lost_positions.iter().map(LostRow::new);

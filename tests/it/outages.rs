@@ -114,6 +114,19 @@ async fn a_full_disk_and_a_hanging_one_cost_no_time() {
 }
 
 #[tokio::test]
+async fn a_database_that_takes_all_but_events_costs_no_time_and_health_stays_down() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    begin(&server).await;
+    database.refuse_events().await;
+    server.await_log("the database failed").await;
+    sleep(DOWNTIME).await;
+    assert!(!server.log().contains("the database works again"));
+    database.accept_events().await;
+    assert_time_is_back(&server, &database.url).await;
+}
+
+#[tokio::test]
 async fn a_system_clock_that_jumps_ahead_costs_no_time() {
     let disk = Disk::new();
     let server = disk.serve(&[]).await.unwrap();

@@ -116,6 +116,8 @@ impl Memory {
         self.uptime.renew(&mut batch, takes_moves);
         if batch.saves_head {
             batch.changes.head = Some(HeadRow::new(self.flusher.checkpoint, self.uptime.alive));
+            // The row says that moves can be taken, which only a write to `events` can show.
+            batch.changes.probes_log = batch.changes.notices.is_empty();
         }
         batch
     }

@@ -227,7 +227,7 @@ fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_wor
 
     rig.pass(4 * SECOND);
     let probe = rig.begin_commit();
-    assert!(probe.head.is_some());
+    assert!(probe.head.is_some() && probe.probes_log);
     rig.tell(Event::Committed(Ok(probe)));
     assert_eq!(rig.health(), Health::Serving);
 }

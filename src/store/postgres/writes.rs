@@ -39,6 +39,10 @@ impl Script for Text {
         ON CONFLICT (id) DO UPDATE SET position = excluded.position,
             alive_time = excluded.alive_time, checksum = excluded.checksum";
 
+    fn add_plain(&mut self, sql: &str) {
+        self.sql.push_str(sql);
+    }
+
     fn add<R: Columns>(
         &mut self,
         name: &str,

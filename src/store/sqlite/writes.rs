@@ -101,6 +101,12 @@ impl Script for Trips {
     /// SQLite would skip an update that leaves the row as it was.
     const SAVE_HEAD: &str = "DELETE FROM head; INSERT INTO head SELECT 1, * FROM ({rows})";
 
+    fn add_plain(&mut self, sql: &str) {
+        let mut trip = self.all.pop_if(|_| self.is_joined).unwrap_or_default();
+        trip.sql.push_str(sql);
+        self.all.push(trip);
+    }
+
     fn add<R: Columns>(
         &mut self,
         _: &str,

@@ -56,6 +56,22 @@ impl Database {
         }
     }
 
+    /// Makes each insert into `events` fail, as if that table alone had no room.
+    pub async fn refuse_events(&self) {
+        let sql = if self.schema.is_some() {
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+             CREATE TRIGGER refuse BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION refuse()"
+        } else {
+            "CREATE TRIGGER refuse BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END"
+        };
+        self.execute(sql).await;
+    }
+
+    pub async fn accept_events(&self) {
+        let table = if self.schema.is_some() { "ON events" } else { "" };
+        self.execute(&format!("DROP TRIGGER refuse {table}")).await;
+    }
+
     /// The one 64-bit number that a query returns.
     pub async fn number(&self, sql: &str) -> i64 {
         if self.schema.is_some() {
