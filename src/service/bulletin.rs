@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, watch};
 
-use super::{batch::Mark, feed::Feed, pool::MOST_TURNS};
+use super::{
+    batch::Mark,
+    feed::{Feed, Update},
+    pool::MOST_TURNS,
+};
 use crate::{
     engine::Outages,
     log::{GameId, Position},
@@ -80,9 +84,8 @@ impl Bulletin {
     pub fn set_durable(&self, position: Position, outages: &Arc<Outages>) {
         let (_, earlier) = self.durable.send_replace((position, outages.clone()));
         self.metrics.log_position.set(position.0);
-        // The last deadline that a stream sent may not be the true one any more.
         if earlier.len() != outages.len() {
-            self.feed.reread();
+            self.feed.tell_all_games(&Update::Outage);
         }
     }
 

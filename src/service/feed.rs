@@ -20,6 +20,8 @@ pub(super) enum Update {
     Events(Arc<[Notice]>),
     /// Events may have gone by unannounced.
     Reread,
+    /// The last deadline that a stream sent may not be the true one any more.
+    Outage,
 }
 
 pub(super) struct Feed {
@@ -80,8 +82,12 @@ impl Feed {
 
     pub fn reread(&self) {
         let _ = self.all.send(Update::Reread);
+        self.tell_all_games(&Update::Reread);
+    }
+
+    pub fn tell_all_games(&self, update: &Update) {
         for audience in self.games().values() {
-            let _ = audience.updates.send(Update::Reread);
+            let _ = audience.updates.send(update.clone());
         }
     }
 

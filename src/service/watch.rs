@@ -1,6 +1,6 @@
 //! Both watches: read the store up to its end, join the live feed, and go back on any lag.
 
-use std::{slice, time::Duration};
+use std::{mem, slice, time::Duration};
 
 use futures_util::{FutureExt, Stream, future::BoxFuture, stream::try_unfold};
 use tokio::{
@@ -27,6 +27,8 @@ const LOG_PAGE_BYTES: usize = 512 << 10;
 
 /// While a filter skips events, the reader hears this often how far the log has come.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// After an outage, the watchers of games look at their deadlines this far apart on average.
+const LOOK_SPACING: Duration = Duration::from_micros(200);
 
 pub(crate) enum GameNews {
     Events(Vec<Notice>),
@@ -51,6 +53,7 @@ struct Pager {
     service: Service,
     live: Subscription,
     is_behind: bool,
+    has_heard_of_outage: bool,
     _room: OwnedSemaphorePermit,
 }
 
@@ -60,8 +63,8 @@ struct GameWatch {
     /// The last version that was sent, or `None` once the game's end was.
     version: Option<Version>,
     has_clock: bool,
-    /// An outage may have moved the deadline since the last look at it.
-    doubts_deadline: bool,
+    /// When to look at the deadline, if an outage may have moved it since the last look.
+    next_look: Option<Instant>,
     /// The last deadline that was sent with a whole game.
     shown_deadline: Option<Time>,
 }
@@ -95,7 +98,7 @@ impl Service {
             id,
             version: has_more.then_some(version),
             has_clock: game.has_running_clock(),
-            doubts_deadline: snapshot.is_extended,
+            next_look: snapshot.is_extended.then(Instant::now),
             shown_deadline: game.standing().deadline.filter(|_| after.is_none()),
         };
         Ok((snapshot, try_unfold(watch, GameWatch::next)))
@@ -130,7 +133,14 @@ impl Service {
             service: self.clone(),
             live: self.shared.bulletin.feed.subscribe(game),
             is_behind: true,
+            has_heard_of_outage: false,
         })
+    }
+
+    /// A random moment, so that an outage does not bring a flood of reads.
+    fn time_to_look(&self) -> Instant {
+        let watchers = self.shared.options.max_watchers - self.shared.watchers.available_permits();
+        Instant::now() + LOOK_SPACING.mul_f64(watchers as f64 * fastrand::f64())
     }
 
     /// One game's tokens get half the slots at most, and a tenth is kept for the key.
@@ -152,6 +162,7 @@ impl Pager {
             match draining.run_until_cancelled(self.live.next()).await.ok_or(Cause::ShuttingDown)? {
                 Update::Events(events) => return Ok(events.to_vec()),
                 Update::Reread => self.is_behind = true,
+                Update::Outage => self.has_heard_of_outage = true,
             }
             return Ok(Vec::new());
         }
@@ -216,22 +227,33 @@ impl Pager {
 impl GameWatch {
     async fn next(mut self) -> Result<Option<(GameNews, Self)>> {
         while let Some(version) = self.version {
-            if self.pager.is_behind {
-                self.doubts_deadline = self.has_clock;
-            } else if self.doubts_deadline
-                && let Some(snapshot) = Box::pin(self.with_moved_deadline()).await
-            {
-                return Ok(Some((GameNews::Game(Box::new(snapshot)), self)));
+            self.plan_look();
+            let next_look = self.next_look.filter(|_| !self.pager.is_behind);
+            if next_look.is_some_and(|time| time <= Instant::now()) {
+                match Box::pin(self.with_moved_deadline()).await {
+                    Some(snapshot) => return Ok(Some((GameNews::Game(Box::new(snapshot)), self))),
+                    None => continue,
+                }
             }
             let id = &self.id;
-            let mut events =
-                self.pager.next(|pager| pager.read_game(id.clone(), version).boxed()).await?;
+            let page = self.pager.next(|pager| pager.read_game(id.clone(), version).boxed());
+            let mut events = match next_look {
+                Some(time) => Box::pin(timeout_at(time, page)).await.unwrap_or(Ok(Vec::new()))?,
+                None => page.await?,
+            };
             events.retain(|event| self.pass(event));
             if !events.is_empty() {
                 return Ok(Some((GameNews::Events(events), self)));
             }
         }
         Ok(None)
+    }
+
+    fn plan_look(&mut self) {
+        let has_heard_of_outage = mem::take(&mut self.pager.has_heard_of_outage);
+        if self.has_clock && (has_heard_of_outage || self.pager.is_behind) {
+            self.next_look.get_or_insert_with(|| self.pager.service.time_to_look());
+        }
     }
 
     /// Moves past the event, unless it has been sent already.
@@ -246,12 +268,18 @@ impl GameWatch {
 
     /// The game, if the reader has all its events and none of them has the true deadline.
     async fn with_moved_deadline(&mut self) -> Option<Snapshot> {
-        self.doubts_deadline = false;
-        let Ok(snapshot) = self.pager.service.read(self.id.clone()).await else {
-            // Reading its events again waits for room, and reports any other failure.
-            self.pager.is_behind = true;
-            self.doubts_deadline = true;
-            return None;
+        self.next_look = None;
+        let snapshot = match self.pager.service.read(self.id.clone()).await {
+            Ok(snapshot) => snapshot,
+            Err(Error { cause: Cause::Overloaded(_), .. }) => {
+                self.next_look = Some(self.pager.service.time_to_look() + RETRY_DELAY);
+                return None;
+            }
+            // Reading its events again reports the failure.
+            Err(_) => {
+                self.pager.is_behind = true;
+                return None;
+            }
         };
         let deadline = snapshot.game.standing().deadline;
         let is_current = Some(snapshot.game.version()) == self.version;

@@ -93,8 +93,8 @@ impl Memory {
             }
             loader.note(notice);
         }
-        self.skip_to(end);
         self.bulletin.feed.publish(events);
+        self.skip_to(end);
         true
     }
 
