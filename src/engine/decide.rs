@@ -151,6 +151,9 @@ impl Game {
         {
             return Err("it is not the rest of the opening".into());
         }
+        // Only the start of the next turn tells how long the command waited.
+        let decided = event.standing.clocks.as_ref().map_or(moment.now, |clocks| clocks.turn.time);
+        let moment = Moment { decided, ..moment };
         let wish = match (event.action, self.timeout(moment)) {
             (_, Some(timeout)) if timeout == *event => return Ok(()),
             (_, Some(_)) => {

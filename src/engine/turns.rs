@@ -15,15 +15,24 @@ use super::{
 /// What the rules are told about time.
 #[derive(Clone, Copy)]
 pub(crate) struct Moment<'a> {
+    /// A command is judged, and its player charged, as of this time.
     pub now: Time,
+    /// The next turn begins no earlier. It is later than `now` for a command that had to wait.
+    pub decided: Time,
     pub outages: &'a Outages,
+}
+
+impl<'a> Moment<'a> {
+    pub fn new(now: Time, outages: &'a Outages) -> Self {
+        Self { now, decided: now, outages }
+    }
 }
 
 impl Moment<'static> {
     /// With no outage behind it.
     pub fn at(now: Time) -> Self {
         static NONE: Outages = Outages::NONE;
-        Self { now, outages: &NONE }
+        Self::new(now, &NONE)
     }
 }
 
@@ -143,13 +152,13 @@ impl Game {
     /// Ends the turn on a copy of the clocks, and begins the next.
     #[inline(never)]
     fn charge(&self, clocks: &Clocks, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
-        let Moment { now, outages } = moment;
+        let Moment { now, decided, outages } = moment;
         let mut clocks = clocks.clone();
         if !self.is_in_opening() {
             let control = self.rules().time_control()?;
             clocks.end_turn(control, self.standing().next_player?, has_moved, now, outages);
         }
-        clocks.turn = outages.start_turn(now);
+        clocks.turn = outages.start_turn(now.max(decided));
         Some(Arc::new(clocks))
     }
 }

@@ -80,7 +80,7 @@ impl Judge {
             self.outages.push(row.outage());
         }
         self.now = record.time;
-        let moment = Moment { now: record.time, outages: &self.outages };
+        let moment = Moment::new(record.time, &self.outages);
         match &record.fact {
             Fact::Deleted(id) => Ok(id.clone()),
             Fact::Created(id, rules, standing) => {

@@ -1,17 +1,20 @@
 //! Changes games in memory, and collects the events that must be written for the changes to count.
 
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::Duration};
 
 use super::{
     cache::{Cache, Entry},
-    error::{Error, Result},
+    error::{Cause, Error, Result},
     job::Job,
 };
 use crate::{
-    engine::{Command, Decision, Event, Moment, Outages, Rules, Time, Version},
+    engine::{Command, Decision, Event, Game, Moment, Outages, Rules, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position, Record},
     store::{Changes, Extent, Found},
 };
+
+/// A shorter wait is charged, so that a turn usually begins at the very time of its event.
+const LONGEST_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
 /// What one commit will make durable, and who waits for that.
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub(super) struct Batch {
     /// The last position given out.
     pub head: Position,
     pub now: Time,
+    /// How long the job that is being run has waited.
+    pub waited: Duration,
     pub outages: Arc<Outages>,
     /// It creates a game under a time control.
     pub starts_clock: bool,
@@ -48,6 +53,8 @@ pub(super) struct Desk<'a> {
     pub batch: &'a mut Batch,
     /// The last event that the job has seen.
     pub rests_on: Position,
+    /// Whether a write for a game is still waiting, and has been for longer than this.
+    pub has_waiting: &'a dyn Fn(&GameId, Duration) -> bool,
 }
 
 impl Desk<'_> {
@@ -58,6 +65,11 @@ impl Desk<'_> {
         work: impl FnOnce(&mut Entry, &mut Batch) -> Result<T>,
     ) -> Result<T> {
         self.cache.change(id, |entry| {
+            let overdue = self.batch.overdue(entry);
+            if overdue.is_some_and(|overdue| (self.has_waiting)(id, overdue)) {
+                let cause = Cause::Overloaded("a call that came before the deadline goes first");
+                return Err(Error::from(cause).about(id));
+            }
             let reply = work(entry, self.batch);
             self.rests_on = self.rests_on.max(entry.last());
             reply.map_err(|error| error.about(id))
@@ -77,13 +89,27 @@ impl Batch {
         Mark::new(self.head, &self.outages)
     }
 
-    pub fn moment(&self) -> Moment<'_> {
-        Moment { now: self.now, outages: &self.outages }
+    /// Under a time control, a command is judged as of its arrival.
+    fn moment_for(&self, game: &Game) -> Moment<'_> {
+        let mut moment = Moment::new(self.now, &self.outages);
+        if self.waited > LONGEST_CHARGED_WAIT && game.has_running_clock() {
+            moment.now = self.now.minus(self.waited);
+        }
+        moment
+    }
+
+    /// How long ago a game's thinking time ran out, if the job that is being run came after that.
+    fn overdue(&self, entry: &Entry) -> Option<Duration> {
+        let Found::Game(chain) = &entry.found else { return None };
+        let game = Some(chain.game()).filter(|game| game.has_running_clock())?;
+        let deadline = game.deadline(&self.outages)?;
+        (deadline <= self.moment_for(game).now).then(|| deadline.until(self.now))
     }
 
     pub fn create(&mut self, entry: &mut Entry, rules: Rules) {
         let position = self.next_position();
-        let (chain, notice) = Chain::create(entry.id().clone(), rules, position, self.moment());
+        let moment = Moment::new(self.now, &self.outages);
+        let (chain, notice) = Chain::create(entry.id().clone(), rules, position, moment);
         self.changes.notices.push(notice);
         self.starts_clock |= chain.game().has_running_clock();
         if chain.game().bot_on_turn().is_some() {
@@ -97,7 +123,7 @@ impl Batch {
     pub fn carry_out(&mut self, entry: &mut Entry, command: Command) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.chain()?.game();
-        match game.decide(command, self.moment()) {
+        match game.decide(command, self.moment_for(game)) {
             Ok(Decision::New(event)) => self.record(entry, event),
             Ok(Decision::Repeat(version)) => Ok(version),
             Err(refusal) => Err(Error::from(refusal).at(game)),
@@ -106,7 +132,8 @@ impl Batch {
 
     /// A deadline holds from the moment it passes, whether or not the sweep has come by.
     pub fn enforce_deadline(&mut self, entry: &mut Entry) -> Result<()> {
-        if let Some(event) = entry.chain()?.game().timeout(self.moment()) {
+        let game = entry.chain()?.game();
+        if let Some(event) = game.timeout(self.moment_for(game)) {
             self.record(entry, event)?;
         }
         Ok(())

@@ -117,7 +117,7 @@ fn save(id: &GameId, cache: &mut Cache, batch: &mut Batch) {
     let Some(entry) = cache.peek(id) else { return };
     let Some(extent) = entry.unsaved.take() else { return };
     entry.saved_in = batch.number;
-    let moment = Moment { now: batch.now, outages: &batch.outages };
+    let moment = Moment::new(batch.now, &batch.outages);
     match &entry.found {
         Found::Game(chain) => batch.changes.save(chain, moment, extent),
         Found::Damaged(_, key, _) => batch.changes.damaged.push(key.0),

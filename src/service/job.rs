@@ -1,5 +1,7 @@
 //! What a caller asks of the writer.
 
+use std::time::{Duration, Instant};
+
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
@@ -19,6 +21,8 @@ pub(super) struct Job {
     pub access: Access,
     /// These are in memory when it runs.
     pub games: Games,
+    /// When the writer got it.
+    pub arrived: Option<Instant>,
     work: Box<dyn Work>,
 }
 
@@ -45,7 +49,16 @@ impl Job {
         run: impl FnMut(&mut Desk) -> Result<T> + Send + 'static,
     ) -> (Self, oneshot::Receiver<Result<T>>) {
         let (caller, answer) = oneshot::channel();
-        (Self { room, access, games, work: Box::new(Call { run, reply: None, caller }) }, answer)
+        let work = Box::new(Call { run, reply: None, caller });
+        (Self { room, access, games, arrived: None, work }, answer)
+    }
+
+    pub fn waited(&self, now: Instant) -> Duration {
+        self.arrived.map_or(Duration::ZERO, |arrived| now - arrived)
+    }
+
+    pub fn may_change(&self, id: &GameId) -> bool {
+        self.access == Access::Write && self.games.contains(id)
     }
 
     pub fn run(&mut self, desk: &mut Desk) {

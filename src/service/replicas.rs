@@ -50,12 +50,13 @@ pub(super) async fn follow(shared: Arc<Shared>, mut arrivals: UnboundedReceiver<
 }
 
 async fn look(shared: &Shared) -> Result<Option<Stretch>> {
+    let asked = shared.clock.instant();
     let Some(tip) = shared.store.tip().await? else { return Ok(None) };
+    shared.clock.correct(tip.now, asked);
     read_up_to(tip, shared.bulletin.durable(), shared).await.map(Some)
 }
 
 pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result<Stretch> {
-    shared.clock.set(tip.now);
     let after = known.position;
     let end = Position(tip.head.position);
     let mut stretch = Stretch { after, end, tip, events: Some(Vec::new()), outages: Vec::new() };

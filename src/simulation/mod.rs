@@ -158,8 +158,7 @@ impl Simulation {
         };
         let mut model = Model::default();
         model.now = 1_800_000_000 * SECOND;
-        let clock = Arc::new(ManualClock::default());
-        clock.set(model.now);
+        let clock = Arc::new(ManualClock::new(model.now));
         Self {
             seed,
             step: 0,

@@ -1,8 +1,8 @@
 //! The real server without its network: handlers, service and store, on a clock that is set by hand.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicI64, Ordering},
+use std::{
+    sync::{Arc, Mutex, atomic::Ordering},
+    time::Instant,
 };
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -16,18 +16,26 @@ use crate::{
     store::{self, Location, Store},
 };
 
-#[derive(Default)]
-pub struct ManualClock(AtomicI64);
+pub struct ManualClock(Mutex<(Time, Instant)>);
 
 impl ManualClock {
+    pub fn new(micros: i64) -> Self {
+        Self(Mutex::new((Time(micros), Instant::now())))
+    }
+
+    /// As the system clock jumps. Nothing has waited any longer for it.
     pub fn set(&self, micros: i64) {
-        self.0.store(micros, Ordering::SeqCst);
+        self.0.lock().unwrap().0 = Time(micros);
     }
 }
 
 impl Clock for ManualClock {
     fn now(&self) -> Time {
-        Time(self.0.load(Ordering::SeqCst))
+        self.0.lock().unwrap().0
+    }
+
+    fn instant(&self) -> Instant {
+        self.0.lock().unwrap().1
     }
 }
 

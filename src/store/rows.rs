@@ -89,7 +89,7 @@ table_row! {
 
 impl GameRow {
     /// With as late a time for the next look at its deadline as is safe from this moment on.
-    pub fn new(chain: &Chain, Moment { now, outages }: Moment) -> Self {
+    pub fn new(chain: &Chain, Moment { now, outages, .. }: Moment) -> Self {
         let game = chain.game();
         let pack = |[from, to]: [Cell; 2]| u32::from_be_bytes([from.row, from.col, to.row, to.col]);
         let mut row = Self {

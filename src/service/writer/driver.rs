@@ -1,9 +1,6 @@
 //! Does the writer's I/O.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{
     FutureExt,
@@ -30,7 +27,7 @@ const LOAD_PART_IDS: usize = 512;
 /// Runs until the writer has stopped, or one of its tasks has panicked.
 pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
     let Shared { store, options, bulletin, clock, .. } = &*shared;
-    let now = || Now { time: clock.now(), instant: Instant::now() };
+    let now = || Now { time: clock.now(), instant: clock.instant() };
     let memory = Memory::new(
         options.cache_bytes,
         store.most_lag_events(),
@@ -103,17 +100,17 @@ async fn claim(
     known: Mark,
     counts_clocks: bool,
 ) -> Result<Claim> {
-    let tip = appender.claim().await?;
+    let asked = shared.clock.instant();
     let mut stretch = None;
-    if let Some(tip) = tip {
+    if let Some(tip) = appender.claim().await? {
+        shared.clock.correct(tip.now, asked);
         stretch = Some(Box::new(replicas::read_up_to(tip, known, shared).await?));
     }
     let mut has_clocks = true;
     if counts_clocks {
         has_clocks = shared.store.reader(Lane::Service).await?.has_clocks().await?;
     }
-    let now = tip.map_or_else(|| shared.clock.now(), |tip| tip.now);
-    Ok(Claim { now, stretch, has_clocks })
+    Ok(Claim { stretch, has_clocks })
 }
 
 /// A large one has a thread to itself. Its rows take a while to encode, and between its several

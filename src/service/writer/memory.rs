@@ -1,13 +1,13 @@
 //! The writer's picture of the log, which can be ahead of it by two batches.
 
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::Duration};
 
 use hashlink::LinkedHashSet;
 
 use super::Recovery;
 use crate::{
     engine::Time,
-    log::Position,
+    log::{GameId, Position},
     metrics,
     service::{
         batch::{Batch, Desk, Mark},
@@ -99,9 +99,9 @@ impl Memory {
     }
 
     /// Runs a job, and returns how much of the log its answer rests on.
-    pub fn run(&mut self, job: &mut Job) -> Mark {
-        let mut desk =
-            Desk { cache: &mut self.cache, batch: &mut self.open, rests_on: Position(0) };
+    pub fn run(&mut self, job: &mut Job, has_waiting: &dyn Fn(&GameId, Duration) -> bool) -> Mark {
+        let Self { cache, open: batch, .. } = self;
+        let mut desk = Desk { cache, batch, rests_on: Position(0), has_waiting };
         job.run(&mut desk);
         // A load can bring another replica's events early, and those are durable.
         let position = desk.rests_on.min(self.open.head);

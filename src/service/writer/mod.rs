@@ -9,13 +9,11 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::time::Instant;
-
 pub(super) use driver::drive;
 
-use super::{batch::Mark, job::Job, loader::Wanted, replicas::Stretch};
+use super::{batch::Mark, clock::Now, job::Job, loader::Wanted, replicas::Stretch};
 use crate::{
-    engine::{Outages, Time},
+    engine::Outages,
     log::Position,
     store::{Changes, HeadRow, Loaded, Result},
 };
@@ -43,14 +41,6 @@ enum Action {
     Exit,
 }
 
-#[derive(Clone, Copy)]
-struct Now {
-    /// What games are judged by. It can jump.
-    time: Time,
-    /// What the writer's own pauses are measured by.
-    instant: Instant,
-}
-
 /// What the database holds, as far as a fresh start needs it.
 pub(super) struct Recovery {
     head: HeadRow,
@@ -62,7 +52,6 @@ pub(super) struct Recovery {
 }
 
 pub(super) struct Claim {
-    now: Time,
     /// What other replicas have appended, if there can be any.
     stretch: Option<Box<Stretch>>,
     /// False only if they were counted, and there is none.

@@ -10,7 +10,7 @@ use std::{
 
 use super::{Action, Claim, Event, Now, Recovery, memory::Memory};
 use crate::{
-    engine::Time,
+    log::GameId,
     service::{
         batch::Batch,
         bulletin::Health,
@@ -57,7 +57,6 @@ enum State {
     Claiming,
     /// The log is ours, and memory is up to date with it.
     Deciding {
-        now: Time,
         has_clocks: bool,
     },
     Committing {
@@ -91,7 +90,8 @@ impl Writer {
     pub fn handle(&mut self, event: Event, now: Now) {
         match event {
             Event::Job(job) if self.phase == Phase::Stopping => job.refuse(Cause::ShuttingDown),
-            Event::Job(job) => {
+            Event::Job(mut job) => {
+                job.arrived = Some(now.instant);
                 self.last_job = now.instant;
                 self.place(job);
             }
@@ -122,16 +122,14 @@ impl Writer {
         match self.state {
             State::Stale { retry_at } => return self.leave_stale(retry_at, now),
             State::Recovering { .. } => return None,
-            State::Deciding { now: time, has_clocks } => {
-                return Some(self.decide_and_commit(Now { time, ..now }, has_clocks));
-            }
+            State::Deciding { has_clocks } => return Some(self.decide_and_commit(now, has_clocks)),
             State::Idle | State::Claiming => self.follow_replicas(),
             // An outage lasts for as long as a commit hangs, so nothing is judged until that ends.
             State::Committing { .. } if self.is_shared || self.memory.uptime.is_out(now.time) => {}
-            State::Committing { .. } => self.run_writes(now.time),
+            State::Committing { .. } => self.run_writes(now),
         }
         if self.may_read(now) {
-            self.run_reads();
+            self.run_reads(now);
         }
         if let Some(wanted) = self.loader.begin(&self.memory.cache) {
             return Some(Action::Load(wanted));
@@ -202,14 +200,14 @@ impl Writer {
             self.unfollowed = Some(stretch);
             self.follow_replicas();
         }
-        self.state = State::Deciding { now: claim.now, has_clocks: claim.has_clocks };
+        self.state = State::Deciding { has_clocks: claim.has_clocks };
     }
 
     /// It never waits to fill a batch.
     fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> Action {
         self.memory.open.now = now.time;
         self.memory.uptime.account(&mut self.memory.open, has_clocks);
-        self.run_writes(now.time);
+        self.run_writes(now);
         self.lines.end_turn();
         // Only a commit that writes something shows that the trouble is over.
         self.memory.open.saves_head |= self.trouble.is_some();
@@ -284,25 +282,32 @@ impl Writer {
         !(can_record && uptime.is_out(now.time))
     }
 
-    fn run_reads(&mut self) {
+    fn run_reads(&mut self, now: Now) {
         while let Some(job) = self.lines.next_read() {
-            self.run(job);
+            self.run(job, now);
         }
     }
 
-    fn run_writes(&mut self, now: Time) {
-        self.memory.open.now = now;
+    fn run_writes(&mut self, now: Now) {
+        self.memory.open.now = now.time;
         while let Some(job) = self.lines.next_write() {
-            self.run(job);
+            self.run(job, now);
         }
     }
 
     /// Answers the job, or leaves it with the batch that its answer rests on.
-    fn run(&mut self, mut job: Job) {
+    fn run(&mut self, mut job: Job, now: Now) {
         if job.is_abandoned() {
             return;
         }
-        let rests_on = self.memory.run(&mut job);
+        let may_time_out = job.access == Access::Write;
+        let has_waiting = |id: &GameId, longer_than| {
+            let mut waiting = self.lines.iter().chain(&self.loader.parked);
+            let is_earlier = |other: &Job| other.waited(now.instant) > longer_than;
+            may_time_out && waiting.any(|other| is_earlier(other) && other.may_change(id))
+        };
+        self.memory.open.waited = job.waited(now.instant);
+        let rests_on = self.memory.run(&mut job, &has_waiting);
         match &mut self.state {
             // Where others can append, even a refusal counts only if the claim held.
             _ if self.is_shared && job.access == Access::Write => self.memory.open.jobs.push(job),

@@ -17,6 +17,7 @@ use crate::{
         bulletin::Bulletin,
         cache::Entry,
         job::{Games, Job},
+        loader::Wanted,
         queue::{Class, LOAD_SHARE, Queue},
         replicas::Stretch,
     },
@@ -81,11 +82,7 @@ impl Rig {
     #[track_caller]
     fn begin_commit(&mut self) -> Box<Changes> {
         assert!(matches!(self.poll(), Some(Action::Claim { .. })));
-        self.tell(Event::Claimed(Ok(Claim {
-            now: self.now.time,
-            stretch: None,
-            has_clocks: true,
-        })));
+        self.tell(Event::Claimed(Ok(Claim { stretch: None, has_clocks: true })));
         let Some(Action::Commit(changes)) = self.poll() else { panic!("no commit followed") };
         changes
     }
@@ -100,22 +97,24 @@ impl Rig {
     #[track_caller]
     fn load(&mut self) {
         let Some(Action::Load(wanted)) = self.poll() else { panic!("no load began") };
-        self.tell(Event::Loaded(Ok(wanted
-            .into_iter()
-            .flatten()
-            .map(|id| Loaded::new(Found::Absent(id), None))
-            .collect())));
+        self.end_load(wanted);
     }
 
+    fn end_load(&mut self, wanted: Wanted) {
+        let absent = |id| Loaded::new(Found::Absent(id), None);
+        self.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(absent).collect())));
+    }
+
+    /// Runs `work` on one game, once those that it `needs` are in memory.
     fn send(
         &mut self,
         class: Class,
         access: Access,
-        (name, needs_load): (&str, bool),
+        (name, needs): (&str, &[&str]),
         work: impl Fn(&mut Entry, &mut Batch) -> Result<()> + Send + 'static,
     ) -> Answer {
         let id = GameId::parse(name).unwrap();
-        let games: Games = needs_load.then(|| id.clone()).into_iter().collect();
+        let games: Games = needs.iter().map(|name| GameId::parse(name).unwrap()).collect();
         let run = move |desk: &mut Desk| {
             desk.with(&id, |entry, batch| {
                 work(entry, batch)?;
@@ -129,7 +128,7 @@ impl Rig {
 
     fn create(&mut self, class: Class, name: &str, time_control: Option<TimeControl>) -> Answer {
         let rules = Rules::from_settings(Settings { time_control, ..Settings::default() }).unwrap();
-        self.send(class, Access::Write, (name, false), move |entry, batch| {
+        self.send(class, Access::Write, (name, &[]), move |entry, batch| {
             batch.create(entry, rules.clone());
             Ok(())
         })
@@ -137,13 +136,27 @@ impl Rig {
 
     fn play(&mut self, name: &str, col: i32, player: i32) -> Answer {
         let wish = Wish::Move { row: 0, col, player, by_server: false };
-        self.send(Class::Player, Access::Write, (name, true), move |entry, batch| {
+        self.send(Class::Player, Access::Write, (name, &[name]), move |entry, batch| {
             batch.carry_out(entry, wish.into()).map(drop)
         })
     }
 
+    /// The first move, in a batch that also names another game.
+    fn play_beside(&mut self, name: &str, other: &str) -> Answer {
+        let wish = Wish::Move { row: 0, col: 0, player: 1, by_server: false };
+        self.send(Class::Batch, Access::Write, (name, &[name, other]), move |entry, batch| {
+            batch.carry_out(entry, wish.into()).map(drop)
+        })
+    }
+
+    fn sweep(&mut self, name: &str) -> Answer {
+        self.send(Class::Chore, Access::Write, (name, &[name]), |entry, batch| {
+            batch.enforce_deadline(entry)
+        })
+    }
+
     fn read(&mut self, class: Class, name: &str) -> Answer {
-        self.send(class, Access::Read, (name, true), |_, _| Ok(()))
+        self.send(class, Access::Read, (name, &[name]), |_, _| Ok(()))
     }
 
     /// With the game `g` at version 1.
@@ -166,6 +179,10 @@ fn said(answer: &mut Answer) -> String {
         Ok(Err(other)) => other.to_string(),
         Err(_) => "nothing".into(),
     }
+}
+
+fn per_move(span: Duration) -> TimeControl {
+    TimeControl { per_move: Some(span), ..TimeControl::default() }
 }
 
 fn failure() -> StoreError {
@@ -295,6 +312,38 @@ fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
     assert_eq!(Vec::from_iter(changes.outages.iter().map(|row| row.after_position)), [2]);
     rig.tell(Event::Committed(Ok(changes)));
     assert_eq!(said(&mut late), "version 3");
+}
+
+#[test]
+fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overtakes_it() {
+    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
+    rig.pass(SECOND / 2);
+    let mut moved = rig.play_beside("g", "cold");
+    let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
+    rig.pass(SECOND);
+    let mut swept = rig.sweep("g");
+    rig.commit();
+    assert!(said(&mut swept).contains("goes first"));
+
+    rig.end_load(wanted);
+    let changes = rig.begin_commit();
+    let record = &changes.notices[0].record;
+    assert_eq!(record.time, rig.now.time.minus(SECOND));
+    assert_eq!(record.standing().unwrap().deadline, Some(rig.now.time.plus(SECOND)));
+    rig.tell(Event::Committed(Ok(changes)));
+    assert_eq!(said(&mut moved), "version 2");
+}
+
+#[test]
+fn a_move_that_came_too_late_holds_up_no_timeout() {
+    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
+    rig.pass(SECOND);
+    let _late = rig.play_beside("g", "cold");
+    assert!(matches!(rig.poll(), Some(Action::Load(_))));
+    rig.pass(SECOND / 2);
+    let mut swept = rig.sweep("g");
+    rig.commit();
+    assert_eq!(said(&mut swept), "version 2");
 }
 
 #[test]
