@@ -22,6 +22,7 @@ pub(crate) struct Metrics {
     batch_events: Histogram,
     pub storage_failures: Counter,
     pub loaded_events: Counter,
+    pub outages: Counter,
     pub queue_depth: Gauge,
     pub games_in_memory: Gauge,
     pub cache_bytes: Gauge,
@@ -90,6 +91,7 @@ impl Metrics {
                 "Failed turns of the writer",
                 Counter::default(),
             ),
+            outages: add(all, "outages", "Outages that this server recorded", Counter::default()),
             registry,
         }
     }

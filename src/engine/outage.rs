@@ -49,6 +49,10 @@ impl Outages {
         self.0.len()
     }
 
+    pub fn get(&self, index: usize) -> Option<Outage> {
+        self.0.get(index).map(|found| found.outage)
+    }
+
     pub fn last(&self) -> Option<Outage> {
         self.0.last().map(|last| last.outage)
     }
@@ -60,6 +64,11 @@ impl Outages {
             tallied.era = last.era + u32::from(outage.end < last.outage.end);
         }
         self.0.push(tallied);
+    }
+
+    /// An outage that earns no time to reconnect, and takes none away.
+    pub fn stall(&self, start: Time, now: Time) -> Outage {
+        Outage { start: start.min(now), end: self.start_turn(now).time }
     }
 
     /// A turn that begins within the last outage's grace is counted from its end.

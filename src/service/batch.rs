@@ -1,6 +1,10 @@
 //! Changes games in memory, and collects the events that must be written for the changes to count.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     cache::{Cache, Entry},
@@ -32,6 +36,8 @@ pub(super) struct Batch {
     pub outages: Arc<Outages>,
     /// It creates a game under a time control.
     pub starts_clock: bool,
+    /// When it first began a turn on a thinking clock, which nobody is told of before its commit.
+    pub first_turn: Option<Instant>,
     /// The row of `head` must be written with it.
     pub saves_head: bool,
     /// It carries a slice of a checkpoint.
@@ -53,6 +59,7 @@ pub(super) struct Desk<'a> {
     pub batch: &'a mut Batch,
     /// The last event that the job has seen.
     pub rests_on: Position,
+    pub now: Instant,
     /// Whether a write for a game is still waiting, and has been for longer than this.
     pub has_waiting: &'a dyn Fn(&GameId, Duration) -> bool,
 }
@@ -70,7 +77,11 @@ impl Desk<'_> {
                 let cause = Cause::Overloaded("a call that came before the deadline goes first");
                 return Err(Error::from(cause).about(id));
             }
+            let head = self.batch.head;
             let reply = work(entry, self.batch);
+            if self.batch.head > head && on_the_clock(entry).is_some() {
+                self.batch.first_turn.get_or_insert(self.now);
+            }
             self.rests_on = self.rests_on.max(entry.last());
             reply.map_err(|error| error.about(id))
         })
@@ -100,8 +111,7 @@ impl Batch {
 
     /// How long ago a game's thinking time ran out, if the job that is being run came after that.
     fn overdue(&self, entry: &Entry) -> Option<Duration> {
-        let Found::Game(chain) = &entry.found else { return None };
-        let game = Some(chain.game()).filter(|game| game.has_running_clock())?;
+        let game = on_the_clock(entry)?;
         let deadline = game.deadline(&self.outages)?;
         (deadline <= self.moment_for(game).now).then(|| deadline.until(self.now))
     }
@@ -193,4 +203,10 @@ impl Mark {
     pub fn covers(self, other: Self) -> bool {
         self.position >= other.position && self.outages >= other.outages
     }
+}
+
+/// The game, if it is in progress under a time control.
+fn on_the_clock(entry: &Entry) -> Option<&Game> {
+    let Found::Game(chain) = &entry.found else { return None };
+    Some(chain.game()).filter(|game| game.has_running_clock())
 }

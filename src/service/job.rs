@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::{
     batch::Desk,
     error::{Error, Result},
-    queue::Room,
+    queue::{Class, Room},
 };
 use crate::{log::GameId, store::Access};
 
@@ -55,6 +55,11 @@ impl Job {
 
     pub fn waited(&self, now: Instant) -> Duration {
         self.arrived.map_or(Duration::ZERO, |arrived| now - arrived)
+    }
+
+    /// A single move, or another write by a seat.
+    pub fn is_move(&self) -> bool {
+        self.access == Access::Write && self.room.class() == Class::Player
     }
 
     pub fn may_change(&self, id: &GameId) -> bool {

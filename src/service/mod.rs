@@ -155,6 +155,12 @@ impl Service {
         self.shared.bulletin.health()
     }
 
+    /// For a clock that is set by hand, which the usual pulses cannot keep up with.
+    #[cfg(test)]
+    pub fn pulse(&self) {
+        self.shared.queue.pulse();
+    }
+
     pub fn now(&self) -> Time {
         self.shared.clock.now()
     }

@@ -6,6 +6,7 @@
 
 use std::{
     collections::VecDeque,
+    mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -61,11 +62,13 @@ pub(super) struct Lines {
     share: usize,
 }
 
+#[derive(Default)]
 struct Ledger {
     size: usize,
     /// The weight that each class has in the queue.
     held: [usize; CLASSES],
     is_closed: bool,
+    has_refused_player: bool,
 }
 
 struct Place {
@@ -83,7 +86,7 @@ struct Line {
 
 impl Queue {
     pub fn new(size: usize, is_shared: bool) -> (Self, Inbox) {
-        let ledger = Arc::new(Mutex::new(Ledger { size, held: [0; CLASSES], is_closed: false }));
+        let ledger = Arc::new(Mutex::new(Ledger { size, ..Ledger::default() }));
         let (events, event_inbox) = unbounded_channel();
         let (reads, read_inbox) = unbounded_channel();
         let queue = Self { ledger, events, reads: is_shared.then_some(reads) };
@@ -98,6 +101,7 @@ impl Queue {
             return Err(Cause::ShuttingDown.into());
         }
         if !ledger.has_room(class, weight) {
+            ledger.has_refused_player |= class == Class::Player;
             return Err(Cause::Overloaded("the server's queue is full").into());
         }
         ledger.held[class as usize] += weight;
@@ -123,6 +127,11 @@ impl Queue {
 
     pub fn tell(&self, event: Event) {
         let _ = self.events.send(event);
+    }
+
+    pub fn pulse(&self) {
+        let has_refused = mem::take(&mut lock(&self.ledger).has_refused_player);
+        self.tell(Event::Pulse { has_refused });
     }
 
     /// Refuses new jobs. Those already admitted still finish.
@@ -191,6 +200,10 @@ impl Lines {
 
     pub fn end_turn(&mut self) {
         self.writes.iter_mut().for_each(|line| line.given = 0);
+    }
+
+    pub fn first_move(&self) -> Option<&Job> {
+        self.writes[Class::Player as usize].jobs.front()
     }
 
     pub fn has_writes(&self) -> bool {

@@ -57,18 +57,20 @@ struct Glance {
 impl Service {
     /// The game as it is now.
     pub async fn read(&self, id: GameId) -> Result<Snapshot> {
-        self.look(id, |chain, outages| Ok(Snapshot::of(chain, outages))).await
+        let game = self.look(id.clone(), |chain| Ok(chain.game().clone())).await?;
+        Ok(Snapshot::new(id, game, &self.shared.bulletin.outages()))
     }
 
     /// The game at a version, or else as it is now.
     pub async fn read_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
         let Some(version) = version else { return self.read(id).await };
-        let look = move |chain: &Chain, outages: &Outages| {
+        let look = move |chain: &Chain| {
             check_version(chain.game(), version)?;
             let position = chain.positions()[version.count().saturating_sub(1)];
-            Ok((Snapshot::of(chain, outages), position))
+            Ok((chain.game().clone(), position))
         };
-        let (mut snapshot, position) = self.look(id.clone(), look).await?;
+        let (game, position) = self.look(id.clone(), look).await?;
+        let mut snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
         if version < snapshot.game.version()
             && let Some(record) = self.history(&id, &[position]).await?.pop()
             && let Some(standing) = record.standing()
@@ -117,7 +119,7 @@ impl Service {
         after: Version,
         limit: usize,
     ) -> Result<PagePlan> {
-        let plan = move |chain: &Chain, _: &Outages| {
+        let plan = move |chain: &Chain| {
             check_version(chain.game(), after)?;
             let later = &chain.positions()[after.count()..];
             Ok(PagePlan {
@@ -149,13 +151,11 @@ impl Service {
     async fn look<T: Send + 'static>(
         &self,
         id: GameId,
-        look: impl Fn(&Chain, &Outages) -> Result<T> + Send + 'static,
+        look: impl Fn(&Chain) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let room = self.shared.queue.admit(self.class, 1)?;
         let games = smallvec![id.clone()];
-        let work = move |desk: &mut Desk| {
-            desk.with(&id, |entry, batch| look(entry.chain()?, &batch.outages))
-        };
+        let work = move |desk: &mut Desk| desk.with(&id, |entry, _| look(entry.chain()?));
         self.shared.queue.run(room, Access::Read, games, work).await
     }
 
@@ -226,10 +226,13 @@ impl Glance {
 
 impl Snapshot {
     pub(super) fn of(chain: &Chain, outages: &Outages) -> Self {
-        let game = chain.game();
+        Self::new(chain.id().clone(), chain.game().clone(), outages)
+    }
+
+    fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
         let is_extended = deadline != game.standing().deadline;
-        Self { id: chain.id().clone(), game: game.clone().with_deadline(deadline), is_extended }
+        Self { id, game: game.with_deadline(deadline), is_extended }
     }
 }
 

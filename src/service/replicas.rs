@@ -1,8 +1,10 @@
-//! Finds out what other replicas have appended, and tells the writer.
+//! Keeps looking at the log, and tells the writer what other replicas have appended.
+//!
+//! Each look that works is a pulse. With no replica, it only checks that the files are still there.
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
+use tokio::{sync::mpsc::UnboundedReceiver, task::yield_now, time::sleep};
 
 use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
 use crate::{
@@ -10,8 +12,10 @@ use crate::{
     store::{Lane, Reader, Result, Tip},
 };
 
-/// Notifications can get lost. And with no replica, this is how an idle server finds a lost file.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const PULSE_INTERVAL: Duration = Duration::from_millis(50);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+/// A move waits about this many more times for its turn on a thread than a look does.
+const MOVE_HOPS: usize = 4;
 /// Further behind than this, a replica forgets its games instead of following each event.
 const MOST_EVENTS: usize = 20_000;
 
@@ -30,17 +34,18 @@ pub(super) struct Stretch {
 /// Looks at the log when it may have grown. A read must see every write that was acknowledged
 /// before it, so it goes on to the writer only behind a look that began after it came.
 pub(super) async fn follow(shared: Arc<Shared>, mut arrivals: UnboundedReceiver<Job>) -> Event {
+    let mut pause = Duration::ZERO;
     loop {
         let mut reads = Vec::new();
         tokio::select! {
             1.. = arrivals.recv_many(&mut reads, usize::MAX) => {}
             () = shared.appended.notified() => {}
-            () = sleep(POLL_INTERVAL) => {}
+            () = wait_as_a_move_would(pause) => {}
         }
         match look(&shared).await {
-            Ok(None) => {}
-            Ok(Some(stretch)) => shared.queue.tell(Event::Followed(Ok(Box::new(stretch)))),
+            Ok(()) => pause = PULSE_INTERVAL,
             Err(error) => {
+                pause = PAUSE_AFTER_FAILURE;
                 shared.queue.tell(Event::Followed(Err(error)));
                 reads.drain(..).for_each(|read| read.refuse(Cause::StorageUnavailable));
             }
@@ -49,11 +54,23 @@ pub(super) async fn follow(shared: Arc<Shared>, mut arrivals: UnboundedReceiver<
     }
 }
 
-async fn look(shared: &Shared) -> Result<Option<Stretch>> {
+/// So that threads which are too busy for a prompt move are too busy for a pulse.
+async fn wait_as_a_move_would(pause: Duration) {
+    sleep(pause).await;
+    for _ in 0..MOVE_HOPS {
+        yield_now().await;
+    }
+}
+
+async fn look(shared: &Shared) -> Result<()> {
     let asked = shared.clock.instant();
-    let Some(tip) = shared.store.tip().await? else { return Ok(None) };
-    shared.clock.correct(tip.now, asked);
-    read_up_to(tip, shared.bulletin.durable(), shared).await.map(Some)
+    if let Some(tip) = shared.store.tip().await? {
+        shared.clock.correct(tip.now, asked);
+        let stretch = read_up_to(tip, shared.bulletin.durable(), shared).await?;
+        shared.queue.tell(Event::Followed(Ok(Box::new(stretch))));
+    }
+    shared.queue.pulse();
+    Ok(())
 }
 
 pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result<Stretch> {

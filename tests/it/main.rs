@@ -40,6 +40,7 @@ mod replicas;
 mod retries;
 mod rules;
 mod settings;
+mod stalls;
 mod startup;
 mod terminal;
 mod tls;

@@ -166,10 +166,10 @@ async fn the_time_is_stored_only_while_a_clock_runs() {
     eventually("a commit of an idle server", async || (alive().await > first).then_some(())).await;
     abort(&mut client, "g").await.unwrap();
     eventually("the commits to stop", async || (alive().await == 0).then_some(())).await;
-    let outages = database.number("SELECT count(*) FROM outages").await;
+    let outages = database.long_outages().await;
     server.kill();
     create(&mut Server::start(&database, &[]).await.client().await, on_clock("h", 600)).await;
-    assert_eq!(database.number("SELECT count(*) FROM outages").await, outages);
+    assert_eq!(database.long_outages().await, outages);
 }
 
 #[tokio::test]
@@ -198,5 +198,5 @@ async fn one_live_replica_means_no_outage_whatever_the_clock_of_another_says() {
         assert!(reply.get_ref().time_left.iter().all(|left| left.seconds > 500));
         ahead.kill();
     }
-    assert_eq!(database.number("SELECT count(*) FROM outages").await, 0);
+    assert_eq!(database.long_outages().await, 0);
 }

@@ -16,7 +16,7 @@ use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
     engine::Outages,
     log::{OutageRow, Position},
-    service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas},
+    service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas, uptime::Uptime},
     store::{Appender, Changes, HeadRow, Lane, Loaded, Result, SMALL_COMMIT_ROWS, StoreError},
 };
 
@@ -28,12 +28,9 @@ const LOAD_PART_IDS: usize = 512;
 pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
     let Shared { store, options, bulletin, clock, .. } = &*shared;
     let now = || Now { time: clock.now(), instant: clock.instant() };
-    let memory = Memory::new(
-        options.cache_bytes,
-        store.most_lag_events(),
-        store.was_alone(),
-        bulletin.clone(),
-    );
+    let uptime = Uptime::new(store.was_alone(), store.is_shared());
+    let memory =
+        Memory::new(options.cache_bytes, store.most_lag_events(), uptime, bulletin.clone());
     let mut writer = Writer::new(memory, options.max_queue, store.is_shared(), now());
     let mut appender = store.appender();
     // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.

@@ -1,6 +1,10 @@
 //! The writer's picture of the log, which can be ahead of it by two batches.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use hashlink::LinkedHashSet;
 
@@ -19,7 +23,7 @@ use crate::{
         replicas::Stretch,
         uptime::Uptime,
     },
-    store::HeadRow,
+    store::{Access, HeadRow},
 };
 
 pub(super) struct Memory {
@@ -36,7 +40,7 @@ impl Memory {
     pub fn new(
         cache_bytes: usize,
         most_lag_events: usize,
-        is_alone: bool,
+        uptime: Uptime,
         bulletin: Arc<Bulletin>,
     ) -> Self {
         Self {
@@ -44,18 +48,14 @@ impl Memory {
             open: Batch::default(),
             durable: Mark::default(),
             flusher: Flusher::new(most_lag_events),
-            uptime: Uptime { alive: None, has_restarted: is_alone },
+            uptime,
             bulletin,
         }
     }
 
     /// Starts afresh from what the database holds.
     pub fn restore(&mut self, Recovery { head, end, outages, lagging }: Recovery) {
-        // An outage whose commit failed is still due.
-        let has_lost_outage = outages.len() < self.open.outages.len();
-        let has_restarted = self.uptime.has_restarted || has_lost_outage;
-        let alive = head.alive();
-        self.uptime = Uptime { alive, has_restarted: has_restarted && alive.is_some() };
+        self.uptime.restore(head.alive(), &outages, &self.open.outages);
         self.open.outages = Arc::new(outages);
         self.forget(end);
         self.flusher.restart(Position(head.position), end);
@@ -99,14 +99,24 @@ impl Memory {
     }
 
     /// Runs a job, and returns how much of the log its answer rests on.
-    pub fn run(&mut self, job: &mut Job, has_waiting: &dyn Fn(&GameId, Duration) -> bool) -> Mark {
-        let Self { cache, open: batch, .. } = self;
-        let mut desk = Desk { cache, batch, rests_on: Position(0), has_waiting };
+    pub fn run(
+        &mut self,
+        job: &mut Job,
+        now: Instant,
+        has_waiting: &dyn Fn(&GameId, Duration) -> bool,
+    ) -> Mark {
+        let Self { cache, open, uptime, .. } = self;
+        open.waited = job.waited(now);
+        let mut desk = Desk { cache, batch: open, rests_on: Position(0), now, has_waiting };
         job.run(&mut desk);
         // A load can bring another replica's events early, and those are durable.
-        let position = desk.rests_on.min(self.open.head);
-        // Any outage may have moved a deadline.
-        Mark::new(position, &self.open.outages)
+        let position = desk.rests_on.min(open.head);
+        uptime.cover(open);
+        match job.access {
+            Access::Read => Mark { position, outages: uptime.weighty_outages },
+            // Any outage may have moved a deadline.
+            Access::Write => Mark::new(position, &open.outages),
+        }
     }
 
     /// Takes the open batch, with the rows that go with it.
@@ -129,6 +139,7 @@ impl Memory {
         self.bulletin.set_durable(batch.head, &batch.outages);
         for row in &batch.changes.outages {
             let span = Time(row.start_time).until(Time(row.end_time));
+            self.bulletin.metrics.outages.inc();
             tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
         }
         batch.jobs.into_iter().for_each(Job::answer);

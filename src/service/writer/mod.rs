@@ -30,6 +30,10 @@ pub(super) enum Event {
     Loaded(Result<Vec<Loaded>>),
     /// A look at what other replicas have appended has ended.
     Followed(Result<Box<Stretch>>),
+    /// The process runs and sees the log. Also says whether a move found the queue full.
+    Pulse {
+        has_refused: bool,
+    },
 }
 
 /// What to do. Each but the last is answered by the event of the same name.

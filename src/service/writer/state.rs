@@ -54,7 +54,9 @@ enum State {
         since: Instant,
     },
     Idle,
-    Claiming,
+    Claiming {
+        since: Instant,
+    },
     /// The log is ours, and memory is up to date with it.
     Deciding {
         has_clocks: bool,
@@ -107,7 +109,8 @@ impl Writer {
             Event::Claimed(Err(error)) | Event::Committed(Err(error)) => {
                 self.fail(&error, now.instant);
             }
-            Event::Loaded(loaded) => self.loaded(loaded),
+            Event::Loaded(loaded) => self.loaded(loaded, now),
+            Event::Pulse { has_refused } => self.pulse(has_refused, now),
             Event::Followed(Ok(stretch)) => self.unfollowed = Some(stretch),
             // A failed read leaves memory as it was, and drops no commit. The next write will tell.
             Event::Followed(Err(error)) => {
@@ -119,12 +122,13 @@ impl Writer {
 
     /// Runs the jobs that can be run, and says what to do next. Ask until there is nothing.
     pub fn poll(&mut self, now: Now) -> Option<Action> {
+        self.memory.uptime.notice(now);
         match self.state {
             State::Stale { retry_at } => return self.leave_stale(retry_at, now),
             State::Recovering { .. } => return None,
             State::Deciding { has_clocks } => return Some(self.decide_and_commit(now, has_clocks)),
-            State::Idle | State::Claiming => self.follow_replicas(),
-            // An outage lasts for as long as a commit hangs, so nothing is judged until that ends.
+            State::Idle | State::Claiming { .. } => self.follow_replicas(),
+            // An outage lasts for as long as a commit takes, so nothing is judged until that ends.
             State::Committing { .. } if self.is_shared || self.memory.uptime.is_out(now.time) => {}
             State::Committing { .. } => self.run_writes(now),
         }
@@ -170,8 +174,8 @@ impl Writer {
             refuse(self.lines.take_writes());
         }
         if self.lines.has_writes() || !self.memory.open.jobs.is_empty() || self.is_chore_due(now) {
-            self.state = State::Claiming;
-            let counts_clocks = self.memory.uptime.is_stale(now.time);
+            self.state = State::Claiming { since: now.instant };
+            let counts_clocks = self.memory.uptime.is_beat_due(now.time);
             return Some(Action::Claim { known: self.memory.durable, counts_clocks });
         }
         (self.phase == Phase::Stopping && !self.has_waiting()).then_some(Action::Exit)
@@ -206,7 +210,7 @@ impl Writer {
     /// It never waits to fill a batch.
     fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> Action {
         self.memory.open.now = now.time;
-        self.memory.uptime.account(&mut self.memory.open, has_clocks);
+        self.memory.uptime.account(&mut self.memory.open, now, has_clocks);
         self.run_writes(now);
         self.lines.end_turn();
         // Only a commit that writes something shows that the trouble is over.
@@ -246,7 +250,7 @@ impl Writer {
         self.lines.end_turn();
     }
 
-    fn loaded(&mut self, loaded: Result<Vec<Loaded>>) {
+    fn loaded(&mut self, loaded: Result<Vec<Loaded>>, now: Now) {
         match loaded {
             Ok(loaded) => {
                 let events: usize = loaded.iter().map(|it| it.found.events()).sum();
@@ -258,9 +262,37 @@ impl Writer {
             Err(error) => {
                 let error = Error::from(error);
                 let jobs = self.loader.end(Vec::new(), &mut self.memory.cache);
+                // Its retry will be judged as of a later arrival.
+                if let Some(oldest) = jobs.iter().find(|job| job.is_move()) {
+                    self.memory.uptime.stall_since(now.time.minus(oldest.waited(now.instant)));
+                    self.memory.uptime.note_refusal(now);
+                }
                 jobs.into_iter().for_each(|job| job.refuse(error.clone()));
             }
         }
+    }
+
+    fn pulse(&mut self, has_refused: bool, now: Now) {
+        if has_refused || self.trouble.is_some() {
+            self.memory.uptime.note_refusal(now);
+        }
+        let waited = self.oldest_wait().map_or(Duration::ZERO, |since| now.instant - since);
+        self.memory.uptime.pulse(now, waited);
+    }
+
+    /// Since when a player has been waiting: to move, or to be told of a turn.
+    fn oldest_wait(&self) -> Option<Instant> {
+        let under_way = match &self.state {
+            // A move may be waiting for the same lock on another replica.
+            State::Claiming { since } => Some(*since),
+            State::Committing { batch, .. } => batch.first_turn,
+            _ => None,
+        };
+        // Only an outage keeps other replicas from timing out a move that waits for its game here.
+        let parked = if self.is_shared { &self.loader.parked[..] } else { &[] };
+        let moves = [self.lines.first_move(), parked.iter().find(|job| job.is_move())];
+        let arrivals = moves.into_iter().flatten().filter_map(|job| job.arrived);
+        arrivals.chain(under_way).chain(self.memory.open.first_turn).min()
     }
 
     fn follow_replicas(&mut self) {
@@ -277,9 +309,9 @@ impl Writer {
             // Only the end of the commit tells whose those later events are.
             return self.unfollowed.as_ref().is_none_or(|stretch| durable.covers(stretch.mark()));
         }
-        // Deadlines are right only once an outage is recorded, so wait for that if it is coming.
+        // Deadlines are right only once a long outage is recorded, so wait for one that is coming.
         let can_record = self.trouble.is_none() && self.phase == Phase::Serving;
-        !(can_record && uptime.is_out(now.time))
+        !(can_record && uptime.has_gap(now.time))
     }
 
     fn run_reads(&mut self, now: Now) {
@@ -306,8 +338,7 @@ impl Writer {
             let is_earlier = |other: &Job| other.waited(now.instant) > longer_than;
             may_time_out && waiting.any(|other| is_earlier(other) && other.may_change(id))
         };
-        self.memory.open.waited = job.waited(now.instant);
-        let rests_on = self.memory.run(&mut job, &has_waiting);
+        let rests_on = self.memory.run(&mut job, now.instant, &has_waiting);
         match &mut self.state {
             // Where others can append, even a refusal counts only if the claim held.
             _ if self.is_shared && job.access == Access::Write => self.memory.open.jobs.push(job),

@@ -56,6 +56,18 @@ impl Database {
         }
     }
 
+    /// On PostgreSQL. What `sql` takes is held until the connection is dropped.
+    pub async fn hold(&self, sql: &str) -> PgConnection {
+        let mut link = PgConnection::connect(&self.url).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut link).await.unwrap();
+        link
+    }
+
+    /// How many outages gave time to reconnect. A busy machine can cause a shorter one at any time.
+    pub async fn long_outages(&self) -> i64 {
+        self.number("SELECT count(*) FROM outages WHERE end_time - start_time >= 5000000").await
+    }
+
     /// Makes each insert into `events` fail, as if that table alone had no room.
     pub async fn refuse_events(&self) {
         let sql = if self.schema.is_some() {

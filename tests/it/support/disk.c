@@ -7,6 +7,7 @@
 //               process, or fails with EIO.
 //   full        makes every write fail with ENOSPC.
 //   stall       holds up every sync while it exists, and gets a byte when one waits.
+//   slow        makes every sync take 0.9 s.
 //   careless    makes a sync of the WAL report success and keep nothing.
 //   ahead       puts the system clock an hour ahead.
 //   behind      puts it an hour back.
@@ -101,6 +102,7 @@ int fsync(int fd) {
     if (!name) return syscall(SYS_fsync, fd);
     Path stall;
     while (truncate(on_disk(stall, "", "stall"), 1) == 0) usleep(1000);
+    if (access(on_disk(stall, "", "slow"), F_OK) == 0) usleep(900000);
     pthread_mutex_lock(&turn);
     int error = fault(0);
     Path flag;

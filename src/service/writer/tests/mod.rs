@@ -1,5 +1,7 @@
 //! The state machine alone. The tests play the database and the clock, so none sleeps.
 
+mod clocks;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -20,6 +22,7 @@ use crate::{
         loader::Wanted,
         queue::{Class, LOAD_SHARE, Queue},
         replicas::Stretch,
+        uptime::Uptime,
     },
     store::{Access, Changes, Found, HeadRow, Loaded, StoreError, Tip},
 };
@@ -44,7 +47,12 @@ impl Rig {
     fn new(is_shared: bool) -> Self {
         let bulletin = Arc::new(Bulletin::new().0);
         let now = Now { time: Time(0), instant: Instant::now() };
-        let memory = Memory::new(1 << 30, if is_shared { 0 } else { 1000 }, true, bulletin.clone());
+        let memory = Memory::new(
+            1 << 30,
+            if is_shared { 0 } else { 1000 },
+            Uptime::new(true, is_shared),
+            bulletin.clone(),
+        );
         let writer = Writer::new(memory, QUEUE_SIZE, is_shared, now);
         let mut rig = Self { writer, queue: Queue::new(QUEUE_SIZE, is_shared).0, bulletin, now };
         rig.recover();
@@ -82,6 +90,11 @@ impl Rig {
     #[track_caller]
     fn begin_commit(&mut self) -> Box<Changes> {
         assert!(matches!(self.poll(), Some(Action::Claim { .. })));
+        self.grant_claim()
+    }
+
+    #[track_caller]
+    fn grant_claim(&mut self) -> Box<Changes> {
         self.tell(Event::Claimed(Ok(Claim { stretch: None, has_clocks: true })));
         let Some(Action::Commit(changes)) = self.poll() else { panic!("no commit followed") };
         changes
@@ -179,10 +192,6 @@ fn said(answer: &mut Answer) -> String {
         Ok(Err(other)) => other.to_string(),
         Err(_) => "nothing".into(),
     }
-}
-
-fn per_move(span: Duration) -> TimeControl {
-    TimeControl { per_move: Some(span), ..TimeControl::default() }
 }
 
 fn failure() -> StoreError {
@@ -296,54 +305,6 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
     rig.tell(Event::Committed(Ok(changes)));
     assert!(rig.poll().is_none());
     assert_eq!(said(&mut read), "version 1");
-}
-
-#[test]
-fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
-    let control = TimeControl { initial: Some(3 * SECOND), ..TimeControl::default() };
-    let mut rig = Rig::with_game(false, Some(control));
-    let _first = rig.play("g", 0, 1);
-    let hung = rig.begin_commit();
-    rig.pass(10 * SECOND);
-    let mut late = rig.play("g", 1, 2);
-    assert!(rig.poll().is_none());
-    rig.tell(Event::Committed(Ok(hung)));
-    let changes = rig.begin_commit();
-    assert_eq!(Vec::from_iter(changes.outages.iter().map(|row| row.after_position)), [2]);
-    rig.tell(Event::Committed(Ok(changes)));
-    assert_eq!(said(&mut late), "version 3");
-}
-
-#[test]
-fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overtakes_it() {
-    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
-    rig.pass(SECOND / 2);
-    let mut moved = rig.play_beside("g", "cold");
-    let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
-    rig.pass(SECOND);
-    let mut swept = rig.sweep("g");
-    rig.commit();
-    assert!(said(&mut swept).contains("goes first"));
-
-    rig.end_load(wanted);
-    let changes = rig.begin_commit();
-    let record = &changes.notices[0].record;
-    assert_eq!(record.time, rig.now.time.minus(SECOND));
-    assert_eq!(record.standing().unwrap().deadline, Some(rig.now.time.plus(SECOND)));
-    rig.tell(Event::Committed(Ok(changes)));
-    assert_eq!(said(&mut moved), "version 2");
-}
-
-#[test]
-fn a_move_that_came_too_late_holds_up_no_timeout() {
-    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
-    rig.pass(SECOND);
-    let _late = rig.play_beside("g", "cold");
-    assert!(matches!(rig.poll(), Some(Action::Load(_))));
-    rig.pass(SECOND / 2);
-    let mut swept = rig.sweep("g");
-    rig.commit();
-    assert_eq!(said(&mut swept), "version 2");
 }
 
 #[test]
