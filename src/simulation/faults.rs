@@ -127,15 +127,18 @@ impl Simulation {
 
     /// Writes pause briefly after a failure.
     async fn until_writable(&self, replica: usize) {
-        let request = DeleteGameRequest { game_id: "unknown".into() };
-        let server = &self.replicas[replica].handlers;
-        while is_unavailable(&outcome(server.delete_game(Request::new(request.clone())).await)) {
+        while !self.takes_writes(replica).await {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
+
+    pub async fn takes_writes(&self, replica: usize) -> bool {
+        let request = Request::new(DeleteGameRequest { game_id: "unknown".into() });
+        !is_unavailable(&outcome(self.replicas[replica].handlers.delete_game(request).await))
+    }
 }
 
-fn is_unavailable<T>(reply: &Outcome<T>) -> bool {
+pub fn is_unavailable<T>(reply: &Outcome<T>) -> bool {
     reply.as_ref().is_err_and(|reason| reason == UNAVAILABLE)
 }
 

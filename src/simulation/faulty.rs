@@ -25,6 +25,8 @@ pub enum Fate {
 pub struct Faults {
     /// The next commit that has events sends this a way to give its fate, and waits for that.
     hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<Fate>>>>,
+    /// The next load sends this something to drop when it may go on.
+    load_hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<()>>>>,
     /// The commits that have begun.
     pub turns: AtomicU64,
     pub fails_next_load: AtomicBool,
@@ -51,6 +53,12 @@ impl Faults {
         *self.hold.lock().unwrap() = Some(sender);
         held
     }
+
+    pub fn hold_next_load(&self) -> oneshot::Receiver<oneshot::Sender<()>> {
+        let (sender, held) = oneshot::channel();
+        *self.load_hold.lock().unwrap() = Some(sender);
+        held
+    }
 }
 
 fn on_own_clock(tip: Option<Tip>, clock: &dyn Clock) -> Option<Tip> {
@@ -73,6 +81,12 @@ impl Store for Faulty {
 
     async fn reader(&self, lane: Lane) -> Result<Reader> {
         if lane == Lane::Service {
+            let hold = self.faults.load_hold.lock().unwrap().take();
+            if let Some(hold) = hold {
+                let (release, released) = oneshot::channel();
+                drop(hold.send(release));
+                drop(released.await);
+            }
             assert!(!self.faults.panics_on_load.load(SeqCst), "a planted panic");
             if self.faults.fails_next_load.swap(false, SeqCst) {
                 return Err(planted());

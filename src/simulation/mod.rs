@@ -11,6 +11,7 @@ mod model_clocks;
 mod reads;
 mod replica;
 mod requests;
+mod stalls;
 mod streams;
 mod writes;
 
@@ -51,7 +52,8 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
     failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
     outage by gap, filtered feed, time passed in a commit, outage by a held commit, \
     timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
-    flood of Batch";
+    flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
+    move through SlowLoad, short outage";
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -182,7 +184,7 @@ impl Simulation {
     async fn take_step(&mut self) {
         let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
         let before = in_memory(self);
-        match self.random.u8(..113) {
+        match self.random.u8(..115) {
             0..8 => self.create().await,
             8..12 => self.create_batch().await,
             12..32 => self.play().await,
@@ -204,6 +206,7 @@ impl Simulation {
             109..111 => self.run_chores().await,
             111 if self.one_in(2) => self.flood().await,
             111 => self.run_chores().await,
+            112..114 => return self.play_through_trouble().await,
             _ => {
                 let (replica, is_crash) = (self.any_replica(), self.one_in(3));
                 return self.restart(replica, is_crash).await;

@@ -19,6 +19,8 @@ pub const SECOND: i64 = 1_000_000;
 pub struct Model {
     /// Microseconds since the epoch.
     pub now: i64,
+    /// How long ago the command in hand arrived, if that counts.
+    pub waited: i64,
     /// Oldest first, deleted ones included.
     pub games: Vec<History>,
     /// Every event there ever was. Without a restore, an event's position is its index plus one.
@@ -27,7 +29,7 @@ pub struct Model {
     places: HashMap<String, usize>,
     running: BTreeSet<usize>,
     /// When the service last stored that it was alive, and when the last outage ended.
-    alive: i64,
+    pub alive: i64,
     outage_end: i64,
 }
 
@@ -153,19 +155,22 @@ impl Model {
     pub fn prove_alive(&mut self, has_restarted: bool) -> bool {
         let is_out = has_restarted || self.now - self.alive > 2 * SECOND;
         if is_out {
-            let start = self.alive.min(self.now);
-            self.outage_end = self.now + 5 * SECOND;
-            for &place in &self.running {
-                let History { states, clock, .. } = &mut self.games[place];
-                if let Some(game) = states.last_mut().filter(|game| game.time_control.is_some()) {
-                    clock.suffer(game, start, self.outage_end);
-                }
-            }
+            self.suffer(self.alive.min(self.now), self.now + 5 * SECOND);
         }
         if is_out || (self.now - self.alive).abs() >= SECOND / 4 {
             self.alive = self.now;
         }
         is_out
+    }
+
+    pub fn suffer(&mut self, start: i64, end: i64) {
+        self.outage_end = end;
+        for &place in &self.running {
+            let History { states, clock, .. } = &mut self.games[place];
+            if let Some(game) = states.last_mut().filter(|game| game.time_control.is_some()) {
+                clock.suffer(game, start, end);
+            }
+        }
     }
 
     pub fn play(&mut self, request: &MoveRequest) -> Outcome<MoveResponse> {
@@ -306,7 +311,7 @@ impl Model {
     /// The game, after the timeout that is due, if one is.
     pub fn expire(&mut self, id: &str) -> Outcome<Game> {
         let game = self.get(id, None)?;
-        if game.move_deadline.is_none_or(|deadline| self.now < micros(deadline)) {
+        if game.move_deadline.is_none_or(|deadline| self.now - self.waited < micros(deadline)) {
             return Ok(game);
         }
         let player = game.next_player;
@@ -359,7 +364,11 @@ impl Model {
         game.next_player = player;
         game.move_deadline = game.move_timeout.map(|span| timestamp(now + span.seconds * SECOND));
         if game.time_control.is_some() {
-            self.games[self.places[&game.game_id]].clock.start_turn(game, self.outage_end);
+            self.games[self.places[&game.game_id]].clock.start_turn(
+                game,
+                now.max(self.now),
+                self.outage_end,
+            );
         }
     }
 
@@ -369,7 +378,7 @@ impl Model {
 
     /// A game's time never runs backwards, even if the clock does.
     fn successor(&self, game: Game) -> Game {
-        let time = timestamp(self.now.max(micros(game.update_time.unwrap())));
+        let time = timestamp((self.now - self.waited).max(micros(game.update_time.unwrap())));
         Game { version: game.version + 1, update_time: Some(time), ..game }
     }
 

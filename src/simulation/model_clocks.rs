@@ -34,8 +34,7 @@ impl Clock {
         self.came.extend(has_moved.then_some(game.next_player));
     }
 
-    pub fn start_turn(&mut self, game: &mut Game, last_outage_end: i64) {
-        let now = micros(game.update_time.unwrap());
+    pub fn start_turn(&mut self, game: &mut Game, now: i64, last_outage_end: i64) {
         let is_in_grace = (last_outage_end - 5 * SECOND..last_outage_end).contains(&now);
         (self.from, self.counted) = (if is_in_grace { last_outage_end } else { now }, Vec::new());
         game.move_deadline = Some(timestamp(self.from + self.allowance(game)));

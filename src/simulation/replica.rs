@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, Mutex, atomic::Ordering},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -27,6 +27,12 @@ impl ManualClock {
     pub fn set(&self, micros: i64) {
         self.0.lock().unwrap().0 = Time(micros);
     }
+
+    pub fn pass(&self, span: Duration) {
+        let (time, instant) = &mut *self.0.lock().unwrap();
+        *time = time.plus(span);
+        *instant += span;
+    }
 }
 
 impl Clock for ManualClock {
@@ -43,7 +49,7 @@ pub struct Replica {
     pub handlers: Handlers,
     pub faults: Arc<Faults>,
     pub writer: JoinHandle<()>,
-    store: Arc<dyn Store>,
+    pub store: Arc<dyn Store>,
 }
 
 impl Replica {

@@ -17,7 +17,7 @@ impl Simulation {
         self.send_creation(request).await;
     }
 
-    async fn send_creation(&mut self, mut request: CreateGameRequest) {
+    pub async fn send_creation(&mut self, mut request: CreateGameRequest) {
         let reply = self.any_server().create_game(Request::new(request.clone())).await;
         let actual = outcome(reply).map(|reply| reply.game.unwrap());
         let expected = self.expect_creation(&mut request, actual.as_ref().map(|it| &it.game_id));

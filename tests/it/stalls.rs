@@ -23,7 +23,9 @@ async fn play_through<F: Future>(servers: &[Server], trouble: impl AsyncFn() -> 
         let request = MoveRequest { expected_version, ..mark("g", row, col, seat as i32 + 1) };
         let client = &mut clients[turn % servers.len()];
         let played = eventually("the move", async || match client.r#move(request.clone()).await {
-            Err(status) if [Code::Unavailable, Code::ResourceExhausted].contains(&status.code()) => {
+            Err(status)
+                if [Code::Unavailable, Code::ResourceExhausted].contains(&status.code()) =>
+            {
                 None
             }
             reply => Some(reply.unwrap().into_inner()),
