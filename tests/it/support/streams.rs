@@ -108,9 +108,13 @@ pub async fn next<T>(stream: &mut Streaming<T>) -> Result<Option<T>, Status> {
 
 /// `None` once the stream has ended well.
 pub async fn next_event(stream: &mut Streaming<WatchGameResponse>) -> Option<Event> {
-    match next(stream).await.unwrap()?.update.unwrap() {
-        Update::Event(event) => Some(event),
-        Update::Game(game) => panic!("a snapshot in place of an event: {game:?}"),
+    loop {
+        match next(stream).await.unwrap()?.update.unwrap() {
+            Update::Event(event) => return Some(event),
+            // A stall has moved its deadline.
+            Update::Game(Game { time_control: Some(_), .. }) => {}
+            Update::Game(game) => panic!("a snapshot in place of an event: {game:?}"),
+        }
     }
 }
 
