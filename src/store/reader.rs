@@ -32,7 +32,7 @@ impl Reader {
     pub async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)> {
         let columns = "position, alive_time, checksum,
             (SELECT max(position) FROM events), (SELECT max(last_position) FROM lost_positions)";
-        let from = "(SELECT 1) AS one LEFT JOIN head ON TRUE";
+        let from = "(SELECT 1) AS one LEFT JOIN head ON id = 1";
         let row: Option<[Option<i64>; 5]> = self.select(columns, from, &[]).await?.pop();
         let [position, alive_time, checksum, last_event, last_lost] = row.unwrap_or_default();
         let head = position.map(|position| HeadRow { position, alive_time, checksum });

@@ -64,7 +64,7 @@ pub(super) fn disguise(format: i64, schema: &str) -> String {
         "WITH events AS NOT MATERIALIZED (SELECT *, CAST(NULL AS TEXT) AS details FROM {schema}events),
         games AS NOT MATERIALIZED (SELECT *, {zero} AS version, {zero} AS eliminated,
             {null} AS winning_line, {zero} AS has_clock, {null} AS checksum FROM {schema}games),
-        head AS (SELECT position, {null} AS alive_time, {null} AS checksum FROM checkpoint),
+        head AS (SELECT 1 AS id, position, {null} AS alive_time, {null} AS checksum FROM checkpoint),
         outages AS (SELECT {zero} AS number, {zero} AS after_position, {zero} AS start_time,
             {zero} AS end_time WHERE FALSE) "
     )

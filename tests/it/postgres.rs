@@ -174,3 +174,23 @@ async fn a_write_takes_two_round_trips() {
     delete(&mut client, "g").await.unwrap();
     assert_eq!(proxy.writers_trips(), 2 * 7);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn head_is_read_by_its_key() {
+    let database = Database::postgres().await;
+    let server = replica(&database.url).await.unwrap();
+    let mut client = server.client().await;
+    for _ in 0..100 {
+        create(&mut client, classic("")).await;
+    }
+    // A backend reports its counts as it ends.
+    server.stop().await;
+    let count = async |column| {
+        let sql =
+            format!("SELECT {column} FROM pg_stat_user_tables WHERE relid = 'head'::regclass");
+        database.number(&sql).await
+    };
+    eventually("the counts", async || (count("n_tup_upd").await >= 100).then_some(())).await;
+    assert!(count("seq_scan").await < 10);
+}

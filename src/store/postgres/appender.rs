@@ -21,11 +21,12 @@ use crate::{
     },
 };
 
+/// `head` is read by its key, since an old snapshot elsewhere can keep many dead rows in it.
 const PREPARE: &str = "
-    PREPARE lock_head AS SELECT FROM head FOR UPDATE;
+    PREPARE lock_head AS SELECT FROM head WHERE id = 1 FOR UPDATE;
     PREPARE read_tip AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format,
         (SELECT coalesce(max(number), 0) FROM outages) AS outages,
-        (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head;";
+        (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head WHERE id = 1;";
 
 /// A replica that freezes or is cut off while it holds the lock loses it to these timeouts. Each
 /// trip is one simple query, so PostgreSQL counts a wait for any part of it as idle time.

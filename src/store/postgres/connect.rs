@@ -86,8 +86,7 @@ impl Connector {
         if self.access == Access::Read {
             return Ok(true);
         }
-        let sql =
-            "SELECT NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM head WHERE position < $1)";
+        let sql = "SELECT NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM head WHERE id = 1 AND position < $1)";
         sqlx::query_scalar(sql).bind(self.seen.load(SeqCst)).fetch_one(link).await
     }
 }
