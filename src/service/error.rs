@@ -99,6 +99,9 @@ impl From<Damage> for Error {
 /// The details go to the operator's log, not to the caller.
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
+        if matches!(error, StoreError::Busy) {
+            return Cause::Overloaded("too many reads wait for the database").into();
+        }
         tracing::warn!(%error, "a read from the database failed");
         Cause::StorageUnavailable.into()
     }

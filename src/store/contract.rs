@@ -1,6 +1,6 @@
 //! What a database must do. Everything else in this folder is built on these three traits.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -9,6 +9,10 @@ use super::{
     transaction::Transaction,
 };
 use crate::{engine::Time, log::Value};
+
+pub(super) const LANE_CONNECTIONS: usize = 3;
+/// A reader that has waited this long for a connection gives up.
+pub(super) const LONGEST_LINE: Duration = Duration::from_secs(10);
 
 #[async_trait]
 pub(crate) trait Store: Send + Sync {

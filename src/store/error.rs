@@ -9,6 +9,9 @@ pub(crate) enum StoreError {
     Sql(sqlx::Error),
     #[error("the database did not answer in time")]
     Timeout,
+    /// Nothing was sent to it.
+    #[error("every connection to the database is in use")]
+    Busy,
     #[error("{0}")]
     Unfit(String),
 }

@@ -194,3 +194,41 @@ async fn head_is_read_by_its_key() {
     eventually("the counts", async || (count("n_tup_upd").await >= 100).then_some(())).await;
     assert!(count("seq_scan").await < 10);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn new_connections_read_a_replaced_authority() {
+    let mut cluster = Cluster::new().await;
+    let server = replica(&cluster.url).await.unwrap();
+    let mut client = server.client().await;
+    create(&mut client, classic("g")).await;
+    cluster.crash();
+    cluster.renew_certificate();
+    cluster.start().await;
+    eventually("a write", async || client.create_game(classic("h")).await.ok()).await;
+    assert_eq!(listed(&mut client).await, ["h", "g"]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn slow_lists_wait_their_turn_or_are_told_of_overload() {
+    let database = Database::postgres().await;
+    let server = replica(&database.url).await.unwrap();
+    let client = server.client().await;
+    database
+        .execute(
+            "ALTER TABLE game_tags RENAME TO quick_tags;
+             CREATE FUNCTION dawdle() RETURNS bool STABLE LANGUAGE plpgsql AS 'BEGIN
+                 IF current_setting(''my.seen'', true) IS DISTINCT FROM now()::text THEN
+                     PERFORM set_config(''my.seen'', now()::text, true), pg_sleep(1);
+                 END IF; RETURN true; END';
+             CREATE VIEW game_tags AS SELECT * FROM quick_tags WHERE dawdle()",
+        )
+        .await;
+    let request = ListGamesRequest { user_id: Some("nobody".into()), ..Default::default() };
+    let list = async |mut client: Client| client.list_games(request.clone()).await;
+    let replies = futures_util::future::join_all(vec![client; 40].into_iter().map(list)).await;
+    let refusals = Vec::from_iter(replies.into_iter().filter(Result::is_err).map(reason));
+    assert!((1..30).contains(&refusals.len()), "{refusals:?}");
+    assert!(refusals.iter().all(|reason| reason == "OVERLOADED"), "{refusals:?}");
+}

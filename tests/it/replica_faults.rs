@@ -8,6 +8,7 @@ use tonic::Code;
 use crate::support::{
     cluster::Cluster,
     load::*,
+    proto::*,
     proxy::{Cut, Proxy},
     streams::*,
     *,
@@ -167,4 +168,72 @@ async fn watchers_are_served_while_the_notification_connection_is_silent_and_it_
     play(&mut player, "g", &WIN).await;
     assert_eq!(events_to_end(stream).await.len(), WIN.len());
     eventually("a new listener", async || (proxy.listeners() > 1).then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn reads_come_back_each_time_that_all_open_connections_fall_silent() {
+    let database = Database::postgres().await;
+    let proxy = Proxy::to(&database.url).await;
+    let server = replica(&proxy.url).await.unwrap();
+    let mut client = server.client().await;
+    create(&mut client, classic("g")).await;
+    let mut readers = tokio::task::JoinSet::new();
+    for mut client in vec![client.clone(); 6] {
+        readers.spawn(async move {
+            loop {
+                let _ = client.list_games(ListGamesRequest::default()).await;
+            }
+        });
+    }
+    for _ in 0..2 {
+        proxy.strand_all();
+        eventually("a history", async || history(&mut client, "g").await.ok()).await;
+        eventually("a write", async || client.create_game(classic("")).await.ok()).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_command_waits_for_a_lock_but_not_for_a_silent_connection() {
+    let database = Database::postgres().await;
+    replica(&database.url).await.unwrap().stop().await;
+    let (proxy, name) = (Proxy::to(&database.url).await, unique_name());
+    let lock = database.hold("BEGIN; LOCK TABLE events").await;
+    let verify = |url: String| {
+        let url = format!("{url}&application_name={name}");
+        tokio::task::spawn_blocking(move || run(&["verify", "--database", &url]))
+    };
+    let (patient, stranded) = (verify(database.url.clone()), verify(proxy.url.clone()));
+    let waiting = format!(
+        "SELECT count(*) FROM pg_stat_activity
+         WHERE application_name = '{name}' AND query_start < now() - interval '10 s'
+           AND wait_event_type = 'Lock'"
+    );
+    eventually("both to wait", async || (database.number(&waiting).await == 2).then_some(())).await;
+    proxy.strand_all();
+    drop(lock);
+    data::succeeds(patient.await.unwrap());
+    data::fails(stranded.await.unwrap(), "did not answer in time");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_replica_whose_notification_connection_was_reset_still_counts_as_serving() {
+    let database = Database::postgres().await;
+    let name = unique_name();
+    let first = replica(&format!("{}&application_name={name}", database.url)).await.unwrap();
+    create(&mut first.client().await, on_clock("g", 600)).await;
+    let holder = format!(
+        "SELECT coalesce(max(pid), 0)::int8 FROM pg_stat_activity JOIN pg_locks USING (pid)
+         WHERE application_name = '{name}' AND locktype = 'advisory'"
+    );
+    let other_than =
+        async |old| Some(database.number(&holder).await).filter(|&pid| pid != old && pid != 0);
+    let old = eventually("the lock", async || other_than(0).await).await;
+    database.execute(&format!("SELECT pg_terminate_backend({old})")).await;
+    eventually("the lock again", async || other_than(old).await).await;
+    let second = replica(&database.url).await.unwrap();
+    play(&mut second.client().await, "g", &WIN[..1]).await;
+    assert_eq!(database.long_outages().await, 0);
 }

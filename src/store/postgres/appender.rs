@@ -1,13 +1,13 @@
 //! Appends under the lock on the row of `head`: one round trip to claim, and one to commit.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use async_trait::async_trait;
-use sqlx::{AssertSqlSafe, PgConnection, Row, postgres::PgRow};
+use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connect::{BEHIND, Connector, PATIENCE, within},
+    connect::{BEHIND, Connector, Kept, PATIENCE},
     writes,
 };
 use crate::{
@@ -39,11 +39,14 @@ const CLAIM: &str = "
         WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
     EXECUTE lock_head; EXECUTE read_tip";
 
+/// A look comes often and waits for no commit, so it is the first to find a link that is silent.
+const LOOK_PATIENCE: Duration = Duration::from_secs(4);
+
 /// A connection that is kept from one call to the next. A call that fails or is dropped takes the
 /// connection with it, and so frees the lock.
 pub(super) struct HeadLink {
     connector: Connector,
-    link: Mutex<Option<PgConnection>>,
+    link: Mutex<Option<Kept>>,
 }
 
 impl HeadLink {
@@ -53,17 +56,17 @@ impl HeadLink {
 
     /// The tip without a claim.
     pub async fn look(&self) -> Result<Tip> {
-        self.read_tip("EXECUTE read_tip").await
+        self.read_tip("EXECUTE read_tip", LOOK_PATIENCE).await
     }
 
-    async fn read_tip(&self, sql: &str) -> Result<Tip> {
+    async fn read_tip(&self, sql: &str, limit: Duration) -> Result<Tip> {
         let mut slot = self.link.lock().await;
-        let mut link = match slot.take() {
+        let mut link = match slot.take().filter(|kept| self.connector.trusts(kept)) {
             Some(link) => link,
-            None => self.connector.single([PREPARE, &writes::PREPARE].concat()).await?,
+            None => self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?,
         };
         let seen = self.connector.seen.load(SeqCst);
-        let tip = tip_in(run(&mut link, sql.into()).await?.pop())?;
+        let tip = tip_in(self.run(&mut link, sql.into(), limit).await?.pop())?;
         if tip.head.position < seen {
             return Err(StoreError::Unfit(BEHIND.into()));
         }
@@ -71,27 +74,29 @@ impl HeadLink {
         *slot = Some(link);
         Ok(tip)
     }
+
+    async fn run(&self, kept: &mut Kept, sql: String, limit: Duration) -> Result<Vec<PgRow>> {
+        let call = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut kept.link);
+        self.connector.hear(limit, call).await
+    }
 }
 
 #[async_trait]
 impl Appender for HeadLink {
     async fn claim(&self) -> Result<Option<Tip>> {
-        self.read_tip(CLAIM).await.map(Some)
+        self.read_tip(CLAIM, PATIENCE).await.map(Some)
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
         let mut slot = self.link.lock().await;
         let mut link = slot.take().ok_or_else(|| StoreError::Unfit("the claim was lost".into()))?;
         let notify = if changes.is_empty() { "" } else { "NOTIFY tictactoe;" };
-        run(&mut link, format!("{}{notify} COMMIT", writes::script(changes))).await?;
+        let sql = format!("{}{notify} COMMIT", writes::script(changes));
+        self.run(&mut link, sql, PATIENCE).await?;
         self.connector.seen.fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
         *slot = Some(link);
         Ok(())
     }
-}
-
-async fn run(link: &mut PgConnection, sql: String) -> Result<Vec<PgRow>> {
-    within(PATIENCE, sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(link)).await
 }
 
 /// Reads the last row that a trip gave, which is `read_tip`'s if `head` has a row.

@@ -3,15 +3,13 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicI64, Ordering::SeqCst},
+        atomic::{AtomicI64, AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
 
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, PgConnection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use tokio::time::timeout;
 
 use crate::store::{
     error::{Result, StoreError},
@@ -25,10 +23,12 @@ pub(super) const BEHIND: &str =
     "the address led to a standby, or to a server that is behind the log";
 
 /// Every statement here is meant to use an index. A plan cached while the tables were empty would
-/// scan them instead. And a connection that is kept for the next move must not be closed as idle.
-const SETTINGS: &str = "
+/// scan them instead. A statement that nobody waits for any more must end. And a connection that is
+/// kept for the next move must not be closed as idle.
+pub(super) const SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
-    SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
+    SET statement_timeout = '7s';
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout';";
 
 /// Lifts, for this transaction, the limits that a role may have for ordinary queries.
 pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN
@@ -36,58 +36,71 @@ pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_s
 
 #[derive(Clone)]
 pub(super) struct Connector {
-    pub options: PgConnectOptions,
+    options: PgConnectOptions,
     access: Access,
     /// The last position that this process has seen committed.
     pub seen: Arc<AtomicI64>,
+    /// How often a connection has fallen silent.
+    silences: Arc<AtomicU64>,
+}
+
+/// A connection that is kept from one use to the next. It closes at once when it is dropped.
+pub(super) struct Kept {
+    pub link: PgConnection,
+    silences_before: u64,
 }
 
 impl Connector {
     pub fn new(options: PgConnectOptions, access: Access) -> Self {
-        Self { options, access, seen: Arc::default() }
+        Self { options, access, seen: Arc::default(), silences: Arc::default() }
     }
 
-    /// It checks each connection as it hands it out, in the round trip that a ping would take.
-    pub fn pool(&self, size: u32) -> PgPool {
-        let for_new = self.clone();
-        let for_idle = self.clone();
-        PgPoolOptions::new()
-            .max_connections(size)
-            .acquire_timeout(CONNECT_TIMEOUT)
-            .test_before_acquire(false)
-            .after_connect(move |link, _| Box::pin(for_new.clone().set_up(link)))
-            .before_acquire(move |link, _| Box::pin(for_idle.clone().check(link)))
-            .connect_lazy_with(self.options.clone())
+    /// sqlx keeps the TLS files that it has read, until a TLS option is set.
+    pub fn options(&self) -> PgConnectOptions {
+        self.options.clone().ssl_mode(self.options.get_ssl_mode())
     }
 
-    /// A connection outside any pool, which closes at once when it is dropped.
-    pub async fn single(&self, script: String) -> Result<PgConnection> {
-        within(CONNECT_TIMEOUT, async {
-            let mut link = self.options.connect().await?;
-            self.clone().set_up(&mut link).await?;
-            sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut link).await?;
+    pub async fn connect(&self, script: &str) -> Result<Kept> {
+        let silences_before = self.silences.load(SeqCst);
+        let set_up = async {
+            let mut link = self.options().connect().await?;
+            sqlx::raw_sql(AssertSqlSafe([SETTINGS, script].concat())).execute(&mut link).await?;
             Ok(link)
-        })
-        .await
+        };
+        let mut link = within(CONNECT_TIMEOUT, set_up).await?;
+        self.check(&mut link).await?;
+        Ok(Kept { link, silences_before })
     }
 
-    async fn set_up(self, link: &mut PgConnection) -> sqlx::Result<()> {
-        sqlx::raw_sql(SETTINGS).execute(&mut *link).await?;
-        if self.check(link).await? {
-            Ok(())
-        } else {
-            Err(sqlx::Error::Configuration(BEHIND.into()))
+    /// What silenced one connection has mostly silenced all that were open with it.
+    pub fn trusts(&self, kept: &Kept) -> bool {
+        kept.silences_before == self.silences.load(SeqCst)
+    }
+
+    /// Waits for an answer on an open connection.
+    pub async fn hear<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T> {
+        let answer = within(limit, call).await;
+        if matches!(answer, Err(StoreError::Timeout)) {
+            self.silences.fetch_add(1, SeqCst);
         }
+        answer
     }
 
     /// An address may point at a standby for a moment, and a connection outlives that moment.
-    async fn check(self, link: &mut PgConnection) -> sqlx::Result<bool> {
+    pub async fn check(&self, link: &mut PgConnection) -> Result<()> {
         // `verify` and `export` see one moment of whichever server they are given.
         if self.access == Access::Read {
-            return Ok(true);
+            return Ok(());
         }
-        let sql = "SELECT NOT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM head WHERE id = 1 AND position < $1)";
-        sqlx::query_scalar(sql).bind(self.seen.load(SeqCst)).fetch_one(link).await
+        let sql = "SELECT pg_is_in_recovery()
+            OR EXISTS (SELECT FROM head WHERE id = 1 AND position < $1)";
+        let asked = sqlx::query_scalar(sql).bind(self.seen.load(SeqCst)).fetch_one(link);
+        let is_behind: bool = self.hear(CONNECT_TIMEOUT, asked).await?;
+        if is_behind { Err(StoreError::Unfit(BEHIND.into())) } else { Ok(()) }
     }
 }
 
@@ -95,5 +108,5 @@ pub(super) async fn within<T>(
     limit: Duration,
     call: impl Future<Output = sqlx::Result<T>>,
 ) -> Result<T> {
-    Ok(tokio::time::timeout(limit, call).await.map_err(|_| StoreError::Timeout)??)
+    Ok(timeout(limit, call).await.map_err(|_| StoreError::Timeout)??)
 }

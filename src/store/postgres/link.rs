@@ -1,17 +1,16 @@
 //! A connection to PostgreSQL, and its dialect.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
-use sqlx::{AssertSqlSafe, Postgres, pool::PoolConnection};
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
+use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::{connect::within, writes};
+use super::{connect::PATIENCE, pool::Lease, watchdog::Watchdog, writes};
 use crate::{
     log::Value,
     store::{
         changes::Changes,
         contract::{Dialect, Link},
-        error::Result,
+        error::{Result, StoreError},
     },
 };
 
@@ -26,8 +25,43 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 pub(super) struct Session {
-    pub link: PoolConnection<Postgres>,
-    pub patience: Duration,
+    lease: Lease,
+    /// Takes the place of a timeout.
+    watchdog: Option<Watchdog>,
+}
+
+impl Session {
+    pub fn new(lease: Lease) -> Self {
+        Self { lease, watchdog: None }
+    }
+
+    /// For statements that may take as long as the database is large.
+    pub async fn for_transaction(mut lease: Lease) -> Result<Self> {
+        // It may be dropped in the middle of its transaction.
+        lease.goes_back = false;
+        let pool = lease.pool.clone();
+        let watchdog = Watchdog::of(lease.link()?, &pool.connector).await?;
+        Ok(Self { lease, watchdog: Some(watchdog) })
+    }
+
+    pub async fn run(&mut self, sql: String) -> Result<()> {
+        self.call(|link| sqlx::raw_sql(AssertSqlSafe(sql)).execute(link).map_ok(drop).boxed()).await
+    }
+
+    async fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, sqlx::Result<T>>,
+    ) -> Result<T> {
+        let pool = self.lease.pool.clone();
+        let call = call(self.lease.link()?);
+        let answer = match &self.watchdog {
+            Some(watchdog) => watchdog.guard(call.map_err(StoreError::from)).await,
+            None => pool.connector.hear(PATIENCE, call).await,
+        };
+        // A link that failed or timed out is in an unknown state.
+        self.lease.goes_back &= answer.is_ok();
+        answer
+    }
 }
 
 #[async_trait]
@@ -41,22 +75,18 @@ impl Link for Session {
         for &argument in arguments {
             query = match argument {
                 Value::Number(number) => query.bind(number),
-                Value::Text(text) => query.bind(text),
+                Value::Text(text) => query.bind(text.map(str::to_owned)),
             };
         }
-        let found = within(self.patience, query.fetch_one(&mut *self.link)).await;
-        // A link that failed or timed out is in an unknown state, and must not go back to the pool.
-        found.inspect_err(|_| self.link.close_on_drop())
+        self.call(|link| query.fetch_one(link).boxed()).await
     }
 
     async fn execute(&mut self, sql: &'static str) -> Result<()> {
-        sqlx::raw_sql(sql).execute(&mut *self.link).await?;
-        Ok(())
+        self.run(sql.into()).await
     }
 
     async fn write(&mut self, changes: &Changes) -> Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(writes::script(changes))).execute(&mut *self.link).await?;
-        Ok(())
+        self.run(writes::script(changes)).await
     }
 
     async fn file_problems(&mut self) -> Result<Vec<String>> {

@@ -1,20 +1,28 @@
 //! Checks that a database can hold the log, and brings it to this release's format.
 
-use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
+use sqlx::{ConnectOptions, Connection, PgConnection};
 
-use super::connect::{CONNECT_TIMEOUT, NO_LIMITS, within};
+use super::{
+    connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, within},
+    watchdog::Watchdog,
+};
 use crate::store::{
     error::{OpenError, StoreError},
     schema::{self, Access, FORMAT},
 };
 
-/// One transaction under one lock, so that replicas can start together. Returns the format, and
-/// whether no replica is serving.
+/// Returns the format, and whether no replica is serving.
 pub(super) async fn migrate(
-    options: &PgConnectOptions,
+    connector: &Connector,
     access: Access,
 ) -> Result<(i64, bool), OpenError> {
-    let mut link = within(3 * CONNECT_TIMEOUT, options.connect()).await?;
+    let mut link = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
+    let watchdog = Watchdog::of(&mut link, connector).await?;
+    watchdog.guard(migrate_on(link, access)).await
+}
+
+/// One transaction under one lock, so that replicas can start together.
+async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool), OpenError> {
     let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';

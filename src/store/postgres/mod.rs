@@ -3,28 +3,28 @@
 mod appender;
 mod connect;
 mod link;
+mod listener;
 mod migrate;
+mod pool;
 pub(super) mod url;
+mod watchdog;
 mod writes;
 
 use std::{
-    convert::Infallible,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
 use async_trait::async_trait;
-use sqlx::{
-    ConnectOptions, PgPool,
-    postgres::{PgConnectOptions, PgListener},
-};
+use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use tokio::time::timeout;
 
 use self::{
     appender::HeadLink,
-    connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, PATIENCE, within},
+    connect::{Connector, NO_LIMITS},
     link::Session,
     migrate::migrate,
+    pool::Pool,
 };
 use super::{
     contract::{Appender, Lane, Store, Tip},
@@ -34,12 +34,10 @@ use super::{
     transaction::Transaction,
 };
 
-const LISTENER_CHECK_INTERVAL: Duration = Duration::from_secs(1);
-
 pub(crate) struct Database {
     connector: Connector,
-    callers: PgPool,
-    service: PgPool,
+    callers: Arc<Pool>,
+    service: Arc<Pool>,
     /// Apart from the writer's, so that a read waits for no commit.
     lookout: HeadLink,
     format: i64,
@@ -56,11 +54,11 @@ impl Database {
         if options.get_application_name().is_none() {
             options = options.application_name("tictactoe");
         }
-        let (format, was_alone) = migrate(&options, access).await?;
         let connector = Connector::new(options, access);
+        let (format, was_alone) = migrate(&connector, access).await?;
         Ok(Self {
-            callers: connector.pool(3),
-            service: connector.pool(3),
+            callers: Pool::new(connector.clone()),
+            service: Pool::new(connector.clone()),
             lookout: HeadLink::new(connector.clone()),
             connector,
             format,
@@ -70,24 +68,6 @@ impl Database {
 
     fn reader_on(&self, session: Session) -> Reader {
         Reader { link: Box::new(session), format: self.format }
-    }
-
-    async fn relay_notifications(&self, wake: &(dyn Fn() + Sync)) -> Result<Infallible> {
-        // A pool for each attempt, because a listener on a dead link keeps its place in one.
-        let mut listener = PgListener::connect_with(&self.connector.pool(1)).await?;
-        // A replica that starts learns from this that another is serving.
-        let serving =
-            "SELECT pg_advisory_lock_shared(hashtext('tictactoe serving.' || current_schema()))";
-        within(CONNECT_TIMEOUT, sqlx::raw_sql(serving).execute(&mut listener)).await?;
-        loop {
-            // Asking again does no harm, and the answer shows that the link is alive.
-            within(CONNECT_TIMEOUT, sqlx::raw_sql("LISTEN tictactoe").execute(&mut listener))
-                .await?;
-            while let Ok(notification) = timeout(LISTENER_CHECK_INTERVAL, listener.recv()).await {
-                notification?;
-                wake();
-            }
-        }
     }
 }
 
@@ -101,7 +81,7 @@ impl Store for Database {
 
     async fn reader(&self, lane: Lane) -> Result<Reader> {
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
-        Ok(self.reader_on(Session { link: pool.acquire().await?, patience: PATIENCE }))
+        Ok(self.reader_on(Session::new(pool.lease().await?)))
     }
 
     async fn begin(&self, access: Access) -> Result<Transaction> {
@@ -114,13 +94,11 @@ impl Store for Database {
                 "LOCK TABLE head IN EXCLUSIVE MODE",
             ],
         };
-        let mut link = self.callers.acquire().await?;
-        // It may be dropped in the middle of its transaction.
-        link.close_on_drop();
+        let mut session = Session::for_transaction(self.callers.lease().await?).await?;
         for &sql in statements {
-            sqlx::raw_sql(sql).execute(&mut *link).await?;
+            session.run(sql.into()).await?;
         }
-        Ok(Transaction(self.reader_on(Session { link, patience: Duration::MAX })))
+        Ok(Transaction(self.reader_on(session)))
     }
 
     async fn tip(&self) -> Result<Option<Tip>> {
@@ -140,11 +118,7 @@ impl Store for Database {
     }
 
     async fn listen(&self, wake: &(dyn Fn() + Sync)) {
-        loop {
-            let Err(error) = self.relay_notifications(wake).await;
-            tracing::debug!(%error, "lost the notification connection; polling until it is back");
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+        listener::listen(&self.connector, wake).await;
     }
 
     async fn close(&self) {

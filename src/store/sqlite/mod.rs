@@ -10,7 +10,6 @@ use std::{
     fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -26,7 +25,7 @@ use self::{
     files::{beside, check_wal_has_database, check_writable, lock, prepare},
 };
 use super::{
-    contract::{Appender, Lane, Store, Tip},
+    contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, Lane, Store, Tip},
     error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, Access, FORMAT},
@@ -88,8 +87,8 @@ impl Database {
         let loading = reading.clone().pragma("cache_size", "48");
         let writing = options(&path).statement_cache_capacity(256);
         Self {
-            callers: pool(3, OPEN_WAL, anchor.clone()).connect_lazy_with(reading),
-            service: pool(3, OPEN_WAL, anchor.clone()).connect_lazy_with(loading),
+            callers: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(reading),
+            service: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(loading),
             writer: pool(1, WRITER_SETTINGS, anchor.clone()).connect_lazy_with(writing),
             path,
             format,
@@ -119,7 +118,11 @@ impl Store for Database {
     async fn reader(&self, lane: Lane) -> Result<Reader> {
         self.check_files().await?;
         let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
-        Ok(self.reader_on(pool.acquire().await?))
+        match pool.acquire().await {
+            // With no connection at all, it was not for a turn that it waited.
+            Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::Busy),
+            link => Ok(self.reader_on(link?)),
+        }
     }
 
     async fn begin(&self, access: Access) -> Result<Transaction> {
@@ -178,7 +181,7 @@ fn migrator() -> Migrator {
 }
 
 /// A connection is kept only if the files that it opened are the anchor's.
-fn pool(size: u32, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqlitePoolOptions {
+fn pool(size: usize, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqlitePoolOptions {
     SqlitePoolOptions::new()
         .after_connect(move |link, _| {
             let anchor = anchor.clone();
@@ -188,11 +191,11 @@ fn pool(size: u32, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqliteP
                 anchor.check().await.map_err(|loss| sqlx::Error::Configuration(loss.into()))
             })
         })
-        .max_connections(size)
+        .max_connections(size as u32)
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
-        .acquire_timeout(Duration::from_secs(10))
+        .acquire_timeout(LONGEST_LINE)
 }
 
 /// The mode stays with the file. Where it cannot be had, SQLite says so only in its answer.

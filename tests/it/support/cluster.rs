@@ -53,15 +53,20 @@ impl Cluster {
                      --encoding=UTF8 --locale=C";
         let made = cluster.command("initdb").args(flags.split(' ')).output().unwrap();
         assert!(made.status.success(), "{made:?}");
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        cluster.write("data/server.crt", &identity.cert.pem());
-        cluster.write("data/server.key", &identity.signing_key.serialize_pem());
+        cluster.renew_certificate();
         cluster.write(
             "data/pg_hba.conf",
             "hostssl all all 127.0.0.1/32 scram-sha-256\nlocal all all trust\n",
         );
         cluster.start().await;
         cluster
+    }
+
+    /// It is its own authority, so the file in the URL changes too. It counts from the next start.
+    pub fn renew_certificate(&self) {
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        self.write("data/server.crt", &identity.cert.pem());
+        self.write("data/server.key", &identity.signing_key.serialize_pem());
     }
 
     pub async fn start(&mut self) {

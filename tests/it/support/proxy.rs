@@ -26,6 +26,8 @@ struct State {
     /// How many connections have sent `LISTEN`, and how many of the first are lost for good.
     listeners: usize,
     stranded: usize,
+    /// How often all open connections were lost for good.
+    losses: usize,
     /// Where new connections go.
     port: u16,
     /// The round trips of connections that have taken the lock.
@@ -86,6 +88,11 @@ impl Proxy {
     pub fn strand_listeners(&self) {
         self.state.send_modify(|state| state.stranded = state.listeners);
     }
+
+    /// As a firewall that forgets them all. New ones work.
+    pub fn strand_all(&self) {
+        self.state.send_modify(|state| state.losses += 1);
+    }
 }
 
 async fn relay(
@@ -98,6 +105,7 @@ async fn relay(
     let (mut up, mut down) = (vec![0; 1 << 16], vec![0; 1 << 16]);
     let (mut changes, mut listener) = (state.subscribe(), None);
     let mut is_writer = false;
+    let losses = state.borrow().losses;
     loop {
         let (is_up, length) = tokio::select! {
             length = replica.read(&mut up) => (true, length.unwrap_or(0)),
@@ -126,8 +134,9 @@ async fn relay(
             database.write_all(&bytes[..passed]).await?;
             bytes = &bytes[passed..];
         }
-        let is_open =
-            |state: &State| !state.is_cut && listener.is_none_or(|it| it >= state.stranded);
+        let is_lost =
+            |state: &State| state.losses > losses || listener.is_some_and(|it| it < state.stranded);
+        let is_open = |state: &State| !state.is_cut && !is_lost(state);
         drop(changes.wait_for(is_open).await);
         if length == 0 {
             return Ok(());
