@@ -101,6 +101,8 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             export(named(file), &database, skip_damaged).await?
         }
         Command::Import { file, database, restore } => {
+            // Before the input is opened, which may be a pipe.
+            database.location()?;
             let input: Box<dyn BufRead> = match named(file) {
                 Some(file) => Box::new(BufReader::new(
                     File::open(&file).with_context(|| format!("cannot read {}", file.display()))?,

@@ -1,5 +1,7 @@
 //! The `--database` flag.
 
+use anyhow::anyhow;
+
 use crate::store::Location;
 
 #[derive(clap::Args)]
@@ -16,9 +18,41 @@ pub(super) struct Database {
 }
 
 impl Database {
+    /// It may start the program again, so call it before any input is opened.
     pub fn location(&self) -> anyhow::Result<Location> {
-        self.database
-            .parse()
-            .map_err(|problem| anyhow::anyhow!("--database (TICTACTOE_DATABASE) {problem}"))
+        let named = |problem| anyhow!("--database (TICTACTOE_DATABASE) {problem}");
+        let location = self.database.parse().map_err(named)?;
+        if matches!(&location, Location::Postgres(address) if address.names_authority) {
+            drop_system_authorities()?;
+        }
+        Ok(location)
     }
+}
+
+/// Only the environment can keep sqlx from trusting them, and a running process cannot safely
+/// change its own. So this one replaces itself.
+#[cfg(unix)]
+fn drop_system_authorities() -> anyhow::Result<()> {
+    use std::{env, os::unix::process::CommandExt, process::Command};
+
+    const NO_FILE: &str = "/dev/null";
+    let has_no_file = env::var_os("SSL_CERT_FILE").is_some_and(|file| file == NO_FILE);
+    if has_no_file && env::var_os("SSL_CERT_DIR").is_none() {
+        return Ok(());
+    }
+    let mut again = Command::new(env::current_exe()?);
+    again.args(env::args_os().skip(1));
+    again.env("SSL_CERT_FILE", NO_FILE);
+    again.env_remove("SSL_CERT_DIR");
+    Err(anyhow!("cannot start again without the system's authorities: {}", again.exec()))
+}
+
+#[cfg(not(unix))]
+fn drop_system_authorities() -> anyhow::Result<()> {
+    anyhow::ensure!(
+        std::env::var_os("SSL_CERT_FILE").is_some(),
+        "the system's authorities would be trusted beside sslrootcert; \
+         name the same file in SSL_CERT_FILE"
+    );
+    Ok(())
 }

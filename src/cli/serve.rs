@@ -125,11 +125,12 @@ struct LimitArgs {
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let Args { access, limits, .. } = &args;
     telemetry::start_logs(args.log_format, args.log_level);
+    let database = args.database.location()?;
     let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
     let (keys, acceptor) =
         (Arc::new(Access::new(access.keys()?)), access.tls()?.map(watch::Sender::new));
     let mut config = Config {
-        database: args.database.location()?,
+        database,
         access: keys.clone(),
         guard: Guard {
             cors_origins: access.cors_origin.clone(),

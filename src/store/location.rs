@@ -6,7 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use sqlx::{postgres::PgConnectOptions, sqlite::SqliteConnectOptions};
+use sqlx::sqlite::SqliteConnectOptions;
 
 use super::postgres::url;
 
@@ -14,7 +14,7 @@ use super::postgres::url;
 #[derive(Clone)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Box<url::Address>),
 }
 
 impl FromStr for Location {
@@ -48,7 +48,8 @@ impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(formatter),
-            Self::Postgres(options) => {
+            Self::Postgres(address) => {
+                let options = &address.options;
                 let user = options.get_username();
                 let socket = options.get_socket().map(|socket| socket.to_string_lossy());
                 let host = socket.unwrap_or(options.get_host().into());

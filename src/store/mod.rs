@@ -42,7 +42,9 @@ pub(crate) async fn open(
 ) -> Result<Arc<dyn Store>, OpenError> {
     let store: Arc<dyn Store> = match location {
         Location::Sqlite(path) => Arc::new(sqlite::Database::open(path, access).await?),
-        Location::Postgres(options) => Arc::new(postgres::Database::open(options, access).await?),
+        Location::Postgres(address) => {
+            Arc::new(postgres::Database::open(&address.options, access).await?)
+        }
     };
     if access == Access::Write {
         derive::if_unfit(&*store, progress).await?;

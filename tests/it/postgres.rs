@@ -15,6 +15,7 @@ fn a_url_that_cannot_be_honoured_is_refused_by_name_before_any_connection() {
         (url("sslmode=required"), "sslmode that is not"),
         (url("sslrootcert=missing.pem"), "sslrootcert file that is missing"),
         (url("sslmode=require&sslrootcert=system"), "needs sslmode=verify-full"),
+        (url("sslmode=verify-ca"), "no sslrootcert"),
         (url("host=127.0.0.1,127.0.0.2"), "several hosts"),
         ("postgres://u@127.0.0.1:1,127.0.0.2:1/games".into(), "several hosts"),
         ("postgres://127.0.0.1:1?hunter2=x@127.0.0.1/games".into(), "percent-encode"),
@@ -60,6 +61,13 @@ async fn options_for_tls_are_honoured_and_a_socket_needs_no_host() {
     command.args(["--database", &format!("{base}?sslrootcert=system")]);
     command.env("SSL_CERT_FILE", cluster.folder.path().join("data/server.crt"));
     Server::spawn(command).await.unwrap();
+    // The system trusts the server's authority, and the URL names another.
+    for mode in ["require", "verify-ca", "verify-full"] {
+        let url = format!("{base}?sslmode={mode}&sslrootcert={}", stranger.display());
+        let mut command = tictactoe();
+        command.env("SSL_CERT_FILE", cluster.folder.path().join("data/server.crt"));
+        fails(command.args(["verify", "--database", &url]).output().unwrap(), "certificate");
+    }
 
     let standby = cluster.copy(true).await;
     assert!(replica(&standby.url).await.err().unwrap().contains("name the primary"));

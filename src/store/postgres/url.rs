@@ -3,7 +3,10 @@
 
 use std::{env, path::Path};
 
-use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use sqlx::{
+    ConnectOptions,
+    postgres::{PgConnectOptions, PgSslMode},
+};
 use url::Url;
 
 const MALFORMED: &str = "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
@@ -18,18 +21,34 @@ const HONOURED: &str =
 const IDLE: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count \
     tcp_user_timeout client_encoding fallback_application_name sslcompression sslsni load_balance_hosts";
 /// What libpq takes from the environment. The URL's own options come later, and so win.
-const VARIABLES: [(&str, &str); 8] = [
+const VARIABLES: [(&str, &str); 13] = [
     ("PGREQUIRESSL", "requiressl"),
     ("PGSSLMODE", "sslmode"),
     ("PGSSLROOTCERT", "sslrootcert"),
     ("PGSSLCRL", "sslcrl"),
+    ("PGSSLCRLDIR", "sslcrldir"),
+    ("PGSSLCERTMODE", "sslcertmode"),
+    ("PGSSLMINPROTOCOLVERSION", "ssl_min_protocol_version"),
+    ("PGREQUIREPEER", "requirepeer"),
+    ("PGTARGETSESSIONATTRS", "target_session_attrs"),
     ("PGCHANNELBINDING", "channel_binding"),
     ("PGGSSENCMODE", "gssencmode"),
     ("PGREQUIREAUTH", "require_auth"),
     ("PGSERVICE", "service"),
 ];
 
-pub(crate) fn parse(text: &str) -> Result<PgConnectOptions, String> {
+/// Stands for the file of authorities under `sslrootcert=system`.
+const NO_FILE: &str = "/dev/null";
+
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub options: PgConnectOptions,
+    /// The certificate is to be checked against `sslrootcert` alone. sqlx adds the system's
+    /// authorities to it, so the process must have none.
+    pub names_authority: bool,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Address, String> {
     let (scheme, rest) = text.split_once("://").ok_or(MALFORMED)?;
     let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let host = authority.rsplit('@').next().unwrap_or_default();
@@ -57,9 +76,12 @@ pub(crate) fn parse(text: &str) -> Result<PgConnectOptions, String> {
         url.query().is_some_and(|query| query.contains('@')) && !authority.contains('@');
     let options = sift(given)
         .map_err(|problem| if may_hold_password { MALFORMED.into() } else { problem })?;
+    let names_file = options.iter().any(|(name, value)| name == "sslrootcert" && value != NO_FILE);
     url.query_pairs_mut().clear().extend_pairs(options);
-    PgConnectOptions::from_url(&url)
-        .map_err(|_| "has a port, hostaddr or statement-cache-capacity that is not valid".into())
+    let options = PgConnectOptions::from_url(&url)
+        .map_err(|_| "has a port, hostaddr or statement-cache-capacity that is not valid")?;
+    let checks = matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull);
+    Ok(Address { options, names_authority: names_file && checks })
 }
 
 /// The options as sqlx spells them.
@@ -82,6 +104,8 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             // These ask for no more than is done anyway.
             ("ssl" | "requiressl", "false" | "0")
             | ("channel_binding" | "gssencmode", "prefer" | "disable")
+            | ("sslcertmode", "allow")
+            | ("ssl_min_protocol_version", "tlsv1" | "tlsv1.1" | "tlsv1.2")
             | ("target_session_attrs", "any" | "read-write" | "primary") => {}
             _ if is_in(HONOURED, &name) || name.starts_with("options[") => kept.push((name, value)),
             _ if is_in(IDLE, &name) => tracing::warn!("the database option {name} has no effect"),
@@ -95,9 +119,9 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
     }
     kept.push(("sslmode".into(), ssl_mode(mode.as_deref(), root.as_deref())?.into()));
     match root {
-        // The system's authorities are always trusted, and an empty file adds none.
+        // sqlx trusts the system's authorities anyway, and an empty file adds none.
         Some(root) if root == "system" => {
-            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), "/dev/null".into())))
+            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), NO_FILE.into())))
         }
         Some(root) => kept.push(existing("sslrootcert", root)?),
         None => {}
@@ -115,6 +139,13 @@ fn ssl_mode<'a>(mode: Option<&'a str>, root: Option<&str>) -> Result<&'a str, St
         (None | Some("verify-full"), Some("system")) => "verify-full",
         (_, Some("system")) => {
             return Err("has sslrootcert=system, which needs sslmode=verify-full".into());
+        }
+        (Some("verify-ca"), None) => {
+            return Err(
+                "has sslmode=verify-ca and no sslrootcert, so any public certificate would \
+                pass; name the authority, or use sslmode=verify-full"
+                    .into(),
+            );
         }
         (Some("require"), Some(_)) => "verify-ca",
         (None | Some("allow" | "prefer"), Some(_)) => {
