@@ -240,3 +240,20 @@ async fn slow_lists_wait_their_turn_or_are_told_of_overload() {
     assert!((1..30).contains(&refusals.len()), "{refusals:?}");
     assert!(refusals.iter().all(|reason| reason == "OVERLOADED"), "{refusals:?}");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_role_that_may_make_no_temporary_table_is_told_the_grant() {
+    const GRANT: &str = "GRANT TEMPORARY ON DATABASE postgres TO referee";
+    let cluster = Cluster::new().await;
+    cluster
+        .execute(
+            "CREATE ROLE referee LOGIN PASSWORD 'correct-horse-battery';
+             GRANT ALL ON SCHEMA public TO referee; REVOKE TEMPORARY ON DATABASE postgres FROM PUBLIC",
+        )
+        .await;
+    let url = cluster.url.replace("//postgres:", "//referee:");
+    assert!(replica(&url).await.err().unwrap().contains(GRANT));
+    cluster.execute(GRANT).await;
+    create(&mut replica(&url).await.unwrap().client().await, classic("g")).await;
+}

@@ -42,6 +42,9 @@ async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool
     let mut format = schema::check(&migrator, &tables, &applied, access)?;
     if access == Access::Write {
         check_server(&mut transaction, format).await?;
+        if format < 2 {
+            check_may_make_temporary_tables(&mut transaction).await?;
+        }
         if format < FORMAT {
             migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
             format = FORMAT;
@@ -84,4 +87,16 @@ async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreE
         );
     }
     Ok(())
+}
+
+/// Migration 2 makes one.
+async fn check_may_make_temporary_tables(link: &mut PgConnection) -> Result<(), StoreError> {
+    let sql =
+        "SELECT format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user)
+        WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')";
+    let grant: Option<String> = sqlx::query_scalar(sql).fetch_optional(link).await?;
+    match grant {
+        Some(grant) => Err(StoreError::Unfit(format!("to set up its tables, first run: {grant}"))),
+        None => Ok(()),
+    }
 }
