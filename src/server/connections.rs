@@ -19,6 +19,7 @@ use hyper_util::{
     server::conn::auto,
 };
 use prometheus_client::metrics::gauge::Gauge;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
@@ -31,8 +32,10 @@ use tower::ServiceExt;
 use super::tls::Tls;
 use crate::grpc::{Reply, Router};
 
-/// For a TLS handshake, a first request, and the headers of an HTTP/1 request.
+/// For a TLS handshake, and for a first request.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// Common balancers keep an idle connection for 60 s, and must be the ones to close it.
+const HTTP1_IDLE: Duration = Duration::from_secs(75);
 /// An accept that failed for want of descriptors fails again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -52,7 +55,7 @@ pub(super) struct Connections {
     web: axum::Router,
     tls: Option<Tls>,
     http: auto::Builder<TokioExecutor>,
-    max_connections: usize,
+    limits: Limits,
     count: Gauge,
     tasks: TaskTracker,
     closing: CancellationToken,
@@ -73,7 +76,10 @@ impl Connections {
         limits: Limits,
     ) -> Arc<Self> {
         let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
+        http.http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HTTP1_IDLE)
+            .max_buf_size(64 << 10);
         http.http2()
             .timer(TokioTimer::new())
             .auto_date_header(false)
@@ -89,7 +95,7 @@ impl Connections {
             web,
             tls,
             http,
-            max_connections: limits.max_connections,
+            limits,
             count,
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -99,7 +105,7 @@ impl Connections {
     pub async fn accept_from(self: &Arc<Self>, listener: TcpListener) -> Infallible {
         loop {
             match listener.accept().await {
-                Ok((_, peer)) if self.tasks.len() >= self.max_connections => {
+                Ok((_, peer)) if self.tasks.len() >= self.limits.max_connections => {
                     tracing::debug!(%peer, "closed a connection beyond --max-connections");
                 }
                 Ok((stream, _)) => drop(self.tasks.spawn(self.clone().greet(stream))),
@@ -123,6 +129,9 @@ impl Connections {
         self.count.inc();
         // Without it the connection is only slower.
         let _ = stream.set_nodelay(true);
+        if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
+            tracing::debug!(%error, "cannot set a connection's TCP keepalive");
+        }
         if let Some(stream) = self.secure(stream).await {
             self.serve(stream).await;
         }
@@ -182,6 +191,17 @@ impl Service<Request<Incoming>> for Requests<'_> {
         }
         web.clone().oneshot(request).map_ok(|response| response.map(Body::new)).boxed()
     }
+}
+
+/// HTTP/1 has no ping, so only TCP can find out that the reader of a quiet stream has vanished.
+fn keep_alive(stream: &TcpStream, silence: Duration) -> std::io::Result<()> {
+    // The system counts whole seconds, up to about nine hours.
+    let silence = silence.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
+    let socket = SockRef::from(stream);
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(silence).with_interval(silence))?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(2 * silence))?;
+    Ok(())
 }
 
 /// tokio runs a woken task next, so a connection would make a system call for every reply. One that

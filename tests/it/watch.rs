@@ -173,6 +173,32 @@ async fn keepalive_drops_a_dead_peer_and_keeps_a_quiet_one() {
 }
 
 #[tokio::test]
+#[cfg(target_os = "linux")]
+async fn keepalive_drops_a_vanished_browser_that_has_no_ping() {
+    use tokio::io::AsyncWriteExt;
+
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--keepalive", "1s"]).await;
+    let head = "POST /tictactoe.v1.GameService/WatchEvents HTTP/1.1\r\nhost: localhost\r\n\
+        content-type: application/grpc-web\r\ncontent-length: 5\r\n\r\n\0\0\0\0\0";
+    let mut browsers = Vec::new();
+    for _ in 0..2 {
+        let mut browser = TcpStream::connect(address(&server)).await.unwrap();
+        browser.write_all(head.as_bytes()).await.unwrap();
+        browser.readable().await.unwrap();
+        browsers.push(browser);
+    }
+    assert_eq!(gauge(&server, "tictactoe_watchers").await, 2);
+    // Its one instruction, "return 0", discards every packet.
+    let deaf = [socket2::SockFilter::new(6, 0, 0, 0)];
+    socket2::SockRef::from(&browsers[0]).attach_filter(&deaf).unwrap();
+    eventually("the vanished one to be dropped", async || {
+        (gauge(&server, "tictactoe_watchers").await == 1).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn shutdown_ends_streams_and_does_not_wait_for_a_stuck_reader() {
     let database = Database::new().await;
     let mut server = Server::start(&database, &[]).await;
