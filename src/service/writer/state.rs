@@ -27,6 +27,8 @@ use crate::{
 /// Between two tries at a database that fails, unless a caller brings one on.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_WRITE_PAUSE: Duration = Duration::from_secs(5);
+/// A claim or a commit that takes this long fails health checks, though it may still succeed.
+const HUNG: Duration = Duration::from_secs(5);
 /// With no job for this long, there is time for a checkpoint.
 const QUIET: Duration = Duration::from_secs(1);
 
@@ -123,6 +125,7 @@ impl Writer {
     /// Runs the jobs that can be run, and says what to do next. Ask until there is nothing.
     pub fn poll(&mut self, now: Now) -> Option<Action> {
         self.memory.uptime.notice(now);
+        self.notice_hang(now);
         match self.state {
             State::Stale { retry_at } => return self.leave_stale(retry_at, now),
             State::Recovering { .. } => return None,
@@ -139,6 +142,16 @@ impl Writer {
             return Some(Action::Load(wanted));
         }
         if matches!(self.state, State::Idle) { self.leave_idle(now) } else { None }
+    }
+
+    fn notice_hang(&mut self, now: Now) {
+        if let State::Claiming { since } | State::Committing { since, .. } = self.state
+            && now.instant - since >= HUNG
+            && self.trouble.is_none()
+        {
+            self.memory.bulletin.report_failure(&StoreError::Timeout);
+            self.trouble = Some(now.instant);
+        }
     }
 
     fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<Action> {

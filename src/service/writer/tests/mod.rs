@@ -259,6 +259,20 @@ fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_wor
 }
 
 #[test]
+fn a_hung_commit_fails_health_until_it_ends() {
+    let mut rig = Rig::with_game(false, None);
+    let mut moved = rig.play("g", 0, 1);
+    let hung = rig.begin_commit();
+    for health in [Health::Serving, Health::StorageFailed] {
+        rig.pass(3 * SECOND);
+        assert!(rig.poll().is_none());
+        assert_eq!(rig.health(), health);
+    }
+    rig.tell(Event::Committed(Ok(hung)));
+    assert_eq!((rig.health(), said(&mut moved)), (Health::Serving, "version 2".into()));
+}
+
+#[test]
 fn a_failed_read_drops_no_commit() {
     let mut rig = Rig::with_game(true, None);
     let mut moved = rig.play("g", 0, 1);
