@@ -3,6 +3,7 @@
 
 use std::{fs, time::Duration};
 
+use futures_util::FutureExt;
 use tokio::time::sleep;
 use tonic::Code;
 
@@ -12,8 +13,13 @@ const BANK: Duration = Duration::from_secs(2);
 const MOST_CHARGED: Duration = Duration::from_millis(500);
 const TROUBLE: Duration = Duration::from_millis(1200);
 
-/// Plays a game, on each server in turn. Each move is sent once its own `trouble` has begun.
-async fn play_through<F: Future>(servers: &[Server], trouble: impl AsyncFn() -> F) {
+/// Plays a game, on each server in turn. Each move is sent into trouble that lasts this long.
+async fn play_through<T>(
+    servers: &[Server],
+    span: Duration,
+    begin_trouble: impl AsyncFn() -> T,
+    end_trouble: impl Fn(T),
+) {
     let mut clients = clients(servers).await;
     create(&mut clients[0], on_clock("g", BANK.as_secs() as i64)).await;
     let mut banks = [BANK; 2];
@@ -30,7 +36,8 @@ async fn play_through<F: Future>(servers: &[Server], trouble: impl AsyncFn() -> 
             }
             reply => Some(reply.unwrap().into_inner()),
         });
-        let (_, reply) = tokio::join!(trouble().await, played);
+        let trouble = begin_trouble().await;
+        let ((), reply) = tokio::join!(sleep(span).map(|()| end_trouble(trouble)), played);
         let left = reply.time_left[seat].try_into().unwrap();
         assert!(banks[seat] - left <= MOST_CHARGED, "move {turn} left {left:?} of {banks:?}");
         banks[seat] = left;
@@ -42,7 +49,7 @@ async fn a_slow_disk_costs_no_time_and_the_flag_still_falls() {
     let disk = Disk::new();
     let servers = [disk.serve(&[]).await.unwrap()];
     fs::write(disk.root.join("slow"), "").unwrap();
-    play_through(&servers, async || async {}).await;
+    play_through(&servers, Duration::ZERO, async || (), drop).await;
     let mut client = servers[0].client().await;
     create(&mut client, on_clock("absent", 1)).await;
     let stream = watch_game(&mut client, "absent", Some(1)).await.unwrap();
@@ -54,14 +61,8 @@ async fn a_slow_disk_costs_no_time_and_the_flag_still_falls() {
 async fn a_server_that_freezes_again_and_again_costs_no_time() {
     let database = Database::new().await;
     let servers = [Server::start(&database, &[]).await];
-    let freeze = async || {
-        servers[0].signal("STOP");
-        async {
-            sleep(TROUBLE).await;
-            servers[0].signal("CONT");
-        }
-    };
-    play_through(&servers, freeze).await;
+    let freeze = async || servers[0].signal("STOP");
+    play_through(&servers, TROUBLE, freeze, |()| servers[0].signal("CONT")).await;
     assert_sound(&database);
 }
 
@@ -69,14 +70,9 @@ async fn a_server_that_freezes_again_and_again_costs_no_time() {
 async fn brief_failures_cost_no_time() {
     let disk = Disk::new();
     let servers = [disk.serve(&[]).await.unwrap()];
-    let fill = async || {
-        fs::write(disk.root.join("full"), "").unwrap();
-        async {
-            sleep(TROUBLE).await;
-            fs::remove_file(disk.root.join("full")).unwrap();
-        }
-    };
-    play_through(&servers, fill).await;
+    let full = disk.root.join("full");
+    let fill = async || fs::write(&full, "").unwrap();
+    play_through(&servers, TROUBLE, fill, |()| fs::remove_file(&full).unwrap()).await;
     assert_sound(&disk.database);
 }
 
@@ -86,14 +82,8 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
     for table in ["head", "events", "games"] {
         let database = Database::postgres().await;
         let servers = replicas(&database.url, 2).await;
-        let lock = async || {
-            let held = database.hold(&format!("BEGIN; LOCK TABLE {table}")).await;
-            async {
-                sleep(TROUBLE).await;
-                drop(held);
-            }
-        };
-        play_through(&servers, lock).await;
+        let lock = async || database.hold(&format!("BEGIN; LOCK TABLE {table}")).await;
+        play_through(&servers, TROUBLE, lock, drop).await;
         assert_sound(&database);
     }
 }
