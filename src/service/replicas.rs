@@ -14,8 +14,8 @@ use crate::{
 
 const PULSE_INTERVAL: Duration = Duration::from_millis(50);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
-/// A move waits about this many more times for its turn on a thread than a look does.
-const MOVE_HOPS: usize = 4;
+/// On a new connection, a move and its reply wait about this often for their turn on a thread.
+const MOVE_HOPS: usize = 12;
 /// Further behind than this, a replica forgets its games instead of following each event.
 const MOST_EVENTS: usize = 20_000;
 
