@@ -171,9 +171,10 @@ impl Drop for Place {
 }
 
 impl Lines {
-    /// A class that fills the whole queue is through it in about eight turns.
-    pub fn new(queue_size: usize) -> Self {
-        let share = (queue_size / 8).clamp(16, 4096);
+    /// A class that fills a small queue is through it in about eight turns.
+    pub fn new(queue_size: usize, is_shared: bool) -> Self {
+        // PostgreSQL takes longer over a row, and a move may wait for a turn of each replica.
+        let share = (queue_size / 8).clamp(16, if is_shared { 1000 } else { 4096 });
         Self { reads: VecDeque::new(), writes: Default::default(), share }
     }
 

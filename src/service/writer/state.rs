@@ -82,7 +82,7 @@ impl Writer {
             state: State::Stale { retry_at: now.instant },
             phase: Phase::Serving,
             memory,
-            lines: Lines::new(queue_size),
+            lines: Lines::new(queue_size, is_shared),
             loader: Loader::default(),
             unfollowed: None,
             trouble: None,

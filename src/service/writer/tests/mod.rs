@@ -27,7 +27,7 @@ use crate::{
     store::{Access, Changes, Found, HeadRow, Loaded, StoreError, Tip},
 };
 
-const QUEUE_SIZE: usize = 16_384;
+const QUEUE_SIZE: usize = 8000;
 const TURN_SHARE: usize = QUEUE_SIZE / 8;
 const SECOND: Duration = Duration::from_secs(1);
 const CLASSES: [Class; 4] = [Class::Player, Class::Caller, Class::Batch, Class::Chore];
