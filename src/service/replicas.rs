@@ -1,10 +1,14 @@
 //! Keeps looking at the log, and tells the writer what other replicas have appended.
 //!
-//! Each look that works is a pulse. With no replica, it only checks that the files are still there.
+//! A pulse needs a look that works. With no replica, a look only checks that the files are still there.
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::mpsc::UnboundedReceiver, task::yield_now, time::sleep};
+use tokio::{
+    sync::{Notify, mpsc::UnboundedReceiver},
+    task::yield_now,
+    time::sleep,
+};
 
 use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
 use crate::{
@@ -13,7 +17,7 @@ use crate::{
 };
 
 const PULSE_INTERVAL: Duration = Duration::from_millis(50);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// On a new connection, a move and its reply wait about this often for their turn on a thread.
 const MOVE_HOPS: usize = 12;
 /// Further behind than this, a replica forgets its games instead of following each event.
@@ -31,45 +35,59 @@ pub(super) struct Stretch {
     pub outages: Vec<OutageRow>,
 }
 
+pub(super) async fn follow(shared: Arc<Shared>, arrivals: UnboundedReceiver<Job>) -> Event {
+    let pulse_due = Notify::new();
+    tokio::select! {
+        never = keep_looking(&shared, arrivals, &pulse_due) => never,
+        never = keep_time(&pulse_due) => never,
+    }
+}
+
 /// Looks at the log when it may have grown. A read must see every write that was acknowledged
 /// before it, so it goes on to the writer only behind a look that began after it came.
-pub(super) async fn follow(shared: Arc<Shared>, mut arrivals: UnboundedReceiver<Job>) -> Event {
-    let mut pause = Duration::ZERO;
+async fn keep_looking(
+    shared: &Shared,
+    mut arrivals: UnboundedReceiver<Job>,
+    pulse_due: &Notify,
+) -> Event {
     loop {
         let mut reads = Vec::new();
-        tokio::select! {
-            1.. = arrivals.recv_many(&mut reads, usize::MAX) => {}
-            () = shared.appended.notified() => {}
-            () = wait_as_a_move_would(pause) => {}
+        let is_pulse_due = tokio::select! {
+            biased;
+            () = pulse_due.notified() => true,
+            1.. = arrivals.recv_many(&mut reads, usize::MAX) => false,
+            () = shared.appended.notified() => false,
+        };
+        if let Err(error) = look(shared).await {
+            shared.queue.tell(Event::Followed(Err(error)));
+            reads.into_iter().for_each(|read| read.refuse(Cause::StorageUnavailable));
+            sleep(PAUSE_AFTER_FAILURE).await;
+            continue;
         }
-        match look(&shared).await {
-            Ok(()) => pause = PULSE_INTERVAL,
-            Err(error) => {
-                pause = PAUSE_AFTER_FAILURE;
-                shared.queue.tell(Event::Followed(Err(error)));
-                reads.drain(..).for_each(|read| read.refuse(Cause::StorageUnavailable));
-            }
+        if is_pulse_due {
+            shared.queue.pulse();
         }
         reads.into_iter().for_each(|read| shared.queue.tell(Event::Job(read)));
     }
 }
 
-/// So that threads which are too busy for a prompt move are too busy for a pulse.
-async fn wait_as_a_move_would(pause: Duration) {
-    sleep(pause).await;
-    for _ in 0..MOVE_HOPS {
-        yield_now().await;
+async fn keep_time(pulse_due: &Notify) -> Event {
+    loop {
+        pulse_due.notify_one();
+        sleep(PULSE_INTERVAL).await;
+        // Threads that are too busy for a prompt move must be too busy for a pulse.
+        for _ in 0..MOVE_HOPS {
+            yield_now().await;
+        }
     }
 }
 
 async fn look(shared: &Shared) -> Result<()> {
     let asked = shared.clock.instant();
-    if let Some(tip) = shared.store.tip().await? {
-        shared.clock.correct(tip.now, asked);
-        let stretch = read_up_to(tip, shared.bulletin.durable(), shared).await?;
-        shared.queue.tell(Event::Followed(Ok(Box::new(stretch))));
-    }
-    shared.queue.pulse();
+    let Some(tip) = shared.store.tip().await? else { return Ok(()) };
+    shared.clock.correct(tip.now, asked);
+    let stretch = read_up_to(tip, shared.bulletin.durable(), shared).await?;
+    shared.queue.tell(Event::Followed(Ok(Box::new(stretch))));
     Ok(())
 }
 
