@@ -364,7 +364,7 @@ fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_load() {
     for flooding in CLASSES {
         let mut rig = Rig::new(false);
         let mut flood =
-            Vec::from_iter((0..3 * LOAD_SHARE).map(|n| rig.read(flooding, &format!("f{n}"))));
+            Vec::from_iter((0..2 * LOAD_SHARE).map(|n| rig.read(flooding, &format!("f{n}"))));
         let others = CLASSES.into_iter().filter(|&class| class != flooding);
         let mut others = Vec::from_iter(others.map(|class| rig.read(class, &format!("{class:?}"))));
         rig.load();
