@@ -43,13 +43,16 @@ impl Simulation {
         let creation = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
         self.send_creation(CreateGameRequest { time_control: Some(control), ..creation }).await;
         let mut known = self.reader().await.outages_after(0).await.unwrap().len();
+        // Waits pass only in this step, so a failure in an earlier one has only just happened.
+        self.be_well_for(AFTERMATH).await;
+        let mut outages = self.new_outages(&mut known).await;
+        self.adopt_outages(&mut outages);
         let mut banks = [BANK; 2];
-        let mut could_move = Duration::ZERO;
         for (col, player) in [(0, 1), (1, 2), (2, 1)] {
             let thought = PULSE * self.random.u32(..6);
             self.be_well_for(thought).await;
             assert_eq!(self.new_outages(&mut known).await.len(), 0, "a sound server was out");
-            could_move += thought;
+            let could_move = AFTERMATH + thought;
 
             let request = MoveRequest {
                 game_id: game_id.clone(),
@@ -64,7 +67,6 @@ impl Simulation {
             let charged = banks[seat] - left;
             assert!(charged <= could_move + MOST_OVERCHARGE, "{charged:?} for {could_move:?}");
             banks[seat] = left;
-            could_move = AFTERMATH;
         }
         // Its commit comes after any that only stores the time.
         self.send_creation(CreateGameRequest::default()).await;
