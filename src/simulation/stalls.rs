@@ -53,6 +53,7 @@ impl Simulation {
             self.be_well_for(thought).await;
             assert_eq!(self.new_outages(&mut known).await.len(), 0, "a sound server was out");
             let could_move = AFTERMATH + thought;
+            self.finish_beat().await;
 
             let request = MoveRequest {
                 game_id: game_id.clone(),
@@ -68,10 +69,14 @@ impl Simulation {
             assert!(charged <= could_move + MOST_OVERCHARGE, "{charged:?} for {could_move:?}");
             banks[seat] = left;
         }
-        // Its commit comes after any that only stores the time.
-        self.send_creation(CreateGameRequest::default()).await;
+        self.finish_beat().await;
         let (head, _) = self.reader().await.ends().await.unwrap();
         self.model.alive = head.unwrap().alive_time.unwrap();
+    }
+
+    /// Waits for any commit that only stores the time, which a creation's comes after.
+    async fn finish_beat(&mut self) {
+        self.send_creation(CreateGameRequest::default()).await;
     }
 
     /// Returns after the aftermath, with the model up to date.
