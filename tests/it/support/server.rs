@@ -60,8 +60,10 @@ impl Server {
     }
 
     /// A new connection, without TLS.
+    /// A call that is never answered fails its test, and does not hang it.
     pub async fn channel(&self) -> Channel {
-        Channel::from_shared(self.url.clone()).unwrap().connect().await.unwrap()
+        let endpoint = Channel::from_shared(self.url.clone()).unwrap();
+        endpoint.timeout(super::PATIENCE).connect().await.unwrap()
     }
 
     pub async fn client(&self) -> Client {
