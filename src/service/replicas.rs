@@ -2,7 +2,7 @@
 //!
 //! A pulse needs a look that works. With no replica, a look only checks that the files are still there.
 
-use std::{sync::Arc, time::Duration};
+use std::{iter, sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Notify, mpsc::UnboundedReceiver},
@@ -58,6 +58,8 @@ async fn keep_looking(
             1.. = arrivals.recv_many(&mut reads, usize::MAX) => false,
             () = shared.appended.notified() => false,
         };
+        // Where looks are slow, a pulse is always due. So each look takes the waiting reads along.
+        reads.extend(iter::from_fn(|| arrivals.try_recv().ok()));
         if let Err(error) = look(shared).await {
             shared.queue.tell(Event::Followed(Err(error)));
             reads.into_iter().for_each(|read| read.refuse(Cause::StorageUnavailable));

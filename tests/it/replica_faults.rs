@@ -138,6 +138,19 @@ async fn calls_are_unavailable_while_postgres_is_down_and_replicas_recover_alone
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn reads_and_moves_are_served_from_a_distant_database() {
+    let database = Database::postgres().await;
+    let proxy = Proxy::to(&database.url).await;
+    let server = replica(&proxy.url).await.unwrap();
+    let mut client = server.client().await;
+    create(&mut client, classic("g")).await;
+    proxy.delay_answers(Duration::from_millis(120));
+    play(&mut client, "g", &WIN).await;
+    assert_eq!(get(&mut client, "g").await.unwrap().winner, Some(1));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_closed_notification_connection_loses_no_event_and_comes_back() {
     let database = Database::postgres().await;
     let name = unique_name();

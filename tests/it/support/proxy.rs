@@ -1,6 +1,6 @@
 //! A link to PostgreSQL that can fall silent at a chosen byte, and closes nothing when it does.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use sqlx::postgres::PgConnectOptions;
 use tokio::{
@@ -32,6 +32,8 @@ struct State {
     port: u16,
     /// The round trips of connections that have taken the lock.
     writers_trips: usize,
+    /// What each answer of the database takes to arrive.
+    delay: Duration,
 }
 
 pub struct Proxy {
@@ -69,6 +71,10 @@ impl Proxy {
     /// As an address does in a failover. Open connections stay where they are.
     pub fn point_at(&self, port: u16) {
         self.state.send_modify(|state| state.port = port);
+    }
+
+    pub fn delay_answers(&self, delay: Duration) {
+        self.state.send_modify(|state| state.delay = delay);
     }
 
     pub fn writers_trips(&self) -> usize {
@@ -133,6 +139,10 @@ async fn relay(
             });
             database.write_all(&bytes[..passed]).await?;
             bytes = &bytes[passed..];
+        }
+        let delay = state.borrow().delay;
+        if !is_up && !delay.is_zero() {
+            tokio::time::sleep(delay).await;
         }
         let is_lost =
             |state: &State| state.losses > losses || listener.is_some_and(|it| it < state.stranded);
