@@ -76,7 +76,7 @@ pub(super) fn best_spot(
 
 /// Any free cell near the last mark.
 pub(super) fn idle_spot(game: &Game, grid: &Grid, rng: &mut Rng) -> Option<Spot> {
-    let (_, last) = game.marks().last()?;
+    let (_, last) = game.marks().next_back()?;
     let free = grid.around(grid.spot(last)).filter(|&spot| grid.owners[spot].is_none());
     rng.choice(free.collect::<Vec<_>>())
 }

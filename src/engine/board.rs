@@ -67,6 +67,15 @@ impl Board {
         }
     }
 
+    /// Takes away the mark that was placed last.
+    #[inline(always)]
+    pub fn clear(&mut self, cell: Cell, player: PlayerId) {
+        match self {
+            Self::Counters(counters) => counters.clear(cell, player),
+            Self::Owners(owners) => owners.clear(cell),
+        }
+    }
+
     /// The ends of the first line that this mark completed, the upper left one first.
     pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
         match self {

@@ -18,7 +18,8 @@ pub(super) struct Counters {
     lines: SmallVec<[Counter; 8]>,
 }
 
-/// The marks of a line's only player. With marks and no owner, the line is shared and cannot win.
+/// The marks of the player who came to a line first. Nobody else can fill it, so no others count.
+/// Marks are taken away last first, so this player is also the last to leave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Counter {
     owner: Option<PlayerId>,
@@ -63,6 +64,18 @@ impl Counters {
         }
     }
 
+    #[inline(always)]
+    pub fn clear(&mut self, cell: Cell, player: PlayerId) {
+        let size = self.size();
+        let index = cell.index(size);
+        self.taken[index / 64] &= !(1 << (index % 64));
+        let lines = self.lines.as_mut_slice();
+        for (line, has_cell) in lines_near(size, cell) {
+            let cleared = lines[line].without_mark_of(player);
+            lines[line] = select_unpredictable(has_cell, cleared, lines[line]);
+        }
+    }
+
     pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
         let last = self.size() - 1;
         let ends = [
@@ -96,8 +109,14 @@ impl Counter {
 
     #[inline]
     fn with_mark_of(self, player: PlayerId) -> Self {
-        let is_alone = (self.marks == 0) | (self.owner == Some(player));
-        Self { owner: select_unpredictable(is_alone, Some(player), None), marks: self.marks + 1 }
+        let owner = select_unpredictable(self.marks == 0, Some(player), self.owner);
+        Self { owner, marks: self.marks + u8::from(owner == Some(player)) }
+    }
+
+    #[inline]
+    fn without_mark_of(self, player: PlayerId) -> Self {
+        let marks = self.marks - u8::from(self.owner == Some(player));
+        Self { owner: select_unpredictable(marks == 0, None, self.owner), marks }
     }
 }
 

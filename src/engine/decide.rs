@@ -88,7 +88,7 @@ impl Game {
         let expected = command.expected_version;
         match command.wish {
             Wish::Move { row, col, player, by_server } => {
-                let cell = self.cell(row, col)?;
+                let cell = self.on_board(row, col)?;
                 let player = self.seat(player)?;
                 self.accept(
                     Action::Moved(player, cell),
@@ -198,7 +198,7 @@ impl Game {
     }
 
     #[inline]
-    fn cell(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
+    fn on_board(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
         match self.rules().cell(row, col) {
             Some(cell) => Ok(cell),
             None => Err(Refusal::OutOfBounds { row, col, size: self.rules().size().into() }),
@@ -230,7 +230,7 @@ impl Game {
         expected: Option<Version>,
     ) -> Result<Option<Version>, Refusal> {
         if let Some(expected) = expected.filter(|&expected| expected != self.version()) {
-            if self.step_to(expected.next()).is_some_and(|step| step.action == action) {
+            if self.history.action_at(expected.next()) == Some(action) {
                 return Ok(Some(expected.next()));
             }
             return Err(self.version_mismatch(expected));
@@ -274,8 +274,7 @@ impl Game {
     }
 
     pub(super) fn version_made_by(&self, action: Action) -> Option<Version> {
-        (2..)
-            .zip(&self.steps)
-            .find_map(|(version, step)| (step.action == action).then_some(Version(version)))
+        let mut incidents = self.history.incidents().iter();
+        incidents.find(|incident| incident.action == action).map(|incident| incident.version)
     }
 }

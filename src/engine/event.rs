@@ -63,6 +63,16 @@ pub(crate) struct Standing {
     pub clocks: Option<Arc<Clocks>>,
 }
 
+impl Action {
+    /// The player whom it takes out of the game.
+    pub fn leaver(self) -> Option<PlayerId> {
+        match self {
+            Self::Resigned(player) | Self::TimedOut(player) => Some(player),
+            _ => None,
+        }
+    }
+}
+
 impl Standing {
     pub fn turn(player: PlayerId, deadline: Option<Time>, clocks: Option<Arc<Clocks>>) -> Self {
         Self {

@@ -1,15 +1,12 @@
-//! One game's state, and `apply`, the only thing that changes it.
-
-use smallvec::SmallVec;
-use unicode_width::UnicodeWidthStr;
+//! One game's state, and how events change it.
 
 use super::{
     board::{Board, Cell, spilled_bytes},
-    event::{Action, EndReason, Event, Standing, Status, Version},
+    event::{Action, EndReason, Event, Standing, Version},
+    history::History,
     player::{BotLevel, PlayerId},
     rules::Rules,
-    summary::{Summary, line_between},
-    symbol,
+    summary::Summary,
     time::Time,
 };
 
@@ -18,8 +15,7 @@ use super::{
 pub struct Game {
     rules: Rules,
     pub(super) board: Board,
-    /// Everything after the creation, so the first step made version 2.
-    pub(super) steps: SmallVec<[Step; 8]>,
+    pub(super) history: History,
     mark_count: u16,
     /// One bit for each player who is out.
     eliminated: u16,
@@ -28,68 +24,16 @@ pub struct Game {
     update_time: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Step {
-    pub action: Action,
-    /// Kept so that a retried move gets its first reply again.
-    next_player: Option<PlayerId>,
-}
-
 /// An event that cannot have happened in this game.
 #[derive(Debug, thiserror::Error)]
 #[error("the event does not fit its game")]
 pub(crate) struct Misfit;
 
 impl Game {
-    /// Whether the game goes on, and if not, how it ended.
-    pub fn status(&self) -> Status {
-        self.standing.status
-    }
-
-    /// The winner's number, or 0 while nobody has won.
-    pub fn winner(&self) -> i32 {
-        self.standing.winner.map_or(0, PlayerId::number)
-    }
-
-    /// The number of the player on turn, or 0 once the game is over.
-    pub fn next_player(&self) -> i32 {
-        self.standing.next_player.map_or(0, PlayerId::number)
-    }
-
-    /// Row by row, the number of the player on each cell, or 0.
-    pub fn cells(&self) -> Vec<i32> {
-        self.owners().into_iter().map(|owner| owner.map_or(0, PlayerId::number)).collect()
-    }
-
-    /// The board for reading, one string a row, such as `X . O`. Columns line up in a terminal.
-    pub fn board(&self) -> Vec<String> {
-        let symbols = self.rules.players().iter().map(|player| player.symbol.as_str());
-        let symbols: Vec<&str> = [symbol::EMPTY_CELL].into_iter().chain(symbols).collect();
-        // Terminals give one character two columns at most.
-        let is_wide = |symbol: &str| symbol.width() > 1;
-        let any_wide = symbols.iter().copied().any(is_wide);
-        let gap = |symbol: &str| if any_wide && !is_wide(symbol) { "  " } else { " " };
-        let padded: Vec<String> = symbols.iter().map(|text| [text, gap(text)].concat()).collect();
-        let draw = |row: &[Option<PlayerId>]| {
-            let cell =
-                |owner: &Option<PlayerId>| padded[owner.map_or(0, |id| id.index() + 1)].as_str();
-            row.iter().map(cell).collect::<String>().trim_end().to_owned()
-        };
-        self.owners().chunks(self.rules.size().into()).map(draw).collect()
-    }
-
-    /// The row and column of each cell of the line that won. Empty if no line did.
-    pub fn winning_line(&self) -> Vec<(i32, i32)> {
-        line_between(self.line_ends())
-    }
-
     /// The first and last cell of the line that won.
     pub(crate) fn line_ends(&self) -> Option<[Cell; 2]> {
-        let (Some(EndReason::Line), Action::Moved(player, cell)) =
-            (self.standing.end_reason, self.steps.last()?.action)
-        else {
-            return None;
-        };
+        self.standing.end_reason.filter(|&reason| reason == EndReason::Line)?;
+        let (player, cell) = self.marks().next_back()?;
         self.board.line_through(cell, player)
     }
 
@@ -105,10 +49,12 @@ impl Game {
         }
     }
 
-    /// The game at an earlier version. Steps keep no times, so it takes that version's own.
+    /// The game at an earlier version. A history keeps no times, so it takes that version's own.
     pub(crate) fn rewound(&self, version: Version, time: Time, standing: Standing) -> Self {
         let mut game = Self::empty(self.rules.clone(), self.create_time, standing);
-        self.steps.iter().take(version.count().saturating_sub(1)).for_each(|&step| game.take(step));
+        for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
+            game.take(action);
+        }
         Self { update_time: time, ..game }
     }
 
@@ -116,7 +62,7 @@ impl Game {
     pub(crate) fn empty(rules: Rules, time: Time, standing: Standing) -> Self {
         Self {
             board: Board::new(&rules),
-            steps: SmallVec::new(),
+            history: History::default(),
             mark_count: 0,
             eliminated: 0,
             standing,
@@ -140,26 +86,35 @@ impl Game {
     /// Takes an event that this game just decided.
     #[inline]
     pub(crate) fn apply(&mut self, event: Event) {
-        let step = Step { action: event.action, next_player: event.standing.next_player };
         // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
         let _earlier = std::mem::replace(&mut self.standing, event.standing);
         self.update_time = event.time;
-        self.take(step);
+        self.take(event.action);
     }
 
-    #[inline]
-    fn take(&mut self, step: Step) {
-        match step.action {
+    #[inline(always)]
+    fn take(&mut self, action: Action) {
+        match action {
             Action::Moved(player, cell) => {
                 self.board.place(cell, player);
                 self.mark_count += 1;
             }
             Action::Resigned(player) | Action::TimedOut(player) => {
-                self.eliminated |= 1 << player.index();
+                self.eliminated |= player.bit();
             }
             Action::Aborted | Action::Declared(_) => {}
         }
-        self.steps.push(step);
+        self.history.push(action);
+    }
+
+    /// For a game that has had nothing but moves, and has no clock.
+    #[inline]
+    pub(super) fn forget_last_move(&mut self) -> Option<(PlayerId, Cell)> {
+        let (player, cell) = self.history.pop()?;
+        self.board.clear(cell, player);
+        self.mark_count -= 1;
+        self.standing = Standing::turn(player, None, None);
+        Some((player, cell))
     }
 
     /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
@@ -194,8 +149,7 @@ impl Game {
 
     #[inline]
     pub(crate) fn version(&self) -> Version {
-        // A game has a step for each cell and player at most.
-        Version(self.steps.len() as i32 + 1)
+        self.history.version()
     }
 
     pub(crate) fn update_time(&self) -> Time {
@@ -203,7 +157,7 @@ impl Game {
     }
 
     pub(crate) fn is_eliminated(&self, player: PlayerId) -> bool {
-        self.eliminated >> player.index() & 1 == 1
+        self.eliminated & player.bit() != 0
     }
 
     /// One bit for each player who is out, the lowest for player 1.
@@ -216,20 +170,13 @@ impl Game {
         self.rules.bot(self.standing.next_player?)
     }
 
-    /// Who was on turn at a version after the first.
-    pub(crate) fn next_player_at(&self, version: Version) -> Option<PlayerId> {
-        self.step_to(version)?.next_player
-    }
-
-    pub(super) fn mark_count(&self) -> usize {
+    pub(crate) fn mark_count(&self) -> usize {
         self.mark_count.into()
     }
 
-    pub(crate) fn marks(&self) -> impl Iterator<Item = (PlayerId, Cell)> {
-        self.steps.iter().filter_map(|step| match step.action {
-            Action::Moved(player, cell) => Some((player, cell)),
-            _ => None,
-        })
+    /// Oldest first.
+    pub(crate) fn marks(&self) -> impl DoubleEndedIterator<Item = (PlayerId, Cell)> {
+        self.history.marks()
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
@@ -238,11 +185,16 @@ impl Game {
             .clocks
             .as_deref()
             .map_or(0, |it| size_of_val(it) + spilled_bytes(&it.left));
-        clocks + self.rules.heap_bytes() + self.board.heap_bytes() + spilled_bytes(&self.steps)
+        clocks + self.rules.heap_bytes() + self.board.heap_bytes() + self.history.heap_bytes()
     }
 
-    pub(super) fn step_to(&self, version: Version) -> Option<&Step> {
-        self.steps.get(usize::try_from(version.0.checked_sub(2)?).ok()?)
+    pub(super) fn owner(&self, cell: Cell) -> Option<PlayerId> {
+        match &self.board {
+            Board::Owners(owners) => owners.owner(cell),
+            Board::Counters(counters) if !counters.is_taken(cell) => None,
+            // A bit for each cell keeps a large board small, and only the moves know the rest.
+            Board::Counters(_) => Some(self.marks().rfind(|&(_, marked)| marked == cell)?.0),
+        }
     }
 
     /// Row by row, the player on each cell.

@@ -14,6 +14,31 @@
 //! assert_eq!(game.board(), ["X O O", ". X .", ". . X"]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A search plays a move, looks further, and takes the move back. None of [`Game::size`],
+//! [`Game::cell`], [`Game::legal_moves`], [`Game::moves`] and [`Game::undo`] allocates. This one
+//! counts the games of 3 x 3:
+//!
+//! ```
+//! use tictactoe::engine::{Game, Refusal, Rules, Status};
+//!
+//! fn count_games(game: &mut Game) -> Result<u32, Refusal> {
+//!     if game.status() != Status::InProgress {
+//!         return Ok(1);
+//!     }
+//!     let mut games = 0;
+//!     for (row, col) in Vec::from_iter(game.legal_moves()) {
+//!         game.play(row, col, game.next_player())?;
+//!         games += count_games(game)?;
+//!         game.undo();
+//!     }
+//!     Ok(games)
+//! }
+//!
+//! let mut game = Game::new(Rules::new(3, 3, &["X", "O"], 1)?);
+//! assert_eq!(count_games(&mut game)?, 255_168);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod board;
 mod clocks;
@@ -21,6 +46,8 @@ mod counters;
 mod decide;
 mod event;
 mod game;
+mod history;
+mod library;
 mod outage;
 mod owners;
 mod player;

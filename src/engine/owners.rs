@@ -5,7 +5,7 @@ use super::{board::Cell, player::PlayerId, rules::Rules};
 /// Row, column, diagonal and anti-diagonal.
 pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub(super) struct Owners {
     size: u8,
     win_length: u8,
@@ -26,6 +26,11 @@ impl Owners {
     }
 
     #[inline]
+    pub fn owner(&self, cell: Cell) -> Option<PlayerId> {
+        *self.cells.get(cell.index(self.size))?
+    }
+
+    #[inline]
     pub fn is_taken(&self, cell: Cell) -> bool {
         self.owner(cell).is_some()
     }
@@ -36,6 +41,11 @@ impl Owners {
             self.cells = vec![None; usize::from(self.size).pow(2)].into();
         }
         self.cells[cell.index(self.size)] = Some(player);
+    }
+
+    #[inline]
+    pub fn clear(&mut self, cell: Cell) {
+        self.cells[cell.index(self.size)] = None;
     }
 
     /// The ends of the first winning run through the cell, which counts as the player's.
@@ -83,9 +93,14 @@ impl Owners {
         }
         (end, length)
     }
+}
 
-    #[inline]
-    fn owner(&self, cell: Cell) -> Option<PlayerId> {
-        *self.cells.get(cell.index(self.size))?
+/// A board whose marks were all cleared equals one that never had any.
+impl PartialEq for Owners {
+    fn eq(&self, other: &Self) -> bool {
+        let is_blank = |board: &Self| board.cells.iter().all(Option::is_none);
+        let rules = |board: &Self| (board.size, board.win_length, board.is_exact);
+        let has_same_marks = self.cells == other.cells || (is_blank(self) && is_blank(other));
+        rules(self) == rules(other) && has_same_marks
     }
 }

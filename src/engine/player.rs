@@ -25,9 +25,24 @@ impl PlayerId {
         usize::from(self.0.get() - 1)
     }
 
-    /// The seat after this one, at a table of `count`.
+    /// Its place in a set of players, where player 1 is the lowest bit.
     #[inline]
-    pub fn following(self, count: usize) -> Self {
+    pub fn bit(self) -> u16 {
+        1 << self.index()
+    }
+
+    /// The first seat after this one that is not `out`, at a table of `count`.
+    #[inline(always)]
+    pub fn following(self, count: usize, out: u16) -> Self {
+        let mut next = self.neighbour(count);
+        while next != self && out & next.bit() != 0 {
+            next = next.neighbour(count);
+        }
+        next
+    }
+
+    #[inline]
+    fn neighbour(self, count: usize) -> Self {
         let wraps = self.index() + 1 >= count;
         Self(if wraps { NonZeroU8::MIN } else { self.0.saturating_add(1) })
     }

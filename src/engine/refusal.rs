@@ -80,7 +80,7 @@ impl Game {
 
     #[cold]
     pub(super) fn cell_occupied(&self, cell: Cell) -> Refusal {
-        let owner = self.marks().find_map(|(player, marked)| (marked == cell).then_some(player));
+        let owner = self.owner(cell);
         Refusal::CellOccupied {
             row: cell.row.into(),
             col: cell.col.into(),
@@ -91,7 +91,7 @@ impl Game {
 
     /// The rest of a sentence if a timeout made this version, so that a late caller learns of it.
     fn timeout_note(&self, version: Version) -> String {
-        match self.step_to(version).map(|step| step.action) {
+        match self.history.action_at(version) {
             Some(Action::TimedOut(player)) => {
                 format!(", as player {} ran out of time", player.number())
             }

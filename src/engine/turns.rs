@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     clocks::Clocks,
-    event::{EndReason, Standing, Status},
+    event::{Action, EndReason, Standing, Status, Version},
     game::Game,
     outage::Outages,
     player::PlayerId,
@@ -98,12 +98,15 @@ impl Game {
     /// The first player after this one who is still in the game.
     #[inline(always)]
     pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
-        let count = self.rules().seats();
-        let mut next = player.following(count);
-        while next != player && self.is_eliminated(next) {
-            next = next.following(count);
-        }
-        next
+        player.following(self.rules().seats(), self.eliminated())
+    }
+
+    /// Who came on turn with the move that made this version, if the game went on after it.
+    pub(crate) fn next_player_after(&self, version: Version) -> Option<PlayerId> {
+        let Action::Moved(mover, _) = self.history.action_at(version)? else { return None };
+        let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
+        let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
+        Some(mover.following(self.rules().seats(), out))
     }
 
     /// Where the game stands once `player` is out.

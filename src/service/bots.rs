@@ -147,7 +147,7 @@ fn share_of_bank(game: &Game) -> Option<Duration> {
     let player = game.standing().next_player.filter(|&player| !clocks.awaits(player))?;
     let left = *clocks.left.get(player.index())?;
     let rules = game.rules();
-    let free_cells = rules.cell_count().saturating_sub(game.version().count());
+    let free_cells = rules.cell_count() - game.mark_count();
     let turns = 4 + free_cells / rules.seats();
     let increment = rules.time_control()?.increment.unwrap_or_default();
     Some(left / turns as u32 + increment / 2)

@@ -170,7 +170,7 @@ fn play(mark: Command, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
     let game = entry.chain()?.game();
     // For a retry, the move may lie in the past.
     if version < game.version()
-        && let Some(player) = game.next_player_at(version)
+        && let Some(player) = game.next_player_after(version)
     {
         return Ok(Played {
             version,

@@ -28,6 +28,7 @@ mod fairness;
 mod faults;
 mod files;
 mod json;
+mod library;
 mod limits;
 mod lists;
 mod observability;

@@ -1,0 +1,85 @@
+//! What has happened in a game since its creation, by version.
+
+use smallvec::SmallVec;
+
+use super::{
+    board::{Cell, spilled_bytes},
+    event::{Action, Version},
+    player::PlayerId,
+};
+
+/// Moves are many and small. All else is rare, so it has a list of its own that is quick to search.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct History {
+    moves: SmallVec<[Move; 8]>,
+    #[allow(clippy::box_collection, reason = "most games have none, and this takes one word")]
+    incidents: Option<Box<Vec<Incident>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Move {
+    player: PlayerId,
+    cell: Cell,
+}
+
+/// Any event but a move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Incident {
+    pub version: Version,
+    pub action: Action,
+}
+
+impl History {
+    #[inline]
+    pub fn version(&self) -> Version {
+        // The limits on a game's events keep this far below the type's own.
+        Version((1 + self.moves.len() + self.incidents().len()) as i32)
+    }
+
+    /// Oldest first.
+    #[inline]
+    pub fn incidents(&self) -> &[Incident] {
+        self.incidents.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    /// What made this version. `None` for the creation, and for a version that does not exist.
+    pub fn action_at(&self, version: Version) -> Option<Action> {
+        let incidents = self.incidents();
+        match incidents.binary_search_by_key(&version, |incident| incident.version) {
+            Ok(index) => Some(incidents[index].action),
+            Err(earlier) => {
+                let made = self.moves.get(version.count().checked_sub(2 + earlier)?)?;
+                Some(Action::Moved(made.player, made.cell))
+            }
+        }
+    }
+
+    /// The marks on the board, oldest first.
+    pub fn marks(&self) -> impl DoubleEndedIterator<Item = (PlayerId, Cell)> {
+        self.moves.iter().map(|made| (made.player, made.cell))
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, action: Action) {
+        match action {
+            Action::Moved(player, cell) => self.moves.push(Move { player, cell }),
+            _ => self.push_incident(action),
+        }
+    }
+
+    /// Forgets the last move, in a game that has had nothing but moves.
+    #[inline]
+    pub fn pop(&mut self) -> Option<(PlayerId, Cell)> {
+        self.moves.pop().map(|made| (made.player, made.cell))
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        spilled_bytes(&self.moves) + size_of_val(self.incidents())
+    }
+
+    #[cold]
+    fn push_incident(&mut self, action: Action) {
+        let version = self.version().next();
+        self.incidents.get_or_insert_default().push(Incident { version, action });
+    }
+}
