@@ -9,8 +9,7 @@ use crate::{
     engine::{Moment, Outages},
     log::{Chain, Coded, Judge, OutageRow, Position, Row},
     store::{
-        Access, FORMAT, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction,
-        tags_of,
+        Access, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction, tags_of,
     },
 };
 
@@ -33,7 +32,7 @@ struct Audit {
     report: Report,
     /// Events up to here must show in `games`.
     checkpoint: Position,
-    /// An upgrade replaces the derived tables, so an older format's only help to find missing events.
+    /// An upgrade replaces the derived tables, so those of format 1 only help to find missing events.
     is_old: bool,
     tags: u64,
     outages: Outages,
@@ -46,7 +45,7 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
     outages.extend(rows.iter().map(OutageRow::outage));
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
     let mut judge = Judge::strict(rows);
-    let mut audit = Audit { outages, is_old: tables.format() < FORMAT, ..Audit::default() };
+    let mut audit = Audit { outages, is_old: tables.format() == 1, ..Audit::default() };
     if !is_numbered {
         audit.log_problem("a row of `outages` is missing".into());
     }

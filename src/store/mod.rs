@@ -31,7 +31,7 @@ pub(crate) use location::Location;
 pub(crate) use reader::Reader;
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
-pub(crate) use schema::{Access, FORMAT};
+pub(crate) use schema::Access;
 pub(crate) use transaction::Transaction;
 
 /// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.

@@ -8,8 +8,8 @@ use sqlx::{
 use super::error::OpenError;
 
 /// The number of migrations.
-pub(crate) const FORMAT: i64 = 2;
-const NAMES: [&str; FORMAT as usize] = ["log", "checked tables"];
+pub(super) const FORMAT: i64 = 3;
+const NAMES: [&str; FORMAT as usize] = ["log", "checked tables", "rulings"];
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
@@ -52,10 +52,10 @@ pub(super) fn check(
     }
 }
 
-/// What goes before a query so that it sees the tables of an older format as today's.
+/// What goes before a query so that it sees the tables of format 1 as today's.
 /// `schema` qualifies a table where the database would take its name for the new one.
 pub(super) fn disguise(format: i64, schema: &str) -> String {
-    if format >= FORMAT {
+    if format > 1 {
         return String::new();
     }
     let null = "CAST(NULL AS BIGINT)";

@@ -197,21 +197,25 @@ async fn kill_upgrade_at(database: &Database, obstacle: &'static str) {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
-async fn a_replica_of_the_last_release_plays_on_beside_this_one() {
+async fn a_replica_of_the_last_release_can_write_nothing_after_the_upgrade() {
     let database = Database::postgres().await;
-    let servers = [LAST.serve(&database, &[]).await, Server::start(&database, &[]).await];
-    let mut clients = [servers[0].client().await, servers[1].client().await];
-    create(&mut clients[1], on_clock("g", 600)).await;
-    for (turn, (row, col)) in WIN.into_iter().enumerate() {
-        let seat = turn % 2;
-        let reply = clients[seat].r#move(mark("g", row, col, seat as i32 + 1)).await.unwrap();
-        assert_eq!(
-            get(&mut clients[1 - seat], "g").await.unwrap().version,
-            reply.get_ref().version
-        );
+    let old = LAST.serve(&database, &[]).await;
+    let mut old_client = old.client().await;
+    create(&mut old_client, on_clock("g", 600)).await;
+    play(&mut old_client, "g", &WIN[..2]).await;
+    // A writer that has read the format holds this lock until its commit.
+    kill_upgrade_at(&database, "SELECT FROM head FOR UPDATE").await;
+    assert_eq!(database.number(FORMAT).await, 2);
+
+    let new = Server::start(&database, &[]).await;
+    for _ in 0..2 {
+        assert_eq!(reason(old_client.r#move(mark("g", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
+        assert_eq!(reason(old_client.create_game(classic("h")).await), "STORAGE_UNAVAILABLE");
     }
-    assert_sound(&database);
-    succeeds(LAST.command(&database, &["verify"]).output().unwrap());
+    assert!(old.log().contains("upgrade this replica"), "{}", old.log());
+    assert_eq!(new.client().await.r#move(mark("g", 1, 1, 1)).await.unwrap().get_ref().version, 4);
+    assert!(succeeds(on(&database, &["verify"])).contains("4 events of 1 game"));
+    fails(LAST.command(&database, &["rebuild"]).output().unwrap(), "it has format 3");
 }
 
 #[tokio::test]
@@ -229,8 +233,8 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
     // In the migration, just after it, and with most of the derived rows written.
     for (obstacle, format) in [
         ("LOCK TABLE game_users IN ACCESS SHARE MODE", 1),
-        ("LOCK TABLE lost_positions", 2),
-        ("INSERT INTO game_tags VALUES (3000, '@a', 1)", 2),
+        ("LOCK TABLE lost_positions", 3),
+        ("INSERT INTO game_tags VALUES (3000, '@a', 1)", 3),
     ] {
         kill_upgrade_at(&database, obstacle).await;
         assert_eq!(database.number(FORMAT).await, format, "{obstacle}");

@@ -177,6 +177,7 @@ fn migrator() -> Migrator {
     schema::migrator([
         include_str!("../../../migrations/sqlite/0001_log.sql"),
         include_str!("../../../migrations/sqlite/0002_checked_tables.sql"),
+        include_str!("../../../migrations/sqlite/0003_rulings.sql"),
     ])
 }
 
