@@ -17,6 +17,8 @@ pub(crate) struct TimeControl {
     pub increment: Option<Duration>,
     pub per_move: Option<Duration>,
     pub first_move: Option<Duration>,
+    /// A timeout never aborts the game.
+    pub forfeit_no_shows: bool,
 }
 
 /// The players' clocks at the start of a turn, or at the end of the game.

@@ -132,14 +132,21 @@ impl Game {
         self.deadline(moment.outages).filter(|&deadline| deadline <= moment.now)?;
         let player = self.standing().next_player?;
         let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
-        let never_came =
-            self.standing().clocks.as_ref().is_some_and(|clocks| clocks.awaits(player));
-        let standing = if never_came || self.mark_count() <= self.rules().opening_length() {
+        let standing = if self.is_void_without(player) {
             self.ended(Status::Aborted, None, EndReason::Timeout, moment)
         } else {
             self.without(player, EndReason::Timeout, moment)
         };
         Some(Event { time: moment.now, action: Action::TimedOut(player), standing })
+    }
+
+    /// Whether a timeout of this player aborts the game, because it has not really begun.
+    fn is_void_without(&self, player: PlayerId) -> bool {
+        if self.rules().time_control().is_some_and(|control| control.forfeit_no_shows) {
+            return false;
+        }
+        let never_came = self.standing().clocks.as_ref().is_some_and(|it| it.awaits(player));
+        never_came || self.mark_count() <= self.rules().opening_length()
     }
 
     /// Whether the referee, asked at that moment, would have logged just this event.

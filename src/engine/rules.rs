@@ -296,6 +296,7 @@ fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {
         increment: increment.filter(|increment| !increment.is_zero()),
         per_move: span("time_control.per_move", given.per_move, SECOND)?,
         first_move: span("time_control.first_move", given.first_move, SECOND)?,
+        ..given
     };
     match control {
         TimeControl { initial: None, increment: Some(_), .. } => {

@@ -48,6 +48,7 @@ fn time_control(given: proto::TimeControl) -> Result<TimeControl> {
         increment: duration("time_control.increment", given.increment)?,
         per_move: duration("time_control.per_move", given.per_move)?,
         first_move: duration("time_control.first_move", given.first_move)?,
+        forfeit_no_shows: given.forfeit_no_shows,
     })
 }
 

@@ -164,6 +164,7 @@ fn created(rules: &Rules) -> event::Created {
             increment: it.increment.and_then(duration),
             per_move: it.per_move.and_then(duration),
             first_move: it.first_move.and_then(duration),
+            forfeit_no_shows: it.forfeit_no_shows,
         }),
         exact_length: rules.exact_length(),
         labels: rules.labels().clone(),

@@ -39,6 +39,8 @@ struct StoredTimeControl {
     per_move_us: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     first_move_us: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    forfeit_no_shows: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +71,7 @@ impl StoredRules {
                 increment_us: it.increment.map(micros),
                 per_move_us: it.per_move.map(micros),
                 first_move_us: it.first_move.map(micros),
+                forfeit_no_shows: it.forfeit_no_shows,
             }),
             exact_length: rules.exact_length(),
             labels: rules.labels().clone(),
@@ -92,6 +95,7 @@ impl StoredRules {
                 increment: it.increment_us.map(Duration::from_micros),
                 per_move: it.per_move_us.map(Duration::from_micros),
                 first_move: it.first_move_us.map(Duration::from_micros),
+                forfeit_no_shows: it.forfeit_no_shows,
             }),
             exact_length: self.exact_length,
             labels: self.labels,

@@ -317,10 +317,11 @@ impl Model {
         let player = game.next_player;
         let mut game = self.successor(game);
         let marks = game.cells.iter().filter(|&&cell| cell != 0).count() as i32;
-        let is_aborted =
+        let is_no_show =
             marks == game.opening_length || self.history(id).unwrap().clock.awaits(&game);
+        let forfeits = game.time_control.is_some_and(|control| control.forfeit_no_shows);
         self.eliminate(&mut game, player, EndReason::Timeout);
-        if is_aborted {
+        if is_no_show && !forfeits {
             end(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
         }
         Ok(self.record(game, Kind::TimedOut(event::TimedOut { player })))

@@ -88,6 +88,7 @@ impl Simulation {
                     increment: initial.and(increment),
                     per_move,
                     first_move,
+                    forfeit_no_shows: self.one_in(3),
                 });
             }
             request.exact_length = self.one_in(3);

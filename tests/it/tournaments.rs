@@ -37,7 +37,13 @@ async fn bad_settings_name_their_field_and_store_nothing() {
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     let clock = |initial, increment, per_move, first_move| CreateGameRequest {
-        time_control: Some(TimeControl { initial, increment, per_move, first_move }),
+        time_control: Some(TimeControl {
+            initial,
+            increment,
+            per_move,
+            first_move,
+            forfeit_no_shows: false,
+        }),
         ..classic("g")
     };
     let opening = |opening| CreateGameRequest { opening, ..classic("g") };
@@ -86,6 +92,35 @@ async fn a_flag_falls_for_a_game_that_is_not_in_memory_and_a_late_move_is_told_w
         let late = client.r#move(MoveRequest { expected_version, ..mark("g", 1, 1, 1) }).await;
         assert!(late.unwrap_err().message().contains("player 1 ran out of time"));
     }
+}
+
+#[tokio::test]
+async fn a_no_show_loses_if_the_game_says_so_and_else_aborts_it() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let bank = TimeControl { initial: seconds(1), ..Default::default() };
+    let to_turn_up = TimeControl { initial: seconds(600), first_move: seconds(1), ..bank };
+    let mut games = Vec::new();
+    for (forfeit_no_shows, status, winner) in
+        [(false, GameStatus::Aborted, 0), (true, GameStatus::Won, 1)]
+    {
+        for control in [bank, to_turn_up] {
+            let time_control = Some(TimeControl { forfeit_no_shows, ..control });
+            let opening = cells(&WIN[..3]);
+            let request = CreateGameRequest { time_control, opening, ..classic("") };
+            let game = create(&mut client, request).await;
+            assert_eq!(game.time_control, time_control);
+            games.push((game.game_id, status, winner));
+        }
+    }
+    for (id, status, winner) in games {
+        let stream = watch_game(&mut client, &id, Some(4)).await.unwrap();
+        let [end] = events_to_end(stream).await.try_into().unwrap();
+        assert_eq!((end.status(), end.winner), (status, Some(winner)));
+        assert_eq!(end.end_reason(), EndReason::Timeout);
+    }
+    assert_sound(&database);
 }
 
 #[tokio::test]

@@ -124,8 +124,8 @@ fn clock(text: &str) -> anyhow::Result<TimeControl> {
     Ok(TimeControl {
         initial: Some(span(initial).context("write it like 5m or 5m+3s")?.try_into()?),
         increment: if is_zero { None } else { Some(span(increment)?.try_into()?) },
-        per_move: None,
         first_move: Some(FIRST_MOVE.try_into()?),
+        ..Default::default()
     })
 }
 
