@@ -86,6 +86,7 @@ pub(super) fn standing(game: &Game) -> String {
         (GameStatus::Won, EndReason::Timeout) => format!("{winner} wins on time"),
         (GameStatus::Won, EndReason::Declared) => format!("{winner} wins by decision"),
         (GameStatus::Won, _) => format!("{winner} wins"),
+        (GameStatus::Draw, EndReason::Agreement) => "Draw by agreement".into(),
         (GameStatus::Draw, _) => "Draw".into(),
         (GameStatus::Aborted, _) => "Aborted".into(),
         _ => format!("{} to move", symbol(game, game.next_player)),
@@ -128,6 +129,7 @@ pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
         Some(Kind::TimedOut(it)) => format!("{} ran out of time.", symbol(game, it.player)),
         Some(Kind::Aborted(_)) => "The game was stopped.".into(),
         Some(Kind::Declared(_)) => "The result was declared.".into(),
+        Some(Kind::DrawOffered(it)) => format!("{} offers a draw.", symbol(game, it.player)),
         Some(Kind::Created(_)) | None => return introduce(game),
     };
     draw(game, &news, None)

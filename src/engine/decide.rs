@@ -13,6 +13,8 @@ use super::{
     turns::Moment,
 };
 
+const MOST_OFFERS: usize = 100;
+
 /// What a caller wants, with its numbers still unchecked.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Command {
@@ -30,6 +32,9 @@ pub(crate) enum Wish {
         by_server: bool,
     },
     Resign {
+        player: i32,
+    },
+    OfferDraw {
         player: i32,
     },
     Abort,
@@ -108,6 +113,12 @@ impl Game {
                     Ok(self.without(player, EndReason::Resignation, moment))
                 })
             }
+            Wish::OfferDraw { player } => {
+                let player = self.seat(player)?;
+                self.accept(Action::DrawOffered(player), expected, moment, |_| {
+                    self.after_offer(player, moment)
+                })
+            }
             Wish::Abort => self.accept(Action::Aborted, expected, moment, |_| {
                 Ok(self.ended(Status::Aborted, None, EndReason::Aborted, moment))
             }),
@@ -168,6 +179,7 @@ impl Game {
             }
             (Action::TimedOut(_), None) => return Err("no deadline had passed".into()),
             (Action::Resigned(player), None) => Wish::Resign { player: player.number() },
+            (Action::DrawOffered(player), None) => Wish::OfferDraw { player: player.number() },
             (Action::Aborted, None) => Wish::Abort,
             (Action::Declared(winner), None) => {
                 Wish::Declare { winner: winner.map_or(0, PlayerId::number) }
@@ -229,23 +241,6 @@ impl Game {
         Ok(Decision::New(Event { time: moment.now, action, standing }))
     }
 
-    /// The version that this very action made, if the command is a retry.
-    #[inline(always)]
-    fn repeated(
-        &self,
-        action: Action,
-        expected: Option<Version>,
-    ) -> Result<Option<Version>, Refusal> {
-        if let Some(expected) = expected.filter(|&expected| expected != self.version()) {
-            if self.history.action_at(expected.next()) == Some(action) {
-                return Ok(Some(expected.next()));
-            }
-            return Err(self.version_mismatch(expected));
-        }
-        // Without its version, a second move to a cell is a mistake and not a retry.
-        Ok((!matches!(action, Action::Moved(..))).then(|| self.version_made_by(action)).flatten())
-    }
-
     #[inline(always)]
     fn after_move(
         &self,
@@ -265,8 +260,22 @@ impl Game {
         } else if self.mark_count() + 1 == self.rules().cell_count() {
             self.ended(Status::Draw, None, EndReason::BoardFull, moment)
         } else {
-            self.turn_after(player, true, moment)
+            let draw_offers = self.standing().draw_offers & player.bit();
+            Standing { draw_offers, ..self.new_turn(self.player_after(player), true, moment) }
         })
+    }
+
+    fn after_offer(&self, player: PlayerId, moment: Moment) -> Result<Standing, Refusal> {
+        self.check_may_act(player, false)?;
+        if self.history.count(|action| action == Action::DrawOffered(player)) >= MOST_OFFERS {
+            let what = "offers of a draw from one player";
+            return Err(Refusal::TooManyEvents { what, most: MOST_OFFERS });
+        }
+        if self.do_others_offer(player) {
+            return Ok(self.ended(Status::Draw, None, EndReason::Agreement, moment));
+        }
+        let draw_offers = self.standing().draw_offers | player.bit();
+        Ok(Standing { draw_offers, ..self.same_turn(moment) })
     }
 
     #[inline(always)]
@@ -278,10 +287,5 @@ impl Game {
             return Err(Refusal::SeatIsBot { player: player.number() });
         }
         Ok(())
-    }
-
-    pub(super) fn version_made_by(&self, action: Action) -> Option<Version> {
-        let mut incidents = self.history.incidents().iter();
-        incidents.find(|incident| incident.action == action).map(|incident| incident.version)
     }
 }

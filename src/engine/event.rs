@@ -12,7 +12,7 @@ pub enum Status {
     InProgress,
     /// A player completed a line, is the last one left, or was declared the winner.
     Won,
-    /// The board is full and has no line, or a draw was declared.
+    /// The board is full and has no line, or a draw was agreed or declared.
     Draw,
     /// The game was called off.
     Aborted,
@@ -26,6 +26,7 @@ pub(crate) enum EndReason {
     Timeout,
     Aborted,
     Declared,
+    Agreement,
 }
 
 /// The number of a game's events so far.
@@ -49,6 +50,7 @@ pub(crate) enum Action {
     Aborted,
     /// The winner, or none for a draw.
     Declared(Option<PlayerId>),
+    DrawOffered(PlayerId),
 }
 
 /// Whose turn it is, or how the game ended.
@@ -61,6 +63,8 @@ pub(crate) struct Standing {
     pub deadline: Option<Time>,
     /// Only under a time control.
     pub clocks: Option<Arc<Clocks>>,
+    /// One bit for each player whose offer stands.
+    pub draw_offers: u16,
 }
 
 impl Action {
@@ -70,6 +74,11 @@ impl Action {
             Self::Resigned(player) | Self::TimedOut(player) => Some(player),
             _ => None,
         }
+    }
+
+    /// Whether a move that was chosen before it is as good after it.
+    pub(super) fn leaves_board_alone(self) -> bool {
+        matches!(self, Self::DrawOffered(_))
     }
 }
 
@@ -82,6 +91,25 @@ impl Standing {
             end_reason: None,
             deadline,
             clocks,
+            draw_offers: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn end(
+        status: Status,
+        winner: Option<PlayerId>,
+        reason: EndReason,
+        clocks: Option<Arc<Clocks>>,
+    ) -> Self {
+        Self {
+            status,
+            winner,
+            next_player: None,
+            end_reason: Some(reason),
+            deadline: None,
+            clocks,
+            draw_offers: 0,
         }
     }
 

@@ -102,7 +102,7 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) => {
                 self.eliminated |= player.bit();
             }
-            Action::Aborted | Action::Declared(_) => {}
+            Action::Aborted | Action::Declared(_) | Action::DrawOffered(_) => {}
         }
         self.history.push(action);
     }
@@ -125,7 +125,9 @@ impl Game {
                 let cell = self.rules.cell(row.into(), col.into());
                 seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
             }
-            Action::Resigned(player) | Action::TimedOut(player) => seated(player),
+            Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
+                seated(player)
+            }
             Action::Aborted | Action::Declared(_) => true,
         };
         let Standing { winner, next_player, .. } = event.standing;

@@ -54,6 +54,11 @@ impl History {
         }
     }
 
+    /// How many events of some kind there were. It does not look at moves.
+    pub fn count(&self, is_of_kind: impl Fn(Action) -> bool) -> usize {
+        self.incidents().iter().filter(|incident| is_of_kind(incident.action)).count()
+    }
+
     /// The marks on the board, oldest first.
     pub fn marks(&self) -> impl DoubleEndedIterator<Item = (PlayerId, Cell)> {
         self.moves.iter().map(|made| (made.player, made.cell))

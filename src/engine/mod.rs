@@ -52,6 +52,7 @@ mod outage;
 mod owners;
 mod player;
 mod refusal;
+mod retry;
 mod rules;
 mod summary;
 mod symbol;

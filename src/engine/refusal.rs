@@ -43,6 +43,10 @@ pub enum Refusal {
     #[error("cell ({row}, {col}) is taken by player {owner} ({symbol}): choose a free cell")]
     #[non_exhaustive]
     CellOccupied { row: i32, col: i32, owner: i32, symbol: String },
+
+    #[error("a game takes {most} {what}, and no more")]
+    #[non_exhaustive]
+    TooManyEvents { what: &'static str, most: usize },
 }
 
 // The wording is kept out of the way of the moves that are accepted.
@@ -59,15 +63,16 @@ impl Game {
         Refusal::GameOver { ending: ending + &self.timeout_note(self.version()) }
     }
 
+    /// The version that `came_first` is the one that made the command stale.
     #[cold]
-    pub(super) fn version_mismatch(&self, expected: Version) -> Refusal {
-        let note = self.timeout_note(expected.next());
+    pub(super) fn version_mismatch(&self, expected: Version, came_first: Version) -> Refusal {
+        let note = self.timeout_note(came_first);
         Refusal::VersionMismatch { expected: expected.0, actual: self.version().0, note }
     }
 
     #[cold]
     pub(super) fn player_eliminated(&self, player: PlayerId) -> Refusal {
-        let has_resigned = self.version_made_by(Action::Resigned(player)).is_some();
+        let has_resigned = self.history.count(|action| action == Action::Resigned(player)) > 0;
         let cause = if has_resigned { "resigned" } else { "ran out of time" };
         Refusal::PlayerEliminated { player: player.number(), cause }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     clocks::Clocks,
-    event::{Action, EndReason, Standing, Status, Version},
+    event::{EndReason, Standing, Status},
     game::Game,
     outage::Outages,
     player::PlayerId,
@@ -101,30 +101,37 @@ impl Game {
         player.following(self.rules().seats(), self.eliminated())
     }
 
-    /// Who came on turn with the move that made this version, if the game went on after it.
-    pub(crate) fn next_player_after(&self, version: Version) -> Option<PlayerId> {
-        let Action::Moved(mover, _) = self.history.action_at(version)? else { return None };
-        let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
-        let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
-        Some(mover.following(self.rules().seats(), out))
+    /// Whether all who are still in, but for this player, have an offer of a draw standing.
+    pub(super) fn do_others_offer(&self, player: PlayerId) -> bool {
+        let accounted_for = self.standing().draw_offers | self.eliminated() | player.bit();
+        accounted_for.count_ones() as usize == self.rules().seats()
     }
 
     /// Where the game stands once `player` is out.
     pub(super) fn without(&self, player: PlayerId, reason: EndReason, moment: Moment) -> Standing {
         let next = self.player_after(player);
         if self.player_after(next) == player {
-            self.ended(Status::Won, Some(next), reason, moment)
-        } else if self.standing().next_player == Some(player) {
-            self.turn_after(player, false, moment)
-        } else {
-            Standing { deadline: self.deadline(moment.outages), ..self.standing().clone() }
+            return self.ended(Status::Won, Some(next), reason, moment);
         }
+        if self.do_others_offer(player) {
+            return self.ended(Status::Draw, None, EndReason::Agreement, moment);
+        }
+        let is_on_turn = self.standing().next_player == Some(player);
+        let turn =
+            if is_on_turn { self.new_turn(next, false, moment) } else { self.same_turn(moment) };
+        Standing { draw_offers: self.standing().draw_offers & !player.bit(), ..turn }
     }
 
+    /// For an event that leaves the turn and its clock as they are.
+    pub(super) fn same_turn(&self, moment: Moment) -> Standing {
+        Standing { deadline: self.deadline(moment.outages), ..self.standing().clone() }
+    }
+
+    /// Ends the present turn, and begins one for `player` in which no offer stands.
     #[inline(always)]
-    pub(super) fn turn_after(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
+    pub(super) fn new_turn(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
         let clocks = self.clocks_after_turn(has_moved, moment);
-        Standing::turn_from(moment, self.player_after(player), self.rules(), clocks)
+        Standing::turn_from(moment, player, self.rules(), clocks)
     }
 
     #[inline(always)]
@@ -136,15 +143,7 @@ impl Game {
         moment: Moment,
     ) -> Standing {
         let has_moved = matches!(reason, EndReason::Line | EndReason::BoardFull);
-        let clocks = self.clocks_after_turn(has_moved, moment);
-        Standing {
-            status,
-            winner,
-            next_player: None,
-            end_reason: Some(reason),
-            deadline: None,
-            clocks,
-        }
+        Standing::end(status, winner, reason, self.clocks_after_turn(has_moved, moment))
     }
 
     #[inline(always)]

@@ -94,6 +94,15 @@ impl GameService for Handlers {
         }))
     }
 
+    async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> Reply<OfferDrawResponse> {
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let id = from_proto::game_id(&request.game_id)?;
+        let wish = Wish::OfferDraw { player: from_proto::player(request.player)? };
+        Ok(Response::new(OfferDrawResponse {
+            game: command(&service, id, wish, request.expected_version).await?,
+        }))
+    }
+
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> Reply<AbortGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;

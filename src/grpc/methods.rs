@@ -35,7 +35,7 @@ pub(super) fn all() -> anyhow::Result<Vec<Method>> {
 fn right_for(method: &str) -> Right {
     match method {
         "GetGame" | "ListEvents" | "WatchGame" => Right::Watch,
-        "Move" | "Resign" => Right::Play,
+        "Move" | "Resign" | "OfferDraw" => Right::Play,
         _ => Right::Manage,
     }
 }

@@ -29,6 +29,7 @@ fn classify(cause: &Cause) -> (Code, &'static str) {
             Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),
             Refusal::NotYourTurn { .. } => (Code::FailedPrecondition, "NOT_YOUR_TURN"),
             Refusal::CellOccupied { .. } => (Code::FailedPrecondition, "CELL_OCCUPIED"),
+            Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
         },
         Cause::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
         Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {

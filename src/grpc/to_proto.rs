@@ -31,7 +31,6 @@ pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
         labels,
         opening_length,
     } = created(&game.rules);
-    let eliminated = (1..=16).filter(|player| game.eliminated >> (player - 1) & 1 == 1);
     proto::Game {
         game_id: id.to_string(),
         size,
@@ -45,7 +44,7 @@ pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
         next_player: number(standing.next_player),
         end_reason: end_reason(standing.end_reason),
         winning_line: cells(game.line_ends),
-        eliminated_players: eliminated.collect(),
+        eliminated_players: numbers(game.eliminated),
         cells: Vec::new(),
         board: Vec::new(),
         create_time: Some(timestamp(game.create_time)),
@@ -56,6 +55,7 @@ pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
         exact_length,
         labels,
         opening_length,
+        draw_offers: numbers(standing.draw_offers),
     }
 }
 
@@ -88,6 +88,9 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         }
         Fact::Acted(Action::Aborted, _) => event::Kind::Aborted(event::Aborted {}),
         Fact::Acted(Action::Declared(_), _) => event::Kind::Declared(event::Declared {}),
+        Fact::Acted(Action::DrawOffered(player), _) => {
+            event::Kind::DrawOffered(event::DrawOffered { player: player.number() })
+        }
         Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
     };
     let standing = record.standing();
@@ -104,6 +107,7 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
         move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
         time_left: standing.map(time_left).unwrap_or_default(),
+        draw_offers: numbers(standing.map_or(0, |standing| standing.draw_offers)),
         players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
     }
@@ -191,6 +195,12 @@ fn number(player: Option<PlayerId>) -> i32 {
     player.map_or(0, PlayerId::number)
 }
 
+/// Of the players whose bits are set.
+fn numbers(players: u16) -> Vec<i32> {
+    let highest = (u16::BITS - players.leading_zeros()) as i32;
+    (1..=highest).filter(|player| players >> (player - 1) & 1 == 1).collect()
+}
+
 fn status(status: Status) -> i32 {
     i32::from(match status {
         Status::InProgress => proto::GameStatus::InProgress,
@@ -209,5 +219,6 @@ fn end_reason(reason: Option<EndReason>) -> i32 {
         Some(EndReason::Timeout) => proto::EndReason::Timeout,
         Some(EndReason::Aborted) => proto::EndReason::Aborted,
         Some(EndReason::Declared) => proto::EndReason::Declared,
+        Some(EndReason::Agreement) => proto::EndReason::Agreement,
     })
 }

@@ -39,6 +39,7 @@ pub(crate) enum Kind {
     Aborted,
     Deleted,
     Declared,
+    DrawOffered,
 }
 
 impl Coded for Kind {
@@ -50,6 +51,7 @@ impl Coded for Kind {
         (Self::Aborted, "aborted"),
         (Self::Deleted, "deleted"),
         (Self::Declared, "declared"),
+        (Self::DrawOffered, "draw_offered"),
     ];
 }
 
@@ -70,6 +72,7 @@ impl Coded for EndReason {
         (Self::Timeout, "timeout"),
         (Self::Aborted, "aborted"),
         (Self::Declared, "declared"),
+        (Self::Agreement, "agreement"),
     ];
 }
 

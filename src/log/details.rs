@@ -1,16 +1,18 @@
 //! The JSON in the `details` column. Released names never change; a new one is left out when unset.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Not, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Clocks, Time, TurnStart};
+use crate::engine::{Clocks, Standing, Time, TurnStart};
 
-/// So far only the events of a game under a time control have any.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Details {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// An event with details has clocks unless it says this, since format 2 had no other details.
+    #[serde(skip_serializing_if = "Not::not")]
+    no_clocks: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     time_left_us: Vec<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     awaited: Option<u16>,
@@ -19,25 +21,47 @@ pub(super) struct Details {
     turn_start_us: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outages_before: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draw_offers: Option<u16>,
 }
 
 impl Details {
-    pub fn new(Clocks { left, awaited, turn }: &Clocks, time: Time) -> Self {
+    /// `None` if there is nothing to say, as for an ordinary move with no clock.
+    pub fn of(standing: &Standing, time: Time) -> Option<Self> {
+        if standing.clocks.is_none() && standing.draw_offers == 0 {
+            return None;
+        }
+        Some(Self {
+            draw_offers: Some(standing.draw_offers).filter(|&bits| bits != 0),
+            ..standing.clocks.as_ref().map_or_else(Self::none, |it| Self::of_clocks(it, time))
+        })
+    }
+
+    /// What a null stands for.
+    pub fn none() -> Self {
+        Self { no_clocks: true, ..Self::default() }
+    }
+
+    pub fn clocks(&self, time: Time) -> Option<Arc<Clocks>> {
+        if self.no_clocks {
+            return None;
+        }
+        let time = self.turn_start_us.map_or(time, Time);
+        Some(Arc::new(Clocks {
+            left: self.time_left_us.iter().copied().map(Duration::from_micros).collect(),
+            awaited: self.awaited.unwrap_or(0),
+            turn: TurnStart { time, outages: self.outages_before.unwrap_or(0) },
+        }))
+    }
+
+    fn of_clocks(Clocks { left, awaited, turn }: &Clocks, time: Time) -> Self {
         Self {
             time_left_us: left.iter().copied().map(micros).collect(),
             awaited: Some(*awaited).filter(|&bits| bits != 0),
             turn_start_us: Some(turn.time.0).filter(|&start| start != time.0),
             outages_before: Some(turn.outages).filter(|&count| count != 0),
+            ..Self::default()
         }
-    }
-
-    pub fn into_clocks(self, time: Time) -> Arc<Clocks> {
-        let time = self.turn_start_us.map_or(time, Time);
-        Arc::new(Clocks {
-            left: self.time_left_us.into_iter().map(Duration::from_micros).collect(),
-            awaited: self.awaited.unwrap_or(0),
-            turn: TurnStart { time, outages: self.outages_before.unwrap_or(0) },
-        })
     }
 }
 

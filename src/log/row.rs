@@ -50,6 +50,7 @@ impl Row {
             Fact::Acted(Action::TimedOut(player), _) => (Kind::TimedOut, Some(player), None),
             Fact::Acted(Action::Aborted, _) => (Kind::Aborted, None, None),
             Fact::Acted(Action::Declared(_), _) => (Kind::Declared, None, None),
+            Fact::Acted(Action::DrawOffered(player), _) => (Kind::DrawOffered, Some(player), None),
             Fact::Deleted(_) => (Kind::Deleted, None, None),
         };
         let mut row = Self {
@@ -70,7 +71,7 @@ impl Row {
             row.next_player = standing.next_player.map(number);
             row.end_reason = standing.end_reason.map(Coded::code);
             row.deadline = standing.deadline.map(|time| time.0);
-            let details = standing.clocks.as_ref().map(|clocks| Details::new(clocks, record.time));
+            let details = Details::of(standing, record.time);
             row.details = details.and_then(|details| serde_json::to_string(&details).ok());
         }
         if let Fact::Created(id, ..) | Fact::Deleted(id) = &record.fact {
@@ -115,16 +116,17 @@ impl Row {
     ) -> Result<Record, InvalidField> {
         let id = || GameId::parse(self.game_id.as_deref().unwrap_or_default());
         let player = || required("player", self.player, PlayerId::new);
+        let details = self.details.as_deref().map_or(Ok(Details::none()), serde_json::from_str);
+        let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
         let standing = || {
-            let details = self.details.as_deref().map(serde_json::from_str::<Details>).transpose();
-            let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
             Ok::<_, InvalidField>(Standing {
                 status: required("status", self.status, Status::from_code)?,
                 winner: optional("winner", self.winner, PlayerId::new)?,
                 next_player: optional("next_player", self.next_player, PlayerId::new)?,
                 end_reason: optional("end_reason", self.end_reason, EndReason::from_code)?,
                 deadline: self.deadline.map(Time),
-                clocks: details.map(|details| details.into_clocks(Time(self.time))),
+                clocks: details.clocks(Time(self.time)),
+                draw_offers: details.draw_offers.unwrap_or(0),
             })
         };
         let fact = match required("kind", Some(self.kind), Kind::from_code)? {
@@ -138,6 +140,7 @@ impl Row {
             Kind::TimedOut => Fact::Acted(Action::TimedOut(player()?), standing()?),
             Kind::Aborted => Fact::Acted(Action::Aborted, standing()?),
             Kind::Declared => Fact::Acted(Action::Declared(standing()?.winner), standing()?),
+            Kind::DrawOffered => Fact::Acted(Action::DrawOffered(player()?), standing()?),
             Kind::Deleted => Fact::Deleted(id()?),
         };
         let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);

@@ -402,6 +402,7 @@ impl Model {
             end_reason: game.end_reason,
             move_deadline: game.move_deadline,
             time_left: game.time_left.clone(),
+            draw_offers: game.draw_offers.clone(),
             players: if is_over(&game) { game.players.clone() } else { Vec::new() },
             labels: if is_over(&game) { game.labels.clone() } else { Default::default() },
         });

@@ -105,7 +105,7 @@ async fn a_token_opens_only_its_own_rpcs_game_and_seat() {
     for method in methods() {
         let name = method.name();
         let reads = ["GetGame", "ListEvents", "WatchGame"].contains(&name);
-        let acts = ["Move", "Resign"].contains(&name);
+        let acts = ["Move", "Resign", "OfferDraw"].contains(&name);
         for (secret, about, is_allowed) in [
             (&watcher, ("other", 1), false),
             (&watcher, ("mine", 1), reads),
@@ -114,7 +114,9 @@ async fn a_token_opens_only_its_own_rpcs_game_and_seat() {
             (&seat, ("mine", 1), reads || acts),
         ] {
             let got = call(&link, &method, Some(secret), about).await;
-            assert_eq!(got, if is_allowed { "OK" } else { DENIED }, "{name} about {about:?}");
+            // `Resign` comes before it.
+            let answer = if name == "OfferDraw" { "GAME_OVER" } else { "OK" };
+            assert_eq!(got, if is_allowed { answer } else { DENIED }, "{name} about {about:?}");
         }
     }
     assert_eq!(

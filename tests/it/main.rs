@@ -22,6 +22,7 @@ mod damage;
 mod data;
 mod deletion;
 mod derived;
+mod draws;
 mod endings;
 mod errors;
 mod fairness;

@@ -65,6 +65,11 @@ pub async fn resign(client: &mut Client, id: &str, player: i32) -> Result<Game, 
     Ok(reply.into_inner().game.unwrap())
 }
 
+pub async fn offer_draw(client: &mut Client, id: &str, player: i32) -> Result<Game, Status> {
+    let request = OfferDrawRequest { game_id: id.into(), player, expected_version: None };
+    Ok(client.offer_draw(request).await?.into_inner().game.unwrap())
+}
+
 pub async fn abort(client: &mut Client, id: &str) -> Result<Game, Status> {
     let reply =
         client.abort_game(AbortGameRequest { game_id: id.into(), expected_version: None }).await?;

@@ -1,0 +1,65 @@
+//! Tells a new command from one that was carried out before, and from one that comes too late.
+
+use super::{
+    event::{Action, EndReason, Standing, Version},
+    game::Game,
+    player::PlayerId,
+    refusal::Refusal,
+};
+
+impl Game {
+    /// The version by which this very action was done, or `None` if it is new.
+    #[inline(always)]
+    pub(super) fn repeated(
+        &self,
+        action: Action,
+        expected: Option<Version>,
+    ) -> Result<Option<Version>, Refusal> {
+        match (expected, action) {
+            (Some(expected), _) if expected != self.version() => self.done_after(expected, action),
+            // Without its version, a second move to a cell is a mistake and not a retry.
+            (_, Action::Moved(..)) => Ok(None),
+            _ => Ok(self.is_done(action).then(|| self.version())),
+        }
+    }
+
+    /// Where an earlier move left the game, without the clocks. For the reply to its retry.
+    pub(crate) fn standing_after_move(&self, version: Version) -> Option<Standing> {
+        let Action::Moved(mover, _) = self.history.action_at(version)? else { return None };
+        let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
+        let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
+        Some(Standing::turn(mover.following(self.rules().seats(), out), None, None))
+    }
+
+    fn done_after(&self, expected: Version, action: Action) -> Result<Option<Version>, Refusal> {
+        let mut next = expected.next();
+        // If a move could not cross these, an offer would be a way to burn the opponent's time.
+        if matches!(action, Action::Moved(..)) {
+            while self.history.action_at(next).is_some_and(Action::leaves_board_alone) {
+                next = next.next();
+            }
+            if next == self.version().next() {
+                return Ok(None);
+            }
+        }
+        if self.history.action_at(next) == Some(action) {
+            return Ok(Some(next));
+        }
+        Err(self.version_mismatch(expected, next))
+    }
+
+    /// Whether the action would change nothing.
+    fn is_done(&self, action: Action) -> bool {
+        match action {
+            Action::DrawOffered(player) => self.has_offered(player),
+            _ => self.history.count(|earlier| earlier == action) > 0,
+        }
+    }
+
+    fn has_offered(&self, player: PlayerId) -> bool {
+        match self.standing().end_reason {
+            Some(EndReason::Agreement) => !self.is_eliminated(player),
+            _ => self.standing().draw_offers & player.bit() != 0,
+        }
+    }
+}
