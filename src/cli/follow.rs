@@ -8,7 +8,7 @@ use tonic_types::StatusExt;
 
 use super::remote::{Client, explain};
 use crate::grpc::proto::{
-    EndReason, Event, Game, GameStatus, GetGameRequest, WatchGameRequest, WatchGameResponse,
+    Cell, EndReason, Event, Game, GameStatus, GetGameRequest, WatchGameRequest, WatchGameResponse,
     event::Kind, watch_game_response::Update,
 };
 
@@ -124,14 +124,8 @@ impl Follower {
     async fn apply(&mut self, event: &Event) {
         let game = &mut self.game;
         match &event.kind {
-            Some(Kind::Moved(moved)) => {
-                let index = i64::from(moved.row()) * i64::from(game.size) + i64::from(moved.col());
-                if let Some(cell) =
-                    usize::try_from(index).ok().and_then(|it| game.cells.get_mut(it))
-                {
-                    *cell = moved.player;
-                }
-            }
+            Some(Kind::Moved(it)) => set_owner(game, Cell { row: it.row, col: it.col }, it.player),
+            Some(Kind::Ruled(it)) => it.cleared.iter().for_each(|&cell| set_owner(game, cell, 0)),
             Some(Kind::Resigned(it)) => game.eliminated_players.push(it.player),
             Some(Kind::TimedOut(it)) => game.eliminated_players.push(it.player),
             _ => {}
@@ -143,11 +137,20 @@ impl Follower {
         game.end_reason = event.end_reason;
         game.move_deadline = event.move_deadline;
         game.time_left.clone_from(&event.time_left);
+        game.paused = event.paused;
+        game.draw_offers.clone_from(&event.draw_offers);
         // Events do not carry the line. The result stands without it.
         if game.end_reason() == EndReason::Line
             && let Ok(finished) = fetch(&self.client, &game.game_id).await
         {
             game.winning_line = finished.winning_line;
         }
+    }
+}
+
+fn set_owner(game: &mut Game, cell: Cell, player: i32) {
+    let index = i64::from(cell.row()) * i64::from(game.size) + i64::from(cell.col());
+    if let Some(owner) = usize::try_from(index).ok().and_then(|index| game.cells.get_mut(index)) {
+        *owner = player;
     }
 }

@@ -8,7 +8,11 @@ use std::{
 use unicode_width::UnicodeWidthStr;
 
 use super::board;
-use crate::grpc::proto::{BotLevel, Cell, EndReason, Event, Game, GameStatus, event::Kind};
+use crate::grpc::proto::{
+    BotLevel, Cell, EndReason, Event, Game, GameStatus, Ruling,
+    event::Kind,
+    ruling::{Action, TakeBack},
+};
 
 /// Whoever read the output, such as `head`, has had enough. That is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -89,6 +93,7 @@ pub(super) fn standing(game: &Game) -> String {
         (GameStatus::Draw, EndReason::Agreement) => "Draw by agreement".into(),
         (GameStatus::Draw, _) => "Draw".into(),
         (GameStatus::Aborted, _) => "Aborted".into(),
+        _ if game.paused => "Paused".into(),
         _ => format!("{} to move", symbol(game, game.next_player)),
     }
 }
@@ -128,11 +133,30 @@ pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
         Some(Kind::Resigned(it)) => format!("{} resigns.", symbol(game, it.player)),
         Some(Kind::TimedOut(it)) => format!("{} ran out of time.", symbol(game, it.player)),
         Some(Kind::Aborted(_)) => "The game was stopped.".into(),
-        Some(Kind::Declared(_)) => "The result was declared.".into(),
+        Some(Kind::Declared(it)) => with_note("The result was declared.".into(), &it.note),
+        Some(Kind::Ruled(it)) => ruled(game, &it.ruling.clone().unwrap_or_default()),
         Some(Kind::DrawOffered(it)) => format!("{} offers a draw.", symbol(game, it.player)),
         Some(Kind::Created(_)) | None => return introduce(game),
     };
     draw(game, &news, None)
+}
+
+fn ruled(game: &Game, Ruling { action, note }: &Ruling) -> String {
+    let deed = match action {
+        Some(Action::Pause(_)) => "paused the game".into(),
+        Some(Action::Resume(_)) => "resumed the game".into(),
+        Some(Action::AddTime(it)) => {
+            format!("added {} to {}'s clock", it.time.unwrap_or_default(), symbol(game, it.player))
+        }
+        Some(Action::TakeBack(TakeBack { moves: 1 })) => "took a move back".into(),
+        Some(Action::TakeBack(TakeBack { moves })) => format!("took {moves} moves back"),
+        None => "gave a ruling".into(),
+    };
+    with_note(format!("The arbiter {deed}."), note)
+}
+
+fn with_note(news: String, note: &str) -> String {
+    if note.is_empty() { news } else { format!("{news} Note: {}", escape(note)) }
 }
 
 fn draw(game: &Game, news: &str, played: Option<Cell>) -> anyhow::Result<()> {

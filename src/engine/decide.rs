@@ -10,6 +10,7 @@ use super::{
     player::PlayerId,
     refusal::Refusal,
     rules::{InvalidField, Rules},
+    ruling::Ruling,
     turns::Moment,
 };
 
@@ -42,6 +43,7 @@ pub(crate) enum Wish {
     Declare {
         winner: i32,
     },
+    Rule(Ruling),
 }
 
 pub(crate) enum Decision {
@@ -101,6 +103,9 @@ impl Game {
                     moment,
                     #[inline(always)]
                     |on_turn| {
+                        if self.standing().is_paused {
+                            return Err(Refusal::GamePaused);
+                        }
                         self.check_may_act(player, by_server)?;
                         self.after_move(player, cell, on_turn, moment)
                     },
@@ -134,6 +139,7 @@ impl Game {
                     Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, moment))
                 })
             }
+            Wish::Rule(ruling) => self.rule(ruling, expected, moment),
         }
     }
 
@@ -148,7 +154,7 @@ impl Game {
         } else {
             self.without(player, EndReason::Timeout, moment)
         };
-        Some(Event { time: moment.now, action: Action::TimedOut(player), standing })
+        Some(Event { time: moment.now, action: Action::TimedOut(player), standing, annex: None })
     }
 
     /// Whether a timeout of this player aborts the game, because it has not really begun.
@@ -158,47 +164,6 @@ impl Game {
         }
         let never_came = self.standing().clocks.as_ref().is_some_and(|it| it.awaits(player));
         never_came || self.mark_count() <= self.rules().opening_length()
-    }
-
-    /// Whether the referee, asked at that moment, would have logged just this event.
-    pub(crate) fn review(&self, event: &Event, moment: Moment) -> Result<(), String> {
-        if self.is_in_opening()
-            && (!matches!(event.action, Action::Moved(..))
-                || event.time != self.update_time()
-                || event.standing.is_over())
-        {
-            return Err("it is not the rest of the opening".into());
-        }
-        // Only the start of the next turn tells how long the command waited.
-        let decided = event.standing.clocks.as_ref().map_or(moment.now, |clocks| clocks.turn.time);
-        let moment = Moment { decided, ..moment };
-        let wish = match (event.action, self.timeout(moment)) {
-            (_, Some(timeout)) if timeout == *event => return Ok(()),
-            (_, Some(_)) => {
-                return Err("the deadline had passed, and this is not its timeout".into());
-            }
-            (Action::TimedOut(_), None) => return Err("no deadline had passed".into()),
-            (Action::Resigned(player), None) => Wish::Resign { player: player.number() },
-            (Action::DrawOffered(player), None) => Wish::OfferDraw { player: player.number() },
-            (Action::Aborted, None) => Wish::Abort,
-            (Action::Declared(winner), None) => {
-                Wish::Declare { winner: winner.map_or(0, PlayerId::number) }
-            }
-            (Action::Moved(player, Cell { row, col }), None) => Wish::Move {
-                row: row.into(),
-                col: col.into(),
-                player: player.number(),
-                by_server: true,
-            },
-        };
-        match self.decide(wish.into(), moment).map_err(|refusal| refusal.to_string())? {
-            Decision::New(decided) if decided == *event => Ok(()),
-            Decision::New(decided) if decided.time != event.time => {
-                Err("it is earlier than the event before".into())
-            }
-            Decision::New(_) => Err("its outcome is not what the rules give".into()),
-            Decision::Repeat(version) => Err(format!("it repeats version {version}")),
-        }
     }
 
     #[inline]
@@ -238,7 +203,7 @@ impl Game {
             return Ok(Decision::Repeat(version));
         }
         let standing = outcome(self.on_turn()?)?;
-        Ok(Decision::New(Event { time: moment.now, action, standing }))
+        Ok(Decision::New(Event { time: moment.now, action, standing, annex: None }))
     }
 
     #[inline(always)]

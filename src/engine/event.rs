@@ -2,7 +2,11 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{board::Cell, clocks::Clocks, player::PlayerId, time::Time};
+use super::{
+    board::Cell, clocks::Clocks, player::PlayerId, rules::InvalidField, ruling::Ruling, time::Time,
+};
+
+const MAX_NOTE_BYTES: usize = 256;
 
 /// Whether a game goes on, and if not, how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +44,15 @@ pub(crate) struct Event {
     pub action: Action,
     /// Carried along so that neither replay nor a reader has to judge the action again.
     pub standing: Standing,
+    pub annex: Option<Arc<Annex>>,
+}
+
+/// What an arbiter's event tells its readers. The game itself keeps none of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Annex {
+    pub note: String,
+    /// The cells that a take-back freed, in the order in which they were played.
+    pub cleared: Vec<Cell>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +64,7 @@ pub(crate) enum Action {
     /// The winner, or none for a draw.
     Declared(Option<PlayerId>),
     DrawOffered(PlayerId),
+    Ruled(Ruling),
 }
 
 /// Whose turn it is, or how the game ended.
@@ -63,8 +77,28 @@ pub(crate) struct Standing {
     pub deadline: Option<Time>,
     /// Only under a time control.
     pub clocks: Option<Arc<Clocks>>,
+    pub is_paused: bool,
     /// One bit for each player whose offer stands.
     pub draw_offers: u16,
+}
+
+impl Event {
+    /// Only a ruling or a declared result takes one.
+    #[inline]
+    pub fn with_note(mut self, note: &str) -> Self {
+        if !note.is_empty() && matches!(self.action, Action::Ruled(_) | Action::Declared(_)) {
+            Arc::make_mut(self.annex.get_or_insert_default()).note = note.into();
+        }
+        self
+    }
+}
+
+impl Annex {
+    /// `None` if it would be empty.
+    pub fn new(note: String, cleared: Vec<Cell>) -> Option<Arc<Self>> {
+        let is_empty = note.is_empty() && cleared.is_empty();
+        (!is_empty).then(|| Arc::new(Self { note, cleared }))
+    }
 }
 
 impl Action {
@@ -78,7 +112,11 @@ impl Action {
 
     /// Whether a move that was chosen before it is as good after it.
     pub(super) fn leaves_board_alone(self) -> bool {
-        matches!(self, Self::DrawOffered(_))
+        matches!(
+            self,
+            Self::DrawOffered(_)
+                | Self::Ruled(Ruling::Pause | Ruling::Resume | Ruling::AddTime { .. })
+        )
     }
 }
 
@@ -91,6 +129,7 @@ impl Standing {
             end_reason: None,
             deadline,
             clocks,
+            is_paused: false,
             draw_offers: 0,
         }
     }
@@ -109,12 +148,18 @@ impl Standing {
             end_reason: Some(reason),
             deadline: None,
             clocks,
+            is_paused: false,
             draw_offers: 0,
         }
     }
 
     pub fn is_over(&self) -> bool {
         self.status != Status::InProgress
+    }
+
+    /// For a turn that has just begun.
+    pub(super) fn paused_if(self, is_paused: bool) -> Self {
+        Self { is_paused, deadline: self.deadline.filter(|_| !is_paused), ..self }
     }
 }
 
@@ -134,4 +179,12 @@ impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
     }
+}
+
+pub(crate) fn check_note(field: &str, note: &str) -> Result<(), InvalidField> {
+    if note.len() > MAX_NOTE_BYTES {
+        let problem = format!("must be at most {MAX_NOTE_BYTES} bytes, not {}", note.len());
+        return Err(InvalidField::new(field, problem));
+    }
+    Ok(())
 }

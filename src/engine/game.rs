@@ -6,6 +6,7 @@ use super::{
     history::History,
     player::{BotLevel, PlayerId},
     rules::Rules,
+    ruling::Ruling,
     summary::Summary,
     time::Time,
 };
@@ -102,9 +103,18 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) => {
                 self.eliminated |= player.bit();
             }
-            Action::Aborted | Action::Declared(_) | Action::DrawOffered(_) => {}
+            Action::Ruled(Ruling::TakeBack { moves }) => self.take_back(moves as usize),
+            Action::Aborted | Action::Declared(_) | Action::DrawOffered(_) | Action::Ruled(_) => {}
         }
         self.history.push(action);
+    }
+
+    #[cold]
+    fn take_back(&mut self, moves: usize) {
+        self.history.take_back(moves, |player, cell| {
+            self.board.clear(cell, player);
+            self.mark_count -= 1;
+        });
     }
 
     /// For a game that has had nothing but moves, and has no clock.
@@ -128,7 +138,8 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
                 seated(player)
             }
-            Action::Aborted | Action::Declared(_) => true,
+            Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.revocable_moves(),
+            Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
         let Standing { winner, next_player, .. } = event.standing;
         if self.standing.is_over()
@@ -167,9 +178,9 @@ impl Game {
         self.eliminated
     }
 
-    /// The level of the player on turn, if that is a bot.
+    /// The level of the player on turn, if that is a bot and may move.
     pub(crate) fn bot_on_turn(&self) -> Option<BotLevel> {
-        self.rules.bot(self.standing.next_player?)
+        self.rules.bot(self.standing.next_player?).filter(|_| !self.standing.is_paused)
     }
 
     pub(crate) fn mark_count(&self) -> usize {

@@ -11,6 +11,7 @@ use super::{
 /// Moves are many and small. All else is rare, so it has a list of its own that is quick to search.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct History {
+    /// Those that were taken back too, since each made a version.
     moves: SmallVec<[Move; 8]>,
     #[allow(clippy::box_collection, reason = "most games have none, and this takes one word")]
     incidents: Option<Box<Vec<Incident>>>,
@@ -20,6 +21,7 @@ pub(super) struct History {
 struct Move {
     player: PlayerId,
     cell: Cell,
+    stands: bool,
 }
 
 /// Any event but a move.
@@ -61,13 +63,28 @@ impl History {
 
     /// The marks on the board, oldest first.
     pub fn marks(&self) -> impl DoubleEndedIterator<Item = (PlayerId, Cell)> {
-        self.moves.iter().map(|made| (made.player, made.cell))
+        self.moves.iter().filter(|made| made.stands).map(|made| (made.player, made.cell))
+    }
+
+    pub fn marks_since_a_player_left(&self) -> usize {
+        let incidents = self.incidents();
+        let leaving = incidents.iter().rposition(|incident| incident.action.leaver().is_some());
+        let moves_before = leaving.map_or(0, |index| incidents[index].version.count() - 2 - index);
+        self.moves[moves_before..].iter().filter(|made| made.stands).count()
+    }
+
+    /// Takes back the last moves that stand, and hands their marks to `clear`, the latest first.
+    pub fn take_back(&mut self, count: usize, mut clear: impl FnMut(PlayerId, Cell)) {
+        for made in self.moves.iter_mut().rev().filter(|made| made.stands).take(count) {
+            made.stands = false;
+            clear(made.player, made.cell);
+        }
     }
 
     #[inline(always)]
     pub fn push(&mut self, action: Action) {
         match action {
-            Action::Moved(player, cell) => self.moves.push(Move { player, cell }),
+            Action::Moved(player, cell) => self.moves.push(Move { player, cell, stands: true }),
             _ => self.push_incident(action),
         }
     }

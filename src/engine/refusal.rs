@@ -20,13 +20,17 @@ pub enum Refusal {
     #[non_exhaustive]
     UnknownPlayer { player: i32, players: usize },
 
-    #[error("the game is at version {actual}, not {expected}{note}: read it again before you move")]
+    #[error("the game is at version {actual}, not {expected}{note}: read it again before you act")]
     #[non_exhaustive]
     VersionMismatch { expected: i32, actual: i32, note: String },
 
     #[error("the game is over: {ending}")]
     #[non_exhaustive]
     GameOver { ending: String },
+
+    #[error("the game is paused: move once the arbiter has resumed it")]
+    #[non_exhaustive]
+    GamePaused,
 
     #[error("player {player} {cause}, and is out of this game")]
     #[non_exhaustive]
@@ -47,6 +51,10 @@ pub enum Refusal {
     #[error("a game takes {most} {what}, and no more")]
     #[non_exhaustive]
     TooManyEvents { what: &'static str, most: usize },
+
+    #[error("{field} {problem}")]
+    #[non_exhaustive]
+    InvalidRuling { field: &'static str, problem: String },
 }
 
 // The wording is kept out of the way of the moves that are accepted.

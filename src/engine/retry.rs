@@ -52,6 +52,7 @@ impl Game {
     fn is_done(&self, action: Action) -> bool {
         match action {
             Action::DrawOffered(player) => self.has_offered(player),
+            Action::Ruled(ruling) => self.is_as_ruled(ruling),
             _ => self.history.count(|earlier| earlier == action) > 0,
         }
     }

@@ -1,6 +1,6 @@
 //! Whose turn comes next, and until when.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     clocks::Clocks,
@@ -41,7 +41,7 @@ impl Standing {
     #[inline]
     pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
         match (&self.clocks, rules.time_control()) {
-            (Some(clocks), Some(control)) => {
+            (Some(clocks), Some(control)) if !self.is_paused => {
                 Some(clocks.deadline(control, self.next_player?, outages))
             }
             _ => self.deadline,
@@ -77,6 +77,7 @@ impl Game {
         Self::empty(rules, moment.now, standing)
     }
 
+    /// It is in progress under a time control, though it may be paused.
     pub(crate) fn has_running_clock(&self) -> bool {
         self.standing().clocks.is_some() && !self.standing().is_over()
     }
@@ -93,6 +94,11 @@ impl Game {
         let Some((clocks, control)) = clocks else { return deadline };
         let shortest = clocks.shortest_turn(control, |seat| self.eliminated() >> seat & 1 == 0);
         deadline.min(now.max(self.update_time()).plus(shortest))
+    }
+
+    /// What a player has left of `initial`, with the turn so far taken off.
+    pub(super) fn time_left_at(&self, player: PlayerId, moment: Moment) -> Option<Duration> {
+        self.clocks_after_turn(false, moment)?.left.get(player.index()).copied()
     }
 
     /// The first player after this one who is still in the game.
@@ -116,9 +122,11 @@ impl Game {
         if self.do_others_offer(player) {
             return self.ended(Status::Draw, None, EndReason::Agreement, moment);
         }
-        let is_on_turn = self.standing().next_player == Some(player);
-        let turn =
-            if is_on_turn { self.new_turn(next, false, moment) } else { self.same_turn(moment) };
+        let turn = if self.standing().next_player == Some(player) {
+            self.new_turn(next, false, moment).paused_if(self.standing().is_paused)
+        } else {
+            self.same_turn(moment)
+        };
         Standing { draw_offers: self.standing().draw_offers & !player.bit(), ..turn }
     }
 
@@ -127,7 +135,7 @@ impl Game {
         Standing { deadline: self.deadline(moment.outages), ..self.standing().clone() }
     }
 
-    /// Ends the present turn, and begins one for `player` in which no offer stands.
+    /// Ends the present turn, and begins one for `player`, with no pause and no offer.
     #[inline(always)]
     pub(super) fn new_turn(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
         let clocks = self.clocks_after_turn(has_moved, moment);
@@ -156,7 +164,7 @@ impl Game {
     fn charge(&self, clocks: &Clocks, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
         let Moment { now, decided, outages } = moment;
         let mut clocks = clocks.clone();
-        if !self.is_in_opening() {
+        if !self.is_in_opening() && !self.standing().is_paused {
             let control = self.rules().time_control()?;
             clocks.end_turn(control, self.standing().next_player?, has_moved, now, outages);
         }

@@ -88,8 +88,12 @@ pub(super) fn winner(number: Option<i32>) -> Result<i32> {
 }
 
 pub(super) fn player(number: i32) -> Result<i32> {
+    seat_number("player", number)
+}
+
+pub(super) fn seat_number(field: &str, number: i32) -> Result<i32> {
     if number == 0 {
-        return Err(InvalidField::new("player", "is required, and counts from 1").into());
+        return Err(InvalidField::new(field, "is required, and counts from 1").into());
     }
     Ok(number)
 }

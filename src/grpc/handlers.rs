@@ -11,10 +11,10 @@ use super::{
     deadline::{Deadline, Stream},
     from_proto, page_token,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
-    to_proto,
+    ruling, to_proto,
 };
 use crate::{
-    engine::{Summary, Wish},
+    engine::{Summary, Wish, check_note},
     log::GameId,
     service::{self, Error, EventPage, LogNews, Service},
 };
@@ -115,9 +115,17 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let wish = Wish::Declare { winner: from_proto::winner(request.winner)? };
-        Ok(Response::new(EndGameResponse {
-            game: command(&self.service, id, wish, request.expected_version).await?,
-        }))
+        let command = from_proto::command(wish, request.expected_version)?;
+        check_note("note", &request.note).map_err(Error::from)?;
+        let snapshot = self.service.command(id, command, request.note).await?;
+        Ok(Response::new(EndGameResponse { game: Some(to_proto::game(&snapshot)) }))
+    }
+
+    async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> Reply<ArbitrateResponse> {
+        let id = from_proto::game_id(&request.get_ref().game_id)?;
+        let (command, note) = ruling::command(request.into_inner())?;
+        let snapshot = self.service.command(id, command, note).await?;
+        Ok(Response::new(ArbitrateResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn delete_game(&self, request: Request<DeleteGameRequest>) -> Reply<DeleteGameResponse> {
@@ -248,14 +256,15 @@ impl Handlers {
     }
 }
 
-/// Any command but a move.
+/// A command with no note, which is answered with the whole game.
 async fn command(
     service: &Service,
     id: GameId,
     wish: Wish,
     expected_version: Option<i32>,
 ) -> service::Result<Option<Game>> {
-    let snapshot = service.command(id, from_proto::command(wish, expected_version)?).await?;
+    let command = from_proto::command(wish, expected_version)?;
+    let snapshot = service.command(id, command, String::new()).await?;
     Ok(Some(to_proto::game(&snapshot)))
 }
 

@@ -13,6 +13,7 @@ mod methods;
 mod open;
 mod page_token;
 mod router;
+mod ruling;
 mod status;
 mod to_proto;
 

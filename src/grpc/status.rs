@@ -25,11 +25,13 @@ fn classify(cause: &Cause) -> (Code, &'static str) {
             Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
             Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
             Refusal::GameOver { .. } => (Code::FailedPrecondition, "GAME_OVER"),
+            Refusal::GamePaused => (Code::FailedPrecondition, "GAME_PAUSED"),
             Refusal::PlayerEliminated { .. } => (Code::FailedPrecondition, "PLAYER_ELIMINATED"),
             Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),
             Refusal::NotYourTurn { .. } => (Code::FailedPrecondition, "NOT_YOUR_TURN"),
             Refusal::CellOccupied { .. } => (Code::FailedPrecondition, "CELL_OCCUPIED"),
             Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
+            Refusal::InvalidRuling { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
         },
         Cause::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
         Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {

@@ -2,12 +2,15 @@
 
 use prost_types::Timestamp;
 
-use super::proto::{self, event, watch_game_response::Update};
+use super::{
+    proto::{self, event, watch_game_response::Update},
+    ruling,
+};
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
-        Action, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Standing, Status, Summary,
-        Time, Version, line_between,
+        Action, Annex, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Standing, Status,
+        Summary, Time, Version, line_between,
     },
     log::{Fact, GameId, Notice},
     service::{GameNews, Played, Snapshot},
@@ -55,6 +58,7 @@ pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
         exact_length,
         labels,
         opening_length,
+        paused: standing.is_paused,
         draw_offers: numbers(standing.draw_offers),
     }
 }
@@ -75,22 +79,7 @@ pub(super) fn played(Played { version, standing, line_ends }: Played) -> proto::
 pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
     let kind = match &record.fact {
         Fact::Created(_, rules, _) => event::Kind::Created(created(rules)),
-        Fact::Acted(Action::Moved(player, cell), _) => event::Kind::Moved(event::Moved {
-            player: player.number(),
-            row: Some(cell.row.into()),
-            col: Some(cell.col.into()),
-        }),
-        Fact::Acted(Action::Resigned(player), _) => {
-            event::Kind::Resigned(event::Resigned { player: player.number() })
-        }
-        Fact::Acted(Action::TimedOut(player), _) => {
-            event::Kind::TimedOut(event::TimedOut { player: player.number() })
-        }
-        Fact::Acted(Action::Aborted, _) => event::Kind::Aborted(event::Aborted {}),
-        Fact::Acted(Action::Declared(_), _) => event::Kind::Declared(event::Declared {}),
-        Fact::Acted(Action::DrawOffered(player), _) => {
-            event::Kind::DrawOffered(event::DrawOffered { player: player.number() })
-        }
+        Fact::Acted(action, _, annex) => acted(*action, annex.as_deref()),
         Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
     };
     let standing = record.standing();
@@ -107,6 +96,7 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
         move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
         time_left: standing.map(time_left).unwrap_or_default(),
+        paused: standing.is_some_and(|standing| standing.is_paused),
         draw_offers: numbers(standing.map_or(0, |standing| standing.draw_offers)),
         players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
@@ -120,18 +110,15 @@ pub(super) fn updates(news: GameNews) -> Vec<Update> {
     }
 }
 
-pub(super) fn suggestion(
-    Suggestion { cell, verdict }: Suggestion,
-    version: Version,
-) -> proto::SuggestMoveResponse {
-    let verdict = match verdict {
+pub(super) fn suggestion(found: Suggestion, version: Version) -> proto::SuggestMoveResponse {
+    let verdict = match found.verdict {
         None => proto::Verdict::Unspecified,
         Some(Verdict::Win) => proto::Verdict::Win,
         Some(Verdict::Draw) => proto::Verdict::Draw,
         Some(Verdict::Loss) => proto::Verdict::Loss,
     };
     proto::SuggestMoveResponse {
-        cell: Some(proto::Cell { row: Some(cell.row.into()), col: Some(cell.col.into()) }),
+        cell: Some(cell(found.cell)),
         verdict: verdict.into(),
         version: version.0,
     }
@@ -140,6 +127,31 @@ pub(super) fn suggestion(
 pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
     let nanos = (micros.rem_euclid(1_000_000) * 1000) as i32;
     Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
+}
+
+fn acted(action: Action, annex: Option<&Annex>) -> event::Kind {
+    use event::*;
+    let note = || annex.map(|annex| annex.note.clone()).unwrap_or_default();
+    match action {
+        Action::Moved(player, Cell { row, col }) => Kind::Moved(Moved {
+            player: player.number(),
+            row: Some(row.into()),
+            col: Some(col.into()),
+        }),
+        Action::Resigned(player) => Kind::Resigned(Resigned { player: player.number() }),
+        Action::TimedOut(player) => Kind::TimedOut(TimedOut { player: player.number() }),
+        Action::Aborted => Kind::Aborted(Aborted {}),
+        Action::Declared(_) => Kind::Declared(Declared { note: note() }),
+        Action::DrawOffered(player) => Kind::DrawOffered(DrawOffered { player: player.number() }),
+        Action::Ruled(given) => Kind::Ruled(Ruled {
+            ruling: Some(ruling::to_proto(given, note())),
+            cleared: annex.iter().flat_map(|annex| &annex.cleared).copied().map(cell).collect(),
+        }),
+    }
+}
+
+fn cell(Cell { row, col }: Cell) -> proto::Cell {
+    proto::Cell { row: Some(row.into()), col: Some(col.into()) }
 }
 
 fn players(rules: &Rules) -> Vec<proto::Player> {

@@ -38,7 +38,7 @@ impl Chain {
             previous,
             version: self.game.version(),
             time: event.time,
-            fact: Fact::Acted(event.action, event.standing),
+            fact: Fact::Acted(event.action, event.standing, event.annex),
         })
     }
 

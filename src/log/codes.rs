@@ -40,6 +40,10 @@ pub(crate) enum Kind {
     Deleted,
     Declared,
     DrawOffered,
+    Paused,
+    Resumed,
+    TimeAdded,
+    TakenBack,
 }
 
 impl Coded for Kind {
@@ -52,6 +56,10 @@ impl Coded for Kind {
         (Self::Deleted, "deleted"),
         (Self::Declared, "declared"),
         (Self::DrawOffered, "draw_offered"),
+        (Self::Paused, "paused"),
+        (Self::Resumed, "resumed"),
+        (Self::TimeAdded, "time_added"),
+        (Self::TakenBack, "taken_back"),
     ];
 }
 

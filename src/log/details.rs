@@ -4,9 +4,12 @@ use std::{ops::Not, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Clocks, Standing, Time, TurnStart};
+use super::record::Record;
+use crate::engine::{
+    Action, Annex, Cell, Clocks, InvalidField, Ruling, Time, TurnStart, check_note,
+};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Details {
     /// An event with details has clocks unless it says this, since format 2 had no other details.
@@ -23,18 +26,35 @@ pub(super) struct Details {
     outages_before: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draw_offers: Option<u16>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub paused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added_time_us: Option<i64>,
+    /// The row and column of each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cleared: Vec<(u8, u8)>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    note: String,
 }
 
 impl Details {
     /// `None` if there is nothing to say, as for an ordinary move with no clock.
-    pub fn of(standing: &Standing, time: Time) -> Option<Self> {
-        if standing.clocks.is_none() && standing.draw_offers == 0 {
-            return None;
+    pub fn of(record: &Record) -> Option<Self> {
+        let standing = record.standing()?;
+        let mut details = match &standing.clocks {
+            Some(clocks) => Self::of_clocks(clocks, record.time),
+            None => Self::none(),
+        };
+        details.draw_offers = Some(standing.draw_offers).filter(|&bits| bits != 0);
+        details.paused = standing.is_paused;
+        if let Some(Action::Ruled(Ruling::AddTime { micros, .. })) = record.action() {
+            details.added_time_us = Some(micros);
         }
-        Some(Self {
-            draw_offers: Some(standing.draw_offers).filter(|&bits| bits != 0),
-            ..standing.clocks.as_ref().map_or_else(Self::none, |it| Self::of_clocks(it, time))
-        })
+        if let Some(Annex { note, cleared }) = record.annex() {
+            details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
+            details.note.clone_from(note);
+        }
+        (details != Self::none()).then_some(details)
     }
 
     /// What a null stands for.
@@ -52,6 +72,12 @@ impl Details {
             awaited: self.awaited.unwrap_or(0),
             turn: TurnStart { time, outages: self.outages_before.unwrap_or(0) },
         }))
+    }
+
+    pub fn into_annex(self) -> Result<Option<Arc<Annex>>, InvalidField> {
+        check_note("details.note", &self.note)?;
+        let cleared = self.cleared.into_iter().map(|(row, col)| Cell { row, col });
+        Ok(Annex::new(self.note, cleared.collect()))
     }
 
     fn of_clocks(Clocks { left, awaited, turn }: &Clocks, time: Time) -> Self {

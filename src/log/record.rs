@@ -1,15 +1,18 @@
 //! The log's events, as the rest of the program sees them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     columns::table_row,
     names::{GameId, Position},
 };
-use crate::engine::{Action, Event, Outage, Rules, Standing, Time, Version};
+use crate::engine::{Action, Annex, Event, Outage, Rules, Standing, Time, Version};
 
 /// What the classic settings and players take on the wire, and some more.
 const SETTINGS_BYTES: usize = 64;
+const CELL_BYTES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -25,7 +28,7 @@ pub(crate) struct Record {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Fact {
     Created(GameId, Rules, Standing),
-    Acted(Action, Standing),
+    Acted(Action, Standing, Option<Arc<Annex>>),
     Deleted(GameId),
 }
 
@@ -69,8 +72,21 @@ impl Record {
 
     /// The engine's event, unless this is a creation or a deletion.
     pub fn event(&self) -> Option<Event> {
-        let Fact::Acted(action, standing) = &self.fact else { return None };
-        Some(Event { time: self.time, action: *action, standing: standing.clone() })
+        let Fact::Acted(action, standing, annex) = &self.fact else { return None };
+        Some(Event {
+            time: self.time,
+            action: *action,
+            standing: standing.clone(),
+            annex: annex.clone(),
+        })
+    }
+
+    pub fn action(&self) -> Option<Action> {
+        if let Fact::Acted(action, ..) = self.fact { Some(action) } else { None }
+    }
+
+    pub fn annex(&self) -> Option<&Annex> {
+        if let Fact::Acted(_, _, annex) = &self.fact { annex.as_deref() } else { None }
     }
 
     pub fn ends_game(&self) -> bool {
@@ -80,7 +96,7 @@ impl Record {
     /// Where the game stands afterwards, unless it is gone.
     pub fn standing(&self) -> Option<&Standing> {
         match &self.fact {
-            Fact::Created(_, _, standing) | Fact::Acted(_, standing) => Some(standing),
+            Fact::Created(_, _, standing) | Fact::Acted(_, standing, _) => Some(standing),
             Fact::Deleted(_) => None,
         }
     }
@@ -104,10 +120,14 @@ impl Notice {
             _ => self.rules.as_ref(),
         };
         let clocks = self.record.standing().and_then(|standing| standing.clocks.as_deref());
+        let annex_bytes = |annex: &Annex| {
+            size_of_val(annex) + annex.note.len() + annex.cleared.len() * CELL_BYTES
+        };
         size_of::<Self>()
             + self.game_id.as_str().len()
             + rules.map_or(0, |rules| SETTINGS_BYTES + rules.heap_bytes())
             + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.left))
+            + self.record.annex().map_or(0, annex_bytes)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     rules::StoredRules,
 };
 use crate::engine::{
-    Action, Cell, EndReason, InvalidField, PlayerId, Rules, Standing, Status, Time, Version,
+    Action, Cell, EndReason, InvalidField, PlayerId, Rules, Ruling, Standing, Status, Time, Version,
 };
 
 table_row! {
@@ -42,28 +42,18 @@ table_row! {
 
 impl Row {
     pub fn encode(record: &Record) -> Self {
-        let number = |player: PlayerId| i64::from(player.number());
-        let (kind, player, cell) = match record.fact {
-            Fact::Created(..) => (Kind::Created, None, None),
-            Fact::Acted(Action::Moved(player, cell), _) => (Kind::Moved, Some(player), Some(cell)),
-            Fact::Acted(Action::Resigned(player), _) => (Kind::Resigned, Some(player), None),
-            Fact::Acted(Action::TimedOut(player), _) => (Kind::TimedOut, Some(player), None),
-            Fact::Acted(Action::Aborted, _) => (Kind::Aborted, None, None),
-            Fact::Acted(Action::Declared(_), _) => (Kind::Declared, None, None),
-            Fact::Acted(Action::DrawOffered(player), _) => (Kind::DrawOffered, Some(player), None),
-            Fact::Deleted(_) => (Kind::Deleted, None, None),
-        };
         let mut row = Self {
             position: record.position.0,
             game: record.game.0,
             previous: record.previous.map(|position| position.0),
             version: record.version.0.into(),
             time: record.time.0,
-            kind: kind.code(),
-            player: player.map(number),
-            cell_row: cell.map(|cell| cell.row.into()),
-            cell_col: cell.map(|cell| cell.col.into()),
             ..Self::default()
+        };
+        row.kind = match record.fact {
+            Fact::Created(..) => Kind::Created.code(),
+            Fact::Acted(action, ..) => row.take_action(action).code(),
+            Fact::Deleted(_) => Kind::Deleted.code(),
         };
         if let Some(standing) = record.standing() {
             row.status = Some(standing.status.code());
@@ -71,9 +61,8 @@ impl Row {
             row.next_player = standing.next_player.map(number);
             row.end_reason = standing.end_reason.map(Coded::code);
             row.deadline = standing.deadline.map(|time| time.0);
-            let details = Details::of(standing, record.time);
-            row.details = details.and_then(|details| serde_json::to_string(&details).ok());
         }
+        row.details = Details::of(record).and_then(|details| serde_json::to_string(&details).ok());
         if let Fact::Created(id, ..) | Fact::Deleted(id) = &record.fact {
             row.game_id = Some(id.as_str().to_owned());
         }
@@ -115,7 +104,6 @@ impl Row {
         rules: impl FnOnce() -> Result<Rules, InvalidField>,
     ) -> Result<Record, InvalidField> {
         let id = || GameId::parse(self.game_id.as_deref().unwrap_or_default());
-        let player = || required("player", self.player, PlayerId::new);
         let details = self.details.as_deref().map_or(Ok(Details::none()), serde_json::from_str);
         let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
         let standing = || {
@@ -126,22 +114,14 @@ impl Row {
                 end_reason: optional("end_reason", self.end_reason, EndReason::from_code)?,
                 deadline: self.deadline.map(Time),
                 clocks: details.clocks(Time(self.time)),
+                is_paused: details.paused,
                 draw_offers: details.draw_offers.unwrap_or(0),
             })
         };
         let fact = match required("kind", Some(self.kind), Kind::from_code)? {
             Kind::Created => Fact::Created(id()?, rules()?, standing()?),
-            Kind::Moved => {
-                let row = required("row", self.cell_row, |row| row.try_into().ok())?;
-                let col = required("col", self.cell_col, |col| col.try_into().ok())?;
-                Fact::Acted(Action::Moved(player()?, Cell { row, col }), standing()?)
-            }
-            Kind::Resigned => Fact::Acted(Action::Resigned(player()?), standing()?),
-            Kind::TimedOut => Fact::Acted(Action::TimedOut(player()?), standing()?),
-            Kind::Aborted => Fact::Acted(Action::Aborted, standing()?),
-            Kind::Declared => Fact::Acted(Action::Declared(standing()?.winner), standing()?),
-            Kind::DrawOffered => Fact::Acted(Action::DrawOffered(player()?), standing()?),
             Kind::Deleted => Fact::Deleted(id()?),
+            kind => Fact::Acted(self.action(kind, &details)?, standing()?, details.into_annex()?),
         };
         let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
         Ok(Record {
@@ -151,6 +131,55 @@ impl Row {
             version: Version(required("version", Some(self.version), version)?),
             time: Time(self.time),
             fact,
+        })
+    }
+
+    /// Fills the columns that say who did what.
+    fn take_action(&mut self, action: Action) -> Kind {
+        let (kind, player) = match action {
+            Action::Moved(player, cell) => {
+                self.cell_row = Some(cell.row.into());
+                self.cell_col = Some(cell.col.into());
+                (Kind::Moved, Some(number(player)))
+            }
+            Action::Resigned(player) => (Kind::Resigned, Some(number(player))),
+            Action::TimedOut(player) => (Kind::TimedOut, Some(number(player))),
+            Action::Aborted => (Kind::Aborted, None),
+            Action::Declared(_) => (Kind::Declared, None),
+            Action::DrawOffered(player) => (Kind::DrawOffered, Some(number(player))),
+            Action::Ruled(Ruling::Pause) => (Kind::Paused, None),
+            Action::Ruled(Ruling::Resume) => (Kind::Resumed, None),
+            Action::Ruled(Ruling::AddTime { player, .. }) => (Kind::TimeAdded, Some(player.into())),
+            Action::Ruled(Ruling::TakeBack { .. }) => (Kind::TakenBack, None),
+        };
+        self.player = player;
+        kind
+    }
+
+    fn action(&self, kind: Kind, details: &Details) -> Result<Action, InvalidField> {
+        let player = || required("player", self.player, PlayerId::new);
+        let winner = || optional("winner", self.winner, PlayerId::new);
+        Ok(match kind {
+            Kind::Created | Kind::Deleted => return Err(InvalidField::new("kind", "is no action")),
+            Kind::Moved => {
+                let row = required("row", self.cell_row, |row| row.try_into().ok())?;
+                let col = required("col", self.cell_col, |col| col.try_into().ok())?;
+                Action::Moved(player()?, Cell { row, col })
+            }
+            Kind::Resigned => Action::Resigned(player()?),
+            Kind::TimedOut => Action::TimedOut(player()?),
+            Kind::Aborted => Action::Aborted,
+            Kind::Declared => Action::Declared(winner()?),
+            Kind::DrawOffered => Action::DrawOffered(player()?),
+            Kind::Paused => Action::Ruled(Ruling::Pause),
+            Kind::Resumed => Action::Ruled(Ruling::Resume),
+            Kind::TimeAdded => {
+                let micros = required("details.added_time_us", details.added_time_us, Some)?;
+                Action::Ruled(Ruling::AddTime { player: player()?.number(), micros })
+            }
+            Kind::TakenBack => {
+                Action::Ruled(Ruling::TakeBack { moves: details.cleared.len() as i32 })
+            }
         })
     }
 
@@ -190,6 +219,10 @@ pub(crate) fn checksum<const NUMBERS: usize, const TEXTS: usize>(
     texts.into_iter().flatten().for_each(|text| hasher.update(text.as_bytes()));
     // Signed, it fits four bytes in SQLite.
     hasher.finalize().cast_signed().into()
+}
+
+fn number(player: PlayerId) -> i64 {
+    player.number().into()
 }
 
 fn required<T>(

@@ -12,7 +12,7 @@ use super::{
     job::Job,
 };
 use crate::{
-    engine::{Command, Decision, Event, Game, Moment, Outages, Rules, Time, Version},
+    engine::{Action, Command, Decision, Event, Game, Moment, Outages, Rules, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position, Record},
     store::{Changes, Extent, Found},
 };
@@ -131,10 +131,19 @@ impl Batch {
 
     /// Returns the version that the command made, now or earlier.
     pub fn carry_out(&mut self, entry: &mut Entry, command: Command) -> Result<Version> {
+        self.carry_out_with_note(entry, command, "")
+    }
+
+    pub fn carry_out_with_note(
+        &mut self,
+        entry: &mut Entry,
+        command: Command,
+        note: &str,
+    ) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.chain()?.game();
         match game.decide(command, self.moment_for(game)) {
-            Ok(Decision::New(event)) => self.record(entry, event),
+            Ok(Decision::New(event)) => self.record(entry, event.with_note(note)),
             Ok(Decision::Repeat(version)) => Ok(version),
             Err(refusal) => Err(Error::from(refusal).at(game)),
         }
@@ -176,6 +185,7 @@ impl Batch {
     fn record(&mut self, entry: &mut Entry, event: Event) -> Result<Version> {
         let chain = entry.chain()?;
         let was_bots_turn = chain.game().bot_on_turn().is_some();
+        let is_ruling = matches!(event.action, Action::Ruled(_));
         let notice = chain.append(event, self.next_position());
         self.changes.notices.push(notice);
         let is_bots_turn = chain.game().bot_on_turn().is_some();
@@ -183,8 +193,10 @@ impl Batch {
             self.bot_turns.push(chain.id().clone());
         }
         let version = chain.game().version();
-        // Lists need the end at once, and a bot's turn must outlive a restart. The rest can wait.
-        let is_urgent = chain.game().standing().is_over() || was_bots_turn || is_bots_turn;
+        // Lists need the end at once, a ruling can bring a deadline nearer, and a bot's turn must
+        // outlive a restart. The rest can wait.
+        let is_over = chain.game().standing().is_over();
+        let is_urgent = is_over || is_ruling || was_bots_turn || is_bots_turn;
         entry.mark(if is_urgent { Extent::Whole } else { Extent::Progress });
         Ok(version)
     }

@@ -55,9 +55,9 @@ impl Service {
     }
 
     /// Any other command, which is answered with the whole game.
-    pub async fn command(&self, id: GameId, command: Command) -> Result<Snapshot> {
+    pub async fn command(&self, id: GameId, command: Command, note: String) -> Result<Snapshot> {
         let carry_out = move |entry: &mut Entry, batch: &mut Batch| {
-            batch.carry_out(entry, command)?;
+            batch.carry_out_with_note(entry, command, &note)?;
             Ok(Snapshot::of(entry.chain()?, &batch.outages))
         };
         self.change(self.class, id, carry_out).await

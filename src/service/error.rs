@@ -86,7 +86,10 @@ impl From<InvalidField> for Error {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Cause::Refused(refusal).into()
+        match refusal {
+            Refusal::InvalidRuling { field, problem } => InvalidField::new(field, problem).into(),
+            refusal => Cause::Refused(refusal).into(),
+        }
     }
 }
 

@@ -246,8 +246,12 @@ impl Model {
         refuse_if(!(0..=game.players.len() as i32).contains(&number), "UNKNOWN_PLAYER")?;
         let (kind, status, reason) = match winner {
             None => (Kind::Aborted(event::Aborted {}), GameStatus::Aborted, EndReason::Aborted),
-            Some(0) => (Kind::Declared(event::Declared {}), GameStatus::Draw, EndReason::Declared),
-            Some(_) => (Kind::Declared(event::Declared {}), GameStatus::Won, EndReason::Declared),
+            Some(0) => {
+                (Kind::Declared(event::Declared::default()), GameStatus::Draw, EndReason::Declared)
+            }
+            Some(_) => {
+                (Kind::Declared(event::Declared::default()), GameStatus::Won, EndReason::Declared)
+            }
         };
         let is_same = self.has_happened(id, &kind) && game.winner == Some(number);
         refuse_if(
@@ -402,6 +406,7 @@ impl Model {
             end_reason: game.end_reason,
             move_deadline: game.move_deadline,
             time_left: game.time_left.clone(),
+            paused: game.paused,
             draw_offers: game.draw_offers.clone(),
             players: if is_over(&game) { game.players.clone() } else { Vec::new() },
             labels: if is_over(&game) { game.labels.clone() } else { Default::default() },

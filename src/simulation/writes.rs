@@ -121,7 +121,12 @@ impl Simulation {
         let (game, winner) = (self.any_game(), self.random.bool().then(|| self.random.i32(-1..=3)));
         let (expected_version, game_id) = (self.any_expected_version(&game), game.game_id);
         let expected = self.model.rule(&game_id, winner, expected_version);
-        let request = EndGameRequest { game_id: game_id.clone(), winner, expected_version };
+        let request = EndGameRequest {
+            game_id: game_id.clone(),
+            winner,
+            expected_version,
+            note: String::new(),
+        };
         let actual = if winner.is_some() {
             outcome(self.any_server().end_game(Request::new(request.clone())).await)
                 .map(|it| it.game)

@@ -41,6 +41,7 @@ mod replica_faults;
 mod replicas;
 mod retries;
 mod rules;
+mod rulings;
 mod settings;
 mod stalls;
 mod startup;

@@ -7,7 +7,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use crate::support::{proto::*, streams::*, *};
+use crate::support::{proto::*, rulings::*, streams::*, *};
 
 const KEY: &str = "terminal-key-0123456789";
 
@@ -258,4 +258,27 @@ fn completions_know_the_flags() {
         let script = String::from_utf8(run(&["completions", shell]).stdout).unwrap();
         assert!(script.contains("win-length"), "{shell}");
     }
+}
+
+#[tokio::test]
+async fn a_watcher_sees_a_pause_a_take_back_and_a_note_that_stays_text() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, classic("g")).await;
+    play(&mut client, "g", &WIN[..2]).await;
+    let watcher = Terminal::open(&server, "watch g");
+    watcher.shows("X to move").await;
+    rule(&mut client, "g", PAUSE).await.unwrap();
+    let mut request = ruling("g", take_back(2), Some(4));
+    request.ruling.as_mut().unwrap().note = "wrong\u{1b}[2J seats".into();
+    arbitrate(&mut client, request).await.unwrap();
+    for player in [1, 2] {
+        offer_draw(&mut client, "g", player).await.unwrap();
+    }
+    let text = watcher.exits(0).await;
+    let news = r"The arbiter took 2 moves back. Note: wrong\u{1b}[2J seats";
+    let (board, _) = text.split_once(news).unwrap().1.split_once("Paused.").unwrap();
+    assert!(!board.contains(['X', 'O']), "{text}");
+    assert!(text.contains("O offers a draw.") && text.ends_with("Draw by agreement.\n"), "{text}");
 }

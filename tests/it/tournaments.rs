@@ -1,33 +1,24 @@
-//! Clocks, rulings, openings and labels. The simulation checks their arithmetic and their order.
+//! Clocks, declared results, openings and labels. The simulation checks their arithmetic and their order.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use tonic::Status;
-use tonic_types::StatusExt;
 
 use crate::support::{data::*, proto::*, streams::*, *};
-
-fn cells(moves: &[(i32, i32)]) -> Vec<Cell> {
-    moves.iter().map(|&(row, col)| Cell { row: Some(row), col: Some(col) }).collect()
-}
-
-fn labels(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
-    pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
-}
-
-fn field<T: std::fmt::Debug>(result: Result<T, Status>) -> String {
-    let info = result.unwrap_err().get_details_error_info().unwrap();
-    assert_eq!(info.reason, "INVALID_FIELD");
-    info.metadata["field"].clone()
-}
 
 async fn end(
     client: &mut Client,
     winner: Option<i32>,
     expected_version: Option<i32>,
 ) -> Result<Game, Status> {
-    let reply =
-        client.end_game(EndGameRequest { game_id: "g".into(), winner, expected_version }).await?;
+    let reply = client
+        .end_game(EndGameRequest {
+            game_id: "g".into(),
+            winner,
+            expected_version,
+            note: String::new(),
+        })
+        .await?;
     Ok(reply.into_inner().game.unwrap())
 }
 
@@ -160,7 +151,7 @@ async fn hard_bots_finish_a_long_game_on_a_short_clock() {
 }
 
 #[tokio::test]
-async fn a_ruling_cannot_race_a_move_and_is_safe_to_repeat() {
+async fn a_declared_result_cannot_race_a_move_and_is_safe_to_repeat() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
@@ -180,7 +171,7 @@ async fn a_ruling_cannot_race_a_move_and_is_safe_to_repeat() {
 }
 
 #[tokio::test]
-async fn a_move_is_taken_back_by_an_opening_and_a_finished_game_is_searched_by_version() {
+async fn an_opening_starts_the_clock_and_a_finished_game_is_searched_by_version() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;

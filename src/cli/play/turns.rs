@@ -39,7 +39,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
     let mut awaited = 0;
     while is_running(&game) {
         let is_current = game.version >= awaited;
-        let is_on_turn = is_current && game.next_player == seat;
+        let is_on_turn = is_current && game.next_player == seat && !game.paused;
         if is_on_turn {
             screen::write(&prompt(&game))?;
         }

@@ -1,5 +1,7 @@
 //! Short forms of the calls that most tests make.
 
+use std::collections::BTreeMap;
+
 use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
 
@@ -45,4 +47,20 @@ pub async fn get(client: &mut Client, id: &str) -> Result<Game, Status> {
 pub fn reason<T: std::fmt::Debug>(result: Result<T, Status>) -> String {
     let status = result.unwrap_err();
     status.get_details_error_info().unwrap_or_else(|| panic!("no ErrorInfo in {status:?}")).reason
+}
+
+pub fn cells(moves: &[(i32, i32)]) -> Vec<Cell> {
+    moves.iter().map(|&(row, col)| Cell { row: Some(row), col: Some(col) }).collect()
+}
+
+pub fn labels(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+}
+
+/// The field that a call was refused for.
+#[track_caller]
+pub fn field<T: std::fmt::Debug>(result: Result<T, Status>) -> String {
+    let info = result.unwrap_err().get_details_error_info().unwrap();
+    assert_eq!(info.reason, "INVALID_FIELD");
+    info.metadata["field"].clone()
 }

@@ -10,6 +10,7 @@ pub mod disk;
 mod examples;
 pub mod load;
 pub mod proxy;
+pub mod rulings;
 mod server;
 pub mod streams;
 pub mod wire;

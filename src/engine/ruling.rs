@@ -1,0 +1,138 @@
+//! What an arbiter may do to a game.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    board::Cell,
+    decide::Decision,
+    event::{Action, Annex, Event, Standing, Version},
+    game::Game,
+    player::PlayerId,
+    refusal::Refusal,
+    rules::{LONGEST_TIME, SECOND},
+    turns::Moment,
+};
+
+const MOST_RULINGS: usize = 1000;
+
+/// With its numbers as the caller gave them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ruling {
+    Pause,
+    Resume,
+    AddTime { player: i32, micros: i64 },
+    TakeBack { moves: i32 },
+}
+
+impl Ruling {
+    /// The player whom it names, if any.
+    pub fn player(self) -> Option<i32> {
+        match self {
+            Self::AddTime { player, .. } => Some(player),
+            Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
+        }
+    }
+}
+
+impl Game {
+    pub(super) fn rule(
+        &self,
+        ruling: Ruling,
+        expected: Option<Version>,
+        moment: Moment,
+    ) -> Result<Decision, Refusal> {
+        if let Some(player) = ruling.player() {
+            self.seat(player)?;
+        }
+        let action = Action::Ruled(ruling);
+        if let Some(version) = self.repeated(action, expected)? {
+            return Ok(Decision::Repeat(version));
+        }
+        let standing = self.after_ruling(ruling, moment)?;
+        if self.history.count(|earlier| matches!(earlier, Action::Ruled(_))) >= MOST_RULINGS {
+            return Err(Refusal::TooManyEvents { what: "rulings", most: MOST_RULINGS });
+        }
+        let annex = Annex::new(String::new(), self.cleared_by(ruling));
+        Ok(Decision::New(Event { time: moment.now, action, standing, annex }))
+    }
+
+    /// Whether the ruling would change nothing.
+    pub(super) fn is_as_ruled(&self, ruling: Ruling) -> bool {
+        let standing = self.standing();
+        match ruling {
+            Ruling::Pause => standing.is_paused,
+            Ruling::Resume => !standing.is_paused && !standing.is_over(),
+            Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
+        }
+    }
+
+    /// How many moves can be taken back.
+    pub(super) fn revocable_moves(&self) -> usize {
+        let after_opening = self.mark_count().saturating_sub(self.rules().opening_length());
+        after_opening.min(self.history.marks_since_a_player_left())
+    }
+
+    fn after_ruling(&self, ruling: Ruling, moment: Moment) -> Result<Standing, Refusal> {
+        let on_turn = self.on_turn()?;
+        match ruling {
+            Ruling::Pause | Ruling::Resume => {
+                let turn = self.new_turn(on_turn, false, moment).paused_if(ruling == Ruling::Pause);
+                Ok(Standing { draw_offers: self.standing().draw_offers, ..turn })
+            }
+            Ruling::AddTime { player, micros } => {
+                self.after_added_time(self.seat(player)?, micros, moment)
+            }
+            Ruling::TakeBack { moves } => self.after_take_back(moves, moment),
+        }
+    }
+
+    /// The turn goes on, so that `per_move` does not start afresh.
+    fn after_added_time(
+        &self,
+        player: PlayerId,
+        micros: i64,
+        moment: Moment,
+    ) -> Result<Standing, Refusal> {
+        if self.is_eliminated(player) {
+            return Err(self.player_eliminated(player));
+        }
+        let invalid = |problem| Refusal::InvalidRuling { field: "ruling.add_time.time", problem };
+        let no_bank = || invalid("needs a game with a time_control.initial".into());
+        let left_now = self.time_left_at(player, moment).ok_or_else(no_bank)?;
+        if !(SECOND..=LONGEST_TIME).contains(&shifted(left_now, micros)) {
+            let (player, seconds) = (player.number(), left_now.as_secs_f64());
+            return Err(invalid(format!(
+                "must leave 1 second to 30 days, and player {player} has {seconds:.1} s"
+            )));
+        }
+        let mut standing = self.standing().clone();
+        let clocks = Arc::make_mut(standing.clocks.as_mut().ok_or_else(no_bank)?);
+        clocks.left[player.index()] = shifted(clocks.left[player.index()], micros);
+        standing.deadline = standing.current_deadline(self.rules(), moment.outages);
+        Ok(standing)
+    }
+
+    fn after_take_back(&self, moves: i32, moment: Moment) -> Result<Standing, Refusal> {
+        let most = self.revocable_moves();
+        let count = usize::try_from(moves).ok().filter(|count| (1..=most).contains(count));
+        let Some((player, _)) = count.and_then(|count| self.marks().nth_back(count - 1)) else {
+            let problem = format!(
+                "is {moves}, and this game has {most} to take back: \
+                 its opening stays, and so do the moves before a resignation or a timeout"
+            );
+            return Err(Refusal::InvalidRuling { field: "ruling.take_back.moves", problem });
+        };
+        Ok(self.new_turn(player, false, moment).paused_if(self.standing().is_paused))
+    }
+
+    fn cleared_by(&self, ruling: Ruling) -> Vec<Cell> {
+        let Ruling::TakeBack { moves } = ruling else { return Vec::new() };
+        let kept = self.mark_count().saturating_sub(moves as usize);
+        self.marks().skip(kept).map(|(_, cell)| cell).collect()
+    }
+}
+
+fn shifted(span: Duration, micros: i64) -> Duration {
+    let by = Duration::from_micros(micros.unsigned_abs());
+    if micros < 0 { span.saturating_sub(by) } else { span.saturating_add(by) }
+}

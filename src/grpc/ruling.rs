@@ -1,0 +1,64 @@
+//! A ruling, from the proto and back.
+
+use super::{
+    from_proto,
+    proto::{self, ruling::Action},
+};
+use crate::{
+    engine::{Command, InvalidField, Ruling, Wish, check_note},
+    service::Result,
+};
+
+const MICROS: i64 = 1_000_000;
+
+/// Also returns the note.
+pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(Command, String)> {
+    let proto::Ruling { action, note } = request.ruling.unwrap_or_default();
+    let problem = "needs one of pause, resume, add_time, take_back, revoke_tokens and overrule";
+    let ruling = match action.ok_or_else(|| InvalidField::new("ruling", problem))? {
+        Action::Pause(_) => Ruling::Pause,
+        Action::Resume(_) => Ruling::Resume,
+        Action::AddTime(proto::ruling::AddTime { player, time }) => Ruling::AddTime {
+            player: from_proto::seat_number("ruling.add_time.player", player)?,
+            micros: signed_micros("ruling.add_time.time", time)?,
+        },
+        Action::TakeBack(it) => take_back(it.moves, request.expected_version)?,
+    };
+    check_note("ruling.note", &note)?;
+    Ok((from_proto::command(Wish::Rule(ruling), request.expected_version)?, note))
+}
+
+pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
+    use proto::ruling::*;
+    let action = match ruling {
+        Ruling::Pause => Action::Pause(Pause {}),
+        Ruling::Resume => Action::Resume(Resume {}),
+        Ruling::AddTime { player, micros } => {
+            let nanos = (micros % MICROS * 1000) as i32;
+            let time = Some(prost_types::Duration { seconds: micros / MICROS, nanos });
+            Action::AddTime(AddTime { player, time })
+        }
+        Ruling::TakeBack { moves } => Action::TakeBack(TakeBack { moves }),
+    };
+    proto::Ruling { action: Some(action), note }
+}
+
+fn take_back(moves: i32, expected_version: Option<i32>) -> Result<Ruling, InvalidField> {
+    if moves < 1 {
+        let problem = format!("must be 1 or more, not {moves}");
+        return Err(InvalidField::new("ruling.take_back.moves", problem));
+    }
+    if expected_version.is_none() {
+        let problem = "is required to take moves back, so that it clears the moves that you saw";
+        return Err(InvalidField::new("expected_version", problem));
+    }
+    Ok(Ruling::TakeBack { moves })
+}
+
+/// A span too long for the number is as far out of the rules' range as it needs to be.
+fn signed_micros(field: &str, given: Option<prost_types::Duration>) -> Result<i64, InvalidField> {
+    let given = given.filter(|given| given.normalized() == *given);
+    let missing = || InvalidField::new(field, "must be a duration, such as 30s or -30s");
+    let prost_types::Duration { seconds, nanos } = given.ok_or_else(missing)?;
+    Ok(seconds.saturating_mul(MICROS).saturating_add((nanos / 1000).into()))
+}

@@ -1,0 +1,34 @@
+//! Short forms of the arbiter's calls.
+
+use tonic::Status;
+
+use super::{
+    Client, get,
+    proto::{ruling::*, *},
+};
+
+pub const PAUSE: Action = Action::Pause(Pause {});
+pub const RESUME: Action = Action::Resume(Resume {});
+
+pub fn add_time(player: i32, seconds: i64) -> Action {
+    Action::AddTime(AddTime { player, time: Some(prost_types::Duration { seconds, nanos: 0 }) })
+}
+
+pub fn take_back(moves: i32) -> Action {
+    Action::TakeBack(TakeBack { moves })
+}
+
+pub fn ruling(id: &str, action: Action, expected_version: Option<i32>) -> ArbitrateRequest {
+    let ruling = Ruling { action: Some(action), note: String::new() };
+    ArbitrateRequest { game_id: id.into(), ruling: Some(ruling), expected_version }
+}
+
+pub async fn arbitrate(client: &mut Client, request: ArbitrateRequest) -> Result<Game, Status> {
+    Ok(client.arbitrate(request).await?.into_inner().game.unwrap())
+}
+
+/// Rules on the game as it is now.
+pub async fn rule(client: &mut Client, id: &str, action: Action) -> Result<Game, Status> {
+    let version = get(client, id).await?.version;
+    arbitrate(client, ruling(id, action, Some(version))).await
+}
