@@ -6,4 +6,4 @@ LOCK TABLE head IN EXCLUSIVE MODE;
 
 -- An overruled result is the only event that can follow a game's ending. With this index, a replay
 -- knows beforehand which finished games it must keep.
-CREATE INDEX events_overruled ON events (game, previous) WHERE kind = 14;
+CREATE INDEX events_overruled ON events (game, previous) WHERE kind = 13;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     log::{
-        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Judged, OutageLine,
+        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judged, OutageLine,
         Position, Row,
     },
     store::{Access, Progress, Reader, Scan, Store},
@@ -30,7 +30,7 @@ pub(crate) async fn export(
     progress: Progress<'_>,
 ) -> anyhow::Result<Exported> {
     let tables = &mut store.begin(Access::Read).await?;
-    let mut judge = Judge::default();
+    let mut judge = tables.judge(false).await?;
     let skipped =
         if skips_damaged { find_damaged(tables, progress).await? } else { BTreeMap::new() };
     judge.broken = skipped.clone();
@@ -71,8 +71,9 @@ async fn find_damaged(
     tables: &mut Reader,
     progress: Progress<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
-    let (mut judge, mut keys, mut doubled) =
-        (Judge::strict(tables.outages_after(0).await?), HashMap::new(), Vec::new());
+    let mut judge = tables.judge(true).await?;
+    let mut keys = HashMap::new();
+    let mut doubled = Vec::new();
     let mut check = |row: &Row| {
         if let Ok(Some(Judged { game_id, record, .. })) = judge.take(row)
             && !matches!(record.fact, Fact::Acted(..))

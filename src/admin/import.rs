@@ -10,12 +10,15 @@ use serde::de::DeserializeOwned;
 
 use super::backup::lost_after;
 use crate::{
-    engine::Time,
+    engine::{Action, Time},
     log::{
         EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, OutageLine,
         Position,
     },
-    store::{Access, Changes, PAGE_ROWS, Progress, Store, finish_deriving, save_judged},
+    store::{
+        Access, Changes, Found, PAGE_ROWS, Progress, Store, Transaction, finish_deriving,
+        save_judged,
+    },
 };
 
 const MOST_LINE_BYTES: usize = 1 << 20;
@@ -52,7 +55,11 @@ pub(crate) async fn import(
             importer.add_outage(&line).with_context(|| lines.place())?;
             continue;
         }
-        importer.add(&lines.text).with_context(|| lines.place())?;
+        let notice = read_event(&lines.text).with_context(|| lines.place())?;
+        if notice.record.action().is_some_and(Action::is_overrule) {
+            importer.recall(&notice.game_id, &mut tables).await?;
+        }
+        importer.add(notice).with_context(|| lines.place())?;
         count += 1;
         if importer.changes.notices.len() >= PAGE_ROWS {
             tables.write(&std::mem::take(&mut importer.changes)).await?;
@@ -68,7 +75,7 @@ pub(crate) async fn import(
     ensure!(!lines.advance()?, "{}: nothing may follow the count", lines.place());
 
     let Importer { mut header, judge, last, mut changes, .. } = importer;
-    if let Some(chain) = judge.unfinished().iter().find(|chain| chain.game().is_in_opening()) {
+    if let Some(chain) = judge.kept().iter().find(|chain| chain.game().is_in_opening()) {
         bail!("game {} lacks moves of its opening", chain.id());
     }
     let mut head = last.max(Position(header.head));
@@ -104,8 +111,22 @@ impl Importer {
         Ok(())
     }
 
-    fn add(&mut self, text: &[u8]) -> anyhow::Result<()> {
-        let Notice { game_id, mut record, .. } = parse::<EventLine>(text)?.into_notice()?;
+    /// Reads a finished game back from the tables, which get its rows again at the end.
+    async fn recall(&mut self, id: &GameId, tables: &mut Transaction) -> anyhow::Result<()> {
+        if self.keys.get(id).is_none_or(|&key| self.judge.chain(key).is_some()) {
+            return Ok(());
+        }
+        tables.write(&std::mem::take(&mut self.changes)).await?;
+        for loaded in tables.load(std::slice::from_ref(id)).await? {
+            if let Found::Game(chain) = loaded.found {
+                self.changes.removed_games.push(chain.key().0);
+                self.judge.recall(chain);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, Notice { game_id, mut record, .. }: Notice) -> anyhow::Result<()> {
         let position = record.position;
         ensure!(position > self.last, "position {position} must be above {}", self.last);
         ensure!(position < Position::LIMIT, "position {position} is too large");
@@ -181,6 +202,10 @@ fn read_header(text: &[u8]) -> anyhow::Result<Header> {
         (0..Position::LIMIT.0).contains(&header.head) && header.lost_positions.iter().all(is_sound);
     ensure!(are_sound, "head or lost_positions is out of range");
     Ok(header)
+}
+
+fn read_event(text: &[u8]) -> anyhow::Result<Notice> {
+    Ok(parse::<EventLine>(text)?.into_notice()?)
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> anyhow::Result<T> {

@@ -44,7 +44,7 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
     let mut outages = Outages::default();
     outages.extend(rows.iter().map(OutageRow::outage));
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
-    let mut judge = Judge::strict(rows);
+    let mut judge = tables.judge(true).await?;
     let mut audit = Audit { outages, is_old: tables.format() == 1, ..Audit::default() };
     if !is_numbered {
         audit.log_problem("a row of `outages` is missing".into());
@@ -57,7 +57,7 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
     while let Some(ended) = scan.next(tables, |rows| audit.replay(&mut judge, rows)).await? {
         audit.compare(tables, &Vec::from_iter(&ended)).await?;
     }
-    for chains in judge.unfinished().chunks(PAGE_ROWS) {
+    for chains in judge.kept().chunks(PAGE_ROWS) {
         audit.compare(tables, chains).await?;
     }
     (audit.report.events, audit.report.replay_time) = (scan.events, scan.time);

@@ -110,6 +110,11 @@ impl Action {
         }
     }
 
+    /// Whether it replaces a result, and so comes after its game's ending.
+    pub fn is_overrule(self) -> bool {
+        matches!(self, Self::Ruled(Ruling::Overrule { .. }))
+    }
+
     /// Whether a move that was chosen before it is as good after it.
     pub(super) fn leaves_board_alone(self) -> bool {
         matches!(

@@ -142,10 +142,11 @@ impl Game {
             Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
         let Standing { winner, next_player, .. } = event.standing;
-        if self.standing.is_over()
-            || !action_fits
-            || !winner.into_iter().chain(next_player).all(seated)
-        {
+        let is_timely = match event.action.is_overrule() {
+            true => self.standing.is_over() && event.standing.is_over(),
+            false => !self.standing.is_over(),
+        };
+        if !is_timely || !action_fits || !winner.into_iter().chain(next_player).all(seated) {
             return Err(Misfit);
         }
         self.apply(event);

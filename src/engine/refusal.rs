@@ -28,6 +28,10 @@ pub enum Refusal {
     #[non_exhaustive]
     GameOver { ending: String },
 
+    #[error("the game is in progress, and has no result to overrule: declare one with EndGame")]
+    #[non_exhaustive]
+    GameNotOver,
+
     #[error("the game is paused: move once the arbiter has resumed it")]
     #[non_exhaustive]
     GamePaused,

@@ -1,7 +1,8 @@
 //! Tells a new command from one that was carried out before, and from one that comes too late.
 
 use super::{
-    event::{Action, EndReason, Standing, Version},
+    board::Cell,
+    event::{Action, EndReason, Standing, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
@@ -23,12 +24,25 @@ impl Game {
         }
     }
 
-    /// Where an earlier move left the game, without the clocks. For the reply to its retry.
-    pub(crate) fn standing_after_move(&self, version: Version) -> Option<Standing> {
-        let Action::Moved(mover, _) = self.history.action_at(version)? else { return None };
+    /// Where an earlier move left the game, without the clocks, and the ends of the line that it
+    /// won by. For the reply to its retry.
+    pub(crate) fn after_earlier_move(
+        &self,
+        version: Version,
+    ) -> Option<(Standing, Option<[Cell; 2]>)> {
+        let Action::Moved(mover, cell) = self.history.action_at(version)? else { return None };
+        if self.history.action_at(version.next())?.is_overrule() {
+            let line = self.board.line_through(cell, mover);
+            let ending = match line {
+                Some(_) => Standing::end(Status::Won, Some(mover), EndReason::Line, None),
+                None => Standing::end(Status::Draw, None, EndReason::BoardFull, None),
+            };
+            return Some((ending, line));
+        }
         let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
         let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
-        Some(Standing::turn(mover.following(self.rules().seats(), out), None, None))
+        let next = mover.following(self.rules().seats(), out);
+        Some((Standing::turn(next, None, None), None))
     }
 
     fn done_after(&self, expected: Version, action: Action) -> Result<Option<Version>, Refusal> {

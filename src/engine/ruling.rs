@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     board::Cell,
     decide::Decision,
-    event::{Action, Annex, Event, Standing, Version},
+    event::{Action, Annex, EndReason, Event, Standing, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
@@ -20,8 +20,17 @@ const MOST_RULINGS: usize = 1000;
 pub(crate) enum Ruling {
     Pause,
     Resume,
-    AddTime { player: i32, micros: i64 },
-    TakeBack { moves: i32 },
+    AddTime {
+        player: i32,
+        micros: i64,
+    },
+    TakeBack {
+        moves: i32,
+    },
+    /// A winner of 0 is a draw.
+    Overrule {
+        winner: i32,
+    },
 }
 
 impl Ruling {
@@ -29,6 +38,7 @@ impl Ruling {
     pub fn player(self) -> Option<i32> {
         match self {
             Self::AddTime { player, .. } => Some(player),
+            Self::Overrule { winner } => Some(winner).filter(|&winner| winner != 0),
             Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
         }
     }
@@ -62,6 +72,8 @@ impl Game {
         match ruling {
             Ruling::Pause => standing.is_paused,
             Ruling::Resume => !standing.is_paused && !standing.is_over(),
+            Ruling::Overrule { winner: 0 } => standing.status == Status::Draw,
+            Ruling::Overrule { winner } => self.winner() == winner,
             Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
         }
     }
@@ -73,16 +85,27 @@ impl Game {
     }
 
     fn after_ruling(&self, ruling: Ruling, moment: Moment) -> Result<Standing, Refusal> {
-        let on_turn = self.on_turn()?;
-        match ruling {
-            Ruling::Pause | Ruling::Resume => {
+        match (ruling, self.standing().next_player) {
+            (Ruling::Overrule { .. }, Some(_)) => Err(Refusal::GameNotOver),
+            (Ruling::Overrule { winner }, None) => {
+                let winner = PlayerId::new(winner);
+                let status = if winner.is_some() { Status::Won } else { Status::Draw };
+                Ok(Standing::end(
+                    status,
+                    winner,
+                    EndReason::Declared,
+                    self.standing().clocks.clone(),
+                ))
+            }
+            (_, None) => Err(self.game_over()),
+            (Ruling::Pause | Ruling::Resume, Some(on_turn)) => {
                 let turn = self.new_turn(on_turn, false, moment).paused_if(ruling == Ruling::Pause);
                 Ok(Standing { draw_offers: self.standing().draw_offers, ..turn })
             }
-            Ruling::AddTime { player, micros } => {
+            (Ruling::AddTime { player, micros }, _) => {
                 self.after_added_time(self.seat(player)?, micros, moment)
             }
-            Ruling::TakeBack { moves } => self.after_take_back(moves, moment),
+            (Ruling::TakeBack { moves }, _) => self.after_take_back(moves, moment),
         }
     }
 

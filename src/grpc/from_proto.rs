@@ -82,9 +82,8 @@ pub(super) fn command(wish: Wish, expected_version: Option<i32>) -> Result<Comma
     Ok(Command { wish, expected_version: version("expected_version", expected_version, 0)? })
 }
 
-pub(super) fn winner(number: Option<i32>) -> Result<i32> {
-    Ok(number
-        .ok_or_else(|| InvalidField::new("winner", "is required: a player, or 0 for a draw"))?)
+pub(super) fn winner(field: &str, number: Option<i32>) -> Result<i32> {
+    Ok(number.ok_or_else(|| InvalidField::new(field, "is required: a player, or 0 for a draw"))?)
 }
 
 pub(super) fn player(number: i32) -> Result<i32> {

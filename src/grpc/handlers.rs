@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use prost::Message;
 use tonic::{Request, Response, Status};
 
 use super::{
     access::{Access, Grant},
     deadline::{Deadline, Stream},
-    from_proto, page_token,
+    from_proto,
+    page::{self, Page},
     proto::{game_service_server::GameService, watch_game_response::Update, *},
     ruling, to_proto,
 };
@@ -19,7 +19,6 @@ use crate::{
     service::{self, Error, EventPage, LogNews, Service},
 };
 
-const PAGE_BYTES: usize = 1 << 20;
 const THINK_TIME: Duration = Duration::from_millis(200);
 const MOST_THINK_TIME: Duration = Duration::from_secs(10);
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -114,7 +113,7 @@ impl GameService for Handlers {
     async fn end_game(&self, request: Request<EndGameRequest>) -> Reply<EndGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Wish::Declare { winner: from_proto::winner(request.winner)? };
+        let wish = Wish::Declare { winner: from_proto::winner("winner", request.winner)? };
         let command = from_proto::command(wish, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
         let snapshot = self.service.command(id, command, request.note).await?;
@@ -137,22 +136,11 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let filter = from_proto::filter(&request)?;
         let limit = from_proto::page_size(request.page_size, 50)?.into();
-        // Starts with room for the token, and counts each game's tag and length.
-        let mut bytes = 32;
-        let mut games = Vec::new();
-        let take = |id: &GameId, summary: &Summary| {
-            let game = to_proto::summary(id, summary);
-            bytes += game.encoded_len() + 4;
-            let fits = bytes <= PAGE_BYTES;
-            if fits {
-                games.push(game);
-            }
-            fits
-        };
-        let next = self.service.list(&filter, page_token::decode(&request)?, limit, take).await?;
-        let next_page_token =
-            next.map(|next| page_token::encode(next, &request)).unwrap_or_default();
-        Ok(Response::new(ListGamesResponse { games, next_page_token }))
+        let mut page = Page::default();
+        let take = |id: &GameId, summary: &Summary| page.take(to_proto::summary(id, summary));
+        let next = self.service.list(&filter, page::read_token(&request)?, limit, take).await?;
+        let next_page_token = next.map(|next| page::token(next, &request)).unwrap_or_default();
+        Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
@@ -162,8 +150,9 @@ impl GameService for Handlers {
         let limit = from_proto::page_size(request.page_size, 1000)?.into();
         let EventPage { events, has_more } =
             service.events(id, after.unwrap_or_default(), limit).await?;
-        let events = events.into_iter().map(to_proto::event).collect();
-        Ok(Response::new(ListEventsResponse { events, has_more }))
+        let mut page = Page::default();
+        let all_fit = events.into_iter().all(|event| page.take(to_proto::event(event)));
+        Ok(Response::new(ListEventsResponse { events: page.items, has_more: has_more || !all_fit }))
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {

@@ -11,7 +11,7 @@ mod lines;
 mod measure;
 mod methods;
 mod open;
-mod page_token;
+mod page;
 mod router;
 mod ruling;
 mod status;

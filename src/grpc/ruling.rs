@@ -23,6 +23,9 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(Command, Stri
             micros: signed_micros("ruling.add_time.time", time)?,
         },
         Action::TakeBack(it) => take_back(it.moves, request.expected_version)?,
+        Action::Overrule(it) => {
+            Ruling::Overrule { winner: from_proto::winner("ruling.overrule.winner", it.winner)? }
+        }
     };
     check_note("ruling.note", &note)?;
     Ok((from_proto::command(Wish::Rule(ruling), request.expected_version)?, note))
@@ -39,6 +42,7 @@ pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
             Action::AddTime(AddTime { player, time })
         }
         Ruling::TakeBack { moves } => Action::TakeBack(TakeBack { moves }),
+        Ruling::Overrule { winner } => Action::Overrule(Overrule { winner: Some(winner) }),
     };
     proto::Ruling { action: Some(action), note }
 }

@@ -25,6 +25,7 @@ fn classify(cause: &Cause) -> (Code, &'static str) {
             Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
             Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
             Refusal::GameOver { .. } => (Code::FailedPrecondition, "GAME_OVER"),
+            Refusal::GameNotOver => (Code::FailedPrecondition, "GAME_NOT_OVER"),
             Refusal::GamePaused => (Code::FailedPrecondition, "GAME_PAUSED"),
             Refusal::PlayerEliminated { .. } => (Code::FailedPrecondition, "PLAYER_ELIMINATED"),
             Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),

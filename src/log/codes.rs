@@ -44,6 +44,7 @@ pub(crate) enum Kind {
     Resumed,
     TimeAdded,
     TakenBack,
+    Overruled,
 }
 
 impl Coded for Kind {
@@ -60,6 +61,7 @@ impl Coded for Kind {
         (Self::Resumed, "resumed"),
         (Self::TimeAdded, "time_added"),
         (Self::TakenBack, "taken_back"),
+        (Self::Overruled, "overruled"),
     ];
 }
 

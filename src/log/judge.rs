@@ -1,6 +1,6 @@
-//! Replays a whole log in order. Only games in progress are kept.
+//! Replays a whole log in order. It keeps only the games that a later event can change.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
     chain::Chain,
@@ -20,6 +20,8 @@ pub(crate) struct Judge {
     /// The time of the last event.
     pub now: Time,
     live: HashMap<Position, Box<Chain>>,
+    /// The keys of games that are kept past their ending, because their result is overruled.
+    pub overruled: HashSet<Position>,
     /// Games that were found damaged, by key, with the id where it is known.
     pub broken: BTreeMap<Position, Option<GameId>>,
 }
@@ -28,7 +30,7 @@ pub(crate) struct Judge {
 pub(crate) struct Judged {
     pub game_id: GameId,
     pub record: Record,
-    /// The game, if this event ended it.
+    /// The game, if this event ended it and no other will follow.
     pub ended: Option<Box<Chain>>,
 }
 
@@ -57,17 +59,24 @@ impl Judge {
     /// The error says what is wrong with the event.
     pub fn step(&mut self, record: Record) -> Result<Judged, String> {
         let game_id = self.follow(&record)?;
-        let ended = if record.ends_game() { self.live.remove(&record.game) } else { None };
+        let is_last = record.ends_game() && !self.overruled.contains(&record.game);
+        let ended = if is_last { self.live.remove(&record.game) } else { None };
         Ok(Judged { game_id, record, ended })
     }
 
-    /// A game in progress.
+    /// Takes back a game that had ended, for a reader who learns only now that it is overruled.
+    pub fn recall(&mut self, chain: Chain) {
+        self.overruled.insert(chain.key());
+        self.live.insert(chain.key(), Box::new(chain));
+    }
+
+    /// A game that is kept.
     pub fn chain(&self, key: Position) -> Option<&Chain> {
         self.live.get(&key).map(Box::as_ref)
     }
 
-    /// The games that the log so far leaves in progress, oldest first.
-    pub fn unfinished(&self) -> Vec<&Chain> {
+    /// The games that are still kept, oldest first.
+    pub fn kept(&self) -> Vec<&Chain> {
         let mut chains: Vec<_> = self.live.values().map(Box::as_ref).collect();
         chains.sort_unstable_by_key(|chain| chain.key());
         chains
@@ -106,7 +115,7 @@ impl Judge {
         }
     }
 
-    /// The game in progress whose last event the row says that it follows.
+    /// The kept game whose last event the row says that it follows.
     fn linked_game(&self, row: &Row) -> Option<Position> {
         let previous = Position(row.previous?);
         let named = self.chain(Position(row.game));

@@ -151,6 +151,7 @@ impl Row {
             Action::Ruled(Ruling::Resume) => (Kind::Resumed, None),
             Action::Ruled(Ruling::AddTime { player, .. }) => (Kind::TimeAdded, Some(player.into())),
             Action::Ruled(Ruling::TakeBack { .. }) => (Kind::TakenBack, None),
+            Action::Ruled(Ruling::Overrule { .. }) => (Kind::Overruled, None),
         };
         self.player = player;
         kind
@@ -179,6 +180,9 @@ impl Row {
             }
             Kind::TakenBack => {
                 Action::Ruled(Ruling::TakeBack { moves: details.cleared.len() as i32 })
+            }
+            Kind::Overruled => {
+                Action::Ruled(Ruling::Overrule { winner: winner()?.map_or(0, PlayerId::number) })
             }
         })
     }

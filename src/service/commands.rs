@@ -170,9 +170,9 @@ fn play(mark: Command, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
     let game = entry.chain()?.game();
     // For a retry, the move may lie in the past.
     if version < game.version()
-        && let Some(standing) = game.standing_after_move(version)
+        && let Some((standing, line_ends)) = game.after_earlier_move(version)
     {
-        return Ok(Played { version, standing, line_ends: None });
+        return Ok(Played { version, standing, line_ends });
     }
     let standing = Standing { deadline: game.deadline(&batch.outages), ..game.standing().clone() };
     Ok(Played { version, standing, line_ends: game.line_ends() })

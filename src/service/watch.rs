@@ -62,6 +62,8 @@ struct GameWatch {
     id: GameId,
     /// The last version that was sent, or `None` once the game's end was.
     version: Option<Version>,
+    /// The game's version when the stream began. An ending before it has been overruled.
+    opened_at: Version,
     has_clock: bool,
     /// When to look at the deadline, if an outage may have moved it since the last look.
     next_look: Option<Instant>,
@@ -97,6 +99,7 @@ impl Service {
             pager,
             id,
             version: has_more.then_some(version),
+            opened_at: game.version(),
             has_clock: game.has_running_clock(),
             next_look: snapshot.is_extended.then(Instant::now),
             shown_deadline: game.standing().deadline.filter(|_| after.is_none()),
@@ -258,8 +261,9 @@ impl GameWatch {
 
     /// Moves past the event, unless it has been sent already.
     fn pass(&mut self, Notice { record, .. }: &Notice) -> bool {
-        let is_end = record.standing().is_none_or(|standing| standing.is_over());
-        let is_new = self.version.is_some_and(|sent| is_end || record.version > sent);
+        let is_deletion = matches!(record.fact, Fact::Deleted(_));
+        let is_end = is_deletion || (record.ends_game() && record.version >= self.opened_at);
+        let is_new = self.version.is_some_and(|sent| is_deletion || record.version > sent);
         if is_new {
             self.version = (!is_end).then_some(record.version);
         }

@@ -37,8 +37,7 @@ pub(crate) async fn derive(
 ) -> Result<u64> {
     let head = tables.head().await?;
     tables.clear_derived(!is_strict).await?;
-    let mut judge =
-        if is_strict { Judge::strict(tables.outages_after(0).await?) } else { Judge::default() };
+    let mut judge = tables.judge(is_strict).await?;
     let mut derive_page = |rows: &[Row]| {
         let mut changes = Changes::default();
         for row in rows {
@@ -65,13 +64,13 @@ pub(crate) fn save_judged<'a>(changes: &mut Changes, chains: impl IntoIterator<I
     }
 }
 
-/// Saves the games that the end of the log leaves in progress, and says that the tables are whole.
+/// Saves the games that the judge has kept to the end of the log, and says that the tables are whole.
 pub(crate) async fn finish_deriving(
     tables: &mut Transaction,
     judge: &Judge,
     head: Position,
 ) -> Result<()> {
-    for chains in judge.unfinished().chunks(PAGE_ROWS) {
+    for chains in judge.kept().chunks(PAGE_ROWS) {
         let mut changes = Changes::default();
         save_judged(&mut changes, chains.iter().copied());
         tables.write(&changes).await?;

@@ -3,7 +3,7 @@
 //! sqlx pays for each row that it hands over, so a query packs all its rows into one value, as
 //! JSON arrays. They come in no order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -13,7 +13,9 @@ use super::{
     rows::{GameRow, HeadRow},
     schema,
 };
-use crate::log::{Columns, Damage, Fact, Notice, OutageRow, Position, Record, Row, Value};
+use crate::log::{
+    Coded, Columns, Damage, Fact, Judge, Kind, Notice, OutageRow, Position, Record, Row, Value,
+};
 
 /// The last of the `$2` positions after `$1`.
 const PAGE_END: &str = "(SELECT max(position) FROM
@@ -61,6 +63,25 @@ impl Reader {
         let mut rows: Vec<OutageRow> = self.rows("outages WHERE number > $1", &known).await?;
         rows.sort_unstable_by_key(|row| row.number);
         Ok(rows)
+    }
+
+    /// A judge for this log. If it `is_strict`, it holds each verdict against the rules.
+    pub async fn judge(&mut self, is_strict: bool) -> Result<Judge> {
+        let mut judge =
+            if is_strict { Judge::strict(self.outages_after(0).await?) } else { Judge::default() };
+        judge.overruled = self.overruled().await?;
+        Ok(judge)
+    }
+
+    /// The keys of the games whose result was overruled, and at worst a few more.
+    pub(super) async fn overruled(&mut self) -> Result<HashSet<Position>> {
+        // An earlier format has no such event, and no index for them.
+        if self.format < 3 {
+            return Ok(HashSet::new());
+        }
+        let keys: Vec<[i64; 1]> =
+            self.select("game", &overruled_games(self.dialect()), &[]).await?;
+        Ok(keys.into_iter().map(|[key]| Position(key)).collect())
     }
 
     /// Whether any game under a time control is in progress.
@@ -212,6 +233,15 @@ impl Packed {
         rows.sort_by_cached_key(|row| row.position);
         Ok(rows)
     }
+}
+
+/// If damage has changed the `game` of such a row, the row that it follows still has the true one.
+pub(super) fn overruled_games(dialect: &Dialect) -> String {
+    let overrules = format!("events WHERE kind = {}", Kind::Overruled.code());
+    let followed = (dialect.among)(&format!("SELECT previous FROM {overrules}"));
+    format!(
+        "(SELECT game FROM {overrules} UNION ALL SELECT game FROM events WHERE position {followed}) AS found"
+    )
 }
 
 pub(super) fn number(number: i64) -> Value<'static> {

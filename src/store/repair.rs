@@ -82,8 +82,10 @@ impl Reader {
     async fn search(&mut self, suspects: &[Suspect]) -> Result<Tails> {
         let mut tails: Tails = suspects.iter().map(|it| (it.key.0, Tail::default())).collect();
         let wanted: HashSet<_> = tails.keys().copied().collect();
+        let overruled = if suspects.is_empty() { HashSet::new() } else { self.overruled().await? };
         // A marked game may have a second branch, which goes on after the first has ended.
-        let is_done = |it: &Suspect, tails: &Tails| it.mark.is_none() && tails[&it.key.0].has_ended;
+        let may_go_on = |it: &Suspect| it.mark.is_some() || overruled.contains(&it.key);
+        let is_done = |it: &Suspect, tails: &Tails| tails[&it.key.0].has_ended && !may_go_on(it);
         let mut after = Position(0);
         // Skips the stretches in which none of the games is in progress.
         while let Some(next) =

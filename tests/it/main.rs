@@ -35,6 +35,7 @@ mod lists;
 mod observability;
 mod orchestration;
 mod outages;
+mod overrules;
 mod play;
 mod postgres;
 mod replica_faults;

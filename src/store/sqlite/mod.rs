@@ -249,7 +249,7 @@ mod tests {
     use super::*;
     use crate::{
         engine::Status,
-        store::{Due, GameFilter, load::look_up_tables},
+        store::{Due, GameFilter, load::look_up_tables, reader::overruled_games},
     };
 
     #[tokio::test]
@@ -268,6 +268,7 @@ mod tests {
             (Due::BotTurn.sql(), "games_by_bot_turn"),
             (Due::Quiet(Status::Won).sql(), "games_by_activity"),
             (format!("SELECT * FROM {}", look_up_tables(&link::DIALECT)), "events_by_game_id"),
+            (format!("SELECT * FROM {}", overruled_games(&link::DIALECT)), "events_overruled"),
         ] {
             let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
             let steps: Vec<(i64, i64, i64, String)> = explain.fetch_all(&mut link).await.unwrap();

@@ -18,6 +18,10 @@ pub fn take_back(moves: i32) -> Action {
     Action::TakeBack(TakeBack { moves })
 }
 
+pub fn overrule(winner: i32) -> Action {
+    Action::Overrule(Overrule { winner: Some(winner) })
+}
+
 pub fn ruling(id: &str, action: Action, expected_version: Option<i32>) -> ArbitrateRequest {
     let ruling = Ruling { action: Some(action), note: String::new() };
     ArbitrateRequest { game_id: id.into(), ruling: Some(ruling), expected_version }
