@@ -150,6 +150,7 @@ fn ruled(game: &Game, Ruling { action, note }: &Ruling) -> String {
         }
         Some(Action::TakeBack(TakeBack { moves: 1 })) => "took a move back".into(),
         Some(Action::TakeBack(TakeBack { moves })) => format!("took {moves} moves back"),
+        Some(Action::RevokeTokens(it)) => format!("revoked {}'s tokens", symbol(game, it.player)),
         Some(Action::Overrule(_)) => "overruled the result".into(),
         None => "gave a ruling".into(),
     };

@@ -120,7 +120,12 @@ impl Action {
         matches!(
             self,
             Self::DrawOffered(_)
-                | Self::Ruled(Ruling::Pause | Ruling::Resume | Ruling::AddTime { .. })
+                | Self::Ruled(
+                    Ruling::Pause
+                        | Ruling::Resume
+                        | Ruling::AddTime { .. }
+                        | Ruling::RevokeTokens { .. }
+                )
         )
     }
 }

@@ -138,7 +138,9 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
                 seated(player)
             }
-            Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.revocable_moves(),
+            Action::Ruled(Ruling::TakeBack { moves }) => {
+                moves as usize <= self.moves_to_take_back()
+            }
             Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
         let Standing { winner, next_player, .. } = event.standing;

@@ -27,6 +27,9 @@ pub(crate) enum Ruling {
     TakeBack {
         moves: i32,
     },
+    RevokeTokens {
+        player: i32,
+    },
     /// A winner of 0 is a draw.
     Overrule {
         winner: i32,
@@ -37,7 +40,7 @@ impl Ruling {
     /// The player whom it names, if any.
     pub fn player(self) -> Option<i32> {
         match self {
-            Self::AddTime { player, .. } => Some(player),
+            Self::AddTime { player, .. } | Self::RevokeTokens { player } => Some(player),
             Self::Overrule { winner } => Some(winner).filter(|&winner| winner != 0),
             Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
         }
@@ -66,6 +69,12 @@ impl Game {
         Ok(Decision::New(Event { time: moment.now, action, standing, annex }))
     }
 
+    /// The version at which a seat's tokens were last revoked.
+    pub(crate) fn last_revocation(&self, player: i32) -> Option<Version> {
+        let revocation = Action::Ruled(Ruling::RevokeTokens { player });
+        Some(self.history.incidents().iter().rfind(|it| it.action == revocation)?.version)
+    }
+
     /// Whether the ruling would change nothing.
     pub(super) fn is_as_ruled(&self, ruling: Ruling) -> bool {
         let standing = self.standing();
@@ -74,12 +83,12 @@ impl Game {
             Ruling::Resume => !standing.is_paused && !standing.is_over(),
             Ruling::Overrule { winner: 0 } => standing.status == Status::Draw,
             Ruling::Overrule { winner } => self.winner() == winner,
-            Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
+            Ruling::AddTime { .. } | Ruling::TakeBack { .. } | Ruling::RevokeTokens { .. } => false,
         }
     }
 
     /// How many moves can be taken back.
-    pub(super) fn revocable_moves(&self) -> usize {
+    pub(super) fn moves_to_take_back(&self) -> usize {
         let after_opening = self.mark_count().saturating_sub(self.rules().opening_length());
         after_opening.min(self.history.marks_since_a_player_left())
     }
@@ -106,6 +115,7 @@ impl Game {
                 self.after_added_time(self.seat(player)?, micros, moment)
             }
             (Ruling::TakeBack { moves }, _) => self.after_take_back(moves, moment),
+            (Ruling::RevokeTokens { .. }, _) => Ok(self.same_turn(moment)),
         }
     }
 
@@ -136,7 +146,7 @@ impl Game {
     }
 
     fn after_take_back(&self, moves: i32, moment: Moment) -> Result<Standing, Refusal> {
-        let most = self.revocable_moves();
+        let most = self.moves_to_take_back();
         let count = usize::try_from(moves).ok().filter(|count| (1..=most).contains(count));
         let Some((player, _)) = count.and_then(|count| self.marks().nth_back(count - 1)) else {
             let problem = format!(

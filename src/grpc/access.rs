@@ -1,25 +1,22 @@
 //! Who may call what: API keys for the backend, and signed tokens for its users.
 
-use std::{
-    sync::{PoisonError, RwLock},
-    time::Duration,
-};
+use std::sync::{PoisonError, RwLock};
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::methods::Right;
+use super::{
+    grant::{Grant, Scope},
+    methods::Right,
+};
 use crate::{
     engine::Time,
-    log::GameId,
     service::{Cause, Result},
 };
 
 pub(crate) const LEAST_KEY_CHARS: usize = 16;
-const MICROS: i64 = 1_000_000;
 
 pub(super) const TOKEN_EXPIRED: Cause =
     Cause::CredentialsInvalid("the token has expired: ask for a new one");
@@ -38,19 +35,6 @@ pub(crate) struct Access {
     is_open: bool,
     validation: Validation,
 }
-
-/// What a token allows. A caller with a key has none, and no limits.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Grant {
-    game: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    seat: Option<i32>,
-    /// Unix seconds.
-    exp: i64,
-}
-
-/// A game and a seat: the same for all tokens of one seat, and for all that watch one game.
-pub(super) type Holder = (String, Option<i32>);
 
 impl ApiKey {
     /// The error never quotes the key.
@@ -122,53 +106,17 @@ impl Access {
         if grant.expires() <= now() {
             return Err(TOKEN_EXPIRED.into());
         }
-        let right = if grant.is_seat() { Right::Play } else { Right::Watch };
-        if right < needed {
-            let advice =
-                "this token does not allow this call: use the API key, or a seat's token to play";
-            return Err(Cause::NotPermitted(advice).into());
-        }
+        grant.scope.allows(needed)?;
         Ok(Some(grant))
     }
 
     /// Returns a token and the time when it expires, rounded up to a second.
-    pub(super) fn issue(
-        &self,
-        game: &GameId,
-        seat: Option<i32>,
-        until: Time,
-    ) -> Result<(String, Time)> {
+    pub(super) fn issue(&self, scope: Scope, until: Time) -> Result<(String, Time)> {
         let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
         let key = keys.first().ok_or(Cause::NoApiKey)?;
-        let exp = until.plus(Duration::from_micros(999_999)).0 / MICROS;
-        let grant = Grant { game: game.to_string(), seat, exp };
+        let grant = Grant::new(scope, until);
         let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &grant, &key.signing);
         Ok((token.map_err(|_| Cause::Bug("a token could not be signed"))?, grant.expires()))
-    }
-}
-
-impl Grant {
-    /// `seat` is the player whom the call acts for, if it acts.
-    pub fn covers(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
-        if self.game != game_id {
-            return Err(Cause::NotPermitted("this token is for another game").into());
-        }
-        if seat.is_some() && seat != self.seat {
-            return Err(Cause::NotPermitted("this token is for another seat").into());
-        }
-        Ok(())
-    }
-
-    pub fn is_seat(&self) -> bool {
-        self.seat.is_some()
-    }
-
-    pub fn holder(&self) -> Holder {
-        (self.game.clone(), self.seat)
-    }
-
-    pub fn expires(&self) -> Time {
-        Time(self.exp.saturating_mul(MICROS))
     }
 }
 

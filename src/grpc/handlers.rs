@@ -6,9 +6,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response, Status};
 
 use super::{
-    access::{Access, Grant},
+    access::Access,
     deadline::{Deadline, Stream},
     from_proto,
+    grant::{Grant, Scope},
     page::{self, Page},
     proto::{game_service_server::GameService, watch_game_response::Update, *},
     ruling, to_proto,
@@ -206,11 +207,11 @@ impl GameService for Handlers {
         let id = from_proto::game_id(&request.game_id)?;
         let seat = request.player.map(from_proto::player).transpose()?;
         let ttl = from_proto::span("ttl", request.ttl, DAY, MOST_TTL)?;
-        let game = self.service.read(id.clone()).await?.game;
-        if let Some(Err(refusal)) = seat.map(|seat| game.seat(seat)) {
-            return Err(Error::from(refusal).about(&id).at(&game).into());
-        }
-        let (token, expires) = self.access.issue(&id, seat, self.service.now().plus(ttl))?;
+        let scope = match seat {
+            Some(player) => Scope::to_play(&id, self.service.seat(id.clone(), player).await?),
+            None => Scope::to_watch(&self.service.read(id).await?.id),
+        };
+        let (token, expires) = self.access.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
             token,
             expire_time: Some(to_proto::timestamp(expires)),
@@ -226,13 +227,15 @@ impl Handlers {
         request: Request<T>,
         subject: impl Fn(&T) -> (&String, Option<i32>),
     ) -> service::Result<(Service, T)> {
-        let grant = request.extensions().get::<Grant>();
-        if let Some(grant) = grant {
-            let (game_id, seat) = subject(request.get_ref());
-            grant.covers(game_id, seat)?;
-        }
-        let is_seat = grant.is_some_and(Grant::is_seat);
-        let service = if is_seat { self.service.for_seat() } else { self.service.clone() };
+        let Some(Grant { scope, .. }) = request.extensions().get() else {
+            return Ok((self.service.clone(), request.into_inner()));
+        };
+        let (game_id, seat) = subject(request.get_ref());
+        scope.covers(game_id, seat)?;
+        let service = match scope.seat() {
+            Some(seat) => self.service.for_seat(seat),
+            None => self.service.clone(),
+        };
         Ok((service, request.into_inner()))
     }
 

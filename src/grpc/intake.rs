@@ -12,7 +12,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use tonic::{Code, Status, body::Body};
 
 use super::{
-    access::Grant,
+    grant::Grant,
     methods::Method,
     router::{Request, Response, code_of},
 };

@@ -11,11 +11,7 @@ use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
 use tonic::body::Body;
 
-use super::{
-    access::{Grant, Holder},
-    methods::Method,
-    router::Response,
-};
+use super::{grant::Scope, methods::Method, router::Response};
 use crate::service::{Cause, Result};
 
 /// Calls in a line that the server works on.
@@ -25,12 +21,12 @@ const UNSENT: usize = 128;
 const IN_LINE: usize = 10_000;
 
 #[derive(Clone, Default)]
-pub(super) struct Lines(Arc<Mutex<HashMap<Holder, Line>>>);
+pub(super) struct Lines(Arc<Mutex<HashMap<Scope, Line>>>);
 
 /// A place in a line. The last one to leave takes the line away.
 pub(super) struct Place {
     lines: Lines,
-    holder: Holder,
+    scope: Scope,
     running: Arc<Semaphore>,
     unsent: Arc<Semaphore>,
 }
@@ -42,9 +38,9 @@ struct Line {
 }
 
 impl Lines {
-    pub fn join(&self, grant: &Grant) -> Result<Place> {
+    pub fn join(&self, scope: &Scope) -> Result<Place> {
         let mut lines = self.lock();
-        let line = lines.entry(grant.holder()).or_insert_with(|| Line {
+        let line = lines.entry(scope.clone()).or_insert_with(|| Line {
             places: 0,
             running: Arc::new(Semaphore::new(RUNNING)),
             unsent: Arc::new(Semaphore::new(UNSENT)),
@@ -55,13 +51,13 @@ impl Lines {
         line.places += 1;
         Ok(Place {
             lines: self.clone(),
-            holder: grant.holder(),
+            scope: scope.clone(),
             running: line.running.clone(),
             unsent: line.unsent.clone(),
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Holder, Line>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Scope, Line>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -91,10 +87,10 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         let mut lines = self.lines.lock();
-        let Some(line) = lines.get_mut(&self.holder) else { return };
+        let Some(line) = lines.get_mut(&self.scope) else { return };
         line.places -= 1;
         if line.places == 0 {
-            lines.remove(&self.holder);
+            lines.remove(&self.scope);
         }
     }
 }

@@ -12,8 +12,7 @@ pub(crate) struct Method {
     pub(super) needs: Right,
 }
 
-/// Each includes those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) enum Right {
     Watch,
     Play,

@@ -4,6 +4,7 @@ mod access;
 mod codec;
 mod deadline;
 mod from_proto;
+mod grant;
 mod handlers;
 mod hs256;
 mod intake;

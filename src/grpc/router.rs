@@ -113,7 +113,7 @@ impl Router {
             request.extensions_mut().insert(deadline);
         }
         let Some(grant) = grant else { return Ok(self.handle(request).await) };
-        let place = self.lines.join(&grant)?;
+        let place = self.lines.join(&grant.scope)?;
         request.extensions_mut().insert(grant);
         Ok(Box::pin(place.in_turn(method, || self.handle(request))).await)
     }

@@ -23,6 +23,9 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(Command, Stri
             micros: signed_micros("ruling.add_time.time", time)?,
         },
         Action::TakeBack(it) => take_back(it.moves, request.expected_version)?,
+        Action::RevokeTokens(it) => Ruling::RevokeTokens {
+            player: from_proto::seat_number("ruling.revoke_tokens.player", it.player)?,
+        },
         Action::Overrule(it) => {
             Ruling::Overrule { winner: from_proto::winner("ruling.overrule.winner", it.winner)? }
         }
@@ -42,6 +45,7 @@ pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
             Action::AddTime(AddTime { player, time })
         }
         Ruling::TakeBack { moves } => Action::TakeBack(TakeBack { moves }),
+        Ruling::RevokeTokens { player } => Action::RevokeTokens(RevokeTokens { player }),
         Ruling::Overrule { winner } => Action::Overrule(Overrule { winner: Some(winner) }),
     };
     proto::Ruling { action: Some(action), note }

@@ -102,6 +102,11 @@ impl Chain {
         &self.positions
     }
 
+    /// Where the event that made a version is, which must exist.
+    pub fn position_of(&self, version: Version) -> Position {
+        self.positions[version.count().saturating_sub(1)]
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.id.as_str().len() + self.game.heap_bytes() + spilled_bytes(&self.positions)
     }

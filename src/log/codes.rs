@@ -45,6 +45,7 @@ pub(crate) enum Kind {
     TimeAdded,
     TakenBack,
     Overruled,
+    TokensRevoked,
 }
 
 impl Coded for Kind {
@@ -62,6 +63,7 @@ impl Coded for Kind {
         (Self::TimeAdded, "time_added"),
         (Self::TakenBack, "taken_back"),
         (Self::Overruled, "overruled"),
+        (Self::TokensRevoked, "tokens_revoked"),
     ];
 }
 

@@ -152,6 +152,9 @@ impl Row {
             Action::Ruled(Ruling::AddTime { player, .. }) => (Kind::TimeAdded, Some(player.into())),
             Action::Ruled(Ruling::TakeBack { .. }) => (Kind::TakenBack, None),
             Action::Ruled(Ruling::Overrule { .. }) => (Kind::Overruled, None),
+            Action::Ruled(Ruling::RevokeTokens { player }) => {
+                (Kind::TokensRevoked, Some(player.into()))
+            }
         };
         self.player = player;
         kind
@@ -180,6 +183,9 @@ impl Row {
             }
             Kind::TakenBack => {
                 Action::Ruled(Ruling::TakeBack { moves: details.cleared.len() as i32 })
+            }
+            Kind::TokensRevoked => {
+                Action::Ruled(Ruling::RevokeTokens { player: player()?.number() })
             }
             Kind::Overruled => {
                 Action::Ruled(Ruling::Overrule { winner: winner()?.map_or(0, PlayerId::number) })

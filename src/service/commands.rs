@@ -120,7 +120,17 @@ impl Service {
     ) -> Result<T> {
         let room = self.shared.queue.admit(class, 1)?;
         let games = smallvec![id.clone()];
-        self.shared.queue.run(room, Access::Write, games, move |desk| desk.with(&id, &work)).await
+        let seat = self.seat;
+        let if_allowed = move |entry: &mut Entry, batch: &mut Batch| {
+            if let Some(seat) = seat {
+                seat.check(entry.chain()?)?;
+            }
+            work(entry, batch)
+        };
+        self.shared
+            .queue
+            .run(room, Access::Write, games, move |desk| desk.with(&id, &if_allowed))
+            .await
     }
 }
 

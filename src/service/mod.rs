@@ -19,6 +19,7 @@ mod queue;
 mod reads;
 mod replicas;
 mod sweeps;
+mod tokens;
 mod uptime;
 mod watch;
 mod writer;
@@ -30,6 +31,7 @@ pub(crate) use clock::{Clock, SystemClock};
 pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
 pub(crate) use reads::{EventPage, Snapshot};
+pub(crate) use tokens::Seat;
 use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 pub(crate) use watch::{FeedFilter, GameNews, LogNews};
@@ -68,6 +70,8 @@ pub(crate) struct Service {
     shared: Arc<Shared>,
     /// Whose share of the queue this handle's jobs take.
     class: Class,
+    /// Set if a seat's token makes the call.
+    seat: Option<Seat>,
 }
 
 /// What callers, chores and the writer's driver have in common.
@@ -109,12 +113,8 @@ impl Service {
             draining: CancellationToken::new(),
             options,
         });
-        (Self { shared: shared.clone(), class: Class::Caller }, writer::drive(shared, inbox))
-    }
-
-    /// For the calls of a seat's token, which have the same room as moves.
-    pub fn for_seat(&self) -> Self {
-        Self { shared: self.shared.clone(), class: Class::Player }
+        let service = Self { shared: shared.clone(), class: Class::Caller, seat: None };
+        (service, writer::drive(shared, inbox))
     }
 
     /// Does what no caller asks for, until `drain`: sweeps, bots, and listening for replicas.

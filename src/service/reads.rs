@@ -66,8 +66,7 @@ impl Service {
         let Some(version) = version else { return self.read(id).await };
         let look = move |chain: &Chain| {
             check_version(chain.game(), version)?;
-            let position = chain.positions()[version.count().saturating_sub(1)];
-            Ok((chain.game().clone(), position))
+            Ok((chain.game().clone(), chain.position_of(version)))
         };
         let (game, position) = self.look(id.clone(), look).await?;
         let mut snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
@@ -148,7 +147,7 @@ impl Service {
     }
 
     /// Has the writer take from one game what a read needs.
-    async fn look<T: Send + 'static>(
+    pub(super) async fn look<T: Send + 'static>(
         &self,
         id: GameId,
         look: impl Fn(&Chain) -> Result<T> + Send + 'static,

@@ -1,7 +1,7 @@
 //! API keys and tokens.
 
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor, Value};
-use tonic::{Request, transport::Channel};
+use tonic::transport::Channel;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tonic_reflection::pb::v1::{
     ServerReflectionRequest, server_reflection_client::ServerReflectionClient,
@@ -36,12 +36,6 @@ async fn call(
         let _ = request.try_set_field_by_name(name, Value::I32(0));
     }
     outcome(link, method.name(), secret, framed(&request)).await
-}
-
-fn signed<T>(secret: &str, message: T) -> Request<T> {
-    let mut request = Request::new(message);
-    request.metadata_mut().insert("authorization", format!("Bearer {secret}").parse().unwrap());
-    request
 }
 
 /// A server with the games `mine` and `other`.

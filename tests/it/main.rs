@@ -41,6 +41,7 @@ mod postgres;
 mod replica_faults;
 mod replicas;
 mod retries;
+mod revocation;
 mod rules;
 mod rulings;
 mod settings;

@@ -7,9 +7,8 @@ use std::{
 };
 
 use sqlx::{Connection, PgConnection};
-use tonic::Request;
 
-use crate::support::{data::*, proto::*, streams::*, wire::*, *};
+use crate::support::{data::*, proto::*, rulings::*, streams::*, wire::*, *};
 
 const KEY: &str = "a-key-for-this-test-only";
 const FORMAT: &str = "SELECT max(version) FROM _sqlx_migrations";
@@ -129,20 +128,25 @@ async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
 
 #[tokio::test]
 #[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
-async fn a_token_that_a_release_signed_still_plays() {
+async fn a_token_that_a_release_signed_plays_until_it_is_revoked() {
     for release in [FIRST, LAST] {
         let database = Database::new().await;
         let server = release.serve(&database, &["--api-key", KEY]).await;
         let link = server.channel().await;
         assert_eq!(outcome(&link, "CreateGame", Some(KEY), framed(&classic("g"))).await, "OK");
-        let mut request =
-            Request::new(IssueTokenRequest { game_id: "g".into(), player: Some(1), ttl: None });
-        request.metadata_mut().insert("authorization", format!("Bearer {KEY}").parse().unwrap());
+        let request =
+            IssueTokenRequest { game_id: "g".into(), player: Some(1), ..Default::default() };
+        let request = signed(KEY, request);
         let token = Client::new(link).issue_token(request).await.unwrap().into_inner().token;
         server.kill();
         let server = Server::start(&database, &["--api-key", KEY]).await;
-        let request = framed(&mark("g", 0, 0, 1));
-        assert_eq!(outcome(&server.channel().await, "Move", Some(&token), request).await, "OK");
+        let link = server.channel().await;
+        let by_token =
+            async || outcome(&link, "Move", Some(&token), framed(&mark("g", 0, 0, 1))).await;
+        assert_eq!(by_token().await, "OK");
+        let revocation = framed(&ruling("g", revoke_tokens(1), None));
+        assert_eq!(outcome(&link, "Arbitrate", Some(KEY), revocation).await, "OK");
+        assert_eq!(by_token().await, "NOT_PERMITTED");
     }
 }
 

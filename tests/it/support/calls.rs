@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tonic::{Status, transport::Channel};
+use tonic::{Request, Status, transport::Channel};
 use tonic_types::StatusExt;
 
 use super::proto::{game_service_client::GameServiceClient, *};
@@ -63,4 +63,11 @@ pub fn field<T: std::fmt::Debug>(result: Result<T, Status>) -> String {
     let info = result.unwrap_err().get_details_error_info().unwrap();
     assert_eq!(info.reason, "INVALID_FIELD");
     info.metadata["field"].clone()
+}
+
+/// With an API key or a token.
+pub fn signed<T>(secret: &str, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {secret}").parse().unwrap());
+    request
 }

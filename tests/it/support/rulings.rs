@@ -18,6 +18,10 @@ pub fn take_back(moves: i32) -> Action {
     Action::TakeBack(TakeBack { moves })
 }
 
+pub fn revoke_tokens(player: i32) -> Action {
+    Action::RevokeTokens(RevokeTokens { player })
+}
+
 pub fn overrule(winner: i32) -> Action {
     Action::Overrule(Overrule { winner: Some(winner) })
 }
