@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::proto;
+use super::{page, proto};
 use crate::{
     engine::{
         BotLevel, Command, Game, InvalidField, MAX_USER_ID_BYTES, Player, Rules, Settings, Status,
         TimeControl, Version, Wish, check_labels,
     },
     log::{GameId, Position},
-    service::{FeedFilter, NewGame, Result},
+    service::{FeedFilter, ListQuery, NewGame, Result},
     store::{GameFilter, label_tag, user_tag},
 };
 
@@ -142,7 +142,16 @@ pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
     }
 }
 
-pub(super) fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
+pub(super) fn list_query(request: &proto::ListGamesRequest) -> Result<ListQuery> {
+    Ok(ListQuery {
+        filter: filter(request)?,
+        limit: page_size(request.page_size, 50)?.into(),
+        before: page::read_token(request)?,
+        with_boards: request.with_boards,
+    })
+}
+
+fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
     let status = match proto::GameStatus::try_from(request.status) {
         Ok(proto::GameStatus::Unspecified) => None,
         Ok(proto::GameStatus::InProgress) => Some(Status::InProgress),

@@ -15,7 +15,7 @@ use super::{
     ruling, to_proto,
 };
 use crate::{
-    engine::{Summary, Wish, check_note},
+    engine::{Wish, check_note},
     log::GameId,
     service::{self, Error, EventPage, LogNews, Service},
 };
@@ -135,11 +135,9 @@ impl GameService for Handlers {
 
     async fn list_games(&self, request: Request<ListGamesRequest>) -> Reply<ListGamesResponse> {
         let request = request.into_inner();
-        let filter = from_proto::filter(&request)?;
-        let limit = from_proto::page_size(request.page_size, 50)?.into();
+        let query = from_proto::list_query(&request)?;
         let mut page = Page::default();
-        let take = |id: &GameId, summary: &Summary| page.take(to_proto::summary(id, summary));
-        let next = self.service.list(&filter, page::read_token(&request)?, limit, take).await?;
+        let next = self.service.list(query, |listed| page.take(to_proto::listed(listed))).await?;
         let next_page_token = next.map(|next| page::token(next, &request)).unwrap_or_default();
         Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
     }

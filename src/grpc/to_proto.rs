@@ -9,19 +9,31 @@ use super::{
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
-        Action, Annex, BotLevel, Cell, EndReason, Player, PlayerId, Rules, Standing, Status,
+        Action, Annex, BotLevel, Cell, EndReason, Game, Player, PlayerId, Rules, Standing, Status,
         Summary, Time, Version, line_between,
     },
     log::{Fact, GameId, Notice},
-    service::{GameNews, Played, Snapshot},
+    service::{GameNews, Listed, Played, Snapshot},
 };
 
 pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
-    proto::Game { cells: game.cells(), board: game.board(), ..summary(id, &game.summary()) }
+    with_board(summary(id, &game.summary()), game)
+}
+
+pub(super) fn listed(listed: &Listed) -> proto::Game {
+    let summary = summary(&listed.id, &listed.summary);
+    match &listed.game {
+        Some(game) => with_board(summary, game),
+        None => summary,
+    }
+}
+
+fn with_board(summary: proto::Game, game: &Game) -> proto::Game {
+    proto::Game { cells: game.cells(), board: game.board(), ..summary }
 }
 
 /// A game without its board.
-pub(super) fn summary(id: &GameId, game: &Summary) -> proto::Game {
+fn summary(id: &GameId, game: &Summary) -> proto::Game {
     let standing = &game.standing;
     let event::Created {
         size,

@@ -68,8 +68,9 @@ impl Simulation {
         assert_eq!(shape, (page.len(), has_more), "{request:?} gave {games:?}");
         for (actual, &index) in games.into_iter().zip(&page) {
             let game = self.model.games[index].latest().clone();
-            let summary = Game { cells: Vec::new(), board: Vec::new(), ..game };
-            self.compare_games(&request, Ok(actual), Ok(summary));
+            let summary = Game { cells: Vec::new(), board: Vec::new(), ..game.clone() };
+            let expected = if request.with_boards { game } else { summary };
+            self.compare_games(&request, Ok(actual), Ok(expected));
         }
         self.note_if(!request.page_token.is_empty(), "later page");
         request.page_token = next_page_token;
@@ -83,6 +84,7 @@ impl Simulation {
             page_size: self.random.i32(0..6),
             page_token: String::new(),
             labels: self.any_labels(),
+            with_boards: self.one_in(3),
         };
         Listing { request, unseen: self.model.games.len() }
     }

@@ -6,13 +6,7 @@ use crate::support::{proto::*, streams::*, *};
 
 fn filter(status: GameStatus, user: Option<&str>, page_size: i32) -> ListGamesRequest {
     let user_id = user.map(String::from);
-    ListGamesRequest {
-        labels: Default::default(),
-        status: status.into(),
-        user_id,
-        page_size,
-        page_token: String::new(),
-    }
+    ListGamesRequest { status: status.into(), user_id, page_size, ..Default::default() }
 }
 
 async fn page(client: &mut Client, request: &ListGamesRequest) -> ListGamesResponse {
@@ -226,4 +220,28 @@ async fn events_are_paged_by_version() {
     }
     assert_eq!(reason(client.list_events(after(7)).await), "CURSOR_AHEAD");
     assert_eq!(reason(client.list_events(after(-1)).await), "INVALID_FIELD");
+}
+
+#[tokio::test]
+async fn boards_come_with_games_that_are_not_in_memory_and_count_towards_a_page() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let large = |number| CreateGameRequest { size: Some(100), ..classic(&format!("g{number}")) };
+    create_all(&mut client, (0..50).map(large)).await;
+    play_all(&mut client, (0..50).map(|number| mark(&format!("g{number}"), number, 1, 1))).await;
+    server.stop().await;
+
+    let server = Server::start(&database, &["--cache-size", "0"]).await;
+    let mut client = server.client().await;
+    let mut request = ListGamesRequest { with_boards: true, ..Default::default() };
+    let first = client.list_games(request.clone()).await.unwrap().into_inner();
+    assert!(first.games.len() < 50 && prost::Message::encoded_len(&first) <= 1 << 20);
+    request.page_token = first.next_page_token;
+    let rest = client.list_games(request).await.unwrap().into_inner();
+    let games = [first.games, rest.games].concat();
+    assert_eq!(games.len(), 50);
+    for game in games {
+        assert_eq!(game, get(&mut client, &game.game_id).await.unwrap());
+    }
 }
