@@ -73,7 +73,7 @@ pub(crate) use event::{Action, Annex, EndReason, Event, Standing, Version, check
 pub(crate) use outage::{Outage, Outages, TurnStart};
 pub(crate) use owners::DIRECTIONS;
 pub(crate) use player::{BotLevel, Player, PlayerId};
-pub(crate) use rules::{Labels, MAX_USER_ID_BYTES, Settings, check_labels};
+pub(crate) use rules::{Labels, MAX_USER_ID_BYTES, Settings, check_labels, has_labels};
 pub(crate) use ruling::Ruling;
 pub(crate) use summary::{Summary, line_between};
 pub(crate) use time::Time;

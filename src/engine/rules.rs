@@ -265,6 +265,10 @@ impl InvalidField {
     }
 }
 
+pub(crate) fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
 /// For a game's labels, and for a filter on them. No error quotes a key that is not plain.
 pub(crate) fn check_labels(labels: &Labels) -> Result<(), InvalidField> {
     if labels.len() > MAX_LABELS {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{page, proto};
 use crate::{
     engine::{
-        BotLevel, Command, Game, InvalidField, MAX_USER_ID_BYTES, Player, Rules, Settings, Status,
-        TimeControl, Version, Wish, check_labels,
+        BotLevel, Command, Game, InvalidField, Labels, MAX_USER_ID_BYTES, Player, Rules, Settings,
+        Status, TimeControl, Version, Wish, check_labels,
     },
     log::{GameId, Position},
     service::{FeedFilter, ListQuery, NewGame, Result},
@@ -120,6 +120,15 @@ pub(super) fn feed_start(request: &proto::WatchEventsRequest) -> Result<Option<P
 pub(super) fn feed_filter(request: proto::WatchEventsRequest) -> Result<FeedFilter> {
     check_labels(&request.labels)?;
     Ok(FeedFilter { labels: request.labels, endings_only: request.endings_only })
+}
+
+pub(super) fn round(request: proto::IssueTokenRequest) -> Result<Labels> {
+    if !request.game_id.is_empty() || request.player.is_some() {
+        let problem = "cannot go with game_id or player: a round's token can only watch";
+        return Err(InvalidField::new("labels", problem).into());
+    }
+    check_labels(&request.labels)?;
+    Ok(request.labels)
 }
 
 pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::methods::Right;
 use crate::{
-    engine::Time,
+    engine::{Labels, Time, has_labels},
     log::{GameId, Position},
-    service::{Cause, Result, Seat},
+    service::{Bearer, Cause, Result, Seat, Service},
 };
 
 const MICROS: i64 = 1_000_000;
@@ -26,11 +26,15 @@ pub(super) struct Grant {
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Scope {
+    #[serde(skip_serializing_if = "String::is_empty")]
     game: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     seat: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     revocation: Option<i64>,
+    /// For a round, in place of all the above.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
 }
 
 impl Grant {
@@ -54,14 +58,25 @@ impl Scope {
         Self { seat: Some(seat.player), revocation, ..Self::to_watch(game) }
     }
 
-    pub fn seat(&self) -> Option<Seat> {
-        Some(Seat { player: self.seat?, revocation: self.revocation.map(Position) })
+    pub fn to_watch_round(labels: Labels) -> Self {
+        Self { labels, ..Self::default() }
+    }
+
+    pub fn bearer(&self) -> Bearer {
+        match self.seat {
+            Some(player) => {
+                Bearer::Seat(Seat { player, revocation: self.revocation.map(Position) })
+            }
+            None if self.is_round() => Bearer::Round(self.labels.clone().into()),
+            None => Bearer::Onlooker,
+        }
     }
 
     pub fn allows(&self, needed: Right) -> Result<()> {
         let is_allowed = match needed {
             Right::Watch => true,
             Right::Play => self.seat.is_some(),
+            Right::Survey => self.is_round(),
             Right::Manage => false,
         };
         let advice =
@@ -70,12 +85,27 @@ impl Scope {
     }
 
     /// `seat` is the player whom the call acts for, if it acts.
-    pub fn covers(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
+    pub async fn covers(&self, game_id: &str, seat: Option<i32>, service: &Service) -> Result<()> {
+        if self.is_round() {
+            require(seat.is_none(), "this token can only watch")?;
+            // Boxed, so that a move does not carry its state.
+            return Box::pin(service.check_in_round(game_id, &self.labels)).await;
+        }
         require(self.game == game_id, "this token is for another game")?;
         require(seat.is_none() || seat == self.seat, "this token is for another seat")
     }
+
+    /// For a list or a feed with this filter.
+    pub fn covers_all_with(&self, labels: &Labels) -> Result<()> {
+        let is_allowed = self.is_round() && has_labels(labels, &self.labels);
+        require(is_allowed, "this token needs all of its labels in the filter")
+    }
+
+    fn is_round(&self) -> bool {
+        !self.labels.is_empty()
+    }
 }
 
-fn require(is_allowed: bool, advice: &'static str) -> Result<()> {
+pub(super) fn require(is_allowed: bool, advice: &'static str) -> Result<()> {
     if is_allowed { Ok(()) } else { Err(Cause::NotPermitted(advice).into()) }
 }

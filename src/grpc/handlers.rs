@@ -9,7 +9,7 @@ use super::{
     access::Access,
     deadline::{Deadline, Stream},
     from_proto,
-    grant::{Grant, Scope},
+    grant::{Grant, Scope, require},
     page::{self, Page},
     proto::{game_service_server::GameService, watch_game_response::Update, *},
     ruling, to_proto,
@@ -43,13 +43,14 @@ impl GameService for Handlers {
     }
 
     async fn r#move(&self, request: Request<MoveRequest>) -> Reply<MoveResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (service, request) =
+            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
         let (id, mark) = from_proto::mark(request)?;
         Ok(Response::new(to_proto::played(service.play(id, mark).await?)))
     }
 
     async fn get_game(&self, request: Request<GetGameRequest>) -> Reply<GetGameResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let snapshot =
             service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
@@ -86,7 +87,8 @@ impl GameService for Handlers {
     }
 
     async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (service, request) =
+            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let wish = Wish::Resign { player: from_proto::player(request.player)? };
         Ok(Response::new(ResignResponse {
@@ -95,7 +97,8 @@ impl GameService for Handlers {
     }
 
     async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> Reply<OfferDrawResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, Some(it.player)))?;
+        let (service, request) =
+            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let wish = Wish::OfferDraw { player: from_proto::player(request.player)? };
         Ok(Response::new(OfferDrawResponse {
@@ -134,6 +137,9 @@ impl GameService for Handlers {
     }
 
     async fn list_games(&self, request: Request<ListGamesRequest>) -> Reply<ListGamesResponse> {
+        if let Some(Grant { scope, .. }) = request.extensions().get() {
+            scope.covers_all_with(&request.get_ref().labels)?;
+        }
         let request = request.into_inner();
         let query = from_proto::list_query(&request)?;
         let mut page = Page::default();
@@ -143,7 +149,7 @@ impl GameService for Handlers {
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, 1000)?.into();
@@ -156,11 +162,10 @@ impl GameService for Handlers {
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
         let deadline = self.deadline_of(&request);
-        let is_by_token = request.extensions().get::<Grant>().is_some();
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None))?;
+        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
-        let (snapshot, news) = service.watch_game(id, after, is_by_token).await?;
+        let (snapshot, news) = service.watch_game(id, after).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
         let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
         let updates = stream::iter(first).chain(until(deadline, news).map_ok(each).try_flatten());
@@ -173,10 +178,17 @@ impl GameService for Handlers {
         request: Request<WatchEventsRequest>,
     ) -> Reply<Self::WatchEventsStream> {
         let deadline = self.deadline_of(&request);
+        let mut service = self.service.clone();
+        if let Some(Grant { scope, .. }) = request.extensions().get() {
+            scope.covers_all_with(&request.get_ref().labels)?;
+            // To catch up would read the events of every game.
+            require(request.get_ref().from_now, "this token can only watch events from_now")?;
+            service = service.on_behalf_of(scope.bearer());
+        }
         let request = request.into_inner();
         let after = from_proto::feed_start(&request)?;
         let filter = from_proto::feed_filter(request)?;
-        let (position, news) = self.service.watch_log(after, filter).await?;
+        let (position, news) = service.watch_log(after, filter).await?;
         let first = Ok(LogNews { events: Vec::new(), position });
         let message = |LogNews { events, position }| WatchEventsResponse {
             events: events.into_iter().map(to_proto::event).collect(),
@@ -202,13 +214,8 @@ impl GameService for Handlers {
 
     async fn issue_token(&self, request: Request<IssueTokenRequest>) -> Reply<IssueTokenResponse> {
         let request = request.into_inner();
-        let id = from_proto::game_id(&request.game_id)?;
-        let seat = request.player.map(from_proto::player).transpose()?;
         let ttl = from_proto::span("ttl", request.ttl, DAY, MOST_TTL)?;
-        let scope = match seat {
-            Some(player) => Scope::to_play(&id, self.service.seat(id.clone(), player).await?),
-            None => Scope::to_watch(&self.service.read(id).await?.id),
-        };
+        let scope = self.scope_for(request).await?;
         let (token, expires) = self.access.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
             token,
@@ -220,7 +227,7 @@ impl GameService for Handlers {
 impl Handlers {
     /// Opens a request that a token may make, if it is about the token's own game and seat.
     /// Also returns the service as that caller may use it.
-    fn within_grant<T>(
+    async fn within_grant<T>(
         &self,
         request: Request<T>,
         subject: impl Fn(&T) -> (&String, Option<i32>),
@@ -229,12 +236,20 @@ impl Handlers {
             return Ok((self.service.clone(), request.into_inner()));
         };
         let (game_id, seat) = subject(request.get_ref());
-        scope.covers(game_id, seat)?;
-        let service = match scope.seat() {
-            Some(seat) => self.service.for_seat(seat),
-            None => self.service.clone(),
-        };
-        Ok((service, request.into_inner()))
+        scope.covers(game_id, seat, &self.service).await?;
+        Ok((self.service.on_behalf_of(scope.bearer()), request.into_inner()))
+    }
+
+    /// A game must exist to get a token. The games of a round can come later.
+    async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<Scope> {
+        if !request.labels.is_empty() {
+            return Ok(Scope::to_watch_round(from_proto::round(request)?));
+        }
+        let id = from_proto::game_id(&request.game_id)?;
+        Ok(match request.player.map(from_proto::player).transpose()? {
+            Some(player) => Scope::to_play(&id, self.service.seat(id.clone(), player).await?),
+            None => Scope::to_watch(&self.service.read(id).await?.id),
+        })
     }
 
     /// When a stream must end: at the call's deadline, or when its token expires.

@@ -1,6 +1,7 @@
 //! Makes the calls of a game's tokens take turns, so that no token can fill the queue.
 //!
-//! Each seat has a line, and the game's watchers share one. So watchers cannot hold up its players.
+//! Each seat has a line, a game's watchers share one, and so do a round's. So watchers cannot hold up
+//! the players.
 
 use std::{
     collections::HashMap,
@@ -46,7 +47,7 @@ impl Lines {
             unsent: Arc::new(Semaphore::new(UNSENT)),
         });
         if line.places == IN_LINE {
-            return Err(Cause::Overloaded("too many calls wait with this game's tokens").into());
+            return Err(Cause::Overloaded("too many calls wait with this token").into());
         }
         line.places += 1;
         Ok(Place {

@@ -16,6 +16,8 @@ pub(crate) struct Method {
 pub(super) enum Right {
     Watch,
     Play,
+    /// To look at many games at once.
+    Survey,
     /// Only the API key has this.
     Manage,
 }
@@ -35,6 +37,7 @@ fn right_for(method: &str) -> Right {
     match method {
         "GetGame" | "ListEvents" | "WatchGame" => Right::Watch,
         "Move" | "Resign" | "OfferDraw" => Right::Play,
+        "ListGames" | "WatchEvents" => Right::Survey,
         _ => Right::Manage,
     }
 }

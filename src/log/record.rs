@@ -8,7 +8,9 @@ use super::{
     columns::table_row,
     names::{GameId, Position},
 };
-use crate::engine::{Action, Annex, Event, Outage, Rules, Standing, Time, Version};
+use crate::engine::{
+    Action, Annex, Event, Labels, Outage, Rules, Standing, Time, Version, has_labels,
+};
 
 /// What the classic settings and players take on the wire, and some more.
 const SETTINGS_BYTES: usize = 64;
@@ -111,6 +113,11 @@ impl Notice {
     /// For a deletion, whose game has no rules left, or an event that is only to be stored.
     pub fn bare(game_id: GameId, record: Record) -> Self {
         Self { game_id, record, rules: None }
+    }
+
+    pub fn has_labels(&self, wanted: &Labels) -> bool {
+        let has_all = |rules: &Rules| has_labels(rules.labels(), wanted);
+        wanted.is_empty() || self.rules.as_ref().is_some_and(has_all)
     }
 
     /// More than it takes in memory, and more than it takes on the wire.

@@ -10,6 +10,7 @@ use super::{
     job::Games,
     queue::Class,
     reads::Snapshot,
+    tokens::Bearer,
 };
 use crate::{
     engine::{Cell, Command, Game, Rules, Standing, Version, Wish},
@@ -120,9 +121,9 @@ impl Service {
     ) -> Result<T> {
         let room = self.shared.queue.admit(class, 1)?;
         let games = smallvec![id.clone()];
-        let seat = self.seat;
+        let bearer = self.bearer.clone();
         let if_allowed = move |entry: &mut Entry, batch: &mut Batch| {
-            if let Some(seat) = seat {
+            if let Bearer::Seat(seat) = bearer {
                 seat.check(entry.chain()?)?;
             }
             work(entry, batch)

@@ -8,12 +8,15 @@ use std::{
 use tokio::sync::{Semaphore, SemaphorePermit, broadcast};
 
 use super::queue::Class;
-use crate::log::{GameId, Notice};
+use crate::{
+    engine::Labels,
+    log::{GameId, Notice},
+};
 
 /// Together these bound the feed of all games to about 32 MiB, however many read it.
 const CHUNKS_KEPT: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
-const GAME_EVENTS_KEPT: usize = 16;
+const TOPIC_UPDATES_KEPT: usize = 16;
 
 #[derive(Clone)]
 pub(super) enum Update {
@@ -24,18 +27,32 @@ pub(super) enum Update {
     Outage,
 }
 
+/// A part of the log. Whoever watches one is not woken by the rest.
+#[derive(Clone)]
+pub(super) enum Topic {
+    Game(GameId),
+    /// The games that have these labels.
+    Round(Arc<Labels>),
+}
+
 pub(super) struct Feed {
     all: broadcast::Sender<Update>,
-    games: Mutex<HashMap<GameId, Arc<Audience>>>,
+    audiences: Mutex<Audiences>,
 }
 
 pub(super) struct Subscription {
     feed: Arc<Feed>,
-    game: Option<(GameId, Arc<Audience>)>,
+    topic: Option<(Topic, Arc<Audience>)>,
     updates: broadcast::Receiver<Update>,
 }
 
-/// The watchers of one game.
+#[derive(Default)]
+struct Audiences {
+    games: HashMap<GameId, Arc<Audience>>,
+    rounds: HashMap<Arc<Labels>, Arc<Audience>>,
+}
+
+/// The watchers of one topic.
 struct Audience {
     updates: broadcast::Sender<Update>,
     /// The turns at the store of those who are behind. Onlookers cannot hold up the players.
@@ -45,60 +62,67 @@ struct Audience {
 
 impl Feed {
     pub fn new() -> Self {
-        Self { all: broadcast::Sender::new(CHUNKS_KEPT), games: Mutex::default() }
+        Self { all: broadcast::Sender::new(CHUNKS_KEPT), audiences: Mutex::default() }
     }
 
     /// Subscribe first and read the store second, so that no event falls between the two.
-    pub fn subscribe(self: &Arc<Self>, game: Option<GameId>) -> Subscription {
-        let Some(id) = game else {
-            return Subscription { feed: self.clone(), game: None, updates: self.all.subscribe() };
+    pub fn subscribe(self: &Arc<Self>, topic: Option<Topic>) -> Subscription {
+        let Some(topic) = topic else {
+            return Subscription { feed: self.clone(), topic: None, updates: self.all.subscribe() };
         };
-        let audience = self.games().entry(id.clone()).or_insert_with(Audience::new).clone();
+        let Audiences { games, rounds } = &mut *self.audiences();
+        let audience = match topic.clone() {
+            Topic::Game(id) => games.entry(id).or_insert_with(Audience::new),
+            Topic::Round(labels) => rounds.entry(labels).or_insert_with(Audience::new),
+        };
         let updates = audience.updates.subscribe();
-        Subscription { feed: self.clone(), game: Some((id, audience)), updates }
+        Subscription { feed: self.clone(), topic: Some((topic, audience.clone())), updates }
     }
 
     /// A send fails only when nobody listens, so failures are ignored.
     pub fn publish(&self, notices: Vec<Notice>) {
-        let games = self.games();
-        if !games.is_empty() {
+        let audiences = self.audiences();
+        if !audiences.games.is_empty() {
             for notice in &notices {
-                if let Some(audience) = games.get(&notice.game_id) {
+                if let Some(audience) = audiences.games.get(&notice.game_id) {
                     let _ = audience.updates.send(Update::Events(Arc::new([notice.clone()])));
                 }
             }
         }
-        drop(games);
-        let mut rest = notices.into_iter();
-        while self.all.receiver_count() > 0 && rest.len() > 0 {
-            let count = fitting(rest.as_slice(), CHUNK_BYTES);
-            let _ = self.all.send(Update::Events(rest.by_ref().take(count).collect()));
+        for (labels, audience) in &audiences.rounds {
+            let own = notices.iter().filter(|notice| notice.has_labels(labels));
+            send_in_chunks(own.cloned().collect(), &audience.updates);
         }
+        drop(audiences);
+        send_in_chunks(notices, &self.all);
     }
 
     pub fn watchers_of(&self, game: &GameId) -> usize {
-        self.games().get(game).map_or(0, |audience| audience.updates.receiver_count())
+        self.audiences().games.get(game).map_or(0, |audience| audience.updates.receiver_count())
     }
 
     pub fn reread(&self) {
         let _ = self.all.send(Update::Reread);
+        for audience in self.audiences().rounds.values() {
+            let _ = audience.updates.send(Update::Reread);
+        }
         self.tell_all_games(&Update::Reread);
     }
 
     pub fn tell_all_games(&self, update: &Update) {
-        for audience in self.games().values() {
+        for audience in self.audiences().games.values() {
             let _ = audience.updates.send(update.clone());
         }
     }
 
-    fn games(&self) -> MutexGuard<'_, HashMap<GameId, Arc<Audience>>> {
-        self.games.lock().unwrap_or_else(PoisonError::into_inner)
+    fn audiences(&self) -> MutexGuard<'_, Audiences> {
+        self.audiences.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Audience {
     fn new() -> Arc<Self> {
-        let updates = broadcast::Sender::new(GAME_EVENTS_KEPT);
+        let updates = broadcast::Sender::new(TOPIC_UPDATES_KEPT);
         Arc::new(Self { updates, seats: Semaphore::new(1), onlookers: Semaphore::new(1) })
     }
 }
@@ -108,9 +132,9 @@ impl Subscription {
         self.updates.recv().await.unwrap_or(Update::Reread)
     }
 
-    /// Waits until no other watcher of its game and kind reads the store.
+    /// Waits until no other watcher of its topic and kind reads the store.
     pub async fn turn_to_read(&self, class: Class) -> Option<SemaphorePermit<'_>> {
-        let (_, audience) = self.game.as_ref()?;
+        let (_, audience) = self.topic.as_ref()?;
         let turns = if class == Class::Player { &audience.seats } else { &audience.onlookers };
         turns.acquire().await.ok()
     }
@@ -118,13 +142,24 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let Some((id, audience)) = self.game.take() else { return };
+        let Some((topic, audience)) = self.topic.take() else { return };
         // Leaving under the lock makes exactly one watcher the last.
-        let mut games = self.feed.games();
+        let mut audiences = self.feed.audiences();
+        let has_others = Arc::strong_count(&audience) > 2;
         drop(audience);
-        if games.get(&id).is_some_and(|audience| Arc::strong_count(audience) == 1) {
-            games.remove(&id);
+        match topic {
+            _ if has_others => {}
+            Topic::Game(id) => _ = audiences.games.remove(&id),
+            Topic::Round(labels) => _ = audiences.rounds.remove(&labels),
         }
+    }
+}
+
+fn send_in_chunks(notices: Vec<Notice>, updates: &broadcast::Sender<Update>) {
+    let mut rest = notices.into_iter();
+    while updates.receiver_count() > 0 && rest.len() > 0 {
+        let count = fitting(rest.as_slice(), CHUNK_BYTES);
+        let _ = updates.send(Update::Events(rest.by_ref().take(count).collect()));
     }
 }
 

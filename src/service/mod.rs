@@ -33,7 +33,7 @@ pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
 pub(crate) use lists::{ListQuery, Listed};
 pub(crate) use reads::{EventPage, Snapshot};
-pub(crate) use tokens::Seat;
+pub(crate) use tokens::{Bearer, Seat};
 use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 pub(crate) use watch::{FeedFilter, GameNews, LogNews};
@@ -72,8 +72,7 @@ pub(crate) struct Service {
     shared: Arc<Shared>,
     /// Whose share of the queue this handle's jobs take.
     class: Class,
-    /// Set if a seat's token makes the call.
-    seat: Option<Seat>,
+    bearer: Bearer,
 }
 
 /// What callers, chores and the writer's driver have in common.
@@ -115,7 +114,7 @@ impl Service {
             draining: CancellationToken::new(),
             options,
         });
-        let service = Self { shared: shared.clone(), class: Class::Caller, seat: None };
+        let service = Self { shared: shared.clone(), class: Class::Caller, bearer: Bearer::Key };
         (service, writer::drive(shared, inbox))
     }
 

@@ -1,11 +1,28 @@
 //! What only a game can say about a token. Its signature and its rights are checked at the edge.
 
+use std::sync::Arc;
+
 use super::{
     Service,
     error::{Cause, Error, Result},
     queue::Class,
 };
-use crate::log::{Chain, GameId, Position};
+use crate::{
+    engine::{Labels, has_labels},
+    log::{Chain, GameId, Position},
+};
+
+/// Who makes a call.
+#[derive(Clone)]
+pub(crate) enum Bearer {
+    /// The API key, or the server itself.
+    Key,
+    /// A token that can only watch one game.
+    Onlooker,
+    Seat(Seat),
+    /// A token that watches every game with these labels.
+    Round(Arc<Labels>),
+}
 
 /// What a seat's token says.
 #[derive(Clone, Copy)]
@@ -17,9 +34,25 @@ pub(crate) struct Seat {
 }
 
 impl Service {
-    /// For the calls of a seat's token, which have the same room as moves.
-    pub fn for_seat(&self, seat: Seat) -> Self {
-        Self { shared: self.shared.clone(), class: Class::Player, seat: Some(seat) }
+    /// The calls of a seat's token have the same room as moves.
+    pub fn on_behalf_of(&self, bearer: Bearer) -> Self {
+        let class = if matches!(bearer, Bearer::Seat(_)) { Class::Player } else { Class::Caller };
+        Self { shared: self.shared.clone(), class, bearer }
+    }
+
+    /// Refuses every id outside the round alike, so that a token learns nothing of other games.
+    /// The answer holds for good, since labels never change and no id is used twice.
+    pub async fn check_in_round(&self, id: &str, round: &Labels) -> Result<()> {
+        let outside = || Cause::NotPermitted("this token is for other games").into();
+        let id = GameId::parse(id).map_err(|_| outside())?;
+        match self.look(id, |chain| Ok(chain.game().rules().clone())).await {
+            Ok(rules) if has_labels(rules.labels(), round) => Ok(()),
+            Ok(_) => Err(outside()),
+            Err(error) => match error.cause {
+                Cause::NotFound(_) | Cause::Deleted(_) | Cause::Damaged(_) => Err(outside()),
+                _ => Err(error),
+            },
+        }
     }
 
     /// What a token that is issued now must say.

@@ -4,15 +4,16 @@ use std::{mem, slice, time::Duration};
 
 use futures_util::{FutureExt, Stream, future::BoxFuture, stream::try_unfold};
 use tokio::{
-    sync::OwnedSemaphorePermit,
+    sync::{OwnedSemaphorePermit, SemaphorePermit},
     time::{Instant, sleep, timeout_at},
 };
 
 use super::{
     RETRY_DELAY, Service,
     error::{Cause, Error, Result},
-    feed::{self, Subscription, Update},
+    feed::{self, Subscription, Topic, Update},
     reads::{EventPage, Snapshot, check_version},
+    tokens::Bearer,
 };
 use crate::{
     engine::{Labels, Time, Version},
@@ -83,12 +84,8 @@ impl Service {
         &self,
         id: GameId,
         after: Option<Version>,
-        is_by_token: bool,
     ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
-        let mut pager = self.pager(Some(id.clone()))?;
-        if is_by_token && self.have_tokens_all_they_may(&id) {
-            return Err(Cause::Overloaded("tokens have all the watchers that they may").into());
-        }
+        let mut pager = self.pager(Some(Topic::Game(id.clone())))?;
         let snapshot = self.read(id.clone()).await?;
         let game = &snapshot.game;
         let version = after.unwrap_or(game.version());
@@ -113,7 +110,10 @@ impl Service {
         after: Option<Position>,
         filter: FeedFilter,
     ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
-        let pager = self.pager(None)?;
+        let pager = match &self.bearer {
+            Bearer::Round(labels) => self.pager(Some(Topic::Round(labels.clone())))?,
+            _ => self.pager(None)?,
+        };
         let mut reader = self.reader().await?;
         let head = reader.head().await?;
         let asked = after.unwrap_or(head);
@@ -129,12 +129,16 @@ impl Service {
         Ok((asked, try_unfold(LogWatch { pager, position: asked, filter }, LogWatch::next)))
     }
 
-    fn pager(&self, game: Option<GameId>) -> Result<Pager> {
+    fn pager(&self, topic: Option<Topic>) -> Result<Pager> {
         let room = self.shared.watchers.clone().try_acquire_owned();
+        let room = room.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?;
+        if topic.as_ref().is_some_and(|topic| self.have_tokens_all_they_may(topic)) {
+            return Err(Cause::Overloaded("tokens have all the watchers that they may").into());
+        }
         Ok(Pager {
-            _room: room.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?,
+            _room: room,
             service: self.clone(),
-            live: self.shared.bulletin.feed.subscribe(game),
+            live: self.shared.bulletin.feed.subscribe(topic),
             is_behind: true,
             has_heard_of_outage: false,
         })
@@ -146,11 +150,17 @@ impl Service {
         Instant::now() + LOOK_SPACING.mul_f64(watchers as f64 * fastrand::f64())
     }
 
-    /// One game's tokens get half the slots at most, and a tenth is kept for the key.
-    fn have_tokens_all_they_may(&self, id: &GameId) -> bool {
+    /// No token can take over half the slots, and a tenth is kept for the key.
+    fn have_tokens_all_they_may(&self, topic: &Topic) -> bool {
         let slots = self.shared.options.max_watchers;
         let free = self.shared.watchers.available_permits();
-        self.shared.bulletin.feed.watchers_of(id) > slots.div_ceil(2) || free < slots / 10
+        match (&self.bearer, topic) {
+            (Bearer::Key, _) => false,
+            (Bearer::Round(_), _) | (_, Topic::Round(_)) => free < slots / 2,
+            (_, Topic::Game(id)) => {
+                self.shared.bulletin.feed.watchers_of(id) >= slots.div_ceil(2) || free < slots / 10
+            }
+        }
     }
 }
 
@@ -190,15 +200,21 @@ impl Pager {
             if plan.positions.is_empty() {
                 return service.read_page(plan).await;
             }
-            // A game's watchers take turns first, so that they hold one place among all games.
-            let _among_its_own = self.live.turn_to_read(service.class).await;
-            let _among_all = service.shared.stream_reads.acquire().await;
+            let _turn = self.turn_to_read().await;
             service.read_page(plan).await
         };
         match page.await {
             Err(Error { cause: Cause::Deleted(id), .. }) => self.read_deletion(id).await,
             page => page,
         }
+    }
+
+    /// A topic's watchers take turns first, so that they hold one place among all topics. A reader
+    /// of the whole log has the key, and waits for no turn.
+    async fn turn_to_read(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        let among_its_own = self.live.turn_to_read(self.service.class).await?;
+        let among_all = self.service.shared.stream_reads.acquire().await.ok()?;
+        Some([among_its_own, among_all])
     }
 
     async fn read_deletion(&self, id: GameId) -> Result<EventPage> {
@@ -213,6 +229,7 @@ impl Pager {
     }
 
     async fn read_log(&self, after: Position) -> Result<EventPage> {
+        let _turn = self.turn_to_read().await;
         let _room = self.service.room_to_read()?;
         let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
         // The sound events go out first. The damage then ends the stream, and names its position.
@@ -309,22 +326,20 @@ impl LogWatch {
             };
             events.retain(|event| event.record.position > after);
             self.position = events.last().map_or(after, |event| event.record.position);
-            events.retain(|event| self.filter.passes(event));
+            events.retain(|event| self.passes(event));
             let is_progress_due = self.position > sent && Instant::now() >= progress_time;
             if !events.is_empty() || is_progress_due {
                 return Ok(Some((LogNews { events, position: self.position }, self)));
             }
         }
     }
-}
 
-impl FeedFilter {
-    fn passes(&self, Notice { record, rules, .. }: &Notice) -> bool {
-        if matches!(record.fact, Fact::Deleted(_)) {
-            return true;
+    fn passes(&self, event: &Notice) -> bool {
+        if matches!(event.record.fact, Fact::Deleted(_)) {
+            // It has no labels left, so it would show a round's token the ids of other games.
+            return matches!(self.pager.service.bearer, Bearer::Key);
         }
-        let label = |key| rules.as_ref()?.labels().get(key);
-        let has_labels = self.labels.iter().all(|(key, value)| label(key) == Some(value));
-        has_labels && (!self.endings_only || record.ends_game())
+        let FeedFilter { labels, endings_only } = &self.filter;
+        event.has_labels(labels) && (!endings_only || event.record.ends_game())
     }
 }

@@ -50,7 +50,10 @@ async fn start(database: &Database, keys: &str) -> (Server, Channel) {
 
 async fn token(link: &Channel, key: &str, player: Option<i32>, seconds: i64) -> String {
     let ttl = Some(prost_types::Duration { seconds, nanos: 0 });
-    let request = signed(key, IssueTokenRequest { game_id: "mine".into(), player, ttl });
+    let request = signed(
+        key,
+        IssueTokenRequest { game_id: "mine".into(), player, ttl, ..Default::default() },
+    );
     Client::new(link.clone()).issue_token(request).await.unwrap().into_inner().token
 }
 

@@ -17,7 +17,7 @@ fn signed<T>(secret: &str, message: T) -> Request<T> {
 
 /// Makes a game, and returns a token for it.
 async fn token(client: &mut Client, game: CreateGameRequest, player: Option<i32>) -> String {
-    let request = IssueTokenRequest { game_id: game.game_id.clone(), player, ttl: None };
+    let request = IssueTokenRequest { game_id: game.game_id.clone(), player, ..Default::default() };
     client.create_game(signed(KEY, game)).await.unwrap();
     client.issue_token(signed(KEY, request)).await.unwrap().into_inner().token
 }

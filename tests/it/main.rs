@@ -42,6 +42,7 @@ mod replica_faults;
 mod replicas;
 mod retries;
 mod revocation;
+mod rounds;
 mod rules;
 mod rulings;
 mod settings;

@@ -181,8 +181,11 @@ async fn invite(
     game: &Game,
     seat: i32,
 ) -> anyhow::Result<()> {
-    let request =
-        IssueTokenRequest { game_id: game.game_id.clone(), player: Some(seat), ttl: None };
+    let request = IssueTokenRequest {
+        game_id: game.game_id.clone(),
+        player: Some(seat),
+        ..Default::default()
+    };
     let token = match client.issue_token(request).await {
         Ok(reply) => Some(reply.into_inner().token),
         Err(status)
