@@ -7,7 +7,6 @@ mod chores;
 mod faults;
 mod faulty;
 mod model;
-mod model_clocks;
 mod reads;
 mod replica;
 mod requests;

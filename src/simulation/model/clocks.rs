@@ -1,6 +1,6 @@
 //! Thinking time in the model. An outage shifts a deadline, where the engine computes it afresh.
 
-use super::model::{SECOND, micros, timestamp};
+use super::{SECOND, micros, timestamp};
 use crate::grpc::proto::Game;
 
 #[derive(Clone, Default)]

@@ -1,5 +1,8 @@
 //! What the contract says must happen, in the plainest code. It shares none with the engine.
 
+mod board;
+mod clocks;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
@@ -7,7 +10,10 @@ use std::{
 
 use prost_types::Timestamp;
 
-use super::model_clocks::Clock;
+use self::{
+    board::{index, lines, opening_cells},
+    clocks::Clock,
+};
 use crate::grpc::proto::{event::Kind, *};
 
 /// A reply, or the reason of the refusal.
@@ -463,44 +469,8 @@ fn move_reply(game: Game) -> MoveResponse {
     }
 }
 
-fn index(game: &Game, row: i32, col: i32) -> Option<usize> {
-    let range = 0..game.size;
-    (range.contains(&row) && range.contains(&col)).then(|| (row * game.size + col) as usize)
-}
-
-/// Every run of one player's marks that is long enough to win.
-fn lines(game: &Game) -> Vec<BTreeSet<usize>> {
-    let mut lines = Vec::new();
-    for (start, &owner) in (0..).zip(&game.cells).filter(|&(_, &owner)| owner != 0) {
-        let (row, col) = (start / game.size, start % game.size);
-        for (down, right) in [(0, 1), (1, 0), (1, 1), (1, -1)] {
-            let ray = (0..).map_while(|step| index(game, row + step * down, col + step * right));
-            let run: Vec<_> = ray.take_while(|&cell| game.cells[cell] == owner).collect();
-            let before = index(game, row - down, col - right).map(|cell| game.cells[cell]);
-            if game.exact_length && (run.len() != game.win_length as usize || before == Some(owner))
-            {
-                continue;
-            }
-            let lengths = game.win_length as usize..=run.len();
-            lines.extend(lengths.map(|length| run[..length].iter().copied().collect()));
-        }
-    }
-    lines
-}
-
 fn remaining(game: &Game) -> Vec<i32> {
     (1..=game.players.len() as i32).filter(|it| !game.eliminated_players.contains(it)).collect()
-}
-
-/// `None` unless every move is on a free cell and leaves the game going.
-fn opening_cells(mut game: Game, opening: &[Cell]) -> Option<Vec<usize>> {
-    let play = |cell: &Cell| {
-        let cell = index(&game, cell.row?, cell.col?).filter(|&cell| game.cells[cell] == 0)?;
-        game.cells[cell] = game.next_player;
-        game.next_player = game.next_player % game.players.len() as i32 + 1;
-        (lines(&game).is_empty() && game.cells.contains(&0)).then_some(cell)
-    };
-    opening.iter().map(play).collect()
 }
 
 fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
