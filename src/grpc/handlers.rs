@@ -225,6 +225,17 @@ impl GameService for Handlers {
 }
 
 impl Handlers {
+    /// A request with a token, as the router would hand it on.
+    #[cfg(test)]
+    pub fn signed<T>(&self, token: &str, message: T) -> Request<T> {
+        let header = format!("Bearer {token}");
+        let now = || self.service.now();
+        let grant = self.access.admit(super::methods::Right::Watch, Some(header.as_bytes()), now);
+        let mut request = Request::new(message);
+        request.extensions_mut().insert(grant.unwrap().unwrap());
+        request
+    }
+
     /// Opens a request that a token may make, if it is about the token's own game and seat.
     /// Also returns the service as that caller may use it.
     async fn within_grant<T>(

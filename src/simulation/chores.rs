@@ -7,7 +7,7 @@ use tonic::Request;
 
 use super::{
     Simulation,
-    model::{SECOND, is_bot, is_over, micros},
+    model::{SECOND, is_bots_turn, is_over, micros},
     outcome,
     replica::Replica,
     streams::Watcher,
@@ -92,7 +92,7 @@ impl Simulation {
     fn is_due(&self, game: &Game, touched: &BTreeSet<String>) -> bool {
         let is_late = game.move_deadline.is_some_and(|deadline| micros(deadline) <= self.model.now);
         let is_overdue = self.quiet_micros(game) >= SECOND || touched.contains(&game.game_id);
-        is_late || self.is_too_quiet(game) || (is_bot(game, game.next_player) && is_overdue)
+        is_late || self.is_too_quiet(game) || (is_bots_turn(game) && is_overdue)
     }
 
     /// Whether `--abort-idle` or `--retention` applies to it.
@@ -125,12 +125,12 @@ impl Simulation {
         let game = self.model.get(id, None).unwrap();
         let case = match event.kind.as_ref().unwrap() {
             Kind::TimedOut(_) => self.model.expire(id).map(|_| "timeout by chore"),
-            Kind::Moved(moved) if is_bot(&game, game.next_player) => {
+            Kind::Moved(moved) if is_bots_turn(&game) => {
                 self.model.play_bot(&game, Some(moved.row() * game.size + moved.col()));
                 Ok("bot's move by chore")
             }
             Kind::Aborted(_) if self.is_too_quiet(&game) => {
-                self.model.rule(id, None, None).map(|_| "abort by chore")
+                self.model.abort(id).map(|_| "abort by chore")
             }
             Kind::Deleted(_) if is_over(&game) && self.is_too_quiet(&game) => {
                 self.model.delete(id).map(|()| "deletion by chore")

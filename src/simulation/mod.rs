@@ -3,6 +3,7 @@
 //!
 //! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
 
+mod arbiter;
 mod chores;
 mod faults;
 mod faulty;
@@ -20,6 +21,7 @@ use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
 use self::{
+    arbiter::SeatToken,
     model::{Model, Outcome, SECOND},
     reads::Listing,
     replica::{ManualClock, Replica, Schema},
@@ -29,14 +31,14 @@ use crate::{
     admin,
     grpc::{
         Handlers,
-        proto::{CreateGameRequest, EndReason, Game, MoveRequest},
+        proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
     },
     server,
     service::Options,
     store::{self, Location},
 };
 
-const STEPS: u32 = 500;
+const STEPS: u32 = 600;
 /// Turns a stream that withholds an event into a failure.
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -52,7 +54,9 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
     outage by gap, filtered feed, time passed in a commit, outage by a held commit, \
     timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
     flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
-    move through SlowLoad, short outage";
+    move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
+    repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
+    revoked token, game in the round, game outside the round";
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -130,6 +134,8 @@ struct Simulation {
     /// Earlier requests, to be sent again.
     creations: Vec<CreateGameRequest>,
     moves: Vec<MoveRequest>,
+    rulings: Vec<ArbitrateRequest>,
+    tokens: Vec<SeatToken>,
 }
 
 impl Simulation {
@@ -177,13 +183,15 @@ impl Simulation {
             exposed: BTreeSet::new(),
             creations: Vec::new(),
             moves: Vec::new(),
+            rulings: Vec::new(),
+            tokens: Vec::new(),
         }
     }
 
     async fn take_step(&mut self) {
         let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
         let before = in_memory(self);
-        match self.random.u8(..115) {
+        match self.random.u8(..141) {
             0..8 => self.create().await,
             8..12 => self.create_batch().await,
             12..32 => self.play().await,
@@ -206,6 +214,11 @@ impl Simulation {
             111 if self.one_in(2) => self.flood().await,
             111 => self.run_chores().await,
             112..114 => return self.play_through_trouble().await,
+            114..127 => self.arbitrate().await,
+            127..131 => self.offer_draw().await,
+            131..135 => self.cross_a_move().await,
+            135..138 => self.use_a_seats_token().await,
+            138..140 => self.use_a_rounds_token().await,
             _ => {
                 let (replica, is_crash) = (self.any_replica(), self.one_in(3));
                 return self.restart(replica, is_crash).await;

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use super::faulty::{Faults, Faulty};
 use crate::{
     engine::Time,
-    grpc::{Access, Handlers},
+    grpc::{Access, ApiKey, Handlers},
     service::{Clock, Health, Options, Service},
     store::{self, Location, Store},
 };
@@ -63,7 +63,8 @@ impl Replica {
         let writer = tokio::spawn(writer);
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);
-        let access = Arc::new(Access::new(Vec::new()));
+        let key = ApiKey::new(&"a-key-for-the-simulation".into()).unwrap();
+        let access = Arc::new(Access::new(vec![key]));
         Self { handlers: Handlers { service, access }, faults, writer, store }
     }
 

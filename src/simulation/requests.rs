@@ -32,6 +32,14 @@ impl Simulation {
         (!self.one_in(3)).then(|| seconds(self.random.i64(1..=most)))
     }
 
+    pub fn any_note(&mut self) -> String {
+        match self.random.u8(..30) {
+            0 => "é".repeat(129),
+            1..10 => "o'clock \"\0\\".into(),
+            _ => String::new(),
+        }
+    }
+
     pub fn any_user(&mut self) -> String {
         self.random.choice(["north", "south", "o'clock"]).unwrap().into()
     }

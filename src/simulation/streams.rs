@@ -19,6 +19,8 @@ pub struct Watcher {
     pub cursor: Cursor,
     /// The log's head when the stream began.
     opened_at: i64,
+    /// Its game's version then. An ending before that was overruled, and does not end the stream.
+    opened_version: i32,
     messages: BoxStream<'static, Outcome<Vec<Event>>>,
 }
 
@@ -99,7 +101,7 @@ impl Simulation {
                     assert_eq!(reason, "SHUTTING_DOWN");
                     return self.note(reason);
                 }
-                None => return assert!(self.has_ended(&watcher.cursor), "{:?}", watcher.cursor),
+                None => return assert!(self.has_ended(watcher), "{:?}", watcher.cursor),
             }
         }
     }
@@ -162,7 +164,7 @@ impl Simulation {
             }),
             with_events(messages),
         );
-        Some(Watcher { replica, cursor, opened_at, messages })
+        Some(Watcher { replica, cursor, opened_at, opened_version: 0, messages })
     }
 
     async fn watch_game(&mut self, id: String, after_version: Option<i32>) -> Option<Watcher> {
@@ -183,8 +185,9 @@ impl Simulation {
             Some(Update::Game(Game { time_control: Some(_), .. })) => Ok(Vec::new()),
             other => panic!("{other:?} is not an event"),
         });
+        let opened_version = self.model.get(&id, None).unwrap().version;
         let (cursor, messages) = (Cursor::Game(id, version), with_events(messages));
-        Some(Watcher { replica, cursor, opened_at, messages })
+        Some(Watcher { replica, cursor, opened_at, opened_version, messages })
     }
 
     fn compare_opening<T>(
@@ -200,7 +203,7 @@ impl Simulation {
     /// False if no event is due. One that came all the same would fail the next read.
     async fn read_message(&mut self, watcher: &mut Watcher) -> bool {
         let cursor = watcher.cursor.clone();
-        if self.has_ended(&cursor) {
+        if self.has_ended(watcher) {
             assert_eq!(watcher.messages.next().await, None, "{cursor:?}");
             self.note("stream ended with its game");
             return false;
@@ -253,10 +256,11 @@ impl Simulation {
         })
     }
 
-    fn has_ended(&self, cursor: &Cursor) -> bool {
-        let Cursor::Game(id, version @ 1..) = cursor else { return false };
+    fn has_ended(&self, watcher: &Watcher) -> bool {
+        let Cursor::Game(id, version @ 1..) = &watcher.cursor else { return false };
         // The one version past the last state is the deletion.
-        self.model.history(id).unwrap().states.get(*version as usize - 1).is_none_or(is_over)
+        let state = self.model.history(id).unwrap().states.get(*version as usize - 1);
+        state.is_none_or(is_over) && *version >= watcher.opened_version
     }
 }
 

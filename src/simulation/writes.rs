@@ -5,7 +5,7 @@ use tonic::Request;
 
 use super::{
     Simulation,
-    model::{Outcome, SECOND, is_bot, micros},
+    model::{Outcome, SECOND, is_bots_turn, micros},
     outcome,
     streams::Cursor,
 };
@@ -91,8 +91,7 @@ impl Simulation {
         let mut found = service.overdue_turns().await.unwrap();
         found.sort();
         let is_overdue = |game: &&Game| {
-            is_bot(game, game.next_player)
-                && micros(game.update_time.unwrap()) <= self.model.now - SECOND
+            is_bots_turn(game) && micros(game.update_time.unwrap()) <= self.model.now - SECOND
         };
         let mut due: Vec<_> = self.model.stored().filter(is_overdue).cloned().collect();
         due.sort_by_key(|game| game.game_id.clone());
@@ -120,13 +119,9 @@ impl Simulation {
     pub async fn abort_or_end(&mut self) {
         let (game, winner) = (self.any_game(), self.random.bool().then(|| self.random.i32(-1..=3)));
         let (expected_version, game_id) = (self.any_expected_version(&game), game.game_id);
-        let expected = self.model.rule(&game_id, winner, expected_version);
-        let request = EndGameRequest {
-            game_id: game_id.clone(),
-            winner,
-            expected_version,
-            note: String::new(),
-        };
+        let note = if winner.is_some() { self.any_note() } else { String::new() };
+        let request = EndGameRequest { game_id: game_id.clone(), winner, expected_version, note };
+        let expected = self.model.stop(&request);
         let actual = if winner.is_some() {
             outcome(self.any_server().end_game(Request::new(request.clone())).await)
                 .map(|it| it.game)
@@ -150,7 +145,7 @@ impl Simulation {
 
     pub async fn jump_clock(&mut self) {
         let flags = self.model.running().filter(|game| game.time_control.is_some());
-        let flag = flags.map(|game| micros(game.move_deadline.unwrap())).min();
+        let flag = flags.filter_map(|game| game.move_deadline).map(micros).min();
         if let Some(flag) = flag.filter(|&flag| flag > self.model.now && self.one_in(4)) {
             // In steps, since a leap would be an outage.
             let end = flag - self.random.i64(0..=1);

@@ -49,6 +49,20 @@ impl Clock {
         self.from = self.from.max(end);
     }
 
+    /// After the player on turn was given time, or lost some.
+    pub fn renew_deadline(&self, game: &mut Game) {
+        let mut left = self.allowance(game);
+        let mut start = self.from;
+        for &(from, to) in &self.counted {
+            if to - from >= left {
+                start = from;
+                break;
+            }
+            left -= (to - from).max(0);
+        }
+        game.move_deadline = Some(timestamp(start + left));
+    }
+
     fn allowance(&self, game: &Game) -> i64 {
         let control = game.time_control.unwrap();
         let left = game.time_left.get(game.next_player as usize - 1).copied();
@@ -57,6 +71,6 @@ impl Clock {
     }
 }
 
-fn span(duration: Option<prost_types::Duration>) -> Option<i64> {
+pub fn span(duration: Option<prost_types::Duration>) -> Option<i64> {
     duration.map(|it| it.seconds * SECOND + i64::from(it.nanos) / 1000)
 }

@@ -2,6 +2,7 @@
 
 mod board;
 mod clocks;
+mod rulings;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -43,8 +44,11 @@ pub struct Model {
 pub struct History {
     /// The game at each version, without its winning line.
     pub states: Vec<Game>,
+    /// What made each version, without what a retry need not repeat.
     kinds: Vec<Kind>,
     clock: Clock,
+    /// The cells of the moves that can be taken back, oldest first.
+    loose_cells: Vec<usize>,
     /// The deadline in the last event, which an outage does not change.
     logged_deadline: Option<Timestamp>,
     pub is_deleted: bool,
@@ -59,6 +63,10 @@ impl History {
 impl Model {
     pub fn history(&self, id: &str) -> Option<&History> {
         self.games.get(*self.places.get(id)?)
+    }
+
+    fn history_mut(&mut self, game: &Game) -> &mut History {
+        &mut self.games[self.places[&game.game_id]]
     }
 
     /// Oldest first.
@@ -173,7 +181,8 @@ impl Model {
         self.outage_end = end;
         for &place in &self.running {
             let History { states, clock, .. } = &mut self.games[place];
-            if let Some(game) = states.last_mut().filter(|game| game.time_control.is_some()) {
+            let game = states.last_mut().unwrap();
+            if game.time_control.is_some() && !game.paused {
                 clock.suffer(game, start, end);
             }
         }
@@ -187,12 +196,14 @@ impl Model {
         let moved = Kind::Moved(event::Moved { player, row, col });
         let cell = index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
         refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
+        let expected_version = expected_version.map(|version| self.crossing(&id, version));
         if let Some(version) = self.repeated(&game, &moved, expected_version)? {
             let reply = move_reply(self.get(&id, Some(version))?);
             let bare = MoveResponse { move_deadline: None, time_left: Vec::new(), ..reply.clone() };
             return Ok(if version < game.version { bare } else { reply });
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
+        refuse_if(game.paused, "GAME_PAUSED")?;
         refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
         refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
         refuse_if(game.next_player != player, "NOT_YOUR_TURN")?;
@@ -215,7 +226,9 @@ impl Model {
             (game.next_player, cell as i32 / game.size, cell as i32 % game.size);
         let mut game = self.successor(game);
         game.cells[cell] = player;
+        game.draw_offers.retain(|&offerer| offerer == player);
         if game.version > game.opening_length + 1 {
+            self.history_mut(&game).loose_cells.push(cell);
             self.end_turn(&mut game, true);
         }
         if !lines(&game).is_empty() {
@@ -246,20 +259,22 @@ impl Model {
     }
 
     /// Declares this winner, or with none aborts.
-    pub fn rule(&mut self, id: &str, winner: Option<i32>, expected: Option<i32>) -> Outcome<Game> {
+    pub fn stop(&mut self, request: &EndGameRequest) -> Outcome<Game> {
+        let EndGameRequest { game_id: ref id, winner, expected_version: expected, ref note } =
+            *request;
         refuse_if(expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
+        refuse_if(note.len() > 256, "INVALID_FIELD")?;
         let (game, number) = (self.expire(id)?, winner.unwrap_or(0));
         refuse_if(!(0..=game.players.len() as i32).contains(&number), "UNKNOWN_PLAYER")?;
+        let declared = Kind::Declared(event::Declared { note: note.clone() });
         let (kind, status, reason) = match winner {
             None => (Kind::Aborted(event::Aborted {}), GameStatus::Aborted, EndReason::Aborted),
-            Some(0) => {
-                (Kind::Declared(event::Declared::default()), GameStatus::Draw, EndReason::Declared)
-            }
-            Some(_) => {
-                (Kind::Declared(event::Declared::default()), GameStatus::Won, EndReason::Declared)
-            }
+            Some(0) => (declared, GameStatus::Draw, EndReason::Declared),
+            Some(_) => (declared, GameStatus::Won, EndReason::Declared),
         };
-        let is_same = self.has_happened(id, &kind) && game.winner == Some(number);
+        let History { states, kinds, .. } = self.history(id).unwrap();
+        let mut past = kinds.iter().zip(states);
+        let is_same = past.any(|(it, then)| *it == bare(&kind) && then.winner == Some(number));
         refuse_if(
             self.repeated(&game, &kind, expected)?.is_some() && !is_same,
             "VERSION_MISMATCH",
@@ -273,6 +288,10 @@ impl Model {
         self.end_turn(&mut game, false);
         end(&mut game, status, number, reason);
         Ok(self.record(game, kind))
+    }
+
+    pub fn abort(&mut self, id: &str) -> Outcome<Game> {
+        self.stop(&EndGameRequest { game_id: id.into(), ..Default::default() })
     }
 
     pub fn delete(&mut self, id: &str) -> Outcome<()> {
@@ -300,7 +319,7 @@ impl Model {
             let limit = if is_over(&game) { retention } else { abort_idle };
             match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
                 Some(_) if is_over(&game) => self.delete(&game.game_id).unwrap(),
-                Some(_) => drop(self.rule(&game.game_id, None, None).unwrap()),
+                Some(_) => drop(self.abort(&game.game_id).unwrap()),
                 None => {}
             }
         }
@@ -343,15 +362,20 @@ impl Model {
             return Ok(None);
         };
         let next = self.history(&game.game_id).unwrap().kinds.get(version as usize);
-        refuse_if(next != Some(kind), "VERSION_MISMATCH").map(|()| Some(version + 1))
+        refuse_if(next != Some(&bare(kind)), "VERSION_MISMATCH").map(|()| Some(version + 1))
     }
 
     fn eliminate(&mut self, game: &mut Game, player: i32, reason: EndReason) {
         game.eliminated_players.push(player);
         game.eliminated_players.sort_unstable();
+        game.draw_offers.retain(|&offerer| offerer != player);
+        self.history_mut(game).loose_cells.clear();
         if let [winner] = remaining(game)[..] {
             self.end_turn(game, false);
             end(game, GameStatus::Won, winner, reason);
+        } else if game.draw_offers == remaining(game) {
+            self.end_turn(game, false);
+            end(game, GameStatus::Draw, 0, EndReason::Agreement);
         } else if game.next_player == player {
             self.end_turn(game, false);
             self.pass_turn(game);
@@ -359,8 +383,8 @@ impl Model {
     }
 
     fn end_turn(&mut self, game: &mut Game, has_moved: bool) {
-        if game.time_control.is_some() {
-            self.games[self.places[&game.game_id]].clock.end_turn(game, has_moved);
+        if game.time_control.is_some() && !game.paused {
+            self.history_mut(game).clock.end_turn(game, has_moved);
         }
     }
 
@@ -381,6 +405,7 @@ impl Model {
                 self.outage_end,
             );
         }
+        game.move_deadline.take_if(|_| game.paused);
     }
 
     fn has_happened(&self, id: &str, kind: &Kind) -> bool {
@@ -422,7 +447,7 @@ impl Model {
         let logged = std::mem::replace(&mut history.logged_deadline, game.move_deadline);
         history.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
         history.states.push(game.clone());
-        history.kinds.push(kind);
+        history.kinds.push(bare(&kind));
         if is_over(&game) {
             self.running.remove(&place);
         }
@@ -442,8 +467,12 @@ pub fn has_labels(game: &Game, labels: &BTreeMap<String, String>) -> bool {
     labels.iter().all(|(key, value)| game.labels.get(key) == Some(value))
 }
 
-pub fn is_bot(game: &Game, player: i32) -> bool {
+fn is_bot(game: &Game, player: i32) -> bool {
     player > 0 && game.players[player as usize - 1].bot() != BotLevel::Unspecified
+}
+
+pub fn is_bots_turn(game: &Game) -> bool {
+    is_bot(game, game.next_player) && !game.paused
 }
 
 pub fn micros(time: Timestamp) -> i64 {
@@ -476,5 +505,22 @@ fn remaining(game: &Game) -> Vec<i32> {
 fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
     game.set_status(status);
     game.set_end_reason(reason);
-    (game.winner, game.next_player, game.move_deadline) = (Some(winner), 0, None);
+    game.winner = Some(winner);
+    game.next_player = 0;
+    game.move_deadline = None;
+    game.paused = false;
+    game.draw_offers.clear();
+}
+
+/// Without its note and its cleared cells.
+fn bare(kind: &Kind) -> Kind {
+    match kind {
+        Kind::Declared(_) => Kind::Declared(event::Declared::default()),
+        Kind::Ruled(event::Ruled { ruling, .. }) => {
+            let ruling =
+                ruling.as_ref().map(|it| Ruling { action: it.action, note: String::new() });
+            Kind::Ruled(event::Ruled { ruling, cleared: Vec::new() })
+        }
+        _ => kind.clone(),
+    }
 }

@@ -1,0 +1,152 @@
+//! Rulings and offers of a draw in the model.
+
+use std::time::Duration;
+
+use super::{Model, Outcome, SECOND, clocks::span, end, is_bot, is_over, refuse_if, remaining};
+use crate::grpc::proto::{event::Kind, ruling::Action, *};
+
+impl Model {
+    pub fn offer_draw(&mut self, request: &OfferDrawRequest) -> Outcome<Game> {
+        let OfferDrawRequest { ref game_id, player, expected_version } = *request;
+        refuse_if(player == 0 || expected_version.is_some_and(|it| it < 0), "INVALID_FIELD")?;
+        let game = self.expire(game_id)?;
+        refuse_if(!is_seated(&game, player), "UNKNOWN_PLAYER")?;
+        let offered = Kind::DrawOffered(event::DrawOffered { player });
+        let is_in = remaining(&game).contains(&player);
+        let has_agreed = is_in && game.end_reason() == EndReason::Agreement;
+        let is_repeat = self.repeated(&game, &offered, expected_version)?.is_some();
+        if is_repeat || has_agreed || game.draw_offers.contains(&player) {
+            return Ok(game);
+        }
+        refuse_if(is_over(&game), "GAME_OVER")?;
+        refuse_if(!is_in, "PLAYER_ELIMINATED")?;
+        refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
+        let mut game = self.successor(game);
+        game.draw_offers.push(player);
+        game.draw_offers.sort_unstable();
+        if game.draw_offers == remaining(&game) {
+            self.end_turn(&mut game, false);
+            end(&mut game, GameStatus::Draw, 0, EndReason::Agreement);
+        }
+        Ok(self.record(game, offered))
+    }
+
+    pub fn arbitrate(&mut self, request: &ArbitrateRequest) -> Outcome<Game> {
+        let action = well_formed(request).ok_or("INVALID_FIELD")?;
+        let game = self.expire(&request.game_id)?;
+        let is_seat_known = named_player(action).is_none_or(|player| is_seated(&game, player));
+        refuse_if(!is_seat_known, "UNKNOWN_PLAYER")?;
+        let mut ruled = event::Ruled { ruling: request.ruling.clone(), cleared: Vec::new() };
+        let repeat = self.repeated(&game, &Kind::Ruled(ruled.clone()), request.expected_version)?;
+        if repeat.is_some() || changes_nothing(action, &game) {
+            return Ok(game);
+        }
+        let is_overrule = matches!(action, Action::Overrule(_));
+        refuse_if(is_overrule && !is_over(&game), "GAME_NOT_OVER")?;
+        refuse_if(!is_overrule && is_over(&game), "GAME_OVER")?;
+        let mut game = self.successor(game);
+        match action {
+            Action::Pause(_) | Action::Resume(_) => {
+                let on_turn = game.next_player;
+                self.end_turn(&mut game, false);
+                game.paused = !game.paused;
+                self.give_turn(&mut game, on_turn);
+            }
+            Action::AddTime(it) => self.add_time(&mut game, it.player, span(it.time).unwrap())?,
+            Action::TakeBack(it) => ruled.cleared = self.take_back(&mut game, it.moves as usize)?,
+            Action::RevokeTokens(_) => {}
+            Action::Overrule(it) => {
+                let status = if it.winner() == 0 { GameStatus::Draw } else { GameStatus::Won };
+                end(&mut game, status, it.winner(), EndReason::Declared);
+            }
+        }
+        Ok(self.record(game, Kind::Ruled(ruled)))
+    }
+
+    /// Whether a seat's tokens were revoked after this version.
+    pub fn is_revoked(&self, id: &str, player: i32, since: i32) -> bool {
+        let revocation = Action::RevokeTokens(ruling::RevokeTokens { player });
+        let later = &self.history(id).unwrap().kinds[since as usize..];
+        later.iter().any(|kind| action_of(kind) == Some(revocation))
+    }
+
+    /// The version that a move answers, once the events that it may cross are passed over.
+    pub(super) fn crossing(&self, id: &str, version: i32) -> i32 {
+        let may_be_crossed = |kind: &&Kind| match action_of(kind) {
+            Some(Action::TakeBack(_) | Action::Overrule(_)) => false,
+            Some(_) => true,
+            None => matches!(kind, Kind::DrawOffered(_)),
+        };
+        let later = self.history(id).unwrap().kinds.iter().skip(version as usize);
+        version + later.take_while(may_be_crossed).count() as i32
+    }
+
+    fn add_time(&mut self, game: &mut Game, player: i32, micros: i64) -> Outcome<()> {
+        refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
+        let seat = player as usize - 1;
+        let bank = |game: &Game| span(game.time_left.get(seat).copied()).ok_or("INVALID_FIELD");
+        let mut charged = game.clone();
+        self.end_turn(&mut charged, false);
+        let allowed = SECOND..=30 * 24 * 3600 * SECOND;
+        refuse_if(!allowed.contains(&(bank(&charged)? + micros)), "INVALID_FIELD")?;
+        let left = Duration::from_micros((bank(game)? + micros) as u64);
+        game.time_left[seat] = left.try_into().unwrap();
+        if !game.paused {
+            self.history_mut(game).clock.renew_deadline(game);
+        }
+        Ok(())
+    }
+
+    fn take_back(&mut self, game: &mut Game, moves: usize) -> Outcome<Vec<Cell>> {
+        let loose = &mut self.history_mut(game).loose_cells;
+        let cells = loose.split_off(loose.len().checked_sub(moves).ok_or("INVALID_FIELD")?);
+        let earliest = game.cells[cells[0]];
+        cells.iter().for_each(|&cell| game.cells[cell] = 0);
+        game.draw_offers.clear();
+        self.end_turn(game, false);
+        self.give_turn(game, earliest);
+        let cell = |index| Cell { row: Some(index / game.size), col: Some(index % game.size) };
+        Ok(cells.into_iter().map(|index| cell(index as i32)).collect())
+    }
+}
+
+/// `None` if the request is refused without a look at the game.
+fn well_formed(request: &ArbitrateRequest) -> Option<Action> {
+    let ruling = request.ruling.as_ref().filter(|ruling| ruling.note.len() <= 256)?;
+    let is_whole = match ruling.action? {
+        Action::Pause(_) | Action::Resume(_) => true,
+        Action::AddTime(it) => it.player != 0 && it.time.is_some(),
+        Action::TakeBack(it) => it.moves >= 1 && request.expected_version.is_some(),
+        Action::RevokeTokens(it) => it.player != 0,
+        Action::Overrule(it) => it.winner.is_some(),
+    };
+    ruling.action.filter(|_| is_whole && request.expected_version.is_none_or(|it| it >= 0))
+}
+
+fn named_player(action: Action) -> Option<i32> {
+    match action {
+        Action::AddTime(it) => Some(it.player),
+        Action::RevokeTokens(it) => Some(it.player),
+        Action::Overrule(it) => it.winner.filter(|&winner| winner != 0),
+        _ => None,
+    }
+}
+
+fn changes_nothing(action: Action, game: &Game) -> bool {
+    let has_result = [GameStatus::Won, GameStatus::Draw].contains(&game.status());
+    match action {
+        Action::Pause(_) => game.paused,
+        Action::Resume(_) => !game.paused && !is_over(game),
+        Action::Overrule(it) => has_result && game.winner == it.winner,
+        _ => false,
+    }
+}
+
+fn action_of(kind: &Kind) -> Option<Action> {
+    let Kind::Ruled(ruled) = kind else { return None };
+    ruled.ruling.as_ref()?.action
+}
+
+fn is_seated(game: &Game, player: i32) -> bool {
+    (1..=game.players.len() as i32).contains(&player)
+}
