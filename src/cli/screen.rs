@@ -146,7 +146,11 @@ fn ruled(game: &Game, Ruling { action, note }: &Ruling) -> String {
         Some(Action::Pause(_)) => "paused the game".into(),
         Some(Action::Resume(_)) => "resumed the game".into(),
         Some(Action::AddTime(it)) => {
-            format!("added {} to {}'s clock", it.time.unwrap_or_default(), symbol(game, it.player))
+            let time = it.time.unwrap_or_default().to_string();
+            match time.strip_prefix('-') {
+                Some(time) => format!("took {time} from {}", symbol(game, it.player)),
+                None => format!("gave {time} to {}", symbol(game, it.player)),
+            }
         }
         Some(Action::TakeBack(TakeBack { moves: 1 })) => "took a move back".into(),
         Some(Action::TakeBack(TakeBack { moves })) => format!("took {moves} moves back"),

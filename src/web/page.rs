@@ -39,6 +39,7 @@ const SCRIPTS: Files = embed![
     "list.js",
     "main.js",
     "marks.js",
+    "past.js",
     "players.js",
     "review.js",
     "seats.js",

@@ -44,6 +44,16 @@ def test_a_refusal_arrives_with_its_code_and_reason(server, options):
     assert ErrorInfo.FromString(detail.message_bytes).reason == "CELL_OCCUPIED"
 
 
+@pytest.mark.parametrize("options", [GRPC_WEB, CONNECT])
+def test_a_ruling_and_an_offer_arrive(server, options):
+    client = ConnectClientSync(server.url.rstrip("/"), **options)
+    call(client, "CreateGame", game_id="g")
+    assert call(client, "Arbitrate", game_id="g", ruling={"pause": {}, "note": "tea"}).game.paused
+    assert call(client, "OfferDraw", game_id="g", player=2).game.draw_offers == [2]
+    _, ruled, offered = call(client, "ListEvents", game_id="g").events
+    assert (ruled.ruled.ruling.note, offered.draw_offered.player) == ("tea", 2)
+
+
 def test_a_stream_is_live_over_grpc_web_and_ends_with_its_game(server):
     client = ConnectClientSync(server.url.rstrip("/"), **GRPC_WEB)
     call(client, "CreateGame", game_id="g")

@@ -16,8 +16,8 @@ import { GameView, humansOf } from "./view.js";
  * @param {import("./link.js").Link} link
  */
 export async function showGame(api, { gameId, seats, token }) {
-  /** @returns {Promise<{game: Game}>} */
-  const getGame = () => api.call("GetGame", { gameId });
+  /** @type {(version?: number) => Promise<{game: Game}>} */
+  const getGame = (version) => api.call("GetGame", { gameId, version });
   const { game } = await getGame();
   const mine = humansOf(game).filter((seat) => seats.includes(seat));
   showView(fromTemplate("game"));
@@ -28,12 +28,14 @@ export async function showGame(api, { gameId, seats, token }) {
   }
 
   let deleted = false;
+  let { version } = game;
   const onEvent = (/** @type {GameEvent} */ event) => {
+    version = event.version;
     if (event.deleted) deleted = true;
     else view.add(event);
   };
   await follow(api, gameId, onEvent, (retimed) => view.retime(retimed));
   if (deleted) throw new Error("it was deleted");
   // Events do not carry the winning line.
-  view.finish(game.nextPlayer ? (await getGame()).game : game);
+  view.finish(version > game.version ? (await getGame(version)).game : game);
 }

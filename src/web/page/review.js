@@ -1,6 +1,7 @@
 // After a game of two: the moves at which the result of best play changed.
 
 import { byId, make, setText } from "./dom.js";
+import { standingMoves } from "./past.js";
 import { placeOf, symbolOf } from "./words.js";
 
 /** @typedef {import("./types.js").Cell} Cell */
@@ -24,21 +25,23 @@ export async function review(api, game, events, show) {
   /** What the next position is worth to the player on turn there. */
   let next;
   let unproven = 0;
-  for (const { version, nextPlayer, winner, moved } of events.toReversed()) {
+  const positions = [events[0], ...standingMoves(events)];
+  for (let move = positions.length; move > 0; move--) {
+    const { version, nextPlayer, winner } = positions[move - 1];
     if (!nextPlayer) {
-      if (moved) next = winner ? -1 : 0;
+      next = winner ? -1 : 0;
       continue;
     }
     if (unproven === MOST_UNPROVEN) break;
-    setText("review-state", `Searching move ${version}…`);
+    setText("review-state", `Searching move ${move}…`);
     /** @type {import("./types.js").Suggestion} */
     const { cell, verdict = "" } = await api.call("SuggestMove", { gameId: game.gameId, version });
     const worth = WORTH[verdict];
     if (worth !== undefined && next !== undefined && -next < worth) {
       const change = `${RESULTS[worth + 1]} into ${RESULTS[1 - next]}`;
-      const text = `Move ${version}: ${symbolOf(game, nextPlayer)} turned ${change}.`;
+      const text = `Move ${move}: ${symbolOf(game, nextPlayer)} turned ${change}.`;
       const finding = make("button", "", text, make("span", "quiet", `Best: ${placeOf(cell)}`));
-      finding.onclick = () => show(version + 1, cell);
+      finding.onclick = () => show(positions[move].version, cell);
       findings.prepend(finding);
     }
     unproven = worth === undefined ? unproven + 1 : 0;

@@ -25,6 +25,7 @@
  * @property {string} [endReason]
  * @property {string} [moveDeadline]
  * @property {string[]} [timeLeft]
+ * @property {boolean} [paused]
  */
 
 /**
@@ -40,12 +41,25 @@
 /** @typedef {{cell: Cell, verdict?: string, version: number}} Suggestion */
 
 /**
+ * @typedef {object} Ruling
+ * @property {object} [pause]
+ * @property {object} [resume]
+ * @property {{player: number, time: string}} [addTime]
+ * @property {{moves: number}} [takeBack]
+ * @property {{player: number}} [revokeTokens]
+ * @property {{winner: number}} [overrule]
+ * @property {string} [note]
+ */
+
+/**
  * @typedef {object} Happening
  * @property {Cell & {player: number}} [moved]
  * @property {{player: number}} [resigned]
  * @property {{player: number}} [timedOut]
  * @property {object} [aborted]
- * @property {object} [declared]
+ * @property {{note?: string}} [declared]
+ * @property {{ruling: Ruling, cleared?: Cell[]}} [ruled]
+ * @property {{player: number}} [drawOffered]
  * @property {object} [deleted]
  */
 

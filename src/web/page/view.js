@@ -3,6 +3,7 @@
 import { Board } from "./board.js";
 import { byId, report, setText } from "./dom.js";
 import { Timeline } from "./history.js";
+import { eliminated, movesOf } from "./past.js";
 import { showClocks, showPlayers } from "./players.js";
 import { review } from "./review.js";
 import { settingsOf, start, startRematch } from "./start.js";
@@ -55,7 +56,7 @@ export class GameView {
   /** @param {GameEvent} event */
   add(event) {
     this.#timeline.events.push(event);
-    this.#pending = undefined;
+    if (event.moved) this.#pending = undefined;
     // Once a frame, so that a long game's past is not drawn move by move.
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() => this.#draw());
@@ -89,8 +90,8 @@ export class GameView {
 
   /** The seat that may move from here now, if any. */
   get #mover() {
-    const { nextPlayer = 0 } = this.#latest;
-    const ready = this.#loaded && this.#timeline.atLatest && !this.#pending;
+    const { nextPlayer = 0, paused } = this.#latest;
+    const ready = this.#loaded && this.#timeline.atLatest && !this.#pending && !paused;
     return ready && this.#seats.includes(nextPlayer) ? nextPlayer : 0;
   }
 
@@ -189,7 +190,7 @@ export class GameView {
     const [game, timeline] = [this.#game, this.#timeline];
     const [invited, seated, over] = [this.#api.token, this.#seats.length, !this.#latest.nextPlayer];
     // An opening is moves alone, in turn order.
-    const canOpen = !eliminated(events).length && events.length <= LONGEST_OPENING + 1;
+    const canOpen = !eliminated(events).length && movesOf(events).length <= LONGEST_OPENING;
     const offers = {
       resign: this.#resigner,
       hint: !invited && this.#mover,
@@ -211,14 +212,4 @@ export class GameView {
 /** @param {Game} game */
 export function humansOf(game) {
   return game.players.flatMap(({ bot }, index) => (bot ? [] : [index + 1]));
-}
-
-/** @param {GameEvent[]} events */
-function movesOf(events) {
-  return events.flatMap(({ moved }) => moved ?? []);
-}
-
-/** @param {GameEvent[]} events */
-function eliminated(events) {
-  return events.flatMap(({ resigned, timedOut }) => (resigned ?? timedOut)?.player ?? []);
 }

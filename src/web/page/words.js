@@ -42,7 +42,8 @@ const MANNERS = {
  * @param {import("./types.js").Standing} standing
  * @param {number[]} seats Those played on this device.
  */
-export function statusOf(game, { status, winner, nextPlayer, endReason = "" }, seats) {
+export function statusOf(game, { status, winner, nextPlayer, endReason = "", paused }, seats) {
+  if (paused) return "Paused";
   const you = seats.length === 1 ? seats[0] : 0;
   if (nextPlayer) {
     if (nextPlayer === you) return "Your turn";
@@ -66,12 +67,39 @@ export function placeOf({ row, col }) {
  * @param {Settings} game
  * @param {import("./types.js").GameEvent} event
  */
-export function storyOf(game, { moved, resigned, timedOut, aborted, declared }) {
+export function storyOf(game, event) {
+  const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
   if (moved) return `${symbolOf(game, moved.player)} played ${placeOf(moved)}.`;
   if (resigned) return `${symbolOf(game, resigned.player)} resigned.`;
   if (timedOut) return `${symbolOf(game, timedOut.player)} ran out of time.`;
-  if (declared) return "The result was declared.";
+  if (drawOffered) return `${symbolOf(game, drawOffered.player)} offered a draw.`;
+  if (declared) return withNote("The result was declared.", declared.note);
+  if (ruled) return withNote(`The arbiter ${deedOf(game, ruled.ruling)}.`, ruled.ruling.note);
   return aborted ? "The game was aborted." : "The game began.";
+}
+
+/**
+ * @param {Settings} game
+ * @param {import("./types.js").Ruling} ruling
+ */
+function deedOf(game, { pause, resume, addTime, takeBack, revokeTokens }) {
+  if (pause) return "paused the game";
+  if (resume) return "resumed the game";
+  if (takeBack)
+    return takeBack.moves > 1 ? `took ${takeBack.moves} moves back` : "took a move back";
+  if (revokeTokens) return `cancelled the links to play ${symbolOf(game, revokeTokens.player)}`;
+  if (!addTime) return "overruled the result";
+  const seconds = Number.parseFloat(addTime.time);
+  const change = seconds < 0 ? `took ${-seconds} s from` : `gave ${seconds} s to`;
+  return `${change} ${symbolOf(game, addTime.player)}`;
+}
+
+/**
+ * @param {string} story
+ * @param {string | undefined} note
+ */
+function withNote(story, note) {
+  return note ? `${story} Note: ${isolated(note)}` : story;
 }
 
 /** @param {number} seconds */

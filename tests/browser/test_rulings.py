@@ -1,0 +1,52 @@
+"""What the page shows of an arbiter's calls."""
+
+from playwright.sync_api import expect
+
+from board import expect_status, marks, play, press
+
+
+def rule(server, **ruling):
+    version = server.call("GetGame", gameId="g")["game"]["version"]
+    return server.call("Arbitrate", gameId="g", ruling=ruling, expectedVersion=version)
+
+
+def test_a_pause_and_a_take_back_are_shown_with_their_note(server, visit):
+    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
+    page = visit("#game=g&seat=1&seat=2")
+    play(page, 0, 0)
+    play(page, 0, 1)
+    expect(marks(page)).to_have_count(2)
+
+    rule(server, pause={})
+    expect_status(page, "Paused")
+    expect(page.locator("[role=grid]")).to_have_attribute("aria-readonly", "true")
+    rule(server, addTime={"player": 1, "time": "-0.5s"})
+    expect(page.locator("#event")).to_have_text("The arbiter took 0.5 s from X.")
+    rule(server, takeBack={"moves": 1}, note="<b>a slip</b>")
+    expect(marks(page)).to_have_text(["X"])
+    expect(page.locator("#event")).to_contain_text("<b>a slip</b>")
+    rule(server, resume={})
+    play(page, 1, 1)
+    expect(marks(page)).to_have_text(["X", "O"])
+
+
+def test_a_review_counts_only_the_moves_that_stand(server, visit):
+    def move(player, row, col):
+        server.call("Move", gameId="g", player=player, row=row, col=col)
+
+    server.call("CreateGame", gameId="g")
+    move(1, 0, 0)
+    move(2, 2, 2)
+    rule(server, takeBack={"moves": 1})
+    server.call("OfferDraw", gameId="g", player=1)
+    for player, row, col in [(2, 0, 1), (1, 1, 1), (2, 2, 2), (1, 2, 0), (2, 1, 0), (1, 0, 2)]:
+        move(player, row, col)
+    rule(server, overrule={"winner": 0})
+
+    page = visit("#game=g")
+    expect_status(page, "A draw")
+    press(page, "Review")
+    expect(page.locator("#review-state")).to_be_empty()
+    findings = page.locator("#findings button")
+    expect(findings).to_contain_text(["Move 2: O turned a draw into a loss"])
+    expect(marks(page)).to_have_text(["X", "O"])
