@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs both Python examples against a real server, killing the tournament and the server on the
-# way. Needs examples/requirements.txt.
+# way. Needs examples/requirements.txt and jq.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
@@ -17,10 +17,16 @@ start_tournament() {
   tournament_pid=$!
 }
 
+call() { rpc "$server_address" "$1" "$2" -H "authorization: Bearer $TICTACTOE_API_KEY"; }
+
 # games STATUS: the tournament's games, as the server lists them.
 games() {
-  rpc "$server_address" ListGames "{\"labels\": {\"tournament\": \"spring\"}, \"status\": $1}" \
-    -H "authorization: Bearer $TICTACTOE_API_KEY"
+  call ListGames "{\"labels\": {\"tournament\": \"spring\"}, \"status\": $1, \"with_boards\": true}"
+}
+
+wins() {
+  games 0 | jq -r '[.games[] | .players[.winner - 1].userId] as $won |
+    ("ann", "bob", "cy") as $user | "\($user) \($won | map(select(. == $user)) | length).0"'
 }
 
 clocks_run() { games 1 | grep -qE '"version": ([6-9]|[1-9][0-9])'; }
@@ -47,10 +53,20 @@ wait "$tournament_pid" || fail "$(cat "$scratch/endings")"
 wait "$player_pid" || fail "$(cat "$scratch/two")"
 expect "a player waits out a server's restart" "cy wins" "$(tail -n 1 "$scratch/two")"
 
-expect "all six games end by a line, and none on time" 6 "$(games 0 | grep -c END_REASON_LINE)"
-expect "the table counts each result once" "$(games 0 | python3 -c '
-import json, sys
-won = [game["players"][game["winner"] - 1]["userId"] for game in json.load(sys.stdin)["games"]]
-for user in "ann", "bob", "cy": print(user, float(won.count(user)))')" "$(sort "$scratch/table")"
+expect "all twelve games end by a line, and none on time" 12 "$(games 0 | grep -c END_REASON_LINE)"
+expect "each pair plays each opening from both sides" 12 \
+  "$(games 0 | jq -c '.games[] | [.players[].userId, .cells[5 * 15 + 7] == 1 and .cells[6 * 15 + 7] == 2]' |
+    sort -u | wc -l)"
+expect "the table counts each result once" "$(wins)" "$(sort "$scratch/table")"
+
+winner=$(games 0 | jq '.games[] | select(.gameId == "spring-0").winner')
+call Arbitrate "{\"game_id\": \"spring-0\", \"ruling\": {\"overrule\": {\"winner\": $((3 - winner))}}}" >/dev/null
+start_tournament
+wait "$tournament_pid" || fail "$(cat "$scratch/endings")"
+expect "an overruled result takes the place of the first" "$(wins)" "$(sort "$scratch/table")"
+
+expect "the player who came scores a no-show" "12 cy 0.0" \
+  "$(python3 examples/tournament.py "$server_address" autumn "$scratch/autumn.db" cy 2>/dev/null |
+    awk '{ total += $2; last = $0 } END { print total, last }')"
 expect "the downtime is in the log" 1 \
   "$(env -C "$scratch" "$binary" export 2>/dev/null | grep -c -m 1 '"outage"')"
