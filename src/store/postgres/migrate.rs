@@ -83,7 +83,7 @@ async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreE
             return Err(StoreError::Unfit(advice));
         }
         tracing::warn!(
-            "a symbol, user id or label that the database cannot hold fails its whole commit: {advice}, \
+            "a symbol, user id, label or note that the database cannot hold fails its whole commit: {advice}, \
              and move there with export and import"
         );
     }
