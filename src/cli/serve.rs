@@ -51,7 +51,7 @@ pub(super) struct Args {
     /// Abort games that have had no event for this long, such as 7d
     #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
     abort_idle: Never,
-    /// Delete finished games this long after their end, such as 30d
+    /// Delete finished games this long after their last event, such as 30d
     #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
     retention: Never,
     /// The form of the log on standard error
