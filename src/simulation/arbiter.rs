@@ -76,7 +76,9 @@ impl Simulation {
     }
 
     pub async fn use_a_rounds_token(&mut self) {
-        let Game { game_id, mut labels, .. } = self.any_game();
+        let labelled = self.model.stored().rfind(|game| !game.labels.is_empty()).cloned();
+        let game = labelled.filter(|_| self.random.bool()).unwrap_or_else(|| self.any_game());
+        let Game { game_id, mut labels, .. } = game;
         if labels.is_empty() || self.one_in(3) {
             labels.insert("round".into(), "1".into());
         }
@@ -126,7 +128,9 @@ impl Simulation {
         }
         // A game that stayed paused would take the other steps' moves away.
         let paused = self.model.running().find(|game| game.paused).cloned();
-        let game = paused.filter(|_| self.random.bool()).unwrap_or_else(|| self.any_game());
+        let timed = self.model.running().filter(|game| !game.time_left.is_empty()).last().cloned();
+        let chosen = self.random.choice([paused, timed, None]).unwrap();
+        let game = chosen.unwrap_or_else(|| self.any_game());
         self.any_ruling_on(&game)
     }
 
