@@ -1,6 +1,8 @@
 //! What earlier releases wrote must open for good. Add fixtures; never change one.
 
-use crate::support::{data::*, proto::*, streams::*, *};
+use crate::support::{data::*, proto::*, rulings::*, streams::*, wire::*, *};
+
+const KEY: &str = "a-key-of-an-earlier-release";
 
 async fn assert_holds_the_games_of_v1(database: &Database) {
     assert_sound(database);
@@ -102,6 +104,67 @@ async fn a_postgres_database_of_format_2_opens() {
     assert_holds_the_games_of_v2(&database).await;
 }
 
+const EXPORT_V3: &str = include_str!("../fixtures/v3/export.jsonl");
+
+async fn assert_holds_the_games_of_v3(database: &Database) {
+    assert_sound(database);
+    assert_eq!(succeeds(on(database, &["export"])), EXPORT_V3);
+    let server = Server::start(database, &[]).await;
+    let mut client = server.client().await;
+    assert_eq!(get(&mut client, "agreed").await.unwrap().end_reason(), EndReason::Agreement);
+    assert_eq!(get(&mut client, "overruled").await.unwrap().winner, Some(2));
+    let last = history(&mut client, "overruled").await.unwrap().pop().unwrap();
+    let Some(event::Kind::Ruled(ruled)) = last.kind else { panic!("{last:?}") };
+    assert_eq!(ruled.ruling.unwrap().note, "the sheet was misread: déjà vu");
+    let paused = get(&mut client, "paused").await.unwrap();
+    assert_eq!(paused.board, ["X . .", ". . .", ". . ."]);
+    assert_eq!((paused.paused, paused.draw_offers, paused.next_player), (true, vec![1], 2));
+    assert_eq!(paused.time_left.iter().map(|left| left.seconds).collect::<Vec<_>>(), [299, 199]);
+    assert!(paused.time_control.unwrap().forfeit_no_shows);
+    rule(&mut client, "paused", RESUME).await.unwrap();
+    assert_eq!(client.r#move(mark("paused", 1, 1, 2)).await.unwrap().get_ref().version, 13);
+    assert_sound(database);
+}
+
+#[tokio::test]
+async fn a_sqlite_database_and_an_export_of_format_3_open() {
+    let database = Database::sqlite();
+    database.execute(include_str!("../fixtures/v3/sqlite.sql")).await;
+    assert_holds_the_games_of_v3(&database).await;
+    let database = Database::new().await;
+    succeeds(import(&database, EXPORT_V3));
+    assert_holds_the_games_of_v3(&database).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_postgres_database_of_format_3_opens() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
+    assert_holds_the_games_of_v3(&database).await;
+}
+
+#[tokio::test]
+async fn import_refuses_a_ruling_that_the_rules_would_not_have_given() {
+    let long_note = "x".repeat(257);
+    for (sound, forged, words) in [
+        ("[[1,1],[2,2]]", "[[1,1],[0,2]]", "not what the rules give"),
+        ("[[1,1],[2,2]]", "[[0,1],[0,0],[1,1],[2,2]]", "has 3 to take back"),
+        (r#""cleared":[[1,1],[2,2]]"#, r#""cleared":[]"#, "has 3 to take back"),
+        ("-100000000", "-10000000", "not what the rules give"),
+        ("-100000000", "-9223372036854775808", "must leave 1 second"),
+        (r#""kind":"resumed""#, r#""kind":"paused""#, "repeats what was done"),
+        (r#""kind":"declared""#, r#""kind":"overruled""#, "no result to overrule"),
+        (r#""kind":"overruled""#, r#""kind":"declared""#, "is over"),
+        (r#""tokens_revoked","player":2"#, r#""tokens_revoked","player":3"#, "not in this game"),
+        (r#""draw_offers":1}"#, r#""draw_offers":1,"note":"x"}"#, "not what the rules give"),
+        ("by the score sheet", &long_note, "at most 256 bytes"),
+    ] {
+        assert!(EXPORT_V3.contains(sound), "{sound}");
+        fails(import(&Database::sqlite(), EXPORT_V3.replacen(sound, forged, 1)), words);
+    }
+}
+
 #[tokio::test]
 async fn an_upgrade_keeps_damage_in_sight_and_is_not_stopped_by_it() {
     // Positions 1 to 6 are the game `won`.
@@ -124,13 +187,56 @@ async fn an_upgrade_keeps_damage_in_sight_and_is_not_stopped_by_it() {
     }
 }
 
-/// The token is made as that release makes them, but lasts until the year 2100.
 #[tokio::test]
-async fn a_token_of_the_first_release_still_opens_its_game() {
+async fn a_backup_of_each_format_is_restored() {
+    for (dump, export) in [
+        (include_str!("../fixtures/v1/sqlite.sql"), EXPORT),
+        (include_str!("../fixtures/v2/sqlite.sql"), EXPORT_V2),
+        (include_str!("../fixtures/v3/sqlite.sql"), EXPORT_V3),
+    ] {
+        let (backup, restored) = (Database::sqlite(), Database::sqlite());
+        backup.execute(dump).await;
+        succeeds(on(&restored, &["restore", "--from", &backup.url]));
+        assert_sound(&restored);
+        // The header now names the positions that the restore skipped.
+        assert!(succeeds(on(&restored, &["export"])).lines().skip(1).eq(export.lines().skip(1)));
+    }
+}
+
+/// Each token is made as its release makes them, but lasts until the year 2100.
+#[tokio::test]
+async fn a_token_of_each_format_plays_until_it_is_revoked() {
+    let keys = format!("{KEY},a-key-of-the-first-release");
+    for (export, token, request, answer) in [
+        (EXPORT, include_str!("../fixtures/v1/token.txt"), mark("open", 0, 0, 1), "OK"),
+        (EXPORT_V2, include_str!("../fixtures/v2/token.txt"), mark("running", 1, 1, 2), "OK"),
+        (
+            EXPORT_V3,
+            include_str!("../fixtures/v3/token.txt"),
+            mark("paused", 1, 1, 2),
+            "GAME_PAUSED",
+        ),
+    ] {
+        let database = Database::new().await;
+        succeeds(import(&database, export));
+        let server = Server::start(&database, &["--api-key", &keys]).await;
+        let link = server.channel().await;
+        let by_token = async || outcome(&link, "Move", Some(token.trim()), framed(&request)).await;
+        assert_eq!(by_token().await, answer);
+        let revocation = ruling(&request.game_id, revoke_tokens(request.player), None);
+        assert_eq!(outcome(&link, "Arbitrate", Some(KEY), framed(&revocation)).await, "OK");
+        assert_eq!(by_token().await, "NOT_PERMITTED");
+    }
+}
+
+#[tokio::test]
+async fn a_rounds_token_of_format_3_opens_its_round() {
     let database = Database::new().await;
-    succeeds(import(&database, EXPORT));
-    let server = Server::start(&database, &["--api-key", "a-key-of-the-first-release"]).await;
-    let (token, request) = (include_str!("../fixtures/v1/token.txt").trim(), mark("open", 0, 0, 1));
-    let link = server.channel().await;
-    assert_eq!(wire::outcome(&link, "Move", Some(token), wire::framed(&request)).await, "OK");
+    succeeds(import(&database, EXPORT_V3));
+    let server = Server::start(&database, &["--api-key", KEY]).await;
+    let token = include_str!("../fixtures/v3/round-token.txt").trim();
+    for (id, answer) in [("agreed", "OK"), ("paused", "NOT_PERMITTED")] {
+        let request = framed(&GetGameRequest { game_id: id.into(), version: None });
+        assert_eq!(outcome(&server.channel().await, "GetGame", Some(token), request).await, answer);
+    }
 }
