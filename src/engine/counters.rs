@@ -20,11 +20,10 @@ pub(super) struct Counters {
 
 /// The marks of the player who came to a line first. Nobody else can fill it, so no others count.
 /// Marks are taken away last first, so this player is also the last to leave.
+///
+/// The player is the high byte and the count the low one, so that a move compares each line once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Counter {
-    owner: Option<PlayerId>,
-    marks: u8,
-}
+struct Counter(u16);
 
 impl Counters {
     pub fn new(size: u8) -> Self {
@@ -103,20 +102,30 @@ impl Counters {
 
 impl Counter {
     #[inline]
+    fn new(player: PlayerId, marks: u8) -> Self {
+        Self((player.number() as u16) << 8 | u16::from(marks))
+    }
+
+    #[inline]
     fn has(self, player: PlayerId, marks: u8) -> bool {
-        (self.owner == Some(player)) & (self.marks == marks)
+        self == Self::new(player, marks)
+    }
+
+    #[inline]
+    fn is_of(self, player: PlayerId) -> bool {
+        i32::from(self.0 >> 8) == player.number()
     }
 
     #[inline]
     fn with_mark_of(self, player: PlayerId) -> Self {
-        let owner = select_unpredictable(self.marks == 0, Some(player), self.owner);
-        Self { owner, marks: self.marks + u8::from(owner == Some(player)) }
+        let counted = Self(self.0 + u16::from(self.is_of(player)));
+        select_unpredictable(self == Self::default(), Self::new(player, 1), counted)
     }
 
     #[inline]
     fn without_mark_of(self, player: PlayerId) -> Self {
-        let marks = self.marks - u8::from(self.owner == Some(player));
-        Self { owner: select_unpredictable(marks == 0, None, self.owner), marks }
+        let counted = Self(self.0 - u16::from(self.is_of(player)));
+        select_unpredictable(self.has(player, 1), Self::default(), counted)
     }
 }
 

@@ -61,10 +61,11 @@ impl From<Wish> for Command {
 impl Game {
     /// Places a mark, and returns the winner's number, or 0 while nobody has won.
     pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
-        let wish = Wish::Move { row, col, player, by_server: false };
-        if let Decision::New(event) = self.decide(wish.into(), Moment::at(self.update_time()))? {
-            self.apply(event);
-        }
+        let cell = self.on_board(row, col)?;
+        let player = self.seat(player)?;
+        self.check_move(player, cell, false)?;
+        self.set_standing(self.after_move(player, cell, Moment::at(self.update_time())));
+        self.take_move(player, cell);
         Ok(self.winner())
     }
 
@@ -97,44 +98,35 @@ impl Game {
             Wish::Move { row, col, player, by_server } => {
                 let cell = self.on_board(row, col)?;
                 let player = self.seat(player)?;
-                self.accept(
-                    Action::Moved(player, cell),
-                    expected,
-                    moment,
-                    #[inline(always)]
-                    |on_turn| {
-                        if self.standing().is_paused {
-                            return Err(Refusal::GamePaused);
-                        }
-                        self.check_may_act(player, by_server)?;
-                        self.after_move(player, cell, on_turn, moment)
-                    },
-                )
+                self.accept(Action::Moved(player, cell), expected, moment, || {
+                    self.check_move(player, cell, by_server)?;
+                    Ok(self.after_move(player, cell, moment))
+                })
             }
             Wish::Resign { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::Resigned(player), expected, moment, |_| {
+                self.accept(Action::Resigned(player), expected, moment, || {
                     self.check_may_act(player, false)?;
                     Ok(self.without(player, EndReason::Resignation, moment))
                 })
             }
             Wish::OfferDraw { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::DrawOffered(player), expected, moment, |_| {
+                self.accept(Action::DrawOffered(player), expected, moment, || {
                     self.after_offer(player, moment)
                 })
             }
-            Wish::Abort => self.accept(Action::Aborted, expected, moment, |_| {
+            Wish::Abort => self.accept(Action::Aborted, expected, moment, || {
                 Ok(self.ended(Status::Aborted, None, EndReason::Aborted, moment))
             }),
             Wish::Declare { winner: 0 } => {
-                self.accept(Action::Declared(None), expected, moment, |_| {
+                self.accept(Action::Declared(None), expected, moment, || {
                     Ok(self.ended(Status::Draw, None, EndReason::Declared, moment))
                 })
             }
             Wish::Declare { winner } => {
                 let winner = self.seat(winner)?;
-                self.accept(Action::Declared(Some(winner)), expected, moment, |_| {
+                self.accept(Action::Declared(Some(winner)), expected, moment, || {
                     self.check_may_act(winner, true)?;
                     Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, moment))
                 })
@@ -189,45 +181,49 @@ impl Game {
         }
     }
 
-    /// What all commands share: a retry is known first, and a game that is over takes nothing new.
-    /// `outcome` is given the player on turn.
+    /// A retry is known first, and a game that is over takes nothing new.
     #[inline(always)]
     fn accept(
         &self,
         action: Action,
         expected: Option<Version>,
         moment: Moment,
-        outcome: impl FnOnce(PlayerId) -> Result<Standing, Refusal>,
+        outcome: impl FnOnce() -> Result<Standing, Refusal>,
     ) -> Result<Decision, Refusal> {
         if let Some(version) = self.repeated(action, expected)? {
             return Ok(Decision::Repeat(version));
         }
-        let standing = outcome(self.on_turn()?)?;
-        Ok(Decision::New(Event { time: moment.now, action, standing, annex: None }))
+        self.on_turn()?;
+        Ok(Decision::New(Event { time: moment.now, action, standing: outcome()?, annex: None }))
     }
 
     #[inline(always)]
-    fn after_move(
-        &self,
-        player: PlayerId,
-        cell: Cell,
-        on_turn: PlayerId,
-        moment: Moment,
-    ) -> Result<Standing, Refusal> {
+    fn check_move(&self, player: PlayerId, cell: Cell, by_server: bool) -> Result<(), Refusal> {
+        let on_turn = self.on_turn()?;
+        if self.standing().is_paused {
+            return Err(Refusal::GamePaused);
+        }
+        self.check_may_act(player, by_server)?;
         if player != on_turn {
             return Err(self.not_your_turn(player, on_turn));
         }
         if self.board.is_taken(cell) {
             return Err(self.cell_occupied(cell));
         }
-        Ok(if self.board.would_win(cell, player) {
+        Ok(())
+    }
+
+    /// For a move that has been checked.
+    #[inline(always)]
+    fn after_move(&self, player: PlayerId, cell: Cell, moment: Moment) -> Standing {
+        if self.board.would_win(cell, player) {
             self.ended(Status::Won, Some(player), EndReason::Line, moment)
         } else if self.mark_count() + 1 == self.rules().cell_count() {
             self.ended(Status::Draw, None, EndReason::BoardFull, moment)
         } else {
             let draw_offers = self.standing().draw_offers & player.bit();
             Standing { draw_offers, ..self.new_turn(self.player_after(player), true, moment) }
-        })
+        }
     }
 
     fn after_offer(&self, player: PlayerId, moment: Moment) -> Result<Standing, Refusal> {

@@ -87,29 +87,43 @@ impl Game {
     /// Takes an event that this game just decided.
     #[inline]
     pub(crate) fn apply(&mut self, event: Event) {
-        // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
-        let _earlier = std::mem::replace(&mut self.standing, event.standing);
+        self.set_standing(event.standing);
         self.update_time = event.time;
         self.take(event.action);
     }
 
     #[inline(always)]
+    pub(super) fn set_standing(&mut self, standing: Standing) {
+        // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
+        let _earlier = std::mem::replace(&mut self.standing, standing);
+    }
+
+    #[inline]
     fn take(&mut self, action: Action) {
         match action {
-            Action::Moved(player, cell) => {
-                self.board.place(cell, player);
-                self.mark_count += 1;
-            }
-            Action::Resigned(player) | Action::TimedOut(player) => {
-                self.eliminated |= player.bit();
-            }
-            Action::Ruled(Ruling::TakeBack { moves }) => self.take_back(moves as usize),
-            Action::Aborted | Action::Declared(_) | Action::DrawOffered(_) | Action::Ruled(_) => {}
+            Action::Moved(player, cell) => self.take_move(player, cell),
+            _ => self.take_incident(action),
         }
-        self.history.push(action);
+    }
+
+    #[inline]
+    pub(super) fn take_move(&mut self, player: PlayerId, cell: Cell) {
+        self.board.place(cell, player);
+        self.mark_count += 1;
+        self.history.push_move(player, cell);
     }
 
     #[cold]
+    fn take_incident(&mut self, action: Action) {
+        if let Some(player) = action.leaver() {
+            self.eliminated |= player.bit();
+        }
+        if let Action::Ruled(Ruling::TakeBack { moves }) = action {
+            self.take_back(moves as usize);
+        }
+        self.history.push_incident(action);
+    }
+
     fn take_back(&mut self, moves: usize) {
         self.history.take_back(moves, |player, cell| {
             self.board.clear(cell, player);

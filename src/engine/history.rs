@@ -81,12 +81,14 @@ impl History {
         }
     }
 
-    #[inline(always)]
-    pub fn push(&mut self, action: Action) {
-        match action {
-            Action::Moved(player, cell) => self.moves.push(Move { player, cell, stands: true }),
-            _ => self.push_incident(action),
-        }
+    #[inline]
+    pub fn push_move(&mut self, player: PlayerId, cell: Cell) {
+        self.moves.push(Move { player, cell, stands: true });
+    }
+
+    pub fn push_incident(&mut self, action: Action) {
+        let version = self.version().next();
+        self.incidents.get_or_insert_default().push(Incident { version, action });
     }
 
     /// Forgets the last move, in a game that has had nothing but moves.
@@ -97,11 +99,5 @@ impl History {
 
     pub fn heap_bytes(&self) -> usize {
         spilled_bytes(&self.moves) + size_of_val(self.incidents())
-    }
-
-    #[cold]
-    fn push_incident(&mut self, action: Action) {
-        let version = self.version().next();
-        self.incidents.get_or_insert_default().push(Incident { version, action });
     }
 }
