@@ -6,5 +6,6 @@ cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
 
 build_binary
-python3 -m grpc_tools.protoc -I proto --python_out="$scratch" tictactoe/v1/game.proto
+python3 -m grpc_tools.protoc -I proto --py_out="$scratch" --connectrpc_out="$scratch" \
+  tictactoe/v1/game.proto
 BINARY=$binary PYTHONPATH=$scratch python3 -m pytest -q -p no:cacheprovider tests/browser "$@"

@@ -38,13 +38,18 @@ pub(super) struct Intake {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Encoding {
-    Grpc,
-    /// A plain HTTP body, with what turns it into protobuf.
-    Http(Transcode),
+pub(crate) struct Encoding {
+    /// The message has a prefix, as in gRPC. Or else it is the whole body.
+    pub is_framed: bool,
+    /// What turns it into protobuf, unless it is that already.
+    pub transcode: Option<Transcode>,
 }
 
 type Transcode = fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>;
+
+impl Encoding {
+    pub(super) const GRPC: Self = Self { is_framed: true, transcode: None };
+}
 
 impl Intake {
     pub fn new(timeout: Duration) -> Self {
@@ -64,22 +69,19 @@ impl Intake {
             .await
             .map_err(late)??;
         let headers = request.headers_mut();
-        match encoding {
-            Encoding::Grpc => {
-                let is_gzip = || headers.get("grpc-encoding").is_some_and(|name| name == "gzip");
-                if let Some(([1, ..], packed)) = bytes.split_first_chunk::<PREFIX_BYTES>()
-                    && is_gzip()
-                {
-                    bytes = framed(&unzip(packed, limit)?);
-                }
+        if !encoding.is_framed {
+            if is_gzip_content(headers)? {
+                bytes = unzip(&bytes, limit)?;
             }
-            Encoding::Http(transcode) => {
-                if is_gzip_content(headers)? {
-                    bytes = unzip(&bytes, limit)?;
-                }
-                bytes = framed(&transcode(&method.descriptor, headers, &bytes)?);
-                headers.clear();
-            }
+            bytes = framed(0, &bytes);
+        } else if let Some(([1, ..], packed)) = bytes.split_first_chunk::<PREFIX_BYTES>()
+            && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
+        {
+            bytes = framed(0, &unzip(packed, limit)?);
+        }
+        if let Some(transcode) = encoding.transcode {
+            bytes = framed(0, &transcode(&method.descriptor, headers, plain_message(&bytes)?)?);
+            headers.clear();
         }
         if bytes.len() > MOST_PARTS && count_parts(&bytes[PREFIX_BYTES..], 2) > MOST_PARTS {
             return Err(invalid(
@@ -101,14 +103,14 @@ impl Intake {
         let mut bytes = Vec::new();
         let mut room = None;
         loop {
-            let (received, announced) = match (encoding, bytes.split_first_chunk::<PREFIX_BYTES>())
-            {
-                (Encoding::Http(_), _) => (bytes.len(), content_length),
-                (Encoding::Grpc, None) => (0, None),
-                (Encoding::Grpc, Some((&[_, length @ ..], message))) => {
-                    (message.len(), Some(u32::from_be_bytes(length) as usize))
-                }
-            };
+            let (received, announced) =
+                match (encoding.is_framed, bytes.split_first_chunk::<PREFIX_BYTES>()) {
+                    (false, _) => (bytes.len(), content_length),
+                    (true, None) => (0, None),
+                    (true, Some((&[_, length @ ..], message))) => {
+                        (message.len(), Some(u32::from_be_bytes(length) as usize))
+                    }
+                };
             let size = announced.unwrap_or(received);
             if size > limit {
                 return Err(invalid(format!("is larger than {}", in_words(limit))));
@@ -164,9 +166,22 @@ fn unzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
     Ok(bytes)
 }
 
-fn framed(message: &[u8]) -> Vec<u8> {
+fn plain_message(frame: &[u8]) -> Result<&[u8], Status> {
+    match frame.split_first_chunk::<PREFIX_BYTES>() {
+        Some((&[0, length @ ..], message))
+            if u32::from_be_bytes(length) as usize == message.len() =>
+        {
+            Ok(message)
+        }
+        _ => {
+            Err(invalid("cannot be read: it must be one whole message, plain or packed with gzip"))
+        }
+    }
+}
+
+pub(crate) fn framed(flags: u8, message: &[u8]) -> Vec<u8> {
     let length = u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes();
-    [&[0], &length[..], message].concat()
+    [&[flags], &length[..], message].concat()
 }
 
 /// Counts nested messages and strings, this many levels down. Bad bytes are left to the decoder.

@@ -21,7 +21,7 @@ mod to_proto;
 pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use intake::{Encoding, MOST_PARTS, MOST_REQUEST_BYTES};
+pub(crate) use intake::{Encoding, MOST_PARTS, MOST_REQUEST_BYTES, framed};
 pub(crate) use methods::Method;
 pub(crate) use open::report_health;
 pub(crate) use router::{Reply, Router};

@@ -67,7 +67,7 @@ impl Router {
             return self.open.call(request);
         };
         let router = self.clone();
-        async move { Ok(router.call(&router.methods[index], &mut request, Encoding::Grpc).await) }
+        async move { Ok(router.call(&router.methods[index], &mut request, Encoding::GRPC).await) }
             .boxed()
     }
 

@@ -12,6 +12,7 @@ use axum::{
 use tower_http::cors::CorsLayer;
 
 use super::{
+    connect::STREAM_ENCODING,
     reply::{CONNECT_VERSION, Form},
     sse::LAST_EVENT_ID,
 };
@@ -89,6 +90,8 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
         "grpc-accept-encoding",
         CONNECT_VERSION,
         "connect-timeout-ms",
+        STREAM_ENCODING,
+        "connect-accept-encoding",
     ];
     let exposed = ["retry-after", "date", "grpc-status", "grpc-message", "grpc-status-details-bin"];
     CorsLayer::new()

@@ -1,8 +1,10 @@
 //! Everything on the port that is not plain gRPC.
 
+mod call;
+mod connect;
+mod content;
 mod grpc_web;
 mod guard;
-mod json;
 mod leftovers;
 mod page;
 mod parse;
@@ -40,7 +42,7 @@ pub(crate) fn routes(
 ) -> Router {
     let call = async move |request: Request| match grpc_web::is_meant(request.headers()) {
         true => grpc_web::call(router, request).await,
-        false => json::call(router, request, keepalive).await,
+        false => call::call(router, request, keepalive).await,
     };
     let mut routes = page::routes().route("/{service}/{method}", post(call));
     if has_metrics {

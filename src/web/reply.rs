@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::{
+    body::{Body, Bytes},
     http::{
         HeaderMap, HeaderValue, StatusCode,
         header::{
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
+use super::content::Content;
 use crate::{
     engine::InvalidField,
     grpc::code_name,
@@ -35,12 +37,21 @@ static RPC_STATUS: LazyLock<Option<MessageDescriptor>> = LazyLock::new(|| {
 });
 
 pub(super) fn json(status: StatusCode, json: String) -> Response {
+    (status, of_type("application/json", json + "\n")).into_response()
+}
+
+pub(super) fn of_type(content_type: &'static str, body: impl Into<Body>) -> Response {
     let headers = [
-        (CONTENT_TYPE, "application/json"),
+        (CONTENT_TYPE, content_type),
         (CACHE_CONTROL, "no-store"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (status, headers, json + "\n").into_response()
+    (headers, body.into()).into_response()
+}
+
+pub(super) fn decode(kind: MessageDescriptor, message: Bytes) -> Result<DynamicMessage, Status> {
+    let bug = |_| Error::from(Cause::Bug("a reply does not match the proto")).into();
+    DynamicMessage::decode(kind, message).map_err(bug)
 }
 
 pub(super) fn encode(message: &DynamicMessage) -> Result<String, Status> {
@@ -62,12 +73,20 @@ pub(super) enum Form {
 
 impl Form {
     pub fn asked_for(headers: &HeaderMap) -> Self {
-        if headers.contains_key(CONNECT_VERSION) { Self::Connect } else { Self::Own }
+        let has_connects_type = Content::of(headers).is_some_and(Content::is_only_connects);
+        if has_connects_type || headers.contains_key(CONNECT_VERSION) {
+            Self::Connect
+        } else {
+            Self::Own
+        }
     }
 
     pub fn failure(self, status: &Status) -> Response {
-        let body =
-            if self == Self::Connect { describe_for_connect(status) } else { describe(status) };
+        let body = if self == Self::Connect {
+            describe_for_connect(status).to_string()
+        } else {
+            describe(status)
+        };
         let mut response = json(http_status(status.code(), self), body);
         if let Some(delay) = status.get_details_retry_info().and_then(|info| info.retry_delay) {
             response.headers_mut().insert(RETRY_AFTER, delay.as_secs().max(1).into());
@@ -79,14 +98,14 @@ impl Form {
     }
 }
 
-fn describe_for_connect(status: &Status) -> String {
+pub(super) fn describe_for_connect(status: &Status) -> Value {
     let details = tonic_types::Status::decode(status.details()).unwrap_or_default().details;
     let details = Vec::from_iter(details.iter().map(|any| {
         let (name, value) = (any.type_url.rsplit('/').next(), STANDARD_NO_PAD.encode(&any.value));
         json!({ "type": name, "value": value })
     }));
     let code = code_name(status.code()).to_ascii_lowercase().replace("cancelled", "canceled");
-    json!({ "code": code, "message": status.message(), "details": details }).to_string()
+    json!({ "code": code, "message": status.message(), "details": details })
 }
 
 /// `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the top.

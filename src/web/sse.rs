@@ -9,8 +9,9 @@ use axum::{
         sse::{Event, KeepAlive},
     },
 };
+use bytes::Bytes;
 use futures_util::stream;
-use prost_reflect::{DynamicMessage, Value};
+use prost_reflect::{DynamicMessage, MessageDescriptor, Value};
 use tonic::{Status, Streaming};
 
 use super::reply;
@@ -18,11 +19,15 @@ use super::reply;
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
 /// A message is fetched only when the last has been sent, so a stalled reader piles nothing up.
-pub(super) fn respond(replies: Streaming<DynamicMessage>, keepalive: Duration) -> Response {
-    let events = stream::unfold(Some(replies), |replies| async {
-        let mut replies = replies?;
-        let (event, rest) = match next_event(&mut replies).await {
-            Ok(Some(event)) => (event, Some(replies)),
+pub(super) fn respond(
+    replies: Streaming<Bytes>,
+    output: MessageDescriptor,
+    keepalive: Duration,
+) -> Response {
+    let events = stream::unfold(Some((replies, output)), |open| async {
+        let (mut replies, output) = open?;
+        let (event, rest) = match next_event(&mut replies, output.clone()).await {
+            Ok(Some(event)) => (event, Some((replies, output))),
             Ok(None) => (Event::default().event("end").data("{}"), None),
             Err(status) => (Event::default().event("error").data(reply::describe(&status)), None),
         };
@@ -48,8 +53,12 @@ pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Resul
     Ok(())
 }
 
-async fn next_event(replies: &mut Streaming<DynamicMessage>) -> Result<Option<Event>, Status> {
-    let Some(reply) = replies.message().await? else { return Ok(None) };
+async fn next_event(
+    replies: &mut Streaming<Bytes>,
+    output: MessageDescriptor,
+) -> Result<Option<Event>, Status> {
+    let Some(message) = replies.message().await? else { return Ok(None) };
+    let reply = reply::decode(output, message)?;
     let event = cursor(&reply).map_or_else(Event::default, |id| Event::default().id(id));
     Ok(Some(event.data(reply::encode(&reply)?)))
 }

@@ -1,63 +1,87 @@
-"""gRPC-Web and Connect, through a real client. It packs its requests with gzip."""
+"""Connect and gRPC-Web, through the official client. It packs its requests with gzip."""
 
 import pytest
-from connectrpc.client import ConnectClientSync
 from connectrpc.code import Code
-from connectrpc.compat import google_protobuf_binary_codec, google_protobuf_json_codec
+from connectrpc.codec import proto_json_codec
 from connectrpc.errors import ConnectError
-from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.protocol import ProtocolType
 from google.rpc.error_details_pb2 import ErrorInfo
+from protobuf import Oneof
 
-from tictactoe.v1 import game_pb2 as pb
+from tictactoe.v1 import game_pb as pb
+from tictactoe.v1.game_connect import GameServiceClientSync
 
-GRPC_WEB = {"protocol": ProtocolType.GRPC_WEB, "codec": google_protobuf_binary_codec()}
-CONNECT = {"protocol": ProtocolType.CONNECT, "codec": google_protobuf_json_codec()}
-
-
-def call(client, name, **fields):
-    is_stream = name.startswith("Watch")
-    method = MethodInfo(
-        name=name,
-        service_name="tictactoe.v1.GameService",
-        input=getattr(pb, f"{name}Request"),
-        output=getattr(pb, f"{name}Response"),
-        idempotency_level=IdempotencyLevel.UNKNOWN,
-        stream_type=StreamType.SERVER_STREAM if is_stream else StreamType.UNARY,
-    )
-    execute = client.execute_server_stream if is_stream else client.execute_unary
-    return execute(request=method.input(**fields), method=method, timeout_ms=30_000)
+KEY = "a-key-for-this-test-only"
+OPTIONS = {
+    "default": {},
+    "json": {"codec": proto_json_codec()},
+    "grpc-web": {"protocol": ProtocolType.GRPC_WEB},
+}
 
 
-@pytest.mark.parametrize("options", [GRPC_WEB, CONNECT])
-def test_a_refusal_arrives_with_its_code_and_reason(server, options):
-    client = ConnectClientSync(server.url.rstrip("/"), **options)
-    call(client, "CreateGame", game_id="g")
-    assert call(client, "Move", game_id="g", player=1, row=0, col=0).version == 2
-    with pytest.raises(ConnectError) as refusal:
-        call(client, "Move", game_id="g", player=2, row=0, col=0)
-    [detail] = refusal.value.details
-    assert (refusal.value.code, detail.type_name) == (
-        Code.FAILED_PRECONDITION,
-        "google.rpc.ErrorInfo",
-    )
-    assert ErrorInfo.FromString(detail.message_bytes).reason == "CELL_OCCUPIED"
+@pytest.fixture(params=OPTIONS)
+def client(request, server):
+    with GameServiceClientSync(server.url.rstrip("/"), **OPTIONS[request.param]) as client:
+        yield client
 
 
-@pytest.mark.parametrize("options", [GRPC_WEB, CONNECT])
-def test_a_ruling_and_an_offer_arrive(server, options):
-    client = ConnectClientSync(server.url.rstrip("/"), **options)
-    call(client, "CreateGame", game_id="g")
-    assert call(client, "Arbitrate", game_id="g", ruling={"pause": {}, "note": "tea"}).game.paused
-    assert call(client, "OfferDraw", game_id="g", player=2).game.draw_offers == [2]
-    _, ruled, offered = call(client, "ListEvents", game_id="g").events
-    assert (ruled.ruled.ruling.note, offered.draw_offered.player) == ("tea", 2)
+def refusal(call):
+    with pytest.raises(ConnectError) as raised:
+        call()
+    [info] = [it for it in raised.value.details if it.type_name == "google.rpc.ErrorInfo"]
+    return raised.value.code, ErrorInfo.FromString(info.message_bytes).reason
 
 
-def test_a_stream_is_live_over_grpc_web_and_ends_with_its_game(server):
-    client = ConnectClientSync(server.url.rstrip("/"), **GRPC_WEB)
-    call(client, "CreateGame", game_id="g")
-    stream = call(client, "WatchGame", game_id="g")
-    assert next(stream).game.version == 1
-    call(client, "Resign", game_id="g", player=2)
-    assert [update.event.winner for update in stream] == [1]
+def test_a_refusal_arrives_with_its_code_and_reason(client):
+    client.create_game(pb.CreateGameRequest(game_id="g"))
+    assert client.move(pb.MoveRequest(game_id="g", player=1, row=0, col=0)).version == 2
+    taken = pb.MoveRequest(game_id="g", player=2, row=0, col=0)
+    assert refusal(lambda: client.move(taken)) == (Code.FAILED_PRECONDITION, "CELL_OCCUPIED")
+    absent = pb.WatchGameRequest(game_id="absent")
+    assert refusal(lambda: next(client.watch_game(absent))) == (Code.NOT_FOUND, "GAME_NOT_FOUND")
+
+
+def test_an_empty_request_and_an_empty_reply_arrive(client):
+    game = client.create_game(pb.CreateGameRequest()).game
+    assert game.size == 3
+    assert client.delete_game(pb.DeleteGameRequest(game_id=game.game_id)) == pb.DeleteGameResponse()
+
+
+def test_a_stream_is_live_and_ends_with_its_game(client):
+    client.create_game(pb.CreateGameRequest(game_id="g"))
+    stream = client.watch_game(pb.WatchGameRequest(game_id="g"))
+    assert next(stream).update.value.version == 1
+    pause = pb.Ruling(action=Oneof("pause", pb.Ruling.Pause()), note="tea")
+    assert client.arbitrate(pb.ArbitrateRequest(game_id="g", ruling=pause)).game.paused
+    assert next(stream).update.value.kind.value.ruling == pause
+    for player in 1, 2:
+        client.offer_draw(pb.OfferDrawRequest(game_id="g", player=player))
+    assert [message.update.value.draw_offers for message in stream] == [[1], []]
+
+
+def test_a_stream_says_why_it_is_cut(server, client):
+    feed = client.watch_events(pb.WatchEventsRequest())
+    assert next(feed).position == 0
+    server.process.terminate()
+    assert refusal(lambda: next(feed)) == (Code.UNAVAILABLE, "SHUTTING_DOWN")
+
+
+def test_the_key_and_a_tokens_limits_hold(server, client):
+    server.kill()
+    server.start("--api-key", KEY)
+    watch = pb.WatchGameRequest(game_id="g")
+    unknown = (Code.UNAUTHENTICATED, "CREDENTIALS_INVALID")
+    assert refusal(lambda: client.create_game(pb.CreateGameRequest())) == unknown
+    assert refusal(lambda: next(client.watch_game(watch))) == unknown
+
+    key = {"authorization": f"Bearer {KEY}"}
+    client.create_game(pb.CreateGameRequest(game_id="g"), headers=key)
+    token = client.issue_token(pb.IssueTokenRequest(game_id="g"), headers=key).token
+    headers = {"authorization": f"Bearer {token}"}
+    assert next(client.watch_game(watch, headers=headers)).update.value.game_id == "g"
+    # Packed, these are far below the limit.
+    too_large = (Code.INVALID_ARGUMENT, "INVALID_FIELD")
+    long_id = "g" * 20_000
+    read, watch = pb.GetGameRequest(game_id=long_id), pb.WatchGameRequest(game_id=long_id)
+    assert refusal(lambda: client.get_game(read, headers=headers)) == too_large
+    assert refusal(lambda: next(client.watch_game(watch, headers=headers))) == too_large

@@ -391,3 +391,46 @@ async fn a_deadline_is_honoured_and_a_call_that_is_given_up_is_counted() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn connect_passes_the_same_guards_and_names_what_it_cannot_read() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, classic("g")).await;
+    let typed = |method, kind| with(rpc(method), "content-type", kind);
+    let (unary, stream) = ("application/proto", "application/connect+proto");
+    for (request, status) in [
+        (with(typed("GetGame", unary), "host", "rebound.example"), 403),
+        (with(typed("WatchGame", stream), "host", "rebound.example"), 403),
+        (typed("GetGame", stream), 415),
+        (typed("WatchGame", unary), 415),
+        (typed("GetGame", unary), 400),
+    ] {
+        let (got, error) = call(&server, request, "\u{7f}").await;
+        assert!(got == status && error["code"].is_string(), "{got} {error}");
+    }
+
+    let request = br#"{"gameId":"g"}"#;
+    let sound = [&prefix(request.len())[..], request].concat();
+    let as_json = || typed("WatchGame", "application/connect+json");
+    for (request, body, code) in [
+        (as_json(), Vec::new(), "invalid_argument"),
+        (as_json(), sound[..9].to_vec(), "invalid_argument"),
+        (as_json(), [&[1], &sound[1..]].concat(), "invalid_argument"),
+        (as_json(), sound.repeat(2), "invalid_argument"),
+        (typed("WatchGame", stream), Vec::new(), "invalid_argument"),
+        (typed("WatchGame", stream), sound.clone(), "invalid_argument"),
+        (typed("WatchGame", stream), prefix(5 << 20), "invalid_argument"),
+        (with(as_json(), "connect-timeout-ms", "200"), sound.clone(), "deadline_exceeded"),
+    ] {
+        let response = send_body(&server, request, whole(body)).await;
+        assert_eq!(response.status(), 200);
+        let reply = response.into_body().collect().await.unwrap().to_bytes();
+        let mut rest = &reply[..];
+        while let [0, a, b, c, d, ..] = *rest {
+            rest = &rest[5 + u32::from_be_bytes([a, b, c, d]) as usize..];
+        }
+        let end: Value = serde_json::from_slice(&rest[5..]).unwrap();
+        assert_eq!((rest[0], &end["error"]["code"]), (2, &json!(code)), "{end}");
+    }
+}

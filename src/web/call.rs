@@ -1,0 +1,128 @@
+//! The gRPC service over plain HTTP, as JSON or Connect. Each call goes through the router like any other.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::Request,
+    http::{HeaderMap, HeaderValue, StatusCode},
+    response::Response,
+};
+use bytes::{Buf, Bytes};
+use prost::Message;
+use prost_reflect::MethodDescriptor;
+use tonic::{
+    Status, Streaming,
+    body::Body,
+    codec::{DecodeBuf, Decoder},
+};
+
+use super::{
+    connect,
+    content::{Codec, Content},
+    parse::parse,
+    reply::{self, Form},
+    sse,
+};
+use crate::{
+    grpc::{self, Encoding, Method},
+    service::{Cause, Error},
+};
+
+pub(super) async fn call(
+    router: Arc<grpc::Router>,
+    request: Request,
+    keepalive: Duration,
+) -> Response {
+    let form = Form::asked_for(request.headers());
+    let Some(method) = router.method_at(request.uri().path()) else {
+        let names: Vec<_> = router.methods.iter().map(|method| method.name).collect();
+        let message = format!("no such method: use one of {}", names.join(", "));
+        return form.failure(&Status::unimplemented(message));
+    };
+    let is_stream = method.descriptor.is_server_streaming();
+    let content = match Content::for_call(request.headers(), is_stream) {
+        Ok(content) => content,
+        Err(problem) => {
+            let mut response = form.failure(&reply::invalid("Content-Type", problem));
+            *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
+            return response;
+        }
+    };
+    let output = method.descriptor.output();
+    let replies = forward(&router, method, request, content).await;
+    if content.is_enveloped {
+        return connect::respond(replies, output, content);
+    }
+    let answer = async {
+        if is_stream {
+            return Ok(sse::respond(replies?, output, keepalive));
+        }
+        let message = replies?.message().await?;
+        let message = message.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
+        Ok(match content.codec {
+            Codec::Json => {
+                reply::json(StatusCode::OK, reply::encode(&reply::decode(output, message)?)?)
+            }
+            Codec::Proto => reply::of_type(content.name, message),
+        })
+    };
+    answer.await.unwrap_or_else(|status| form.failure(&status))
+}
+
+/// Returns the replies as protobuf.
+async fn forward(
+    router: &grpc::Router,
+    method: &Method,
+    mut request: Request,
+    content: Content,
+) -> Result<Streaming<Bytes>, Status> {
+    spell_as_grpc(request.headers_mut());
+    let encoding = Encoding {
+        is_framed: content.is_enveloped,
+        transcode: (content.codec == Codec::Json).then_some(transcode),
+    };
+    let response = router.call(method, &mut request.map(Body::new), encoding).await;
+    if let Some(refusal) = Status::from_header_map(response.headers()) {
+        return Err(refusal);
+    }
+    let body = response.into_body();
+    Ok(Streaming::new_response(Undecoded, body, StatusCode::OK, None, Some(usize::MAX)))
+}
+
+fn spell_as_grpc(headers: &mut HeaderMap) {
+    if let Some(timeout) = connect_timeout(headers) {
+        headers.insert("grpc-timeout", timeout);
+    }
+    if let Some(packing) = headers.remove(connect::STREAM_ENCODING) {
+        headers.insert("grpc-encoding", packing);
+    }
+}
+
+fn connect_timeout(headers: &HeaderMap) -> Option<HeaderValue> {
+    let ms: u64 = headers.get("connect-timeout-ms")?.to_str().ok()?.parse().ok()?;
+    // Connect allows ten digits, and gRPC eight.
+    format!("{}m", ms.min(99_999_999)).try_into().ok()
+}
+
+fn transcode(
+    method: &MethodDescriptor,
+    headers: &HeaderMap,
+    json: &[u8],
+) -> Result<Vec<u8>, Status> {
+    let mut message = parse(method.input(), json)?;
+    if method.is_server_streaming() {
+        sse::resume(&mut message, headers)?;
+    }
+    Ok(message.encode_to_vec())
+}
+
+struct Undecoded;
+
+impl Decoder for Undecoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(bytes.copy_to_bytes(bytes.remaining())))
+    }
+}

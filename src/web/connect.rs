@@ -1,0 +1,58 @@
+//! A gRPC stream as a stream of the Connect protocol.
+
+use std::convert::Infallible;
+
+use axum::{body::Body, http::HeaderValue, response::Response};
+use bytes::Bytes;
+use futures_util::stream;
+use prost_reflect::MessageDescriptor;
+use serde_json::json;
+use tonic::{Status, Streaming};
+
+use super::{
+    content::{Codec, Content},
+    reply,
+};
+use crate::grpc::framed;
+
+pub(super) const STREAM_ENCODING: &str = "connect-content-encoding";
+/// The flag of the last envelope, which holds JSON in either codec.
+const END_OF_STREAM: u8 = 0b10;
+
+type Replies = Result<Streaming<Bytes>, Status>;
+
+/// Even a refusal has the status 200, and comes as the end of the stream. A message is fetched only
+/// when the last has been sent, so a stalled reader piles nothing up.
+pub(super) fn respond(replies: Replies, output: MessageDescriptor, content: Content) -> Response {
+    let envelopes = stream::unfold(Some(replies), move |replies| {
+        let output = output.clone();
+        async move {
+            let (envelope, rest) = match next_message(replies?, output, content.codec).await {
+                Ok(Some((message, rest))) => (framed(0, &message), Some(Ok(rest))),
+                Ok(None) => (framed(END_OF_STREAM, b"{}"), None),
+                Err(status) => {
+                    let end = json!({ "error": reply::describe_for_connect(&status) });
+                    (framed(END_OF_STREAM, end.to_string().as_bytes()), None)
+                }
+            };
+            Some((Ok::<_, Infallible>(envelope), rest))
+        }
+    });
+    let mut response = reply::of_type(content.name, Body::from_stream(envelopes));
+    // nginx would hold the messages back otherwise.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+async fn next_message(
+    replies: Replies,
+    output: MessageDescriptor,
+    codec: Codec,
+) -> Result<Option<(Bytes, Streaming<Bytes>)>, Status> {
+    let mut replies = replies?;
+    let Some(mut message) = replies.message().await? else { return Ok(None) };
+    if codec == Codec::Json {
+        message = reply::encode(&reply::decode(output, message)?)?.into();
+    }
+    Ok(Some((message, replies)))
+}
