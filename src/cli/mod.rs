@@ -4,9 +4,11 @@ mod bench;
 mod board;
 mod data;
 mod database;
+mod engine;
 mod follow;
 mod health;
 mod keys;
+mod level;
 mod list;
 mod play;
 mod remote;
@@ -45,6 +47,8 @@ enum Command {
     Watch(watch::Args),
     /// List games, newest first
     List(list::Args),
+    /// Be an engine for another Gomocup manager, with no server
+    Engine(engine::Args),
     /// Exit 0 if a server is serving
     Health(health::Args),
     /// Put load on a server, and report its rate and latency
@@ -85,6 +89,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Play(args) => play::run(args).await,
         Command::Watch(args) => watch::run(args).await,
         Command::List(args) => list::run(args).await,
+        Command::Engine(args) => engine::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Bench(args) => bench::run(args).await,
         Command::Data(command) => data::run(command).await,

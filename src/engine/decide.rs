@@ -69,6 +69,29 @@ impl Game {
         Ok(self.winner())
     }
 
+    /// A game in which the first player is on turn among these marks, whatever order they came in.
+    /// Each is a row, a column and a player.
+    pub(crate) fn with_marks(
+        rules: Rules,
+        marks: impl Iterator<Item = (i32, i32, i32)>,
+    ) -> Result<Self, String> {
+        let mut game = Self::new(rules);
+        for (row, col, player) in marks {
+            let free = game.rules().cell(row, col).filter(|&cell| !game.board.is_taken(cell));
+            let cell =
+                free.ok_or_else(|| format!("row {row}, column {col} is taken or off the board"))?;
+            let player = game.seat(player).map_err(|refusal| refusal.to_string())?;
+            game.take_move(player, cell);
+        }
+        // Only the finished board tells, since a later mark can make an exact line too long.
+        let has_line =
+            game.marks().any(|(player, cell)| game.board.line_through(cell, player).is_some());
+        if has_line || game.mark_count() == game.rules().cell_count() {
+            return Err("the game is over".into());
+        }
+        Ok(game)
+    }
+
     /// Plays an opening on a scratch board, and returns its moves with their players.
     pub(crate) fn check_opening(
         rules: &Rules,

@@ -24,6 +24,7 @@ mod deletion;
 mod derived;
 mod draws;
 mod endings;
+mod engine;
 mod errors;
 mod fairness;
 mod faults;

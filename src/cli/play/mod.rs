@@ -5,13 +5,14 @@ mod turns;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use clap::{ValueEnum, value_parser};
+use clap::value_parser;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use tonic_types::StatusExt;
 
 use super::{
     follow::fetch,
+    level::Level,
     remote::{Client, Remote, explain},
     screen::{self, say},
     span,
@@ -63,13 +64,6 @@ struct Settings {
     /// Your user id, which others see
     #[arg(long, value_name = "ID")]
     user: Option<String>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Level {
-    Easy,
-    Medium,
-    Hard,
 }
 
 /// What a token says it is for. Only the server can tell whether that is true.
@@ -131,12 +125,7 @@ fn clock(text: &str) -> anyhow::Result<TimeControl> {
 
 impl Settings {
     fn request(&self, seat: i32) -> anyhow::Result<CreateGameRequest> {
-        let bot = match self.bot {
-            _ if self.friend => BotLevel::Unspecified,
-            Level::Easy => BotLevel::Easy,
-            Level::Medium => BotLevel::Medium,
-            Level::Hard => BotLevel::Hard,
-        };
+        let bot = if self.friend { BotLevel::Unspecified } else { self.bot.into() };
         let you = Player { user_id: self.user.clone().unwrap_or_default(), ..Default::default() };
         let other = Player { bot: bot.into(), ..Default::default() };
         Ok(CreateGameRequest {

@@ -1,0 +1,11 @@
+//! The Gomocup protocol, by which gomoku programs talk over their standard input and output.
+//!
+//! A *manager* sends requests, and an *engine* answers them. `protocol` has both, as text and back.
+//! Nothing here knows of the server.
+
+mod brain;
+mod lines;
+mod protocol;
+
+pub(crate) use brain::Brain;
+pub(crate) use lines::lines;

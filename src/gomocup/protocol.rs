@@ -1,0 +1,160 @@
+//! The lines of the protocol, for both of its sides.
+
+use std::fmt;
+
+/// The `time_left` of a game without a clock.
+pub(super) const UNLIMITED_MS: i64 = 2_147_483_647;
+/// The only length that the protocol itself knows.
+pub(super) const USUAL_WIN_LENGTH: i32 = 5;
+/// The bit of `rule` by which a longer row does not win.
+pub(super) const EXACT_RULE: i64 = 1;
+
+/// Written as `x,y`, which is the column first. Both count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Point {
+    pub row: i32,
+    pub col: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stone {
+    pub point: Point,
+    /// It is the engine's, and not its opponent's.
+    pub is_own: bool,
+}
+
+/// A line from the manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Request {
+    Start(i32),
+    Restart,
+    Info(Key, i64),
+    Begin,
+    Turn(Point),
+    /// Stones follow, and then `Done`.
+    Board,
+    Stone(Stone),
+    Done,
+    Play(Point),
+    TakeBack(Point),
+    About,
+    End,
+}
+
+/// Times are in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Key {
+    TimeoutTurn,
+    TimeoutMatch,
+    TimeLeft,
+    Rule,
+    /// Our own addition.
+    WinLength,
+}
+
+/// A line from the engine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    Ok,
+    Move(Point),
+    Suggest(Point),
+    Error(String),
+    Unknown(String),
+    /// The answer to `ABOUT`, or a line that makes no sense.
+    Text(String),
+}
+
+impl Request {
+    /// `None` for a line that needs no answer and changes nothing. The error is the answer to a
+    /// line that cannot be read.
+    pub fn parse(line: &str) -> Result<Option<Self>, Answer> {
+        let (word, rest) = split(line);
+        let bad = |form: &str| Answer::Error(format!("write it as {word} {form}"));
+        let point = || Point::parse(rest).ok_or_else(|| bad("x,y"));
+        Ok(Some(match word.as_str() {
+            "" => return Ok(None),
+            "INFO" => return Ok(Self::parse_info(rest)),
+            "START" => Self::Start(rest.parse().map_err(|_| bad("15"))?),
+            "RESTART" => Self::Restart,
+            "BEGIN" => Self::Begin,
+            "TURN" => Self::Turn(point()?),
+            "BOARD" => Self::Board,
+            "DONE" => Self::Done,
+            "PLAY" => Self::Play(point()?),
+            "TAKEBACK" => Self::TakeBack(point()?),
+            "ABOUT" => Self::About,
+            "END" => Self::End,
+            _ => Self::Stone(Stone::parse(line).ok_or_else(Answer::unknown)?),
+        }))
+    }
+
+    fn parse_info(text: &str) -> Option<Self> {
+        use Key::*;
+        let (name, value) = split(text);
+        let mut keys = [TimeoutTurn, TimeoutMatch, TimeLeft, Rule, WinLength].into_iter();
+        let key = keys.find(|key| key.name().eq_ignore_ascii_case(&name))?;
+        Some(Self::Info(key, value.parse().ok()?))
+    }
+}
+
+impl Answer {
+    pub(super) fn unknown() -> Self {
+        Self::Unknown("command".into())
+    }
+}
+
+impl Key {
+    fn name(self) -> &'static str {
+        match self {
+            Self::TimeoutTurn => "timeout_turn",
+            Self::TimeoutMatch => "timeout_match",
+            Self::TimeLeft => "time_left",
+            Self::Rule => "rule",
+            Self::WinLength => "win_length",
+        }
+    }
+}
+
+impl Point {
+    fn parse(text: &str) -> Option<Self> {
+        let (col, row) = text.split_once(',')?;
+        Some(Self { row: row.trim().parse().ok()?, col: col.trim().parse().ok()? })
+    }
+}
+
+impl Stone {
+    fn parse(text: &str) -> Option<Self> {
+        let (point, owner) = text.rsplit_once(',')?;
+        let is_own = match owner.trim() {
+            "1" => true,
+            "2" => false,
+            _ => return None,
+        };
+        Some(Self { point: Point::parse(point)?, is_own })
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{},{}", self.col, self.row)
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ok => write!(out, "OK"),
+            Self::Move(point) => write!(out, "{point}"),
+            Self::Suggest(point) => write!(out, "SUGGEST {point}"),
+            Self::Error(text) => write!(out, "ERROR {text}"),
+            Self::Unknown(text) => write!(out, "UNKNOWN {text}"),
+            Self::Text(text) => write!(out, "{text}"),
+        }
+    }
+}
+
+/// The first word in capitals, and the rest.
+fn split(line: &str) -> (String, &str) {
+    let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    (word.to_ascii_uppercase(), rest.trim())
+}
