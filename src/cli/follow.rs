@@ -8,8 +8,8 @@ use tonic_types::StatusExt;
 
 use super::remote::{Client, explain};
 use crate::grpc::proto::{
-    Cell, EndReason, Event, Game, GameStatus, GetGameRequest, WatchGameRequest, WatchGameResponse,
-    event::Kind, watch_game_response::Update,
+    Cell, EndReason, Event, Game, GameStatus, GetGameRequest, MoveRequest, WatchGameRequest,
+    WatchGameResponse, event::Kind, watch_game_response::Update,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -77,6 +77,12 @@ where
     }
 }
 
+/// Returns the version that it made. The request must have an `expected_version`, or a retry could
+/// play it twice.
+pub(super) async fn send_move(client: &Client, request: MoveRequest) -> Result<i32, Status> {
+    Ok(persist(|| async { client.clone().r#move(request.clone()).await }).await?.version)
+}
+
 /// The server gives each of its own errors a reason. One without comes from the connection.
 fn may_pass(status: &Status) -> bool {
     match status.code() {
@@ -88,7 +94,7 @@ fn may_pass(status: &Status) -> bool {
     }
 }
 
-fn note(line: &str) {
+pub(super) fn note(line: &str) {
     // The game goes on even if nobody reads this.
     let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod board;
+mod contest;
 mod data;
 mod database;
 mod engine;
@@ -10,6 +11,7 @@ mod health;
 mod keys;
 mod level;
 mod list;
+mod past;
 mod play;
 mod remote;
 mod screen;

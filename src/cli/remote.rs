@@ -12,7 +12,10 @@ use tonic::{
 };
 use tonic_types::StatusExt;
 
-use crate::{grpc::proto::game_service_client::GameServiceClient, server::tls};
+use crate::{
+    grpc::proto::{IssueTokenRequest, game_service_client::GameServiceClient},
+    server::tls,
+};
 
 pub(super) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
 
@@ -124,6 +127,23 @@ impl Remote {
             config = config.identity(Identity::from_pem(tls::read(cert)?, tls::read(key)?));
         }
         Ok(config)
+    }
+}
+
+/// Such as `GAME_OVER`. Empty if the error is not the server's own.
+pub(super) fn reason(status: &Status) -> String {
+    status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
+}
+
+/// `None` on a server that needs none.
+pub(super) async fn token_for(
+    client: &Client,
+    request: IssueTokenRequest,
+) -> anyhow::Result<Option<String>> {
+    match client.clone().issue_token(request).await {
+        Ok(reply) => Ok(Some(reply.into_inner().token)),
+        Err(status) if reason(&status) == "NO_API_KEY" => Ok(None),
+        Err(status) => Err(explain(status)),
     }
 }
 

@@ -5,7 +5,12 @@
 
 mod brain;
 mod lines;
+mod manager;
+mod process;
 mod protocol;
 
 pub(crate) use brain::Brain;
 pub(crate) use lines::lines;
+pub(crate) use manager::{Engine, Fault, Setup};
+pub(crate) use process::Program;
+pub(crate) use protocol::{Point, Stone};

@@ -98,6 +98,20 @@ impl Request {
 }
 
 impl Answer {
+    /// `None` for a line that is only a remark.
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let (word, rest) = split(line);
+        let or_text = |answer: Option<Self>| answer.unwrap_or_else(|| Self::Text(line.into()));
+        Some(match word.as_str() {
+            "" | "MESSAGE" | "DEBUG" => return None,
+            "OK" => Self::Ok,
+            "SUGGEST" => or_text(Point::parse(rest).map(Self::Suggest)),
+            "ERROR" => Self::Error(rest.into()),
+            "UNKNOWN" => Self::Unknown(rest.into()),
+            _ => or_text(Point::parse(line).map(Self::Move)),
+        })
+    }
+
     pub(super) fn unknown() -> Self {
         Self::Unknown("command".into())
     }
@@ -137,6 +151,26 @@ impl Stone {
 impl fmt::Display for Point {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{},{}", self.col, self.row)
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start(size) => write!(out, "START {size}"),
+            Self::Restart => write!(out, "RESTART"),
+            Self::Info(key, value) => write!(out, "INFO {} {value}", key.name()),
+            Self::Begin => write!(out, "BEGIN"),
+            Self::Turn(point) => write!(out, "TURN {point}"),
+            Self::Board => write!(out, "BOARD"),
+            Self::Stone(Stone { point, is_own: true }) => write!(out, "{point},1"),
+            Self::Stone(Stone { point, is_own: false }) => write!(out, "{point},2"),
+            Self::Done => write!(out, "DONE"),
+            Self::Play(point) => write!(out, "PLAY {point}"),
+            Self::TakeBack(point) => write!(out, "TAKEBACK {point}"),
+            Self::About => write!(out, "ABOUT"),
+            Self::End => write!(out, "END"),
+        }
     }
 }
 

@@ -25,6 +25,8 @@ mod derived;
 mod draws;
 mod endings;
 mod engine;
+#[cfg(target_os = "linux")]
+mod engine_seats;
 mod errors;
 mod fairness;
 mod faults;

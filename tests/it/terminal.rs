@@ -1,72 +1,8 @@
 //! `play`, `watch`, `list` and `completions`, as a person runs them.
 
-use std::{
-    io::{Read, Write},
-    process::{Child, Stdio},
-    sync::{Arc, Mutex},
-    thread::JoinHandle,
-};
-
-use crate::support::{proto::*, rulings::*, streams::*, *};
+use crate::support::{proto::*, rulings::*, streams::*, terminal::Terminal, *};
 
 const KEY: &str = "terminal-key-0123456789";
-
-/// A running subcommand, with both of its outputs in one text.
-struct Terminal {
-    child: Child,
-    text: Arc<Mutex<Vec<u8>>>,
-    reader: JoinHandle<()>,
-}
-
-impl Terminal {
-    fn open(server: &Server, args: &str) -> Self {
-        Self::sized(server, args, [1000, 1000])
-    }
-
-    fn sized(server: &Server, args: &str, [lines, columns]: [u16; 2]) -> Self {
-        let (mut output, input) = std::io::pipe().unwrap();
-        let mut command = tictactoe();
-        command.env("TICTACTOE_SERVER", &server.url).args(args.split(' ')).stdin(Stdio::piped());
-        command.env("LINES", lines.to_string()).env("COLUMNS", columns.to_string());
-        let child = command.stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap();
-        let text = Arc::new(Mutex::new(Vec::new()));
-        let sink = text.clone();
-        let reader = std::thread::spawn(move || {
-            let mut chunk = [0; 4096];
-            while let Ok(count @ 1..) = output.read(&mut chunk) {
-                sink.lock().unwrap().extend(&chunk[..count]);
-            }
-        });
-        Self { child, text, reader }
-    }
-
-    fn types(&mut self, lines: &[u8]) {
-        self.child.stdin.as_ref().unwrap().write_all(lines).unwrap();
-    }
-
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.text.lock().unwrap()).into_owned()
-    }
-
-    async fn shows(&self, words: &str) -> String {
-        eventually(words, async || Some(self.text()).filter(|text| text.contains(words))).await
-    }
-
-    /// Ends the input, and gives all the output.
-    async fn exits(mut self, code: i32) -> String {
-        drop(self.child.stdin.take());
-        eventually("the command to end", async || self.reader.is_finished().then_some(())).await;
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.text());
-        self.text()
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
 
 #[tokio::test]
 async fn a_bot_answers_and_a_slip_or_refusal_asks_again() {
@@ -116,8 +52,7 @@ async fn the_end_of_input_leaves_the_game_open_and_a_wrong_seat_is_explained() {
     assert!(text.ends_with(&command), "{text}");
     let interrupted = Terminal::open(&server, "play g --player 2");
     interrupted.shows("X to move").await;
-    let pid = interrupted.child.id().to_string();
-    assert!(std::process::Command::new("kill").args(["-INT", &pid]).status().unwrap().success());
+    interrupted.signal("INT");
     let text = interrupted.exits(0).await;
     assert!(text.ends_with(&command.replace("--player 1", "--player 2")), "{text}");
     assert_eq!(get(&mut client, "g").await.unwrap().version, 1);

@@ -1,5 +1,6 @@
 //! `tictactoe play`: its flags, and finding or making the game and the seat.
 
+mod engine;
 mod turns;
 
 use std::time::Duration;
@@ -8,17 +9,17 @@ use anyhow::{Context, bail, ensure};
 use clap::value_parser;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use tonic_types::StatusExt;
 
 use super::{
     follow::fetch,
     level::Level,
-    remote::{Client, Remote, explain},
+    remote::{Client, Remote, explain, token_for},
     screen::{self, say},
     span,
 };
-use crate::grpc::proto::{
-    BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl,
+use crate::{
+    gomocup::Program,
+    grpc::proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
 
 /// As long as an invitation lasts, so that a friend never joins a game that is lost.
@@ -32,6 +33,9 @@ pub(super) struct Args {
     /// Your seat, from 1 [default: the token's, or 1 in a new game]
     #[arg(long, value_parser = value_parser!(i32).range(1..), value_name = "N")]
     player: Option<i32>,
+    /// Let a program that speaks the Gomocup protocol play your seat
+    #[arg(long, value_name = "COMMAND")]
+    engine: Option<Program>,
     #[command(flatten, next_help_heading = "A new game")]
     settings: Settings,
     #[command(flatten)]
@@ -73,7 +77,9 @@ struct Claims {
     seat: Option<i32>,
 }
 
-pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(
+    Args { game, player, engine, settings, remote }: Args,
+) -> anyhow::Result<()> {
     let mut client = remote.client_on(remote.channel().await?)?;
     let (game, seat) = if let Some(id) = game {
         let game = fetch(&client, &id).await?;
@@ -89,12 +95,21 @@ pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow
         let reply = client.create_game(settings.request(seat)?).await.map_err(explain)?;
         let game = reply.into_inner().game.unwrap_or_default();
         if settings.friend {
-            invite(&mut client, &remote, &game, 3 - seat).await?;
+            invite(&client, &remote, &game, 3 - seat).await?;
         }
         (game, seat)
     };
     let token = remote.token.as_ref().map(|token| token.expose_secret().trim());
-    let command = join_command(&remote, &game, seat, token);
+    let mut command = join_command(&remote, &game, seat, token);
+    if let Some(program) = &engine {
+        command += &screen::escape(&format!(" --engine {}", shlex::try_quote(&program.line)?));
+    }
+    let playing = async {
+        match &engine {
+            Some(program) => engine::play(client, game, seat, program).await.map(|()| false),
+            None => turns::play(client, game, seat).await,
+        }
+    };
     let has_left = tokio::select! {
         biased;
         signal = tokio::signal::ctrl_c() => {
@@ -102,7 +117,7 @@ pub(super) async fn run(Args { game, player, settings, remote }: Args) -> anyhow
             say("")?;
             true
         }
-        has_left = turns::play(client, game, seat) => has_left?,
+        has_left = playing => has_left?,
     };
     if has_left {
         say(&format!(
@@ -164,26 +179,13 @@ fn find_seat(game: &Game, asked: Option<i32>, token: Option<Claims>) -> anyhow::
     }
 }
 
-async fn invite(
-    client: &mut Client,
-    remote: &Remote,
-    game: &Game,
-    seat: i32,
-) -> anyhow::Result<()> {
+async fn invite(client: &Client, remote: &Remote, game: &Game, seat: i32) -> anyhow::Result<()> {
     let request = IssueTokenRequest {
         game_id: game.game_id.clone(),
         player: Some(seat),
         ..Default::default()
     };
-    let token = match client.issue_token(request).await {
-        Ok(reply) => Some(reply.into_inner().token),
-        Err(status)
-            if status.get_details_error_info().is_some_and(|it| it.reason == "NO_API_KEY") =>
-        {
-            None
-        }
-        Err(status) => return Err(explain(status)),
-    };
+    let token = token_for(client, request).await?;
     let command = join_command(remote, game, seat, token.as_deref());
     say(&format!("Your friend joins with:\n\n  {command}\n"))
 }

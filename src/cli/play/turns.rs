@@ -8,7 +8,7 @@ use tonic::{Code, Status};
 
 use crate::{
     cli::{
-        follow::{follow, is_running, persist},
+        follow::{follow, is_running, persist, send_move},
         remote::{Client, explain},
         screen::{self, say},
     },
@@ -60,7 +60,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             say("")?;
         }
         let sent = match line.map_or(Input::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
-            Input::Move(row, col) => send_move(&client, &game, seat, (row, col)).await,
+            Input::Move(row, col) => send_move(&client, mark(&game, seat, row, col)).await,
             Input::Resign => resign(&client, &game, seat).await,
             Input::Quit => return Ok(true),
             Input::Hint => {
@@ -123,27 +123,17 @@ fn parse(line: &str) -> Input {
     }
 }
 
-/// Names the version that it answers, so that a retry cannot play twice.
-async fn send_move(
-    client: &Client,
-    game: &Game,
-    player: i32,
-    (row, col): (i32, i32),
-) -> Result<i32, Status> {
-    let reply = persist(|| async {
-        let request = MoveRequest {
-            game_id: game.game_id.clone(),
-            row: Some(row),
-            col: Some(col),
-            player,
-            expected_version: Some(game.version),
-        };
-        client.clone().r#move(request).await
-    });
-    Ok(reply.await?.version)
+fn mark(game: &Game, player: i32, row: i32, col: i32) -> MoveRequest {
+    MoveRequest {
+        game_id: game.game_id.clone(),
+        row: Some(row),
+        col: Some(col),
+        player,
+        expected_version: Some(game.version),
+    }
 }
 
-async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
+pub(super) async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
     let reply = persist(|| async {
         client
             .clone()

@@ -7,12 +7,15 @@ pub mod data;
 mod database;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub mod disk;
+#[cfg(target_os = "linux")]
+pub mod engines;
 mod examples;
 pub mod load;
 pub mod proxy;
 pub mod rulings;
 mod server;
 pub mod streams;
+pub mod terminal;
 pub mod wire;
 
 pub use calls::*;

@@ -33,6 +33,11 @@ pub fn run(args: &[&str]) -> Output {
     tictactoe().args(args).output().unwrap()
 }
 
+pub(super) fn signal(pid: u32, name: &str) {
+    let kill = format!("kill -{name} {pid}");
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
 impl Server {
     pub async fn start(database: &Database, flags: &[&str]) -> Self {
         let mut command = tictactoe();
@@ -84,8 +89,7 @@ impl Server {
 
     /// Sends a signal by its name, such as `TERM`.
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        signal(self.pid(), name);
     }
 
     pub async fn exit_status(&mut self) -> ExitStatus {

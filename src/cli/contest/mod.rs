@@ -1,0 +1,3 @@
+//! Other people's engines in the server's games.
+
+pub(super) mod seats;

@@ -1,0 +1,172 @@
+//! Plays a game's seats with engines: asks the one on turn, and sends its move.
+
+use std::{collections::BTreeMap, future::pending, pin::pin, time::Duration};
+
+use futures_util::TryStreamExt;
+use tokio::time::{MissedTickBehavior, interval};
+
+use crate::{
+    cli::{
+        follow::{follow, is_running, note, send_move},
+        past::{Move, Past},
+        remote::{Client, explain, reason},
+        screen::escape,
+    },
+    gomocup::{Engine, Fault, Point, Program, Setup, Stone},
+    grpc::proto::{Event, Game, MoveRequest},
+};
+
+/// For a game with no limit of its own.
+pub(in crate::cli) const USUAL_MOVE_TIME: Duration = Duration::from_secs(1);
+/// An engine loses this long after the time that it was told, as at Gomocup.
+pub(in crate::cli) const GRACE: Duration = Duration::from_secs(1);
+/// What a move may be charged beyond the engine's own time.
+const MOST_OVERHEAD: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_millis(100);
+
+/// By the number of their seat.
+pub(in crate::cli) type Engines = BTreeMap<i32, Engine>;
+
+pub(in crate::cli) enum Outcome {
+    /// With whether the last engine to be asked took all of its time by itself.
+    Over { game: Box<Game>, was_slow: bool },
+    /// The engine in this seat cannot play on.
+    Failed(i32, Fault),
+}
+
+struct Table<'a> {
+    client: &'a Client,
+    engines: &'a mut Engines,
+    game: Game,
+    past: Past,
+    turn: Turn,
+    /// How much longer the engine that was last asked could have thought.
+    spare: Duration,
+}
+
+#[derive(Clone, Copy)]
+enum Turn {
+    /// For the game to reach this version, and then for an engine's turn.
+    Waiting(i32),
+    Asked(Question),
+    /// It is still to be sent, perhaps after a pause.
+    Answered(Question, Point),
+}
+
+#[derive(Clone, Copy)]
+struct Question {
+    seat: i32,
+    version: i32,
+}
+
+/// What it writes to its standard error is shown under its name.
+pub(in crate::cli) fn spawn(name: &str, program: &Program, setup: Setup) -> anyhow::Result<Engine> {
+    let name = name.to_owned();
+    Engine::spawn(program, setup, move |line| note(&escape(&format!("{name}: {line}"))))
+}
+
+/// `show` sees each update of the game.
+pub(in crate::cli) async fn play(
+    client: &Client,
+    game: Game,
+    engines: &mut Engines,
+    show: impl Fn(&Game, Option<&Event>) -> anyhow::Result<()>,
+) -> anyhow::Result<Outcome> {
+    let past = Past::fetch(client, &game).await.map_err(explain)?;
+    let mut updates = pin!(follow(client.clone(), game.clone()));
+    let mut table =
+        Table { client, engines, game, past, turn: Turn::Waiting(0), spare: Duration::MAX };
+    // Ticks count only the time that this process was awake for.
+    let mut ticks = interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    while is_running(&table.game) {
+        if let Some(failed) = table.send_answer().await? {
+            return Ok(failed);
+        }
+        table.ask();
+        tokio::select! {
+            update = updates.try_next() => {
+                let Some((game, event)) = update? else { break };
+                show(&game, event.as_ref())?;
+                table.take(game, event);
+            }
+            failed = table.hear() => if let Some(failed) = failed {
+                return Ok(failed);
+            },
+            _ = ticks.tick() => table.count_tick(),
+        }
+    }
+    Ok(Outcome::Over { game: Box::new(table.game), was_slow: table.spare <= MOST_OVERHEAD })
+}
+
+impl Table<'_> {
+    fn take(&mut self, game: Game, event: Option<Event>) {
+        self.game = game;
+        event.inspect(|event| self.past.take(event));
+    }
+
+    fn ask(&mut self) {
+        let Game { next_player: seat, version, paused, .. } = self.game;
+        let is_due = matches!(self.turn, Turn::Waiting(awaited) if version >= awaited) && !paused;
+        let Some(engine) = self.engines.get_mut(&seat).filter(|_| is_due) else { return };
+        let stone = |&Move { player, row, col, .. }: &Move| Stone {
+            point: Point { row, col },
+            is_own: player == seat,
+        };
+        engine.ask(self.past.moves.iter().map(stone).collect(), bank(&self.game, seat));
+        self.turn = Turn::Asked(Question { seat, version });
+        let per_move = self.game.time_control.and_then(|it| it.per_move?.try_into().ok());
+        let allowed = per_move.or(bank(&self.game, seat)).unwrap_or(Duration::MAX);
+        // A busy machine misses some ticks.
+        self.spare = allowed - allowed / 10;
+    }
+
+    fn count_tick(&mut self) {
+        if matches!(self.turn, Turn::Asked(_)) {
+            self.spare = self.spare.saturating_sub(TICK);
+        }
+    }
+
+    /// Waits for the engine that was asked, or else for ever.
+    async fn hear(&mut self) -> Option<Outcome> {
+        let Turn::Asked(question) = self.turn else { return pending().await };
+        match self.engines.get_mut(&question.seat)?.choice().await {
+            Ok(point) => self.turn = Turn::Answered(question, point),
+            Err(fault) => return Some(Outcome::Failed(question.seat, fault)),
+        }
+        None
+    }
+
+    async fn send_answer(&mut self) -> anyhow::Result<Option<Outcome>> {
+        let Turn::Answered(Question { seat, version }, point) = self.turn else { return Ok(None) };
+        let request = MoveRequest {
+            game_id: self.game.game_id.clone(),
+            row: Some(point.row),
+            col: Some(point.col),
+            player: seat,
+            expected_version: Some(version),
+        };
+        let refusal = match send_move(self.client, request).await {
+            Ok(version) => {
+                self.turn = Turn::Waiting(version);
+                return Ok(None);
+            }
+            Err(refusal) => refusal,
+        };
+        match reason(&refusal).as_str() {
+            "GAME_PAUSED" => {}
+            "VERSION_MISMATCH" | "GAME_OVER" => self.turn = Turn::Waiting(version + 1),
+            "OUT_OF_BOUNDS" | "CELL_OCCUPIED" => {
+                return Ok(Some(Outcome::Failed(seat, Fault::Illegal(point))));
+            }
+            _ => return Err(explain(refusal)),
+        }
+        Ok(None)
+    }
+}
+
+/// What a seat had left of its time at the start of the turn.
+pub(super) fn bank(game: &Game, seat: i32) -> Option<Duration> {
+    let index = usize::try_from(seat - 1).ok()?;
+    (*game.time_left.get(index)?).try_into().ok()
+}

@@ -1,0 +1,74 @@
+//! Gomocup engines as shell scripts, which note what they hear and which processes they are.
+
+use std::{fs, path::Path};
+
+use tempfile::TempDir;
+
+use super::eventually;
+
+/// A reply to a request for a move: the next of the cells that the test has listed.
+pub const NEXT_LISTED: &str = "echo $1; shift";
+/// Thinks until `Workshop::release`.
+pub const HELD: &str = "touch asked; until [ -e released ]; do sleep 0.02; done; echo $1; shift";
+
+pub struct Workshop(TempDir);
+
+impl Workshop {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// The command line of an engine with this reply, which gets `cells` as its arguments.
+    pub fn engine(&self, name: &str, reply: &str, cells: &str) -> String {
+        let folder = self.0.path().display();
+        let script = format!(
+            r#"cd '{folder}'
+            sleep 600 &
+            echo $$ $! >> pids
+            while read -r line; do
+                echo "$line" >> {name}.heard
+                case $line in
+                    START*) printf 'Welcome!\rMESSAGE ready\nOK\r' ;;
+                    BEGIN* | TURN* | DONE* | PLAY*) {reply} ;;
+                    END*) exit ;;
+                esac
+            done
+            sleep 600"#
+        );
+        format!("sh {} {cells}", self.file(name, script))
+    }
+
+    /// Returns its path.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.0.path().join(name);
+        fs::write(&path, content).unwrap();
+        path.display().to_string()
+    }
+
+    /// With `|` for each CRLF.
+    pub fn heard(&self, name: &str) -> String {
+        self.read(&format!("{name}.heard")).replace("\r\n", "|")
+    }
+
+    pub async fn until_asked(&self) {
+        eventually("a question", async || fs::remove_file(self.0.path().join("asked")).ok()).await;
+    }
+
+    pub fn release(&self) {
+        self.file("released", "");
+    }
+
+    /// Of the engines, and of what they started.
+    pub async fn until_no_process_is_left(&self) {
+        let pids = self.read("pids");
+        for pid in pids.split_whitespace() {
+            let state = || fs::read_to_string(Path::new("/proc").join(pid).join("stat"));
+            let is_gone = || state().map_or(true, |state| state.contains(") Z "));
+            eventually("an engine to end", async || is_gone().then_some(())).await;
+        }
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+}
