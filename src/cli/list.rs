@@ -2,74 +2,37 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, ensure};
-use clap::{ValueEnum, value_parser};
+use clap::value_parser;
+use futures_util::{StreamExt, TryStreamExt};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    remote::{Remote, explain},
+    filter::{self, Filter, MOST_IN_A_PAGE},
+    remote::Remote,
     screen,
 };
-use crate::grpc::proto::{Game, GameStatus, ListGamesRequest};
-
-const MOST_IN_A_PAGE: usize = 1000;
+use crate::grpc::proto::Game;
 
 type Row = [String; 5];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Only games in this state
-    #[arg(long)]
-    status: Option<State>,
-    /// Only games with a seat for this user id
-    #[arg(long, value_name = "ID")]
-    user: Option<String>,
-    /// Only games with this label; give it again for games that have several
-    #[arg(long = "label", value_parser = label, value_name = "KEY=VALUE")]
-    labels: Vec<(String, String)>,
+    #[command(flatten)]
+    filter: Filter,
     /// The most games to show
-    #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(1..=100_000), value_name = "N")]
-    limit: u32,
+    #[arg(long, default_value_t = 50, value_parser = value_parser!(i32).range(1..=100_000), value_name = "N")]
+    limit: i32,
     #[command(flatten)]
     remote: Remote,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum State {
-    InProgress,
-    Won,
-    Draw,
-    Aborted,
-}
-
-pub(super) async fn run(Args { status, user, labels, limit, remote }: Args) -> anyhow::Result<()> {
-    let mut client = remote.client_on(remote.channel().await?)?;
-    let status = match status {
-        None => GameStatus::Unspecified,
-        Some(State::InProgress) => GameStatus::InProgress,
-        Some(State::Won) => GameStatus::Won,
-        Some(State::Draw) => GameStatus::Draw,
-        Some(State::Aborted) => GameStatus::Aborted,
-    };
-    let mut request =
-        ListGamesRequest { status: status.into(), user_id: user, ..Default::default() };
-    for (key, value) in labels {
-        let twice = format!("--label {} is given twice", screen::escape(&key));
-        ensure!(
-            request.labels.insert(key, value).is_none(),
-            "{twice}, but a game has one value for it"
-        );
-    }
-    let mut rows = Vec::new();
-    let has_more = loop {
-        request.page_size = (limit as usize - rows.len()).min(MOST_IN_A_PAGE).try_into()?;
-        let page = client.list_games(request.clone()).await.map_err(explain)?.into_inner();
-        rows.extend(page.games.iter().map(row));
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() || rows.len() >= limit as usize {
-            break !request.page_token.is_empty();
-        }
-    };
+pub(super) async fn run(Args { filter, limit, remote }: Args) -> anyhow::Result<()> {
+    let client = remote.client_on(remote.channel().await?)?;
+    let games = filter::games(&client, filter.request(MOST_IN_A_PAGE.min(limit + 1))?);
+    let limit = limit as usize;
+    let mut rows: Vec<Row> = games.take(limit + 1).map_ok(|game| row(&game)).try_collect().await?;
+    let has_more = rows.len() > limit;
+    rows.truncate(limit);
     if rows.is_empty() {
         return screen::say("No games.");
     }
@@ -79,11 +42,6 @@ pub(super) async fn run(Args { status, user, labels, limit, remote }: Args) -> a
         screen::say("There are more: raise --limit.")?;
     }
     Ok(())
-}
-
-fn label(text: &str) -> anyhow::Result<(String, String)> {
-    let (key, value) = text.split_once('=').context("must be KEY=VALUE, such as cup=spring")?;
-    Ok((key.into(), value.into()))
 }
 
 fn row(game: &Game) -> Row {

@@ -6,6 +6,7 @@ mod contest;
 mod data;
 mod database;
 mod engine;
+mod filter;
 mod follow;
 mod health;
 mod keys;

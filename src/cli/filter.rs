@@ -1,0 +1,75 @@
+//! Flags that choose games, and the games that they find.
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use futures_util::{Stream, TryStreamExt, stream};
+
+use super::{
+    follow::persist,
+    remote::{Client, explain},
+    screen,
+};
+use crate::grpc::proto::{Game, GameStatus, ListGamesRequest};
+
+pub(super) const MOST_IN_A_PAGE: i32 = 1000;
+
+#[derive(clap::Args)]
+pub(super) struct Filter {
+    /// Only games in this state
+    #[arg(long)]
+    status: Option<State>,
+    /// Only games with a seat for this user id
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// Only games with this label; give it again for games that have several
+    #[arg(long = "label", value_parser = label, value_name = "KEY=VALUE")]
+    labels: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum State {
+    InProgress,
+    Won,
+    Draw,
+    Aborted,
+}
+
+impl Filter {
+    pub fn request(self, page_size: i32) -> anyhow::Result<ListGamesRequest> {
+        let mut request = ListGamesRequest { user_id: self.user, page_size, ..Default::default() };
+        request.set_status(match self.status {
+            None => GameStatus::Unspecified,
+            Some(State::InProgress) => GameStatus::InProgress,
+            Some(State::Won) => GameStatus::Won,
+            Some(State::Draw) => GameStatus::Draw,
+            Some(State::Aborted) => GameStatus::Aborted,
+        });
+        for (key, value) in self.labels {
+            let twice = format!("--label {} is given twice", screen::escape(&key));
+            let is_new = request.labels.insert(key, value).is_none();
+            ensure!(is_new, "{twice}, but a game has one value for it");
+        }
+        Ok(request)
+    }
+}
+
+/// Newest first, a page at a time.
+pub(super) fn games(
+    client: &Client,
+    request: ListGamesRequest,
+) -> impl Stream<Item = anyhow::Result<Game>> {
+    let next_page = async |request: Option<ListGamesRequest>| {
+        let Some(request) = request else { return anyhow::Ok(None) };
+        let page = persist(|| async { client.clone().list_games(request.clone()).await });
+        let page = page.await.map_err(explain)?;
+        let next = ListGamesRequest { page_token: page.next_page_token, ..request };
+        let next = Some(next).filter(|next| !next.page_token.is_empty());
+        Ok(Some((stream::iter(page.games.into_iter().map(Ok)), next)))
+    };
+    stream::try_unfold(Some(request), next_page).try_flatten()
+}
+
+fn label(text: &str) -> anyhow::Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("must be KEY=VALUE, such as cup=spring")?;
+    Ok((key.into(), value.into()))
+}
