@@ -23,10 +23,12 @@ mod watch;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
+
+use crate::grpc::proto::TimeControl;
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
 ///
@@ -50,6 +52,8 @@ enum Command {
     Watch(watch::Args),
     /// List games, newest first
     List(list::Args),
+    /// Run a round robin between engines and bots
+    Match(contest::Args),
     /// Be an engine for another Gomocup manager, with no server
     Engine(engine::Args),
     /// Exit 0 if a server is serving
@@ -92,6 +96,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Play(args) => play::run(args).await,
         Command::Watch(args) => watch::run(args).await,
         Command::List(args) => list::run(args).await,
+        Command::Match(args) => contest::run(args).await,
         Command::Engine(args) => engine::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Bench(args) => bench::run(args).await,
@@ -131,6 +136,17 @@ fn span(text: &str) -> anyhow::Result<Duration> {
     let span = humantime::parse_duration(text)?;
     ensure!(!span.is_zero() && span <= CENTURY, "must be above zero and at most 100 years");
     Ok(span)
+}
+
+/// Reads a flag such as `5m` or `5m+3s`.
+fn clock(text: &str) -> anyhow::Result<TimeControl> {
+    let (initial, increment) = text.split_once('+').unwrap_or((text, "0"));
+    let is_zero = humantime::parse_duration(increment.trim()).is_ok_and(|it| it.is_zero());
+    Ok(TimeControl {
+        initial: Some(span(initial).context("write it like 5m or 5m+3s")?.try_into()?),
+        increment: if is_zero { None } else { Some(span(increment)?.try_into()?) },
+        ..Default::default()
+    })
 }
 
 /// Draws on standard error, and only if that is a terminal. Without a length it just counts.

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::board;
 use crate::grpc::proto::{
-    BotLevel, Cell, EndReason, Event, Game, GameStatus, Ruling,
+    BotLevel, Cell, EndReason, Event, Game, GameStatus, Player, Ruling,
     event::Kind,
     ruling::{Action, TakeBack},
 };
@@ -70,21 +70,30 @@ pub(super) fn symbol(game: &Game, seat: i32) -> String {
 /// Such as `X (ada) vs O (hard bot)`.
 pub(super) fn players(game: &Game) -> String {
     let seats = game.players.iter().map(|player| {
-        let who = match player.bot() {
-            BotLevel::Unspecified => escape(&player.user_id),
-            BotLevel::Easy => "easy bot".into(),
-            BotLevel::Medium => "medium bot".into(),
-            BotLevel::Hard => "hard bot".into(),
-        };
         let symbol = escape(&player.symbol);
-        if who.is_empty() { symbol } else { format!("{symbol} ({who})") }
+        who(player).map_or(symbol.clone(), |who| format!("{symbol} ({who})"))
     });
     seats.collect::<Vec<_>>().join(" vs ")
 }
 
+/// The user id, or else the level of a bot.
+pub(super) fn who(player: &Player) -> Option<String> {
+    match player.bot() {
+        _ if !player.user_id.is_empty() => Some(escape(&player.user_id)),
+        BotLevel::Unspecified => None,
+        BotLevel::Easy => Some("easy bot".into()),
+        BotLevel::Medium => Some("medium bot".into()),
+        BotLevel::Hard => Some("hard bot".into()),
+    }
+}
+
 /// Such as `O to move` or `X wins on time`.
 pub(super) fn standing(game: &Game) -> String {
-    let winner = symbol(game, game.winner());
+    standing_with(game, |seat| symbol(game, seat))
+}
+
+pub(super) fn standing_with(game: &Game, name: impl Fn(i32) -> String) -> String {
+    let winner = name(game.winner());
     match (game.status(), game.end_reason()) {
         (GameStatus::Won, EndReason::Resignation) => format!("{winner} wins by resignation"),
         (GameStatus::Won, EndReason::Timeout) => format!("{winner} wins on time"),
@@ -94,7 +103,7 @@ pub(super) fn standing(game: &Game) -> String {
         (GameStatus::Draw, _) => "Draw".into(),
         (GameStatus::Aborted, _) => "Aborted".into(),
         _ if game.paused => "Paused".into(),
-        _ => format!("{} to move", symbol(game, game.next_player)),
+        _ => format!("{} to move", name(game.next_player)),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     board::Cell, clocks::Clocks, player::PlayerId, rules::InvalidField, ruling::Ruling, time::Time,
 };
 
-const MAX_NOTE_BYTES: usize = 256;
+pub(crate) const MAX_NOTE_BYTES: usize = 256;
 
 /// Whether a game goes on, and if not, how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

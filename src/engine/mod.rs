@@ -69,11 +69,15 @@ pub use rules::{InvalidField, Rules};
 pub(crate) use board::{Cell, spilled_bytes};
 pub(crate) use clocks::{Clocks, TimeControl};
 pub(crate) use decide::{Command, Decision, Wish};
-pub(crate) use event::{Action, Annex, EndReason, Event, Standing, Version, check_note};
+pub(crate) use event::{
+    Action, Annex, EndReason, Event, MAX_NOTE_BYTES, Standing, Version, check_note,
+};
 pub(crate) use outage::{Outage, Outages, TurnStart};
 pub(crate) use owners::DIRECTIONS;
 pub(crate) use player::{BotLevel, Player, PlayerId};
-pub(crate) use rules::{Labels, MAX_USER_ID_BYTES, Settings, check_labels, has_labels};
+pub(crate) use rules::{
+    Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
+};
 pub(crate) use ruling::Ruling;
 pub(crate) use summary::{Summary, line_between};
 pub(crate) use time::Time;

@@ -11,7 +11,7 @@ use super::{
 
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;
 const MAX_LABELS: usize = 8;
-const MAX_OPENING_MOVES: usize = 1000;
+pub(crate) const MAX_OPENING_MOVES: usize = 1000;
 pub(super) const SECOND: Duration = Duration::from_secs(1);
 pub(super) const LONGEST_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
 

@@ -15,7 +15,7 @@ use tokio::{
     io::AsyncWriteExt,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     task::JoinHandle,
-    time::timeout,
+    time::{Instant, timeout, timeout_at},
 };
 
 use super::{
@@ -45,6 +45,8 @@ pub(super) struct Process {
     output: Lines<ChildStdout>,
     complaints: JoinHandle<()>,
     guard: Option<Child>,
+    /// Set at the first sign of its end, so that a wait that is cancelled does not begin afresh.
+    last_moment: Option<Instant>,
 }
 
 impl FromStr for Program {
@@ -77,6 +79,7 @@ impl Process {
             complaints: tokio::spawn(relay(child.stderr.take().context(no_pipe)?, complain)),
             child,
             guard,
+            last_moment: None,
         })
     }
 
@@ -95,7 +98,9 @@ impl Process {
                 biased;
                 line = self.output.next() => line,
                 // A program that it started may be holding the output open.
-                _ = self.child.wait() => timeout(EXIT_PATIENCE, self.output.next()).await.ok().flatten(),
+                _ = self.child.wait() => {
+                    timeout_at(self.last_moment(), self.output.next()).await.ok().flatten()
+                }
             };
             let Some(Ok(line)) = line else { return Err(self.exit_status().await) };
             if let Some(answer) = Answer::parse(&line) {
@@ -124,7 +129,11 @@ impl Process {
     }
 
     async fn exit_status(&mut self) -> Option<ExitStatus> {
-        timeout(EXIT_PATIENCE, self.child.wait()).await.ok()?.ok()
+        timeout_at(self.last_moment(), self.child.wait()).await.ok()?.ok()
+    }
+
+    fn last_moment(&mut self) -> Instant {
+        *self.last_moment.get_or_insert_with(|| Instant::now() + EXIT_PATIENCE)
     }
 }
 

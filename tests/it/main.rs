@@ -35,6 +35,8 @@ mod json;
 mod library;
 mod limits;
 mod lists;
+#[cfg(target_os = "linux")]
+mod matches;
 mod observability;
 mod orchestration;
 mod outages;

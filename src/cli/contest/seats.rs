@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, future::pending, pin::pin, time::Duration};
 
 use futures_util::TryStreamExt;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{Instant, sleep};
 
 use crate::{
     cli::{
@@ -76,25 +76,28 @@ pub(in crate::cli) async fn play(
     let mut updates = pin!(follow(client.clone(), game.clone()));
     let mut table =
         Table { client, engines, game, past, turn: Turn::Waiting(0), spare: Duration::MAX };
-    // Ticks count only the time that this process was awake for.
-    let mut ticks = interval(TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     while is_running(&table.game) {
         if let Some(failed) = table.send_answer().await? {
             return Ok(failed);
         }
         table.ask();
-        tokio::select! {
+        let slept_at = Instant::now();
+        let failed = tokio::select! {
+            biased;
+            () = sleep(TICK) => None,
             update = updates.try_next() => {
                 let Some((game, event)) = update? else { break };
                 show(&game, event.as_ref())?;
                 table.take(game, event);
+                None
             }
-            failed = table.hear() => if let Some(failed) = failed {
-                return Ok(failed);
-            },
-            _ = ticks.tick() => table.count_tick(),
+            failed = table.hear() => failed,
+        };
+        if let Some(failed) = failed {
+            return Ok(failed);
         }
+        // After a longer wait than that, it is this process that was away.
+        table.count_thought(slept_at.elapsed().min(MOST_OVERHEAD));
     }
     Ok(Outcome::Over { game: Box::new(table.game), was_slow: table.spare <= MOST_OVERHEAD })
 }
@@ -116,14 +119,12 @@ impl Table<'_> {
         engine.ask(self.past.moves.iter().map(stone).collect(), bank(&self.game, seat));
         self.turn = Turn::Asked(Question { seat, version });
         let per_move = self.game.time_control.and_then(|it| it.per_move?.try_into().ok());
-        let allowed = per_move.or(bank(&self.game, seat)).unwrap_or(Duration::MAX);
-        // A busy machine misses some ticks.
-        self.spare = allowed - allowed / 10;
+        self.spare = per_move.or(bank(&self.game, seat)).unwrap_or(Duration::MAX);
     }
 
-    fn count_tick(&mut self) {
-        if matches!(self.turn, Turn::Asked(_)) {
-            self.spare = self.spare.saturating_sub(TICK);
+    fn count_thought(&mut self, span: Duration) {
+        if !matches!(self.turn, Turn::Waiting(_)) && !self.game.paused {
+            self.spare = self.spare.saturating_sub(span);
         }
     }
 

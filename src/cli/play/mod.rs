@@ -11,6 +11,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::{
+    clock,
     follow::fetch,
     level::Level,
     remote::{Client, Remote, explain, token_for},
@@ -127,28 +128,18 @@ pub(super) async fn run(
     Ok(())
 }
 
-fn clock(text: &str) -> anyhow::Result<TimeControl> {
-    let (initial, increment) = text.split_once('+').unwrap_or((text, "0"));
-    let is_zero = humantime::parse_duration(increment.trim()).is_ok_and(|it| it.is_zero());
-    Ok(TimeControl {
-        initial: Some(span(initial).context("write it like 5m or 5m+3s")?.try_into()?),
-        increment: if is_zero { None } else { Some(span(increment)?.try_into()?) },
-        first_move: Some(FIRST_MOVE.try_into()?),
-        ..Default::default()
-    })
-}
-
 impl Settings {
     fn request(&self, seat: i32) -> anyhow::Result<CreateGameRequest> {
         let bot = if self.friend { BotLevel::Unspecified } else { self.bot.into() };
         let you = Player { user_id: self.user.clone().unwrap_or_default(), ..Default::default() };
         let other = Player { bot: bot.into(), ..Default::default() };
+        let first_move = Some(FIRST_MOVE.try_into()?);
         Ok(CreateGameRequest {
             size: self.size,
             win_length: self.win_length,
             players: if seat == 1 { vec![you, other] } else { vec![other, you] },
             move_timeout: self.move_timeout.map(TryInto::try_into).transpose()?,
-            time_control: self.clock,
+            time_control: self.clock.map(|clock| TimeControl { first_move, ..clock }),
             exact_length: self.exact,
             ..Default::default()
         })

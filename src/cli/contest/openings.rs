@@ -1,0 +1,70 @@
+//! A file of openings, in either notation that gomoku programs use.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::engine::{Game, MAX_OPENING_MOVES, Rules};
+
+const MOST_BYTES: u64 = 16 << 20;
+const NOTATIONS: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
+
+/// The row and column of each move.
+pub(super) type Opening = Vec<(i32, i32)>;
+
+pub(super) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
+    let text = io::read_to_string(File::open(path)?.take(MOST_BYTES + 1))?;
+    ensure!(text.len() as u64 <= MOST_BYTES, "it is larger than 16 MiB");
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    let mut openings = Vec::new();
+    for (number, line) in (1..).zip(lines) {
+        let line = line.trim();
+        if line.trim_matches(is_separator).is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let quoted: String = line.chars().take(40).collect();
+        openings.push(parse(line, rules).with_context(|| format!("line {number}, {quoted:?}"))?);
+    }
+    ensure!(!openings.is_empty(), "it has none; leave --openings out to start on the empty board");
+    Ok(openings)
+}
+
+fn parse(line: &str, rules: &Rules) -> anyhow::Result<Opening> {
+    let size = i32::from(rules.size());
+    let has_letters = line.starts_with(|first: char| first.is_ascii_alphabetic());
+    let moves = if has_letters { by_letters(line) } else { by_offsets(line, size / 2) };
+    let moves = moves.context(NOTATIONS)?;
+    if let Some(index) = moves.iter().position(|&(row, col)| rules.cell(row, col).is_none()) {
+        let hint = if has_letters { "" } else { ", since numbers count from the centre" };
+        bail!("move {} is off the {size} x {size} board{hint}", index + 1);
+    }
+    ensure!(moves.len() <= MAX_OPENING_MOVES, "it has over {MAX_OPENING_MOVES} moves");
+    Game::check_opening(rules, &moves)?;
+    Ok(moves)
+}
+
+/// A column's letter and a row from 1.
+fn by_letters(line: &str) -> Option<Opening> {
+    let line = line.to_ascii_lowercase();
+    let cols = line.bytes().filter(u8::is_ascii_lowercase).map(|letter| i32::from(letter - b'a'));
+    let rows = line.split(|it: char| it.is_ascii_lowercase()).skip(1);
+    let row = |digits: &str| digits.trim_end_matches(is_separator).parse::<u16>().ok();
+    rows.zip(cols).map(|(digits, col)| Some((i32::from(row(digits)?) - 1, col))).collect()
+}
+
+/// Pairs of `x,y` from the centre.
+fn by_offsets(line: &str, centre: i32) -> Option<Opening> {
+    let words = line.split(is_separator).filter(|word| !word.is_empty());
+    let place = |word: &str| Some(centre + i32::from(word.parse::<i16>().ok()?));
+    let places: Vec<i32> = words.map(place).collect::<Option<_>>()?;
+    let (pairs, []) = places.as_chunks() else { return None };
+    Some(pairs.iter().map(|&[col, row]| (row, col)).collect())
+}
+
+fn is_separator(character: char) -> bool {
+    character.is_whitespace() || matches!(character, ',' | ';')
+}

@@ -1,0 +1,182 @@
+//! Plays a match's games, or finds them played.
+//!
+//! A loss on time counts only if a runner saw the engine take too long. Any other is played again
+//! under the game's next id. A runner that did see it says so in the log, by using that id up.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, anyhow};
+use futures_util::{Stream, StreamExt, TryStreamExt, future::join_all, stream};
+
+use super::{
+    calls::Calls,
+    schedule::{Pairing, Schedule},
+    seats::{self, Engines, Outcome},
+};
+use crate::{
+    cli::{
+        filter::{self, MOST_IN_A_PAGE},
+        follow::{is_running, note},
+        remote::{Remote, token_for},
+        screen::{self, escape},
+    },
+    gomocup::Engine,
+    grpc::proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
+};
+
+const MOST_ATTEMPTS: usize = 10;
+
+pub(super) struct Runner<'a> {
+    schedule: &'a Schedule,
+    calls: Calls,
+    server: String,
+    /// To watch the match, on a server with a key.
+    token: Option<String>,
+}
+
+impl<'a> Runner<'a> {
+    /// Finds the faults of a command line before any game is touched.
+    pub async fn new(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
+        for entrant in &schedule.entrants {
+            let check = entrant.program().map(|it| Engine::spawn(it, schedule.setup, |_| ()));
+            check.transpose().with_context(|| format!("--engine {}", escape(&entrant.name)))?;
+        }
+        let calls = Calls(remote.client_on(remote.channel().await?)?);
+        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
+        let token = token_for(&calls.0, request).await?;
+        let runner = Self { schedule, calls, server: remote.url(), token };
+        if let Some(first) = schedule.pairings().next() {
+            runner.find(first, 0).await?;
+        }
+        Ok(runner)
+    }
+
+    /// Returns the ids of the games that count.
+    pub async fn play_all(&self, concurrency: usize) -> anyhow::Result<HashSet<String>> {
+        // Those of a runner that was killed would run out while they wait for their turn.
+        self.pause_all().await?;
+        let games = stream::iter(self.schedule.pairings()).map(|pairing| self.settle(pairing));
+        games.buffer_unordered(concurrency).try_collect().await
+    }
+
+    pub async fn pause_all(&self) -> anyhow::Result<()> {
+        let pause = async |game: Game| self.calls.pause(&game.game_id).await;
+        self.games(GameStatus::InProgress).try_for_each_concurrent(None, pause).await
+    }
+
+    pub fn games(&self, status: GameStatus) -> impl Stream<Item = anyhow::Result<Game>> {
+        let request = ListGamesRequest {
+            status: status.into(),
+            labels: self.schedule.labels(),
+            page_size: MOST_IN_A_PAGE,
+            ..Default::default()
+        };
+        filter::games(&self.calls.0, request)
+    }
+
+    /// Returns the id of the game that counts.
+    async fn settle(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
+        let mut game = self.finish(pairing, 0, self.find(pairing, 0).await?).await?;
+        for attempt in 1..MOST_ATTEMPTS {
+            if engine_out_of_time(&game, pairing).is_none() {
+                break;
+            }
+            let Some(again) = self.calls.create(self.schedule.request(pairing, attempt)).await?
+            else {
+                break;
+            };
+            let (old, new) = (&game.game_id, &again.game_id);
+            note(&format!("{old} ran out of time without its runner, so {new} takes its place."));
+            game = self.finish(pairing, attempt, Some(again)).await?;
+        }
+        let result = screen::standing_with(&game, |seat| pairing.entrant(seat).name.clone());
+        note(&escape(&format!("{}: {result}", self.title(pairing))));
+        Ok(game.game_id)
+    }
+
+    /// The game, if it exists and has the settings that it should.
+    async fn find(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Option<Game>> {
+        if self.calls.get(&self.schedule.request(pairing, attempt).game_id, None).await?.is_none() {
+            return Ok(None);
+        }
+        self.create(pairing, attempt).await.map(Some)
+    }
+
+    async fn create(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Game> {
+        let request = self.schedule.request(pairing, attempt);
+        let id = request.game_id.clone();
+        self.calls.create(request).await?.ok_or_else(|| {
+            anyhow!(
+                "game {id} was made with other settings, or was deleted: \
+                 repeat the command that began this match, or choose another name"
+            )
+        })
+    }
+
+    async fn finish(
+        &self,
+        pairing: Pairing<'_>,
+        attempt: usize,
+        found: Option<Game>,
+    ) -> anyhow::Result<Game> {
+        match &found {
+            Some(game) if !is_running(game) => return Ok(game.clone()),
+            Some(game) => self.calls.pause(&game.game_id).await?,
+            None => {}
+        }
+        let mut engines = self.start_engines(pairing).await?;
+        let played = self.play(pairing, attempt, &mut engines).await;
+        join_all(engines.into_values().map(Engine::stop)).await;
+        played
+    }
+
+    /// While no clock runs. One that fails here loses when its turn comes.
+    async fn start_engines(&self, pairing: Pairing<'_>) -> anyhow::Result<Engines> {
+        let mut engines = Engines::new();
+        for (seat, entrant) in (1..).zip(pairing.entrants) {
+            if let Some(program) = entrant.program() {
+                engines.insert(seat, seats::spawn(&entrant.name, program, self.schedule.setup)?);
+            }
+        }
+        join_all(engines.values_mut().map(Engine::start)).await;
+        Ok(engines)
+    }
+
+    async fn play(
+        &self,
+        pairing: Pairing<'_>,
+        attempt: usize,
+        engines: &mut Engines,
+    ) -> anyhow::Result<Game> {
+        let game = self.calls.resume(self.create(pairing, attempt).await?).await?;
+        let id = game.game_id.clone();
+        let token = self.token.as_ref().map(|token| format!("&token={token}")).unwrap_or_default();
+        note(&escape(&format!("{}: {}/#game={id}{token}", self.title(pairing), self.server)));
+        let (game, is_earned) =
+            match seats::play(&self.calls.0, game, engines, |_, _| Ok(())).await? {
+                Outcome::Over { game, was_slow } => (*game, was_slow),
+                Outcome::Failed(seat, fault) => {
+                    let why = format!("{} {fault}", pairing.entrant(seat).name);
+                    note(&escape(&format!("{}: {why}", self.title(pairing))));
+                    (self.calls.declare(&id, 3 - seat, &why).await?, true)
+                }
+            };
+        if is_earned && engine_out_of_time(&game, pairing).is_some() {
+            self.calls.use_up(self.schedule.request(pairing, attempt + 1).game_id).await?;
+        }
+        Ok(game)
+    }
+
+    /// Such as `3/8 ann vs bob`.
+    fn title(&self, pairing: Pairing) -> String {
+        let [first, second] = pairing.entrants.map(|entrant| &entrant.name);
+        format!("{}/{} {first} vs {second}", pairing.number, self.schedule.game_count())
+    }
+}
+
+/// The seat of an engine that lost on time.
+fn engine_out_of_time(game: &Game, pairing: Pairing) -> Option<i32> {
+    let loser = *game.eliminated_players.first()?;
+    let is_engine = pairing.entrant(loser).program().is_some();
+    (is_engine && game.end_reason() == EndReason::Timeout).then_some(loser)
+}
