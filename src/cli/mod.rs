@@ -14,6 +14,7 @@ mod level;
 mod list;
 mod past;
 mod play;
+mod records;
 mod remote;
 mod screen;
 mod serve;
@@ -52,6 +53,8 @@ enum Command {
     Watch(watch::Args),
     /// List games, newest first
     List(list::Args),
+    /// Write games as CSV, SGF or PSQ
+    Records(records::Args),
     /// Run a round robin between engines and bots
     Match(contest::Args),
     /// Be an engine for another Gomocup manager, with no server
@@ -96,6 +99,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Play(args) => play::run(args).await,
         Command::Watch(args) => watch::run(args).await,
         Command::List(args) => list::run(args).await,
+        Command::Records(args) => records::run(args).await,
         Command::Match(args) => contest::run(args).await,
         Command::Engine(args) => engine::run(args).await,
         Command::Health(args) => health::run(args).await,

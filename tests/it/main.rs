@@ -43,6 +43,7 @@ mod outages;
 mod overrules;
 mod play;
 mod postgres;
+mod records;
 mod replica_faults;
 mod replicas;
 mod retries;

@@ -1,0 +1,15 @@
+//! Piskvork's format, in which Gomocup publishes its games.
+
+use super::{Record, Unfit};
+
+pub(super) fn file(record: &Record) -> Result<String, Unfit> {
+    // With a comma, a name could be read as a move.
+    let names = record.two_names()?.map(|name| name.replace(',', " "));
+    let mut lines = vec![format!("Piskvorky {0}x{0}, 11:11, 0", record.game.size)];
+    for played in &record.moves {
+        lines.push(format!("{},{},{}", played.col + 1, played.row + 1, played.thought.as_millis()));
+    }
+    lines.extend(names);
+    lines.push("-1".into());
+    Ok(lines.join("\r\n") + "\r\n")
+}

@@ -1,0 +1,45 @@
+//! Smart Game Format, in which gomoku is game 4.
+
+use super::{Record, Unfit};
+use crate::grpc::proto::{EndReason, Game, GameStatus};
+
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+pub(super) fn tree(record: &Record) -> Result<String, Unfit> {
+    let Record { game, moves } = record;
+    let [black, white] =
+        record.two_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));
+    let size = game.size;
+    if size as usize > LETTERS.len() {
+        return Err(Unfit(format!("its size is {size}, and SGF holds up to {}", LETTERS.len())));
+    }
+    let letter = |index: i32| LETTERS.chars().nth(index as usize).unwrap_or('?');
+    let mut tree = format!("(;FF[4]GM[4]CA[UTF-8]SZ[{size}]PB[{black}]PW[{white}]");
+    tree.extend(result(game).map(|result| format!("RE[{result}]")));
+    for played in moves {
+        tree += &format!(
+            ";{}[{}{}]",
+            colour(game, played.player),
+            letter(played.col),
+            letter(played.row)
+        );
+    }
+    Ok(tree + ")\n")
+}
+
+fn colour(game: &Game, player: i32) -> char {
+    if player == game.first_player { 'B' } else { 'W' }
+}
+
+fn result(game: &Game) -> Option<String> {
+    let winner = colour(game, game.winner());
+    Some(match (game.status(), game.end_reason()) {
+        (GameStatus::Won, EndReason::Resignation) => format!("{winner}+R"),
+        (GameStatus::Won, EndReason::Timeout) => format!("{winner}+T"),
+        (GameStatus::Won, EndReason::Declared) => format!("{winner}+F"),
+        (GameStatus::Won, _) => format!("{winner}+"),
+        (GameStatus::Draw, _) => "0".into(),
+        (GameStatus::Aborted, _) => "Void".into(),
+        (GameStatus::InProgress | GameStatus::Unspecified, _) => return None,
+    })
+}
