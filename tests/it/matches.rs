@@ -30,7 +30,7 @@ async fn each_pair_plays_each_opening_from_both_sides_and_a_second_run_only_adds
     let mut client = server.client().await;
     // The first is a win for the first player, and the second a draw.
     let workshop = Workshop::new();
-    let openings = workshop.file("openings", "\u{feff}B2B1\r\n\r\n # corner\r\n0,0, 1,-1\r\n");
+    let openings = workshop.file("openings", "\u{feff}B2B1\r\n\r\n # corner\r\n\"0,0, 1,-1\",\r\n");
     let engine = format!("{} engine", env!("CARGO_BIN_EXE_tictactoe"));
     let cup = format!(
         "match cup --size 3 --move-time 30s --concurrency 3 --openings {openings} \
@@ -199,6 +199,8 @@ async fn a_bad_flag_or_opening_is_named_before_any_game_starts() {
         ("h8\n\nh8i", r#"line 3, "h8i": write it as h8i6e9"#),
         ("0,0, 1", "write it as"),
         ("0.5,1", "write it as"),
+        ("#N/A,0, 1,1", "write it as"),
+        ("0,, 1,1, ,2", "write it as"),
         ("h8p1", "move 2 is off the 15 x 15 board"),
         ("7,7, 8,8", "numbers count from the centre"),
         ("h8H8", "taken"),

@@ -22,8 +22,10 @@ pub(super) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
     let mut openings = Vec::new();
     for (number, line) in (1..).zip(lines) {
-        let line = line.trim();
-        if line.trim_matches(is_separator).is_empty() || line.starts_with('#') {
+        // A spreadsheet adds quotes and empty columns. Its errors, such as #N/A, are no comments.
+        let line = line.replace('"', "");
+        let line = line.trim_start().trim_end_matches(is_separator);
+        if line.is_empty() || line == "#" || line.starts_with("# ") {
             continue;
         }
         let quoted: String = line.chars().take(40).collect();
@@ -58,6 +60,10 @@ fn by_letters(line: &str) -> Option<Opening> {
 
 /// Pairs of `x,y` from the centre.
 fn by_offsets(line: &str, centre: i32) -> Option<Opening> {
+    // A missing number would shift the rest.
+    if line.split([',', ';']).any(|field| field.trim().is_empty()) {
+        return None;
+    }
     let words = line.split(is_separator).filter(|word| !word.is_empty());
     let place = |word: &str| Some(centre + i32::from(word.parse::<i16>().ok()?));
     let places: Vec<i32> = words.map(place).collect::<Option<_>>()?;
