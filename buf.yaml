@@ -7,3 +7,6 @@ lint:
 breaking:
   use:
     - FILE
+  except:
+    # The released proto has no go_package, so no Go program can depend on one.
+    - FILE_SAME_GO_PACKAGE

@@ -21,6 +21,8 @@ from tictactoe.v1.game_pb2_grpc import GameServiceStub
 MOVES = [(0, 0), (0, 1), (1, 1), (0, 2), (2, 2)]
 KEY = os.environ.get("TICTACTOE_API_KEY")
 METADATA = (("authorization", f"Bearer {KEY}"),) if KEY else ()
+# Players must be back within the 5 s that an outage gives them.
+RECONNECT = [("grpc.max_reconnect_backoff_ms", 1000)]
 PATIENCE_SECONDS = 60
 TRANSIENT = {
     grpc.StatusCode.UNAVAILABLE,
@@ -69,7 +71,7 @@ def main() -> None:
     if len(sys.argv) != 5:
         sys.exit(__doc__)
     address, game_id, *users = sys.argv[1:]
-    with grpc.insecure_channel(address) as channel:
+    with grpc.insecure_channel(address, RECONNECT) as channel:
         try:
             game = play(GameServiceStub(channel), game_id, users)
         except grpc.RpcError as error:
