@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs both Python examples against a real server, killing the tournament and the server on the
+# Runs the Python examples against a real server, killing the tournament and the server on the
 # way. Needs examples/requirements.txt and jq.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -36,6 +36,12 @@ start_server --listen 127.0.0.1:0 --api-key "$TICTACTOE_API_KEY"
 expect "a game is played to its end" $'X O O\n. X .\n. . X\nann wins' "$(play one ann bob)"
 expect "a refusal has its reason" GAME_ALREADY_EXISTS "$(play one bob ann 2>&1 | cut -d: -f1)"
 expect "every call can be repeated" "ann wins" "$(play one ann bob | tail -n 1)"
+
+echo h8i6e9 >"$scratch/openings"
+"$binary" match starter --server "$server_address" --openings "$scratch/openings" --move-time 30s \
+  --engine 'ann=python3 examples/engine.py' --bot easy >/dev/null
+expect "the example engine plays both sides to the end" 2 \
+  "$(call ListGames '{"labels": {"match": "starter"}}' | grep -cE 'END_REASON_(LINE|BOARD_FULL)')"
 
 start_tournament
 eventually "running clocks" clocks_run
