@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the bots through a real server: proofs, punctuality, strength, and what they cost.
 
-Needs grpcio, grpcio-tools and, for the part `mcts`, open-spiel.
+Needs grpcio and grpcio-tools. The part `figrid` needs `cargo install figrid-board@0.3.1`.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import os
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
@@ -72,13 +72,8 @@ def title(board: Board) -> str:
     return f"{board[0]} x {board[0]} with {board[1]}"
 
 
-def match(name: str, games: int, play: Callable[[int, int], int]) -> None:
-    """`play` takes a seed and the seat of the side that is named first, and returns the winner."""
-    results: Counter[str] = Counter()
-    for seed in range(games):
-        seat = 1 + seed % 2
-        results[{seat: "won", 0: "drew"}.get(play(seed, seat), "lost")] += 1
-    counts = ", ".join(f"{result} {results[result]}" for result in ("won", "drew", "lost"))
+def show_results(name: str, results: Mapping[str, int]) -> None:
+    counts = ", ".join(f"{result} {results[result]}" for result in ("wins", "draws", "losses"))
     print(f"{name:<36} {counts}", flush=True)
 
 
@@ -106,52 +101,27 @@ def punctuality(client: Client, _: argparse.Namespace) -> None:
         show(f"{title((100, length))}, {players} players", figures)
 
 
-def against_mcts(client: Client, board: Board, seed: int, seat: int) -> int:
-    import pyspiel  # type: ignore[import-not-found, import-untyped, unused-ignore]
-
-    size, length = board
-    rules = pyspiel.load_game("gomoku", {"size": size, "connect": length})
-    rival = pyspiel.MCTSBot(
-        rules,
-        pyspiel.RandomRolloutEvaluator(n_rollouts=1, seed=seed),
-        uct_c=2,
-        max_simulations=1000,
-        max_memory_mb=1000,
-        solve=True,
-        seed=seed,
-        verbose=False,
-    )
-    state, game_id = rules.new_initial_state(), client.create(board)
-    while True:
-        player = state.current_player() + 1
-        if player == seat:
-            row, col = client.suggest(game_id, 50)[0]
-        else:
-            row, col = divmod(rival.step(state), size)
-        state.apply_action(row * size + col)
-        reply = client.move(game_id, (row, col), player)
-        if state.is_terminal() != (reply.next_player == 0):
-            raise RuntimeError(f"OpenSpiel and the server disagree about this game:\n{state}")
-        if state.is_terminal():
-            return int(reply.winner)
-
-
-def mcts(client: Client, options: argparse.Namespace) -> None:
-    for board in BOARDS[1:]:
-        play = partial(against_mcts, client, board)
-        match(f"HARD - MCTS, {title(board)}", options.games, play)
-
-
-def between_bots(client: Client, board: Board, pair: Sequence[str], _seed: int, seat: int) -> int:
-    *_, last = client.states(client.create(board, pair if seat == 1 else pair[::-1]))
-    return int(last.winner)
+def figrid(client: Client, options: argparse.Namespace) -> None:
+    """From openings of three random moves near the centre, with as much time as the bot takes."""
+    rng = random.Random(1)
+    cells = [f"{x},{y}" for x in range(-3, 4) for y in range(-3, 4)]
+    openings = (", ".join(rng.sample(cells, 3)) for _ in range(options.games // 2))
+    with scratch() as folder:
+        (folder / "openings").write_text("\n".join(openings))
+        flags = f"--move-time 300ms --openings {folder}/openings"
+        summary = client.server.match(f"rival --engine figrid=pbrain-figrid --bot hard {flags}")
+    [hard] = (row for row in summary["table"] if row["name"] == "hard")
+    show_results("hard - figrid", hard)
+    print(summary["elo"])
 
 
 def levels(client: Client, options: argparse.Namespace) -> None:
-    for board in BOARDS:
-        for pair in (("HARD", "MEDIUM"), ("MEDIUM", "EASY")):
-            play = partial(between_bots, client, board, pair)
-            match(f"{' - '.join(pair)}, {title(board)}", options.games, play)
+    for size, length in BOARDS:
+        for better, worse in (("hard", "medium"), ("medium", "easy")):
+            flags = f"--size {size} --win-length {length} --rounds {options.games // 2}"
+            summary = client.server.match(f"{better}{size} --bot {better} --bot {worse} {flags}")
+            [row] = (row for row in summary["table"] if row["name"] == better)
+            show_results(f"{better} - {worse}, {title((size, length))}", row)
 
 
 def beginners_move(game: Any, rng: random.Random) -> Cell:
@@ -184,8 +154,12 @@ def as_beginner(client: Client, board: Board, seed: int, seat: int) -> int:
 
 def beginner(client: Client, options: argparse.Namespace) -> None:
     for board in BOARDS:
-        play = partial(as_beginner, client, board)
-        match(f"beginner - EASY, {title(board)}", options.games, play)
+        results: Counter[str] = Counter()
+        for seed in range(options.games):
+            seat = 1 + seed % 2
+            winner = as_beginner(client, board, seed, seat)
+            results[{seat: "wins", 0: "draws"}.get(winner, "losses")] += 1
+        show_results(f"beginner - easy, {title(board)}", results)
 
 
 def pool(client: Client, options: argparse.Namespace) -> None:
@@ -226,10 +200,10 @@ def pool(client: Client, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (proofs, punctuality, mcts, levels, beginner, pool)}
+    parts = {part.__name__: part for part in (proofs, punctuality, figrid, levels, beginner, pool)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--games", type=int, default=100, help="games in each match")
+    parser.add_argument("--games", type=int, default=40, help="games in each match")
     parser.add_argument("--rounds", type=int, default=3, help="rounds of the part `pool`")
     options = parser.parse_args()
     for name in options.only or parts:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import socket
 import statistics
 import subprocess
@@ -98,6 +99,12 @@ class Server:
 
     def bench(self, flags: str) -> Figures:
         return figures_of(self.start_bench(flags))
+
+    def match(self, flags: str) -> Any:
+        """Plays a match, and returns its summary."""
+        command = [executable("tictactoe"), "match", "--json", "--server", self.url]
+        done = subprocess.run([*command, *shlex.split(flags)], capture_output=True, check=True)
+        return json.loads(done.stdout)
 
     def start_flood(self, path: str, request: bytes, *load: object) -> subprocess.Popen[str]:
         """`load` is the connections, the calls on each, the seconds, and any credential."""
