@@ -72,9 +72,11 @@ def visit(browser, server):
         if message.type in ("error", "warning") and not failed_call:
             errors.append(message.text)
 
-    def visit(url="", **options):
-        contexts.append(browser.new_context(base_url=server.url, **options))
-        page = contexts[-1].new_page()
+    def visit(url="", beside=None, **options):
+        """With `beside`, it is another window of that page's user."""
+        if not beside:
+            contexts.append(browser.new_context(base_url=server.url, **options))
+        page = (beside.context if beside else contexts[-1]).new_page()
         page.on("console", on_console)
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.goto(url or "/")

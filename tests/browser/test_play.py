@@ -127,7 +127,7 @@ def test_a_deleted_game_says_so(server, visit):
     page = visit("#game=g")
     expect_status(page, "X to move")
     server.call("DeleteGame", gameId="g")
-    expect(page.locator("main")).to_contain_text("It was deleted")
+    expect(page.locator("main")).to_contain_text("deleted")
     page.reload()
     expect_status(page, "This game cannot be shown")
 

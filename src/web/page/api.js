@@ -19,7 +19,7 @@ export function serverNow() {
 /** An answer that will not change if the call is repeated. */
 export class Refusal extends Error {
   /** @param {{message: string, reason?: string}} error */
-  constructor({ message, reason }) {
+  constructor({ message, reason = "" }) {
     super(message);
     this.reason = reason;
   }
@@ -43,10 +43,17 @@ export class Api {
    * @returns {Promise<Reply>}
    */
   call(rpc, request) {
-    return this.retry(async () => {
+    return this.#retry(async () => {
       const response = await this.post(rpc, request, AbortSignal.timeout(CALL_TIMEOUT_MS));
       return response.json();
     });
+  }
+
+  /** @param {string} gameId */
+  async getGame(gameId) {
+    /** @type {{game: import("./types.js").Game}} */
+    const { game } = await this.call("GetGame", { gameId });
+    return game;
   }
 
   /**
@@ -54,7 +61,7 @@ export class Api {
    * @template Result
    * @param {() => Promise<Result>} attempt
    */
-  async retry(attempt) {
+  async #retry(attempt) {
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
       try {
         const result = await attempt();

@@ -1,41 +1,51 @@
-// Opens one game and follows it to its end.
+// Opens one game, and follows it through lost connections and restarts, with no gap and no repeat.
 
-import { fromTemplate, report, showView } from "./dom.js";
-import { follow } from "./follow.js";
+import { Refusal } from "./api.js";
+import { fromTemplate, showView } from "./dom.js";
 import { remember } from "./seats.js";
-import { showLinks } from "./share.js";
+import { rest, stream } from "./streams.js";
 import { GameView, humansOf } from "./view.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
+const POLL_MS = 300;
+/** A finished game has no stream, but its result can be overruled. */
+const FINISHED_POLL_MS = 2000;
+
 /**
- * Resolves when the game is over.
+ * Goes on until the view is left.
  * @param {Api} api
- * @param {import("./link.js").Link} link
+ * @param {import("./link.js").GameLink} link
  */
 export async function showGame(api, { gameId, seats, token }) {
-  /** @type {(version?: number) => Promise<{game: Game}>} */
-  const getGame = (version) => api.call("GetGame", { gameId, version });
-  const { game } = await getGame();
+  let game = await api.getGame(gameId);
   const mine = humansOf(game).filter((seat) => seats.includes(seat));
+  if (!token) remember(gameId, mine);
   showView(fromTemplate("game"));
   const view = new GameView(api, game, mine);
-  if (!token) {
-    remember(gameId, mine);
-    showLinks(api, game, view.guests).catch(report);
+  let afterVersion = 0;
+
+  /** @param {{game?: Game, event?: GameEvent}} message */
+  function take({ game, event }) {
+    if (game) view.update(game);
+    if (!event) return;
+    if (event.deleted) throw new Refusal({ message: "it was deleted", reason: "GAME_NOT_FOUND" });
+    afterVersion = event.version;
+    view.add(event);
   }
 
-  let deleted = false;
-  let { version } = game;
-  const onEvent = (/** @type {GameEvent} */ event) => {
-    version = event.version;
-    if (event.deleted) deleted = true;
-    else view.add(event);
-  };
-  await follow(api, gameId, onEvent, (retimed) => view.retime(retimed));
-  if (deleted) throw new Error("it was deleted");
-  // Events do not carry the winning line.
-  view.finish(version > game.version ? (await getGame(version)).game : game);
+  for (;;) {
+    while (afterVersion < game.version) {
+      /** @type {{events: GameEvent[]}} */
+      const { events } = await api.call("ListEvents", { gameId, afterVersion });
+      for (const event of events) take({ event });
+    }
+    view.update(game);
+    const rested = rest(game.nextPlayer ? POLL_MS : FINISHED_POLL_MS);
+    if (game.nextPlayer) await stream(api, "WatchGame", { gameId, afterVersion }, take);
+    await rested;
+    game = await api.getGame(gameId);
+  }
 }

@@ -1,8 +1,8 @@
 // A view's address. It is all in the fragment, which a browser sends to no server.
 
-/** @typedef {{gameId: string, seats: number[], token?: string}} Link */
+/** @typedef {{gameId: string, seats: number[], token?: string}} GameLink */
 
-/** @returns {Link | undefined} */
+/** @returns {GameLink | undefined} */
 export function currentLink() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const gameId = fields.get("game");
@@ -14,7 +14,7 @@ export function currentLink() {
   };
 }
 
-/** @param {Link} link */
+/** @param {GameLink} link */
 export function address({ gameId, seats, token }) {
   const fields = new URLSearchParams({ game: gameId });
   for (const seat of seats) fields.append("seat", String(seat));

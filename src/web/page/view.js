@@ -6,6 +6,7 @@ import { Timeline } from "./history.js";
 import { eliminated, movesOf } from "./past.js";
 import { showClocks, showPlayers } from "./players.js";
 import { review } from "./review.js";
+import { showLinks } from "./share.js";
 import { settingsOf, start, startRematch } from "./start.js";
 import { placeOf, rulesOf, statusOf, storyOf, symbolOf } from "./words.js";
 
@@ -26,7 +27,7 @@ export class GameView {
   #advice;
   /** @type {import("./board.js").Move | undefined} */
   #pending;
-  #frame = 0;
+  #redraw = 0;
 
   /**
    * @param {Api} api
@@ -46,10 +47,11 @@ export class GameView {
     byId("hint").onclick = () => this.#hint().catch(report);
     byId("review").onclick = () => this.#review().catch(report);
     byId("resign").onclick = () => this.#resign();
+    if (!api.token) showLinks(api, game, this.guests).catch(report);
     const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
     api.signal.addEventListener("abort", () => {
       clearInterval(ticker);
-      cancelAnimationFrame(this.#frame);
+      clearTimeout(this.#redraw);
     });
   }
 
@@ -57,21 +59,23 @@ export class GameView {
   add(event) {
     this.#timeline.events.push(event);
     if (event.moved) this.#pending = undefined;
-    // Once a frame, so that a long game's past is not drawn move by move.
-    cancelAnimationFrame(this.#frame);
-    this.#frame = requestAnimationFrame(() => this.#draw());
+    this.#drawSoon();
   }
 
-  /** @param {Game} game */
-  retime({ version, moveDeadline }) {
-    const event = this.#timeline.events[version - 1];
-    if (event) event.moveDeadline = moveDeadline;
-  }
-
-  /** @param {Game} game */
-  finish(game) {
+  /** It has what events lack: the winning line, and a deadline that an outage has moved.
+   * @param {Game} game
+   */
+  update(game) {
+    const event = this.#timeline.events[game.version - 1];
+    if (event) event.moveDeadline = game.moveDeadline;
+    if (game.version !== this.#game.version) this.#drawSoon();
     this.#game = game;
-    this.#draw();
+  }
+
+  /** So that a long game's past is not drawn move by move. */
+  #drawSoon() {
+    clearTimeout(this.#redraw);
+    this.#redraw = setTimeout(() => this.#draw());
   }
 
   /** The seats that people play elsewhere. */

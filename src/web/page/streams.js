@@ -1,0 +1,103 @@
+// Streams from the server, of which all of a browser's windows together keep only a few open.
+//
+// A browser has six HTTP/1 connections to a host, and a stream keeps one to itself. So only the
+// windows that were used last may stream. The others ask again and again.
+
+import { Refusal } from "./api.js";
+
+const MOST_STREAMS = 3;
+const HIDDEN_POLL_MS = 3000;
+const PASSING_REASONS = ["OVERLOADED", "SHUTTING_DOWN", "STORAGE_UNAVAILABLE"];
+/** A connection that brings not even a keep-alive for this long is taken for dead. */
+const SILENCE_MS = 45_000;
+
+// Web Locks would be simpler, but pages on plain HTTP do not get them.
+const windows = new BroadcastChannel("tictactoe-streams");
+const thisWindow = Math.random();
+/** The windows that have been used since this one. @type {Set<number>} */
+const usedLater = new Set();
+/** Aborted while this window may not stream. */
+let permit = new AbortController();
+let wakeEarly = () => {};
+
+function claim() {
+  if (document.hidden) return permit.abort();
+  usedLater.clear();
+  windows.postMessage(thisWindow);
+  if (!permit.signal.aborted) return;
+  permit = new AbortController();
+  wakeEarly();
+}
+
+windows.onmessage = (/** @type {MessageEvent<number>} */ { data }) => {
+  usedLater.add(data);
+  if (usedLater.size >= MOST_STREAMS) permit.abort();
+};
+for (const use of ["focus", "pointerdown", "keydown", "visibilitychange"]) {
+  addEventListener(use, claim);
+}
+claim();
+
+/**
+ * Waits until it is time to ask the server again.
+ * @param {number} pollMs
+ * @returns {Promise<void>}
+ */
+export function rest(pollMs) {
+  return new Promise((wake) => {
+    wakeEarly = wake;
+    setTimeout(wake, document.hidden ? HIDDEN_POLL_MS : pollMs);
+  });
+}
+
+/**
+ * Passes a stream's messages on for as long as it can. When it resolves, ask what was missed.
+ * @template Message
+ * @param {import("./api.js").Api} api
+ * @param {string} rpc
+ * @param {object} request
+ * @param {(message: Message) => unknown} onMessage The next message waits for it.
+ */
+export async function stream(api, rpc, request, onMessage) {
+  const hangUp = new AbortController();
+  let silence = 0;
+  const heard = () => {
+    clearTimeout(silence);
+    silence = setTimeout(() => hangUp.abort(), SILENCE_MS);
+  };
+  try {
+    heard();
+    const response = await api.post(rpc, request, AbortSignal.any([hangUp.signal, permit.signal]));
+    for await (const { name, data } of serverSentEvents(response, heard)) {
+      if (name === "end") return;
+      if (name === "error") throw new Refusal(JSON.parse(data));
+      await onMessage(JSON.parse(data));
+    }
+  } catch (error) {
+    if (error instanceof Refusal && !PASSING_REASONS.includes(error.reason)) throw error;
+  } finally {
+    clearTimeout(silence);
+    hangUp.abort();
+  }
+}
+
+/**
+ * EventSource can neither POST nor send a credential, so the stream is read by hand.
+ * @param {Response} response
+ * @param {() => void} onBytes
+ */
+async function* serverSentEvents(response, onBytes) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  while (reader) {
+    const { done, value } = await reader.read();
+    if (done) return;
+    onBytes();
+    const blocks = (unread + value).split("\n\n");
+    unread = blocks.pop() ?? "";
+    for (const block of blocks) {
+      const data = /^data: ?([^\n]*)/m.exec(block)?.[1];
+      if (data) yield { name: /^event: ?(.*)/m.exec(block)?.[1], data };
+    }
+  }
+}
