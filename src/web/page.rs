@@ -28,6 +28,7 @@ const STYLES: Files = embed!["board.css", "layout.css", "theme.css"];
 const SCRIPTS: Files = embed![
     "api.js",
     "board.js",
+    "connection.js",
     "dom.js",
     "form.js",
     "game.js",

@@ -68,7 +68,7 @@ def visit(browser, server):
 
     def on_console(message):
         # The browser logs each failed call, and the tests cause those on purpose.
-        failed_call = "GameService/" in message.location["url"]
+        failed_call = re.search("GameService/|/healthz", message.location["url"])
         if message.type in ("error", "warning") and not failed_call:
             errors.append(message.text)
 

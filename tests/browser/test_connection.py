@@ -1,5 +1,10 @@
 """Many windows, and a server that goes away."""
 
+import re
+import time
+from signal import SIGCONT, SIGSTOP
+
+import pytest
 from playwright.sync_api import expect
 
 from board import expect_status, marks, play, wait_for_turn
@@ -20,3 +25,36 @@ def test_no_number_of_windows_holds_up_a_move_and_each_stays_live(server, visit)
         expect(marks(watcher)).to_have_text(["X"])
     server.call("Resign", gameId="g0", player=2)
     expect_status(player, "You win by resignation")
+
+
+@pytest.mark.parametrize("fault", ["killed", "frozen"])
+def test_the_clocks_stand_still_while_the_server_is_away(server, visit, fault):
+    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
+    page = visit("#game=g&seat=1")
+    wait_for_turn(page)
+    server.kill() if fault == "killed" else server.process.send_signal(SIGSTOP)
+    expect(page.locator("#news")).to_contain_text("this time is not charged")
+    clock = page.get_by_role("timer").first
+    stopped = clock.text_content()
+    page.wait_for_timeout(2500)
+    assert clock.text_content() == stopped
+    server.start() if fault == "killed" else server.process.send_signal(SIGCONT)
+    expect(page.locator("#news")).not_to_contain_text("away")
+    expect(clock).not_to_have_text(stopped)
+    expect(page.get_by_role("timer").last).to_have_text("10:00")
+
+
+def test_a_calendar_limit_is_said_to_run_on(server, visit):
+    server.call("CreateGame", gameId="g", moveTimeout="600s")
+    page = visit("#game=g&seat=1")
+    wait_for_turn(page)
+    server.kill()
+    expect(page.locator("#news")).to_contain_text("runs on")
+
+
+def test_the_clocks_are_right_on_a_device_whose_own_is_wrong(server, visit):
+    page = visit()
+    page.clock.install(time=time.time() + 3600)
+    server.call("CreateGame", gameId="g", timeControl={"perMove": "600s"})
+    page.goto("#game=g")
+    expect(page.get_by_role("timer").first).to_have_text(re.compile(r"^9:[3-5]\d$"))

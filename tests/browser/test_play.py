@@ -151,18 +151,6 @@ def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
     expect(page.get_by_role("timer")).to_have_count(0)
 
 
-def test_the_clocks_are_right_again_after_a_restart(server, visit):
-    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
-    page = visit("#game=g&seat=1")
-    wait_for_turn(page)
-    server.kill()
-    clock = page.get_by_role("timer").first
-    expect(clock).to_have_text("9:54")
-    server.start()
-    expect(clock).to_have_text(re.compile(r"9:5[6-9]"))
-    expect(page.get_by_role("timer").last).to_have_text("10:00")
-
-
 def test_friends_meet_in_one_rematch_where_the_other_begins(server, visit):
     server.call("CreateGame", gameId="g")
     x, o = visit("#game=g&seat=1"), visit("#game=g&seat=2")

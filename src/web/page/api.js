@@ -1,20 +1,12 @@
 // Calls the server. Every call that the page makes is safe to repeat, so all are retried.
 
-import { setText } from "./dom.js";
+import { noteDate, noteOutcome } from "./connection.js";
 import { askForKey, storedKey } from "./key.js";
 
 const PASSING_STATUSES = [429, 502, 503, 504];
 const CALL_TIMEOUT_MS = 15_000;
 const FIRST_PAUSE_MS = 200;
-const LONGEST_PAUSE_MS = 2000;
-/** The Date header counts whole seconds, so a smaller difference between clocks is noise. */
-const LEAST_SKEW_MS = 2000;
-
-let skewMs = 0;
-
-export function serverNow() {
-  return Date.now() + skewMs;
-}
+const LONGEST_PAUSE_MS = 1000;
 
 /** An answer that will not change if the call is repeated. */
 export class Refusal extends Error {
@@ -76,7 +68,7 @@ export class Api {
           throw error;
         }
       }
-      setText("connection", "Reconnecting…");
+      noteOutcome("calls", true);
       await new Promise((wake) => setTimeout(wake, pause * (0.5 + Math.random() / 2)));
     }
   }
@@ -102,10 +94,9 @@ export class Api {
     });
     const unexplained = { message: `the server answered with status ${response.status}` };
     if (PASSING_STATUSES.includes(response.status)) throw new Error(unexplained.message);
-    setText("connection", "");
+    noteOutcome("calls", false);
     if (!response.ok) throw new Refusal(await response.json().catch(() => unexplained));
-    const skew = Date.parse(response.headers.get("date") ?? "") - Date.now();
-    skewMs = Math.abs(skew) > LEAST_SKEW_MS ? skew : 0;
+    noteDate(response);
     return response;
   }
 }

@@ -1,6 +1,7 @@
 // Shows the view that the address names.
 
 import { Api } from "./api.js";
+import { noteOutcome } from "./connection.js";
 import { byId, explain, make, setText, showView } from "./dom.js";
 import { showGame } from "./game.js";
 import { showHome } from "./home.js";
@@ -25,7 +26,7 @@ async function route() {
   } catch (error) {
     if (api.signal.aborted) return;
     leave.abort();
-    setText("connection", "");
+    noteOutcome("calls", false);
     showView(make("h1", "", "This game cannot be shown"), make("p", "", explain(error)));
   }
 }

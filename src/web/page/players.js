@@ -1,19 +1,21 @@
 // Who plays, whose turn it is, and how long they have.
 
-import { serverNow } from "./api.js";
-import { byId, make } from "./dom.js";
+import { clockTime } from "./connection.js";
+import { make } from "./dom.js";
 import { colour, drawMark } from "./marks.js";
 import { clockFace, nameOf } from "./words.js";
 
+export const CLOCK_TICK_MS = 200;
 const URGENT_SECONDS = 10;
 
 /**
+ * @param {HTMLElement} list
  * @param {import("./types.js").Settings} game
  * @param {import("./types.js").Standing} standing
  * @param {number[]} seats Those played on this device.
  * @param {number[]} out
  */
-export function showPlayers(game, { nextPlayer, winner }, seats, out) {
+export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
   const rows = game.players.map(({ symbol = "", bot }, index) => {
     const seat = index + 1;
     const notes = [
@@ -36,18 +38,20 @@ export function showPlayers(game, { nextPlayer, winner }, seats, out) {
     row.setAttribute("aria-current", String(seat === (nextPlayer ?? winner)));
     return row;
   });
-  byId("players").replaceChildren(...rows);
+  list.replaceChildren(...rows);
 }
 
 /**
+ * @param {HTMLElement} list
+ * @param {import("./types.js").Settings} game
  * @param {import("./types.js").Standing} standing
  * @param {boolean} running False for a moment in the past.
  */
-export function showClocks({ nextPlayer, moveDeadline, timeLeft = [] }, running) {
-  document.querySelectorAll(".clock").forEach((clock, index) => {
+export function showClocks(list, game, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
+  list.querySelectorAll(".clock").forEach((clock, index) => {
     const limits = timeLeft[index] ? [Number.parseFloat(timeLeft[index])] : [];
     if (running && moveDeadline && index + 1 === nextPlayer) {
-      limits.push((Date.parse(moveDeadline) - serverNow()) / 1000);
+      limits.push((Date.parse(moveDeadline) - clockTime(game)) / 1000);
     }
     // A first move has a distant deadline of its own, so the player's time stands still.
     const seconds = Math.max(0, Math.ceil(Math.min(...limits)));

@@ -1,12 +1,12 @@
 // Links that invite others to a seat or to watch.
 
 import { Refusal } from "./api.js";
+import { isLocal } from "./connection.js";
 import { byId, make, report, setText } from "./dom.js";
 import { storedKey } from "./key.js";
 import { address } from "./link.js";
 import { symbolOf } from "./words.js";
 
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const COPIED_MS = 2000;
 
 /**
@@ -28,7 +28,7 @@ export async function showLinks(api, game, guests) {
   byId("links").replaceChildren(...links);
   const hints = [
     storedKey() && "Links last 24 hours.",
-    LOOPBACK.test(location.hostname) && "This address works only on this computer.",
+    isLocal() && "This address works only on this computer.",
   ];
   setText("share-hint", hints.filter(Boolean).join(" "));
   byId("share").hidden = false;

@@ -1,10 +1,11 @@
 // A game on the screen. All of it is read from the game's events, so the page knows no rules.
 
 import { Board } from "./board.js";
+import { awayNotice, watchHealth } from "./connection.js";
 import { byId, report, setText } from "./dom.js";
 import { Timeline } from "./history.js";
 import { eliminated, movesOf } from "./past.js";
-import { showClocks, showPlayers } from "./players.js";
+import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
 import { review } from "./review.js";
 import { showLinks } from "./share.js";
 import { settingsOf, start, startRematch } from "./start.js";
@@ -14,7 +15,6 @@ import { placeOf, rulesOf, statusOf, storyOf, symbolOf } from "./words.js";
 /** @typedef {import("./types.js").Game} Game */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
-const CLOCK_TICK_MS = 200;
 const LONGEST_OPENING = 1000;
 
 export class GameView {
@@ -48,6 +48,7 @@ export class GameView {
     byId("review").onclick = () => this.#review().catch(report);
     byId("resign").onclick = () => this.#resign();
     if (!api.token) showLinks(api, game, this.guests).catch(report);
+    watchHealth(() => Boolean(this.#latest.moveDeadline), api.signal);
     const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
     api.signal.addEventListener("abort", () => {
       clearInterval(ticker);
@@ -156,7 +157,9 @@ export class GameView {
 
   #tick() {
     const { events, version, atLatest } = this.#timeline;
-    if (this.#loaded) showClocks(events[version - 1], atLatest);
+    if (!this.#loaded) return;
+    showClocks(byId("players"), this.#game, events[version - 1], atLatest);
+    setText("news", this.#latest.nextPlayer ? awayNotice(this.#game) : "");
   }
 
   #draw() {
@@ -172,7 +175,7 @@ export class GameView {
     setText("event", storyOf(game, shown));
     setText("spoken", `${storyOf(game, shown)} ${status}`);
     timeline.show();
-    showPlayers(game, shown, seats, eliminated(events));
+    showPlayers(byId("players"), game, shown, seats, eliminated(events));
     this.#tick();
     this.#offer(events, advised.at(0));
     this.#board.show({
