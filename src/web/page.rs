@@ -30,6 +30,7 @@ const SCRIPTS: Files = embed![
     "board.js",
     "connection.js",
     "dom.js",
+    "errors.js",
     "form.js",
     "game.js",
     "history.js",

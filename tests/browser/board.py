@@ -1,6 +1,13 @@
 """What a user does and sees. Rows and columns count from 0, as in the API."""
 
+import re
+
 from playwright.sync_api import expect
+
+
+def words(pattern):
+    """Passes over the invisible marks that the page puts around a name."""
+    return re.compile(re.sub(r"(\w+)", "\u2068?\\1\u2069?", pattern))
 
 
 def cell(page, row, col):
@@ -25,8 +32,8 @@ def press(page, name):
 
 
 def expect_status(page, text):
-    expect(page.locator("h1")).to_have_text(text)
+    expect(page.locator("h1")).to_have_text(words(f"^{text}$"))
 
 
 def link(page, title):
-    return page.get_by_label(title).input_value()
+    return page.get_by_label(words(title)).input_value()

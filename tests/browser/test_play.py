@@ -8,7 +8,7 @@ from board import cell, expect_status, link, marks, play, press, wait_for_turn
 def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
     x = visit()
     press(x, "Invite a friend")
-    o, watcher = visit(link(x, "Link to play O")), visit(link(x, "Link to watch"))
+    o, watcher = visit(link(x, "Link for Player 2")), visit(link(x, "Link to watch"))
     play(x, 0, 0)
     play(o, 0, 1)
     wait_for_turn(x)
@@ -21,7 +21,7 @@ def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
 
     play(o, 0, 2)
     play(x, 2, 2)
-    for page, status in [(x, "You win"), (o, "You lose"), (watcher, "X wins")]:
+    for page, status in [(x, "You win"), (o, "You lose"), (watcher, "Player 1 wins")]:
         expect_status(page, status)
         expect(marks(page)).to_have_text(["X", "O", "O", "X", "X"])
         expect(page.locator(".won")).to_have_count(3)
@@ -40,7 +40,7 @@ def test_a_move_whose_reply_is_lost_is_played_once(server, visit):
     with page.expect_response("**/Move") as repeat:
         play(page, 0, 0)
     assert repeat.value.json()["version"] == 2
-    expect_status(page, "O to move")
+    expect_status(page, "Player 2 to move")
 
 
 def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
@@ -70,7 +70,8 @@ def test_a_game_can_be_played_by_keyboard_alone(visit):
         for arrow in arrows.split():
             page.keyboard.press(f"Arrow{arrow}")
         page.keyboard.press("Enter")
-    expect(page.locator("[aria-live]")).to_have_text("X played row 3, column 3. X wins")
+    spoken = "Player 1 played row 3, column 3. Player 1 wins"
+    expect(page.locator("[aria-live]")).to_have_text(spoken)
 
 
 def test_history_steps_back_and_is_not_disturbed_by_a_new_move(server, visit):
@@ -97,10 +98,10 @@ def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     page.get_by_label("Played by").nth(2).select_option("Computer, easy")
     page.get_by_label("Symbol").first.fill("too long")
     press(page, "Start game")
-    expect(page.get_by_role("alert")).to_contain_text("symbol", ignore_case=True)
+    expect(page.get_by_role("alert")).to_contain_text("Player 1's symbol must be one visible")
     page.get_by_label("Symbol").first.fill("🦀")
     press(page, "Start game")
-    expect_status(page, "🦀 to move")
+    expect_status(page, "Player 1 to move")
     expect(page.get_by_role("timer")).to_have_text(["3:00"] * 3)
     [game] = server.call("ListGames")["games"]
     assert (game["size"], game["winLength"], game["exactLength"]) == (7, 4, True)
@@ -125,7 +126,7 @@ def test_the_list_pages_filters_and_opens_games(server, visit):
 def test_a_deleted_game_says_so(server, visit):
     server.call("CreateGame", gameId="g")
     page = visit("#game=g")
-    expect_status(page, "X to move")
+    expect_status(page, "Player 1 to move")
     server.call("DeleteGame", gameId="g")
     expect(page.locator("main")).to_contain_text("deleted")
     page.reload()
@@ -154,9 +155,9 @@ def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
 def test_friends_meet_in_one_rematch_where_the_other_begins(server, visit):
     server.call("CreateGame", gameId="g")
     x, o = visit("#game=g&seat=1"), visit("#game=g&seat=2")
-    expect(x.get_by_label("Link to play O")).to_be_visible()
+    expect(x.get_by_label("Link for Player 2")).to_be_visible()
     server.call("Resign", gameId="g", player=2)
-    expect(x.get_by_label("Link to play O")).to_be_hidden()
+    expect(x.get_by_label("Link for Player 2")).to_be_hidden()
     press(o, "Play again")
     play(o, 1, 1)
     press(x, "Play again")
@@ -173,4 +174,11 @@ def test_the_list_leads_back_to_this_browsers_seat(server, visit):
     expect(page.locator("#games a")).to_contain_text(re.compile("Your turn.*final · cup=.spring"))
     page.locator("#games a").click()
     expect_status(page, "Your turn")
-    expect(visit().locator("#games a")).to_contain_text("X to move")
+    expect(visit().locator("#games a")).to_contain_text("Player 1 to move")
+
+
+def test_a_result_names_the_player_and_not_the_symbol(server, visit):
+    players = [{"symbol": "#", "userId": "ann"}, {}]
+    server.call("CreateGame", gameId="g", players=players)
+    server.call("Resign", gameId="g", player=2)
+    expect_status(visit("#game=g"), "ann wins by resignation")

@@ -15,7 +15,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     host.locator("#key").fill(KEY)
     press(host, "Continue")
     press(host, "Invite a friend")
-    seat, watch = link(host, "Link to play O"), link(host, "Link to watch")
+    seat, watch = link(host, "Link for Player 2"), link(host, "Link to watch")
     for url in (seat, watch):
         assert url.startswith(f"{server.url}#") and "&token=" in url
     assert KEY not in seat + watch + host.url
@@ -23,7 +23,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
 
     guest, watcher = visit(seat), visit(f"{watch}&seat=1")
     play(watcher, 2, 2)
-    expect(watcher.get_by_role("alert")).to_contain_text("token does not allow")
+    expect(watcher.get_by_role("alert")).to_contain_text("Your link does not allow")
     play(host, 0, 0)
     play(guest, 1, 1)
     expect(marks(watcher)).to_have_text(["X", "O"])
@@ -37,8 +37,8 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     expect(guest.locator("#advice")).to_contain_text("wait for a new link")
     expect(guest.locator(".actions button:visible")).to_have_count(0)
     press(host, "Play again")
-    expect_status(host, "O to move")
-    expect_status(visit(link(host, "Link to play O")), "Your turn")
+    expect_status(host, "Player 2 to move")
+    expect_status(visit(link(host, "Link for Player 2")), "Your turn")
 
 
 def test_markup_in_names_and_symbols_stays_text(server, visit):
@@ -48,7 +48,7 @@ def test_markup_in_names_and_symbols_stays_text(server, visit):
     expect(page.locator("#games")).to_contain_text(name)
     page.locator("#games a").click()
     expect(page.locator("#players")).to_contain_text(name)
-    expect_status(page, "< to move")
+    expect(page.locator("h1")).to_contain_text(name)
     expect(page.locator("main img, main b")).to_have_count(0)
 
 

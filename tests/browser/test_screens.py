@@ -13,7 +13,7 @@ def test_a_phone_shows_the_whole_board_and_never_scrolls_sideways(visit):
     wait_for_turn(page)
     expect(cell(page, 2, 2)).to_be_in_viewport(ratio=0.95)
     cell(page, 2, 2).tap()
-    expect_status(page, "O to move")
+    expect_status(page, "Player 2 to move")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -44,9 +44,9 @@ def test_the_largest_board_scrolls_zooms_and_redraws_only_what_changed(server, v
 def test_a_small_phone_shows_the_invitation_until_the_friend_has_moved(visit):
     page = visit(**{**PHONE, "viewport": {"width": 375, "height": 667}})
     press(page, "Invite a friend")
-    invitation = page.get_by_label("Link to play O")
+    invitation = page.get_by_label("Link for Player 2")
     expect(invitation).to_be_in_viewport(ratio=1)
-    friend = visit(link(page, "Link to play O"))
+    friend = visit(link(page, "Link for Player 2"))
     play(page, 0, 0)
     play(friend, 1, 1)
     expect(invitation).not_to_be_in_viewport()

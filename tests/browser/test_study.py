@@ -26,12 +26,12 @@ def test_a_review_finds_the_losing_move_and_play_goes_on_from_before_it(server, 
     press(page, "Review")
     expect_status(page, "Looking back")
     expect(page.locator("#findings button")).to_have_text(
-        ["Move 2: O turned a draw into a loss.Best: row 2, column 2"]
+        ["Move 2: Player 2 turned a draw into a loss.Best: row 2, column 2"]
     )
     expect(marks(page)).to_have_count(2)
     page.keyboard.press("ArrowLeft")
     press(page, "Play from here")
-    expect_status(page, "O to move")
+    expect_status(page, "Player 2 to move")
     expect(marks(page)).to_have_text(["X"])
 
 

@@ -10,10 +10,11 @@ const LONGEST_PAUSE_MS = 1000;
 
 /** An answer that will not change if the call is repeated. */
 export class Refusal extends Error {
-  /** @param {{message: string, reason?: string}} error */
-  constructor({ message, reason = "" }) {
+  /** @param {{message: string, reason?: string, metadata?: {field?: string}}} error */
+  constructor({ message, reason = "", metadata }) {
     super(message);
     this.reason = reason;
+    this.field = metadata?.field;
   }
 }
 

@@ -1,8 +1,5 @@
 // Small helpers for the document. Text only ever enters it as text.
 
-const NOTICE_MS = 6000;
-let noticeTimer = 0;
-
 /** @param {string} id */
 export function byId(id) {
   const found = document.getElementById(id);
@@ -46,20 +43,4 @@ export function showView(...nodes) {
 export function setText(id, text) {
   const element = byId(id);
   if (element.textContent !== text) element.textContent = text;
-}
-
-/** @param {unknown} error */
-export function explain(error) {
-  const text = error instanceof Error ? error.message : String(error);
-  return text.charAt(0).toUpperCase() + text.slice(1);
-}
-
-/** Shows a failure for a moment, unless it only means that a view was left.
- * @param {unknown} error
- */
-export function report(error) {
-  if (error instanceof DOMException && error.name === "AbortError") return;
-  setText("notice", explain(error));
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => setText("notice", ""), NOTICE_MS);
 }

@@ -1,6 +1,7 @@
 // The server's games, newest first, a page at a time.
 
-import { byId, field, make, report } from "./dom.js";
+import { byId, field, make } from "./dom.js";
+import { report } from "./errors.js";
 import { address } from "./link.js";
 import { seatsIn } from "./seats.js";
 import { isolated, nameOf, rulesOf, statusOf } from "./words.js";

@@ -2,7 +2,8 @@
 
 import { Api } from "./api.js";
 import { noteOutcome } from "./connection.js";
-import { byId, explain, make, setText, showView } from "./dom.js";
+import { byId, make, setText, showView } from "./dom.js";
+import { explain } from "./errors.js";
 import { showGame } from "./game.js";
 import { showHome } from "./home.js";
 import { stopAskingForKey } from "./key.js";

@@ -2,7 +2,7 @@
 
 import { byId, make, setText } from "./dom.js";
 import { standingMoves } from "./past.js";
-import { placeOf, symbolOf } from "./words.js";
+import { nameOf, placeOf } from "./words.js";
 
 /** @typedef {import("./types.js").Cell} Cell */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
@@ -39,7 +39,7 @@ export async function review(api, game, events, show) {
     const worth = WORTH[verdict];
     if (worth !== undefined && next !== undefined && -next < worth) {
       const change = `${RESULTS[worth + 1]} into ${RESULTS[1 - next]}`;
-      const text = `Move ${move}: ${symbolOf(game, nextPlayer)} turned ${change}.`;
+      const text = `Move ${move}: ${nameOf(game, nextPlayer)} turned ${change}.`;
       const finding = make("button", "", text, make("span", "quiet", `Best: ${placeOf(cell)}`));
       finding.onclick = () => show(positions[move].version, cell);
       findings.prepend(finding);

@@ -2,10 +2,11 @@
 
 import { Refusal } from "./api.js";
 import { isLocal } from "./connection.js";
-import { byId, make, report, setText } from "./dom.js";
+import { byId, make, setText } from "./dom.js";
+import { report } from "./errors.js";
 import { storedKey } from "./key.js";
 import { address } from "./link.js";
-import { symbolOf } from "./words.js";
+import { nameOf } from "./words.js";
 
 const COPIED_MS = 2000;
 
@@ -19,7 +20,7 @@ export async function showLinks(api, game, guests) {
   const others = game.nextPlayer ? guests : [];
   const rows = [...others, undefined].map(async (seat) => {
     const token = await tokenFor(api, gameId, seat);
-    const title = seat ? `Link to play ${symbolOf(game, seat)}` : "Link to watch";
+    const title = seat ? `Link for ${nameOf(game, seat)}` : "Link to watch";
     const link = row(title, address({ gameId, seats: seat ? [seat] : [], token }));
     link.classList.toggle("invitation", Boolean(seat));
     return link;

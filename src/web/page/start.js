@@ -1,6 +1,7 @@
 // Creates a game and opens it.
 
-import { byId, report } from "./dom.js";
+import { byId } from "./dom.js";
+import { report } from "./errors.js";
 import { address } from "./link.js";
 
 /** @typedef {import("./types.js").Settings} Settings */

@@ -2,14 +2,15 @@
 
 import { Board } from "./board.js";
 import { awayNotice, watchHealth } from "./connection.js";
-import { byId, report, setText } from "./dom.js";
+import { byId, setText } from "./dom.js";
+import { report } from "./errors.js";
 import { Timeline } from "./history.js";
 import { eliminated, movesOf } from "./past.js";
 import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
 import { review } from "./review.js";
 import { showLinks } from "./share.js";
 import { settingsOf, start, startRematch } from "./start.js";
-import { placeOf, rulesOf, statusOf, storyOf, symbolOf } from "./words.js";
+import { nameOf, placeOf, rulesOf, statusOf, storyOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -129,7 +130,7 @@ export class GameView {
 
   #resign() {
     const player = this.#resigner;
-    if (player && confirm(`Resign as ${symbolOf(this.#game, player)}?`)) {
+    if (player && confirm(`Resign as ${nameOf(this.#game, player)}?`)) {
       this.#api.call("Resign", { gameId: this.#game.gameId, player }).catch(report);
     }
   }

@@ -17,7 +17,8 @@ export function symbolOf(game, seat) {
 export function nameOf(game, seat) {
   const { userId, bot } = game.players[seat - 1];
   if (userId) return isolated(userId);
-  return bot ? "Computer" : `Player ${seat}`;
+  if (!bot) return `Player ${seat}`;
+  return game.players.filter((player) => player.bot).length > 1 ? `Computer ${seat}` : "Computer";
 }
 
 /** Keeps right-to-left text from reordering the words around it. @param {string} text */
@@ -34,6 +35,7 @@ export function rulesOf({ size, winLength, exactLength }) {
 const MANNERS = {
   END_REASON_TIMEOUT: " on time",
   END_REASON_RESIGNATION: " by resignation",
+  END_REASON_AGREEMENT: " by agreement",
   END_REASON_DECLARED: " by decision",
 };
 
@@ -47,12 +49,12 @@ export function statusOf(game, { status, winner, nextPlayer, endReason = "", pau
   const you = seats.length === 1 ? seats[0] : 0;
   if (nextPlayer) {
     if (nextPlayer === you) return "Your turn";
-    const symbol = symbolOf(game, nextPlayer);
-    return game.players[nextPlayer - 1].bot ? `${symbol} is thinking…` : `${symbol} to move`;
+    const name = nameOf(game, nextPlayer);
+    return game.players[nextPlayer - 1].bot ? `${name} is thinking…` : `${name} to move`;
   }
-  if (!winner) return status === "GAME_STATUS_DRAW" ? "A draw" : "Aborted";
   const manner = MANNERS[endReason] ?? "";
-  if (!you) return `${symbolOf(game, winner)} wins${manner}`;
+  if (!winner) return status === "GAME_STATUS_DRAW" ? `A draw${manner}` : "Aborted";
+  if (!you) return `${nameOf(game, winner)} wins${manner}`;
   if (winner === you) return `You win${manner}`;
   // Among more players, the manner may be another loser's.
   return game.players.length === 2 ? `You lose${manner}` : "You lose";
@@ -69,11 +71,11 @@ export function placeOf({ row, col }) {
  */
 export function storyOf(game, event) {
   const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
-  if (moved) return `${symbolOf(game, moved.player)} played ${placeOf(moved)}.`;
-  if (resigned) return `${symbolOf(game, resigned.player)} resigned.`;
-  if (timedOut) return `${symbolOf(game, timedOut.player)} ran out of time.`;
-  if (drawOffered) return `${symbolOf(game, drawOffered.player)} offered a draw.`;
-  if (declared) return withNote("The result was declared.", declared.note);
+  if (moved) return `${nameOf(game, moved.player)} played ${placeOf(moved)}.`;
+  if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
+  if (timedOut) return `${nameOf(game, timedOut.player)} ran out of time.`;
+  if (drawOffered) return `${nameOf(game, drawOffered.player)} offered a draw.`;
+  if (declared) return withNote("The arbiter decided the game.", declared.note);
   if (ruled) return withNote(`The arbiter ${deedOf(game, ruled.ruling)}.`, ruled.ruling.note);
   return aborted ? "The game was aborted." : "The game began.";
 }
@@ -87,11 +89,11 @@ function deedOf(game, { pause, resume, addTime, takeBack, revokeTokens }) {
   if (resume) return "resumed the game";
   if (takeBack)
     return takeBack.moves > 1 ? `took ${takeBack.moves} moves back` : "took a move back";
-  if (revokeTokens) return `cancelled the links to play ${symbolOf(game, revokeTokens.player)}`;
+  if (revokeTokens) return `replaced ${nameOf(game, revokeTokens.player)}'s link`;
   if (!addTime) return "overruled the result";
   const seconds = Number.parseFloat(addTime.time);
   const change = seconds < 0 ? `took ${-seconds} s from` : `gave ${seconds} s to`;
-  return `${change} ${symbolOf(game, addTime.player)}`;
+  return `${change} ${nameOf(game, addTime.player)}`;
 }
 
 /**
