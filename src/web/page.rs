@@ -28,6 +28,7 @@ const STYLES: Files = embed!["board.css", "layout.css", "theme.css"];
 const SCRIPTS: Files = embed![
     "api.js",
     "board.js",
+    "concessions.js",
     "connection.js",
     "dom.js",
     "errors.js",
@@ -40,6 +41,7 @@ const SCRIPTS: Files = embed![
     "list.js",
     "main.js",
     "marks.js",
+    "news.js",
     "past.js",
     "players.js",
     "review.js",

@@ -21,13 +21,31 @@ def test_a_pause_and_a_take_back_are_shown_with_their_note(server, visit):
     expect_status(page, "Paused")
     expect(page.locator("[role=grid]")).to_have_attribute("aria-readonly", "true")
     rule(server, addTime={"player": 1, "time": "-0.5s"})
-    expect(page.locator("#event")).to_have_text("The arbiter took 0.5 s from Player 1.")
+    expect(page.locator("#news")).to_have_text("The arbiter took 0.5 s from Player 1.")
     rule(server, takeBack={"moves": 1}, note="<b>a slip</b>")
     expect(marks(page)).to_have_text(["X"])
-    expect(page.locator("#event")).to_contain_text("<b>a slip</b>")
+    expect(page.locator("#news")).to_contain_text("<b>a slip</b>")
     rule(server, resume={})
     play(page, 1, 1)
     expect(marks(page)).to_have_text(["X", "O"])
+    expect(page.locator("#news")).to_be_empty()
+    expect(page.locator("#rulings li").nth(1)).to_contain_text("<b>a slip</b>")
+
+
+def test_a_draw_is_offered_lapses_with_a_move_and_is_accepted(server, visit):
+    server.call("CreateGame", gameId="g")
+    x, o, watcher = visit("#game=g&seat=1"), visit("#game=g&seat=2"), visit("#game=g")
+    press(o, "Offer draw")
+    expect(o.locator("#draw")).to_have_text("Draw offered")
+    expect(watcher.locator("#news")).to_have_text("Player 2 offered a draw.")
+    expect(x.locator("#draw")).to_have_text("Accept draw")
+    play(x, 0, 0)
+    expect(o.locator("#draw")).to_have_text("Offer draw")
+    press(x, "Offer draw")
+    press(o, "Accept draw")
+    for page in x, o, watcher:
+        expect_status(page, "A draw by agreement")
+        expect(page.locator("#draw")).to_be_hidden()
 
 
 def test_a_review_counts_only_the_moves_that_stand(server, visit):

@@ -31,7 +31,8 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
 
     play(host, 0, 1)
     expect_status(guest, "Your turn")
-    expect(guest.locator("aside button:visible")).to_have_text(["Resign", "‹", "›", "Latest"])
+    offered = ["Offer draw", "Resign", "‹", "›", "Latest"]
+    expect(guest.locator("aside button:visible")).to_have_text(offered)
     guest.once("dialog", lambda dialog: dialog.accept())
     press(guest, "Resign")
     expect(guest.locator("#advice")).to_contain_text("wait for a new link")

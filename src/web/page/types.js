@@ -26,6 +26,7 @@
  * @property {string} [moveDeadline]
  * @property {string[]} [timeLeft]
  * @property {boolean} [paused]
+ * @property {number[]} [drawOffers]
  */
 
 /**
@@ -64,5 +65,14 @@
  */
 
 /** @typedef {Standing & Happening} GameEvent */
+
+/**
+ * A game as it is now, and this device's part in it.
+ * @typedef {object} Scene
+ * @property {Game} game
+ * @property {GameEvent[]} events
+ * @property {GameEvent} latest
+ * @property {number[]} seats Those played on this device.
+ */
 
 export {};

@@ -1,16 +1,18 @@
 // A game on the screen. All of it is read from the game's events, so the page knows no rules.
 
 import { Board } from "./board.js";
+import { showDraw, showResign, stillPlaying } from "./concessions.js";
 import { awayNotice, watchHealth } from "./connection.js";
 import { byId, setText } from "./dom.js";
 import { report } from "./errors.js";
 import { Timeline } from "./history.js";
+import { newsOf, showRulings } from "./news.js";
 import { eliminated, movesOf } from "./past.js";
 import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
 import { review } from "./review.js";
 import { showLinks } from "./share.js";
 import { settingsOf, start, startRematch } from "./start.js";
-import { nameOf, placeOf, rulesOf, statusOf, storyOf } from "./words.js";
+import { placeOf, rulesOf, statusOf, storyOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -47,7 +49,6 @@ export class GameView {
     byId("branch").onclick = () => this.#branch();
     byId("hint").onclick = () => this.#hint().catch(report);
     byId("review").onclick = () => this.#review().catch(report);
-    byId("resign").onclick = () => this.#resign();
     if (!api.token) showLinks(api, game, this.guests).catch(report);
     watchHealth(() => Boolean(this.#latest.moveDeadline), api.signal);
     const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
@@ -101,13 +102,10 @@ export class GameView {
     return ready && this.#seats.includes(nextPlayer) ? nextPlayer : 0;
   }
 
-  /** Of the seats here that still play, the one on turn or else the first. */
-  get #resigner() {
-    const { nextPlayer } = this.#latest;
-    if (!nextPlayer) return undefined;
-    const out = eliminated(this.#timeline.events);
-    const playing = this.#seats.filter((seat) => !out.includes(seat));
-    return playing.includes(nextPlayer) ? nextPlayer : playing.at(0);
+  /** Only once it is loaded. @returns {import("./types.js").Scene} */
+  get #scene() {
+    const { events } = this.#timeline;
+    return { game: this.#game, events, latest: events[events.length - 1], seats: this.#seats };
   }
 
   /** @param {import("./types.js").Cell} cell */
@@ -125,13 +123,6 @@ export class GameView {
       if (this.#pending === move) this.#pending = undefined;
       this.#draw();
       report(error);
-    }
-  }
-
-  #resign() {
-    const player = this.#resigner;
-    if (player && confirm(`Resign as ${nameOf(this.#game, player)}?`)) {
-      this.#api.call("Resign", { gameId: this.#game.gameId, player }).catch(report);
     }
   }
 
@@ -160,7 +151,8 @@ export class GameView {
     const { events, version, atLatest } = this.#timeline;
     if (!this.#loaded) return;
     showClocks(byId("players"), this.#game, events[version - 1], atLatest);
-    setText("news", this.#latest.nextPlayer ? awayNotice(this.#game) : "");
+    const away = this.#latest.nextPlayer && awayNotice(this.#game);
+    setText("news", away || newsOf(this.#scene));
   }
 
   #draw() {
@@ -178,13 +170,16 @@ export class GameView {
     timeline.show();
     showPlayers(byId("players"), game, shown, seats, eliminated(events));
     this.#tick();
+    showResign(this.#api, this.#scene);
+    showDraw(this.#api, this.#scene);
+    showRulings(this.#scene);
     this.#offer(events, advised.at(0));
     this.#board.show({
       moves: movesOf(events),
       pending: atLatest ? this.#pending : undefined,
       line: atLatest ? (game.winningLine ?? []) : [],
       advised,
-      inPlay: atLatest && Boolean(this.#resigner),
+      inPlay: atLatest && stillPlaying(this.#scene).length > 0,
       playable: this.#mover > 0,
     });
   }
@@ -200,7 +195,6 @@ export class GameView {
     // An opening is moves alone, in turn order.
     const canOpen = !eliminated(events).length && movesOf(events).length <= LONGEST_OPENING;
     const offers = {
-      resign: this.#resigner,
       hint: !invited && this.#mover,
       again: !invited && over && seated,
       review: !invited && over && game.players.length === 2 && byId("verdicts").hidden,
