@@ -27,6 +27,7 @@ const IMAGES: Files = embed!["icon.svg"];
 const STYLES: Files = embed!["board.css", "layout.css", "theme.css"];
 const SCRIPTS: Files = embed![
     "api.js",
+    "arbiter.js",
     "board.js",
     "concessions.js",
     "connection.js",

@@ -4,6 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
+KEY = "a-key-for-this-test-only"
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
 
 def words(pattern):
     """Passes over the invisible marks that the page puts around a name."""
@@ -28,7 +31,18 @@ def play(page, row, col):
 
 
 def press(page, name):
-    page.locator("button", has_text=name).click()
+    page.locator("button:visible", has_text=name).click()
+
+
+def confirm(page, name):
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, name)
+
+
+def give_key(page):
+    page.locator("#key").fill(KEY)
+    press(page, "Continue")
+    return page
 
 
 def expect_status(page, text):
@@ -36,4 +50,4 @@ def expect_status(page, text):
 
 
 def link(page, title):
-    return page.get_by_label(words(title)).input_value()
+    return page.get_by_label(words(title)).first.input_value()

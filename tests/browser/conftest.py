@@ -10,6 +10,8 @@ import urllib.request
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from board import KEY
+
 PATIENCE_SECONDS = 30
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
@@ -31,6 +33,10 @@ class Server:
         self.address = found[1]
         self.url = f"http://{self.address}/"
 
+    def restart_with_key(self):
+        self.kill()
+        self.start("--api-key", KEY)
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -39,7 +45,7 @@ class Server:
         request = urllib.request.Request(
             f"{self.url}tictactoe.v1.GameService/{rpc}",
             json.dumps(fields).encode(),
-            {"content-type": "application/json"},
+            {"content-type": "application/json", "authorization": f"Bearer {KEY}"},
         )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=PATIENCE_SECONDS) as response:

@@ -8,10 +8,10 @@ from connectrpc.protocol import ProtocolType
 from google.rpc.error_details_pb2 import ErrorInfo
 from protobuf import Oneof
 
+from board import KEY
 from tictactoe.v1 import game_pb as pb
 from tictactoe.v1.game_connect import GameServiceClientSync
 
-KEY = "a-key-for-this-test-only"
 OPTIONS = {
     "default": {},
     "json": {"codec": proto_json_codec()},
@@ -67,8 +67,7 @@ def test_a_stream_says_why_it_is_cut(server, client):
 
 
 def test_the_key_and_a_tokens_limits_hold(server, client):
-    server.kill()
-    server.start("--api-key", KEY)
+    server.restart_with_key()
     watch = pb.WatchGameRequest(game_id="g")
     unknown = (Code.UNAUTHENTICATED, "CREDENTIALS_INVALID")
     assert refusal(lambda: client.create_game(pb.CreateGameRequest())) == unknown

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from board import cell, expect_status, link, marks, play, press, wait_for_turn
+from board import cell, confirm, expect_status, link, marks, play, press, wait_for_turn
 
 
 def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
@@ -49,8 +49,7 @@ def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
     play(page, 1, 1)
     expect(marks(page)).to_have_count(2)
     expect(page.locator(".last")).to_have_text("O")
-    page.once("dialog", lambda dialog: dialog.accept())
-    press(page, "Resign")
+    confirm(page, "Resign")
     expect_status(page, "You lose by resignation")
     press(page, "Play again")
     expect_status(page, "Your turn")

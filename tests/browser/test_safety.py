@@ -1,19 +1,15 @@
 from playwright.sync_api import expect
 
-from board import expect_status, link, marks, play, press
-
-KEY = "a-key-for-this-test-only"
+from board import KEY, confirm, expect_status, give_key, link, marks, play, press
 
 
 def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
-    server.kill()
-    server.start("--api-key", KEY)
+    server.restart_with_key()
     host = visit()
     host.locator("#key").fill("wrong")
     press(host, "Continue")
     expect(host.get_by_role("dialog")).to_contain_text("not accepted")
-    host.locator("#key").fill(KEY)
-    press(host, "Continue")
+    give_key(host)
     press(host, "Invite a friend")
     seat, watch = link(host, "Link for Player 2"), link(host, "Link to watch")
     for url in (seat, watch):
@@ -33,8 +29,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     expect_status(guest, "Your turn")
     offered = ["Offer draw", "Resign", "‹", "›", "Latest"]
     expect(guest.locator("aside button:visible")).to_have_text(offered)
-    guest.once("dialog", lambda dialog: dialog.accept())
-    press(guest, "Resign")
+    confirm(guest, "Resign")
     expect(guest.locator("#advice")).to_contain_text("wait for a new link")
     expect(guest.locator(".actions button:visible")).to_have_count(0)
     press(host, "Play again")

@@ -1,8 +1,6 @@
 from playwright.sync_api import expect
 
-from board import cell, expect_status, link, marks, play, press, wait_for_turn
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+from board import PHONE, cell, expect_status, link, marks, play, press, wait_for_turn
 
 
 def test_a_phone_shows_the_whole_board_and_never_scrolls_sideways(visit):

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from board import cell, expect_status, marks, press
+from board import cell, expect_status, marks, press, wait_for_turn
 
 
 def played(server, cells):
@@ -10,7 +10,8 @@ def played(server, cells):
 
 
 def test_a_hint_marks_the_winning_cell_until_the_next_move(server, visit):
-    played(server, [(0, 0), (0, 1), (1, 1), (0, 2)])
+    opening = [{"row": row, "col": col} for row, col in [(0, 0), (0, 1), (1, 1), (0, 2)]]
+    server.call("CreateGame", gameId="g", opening=opening, players=[{}, {"bot": "BOT_LEVEL_EASY"}])
     page = visit("#game=g&seat=1")
     press(page, "Hint")
     expect(page.locator("#advice")).to_have_text("Try row 3, column 3.")
@@ -45,3 +46,11 @@ def test_arrow_keys_step_a_finished_game_from_the_board_too(server, visit):
         expect(marks(page)).to_have_count(count)
     page.keyboard.press("Shift+ArrowRight")
     expect(cell(page, 1, 1)).to_be_focused()
+
+
+def test_a_game_between_people_has_no_hint_and_its_watcher_gets_no_seat(server, visit):
+    played(server, [])
+    player, watcher = visit("#game=g&seat=1"), visit("#game=g")
+    wait_for_turn(player)
+    expect(player.locator("#hint")).to_be_hidden()
+    expect(watcher.locator("#links label")).to_have_text(["Link to watch"])

@@ -16,16 +16,11 @@ const COPIED_MS = 2000;
  * @param {number[]} guests The seats that are played elsewhere.
  */
 export async function showLinks(api, game, guests) {
-  const { gameId } = game;
-  const others = game.nextPlayer ? guests : [];
-  const rows = [...others, undefined].map(async (seat) => {
-    const token = await tokenFor(api, gameId, seat);
-    const title = seat ? `Link for ${nameOf(game, seat)}` : "Link to watch";
-    const link = row(title, address({ gameId, seats: seat ? [seat] : [], token }));
-    link.classList.toggle("invitation", Boolean(seat));
-    return link;
-  });
-  const links = await Promise.all(rows);
+  const seats = game.nextPlayer ? guests : [];
+  const links = await Promise.all(
+    [...seats, undefined].map((seat) => gameLinkRow(api, game, seat)),
+  );
+  api.signal.throwIfAborted();
   byId("links").replaceChildren(...links);
   const hints = [
     storedKey() && "Links last 24 hours.",
@@ -37,14 +32,27 @@ export async function showLinks(api, game, guests) {
 
 /**
  * @param {import("./api.js").Api} api
- * @param {string} gameId
- * @param {number | undefined} player
+ * @param {import("./types.js").Game} game
+ * @param {number | undefined} player Without one, the link is for watching.
  */
-async function tokenFor(api, gameId, player) {
+export async function gameLinkRow(api, game, player) {
+  const { gameId } = game;
+  const token = await tokenFor(api, { gameId, player });
+  const title = player ? `Link for ${nameOf(game, player)}` : "Link to watch";
+  const link = row(title, address({ gameId, seats: player ? [player] : [], token }));
+  link.classList.toggle("live", Boolean(player));
+  return link;
+}
+
+/**
+ * @param {import("./api.js").Api} api
+ * @param {object} request
+ */
+async function tokenFor(api, request) {
   if (!storedKey()) return undefined;
   try {
     /** @type {{token: string}} */
-    const { token } = await api.call("IssueToken", { gameId, player });
+    const { token } = await api.call("IssueToken", request);
     return token;
   } catch (error) {
     if (error instanceof Refusal && error.reason === "NO_API_KEY") return undefined;

@@ -1,5 +1,6 @@
 // A game on the screen. All of it is read from the game's events, so the page knows no rules.
 
+import { Arbiter } from "./arbiter.js";
 import { Board } from "./board.js";
 import { showDraw, showResign, stillPlaying } from "./concessions.js";
 import { awayNotice, watchHealth } from "./connection.js";
@@ -26,6 +27,7 @@ export class GameView {
   #seats;
   #board;
   #timeline;
+  #arbiter;
   /** A hint or a review's better move. @type {{version: number, cell: import("./types.js").Cell} | undefined} */
   #advice;
   /** @type {import("./board.js").Move | undefined} */
@@ -49,7 +51,8 @@ export class GameView {
     byId("branch").onclick = () => this.#branch();
     byId("hint").onclick = () => this.#hint().catch(report);
     byId("review").onclick = () => this.#review().catch(report);
-    if (!api.token) showLinks(api, game, this.guests).catch(report);
+    if (!api.token) this.#arbiter = new Arbiter(api, game, seats.length > 0);
+    this.#showLinks();
     watchHealth(() => Boolean(this.#latest.moveDeadline), api.signal);
     const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
     api.signal.addEventListener("abort", () => {
@@ -62,6 +65,7 @@ export class GameView {
   add(event) {
     this.#timeline.events.push(event);
     if (event.moved) this.#pending = undefined;
+    if (event.ruled?.ruling.revokeTokens && this.#loaded) this.#showLinks();
     this.#drawSoon();
   }
 
@@ -75,15 +79,20 @@ export class GameView {
     this.#game = game;
   }
 
+  #showLinks() {
+    if (!this.#api.token) showLinks(this.#api, this.#game, this.#guests).catch(report);
+  }
+
   /** So that a long game's past is not drawn move by move. */
   #drawSoon() {
     clearTimeout(this.#redraw);
     this.#redraw = setTimeout(() => this.#draw());
   }
 
-  /** The seats that people play elsewhere. */
-  get guests() {
-    return humansOf(this.#game).filter((seat) => !this.#seats.includes(seat));
+  /** The seats that people play elsewhere. A watcher has nobody to invite. */
+  get #guests() {
+    const others = humansOf(this.#game).filter((seat) => !this.#seats.includes(seat));
+    return this.#seats.length ? others : [];
   }
 
   get #loaded() {
@@ -143,7 +152,7 @@ export class GameView {
   #branch() {
     const moves = movesOf(this.#timeline.events.slice(0, this.#timeline.version));
     const opening = moves.map(({ row, col }) => ({ row, col }));
-    const seats = this.#seats.length ? this.#seats : this.guests;
+    const seats = this.#seats.length ? this.#seats : humansOf(this.#game);
     start(this.#api, { ...settingsOf(this.#game), opening }, seats);
   }
 
@@ -173,6 +182,7 @@ export class GameView {
     showResign(this.#api, this.#scene);
     showDraw(this.#api, this.#scene);
     showRulings(this.#scene);
+    this.#arbiter?.show(this.#latest);
     this.#offer(events, advised.at(0));
     this.#board.show({
       moves: movesOf(events),
@@ -195,7 +205,7 @@ export class GameView {
     // An opening is moves alone, in turn order.
     const canOpen = !eliminated(events).length && movesOf(events).length <= LONGEST_OPENING;
     const offers = {
-      hint: !invited && this.#mover,
+      hint: !invited && this.#mover && humansOf(game).length === 1,
       again: !invited && over && seated,
       review: !invited && over && game.players.length === 2 && byId("verdicts").hidden,
       branch: !invited && !timeline.atLatest && canOpen,
@@ -203,7 +213,7 @@ export class GameView {
     for (const [id, offered] of Object.entries(offers)) byId(id).hidden = !offered;
 
     const played = movesOf(timeline.events).slice(game.openingLength);
-    const awaited = this.guests.some((seat) => !played.some(({ player }) => player === seat));
+    const awaited = this.#guests.some((seat) => !played.some(({ player }) => player === seat));
     byId("share").classList.toggle("first", Boolean(seated && awaited && !over));
     byId("share").classList.toggle("over", over);
     if (advised && !over) setText("advice", `Try ${placeOf(advised)}.`);

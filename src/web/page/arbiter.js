@@ -1,0 +1,132 @@
+// The arbiter's controls, for whoever has the key. On a server without one, that is everyone.
+
+import { Refusal } from "./api.js";
+import { byId, field, setText } from "./dom.js";
+import { report } from "./errors.js";
+import { storedKey } from "./key.js";
+import { gameLinkRow } from "./share.js";
+import { nameOf } from "./words.js";
+
+/** @typedef {import("./types.js").Ruling} Ruling */
+
+export class Arbiter {
+  #api;
+  #game;
+  /** What the arbiter sees. @type {import("./types.js").Standing} */
+  #latest;
+  #isBusy = false;
+
+  /**
+   * @param {import("./api.js").Api} api
+   * @param {import("./types.js").Game} game
+   * @param {boolean} isSeated
+   */
+  constructor(api, game, isSeated) {
+    this.#api = api;
+    this.#game = game;
+    this.#latest = game;
+    const seats = game.players.map((_, index) => ({
+      name: nameOf(game, index + 1),
+      value: String(index + 1),
+    }));
+    byId("subject").append(...seats.map(({ name, value }) => new Option(name, value)));
+    byId("result").append(...seats.map(({ name, value }) => new Option(`${name} wins`, value)));
+    byId("result").append(new Option("A draw", "0"));
+    byId("subject").onchange = () => byId("seat-link").replaceChildren();
+
+    const hasBanks = Boolean(game.timeControl?.initial);
+    byId("time-controls").hidden = !hasBanks;
+    // Without a key, a seat's link is no secret and cannot be taken away.
+    byId("link-controls").hidden = !storedKey();
+    byId("seat-controls").hidden = !hasBanks && !storedKey();
+    byId("arbiter").toggleAttribute("open", Boolean(storedKey()) && !isSeated);
+    byId("arbiter").hidden = false;
+
+    this.#onClick("pause", () =>
+      this.#insist(this.#latest.paused ? { resume: {} } : { pause: {} }),
+    );
+    this.#onClick("take-back", () => this.#takeBack());
+    this.#onClick("give-time", () => this.#addTime(1));
+    this.#onClick("take-time", () => this.#addTime(-1));
+    this.#onClick("show-link", () => this.#showLink());
+    this.#onClick("replace-link", () => this.#replaceLink());
+    this.#onClick("decide", () => this.#decide());
+  }
+
+  /** @param {import("./types.js").Standing} latest */
+  show(latest) {
+    this.#latest = latest;
+    byId("arbiter").classList.toggle("over", !latest.nextPlayer);
+    setText("pause", latest.paused ? "Resume" : "Pause");
+    setText("decide", latest.nextPlayer ? "End game" : "Overrule");
+  }
+
+  /**
+   * One at a time, so that a double click gives one ruling.
+   * @param {string} id
+   * @param {() => Promise<void>} act
+   */
+  #onClick(id, act) {
+    byId(id).onclick = async ({ detail: clicks }) => {
+      if (this.#isBusy || clicks > 1) return;
+      this.#isBusy = true;
+      await act().catch(report);
+      this.#isBusy = false;
+    };
+  }
+
+  get #player() {
+    return Number(field("subject").value);
+  }
+
+  async #takeBack() {
+    const count = field("move-count");
+    if (count.reportValidity()) await this.#rule({ takeBack: { moves: count.valueAsNumber } });
+  }
+
+  /** @param {number} sign */
+  async #addTime(sign) {
+    if (!field("seconds").reportValidity()) return;
+    const time = `${sign * field("seconds").valueAsNumber}s`;
+    await this.#insist({ addTime: { player: this.#player, time } });
+  }
+
+  async #showLink() {
+    byId("seat-link").replaceChildren(await gameLinkRow(this.#api, this.#game, this.#player));
+  }
+
+  async #replaceLink() {
+    await this.#insist({ revokeTokens: { player: this.#player } });
+    await this.#showLink();
+  }
+
+  async #decide() {
+    const winner = Number(field("result").value);
+    const result = winner ? `a win for ${nameOf(this.#game, winner)}` : "a draw";
+    if (!confirm(`Make this game ${result}?`)) return;
+    if (!this.#latest.nextPlayer) return this.#rule({ overrule: { winner } });
+    const note = field("note").value.trim();
+    await this.#api.call("EndGame", { gameId: this.#game.gameId, winner, note });
+    field("note").value = "";
+  }
+
+  /** For a ruling that holds whatever moves come in between. @param {Ruling} ruling */
+  async #insist(ruling) {
+    let { version } = this.#latest;
+    for (;;) {
+      try {
+        return await this.#rule(ruling, version);
+      } catch (error) {
+        if (!(error instanceof Refusal && error.reason === "VERSION_MISMATCH")) throw error;
+      }
+      ({ version } = await this.#api.getGame(this.#game.gameId));
+    }
+  }
+
+  /** With the version, a repeat after a lost reply rules only once. @param {Ruling} action */
+  async #rule(action, expectedVersion = this.#latest.version) {
+    const ruling = { ...action, note: field("note").value.trim() };
+    await this.#api.call("Arbitrate", { gameId: this.#game.gameId, ruling, expectedVersion });
+    field("note").value = "";
+  }
+}
