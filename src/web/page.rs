@@ -45,6 +45,7 @@ const SCRIPTS: Files = embed![
     "news.js",
     "past.js",
     "players.js",
+    "rematch.js",
     "review.js",
     "seats.js",
     "share.js",

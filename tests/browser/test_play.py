@@ -40,7 +40,7 @@ def test_a_move_whose_reply_is_lost_is_played_once(server, visit):
     with page.expect_response("**/Move") as repeat:
         play(page, 0, 0)
     assert repeat.value.json()["version"] == 2
-    expect_status(page, "Player 2 to move")
+    expect(marks(page)).to_have_text(["X"])
 
 
 def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
@@ -151,18 +151,35 @@ def test_a_player_who_runs_out_of_time_is_shown_as_out(server, visit):
     expect(page.get_by_role("timer")).to_have_count(0)
 
 
-def test_friends_meet_in_one_rematch_where_the_other_begins(server, visit):
-    server.call("CreateGame", gameId="g")
+def test_a_rematch_shows_to_the_friend_keeps_the_opening_and_lets_the_other_begin(server, visit):
+    opening = [{"row": 0, "col": 0}, {"row": 2, "col": 1}]
+    server.call("CreateGame", gameId="g", opening=opening, timeControl={"initial": "600s"})
     x, o = visit("#game=g&seat=1"), visit("#game=g&seat=2")
     expect(x.get_by_label("Link for Player 2")).to_be_visible()
+    play(x, 0, 1)
+    wait_for_turn(o)
     server.call("Resign", gameId="g", player=2)
     expect(x.get_by_label("Link for Player 2")).to_be_hidden()
     press(o, "Play again")
     play(o, 1, 1)
-    press(x, "Play again")
+    expect(x.locator("#news")).to_have_text("Player 2 wants a rematch.")
+    press(x, "Join the rematch")
     expect_status(x, "Your turn")
-    expect(marks(x)).to_have_text(["O"])
+    expect(marks(x)).to_have_text(["O", "O", "X"])
+    expect(x.get_by_role("timer")).to_have_text(["10:00"] * 2)
     assert len(server.call("ListGames")["games"]) == 2
+
+
+def test_an_invitation_waits_for_the_friends_first_move(server, visit):
+    server.call("CreateGame", gameId="g")
+    host, friend = visit("#game=g&seat=1"), visit("#game=g&seat=2")
+    play(host, 0, 0)
+    expect_status(host, "Waiting for your friend")
+    expect(host.locator("#share h2")).to_have_text("Waiting for your friend's first move")
+    play(friend, 1, 1)
+    play(host, 0, 1)
+    expect_status(host, "Player 2 to move")
+    expect(host.locator("#share h2")).to_have_text("Invite")
 
 
 def test_the_list_leads_back_to_this_browsers_seat(server, visit):

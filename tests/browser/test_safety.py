@@ -33,7 +33,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     expect(guest.locator("#advice")).to_contain_text("wait for a new link")
     expect(guest.locator(".actions button:visible")).to_have_count(0)
     press(host, "Play again")
-    expect_status(host, "Player 2 to move")
+    expect_status(host, "Waiting for your friend")
     expect_status(visit(link(host, "Link for Player 2")), "Your turn")
 
 

@@ -2,9 +2,9 @@
 
 import { Refusal } from "./api.js";
 import { fromTemplate, showView } from "./dom.js";
-import { remember } from "./seats.js";
+import { humansOf, remember } from "./seats.js";
 import { rest, stream } from "./streams.js";
-import { GameView, humansOf } from "./view.js";
+import { GameView } from "./view.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */

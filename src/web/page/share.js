@@ -6,19 +6,20 @@ import { byId, make, setText } from "./dom.js";
 import { report } from "./errors.js";
 import { storedKey } from "./key.js";
 import { address } from "./link.js";
-import { nameOf } from "./words.js";
+import { guestsOf } from "./seats.js";
+import { friendOf, nameOf } from "./words.js";
 
 const COPIED_MS = 2000;
 
 /**
  * @param {import("./api.js").Api} api
  * @param {import("./types.js").Game} game
- * @param {number[]} guests The seats that are played elsewhere.
+ * @param {number[]} seats Those played on this device.
  */
-export async function showLinks(api, game, guests) {
-  const seats = game.nextPlayer ? guests : [];
+export async function showLinks(api, game, seats) {
+  const guests = game.nextPlayer ? guestsOf({ game, seats }) : [];
   const links = await Promise.all(
-    [...seats, undefined].map((seat) => gameLinkRow(api, game, seat)),
+    [...guests, undefined].map((seat) => gameLinkRow(api, game, seat)),
   );
   api.signal.throwIfAborted();
   byId("links").replaceChildren(...links);
@@ -28,6 +29,23 @@ export async function showLinks(api, game, guests) {
   ];
   setText("share-hint", hints.filter(Boolean).join(" "));
   byId("share").hidden = false;
+}
+
+/** The guests who have made no move yet. @param {import("./types.js").Scene} scene */
+export function awaitedGuests(scene) {
+  if (!scene.latest.nextPlayer) return [];
+  const moves = scene.events.flatMap(({ moved }) => moved ?? []).slice(scene.game.openingLength);
+  return guestsOf(scene).filter((seat) => !moves.some(({ player }) => player === seat));
+}
+
+/** @param {import("./types.js").Scene} scene */
+export function showInvitation(scene) {
+  // Whoever was invited needs no reminder to invite the host, who has the first seat.
+  const invited = awaitedGuests(scene).filter((seat) => seat > Math.min(...scene.seats));
+  const owners = invited.map((seat) => `${friendOf(scene.game, seat)}'s`).join(" and ");
+  setText("share-title", owners ? `Waiting for ${owners} first move` : "Invite");
+  byId("share").classList.toggle("first", invited.length > 0);
+  byId("share").classList.toggle("over", !scene.latest.nextPlayer);
 }
 
 /**

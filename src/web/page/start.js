@@ -7,7 +7,7 @@ import { address } from "./link.js";
 /** @typedef {import("./types.js").Settings} Settings */
 
 /** As long as an invitation lasts, so that nobody opens one to find the game lost. */
-const FIRST_MOVE = "86400s";
+export const FIRST_MOVE = "86400s";
 
 let starting = false;
 
@@ -46,30 +46,8 @@ export function settingsOf(game) {
   return { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl };
 }
 
-/**
- * Friends each ask for the same game, and the server creates it for whoever asks first.
- * @param {import("./api.js").Api} api
- * @param {import("./types.js").Game} game
- * @param {number[]} seats
- */
-export function startRematch(api, game, seats) {
-  const alone = game.players.every(({ bot }, index) => bot || seats.includes(index + 1));
-  if (alone) return start(api, settingsOf(game), seats);
-  const firstPlayer = ((game.firstPlayer ?? 1) % game.players.length) + 1;
-  return start(api, { ...settingsOf(game), firstPlayer }, seats, `rematch-${hash(game.gameId)}`);
-}
-
 /** `crypto.randomUUID` is missing on plain HTTP. */
 function randomId() {
   const bytes = crypto.getRandomValues(new Uint8Array(10));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
-
-/** FNV-1a, since `crypto.subtle` is missing there too. @param {string} text */
-function hash(text) {
-  let sum = 0xcbf29ce484222325n;
-  for (const byte of new TextEncoder().encode(text)) {
-    sum = BigInt.asUintN(64, (sum ^ BigInt(byte)) * 0x100000001b3n);
-  }
-  return sum.toString(16);
 }

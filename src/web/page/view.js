@@ -8,18 +8,18 @@ import { byId, setText } from "./dom.js";
 import { report } from "./errors.js";
 import { Timeline } from "./history.js";
 import { newsOf, showRulings } from "./news.js";
-import { eliminated, movesOf } from "./past.js";
+import { eliminated, isOpening, movesOf, openingOf } from "./past.js";
 import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
+import { Rematch } from "./rematch.js";
 import { review } from "./review.js";
-import { showLinks } from "./share.js";
-import { settingsOf, start, startRematch } from "./start.js";
-import { placeOf, rulesOf, statusOf, storyOf } from "./words.js";
+import { humansOf } from "./seats.js";
+import { awaitedGuests, showInvitation, showLinks } from "./share.js";
+import { settingsOf, start } from "./start.js";
+import { friendOf, placeOf, rulesOf, statusOf, storyOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
-
-const LONGEST_OPENING = 1000;
 
 export class GameView {
   #api;
@@ -28,6 +28,7 @@ export class GameView {
   #board;
   #timeline;
   #arbiter;
+  #rematch;
   /** A hint or a review's better move. @type {{version: number, cell: import("./types.js").Cell} | undefined} */
   #advice;
   /** @type {import("./board.js").Move | undefined} */
@@ -47,7 +48,7 @@ export class GameView {
     setText("rules", rulesOf(game) + (seats.length ? "" : " · You are watching"));
     this.#board = new Board(game, (cell) => this.#play(cell), api.signal);
     this.#timeline = new Timeline(() => this.#draw(), api.signal);
-    byId("again").onclick = () => startRematch(api, game, seats);
+    this.#rematch = new Rematch(api);
     byId("branch").onclick = () => this.#branch();
     byId("hint").onclick = () => this.#hint().catch(report);
     byId("review").onclick = () => this.#review().catch(report);
@@ -80,19 +81,13 @@ export class GameView {
   }
 
   #showLinks() {
-    if (!this.#api.token) showLinks(this.#api, this.#game, this.#guests).catch(report);
+    if (!this.#api.token) showLinks(this.#api, this.#game, this.#seats).catch(report);
   }
 
   /** So that a long game's past is not drawn move by move. */
   #drawSoon() {
     clearTimeout(this.#redraw);
     this.#redraw = setTimeout(() => this.#draw());
-  }
-
-  /** The seats that people play elsewhere. A watcher has nobody to invite. */
-  get #guests() {
-    const others = humansOf(this.#game).filter((seat) => !this.#seats.includes(seat));
-    return this.#seats.length ? others : [];
   }
 
   get #loaded() {
@@ -150,8 +145,7 @@ export class GameView {
   }
 
   #branch() {
-    const moves = movesOf(this.#timeline.events.slice(0, this.#timeline.version));
-    const opening = moves.map(({ row, col }) => ({ row, col }));
+    const opening = openingOf(this.#timeline.events.slice(0, this.#timeline.version));
     const seats = this.#seats.length ? this.#seats : humansOf(this.#game);
     start(this.#api, { ...settingsOf(this.#game), opening }, seats);
   }
@@ -161,67 +155,63 @@ export class GameView {
     if (!this.#loaded) return;
     showClocks(byId("players"), this.#game, events[version - 1], atLatest);
     const away = this.#latest.nextPlayer && awayNotice(this.#game);
-    setText("news", away || newsOf(this.#scene));
+    setText("news", away || this.#rematch.news || newsOf(this.#scene));
   }
 
   #draw() {
     if (!this.#loaded || this.#api.signal.aborted) return;
-    const [game, timeline, seats] = [this.#game, this.#timeline, this.#seats];
-    const { atLatest } = timeline;
-    const events = timeline.events.slice(0, timeline.version);
-    const shown = events[events.length - 1];
-    const status = atLatest ? statusOf(game, shown, seats) : "Looking back";
-    const advised = this.#advice?.version === shown.version ? [this.#advice.cell] : [];
+    const scene = this.#scene;
+    const { game, seats } = scene;
+    const { atLatest, version } = this.#timeline;
+    const events = scene.events.slice(0, version);
+    const shown = events[version - 1];
+    const advised = this.#advice?.version === version ? [this.#advice.cell] : [];
+    const status = this.#status();
     document.title = `${status} · tictactoe`;
     setText("status", status);
     setText("event", storyOf(game, shown));
     setText("spoken", `${storyOf(game, shown)} ${status}`);
-    timeline.show();
+    setText(
+      "advice",
+      advised.length && scene.latest.nextPlayer ? `Try ${placeOf(advised[0])}.` : "",
+    );
     showPlayers(byId("players"), game, shown, seats, eliminated(events));
+    showResign(this.#api, scene);
+    showDraw(this.#api, scene);
+    showRulings(scene);
+    showInvitation(scene);
+    this.#offerStudy(events);
+    this.#rematch.show(scene);
+    this.#arbiter?.show(scene.latest);
+    this.#timeline.show();
     this.#tick();
-    showResign(this.#api, this.#scene);
-    showDraw(this.#api, this.#scene);
-    showRulings(this.#scene);
-    this.#arbiter?.show(this.#latest);
-    this.#offer(events, advised.at(0));
     this.#board.show({
       moves: movesOf(events),
       pending: atLatest ? this.#pending : undefined,
       line: atLatest ? (game.winningLine ?? []) : [],
       advised,
-      inPlay: atLatest && stillPlaying(this.#scene).length > 0,
+      inPlay: atLatest && stillPlaying(scene).length > 0,
       playable: this.#mover > 0,
     });
   }
 
-  /**
-   * Shows only what the viewer can do. A token cannot search or start a game.
-   * @param {GameEvent[]} events Up to the one that is shown.
-   * @param {import("./types.js").Cell | undefined} advised
-   */
-  #offer(events, advised) {
-    const [game, timeline] = [this.#game, this.#timeline];
-    const [invited, seated, over] = [this.#api.token, this.#seats.length, !this.#latest.nextPlayer];
-    // An opening is moves alone, in turn order.
-    const canOpen = !eliminated(events).length && movesOf(events).length <= LONGEST_OPENING;
-    const offers = {
-      hint: !invited && this.#mover && humansOf(game).length === 1,
-      again: !invited && over && seated,
-      review: !invited && over && game.players.length === 2 && byId("verdicts").hidden,
-      branch: !invited && !timeline.atLatest && canOpen,
-    };
-    for (const [id, offered] of Object.entries(offers)) byId(id).hidden = !offered;
-
-    const played = movesOf(timeline.events).slice(game.openingLength);
-    const awaited = this.#guests.some((seat) => !played.some(({ player }) => player === seat));
-    byId("share").classList.toggle("first", Boolean(seated && awaited && !over));
-    byId("share").classList.toggle("over", over);
-    if (advised && !over) setText("advice", `Try ${placeOf(advised)}.`);
-    else setText("advice", invited && seated && over ? "For a rematch, wait for a new link." : "");
+  #status() {
+    if (!this.#timeline.atLatest) return "Looking back";
+    const { game, latest, seats } = this.#scene;
+    const { nextPlayer = 0, paused } = latest;
+    const isAwaited = !paused && awaitedGuests(this.#scene).includes(nextPlayer);
+    return isAwaited ? `Waiting for ${friendOf(game, nextPlayer)}` : statusOf(game, latest, seats);
   }
-}
 
-/** @param {Game} game */
-export function humansOf(game) {
-  return game.players.flatMap(({ bot }, index) => (bot ? [] : [index + 1]));
+  /** A token can neither search nor start a game.
+   * @param {GameEvent[]} events Up to the one that is shown.
+   */
+  #offerStudy(events) {
+    if (this.#api.token) return;
+    const isOver = !this.#latest.nextPlayer;
+    const isReviewable = isOver && this.#game.players.length === 2;
+    byId("hint").hidden = !this.#mover || humansOf(this.#game).length > 1;
+    byId("review").hidden = !isReviewable || !byId("verdicts").hidden;
+    byId("branch").hidden = this.#timeline.atLatest || !isOpening(events);
+  }
 }

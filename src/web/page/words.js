@@ -21,6 +21,15 @@ export function nameOf(game, seat) {
   return game.players.filter((player) => player.bot).length > 1 ? `Computer ${seat}` : "Computer";
 }
 
+/**
+ * @param {Settings} game
+ * @param {number} seat One that is played elsewhere.
+ */
+export function friendOf(game, seat) {
+  const isNameless = game.players.length === 2 && !game.players[seat - 1].userId;
+  return isNameless ? "your friend" : nameOf(game, seat);
+}
+
 /** Keeps right-to-left text from reordering the words around it. @param {string} text */
 export function isolated(text) {
   return `\u2068${text}\u2069`;
