@@ -65,6 +65,6 @@ def test_a_review_counts_only_the_moves_that_stand(server, visit):
     expect_status(page, "A draw by decision")
     press(page, "Review")
     expect(page.locator("#review-state")).to_be_empty()
-    findings = page.locator("#findings button")
+    findings = page.locator(".finding")
     expect(findings).to_contain_text(["Move 2: Player 2 turned a draw into a loss"])
     expect(marks(page)).to_have_text(["X", "O"])

@@ -1,10 +1,12 @@
+import re
+
 from playwright.sync_api import expect
 
 from board import cell, expect_status, marks, press, wait_for_turn
 
 
-def played(server, cells):
-    server.call("CreateGame", gameId="g")
+def played(server, cells, **settings):
+    server.call("CreateGame", gameId="g", **settings)
     for turn, (row, col) in enumerate(cells):
         server.call("Move", gameId="g", player=turn % 2 + 1, row=row, col=col)
 
@@ -26,14 +28,31 @@ def test_a_review_finds_the_losing_move_and_play_goes_on_from_before_it(server, 
     page = visit("#game=g&seat=1&seat=2")
     press(page, "Review")
     expect_status(page, "Looking back")
-    expect(page.locator("#findings button")).to_have_text(
-        ["Move 2: Player 2 turned a draw into a loss.Best: row 2, column 2"]
+    expect(page.locator(".finding")).to_have_text(
+        ["Move 2: Player 2 turned a draw into a loss.The search prefers row 2, column 2."]
     )
     expect(marks(page)).to_have_count(2)
     page.keyboard.press("ArrowLeft")
     press(page, "Play from here")
     expect_status(page, "Player 2 to move")
     expect(marks(page)).to_have_text(["X"])
+
+
+def test_a_review_of_gomoku_names_the_move_that_lost_and_lets_it_be_tried_again(server, visit):
+    # White never answers Black's row.
+    moves = [(7, 5), (6, 6), (7, 6), (0, 0), (7, 7), (0, 14), (7, 8), (14, 0), (7, 9)]
+    played(server, moves, size=15, winLength=5)
+    page = visit("#game=g&seat=1")
+    press(page, "Review")
+    expect(page.locator("#review-state")).to_contain_text("too open")
+    finding = page.locator(".finding").first.text_content()
+    # How early the loss is proven depends on the machine's speed.
+    move = int(re.match(r"Move ([246]): Player 2 went from an open game to a proven", finding)[1])
+    expect(marks(page)).to_have_count(move)
+    page.get_by_text("Try it again").first.click()
+    expect_status(page, "Your turn")
+    expect(marks(page)).to_have_count(move - 1)
+    expect(page.locator("#players li").first).to_contain_text("Computer")
 
 
 def test_arrow_keys_step_a_finished_game_from_the_board_too(server, visit):

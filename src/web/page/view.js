@@ -136,8 +136,8 @@ export class GameView {
   }
 
   #review() {
-    const finished = review(this.#api, this.#game, this.#timeline.events, (version, cell) => {
-      this.#advice = { version, cell };
+    const finished = review(this.#api, this.#scene, (version, cell) => {
+      this.#advice = cell && { version, cell };
       this.#timeline.go(version);
     });
     this.#draw();
