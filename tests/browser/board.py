@@ -34,6 +34,12 @@ def press(page, name):
     page.locator("button:visible", has_text=name).click()
 
 
+def begin(page, game, opponent):
+    page.get_by_role("radio", name=game).check()
+    page.get_by_role("radio", name=opponent).check()
+    press(page, "Start game")
+
+
 def confirm(page, name):
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, name)

@@ -2,12 +2,12 @@ import re
 
 from playwright.sync_api import expect
 
-from board import cell, confirm, expect_status, link, marks, play, press, wait_for_turn
+from board import begin, cell, confirm, expect_status, link, marks, play, press, wait_for_turn
 
 
 def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
     x = visit()
-    press(x, "Invite a friend")
+    begin(x, "Classic", "by link")
     o, watcher = visit(link(x, "Link for Player 2")), visit(link(x, "Link to watch"))
     play(x, 0, 0)
     play(o, 0, 1)
@@ -45,7 +45,7 @@ def test_a_move_whose_reply_is_lost_is_played_once(server, visit):
 
 def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
     page = visit()
-    press(page, "Play the computer")
+    begin(page, "Classic", "computer")
     play(page, 1, 1)
     expect(marks(page)).to_have_count(2)
     expect(page.locator(".last")).to_have_text("O")
@@ -58,8 +58,8 @@ def test_the_computer_answers_and_a_resigned_game_can_be_played_again(visit):
 
 def test_a_game_can_be_played_by_keyboard_alone(visit):
     page = visit()
-    expect_status(page, "Pick a game")
-    for key in ["Tab", "Tab", "Tab", "Enter"]:
+    expect_status(page, "Start a game")
+    for key in ["Tab", "Tab", "ArrowLeft", "Enter"]:
         page.keyboard.press(key)
     wait_for_turn(page)
     page.keyboard.press("Tab")
@@ -89,9 +89,9 @@ def test_history_steps_back_and_is_not_disturbed_by_a_new_move(server, visit):
 
 def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     page = visit()
-    page.get_by_text("Make your own rules").click()
+    page.get_by_role("radio", name="Your own rules").check()
     for label, value in [("Board size", "7"), ("Marks in a row", "4"), ("Players", "3")]:
-        page.get_by_label(label).fill(value)
+        page.get_by_label(label, exact=True).fill(value)
     page.get_by_label("Clock").select_option("3+2 blitz")
     page.get_by_label("A longer row").select_option("Does not win")
     page.get_by_label("Played by").nth(2).select_option("Computer, easy")
@@ -106,6 +106,26 @@ def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     assert (game["size"], game["winLength"], game["exactLength"]) == (7, 4, True)
     assert game["timeControl"] == {"initial": "180s", "increment": "2s", "firstMove": "86400s"}
     assert [player.get("bot") for player in game["players"]] == [None, None, "BOT_LEVEL_EASY"]
+
+
+def test_the_start_remembers_the_game_the_opponent_and_the_level(server, visit):
+    page = visit()
+    page.get_by_label("Level").select_option("Hard")
+    page.get_by_label("Your name").fill("ann")
+    page.get_by_label("Clock").select_option("3+2 blitz")
+    page.get_by_role("radio", name="A friend, by link").check()
+    page.get_by_label("Your friend's name").fill("bob")
+    begin(page, "Gomoku", "by link")
+    expect(page.locator("#share h2")).to_contain_text("bob")
+    page.goto("/")
+    expect(page.get_by_role("radio", name="by link")).to_be_checked()
+    page.get_by_role("radio", name="computer").check()
+    press(page, "Start game")
+    expect_status(page, "Your turn")
+    games = server.call("ListGames")["games"]
+    assert [(it["size"], it["timeControl"]["initial"]) for it in games] == [(15, "180s")] * 2
+    ann, bot = {"symbol": "X", "userId": "ann"}, {"symbol": "O", "bot": "BOT_LEVEL_HARD"}
+    assert games[0]["players"] == [ann, bot]
 
 
 def test_the_list_pages_filters_and_opens_games(server, visit):
@@ -134,7 +154,7 @@ def test_a_deleted_game_says_so(server, visit):
 
 def test_gomoku_starts_on_a_large_board_against_the_computer(visit):
     page = visit()
-    press(page, "Gomoku")
+    begin(page, "Gomoku", "computer")
     play(page, 7, 7)
     expect(marks(page)).to_have_count(2)
     expect(page.locator("[role=gridcell]")).to_have_count(15 * 15)

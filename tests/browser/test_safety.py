@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from board import KEY, confirm, expect_status, give_key, link, marks, play, press
+from board import KEY, begin, confirm, expect_status, give_key, link, marks, play, press
 
 
 def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
@@ -10,7 +10,7 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     press(host, "Continue")
     expect(host.get_by_role("dialog")).to_contain_text("not accepted")
     give_key(host)
-    press(host, "Invite a friend")
+    begin(host, "Classic", "by link")
     seat, watch = link(host, "Link for Player 2"), link(host, "Link to watch")
     for url in (seat, watch):
         assert url.startswith(f"{server.url}#") and "&token=" in url

@@ -1,13 +1,13 @@
 from playwright.sync_api import expect
 
-from board import PHONE, cell, expect_status, link, marks, play, press, wait_for_turn
+from board import PHONE, begin, cell, expect_status, link, marks, play, press, wait_for_turn
 
 
 def test_a_phone_shows_the_whole_board_and_never_scrolls_sideways(visit):
     page = visit(**PHONE)
-    page.get_by_text("Make your own rules").tap()
+    page.get_by_role("radio", name="Your own rules").check()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    press(page, "Two on this device")
+    begin(page, "Classic", "this device")
     wait_for_turn(page)
     expect(cell(page, 2, 2)).to_be_in_viewport(ratio=0.95)
     cell(page, 2, 2).tap()
@@ -41,7 +41,7 @@ def test_the_largest_board_scrolls_zooms_and_redraws_only_what_changed(server, v
 
 def test_a_small_phone_shows_the_invitation_until_the_friend_has_moved(visit):
     page = visit(**{**PHONE, "viewport": {"width": 375, "height": 667}})
-    press(page, "Invite a friend")
+    begin(page, "Classic", "by link")
     invitation = page.get_by_label("Link for Player 2")
     expect(invitation).to_be_in_viewport(ratio=1)
     friend = visit(link(page, "Link for Player 2"))

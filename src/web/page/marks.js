@@ -3,7 +3,7 @@
 const HUES = [30, 245, 150, 310, 80, 195, 355, 275, 120, 55, 220, 330, 170, 100, 10, 290];
 
 /**
- * @param {HTMLElement} element
+ * @param {HTMLElement | SVGElement} element
  * @param {number} seat
  */
 export function colour(element, seat) {

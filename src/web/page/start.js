@@ -1,6 +1,5 @@
 // Creates a game and opens it.
 
-import { byId } from "./dom.js";
 import { report } from "./errors.js";
 import { address } from "./link.js";
 
@@ -28,12 +27,6 @@ export async function start(api, settings, seats, gameId = randomId()) {
   } finally {
     starting = false;
   }
-}
-
-/** The clock that is picked on the home view. */
-export function chosenClock() {
-  const [option] = /** @type {HTMLSelectElement} */ (byId("clock")).selectedOptions;
-  return option.value ? { ...option.dataset, firstMove: FIRST_MOVE } : undefined;
 }
 
 /**

@@ -1,0 +1,58 @@
+// A board as a small drawing, which takes no input.
+
+import { colour } from "./marks.js";
+
+/** X and O are drawn, so that they match in every font. @type {Record<string, string | undefined>} */
+const SHAPES = {
+  X: "m.28 .28l.44 .44m0 -.44l-.44 .44",
+  O: "m.25 .5a.25 .25 0 0 0 .5 0a.25 .25 0 0 0 -.5 0",
+};
+
+/**
+ * @param {number} size
+ * @param {number[]} cells Row by row: the player on each, or 0.
+ * @param {string[]} symbols Player 1's first.
+ * @param {import("./types.js").Cell[]} [marked]
+ */
+export function drawPicture(size, cells, symbols, marked = []) {
+  const picture = shape("svg", { class: "picture", viewBox: `0 0 ${size} ${size}` });
+  picture.ariaHidden = "true";
+  for (const { row, col } of marked) {
+    picture.append(shape("rect", { x: col, y: row, width: 1, height: 1 }));
+  }
+  const edges = Array.from(
+    { length: size - 1 },
+    (_, at) => `M${at + 1} 0v${size}M0 ${at + 1}h${size}`,
+  );
+  picture.append(shape("path", { class: "edges", d: edges.join("") }));
+  cells.forEach((seat, index) => {
+    if (!seat) return;
+    const mark = drawSymbol(symbols[seat - 1], index % size, Math.floor(index / size));
+    mark.classList.add("mark");
+    colour(mark, seat);
+    picture.append(mark);
+  });
+  return picture;
+}
+
+/**
+ * @param {string} symbol
+ * @param {number} x
+ * @param {number} y
+ */
+function drawSymbol(symbol, x, y) {
+  if (SHAPES[symbol]) return shape("path", { d: `M${x} ${y}${SHAPES[symbol]}` });
+  const text = shape("text", { x: x + 0.5, y: y + 0.5 });
+  text.textContent = symbol;
+  return text;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ */
+function shape(tag, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  return element;
+}
