@@ -24,7 +24,7 @@ macro_rules! embed {
 type Files = &'static [(&'static str, &'static str)];
 
 const IMAGES: Files = embed!["icon.svg"];
-const STYLES: Files = embed!["board.css", "home.css", "layout.css", "theme.css"];
+const STYLES: Files = embed!["board.css", "game.css", "home.css", "layout.css", "theme.css"];
 const SCRIPTS: Files = embed![
     "api.js",
     "arbiter.js",

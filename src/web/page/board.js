@@ -22,6 +22,9 @@ export class Board {
   #cursor;
   /** Unless it is, the left and right keys belong to the history. */
   #inPlay = false;
+  #playable = false;
+  /** A small cell that a finger has touched once. @type {Cell | undefined} */
+  tapped;
 
   /**
    * @param {import("./types.js").Settings} game
@@ -38,13 +41,22 @@ export class Board {
     this.#cells[this.#cursor].tabIndex = 0;
 
     const pick = () => {
+      this.#tap(undefined);
       if (!this.#drawn[this.#cursor]) onPick(this.#cellAt(this.#cursor));
+    };
+    // Not every browser says in a click what made it.
+    let isFinger = false;
+    this.#grid.onpointerdown = ({ pointerType }) => {
+      isFinger = pointerType === "touch";
     };
     this.#grid.onclick = ({ target }) => {
       const index = this.#cells.indexOf(/** @type {HTMLElement} */ (target));
       if (index < 0) return;
+      const isConfirmed = this.tapped && index === this.#indexOf(this.tapped);
+      const isDoubtful = isFinger && this.#zoom.isHardToTap && !isConfirmed;
       this.#moveCursor(index);
-      pick();
+      if (isDoubtful && this.#playable && !this.#drawn[index]) this.#tap(this.#cellAt(index));
+      else pick();
     };
     // With `.playable .cell:hover` instead, each turn would restyle every cell.
     this.#grid.onpointerover = ({ target }) => {
@@ -73,6 +85,8 @@ export class Board {
    */
   show({ moves, pending, line, advised, inPlay, playable }) {
     this.#inPlay = inPlay;
+    this.#playable = playable;
+    if (!playable) this.#tap(undefined);
     const wanted = new Uint8Array(this.#drawn.length);
     for (const move of pending ? [...moves, pending] : moves)
       wanted[this.#indexOf(move)] = move.player;
@@ -93,6 +107,12 @@ export class Board {
     this.#grid.setAttribute("aria-readonly", String(!playable));
   }
 
+  /** @param {Cell | undefined} cell */
+  #tap(cell) {
+    this.tapped = cell;
+    this.#highlight("tapped", cell ? [cell] : []);
+  }
+
   #build() {
     const { size } = this.#game;
     this.#grid.setAttribute("role", "grid");
@@ -100,6 +120,8 @@ export class Board {
     for (let index = 0; index < size * size; index++) {
       this.#cells.push(make("div", "cell"));
       this.#cells[index].setAttribute("role", "gridcell");
+      // If only one cell could take the focus, a browser would move nearby taps onto it.
+      this.#cells[index].tabIndex = -1;
       this.#label(index);
     }
     for (let first = 0; first < size * size; first += size) {
@@ -110,7 +132,7 @@ export class Board {
     for (const ruler of [byId("columns"), byId("rows")]) {
       ruler.append(...Array.from({ length: size }, (_, at) => make("span", "", String(at + 1))));
     }
-    byId("sheet").append(this.#grid);
+    byId("cells").append(this.#grid);
     byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);
   }
 
@@ -179,7 +201,7 @@ export class Board {
     to.tabIndex = 0;
     to.focus({ preventScroll: true });
     to.scrollIntoView({ block: "nearest", inline: "nearest" });
-    if (from !== to) from.removeAttribute("tabindex");
+    if (from !== to) from.tabIndex = -1;
   }
 
   /** @param {Cell} cell */

@@ -39,6 +39,9 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
     return row;
   });
   list.replaceChildren(...rows);
+  // On a phone, many players share a row that scrolls.
+  const onTurn = rows[(nextPlayer ?? 0) - 1];
+  if (onTurn) list.scrollLeft = onTurn.offsetLeft - rows[0].offsetLeft;
 }
 
 /**

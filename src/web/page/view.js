@@ -155,7 +155,9 @@ export class GameView {
     if (!this.#loaded) return;
     showClocks(byId("players"), this.#game, events[version - 1], atLatest);
     const away = this.#latest.nextPlayer && awayNotice(this.#game);
-    setText("news", away || this.#rematch.news || newsOf(this.#scene));
+    const { tapped } = this.#board;
+    const prompt = tapped && `Tap ${placeOf(tapped)} again to play it.`;
+    setText("news", away || prompt || this.#rematch.news || newsOf(this.#scene));
   }
 
   #draw() {
