@@ -11,6 +11,7 @@ mod follow;
 mod health;
 mod keys;
 mod level;
+mod link;
 mod list;
 mod past;
 mod play;

@@ -24,7 +24,8 @@ macro_rules! embed {
 type Files = &'static [(&'static str, &'static str)];
 
 const IMAGES: Files = embed!["icon.svg"];
-const STYLES: Files = embed!["board.css", "game.css", "home.css", "layout.css", "theme.css"];
+const STYLES: Files =
+    embed!["board.css", "game.css", "home.css", "layout.css", "round.css", "theme.css"];
 const SCRIPTS: Files = embed![
     "api.js",
     "arbiter.js",
@@ -48,10 +49,12 @@ const SCRIPTS: Files = embed![
     "players.js",
     "rematch.js",
     "review.js",
+    "round.js",
     "seats.js",
     "share.js",
     "start.js",
     "streams.js",
+    "tile.js",
     "view.js",
     "words.js",
     "zoom.js",

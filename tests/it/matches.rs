@@ -38,7 +38,8 @@ async fn each_pair_plays_each_opening_from_both_sides_and_a_second_run_only_adds
     );
     let text = Terminal::open(&server, &format!("{cup} --bot hard --json")).exits(0).await;
     assert_eq!(results(&text), json!({"ann": [2, 4, 2], "b ob": [2, 4, 2], "hard": [2, 4, 2]}));
-    assert!(text.contains("2/12 b ob vs ann: b ob wins\n") && text.contains(&server.url), "{text}");
+    let link = format!("{}/#label=match=cup\n", server.url);
+    assert!(text.contains("2/12 b ob vs ann: b ob wins\n") && text.contains(&link), "{text}");
     for (id, board) in
         [("cup-6", [". O .", ". X .", ". . ."]), ("cup-7", [". . O", ". X .", ". . ."])]
     {

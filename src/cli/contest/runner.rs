@@ -17,6 +17,7 @@ use crate::{
     cli::{
         filter::{self, MOST_IN_A_PAGE},
         follow::{is_running, note},
+        link,
         remote::{Remote, token_for},
         screen::{self, escape},
     },
@@ -29,9 +30,6 @@ const MOST_ATTEMPTS: usize = 10;
 pub(super) struct Runner<'a> {
     schedule: &'a Schedule,
     calls: Calls,
-    server: String,
-    /// To watch the match, on a server with a key.
-    token: Option<String>,
 }
 
 impl<'a> Runner<'a> {
@@ -42,12 +40,14 @@ impl<'a> Runner<'a> {
             check.transpose().with_context(|| format!("--engine {}", escape(&entrant.name)))?;
         }
         let calls = Calls(remote.client_on(remote.channel().await?)?);
-        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
-        let token = token_for(&calls.0, request).await?;
-        let runner = Self { schedule, calls, server: remote.url(), token };
+        let runner = Self { schedule, calls };
         if let Some(first) = schedule.pairings().next() {
             runner.find(first, 0).await?;
         }
+        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
+        let token = token_for(&runner.calls.0, request).await?;
+        let view = format!("label=match={}", schedule.name);
+        note(&format!("Watch it at {}", link::to_page(remote, &view, token.as_deref())));
         Ok(runner)
     }
 
@@ -150,8 +150,6 @@ impl<'a> Runner<'a> {
     ) -> anyhow::Result<Game> {
         let game = self.calls.resume(self.create(pairing, attempt).await?).await?;
         let id = game.game_id.clone();
-        let token = self.token.as_ref().map(|token| format!("&token={token}")).unwrap_or_default();
-        note(&escape(&format!("{}: {}/#game={id}{token}", self.title(pairing), self.server)));
         let (game, is_earned) =
             match seats::play(&self.calls.0, game, engines, |_, _| Ok(())).await? {
                 Outcome::Over { game, was_slow } => (*game, was_slow),

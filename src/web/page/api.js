@@ -18,6 +18,15 @@ export class Refusal extends Error {
   }
 }
 
+/** For `catch`, where a game need not exist. A token is told that it may not look.
+ * @param {unknown} error
+ */
+export function ifMissing(error) {
+  const reasons = ["GAME_NOT_FOUND", "NOT_PERMITTED"];
+  if (error instanceof Refusal && reasons.includes(error.reason)) return undefined;
+  throw error;
+}
+
 /** One view's connection to the server. */
 export class Api {
   /**

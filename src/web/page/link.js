@@ -1,23 +1,31 @@
 // A view's address. It is all in the fragment, which a browser sends to no server.
 
 /** @typedef {{gameId: string, seats: number[], token?: string}} GameLink */
+/** @typedef {{labels: Record<string, string>, token?: string}} RoundLink */
 
-/** @returns {GameLink | undefined} */
+/** @returns {GameLink | RoundLink | undefined} */
 export function currentLink() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const gameId = fields.get("game");
-  if (!gameId) return undefined;
-  return {
-    gameId,
-    seats: fields.getAll("seat").map(Number),
-    token: fields.get("token") || undefined,
-  };
+  const token = fields.get("token") || undefined;
+  if (gameId) return { gameId, seats: fields.getAll("seat").map(Number), token };
+  const pairs = fields.getAll("label").map((label) => {
+    const [key, ...value] = label.split("=");
+    return [key, value.join("=")];
+  });
+  return pairs.length ? { labels: Object.fromEntries(pairs), token } : undefined;
 }
 
-/** @param {GameLink} link */
-export function address({ gameId, seats, token }) {
-  const fields = new URLSearchParams({ game: gameId });
-  for (const seat of seats) fields.append("seat", String(seat));
-  if (token) fields.set("token", token);
-  return `${location.origin}${location.pathname}#${fields}`;
+/** @param {GameLink | RoundLink} link */
+export function address(link) {
+  const fields = [];
+  if ("labels" in link) {
+    const labels = Object.entries(link.labels).map((pair) => pair.map(encodeURIComponent));
+    fields.push(...labels.map(([key, value]) => `label=${key}=${value}`));
+  } else {
+    fields.push(`game=${encodeURIComponent(link.gameId)}`);
+    fields.push(...link.seats.map((seat) => `seat=${seat}`));
+  }
+  if (link.token) fields.push(`token=${encodeURIComponent(link.token)}`);
+  return `${location.origin}${location.pathname}#${fields.join("&")}`;
 }

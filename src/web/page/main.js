@@ -8,6 +8,7 @@ import { showGame } from "./game.js";
 import { showHome } from "./home.js";
 import { stopAskingForKey } from "./key.js";
 import { currentLink } from "./link.js";
+import { showRound } from "./round.js";
 
 let leave = new AbortController();
 
@@ -22,13 +23,15 @@ async function route() {
   if (link?.token) stopAskingForKey();
   showView();
   try {
-    if (link) await showGame(api, link);
-    else showHome(api);
+    if (!link) showHome(api);
+    else if ("labels" in link) await showRound(api, link.labels);
+    else await showGame(api, link);
   } catch (error) {
     if (api.signal.aborted) return;
     leave.abort();
     noteOutcome("calls", false);
-    showView(make("h1", "", "This game cannot be shown"), make("p", "", explain(error)));
+    const subject = link && "labels" in link ? "round" : "game";
+    showView(make("h1", "", `This ${subject} cannot be shown`), make("p", "", explain(error)));
   }
 }
 

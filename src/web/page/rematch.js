@@ -1,6 +1,6 @@
 // Playing again. Friends each ask for the same id, so they meet in one game.
 
-import { Refusal } from "./api.js";
+import { ifMissing } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { report } from "./errors.js";
 import { openingOf } from "./past.js";
@@ -56,12 +56,6 @@ export class Rematch {
     this.news = `${others.length ? "A friend" : nameOf(scene.game, guest)} wants a rematch.`;
     setText("again", "Join the rematch");
   }
-}
-
-/** @param {unknown} error */
-function ifMissing(error) {
-  if (error instanceof Refusal && error.reason === "GAME_NOT_FOUND") return undefined;
-  throw error;
 }
 
 /** @param {import("./types.js").Game} game */

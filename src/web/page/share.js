@@ -64,6 +64,15 @@ export async function gameLinkRow(api, game, player) {
 
 /**
  * @param {import("./api.js").Api} api
+ * @param {Record<string, string>} labels
+ */
+export async function roundLinkRow(api, labels) {
+  const token = await tokenFor(api, { labels });
+  return row("Link to watch all of these games", address({ labels, token }));
+}
+
+/**
+ * @param {import("./api.js").Api} api
  * @param {object} request
  */
 async function tokenFor(api, request) {

@@ -18,6 +18,7 @@
 /**
  * What a game and each of its events have in common.
  * @typedef {object} Standing
+ * @property {string} gameId
  * @property {number} version
  * @property {string} status
  * @property {number} [winner]
@@ -31,8 +32,9 @@
 
 /**
  * @typedef {object} Particulars
- * @property {string} gameId
  * @property {string} createTime
+ * @property {number[]} [cells]
+ * @property {number[]} [eliminatedPlayers]
  * @property {Cell[]} [winningLine]
  * @property {Record<string, string>} [labels]
  * @property {number} [openingLength]

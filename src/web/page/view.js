@@ -4,9 +4,10 @@ import { Arbiter } from "./arbiter.js";
 import { Board } from "./board.js";
 import { showDraw, showResign, stillPlaying } from "./concessions.js";
 import { awayNotice, watchHealth } from "./connection.js";
-import { byId, setText } from "./dom.js";
+import { byId, make, setText } from "./dom.js";
 import { report } from "./errors.js";
 import { Timeline } from "./history.js";
+import { address } from "./link.js";
 import { newsOf, showRulings } from "./news.js";
 import { eliminated, isOpening, movesOf, openingOf } from "./past.js";
 import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
@@ -15,7 +16,7 @@ import { review } from "./review.js";
 import { humansOf } from "./seats.js";
 import { awaitedGuests, showInvitation, showLinks } from "./share.js";
 import { settingsOf, start } from "./start.js";
-import { friendOf, placeOf, rulesOf, statusOf, storyOf } from "./words.js";
+import { friendOf, placeOf, roundOf, rulesOf, statusOf, storyOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -46,6 +47,11 @@ export class GameView {
     this.#seats = seats;
     setText("status", "Loading…");
     setText("rules", rulesOf(game) + (seats.length ? "" : " · You are watching"));
+    for (const [key, value] of Object.entries(api.token ? {} : (game.labels ?? {}))) {
+      const labels = { [key]: value };
+      const link = Object.assign(make("a", "", roundOf(labels)), { href: address({ labels }) });
+      byId("rules").append(" · ", link);
+    }
     this.#board = new Board(game, (cell) => this.#play(cell), api.signal);
     this.#timeline = new Timeline(() => this.#draw(), api.signal);
     this.#rematch = new Rematch(api);

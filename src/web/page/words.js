@@ -40,6 +40,14 @@ export function rulesOf({ size, winLength, exactLength }) {
   return `${size} × ${size}, ${exactLength ? "exactly " : ""}${winLength} in a row`;
 }
 
+/** Such as "Round 1". @param {Record<string, string>} labels */
+export function roundOf(labels) {
+  const text = Object.entries(labels)
+    .map(([key, value]) => `${key} ${isolated(value)}`)
+    .join(", ");
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** @type {Record<string, string | undefined>} */
 const MANNERS = {
   END_REASON_TIMEOUT: " on time",

@@ -1,0 +1,153 @@
+// Every game that has some labels, live over one stream.
+
+import { ifMissing } from "./api.js";
+import { awayNotice, isAway, watchHealth } from "./connection.js";
+import { byId, fromTemplate, setText, showView } from "./dom.js";
+import { report } from "./errors.js";
+import { CLOCK_TICK_MS } from "./players.js";
+import { roundLinkRow } from "./share.js";
+import { rest, stream } from "./streams.js";
+import { Tile } from "./tile.js";
+import { roundOf } from "./words.js";
+
+/** @typedef {import("./api.js").Api} Api */
+/** @typedef {import("./types.js").Game} Game */
+/** @typedef {import("./types.js").GameEvent} GameEvent */
+
+const POLL_MS = 1000;
+const GAMES_AT_A_TIME = 200;
+const BY_ID = new Intl.Collator("en", { numeric: true });
+
+/**
+ * Goes on until the view is left.
+ * @param {Api} api
+ * @param {Record<string, string>} labels
+ */
+export async function showRound(api, labels) {
+  showView(fromTemplate("round"));
+  setText("status", roundOf(labels));
+  document.title = `${roundOf(labels)} · tictactoe`;
+  const round = new Round(api, labels);
+  await round.list();
+  if (!api.token) byId("links").append(await roundLinkRow(api, labels));
+  for (;;) {
+    let isFirst = true;
+    const rested = rest(POLL_MS);
+    // The feed has no past, so the games are listed once it is open.
+    await stream(api, "WatchEvents", { labels, fromNow: true }, async ({ events = [] }) => {
+      if (isFirst) await round.list();
+      isFirst = false;
+      for (const event of events) await round.take(event);
+    });
+    await rested;
+    await round.list();
+  }
+}
+
+class Round {
+  #api;
+  #labels;
+  /** By the game's id. @type {Map<string, Tile>} */
+  #tiles = new Map();
+  #most = GAMES_AT_A_TIME;
+  /** Unset until the first list has come. @type {number | undefined} */
+  #listedAt;
+  #wasAway = false;
+
+  /**
+   * @param {Api} api
+   * @param {Record<string, string>} labels
+   */
+  constructor(api, labels) {
+    this.#api = api;
+    this.#labels = labels;
+    byId("more").onclick = () => {
+      this.#most += GAMES_AT_A_TIME;
+      this.list().catch(report);
+    };
+    watchHealth(() => this.#all.some(({ game }) => game.moveDeadline), api.signal);
+    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
+    api.signal.addEventListener("abort", () => clearInterval(ticker));
+  }
+
+  async list() {
+    const unlisted = new Set(this.#tiles.keys());
+    const request = {
+      labels: this.#labels,
+      withBoards: true,
+      pageSize: GAMES_AT_A_TIME,
+      pageToken: "",
+    };
+    let count = 0;
+    do {
+      /** @type {{games?: Game[], nextPageToken?: string}} */
+      const { games = [], nextPageToken = "" } = await this.#api.call("ListGames", request);
+      for (const game of games) {
+        this.#put(game);
+        unlisted.delete(game.gameId);
+      }
+      count += games.length;
+      request.pageToken = nextPageToken;
+    } while (request.pageToken && count < this.#most);
+    for (const gameId of unlisted) this.#remove(gameId);
+    byId("more").hidden = !request.pageToken;
+    this.#listedAt = Date.now();
+    this.#tick();
+  }
+
+  /** @param {GameEvent} event */
+  async take(event) {
+    const { gameId, version, nextPlayer } = event;
+    if (event.deleted) return this.#remove(gameId);
+    const tile = this.#tiles.get(gameId);
+    if (tile && version <= tile.game.version) return;
+    // An event has neither the board of a new game nor the line of a won one.
+    if (tile && version === tile.game.version + 1 && nextPlayer) return tile.apply(event);
+    const game = await this.#api.getGame(gameId).catch(ifMissing);
+    if (game) this.#put(game, game.version === version ? event : undefined);
+  }
+
+  get #all() {
+    return [...this.#tiles.values()];
+  }
+
+  /**
+   * @param {Game} game
+   * @param {GameEvent} [event]
+   */
+  #put(game, event) {
+    const tile = this.#tiles.get(game.gameId);
+    if (tile) tile.update(game, event);
+    else this.#tiles.set(game.gameId, new Tile(game, this.#api.token));
+  }
+
+  /** @param {string} gameId */
+  #remove(gameId) {
+    this.#tiles.get(gameId)?.element.remove();
+    this.#tiles.delete(gameId);
+  }
+
+  #tick() {
+    if (!this.#listedAt) return;
+    const tiles = this.#all.sort((one, other) => BY_ID.compare(one.game.gameId, other.game.gameId));
+    const running = tiles.filter(({ game }) => game.nextPlayer);
+    const finished = tiles.filter(({ game }) => !game.nextPlayer);
+    const boards = byId("boards");
+    [...running, ...finished].forEach((tile, index) => {
+      tile.tick();
+      const inPlace = boards.children[index];
+      if (inPlace !== tile.element) boards.insertBefore(tile.element, inPlace ?? null);
+    });
+    const away = running.length && awayNotice(running[0].game);
+    const counts = `${running.length} in progress, ${finished.length} finished`;
+    setText("news", away || (tiles.length ? counts : "No game has begun yet."));
+
+    // The feed does not tell when an outage moves a deadline.
+    const isOverdue = Date.now() - this.#listedAt > POLL_MS && running.some((it) => it.isOverdue);
+    const isStale = !isAway() && (this.#wasAway || isOverdue);
+    this.#wasAway = isAway();
+    if (!isStale) return;
+    this.#listedAt = Date.now();
+    this.list().catch(report);
+  }
+}

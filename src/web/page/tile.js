@@ -1,0 +1,87 @@
+// One game of a round: its board, its players with their clocks, and how it stands.
+
+import { clockTime } from "./connection.js";
+import { make } from "./dom.js";
+import { address } from "./link.js";
+import { eliminated } from "./past.js";
+import { drawPicture } from "./picture.js";
+import { showClocks, showPlayers } from "./players.js";
+import { seatsIn } from "./seats.js";
+import { statusOf, storyOf } from "./words.js";
+
+/** @typedef {import("./types.js").Game} Game */
+
+/** A flag falls well within this, unless an outage has moved the deadline. */
+const OVERDUE_MS = 2000;
+
+export class Tile {
+  element;
+  game;
+  #link = make("a", "card");
+  #players = make("ol", "players");
+  /** The last event that came by. @type {import("./types.js").GameEvent | undefined} */
+  #event;
+  #isDrawn = false;
+
+  /**
+   * @param {Game} game
+   * @param {string | undefined} token
+   */
+  constructor(game, token) {
+    const { gameId } = game;
+    this.game = game;
+    this.#link.href = address({ gameId, seats: token ? [] : seatsIn(gameId), token });
+    this.element = make("li", "", this.#link);
+  }
+
+  get isOverdue() {
+    return Date.parse(this.game.moveDeadline ?? "") < clockTime(this.game) - OVERDUE_MS;
+  }
+
+  /**
+   * @param {Game} game
+   * @param {import("./types.js").GameEvent} [event] The one that led to it, if that is known.
+   */
+  update(game, event) {
+    if (game.version < this.game.version) return;
+    if (game.version > this.game.version) {
+      this.#event = event;
+      this.#isDrawn = false;
+    }
+    this.game = game;
+  }
+
+  /** @param {import("./types.js").GameEvent} event The one after the game's version. */
+  apply(event) {
+    const { size, cells = [], eliminatedPlayers = [] } = this.game;
+    const { moved, ruled, version, status, nextPlayer, moveDeadline, timeLeft, paused } = event;
+    if (moved) cells[moved.row * size + moved.col] = moved.player;
+    for (const { row, col } of ruled?.cleared ?? []) cells[row * size + col] = 0;
+    Object.assign(this.game, { version, status, nextPlayer, moveDeadline, timeLeft, paused });
+    this.game.eliminatedPlayers = [...eliminatedPlayers, ...eliminated([event])];
+    this.#event = event;
+    this.#isDrawn = false;
+  }
+
+  tick() {
+    if (this.#isDrawn && !this.game.moveDeadline) return;
+    if (!this.#isDrawn) this.#draw();
+    showClocks(this.#players, this.game, this.game, true);
+  }
+
+  #draw() {
+    const { game } = this;
+    const event = this.#event;
+    const symbols = game.players.map(({ symbol = "" }) => symbol);
+    const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
+    showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
+    this.#link.replaceChildren(
+      make("span", "quiet", game.gameId),
+      drawPicture(game.size, game.cells ?? [], symbols, marked),
+      this.#players,
+      make("strong", "", statusOf(game, game, [])),
+      make("span", "quiet", event && !event.moved ? storyOf(game, event) : ""),
+    );
+    this.#isDrawn = true;
+  }
+}
