@@ -39,7 +39,7 @@ def test_an_arbiter_gives_every_ruling_and_the_players_see_it(server, visit, scr
     everyone_sees("took a move back.$")
     expect(marks(bob)).to_have_count(0)
     arbiter.get_by_label("Seconds").fill("3600")
-    arbiter.get_by_text("Give time").dblclick()
+    arbiter.get_by_role("button", name="Give").dblclick()
     everyone_sees("gave 3600 s to bob")
     expect(ann.get_by_role("timer").last).to_have_text(words("1 h (9|10) min"))
     new_link = seat_link(arbiter, 1, "ann", "Replace link")

@@ -59,7 +59,7 @@ def test_a_round_goes_on_after_a_restart_and_drops_a_deleted_game(server, visit)
     value = "a&b=c d+é"
     server.call("BatchCreateGames", games=[game(1, value), game(2, value)])
     page = visit("#game=board-1")
-    page.locator("#rules a").click()
+    page.locator("#rounds a").click()
     expect(page.locator("#boards > li")).to_have_count(2)
     server.kill()
     expect(page.locator("#news")).to_contain_text("not charged")

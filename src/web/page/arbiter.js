@@ -39,7 +39,9 @@ export class Arbiter {
     // Without a key, a seat's link is no secret and cannot be taken away.
     byId("link-controls").hidden = !storedKey();
     byId("seat-controls").hidden = !hasBanks && !storedKey();
-    byId("arbiter").toggleAttribute("open", Boolean(storedKey()) && !isSeated);
+    const isOnDuty = Boolean(storedKey()) && !isSeated;
+    byId("arbiter").toggleAttribute("open", isOnDuty);
+    byId("arbiter").classList.toggle("first", isOnDuty);
     byId("arbiter").hidden = false;
 
     this.#onClick("pause", () =>

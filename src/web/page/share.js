@@ -42,8 +42,11 @@ export function awaitedGuests(scene) {
 export function showInvitation(scene) {
   // Whoever was invited needs no reminder to invite the host, who has the first seat.
   const invited = awaitedGuests(scene).filter((seat) => seat > Math.min(...scene.seats));
-  const owners = invited.map((seat) => `${friendOf(scene.game, seat)}'s`).join(" and ");
-  setText("share-title", owners ? `Waiting for ${owners} first move` : "Invite");
+  const [first, second] = invited;
+  const awaited = second
+    ? "your friends' first moves"
+    : `${friendOf(scene.game, first ?? 1)}'s first move`;
+  setText("share-title", first ? `Waiting for ${awaited}` : "Invite");
   byId("share").classList.toggle("first", invited.length > 0);
   byId("share").classList.toggle("over", !scene.latest.nextPlayer);
 }

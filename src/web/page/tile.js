@@ -74,12 +74,15 @@ export class Tile {
     const event = this.#event;
     const symbols = game.players.map(({ symbol = "" }) => symbol);
     const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
+    const moves = game.cells?.filter(Boolean).length ?? 0;
+    const standing =
+      game.nextPlayer && !game.paused ? `Move ${moves + 1}` : statusOf(game, game, []);
     showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
     this.#link.replaceChildren(
       make("span", "quiet", game.gameId),
       drawPicture(game.size, game.cells ?? [], symbols, marked),
       this.#players,
-      make("strong", "", statusOf(game, game, [])),
+      make("strong", "", standing),
       make("span", "quiet", event && !event.moved ? storyOf(game, event) : ""),
     );
     this.#isDrawn = true;

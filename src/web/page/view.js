@@ -16,7 +16,7 @@ import { review } from "./review.js";
 import { humansOf } from "./seats.js";
 import { awaitedGuests, showInvitation, showLinks } from "./share.js";
 import { settingsOf, start } from "./start.js";
-import { friendOf, placeOf, roundOf, rulesOf, statusOf, storyOf } from "./words.js";
+import { friendOf, partOf, placeOf, roundOf, rulesOf, statusOf, storyOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -46,11 +46,11 @@ export class GameView {
     this.#game = game;
     this.#seats = seats;
     setText("status", "Loading…");
-    setText("rules", rulesOf(game) + (seats.length ? "" : " · You are watching"));
+    setText("rules", `${rulesOf(game)} · ${partOf(game, seats)}`);
     for (const [key, value] of Object.entries(api.token ? {} : (game.labels ?? {}))) {
       const labels = { [key]: value };
       const link = Object.assign(make("a", "", roundOf(labels)), { href: address({ labels }) });
-      byId("rules").append(" · ", link);
+      byId("rounds").append(link);
     }
     this.#board = new Board(game, (cell) => this.#play(cell), api.signal);
     this.#timeline = new Timeline(() => this.#draw(), api.signal);

@@ -40,6 +40,15 @@ export function rulesOf({ size, winLength, exactLength }) {
   return `${size} × ${size}, ${exactLength ? "exactly " : ""}${winLength} in a row`;
 }
 
+/**
+ * @param {Settings} game
+ * @param {number[]} seats Those played on this device.
+ */
+export function partOf(game, seats) {
+  const symbols = seats.map((seat) => symbolOf(game, seat));
+  return symbols.length ? `You play ${symbols.join(", ")}` : "You are watching";
+}
+
 /** Such as "Round 1". @param {Record<string, string>} labels */
 export function roundOf(labels) {
   const text = Object.entries(labels)
