@@ -1,4 +1,6 @@
 //! Keeps a copy of a remote game up to date, through restarts of the server.
+//!
+//! The copy has its `move_deadline` in the time of this machine.
 
 use std::{io::Write, time::Duration};
 
@@ -6,7 +8,10 @@ use futures_util::{Stream, stream};
 use tonic::{Code, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
-use super::remote::{Client, explain};
+use super::{
+    offset::Offset,
+    remote::{Client, explain},
+};
 use crate::grpc::proto::{
     Cell, EndReason, Event, Game, GameStatus, GetGameRequest, MoveRequest, WatchGameRequest,
     WatchGameResponse, event::Kind, watch_game_response::Update,
@@ -17,7 +22,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 struct Follower {
     client: Client,
     game: Game,
-    events: Option<Streaming<WatchGameResponse>>,
+    events: Option<(Streaming<WatchGameResponse>, Offset)>,
 }
 
 pub(super) fn is_running(game: &Game) -> bool {
@@ -27,7 +32,9 @@ pub(super) fn is_running(game: &Game) -> bool {
 pub(super) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
     let request = GetGameRequest { game_id: id.into(), version: None };
     let reply = client.clone().get_game(request).await.map_err(explain)?;
-    Ok(reply.into_inner().game.unwrap_or_default())
+    let offset = Offset::of(reply.metadata());
+    let game = reply.into_inner().game.unwrap_or_default();
+    Ok(Game { move_deadline: offset.to_local(game.move_deadline), ..game })
 }
 
 /// The game after each later event, until it is over. Without an event, an outage moved its deadline.
@@ -39,7 +46,8 @@ pub(super) fn follow(
         if !is_running(&follower.game) {
             return Ok(None);
         }
-        let event = match follower.next_update().await.map_err(explain)? {
+        let (update, offset) = follower.next_update().await.map_err(explain)?;
+        let event = match update {
             Update::Game(game) => {
                 follower.game = game;
                 None
@@ -49,6 +57,7 @@ pub(super) fn follow(
                 Some(event)
             }
         };
+        follower.game.move_deadline = offset.to_local(follower.game.move_deadline);
         Ok(Some(((follower.game.clone(), event), follower)))
     })
 }
@@ -100,23 +109,28 @@ pub(super) fn note(line: &str) {
 }
 
 impl Follower {
-    async fn next_update(&mut self) -> Result<Update, Status> {
+    async fn watch(&self) -> Result<(Streaming<WatchGameResponse>, Offset), Status> {
+        let game_id = self.game.game_id.clone();
+        let request = WatchGameRequest { game_id, after_version: Some(self.game.version) };
+        let client = &self.client;
+        persist(|| async {
+            let reply = client.clone().watch_game(request.clone()).await?;
+            let offset = Offset::of(reply.metadata());
+            Ok(reply.map(|events| (events, offset)))
+        })
+        .await
+    }
+
+    async fn next_update(&mut self) -> Result<(Update, Offset), Status> {
         loop {
-            let events = match &mut self.events {
-                Some(events) => events,
-                none => {
-                    let game_id = self.game.game_id.clone();
-                    let request =
-                        WatchGameRequest { game_id, after_version: Some(self.game.version) };
-                    let watch = || {
-                        let (mut client, request) = (self.client.clone(), request.clone());
-                        async move { client.watch_game(request).await }
-                    };
-                    none.insert(persist(watch).await?)
-                }
+            let Some((events, offset)) = &mut self.events else {
+                self.events = Some(self.watch().await?);
+                continue;
             };
             match events.message().await {
-                Ok(Some(WatchGameResponse { update: Some(update) })) => return Ok(update),
+                Ok(Some(WatchGameResponse { update: Some(update) })) => {
+                    return Ok((update, *offset));
+                }
                 Ok(Some(_)) => {}
                 Err(status) if !may_pass(&status) => return Err(status),
                 Ok(None) | Err(_) => {

@@ -13,6 +13,7 @@ mod keys;
 mod level;
 mod link;
 mod list;
+mod offset;
 mod past;
 mod play;
 mod records;

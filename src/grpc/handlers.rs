@@ -1,6 +1,9 @@
 //! One function for each RPC: check the request, ask the service, shape the reply.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response, Status};
@@ -54,7 +57,7 @@ impl GameService for Handlers {
         let id = from_proto::game_id(&request.game_id)?;
         let snapshot =
             service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
-        Ok(Response::new(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
+        Ok(dated(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn batch_create_games(
@@ -170,7 +173,7 @@ impl GameService for Handlers {
         let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
         let updates = stream::iter(first).chain(until(deadline, news).map_ok(each).try_flatten());
         let message = |update| WatchGameResponse { update: Some(update) };
-        Ok(Response::new(updates.map_ok(message).boxed()))
+        Ok(dated(updates.map_ok(message).boxed()))
     }
 
     async fn watch_events(
@@ -321,4 +324,13 @@ fn merge<T>(
         Some(refusal) => Some(Err(refusal)),
         None => Some(results.next()?.map_err(Refusal::from)),
     })
+}
+
+/// A client needs the server's time to show a deadline. Other replies save that cost.
+fn dated<T>(reply: T) -> Response<T> {
+    let mut response = Response::new(reply);
+    if let Ok(date) = httpdate::fmt_http_date(SystemTime::now()).parse() {
+        response.metadata_mut().insert("date", date);
+    }
+    response
 }

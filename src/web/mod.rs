@@ -63,7 +63,8 @@ pub(crate) fn metrics_routes(service: Started, guard: &Guard, listener: IpAddr) 
 
 /// The page sets its clock by this. hyper's own is off for HTTP/2, where gRPC would pay for it.
 async fn add_date(mut response: Response) -> Response {
-    let date = HeaderValue::try_from(httpdate::fmt_http_date(SystemTime::now()));
-    response.headers_mut().extend(date.map(|date| (DATE, date)));
+    if let Ok(date) = HeaderValue::try_from(httpdate::fmt_http_date(SystemTime::now())) {
+        response.headers_mut().insert(DATE, date);
+    }
     response
 }

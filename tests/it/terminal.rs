@@ -217,3 +217,19 @@ async fn a_watcher_sees_a_pause_a_take_back_and_a_note_that_stays_text() {
     assert!(!board.contains(['X', 'O']), "{text}");
     assert!(text.contains("O offers a draw.") && text.ends_with("Draw by agreement.\n"), "{text}");
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[tokio::test]
+async fn clocks_are_right_although_this_machine_and_the_server_disagree_on_the_time() {
+    for fault in ["ahead", "behind"] {
+        let disk = disk::Disk::new();
+        std::fs::write(disk.root.join(fault), "").unwrap();
+        let server = disk.serve(&[]).await.unwrap();
+        let mut you = Terminal::open(&server, "play --bot easy --move-timeout 30m");
+        you.types(b"1 1\n");
+        let text = you.exits(0).await;
+        let prompts = text.split("Your move (").skip(1);
+        let minutes = Vec::from_iter(prompts.map(|rest| rest.split_once(':').unwrap().0));
+        assert!(matches!(minutes[..], ["29" | "30", "29" | "30"]), "{text}");
+    }
+}

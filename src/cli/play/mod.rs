@@ -94,7 +94,7 @@ pub(super) async fn run(
         let seat = player.unwrap_or(1);
         ensure!(seat <= 2, "--player must be 1 or 2 in a new game");
         let reply = client.create_game(settings.request(seat)?).await.map_err(explain)?;
-        let game = reply.into_inner().game.unwrap_or_default();
+        let game = fetch(&client, &reply.into_inner().game.unwrap_or_default().game_id).await?;
         if settings.friend {
             invite(&client, &remote, &game, 3 - seat).await?;
         }
