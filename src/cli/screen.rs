@@ -186,7 +186,9 @@ fn draw(game: &Game, news: &str, played: Option<Cell>) -> anyhow::Result<()> {
         _ => String::new(),
     };
     let board = board::draw(game, &marked, played);
-    say(&format!("{news}\n\n{board}\n{}{line}.{}", standing(game), clocks(game)))
+    let offer = |&seat: &i32| format!(" {}'s offer of a draw stands.", symbol(game, seat));
+    let offers: String = game.draw_offers.iter().map(offer).collect();
+    say(&format!("{news}\n\n{board}\n{}{line}.{offers}{}", standing(game), clocks(game)))
 }
 
 /// Such as `  X 4:58  O 5:00`.

@@ -233,3 +233,22 @@ async fn clocks_are_right_although_this_machine_and_the_server_disagree_on_the_t
         assert!(matches!(minutes[..], ["29" | "30", "29" | "30"]), "{text}");
     }
 }
+
+#[tokio::test]
+async fn draw_offers_one_and_accepts_one_but_not_against_a_bot() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, classic("g")).await;
+    let mut first = Terminal::open(&server, "play g --player 1");
+    first.types(b"draw\ndraw\n0 0\n");
+    first.shows("O to move. X's offer of a draw stands.").await;
+    let mut second = Terminal::open(&server, "play g --player 2");
+    second.shows("Your move, or `draw` to accept").await;
+    second.types(b"Draw\n");
+    for terminal in [first, second] {
+        assert!(terminal.exits(0).await.ends_with("Draw by agreement.\n"));
+    }
+    let mut alone = Terminal::open(&server, "play");
+    alone.types(b"draw\n");
+    alone.shows("A bot never agrees").await;
+}

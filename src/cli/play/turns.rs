@@ -12,14 +12,17 @@ use crate::{
         remote::{Client, explain},
         screen::{self, say},
     },
-    grpc::proto::{Game, MoveRequest, ResignRequest, SuggestMoveRequest, Verdict},
+    grpc::proto::{
+        BotLevel, Game, MoveRequest, OfferDrawRequest, ResignRequest, SuggestMoveRequest, Verdict,
+    },
 };
 
-const HELP: &str = "Type a row and a column, such as `1 0`, or `hint`, `resign` or `quit`.";
+const HELP: &str = "Type a row and a column, such as `1 0`, or `hint`, `draw`, `resign` or `quit`.";
 
 enum Input {
     Move(i32, i32),
     Hint,
+    Draw,
     Resign,
     Quit,
     Slip,
@@ -61,6 +64,11 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
         }
         let sent = match line.map_or(Input::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
             Input::Move(row, col) => send_move(&client, mark(&game, seat, row, col)).await,
+            Input::Draw if has_bot(&game) => {
+                say("A bot never agrees to a draw.")?;
+                continue;
+            }
+            Input::Draw => offer_draw(&client, &game, seat).await,
             Input::Resign => resign(&client, &game, seat).await,
             Input::Quit => return Ok(true),
             Input::Hint => {
@@ -86,10 +94,17 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
 }
 
 fn prompt(game: &Game) -> String {
+    let can_accept = !game.draw_offers.is_empty() && !game.draw_offers.contains(&game.next_player);
+    let choice = if can_accept { "Your move, or `draw` to accept" } else { "Your move" };
     match screen::time_left(game, game.next_player) {
-        Some(left) => format!("Your move ({left} left): "),
-        None => "Your move: ".into(),
+        Some(left) => format!("{choice} ({left} left): "),
+        None => format!("{choice}: "),
     }
+}
+
+fn has_bot(game: &Game) -> bool {
+    let mut bots = (1..).zip(&game.players).filter(|(_, it)| it.bot() != BotLevel::Unspecified);
+    bots.any(|(seat, _)| !game.eliminated_players.contains(&seat))
 }
 
 async fn hint(client: &Client, game: &Game) -> String {
@@ -113,6 +128,7 @@ fn parse(line: &str) -> Input {
     let bare = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(&line);
     match bare.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
         ["hint"] => Input::Hint,
+        ["draw"] => Input::Draw,
         ["resign"] => Input::Resign,
         ["quit" | "exit" | "q"] => Input::Quit,
         [row, col] => match (row.parse(), col.parse()) {
@@ -140,6 +156,14 @@ pub(super) async fn resign(client: &Client, game: &Game, player: i32) -> Result<
             .resign(ResignRequest { game_id: game.game_id.clone(), player, expected_version: None })
             .await
     });
+    Ok(reply.await?.game.unwrap_or_default().version)
+}
+
+/// With the version, accepting an offer that has lapsed cannot become a new offer.
+async fn offer_draw(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
+    let game_id = game.game_id.clone();
+    let request = OfferDrawRequest { game_id, player, expected_version: Some(game.version) };
+    let reply = persist(|| async { client.clone().offer_draw(request.clone()).await });
     Ok(reply.await?.game.unwrap_or_default().version)
 }
 
