@@ -144,13 +144,21 @@ fn span(text: &str) -> anyhow::Result<Duration> {
     Ok(span)
 }
 
-/// Reads a flag such as `5m` or `5m+3s`.
+/// Reads a flag such as `5m`, `5m+3s`, or `3+2` as chess players write minutes and seconds.
 fn clock(text: &str) -> anyhow::Result<TimeControl> {
-    let (initial, increment) = text.split_once('+').unwrap_or((text, "0"));
-    let is_zero = humantime::parse_duration(increment.trim()).is_ok_and(|it| it.is_zero());
+    let with_unit = |part: &str, unit| match part.trim().parse::<f64>() {
+        Ok(_) => format!("{}{unit}", part.trim()),
+        Err(_) => part.trim().to_owned(),
+    };
+    let (initial, increment) = match text.split_once('+') {
+        Some((initial, increment)) => (with_unit(initial, "m"), with_unit(increment, "s")),
+        None => (text.to_owned(), "0s".to_owned()),
+    };
+    let is_zero = humantime::parse_duration(&increment).is_ok_and(|it| it.is_zero());
+    let read = |part| span(part).context("write it like 3+2, 5m or 5m+3s");
     Ok(TimeControl {
-        initial: Some(span(initial).context("write it like 5m or 5m+3s")?.try_into()?),
-        increment: if is_zero { None } else { Some(span(increment)?.try_into()?) },
+        initial: Some(read(&initial)?.try_into()?),
+        increment: if is_zero { None } else { Some(read(&increment)?.try_into()?) },
         ..Default::default()
     })
 }

@@ -60,8 +60,8 @@ async fn the_end_of_input_leaves_the_game_open_and_a_wrong_seat_is_explained() {
         ("play g", 1, "--player 1 or 2"),
         ("play g --player 3", 1, "--player 1 or 2"),
         ("play g --size 4", 2, "cannot be used with"),
-        ("play --clock 5+3", 2, "like 5m or 5m+3s"),
-        ("play --clock 5m+3", 2, "needs a unit"),
+        ("play --clock 5", 2, "like 3+2, 5m or 5m+3s"),
+        ("play --clock 5+-3", 2, "like 3+2, 5m or 5m+3s"),
         ("list --label cup", 2, "KEY=VALUE"),
         ("list --label cup=a --label cup=b", 1, "given twice"),
         ("watch none", 1, "GAME_NOT_FOUND"),
@@ -142,7 +142,9 @@ async fn list_filters_and_reads_past_one_page() {
 async fn a_game_has_clocks_an_exact_length_and_hints() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
-    for (clock, after_a_move) in [("5m+3s", "X 5:00  O 5:00"), ("2h+0", "X 2:00:00  O 2:00:00")] {
+    for (clock, after_a_move) in
+        [("5m+3s", "X 5:00  O 5:00"), ("2h+0", "X 2:00:00  O 2:00:00"), ("1.5+2", "X 1:30  O 1:30")]
+    {
         let args = format!("play --friend --size 2 --exact --clock {clock}");
         let mut you = Terminal::open(&server, &args);
         you.types(b"hint\n0 0\n");
@@ -151,7 +153,10 @@ async fn a_game_has_clocks_an_exact_length_and_hints() {
     }
     let games = server.client().await.list_games(ListGamesRequest::default()).await.unwrap();
     let increments = games.get_ref().games.iter().map(|game| game.time_control.unwrap().increment);
-    assert_eq!(increments.map(|it| it.map(|it| it.seconds)).collect::<Vec<_>>(), [None, Some(3)]);
+    assert_eq!(
+        increments.map(|it| it.map(|it| it.seconds)).collect::<Vec<_>>(),
+        [Some(2), None, Some(3)]
+    );
 }
 
 #[tokio::test]

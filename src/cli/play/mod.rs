@@ -60,7 +60,7 @@ struct Settings {
     /// A longer row does not win, as in standard gomoku
     #[arg(long)]
     exact: bool,
-    /// Each player's time, and what each move adds, such as 5m or 5m+3s [default: no limit]
+    /// Each player's time, and what each move adds: 3+2 is 3m+2s [default: no limit]
     #[arg(long, value_parser = clock, conflicts_with = "move_timeout", value_name = "TIME")]
     clock: Option<TimeControl>,
     /// Time for each move, such as 30s, which runs on while the server is down
