@@ -150,6 +150,14 @@ pub(super) async fn token_for(
 /// A failed call as one line: its message, and its reason if it has one.
 pub(super) fn explain(status: Status) -> anyhow::Error {
     match status.get_details_error_info() {
+        // The server's own advice names a header.
+        Some(info) if info.reason == "CREDENTIALS_INVALID" => {
+            let cause = status.message().split(':').next().unwrap_or_default();
+            anyhow!(
+                "{cause}: give the server's key with --api-key, or a fresh --token ({})",
+                info.reason
+            )
+        }
         Some(info) => anyhow!("{} ({})", status.message(), info.reason),
         // A TLS server takes the connection, and then answers with what is not HTTP/2.
         None if std::error::Error::source(&status).is_some()

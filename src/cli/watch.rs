@@ -6,21 +6,23 @@ use futures_util::TryStreamExt;
 
 use super::{
     follow::{fetch, follow},
+    link,
     remote::Remote,
     screen,
 };
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The game's id
+    /// The game's id, or a link from the page
     game: String,
     #[command(flatten)]
     remote: Remote,
 }
 
-pub(super) async fn run(Args { game, remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(Args { game, mut remote }: Args) -> anyhow::Result<()> {
+    let (id, _) = link::open(&game, &mut remote)?;
     let client = remote.client_on(remote.channel().await?)?;
-    let game = fetch(&client, &game).await?;
+    let game = fetch(&client, &id).await?;
     screen::introduce(&game)?;
     let mut updates = pin!(follow(client, game));
     while let Some((game, event)) = updates.try_next().await? {

@@ -64,6 +64,9 @@ async fn the_end_of_input_leaves_the_game_open_and_a_wrong_seat_is_explained() {
         ("play --clock 5+-3", 2, "like 3+2, 5m or 5m+3s"),
         ("list --label cup", 2, "KEY=VALUE"),
         ("list --label cup=a --label cup=b", 1, "given twice"),
+        ("play 'http://localhost/'", 1, "needs its #game=ID"),
+        ("watch '#label=round=1'", 1, "is for a browser"),
+        ("play '#game=g&seat=two'", 1, "seat is no number"),
         ("watch none", 1, "GAME_NOT_FOUND"),
     ] {
         let text = Terminal::open(&server, args).exits(code).await;
@@ -256,4 +259,26 @@ async fn draw_offers_one_and_accepts_one_but_not_against_a_bot() {
     let mut alone = Terminal::open(&server, "play");
     alone.types(b"draw\n");
     alone.shows("A bot never agrees").await;
+}
+
+#[tokio::test]
+async fn a_link_gives_the_server_the_seat_and_the_token_and_a_missing_key_names_its_flag() {
+    for key in [vec![], vec!["--api-key", KEY]] {
+        let database = Database::new().await;
+        let server = Server::start(&database, &key).await;
+        let mut host = Terminal::open(&server, &format!("play --friend {}", key.join(" ")));
+        let text = host.shows("Your move").await;
+        let link = text.lines().map(str::trim).find(|line| line.starts_with("http")).unwrap();
+        assert!(link.starts_with(&format!("{}/#game=", server.url)) && !link.contains(KEY));
+        let nowhere = "--server 127.0.0.1:0";
+        let friend = Terminal::open(&server, &format!("play '{link}' {nowhere}"));
+        let watcher = Terminal::open(&server, &format!("watch '{link}' {nowhere}"));
+        friend.shows("You are O").await;
+        host.types(b"0 0\n");
+        watcher.shows("O to move").await;
+        if !key.is_empty() {
+            let text = Terminal::open(&server, "list").exits(1).await;
+            assert!(text.contains("with --api-key") && !text.contains("Bearer"), "{text}");
+        }
+    }
 }

@@ -14,6 +14,7 @@ use super::{
     clock,
     follow::fetch,
     level::Level,
+    link,
     remote::{Client, Remote, explain, token_for},
     screen::{self, say},
     span,
@@ -28,7 +29,7 @@ const FIRST_MOVE: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A game to join [default: a new one]
+    /// A game to join, by its id or by a link from the page [default: a new one]
     #[arg(conflicts_with = "Settings")]
     game: Option<String>,
     /// Your seat, from 1 [default: the token's, or 1 in a new game]
@@ -48,7 +49,7 @@ struct Settings {
     /// How well the bot plays
     #[arg(long, default_value = "medium", value_name = "LEVEL")]
     bot: Level,
-    /// Play a friend, and print the command with which they join
+    /// Play a friend, and print a command and a link with which they join
     #[arg(long, conflicts_with = "bot")]
     friend: bool,
     /// Rows and columns [default: 3]
@@ -79,12 +80,13 @@ struct Claims {
 }
 
 pub(super) async fn run(
-    Args { game, player, engine, settings, remote }: Args,
+    Args { game, player, engine, settings, mut remote }: Args,
 ) -> anyhow::Result<()> {
+    let joined = game.map(|game| link::open(&game, &mut remote)).transpose()?;
     let mut client = remote.client_on(remote.channel().await?)?;
-    let (game, seat) = if let Some(id) = game {
+    let (game, seat) = if let Some((id, linked_seat)) = joined {
         let game = fetch(&client, &id).await?;
-        let seat = find_seat(&game, player, claims(&remote))?;
+        let seat = find_seat(&game, player.or(linked_seat), claims(&remote))?;
         (game, seat)
     } else {
         if let Some(claims) = claims(&remote) {
@@ -178,7 +180,9 @@ async fn invite(client: &Client, remote: &Remote, game: &Game, seat: i32) -> any
     };
     let token = token_for(client, request).await?;
     let command = join_command(remote, game, seat, token.as_deref());
-    say(&format!("Your friend joins with:\n\n  {command}\n"))
+    let view = format!("game={}&seat={seat}", game.game_id);
+    let link = link::to_page(remote, &view, token.as_deref());
+    say(&format!("Your friend joins in a browser or in a terminal:\n\n  {link}\n  {command}\n"))
 }
 
 /// Never holds the API key.
