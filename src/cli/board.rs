@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::screen::{padding, symbol, window};
+use super::{
+    letters,
+    screen::{padding, symbol, window},
+};
 use crate::grpc::proto::{Cell, Game};
 
-/// The news, the column numbers, the standing, the prompt and the gaps between them.
-const OTHER_LINES: usize = 7;
+/// The news, the columns' numbers and letters, the standing, the prompt and the gaps between them.
+const OTHER_LINES: usize = 8;
 
 /// With row and column numbers, and the marked cells in reverse video. Of a board that is too
 /// large, the part around `played`, or else around the marks.
@@ -21,9 +24,11 @@ pub(super) fn draw(game: &Game, marked: &[Cell], played: Option<Cell>) -> String
     let taken: Vec<_> = (0..game.cells.len()).filter(|&at| game.cells[at] != 0).collect();
     let amid = taken.get(taken.len() / 2).map_or([size / 2; 2], |at| [at / size, at % size]);
     let [middle_row, middle_col] = played.as_ref().map_or(amid, place);
+    let has_letters = letters::SIZES.contains(&game.size);
+    let margins = digits + if has_letters { 8 } else { 3 };
     let [lines, columns] = window();
     let rows = around(middle_row, lines.saturating_sub(OTHER_LINES), size);
-    let cols = around(middle_col, columns.saturating_sub(digits + 3) / (width + 1), size);
+    let cols = around(middle_col, columns.saturating_sub(margins) / (width + 1), size);
 
     let mut text = " ".repeat(digits + 3);
     text.extend(cols.clone().map(|col| format!(" {col:>width$}")));
@@ -36,6 +41,13 @@ pub(super) fn draw(game: &Game, marked: &[Cell], played: Option<Cell>) -> String
             let (on, off) = if is_marked { ("\x1b[7m", "\x1b[0m") } else { ("", "") };
             text.extend([" ", &padding(mark, width), on, mark, off]);
         }
+        if has_letters {
+            text += &format!("   {:>2}", row + 1);
+        }
+    }
+    if has_letters {
+        text += &format!("\n{}", " ".repeat(digits + 3));
+        text.extend(cols.clone().map(|col| format!(" {:>width$}", letters::letter(col))));
     }
     if rows.len() < size || cols.len() < size {
         text += &format!("\n  Part of {size} x {size}.");

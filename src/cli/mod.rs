@@ -10,6 +10,7 @@ mod filter;
 mod follow;
 mod health;
 mod keys;
+mod letters;
 mod level;
 mod link;
 mod list;

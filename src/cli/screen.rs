@@ -7,7 +7,7 @@ use std::{
 
 use unicode_width::UnicodeWidthStr;
 
-use super::board;
+use super::{board, letters};
 use crate::grpc::proto::{
     BotLevel, Cell, EndReason, Event, Game, GameStatus, Player, Ruling,
     event::Kind,
@@ -65,6 +65,15 @@ pub(super) fn padding(text: &str, width: usize) -> String {
 pub(super) fn symbol(game: &Game, seat: i32) -> String {
     let player = (1..).zip(&game.players).find(|(number, _)| *number == seat);
     player.map_or_else(|| ".".into(), |(_, player)| escape(&player.symbol))
+}
+
+/// Such as `1 2`, or `7 7 (h8)` on a board that has letters.
+pub(super) fn place(game: &Game, cell: Cell) -> String {
+    let (row, col) = (cell.row(), cell.col());
+    if !letters::SIZES.contains(&game.size) {
+        return format!("{row} {col}");
+    }
+    format!("{row} {col} ({}{})", letters::letter(col as usize), row.saturating_add(1))
 }
 
 /// Such as `X (ada) vs O (hard bot)`.
@@ -136,8 +145,9 @@ pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
     let news = match &event.kind {
         Some(Kind::Deleted(_)) => return say("The game was deleted."),
         Some(Kind::Moved(it)) => {
-            let news = format!("{} plays {} {}.", symbol(game, it.player), it.row(), it.col());
-            return draw(game, &news, Some(Cell { row: it.row, col: it.col }));
+            let cell = Cell { row: it.row, col: it.col };
+            let news = format!("{} plays {}.", symbol(game, it.player), place(game, cell));
+            return draw(game, &news, Some(cell));
         }
         Some(Kind::Resigned(it)) => format!("{} resigns.", symbol(game, it.player)),
         Some(Kind::TimedOut(it)) => format!("{} ran out of time.", symbol(game, it.player)),

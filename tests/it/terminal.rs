@@ -282,3 +282,15 @@ async fn a_link_gives_the_server_the_seat_and_the_token_and_a_missing_key_names_
         }
     }
 }
+
+#[tokio::test]
+async fn a_cell_can_be_named_by_its_letter_which_a_gomoku_board_shows() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut you = Terminal::open(&server, "play --friend --size 9 --win-length 5");
+    you.types(b"b\n2b3\nb1c2\nb0\nB9\n");
+    let text = you.shows("O to move").await;
+    assert_eq!(text.matches("count from 0").count(), 4, "{text}");
+    assert!(text.contains("is off the board") && text.contains("X plays 8 1 (b9)."), "{text}");
+    assert!(text.contains("  8  . X . . . . . . .    9\n     a b c d e f g h i\n"), "{text}");
+}

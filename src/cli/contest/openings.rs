@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use crate::engine::{Game, MAX_OPENING_MOVES, Rules};
+use crate::{
+    cli::letters,
+    engine::{Game, MAX_OPENING_MOVES, Rules},
+};
 
 const MOST_BYTES: u64 = 16 << 20;
 const NOTATIONS: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
@@ -38,7 +41,7 @@ pub(super) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
 fn parse(line: &str, rules: &Rules) -> anyhow::Result<Opening> {
     let size = i32::from(rules.size());
     let has_letters = line.starts_with(|first: char| first.is_ascii_alphabetic());
-    let moves = if has_letters { by_letters(line) } else { by_offsets(line, size / 2) };
+    let moves = if has_letters { letters::parse(line) } else { by_offsets(line, size / 2) };
     let moves = moves.context(NOTATIONS)?;
     if let Some(index) = moves.iter().position(|&(row, col)| rules.cell(row, col).is_none()) {
         let hint = if has_letters { "" } else { ", since numbers count from the centre" };
@@ -47,15 +50,6 @@ fn parse(line: &str, rules: &Rules) -> anyhow::Result<Opening> {
     ensure!(moves.len() <= MAX_OPENING_MOVES, "it has over {MAX_OPENING_MOVES} moves");
     Game::check_opening(rules, &moves)?;
     Ok(moves)
-}
-
-/// A column's letter and a row from 1.
-fn by_letters(line: &str) -> Option<Opening> {
-    let line = line.to_ascii_lowercase();
-    let cols = line.bytes().filter(u8::is_ascii_lowercase).map(|letter| i32::from(letter - b'a'));
-    let rows = line.split(|it: char| it.is_ascii_lowercase()).skip(1);
-    let row = |digits: &str| digits.trim_end_matches(is_separator).parse::<u16>().ok();
-    rows.zip(cols).map(|(digits, col)| Some((i32::from(row(digits)?) - 1, col))).collect()
 }
 
 /// Pairs of `x,y` from the centre.

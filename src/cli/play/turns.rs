@@ -9,6 +9,7 @@ use tonic::{Code, Status};
 use crate::{
     cli::{
         follow::{follow, is_running, persist, send_move},
+        letters,
         remote::{Client, explain},
         screen::{self, say},
     },
@@ -17,7 +18,8 @@ use crate::{
     },
 };
 
-const HELP: &str = "Type a row and a column, such as `1 0`, or `hint`, `draw`, `resign` or `quit`.";
+const HELP: &str = "Type a row and a column, which count from 0, or name the cell by a letter and a \
+    row from 1: `1 0` is `a2`.\nYou can also type `hint`, `draw`, `resign` or `quit`.";
 
 enum Input {
     Move(i32, i32),
@@ -120,7 +122,7 @@ async fn hint(client: &Client, game: &Game) -> String {
         Verdict::Unspecified => "",
     };
     let cell = reply.cell.unwrap_or_default();
-    format!("Try {} {}.{verdict}", cell.row(), cell.col())
+    format!("Try {}.{verdict}", screen::place(game, cell))
 }
 
 fn parse(line: &str) -> Input {
@@ -131,6 +133,10 @@ fn parse(line: &str) -> Input {
         ["draw"] => Input::Draw,
         ["resign"] => Input::Resign,
         ["quit" | "exit" | "q"] => Input::Quit,
+        [name] => match letters::parse(name).as_deref() {
+            Some(&[(row, col)]) => Input::Move(row, col),
+            _ => Input::Slip,
+        },
         [row, col] => match (row.parse(), col.parse()) {
             (Ok(row), Ok(col)) => Input::Move(row, col),
             _ => Input::Slip,
