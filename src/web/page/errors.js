@@ -25,7 +25,7 @@ const FIELDS = {
   game_id: "The game's name in this link",
   labels: "The round's name in this link",
   note: "The note",
-  opening: "The starting position",
+  opening: "The opening",
   players: "The number of players",
   "ruling.add_time.time": "The change of time",
   "ruling.note": "The note",
