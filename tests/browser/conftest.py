@@ -13,6 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from board import KEY
 
 PATIENCE_SECONDS = 30
+# Under this name the server is still on loopback, but the page is not a secure context.
+NOT_LOCAL = "--host-resolver-rules=MAP games.test 127.0.0.1"
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
@@ -64,7 +66,7 @@ def server(tmp_path):
 def browser():
     with sync_playwright() as playwright:
         path = os.environ.get("CHROMIUM", "/usr/bin/chromium")
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=[NOT_LOCAL])
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from signal import SIGCONT, SIGSTOP
 import pytest
 from playwright.sync_api import expect
 
-from board import expect_status, marks, play, wait_for_turn
+from board import begin, expect_status, marks, play, wait_for_turn
 
 
 def test_no_number_of_windows_holds_up_a_move_and_each_stays_live(server, visit):
@@ -58,3 +58,18 @@ def test_the_clocks_are_right_on_a_device_whose_own_is_wrong(server, visit):
     server.call("CreateGame", gameId="g", timeControl={"perMove": "600s"})
     page.goto("#game=g")
     expect(page.get_by_role("timer").first).to_have_text(re.compile(r"^9:[3-5]\d$"))
+
+
+def test_friends_play_over_plain_http_with_a_copied_link(server, visit):
+    server.kill()
+    server.start("--allow-host", "games.test")
+    host = visit(server.url.replace("127.0.0.1", "games.test"))
+    assert not host.evaluate("isSecureContext")
+    begin(host, "Gomoku", "by link")
+    host.get_by_role("button", name="Copy").first.click()
+    host.get_by_text("Arbiter", exact=True).click()
+    host.get_by_label("Note").press("Control+V")
+    friend = visit(host.get_by_label("Note").input_value())
+    play(host, 7, 7)
+    play(friend, 7, 8)
+    expect(marks(host)).to_have_text(["X", "O"])

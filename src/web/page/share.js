@@ -3,7 +3,6 @@
 import { Refusal } from "./api.js";
 import { isLocal } from "./connection.js";
 import { byId, make, setText } from "./dom.js";
-import { report } from "./errors.js";
 import { storedKey } from "./key.js";
 import { address } from "./link.js";
 import { guestsOf } from "./seats.js";
@@ -98,16 +97,12 @@ function row(title, url) {
   const input = Object.assign(make("input", ""), { value: url, readOnly: true });
   input.onfocus = () => input.select();
   const copy = make("button", "", "Copy");
-  copy.onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(url);
-      copy.textContent = "Copied";
-      setTimeout(() => copy.replaceChildren("Copy"), COPIED_MS);
-    } catch {
-      // Browsers keep the clipboard from pages on plain HTTP.
-      input.focus();
-      report("The link is selected: copy it from there.");
-    }
+  copy.onclick = () => {
+    input.select();
+    // `navigator.clipboard` is missing on plain HTTP, which is how friends on one network meet.
+    if (!document.execCommand("copy")) return;
+    copy.textContent = "Copied";
+    setTimeout(() => copy.replaceChildren("Copy"), COPIED_MS);
   };
   const open = Object.assign(make("a", "button", "Open"), { href: url, target: "_blank" });
   return make("div", "bar", make("label", "", title, input), copy, open);
