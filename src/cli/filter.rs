@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use futures_util::{Stream, TryStreamExt, stream};
+use tonic::Response;
 
 use super::{
     follow::persist,
@@ -34,6 +35,13 @@ enum State {
     Aborted,
 }
 
+/// What to do while the server cannot be reached.
+#[derive(Clone, Copy)]
+pub(super) enum IfAway {
+    Fail,
+    Wait,
+}
+
 impl Filter {
     pub fn request(self, page_size: i32) -> anyhow::Result<ListGamesRequest> {
         let mut request = ListGamesRequest { user_id: self.user, page_size, ..Default::default() };
@@ -57,11 +65,16 @@ impl Filter {
 pub(super) fn games(
     client: &Client,
     request: ListGamesRequest,
+    if_away: IfAway,
 ) -> impl Stream<Item = anyhow::Result<Game>> {
-    let next_page = async |request: Option<ListGamesRequest>| {
+    let next_page = move |request: Option<ListGamesRequest>| async move {
         let Some(request) = request else { return anyhow::Ok(None) };
-        let page = persist(|| async { client.clone().list_games(request.clone()).await });
-        let page = page.await.map_err(explain)?;
+        let call = || async { client.clone().list_games(request.clone()).await };
+        let page = match if_away {
+            IfAway::Fail => call().await.map(Response::into_inner),
+            IfAway::Wait => persist(call).await,
+        };
+        let page = page.map_err(explain)?;
         let next = ListGamesRequest { page_token: page.next_page_token, ..request };
         let next = Some(next).filter(|next| !next.page_token.is_empty());
         Ok(Some((stream::iter(page.games.into_iter().map(Ok)), next)))

@@ -111,6 +111,11 @@ async fn sighup_reloads_the_certificate_and_clients_are_told_what_is_wrong() {
     data::succeeds(list(&server.url, "second"));
     data::fails(list(&server.url, "first"), "--tls-ca");
     data::fails(list(&server.url.replace("https", "http"), "second"), "https://, ");
+    let without_tls = server.url.replace("https", "http");
+    for command in ["records", "watch g", "play", "match cup --bot easy --bot hard"] {
+        let output = tictactoe().args(command.split(' ')).args(["--server", &without_tls]).output();
+        data::fails(output.unwrap(), "https://, ");
+    }
 
     let plain = Database::sqlite();
     let plain = Server::start(&plain, &[]).await;

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cli::{
-        filter::{self, MOST_IN_A_PAGE},
+        filter::{self, IfAway, MOST_IN_A_PAGE},
         follow::{is_running, note},
         link,
         remote::{Remote, token_for},
@@ -40,12 +40,13 @@ impl<'a> Runner<'a> {
             check.transpose().with_context(|| format!("--engine {}", escape(&entrant.name)))?;
         }
         let calls = Calls(remote.client_on(remote.channel().await?)?);
+        // The one call that does not wait, so that a wrong --server is explained.
+        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
+        let token = token_for(&calls.0, request).await?;
         let runner = Self { schedule, calls };
         if let Some(first) = schedule.pairings().next() {
             runner.find(first, 0).await?;
         }
-        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
-        let token = token_for(&runner.calls.0, request).await?;
         let view = format!("label=match={}", schedule.name);
         note(&format!("Watch it at {}", link::to_page(remote, &view, token.as_deref())));
         Ok(runner)
@@ -71,7 +72,7 @@ impl<'a> Runner<'a> {
             page_size: MOST_IN_A_PAGE,
             ..Default::default()
         };
-        filter::games(&self.calls.0, request)
+        filter::games(&self.calls.0, request, IfAway::Wait)
     }
 
     /// Returns the id of the game that counts.

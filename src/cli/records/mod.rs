@@ -16,7 +16,7 @@ use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{
-    filter::{self, Filter, MOST_IN_A_PAGE},
+    filter::{self, Filter, IfAway, MOST_IN_A_PAGE},
     follow::{fetch, note},
     past::{Move, Past},
     remote::{Client, Remote, explain, reason},
@@ -67,7 +67,7 @@ struct Unfit(String);
 pub(super) async fn run(Args { games, format, to, filter, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
     let games = if games.is_empty() {
-        filter::games(&client, filter.request(MOST_IN_A_PAGE)?).left_stream()
+        filter::games(&client, filter.request(MOST_IN_A_PAGE)?, IfAway::Fail).left_stream()
     } else {
         stream::iter(&games).then(|id| fetch(&client, id)).right_stream()
     };
