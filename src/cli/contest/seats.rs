@@ -13,7 +13,7 @@ use crate::{
         screen::escape,
     },
     gomocup::{Engine, Fault, Point, Program, Setup, Stone},
-    grpc::proto::{Event, Game, MoveRequest},
+    grpc::proto::{EndReason, Event, Game, MoveRequest},
 };
 
 /// For a game with no limit of its own.
@@ -76,7 +76,7 @@ pub(in crate::cli) async fn play(
     let mut updates = pin!(follow(client.clone(), game.clone()));
     let mut table =
         Table { client, engines, game, past, turn: Turn::Waiting(0), spare: Duration::MAX };
-    while is_running(&table.game) {
+    while is_running(&table.game) || table.is_in_doubt() {
         if let Some(failed) = table.send_answer().await? {
             return Ok(failed);
         }
@@ -85,7 +85,7 @@ pub(in crate::cli) async fn play(
         let failed = tokio::select! {
             biased;
             () = sleep(TICK) => None,
-            update = updates.try_next() => {
+            update = updates.try_next(), if is_running(&table.game) => {
                 let Some((game, event)) = update? else { break };
                 show(&game, event.as_ref())?;
                 table.take(game, event);
@@ -99,7 +99,7 @@ pub(in crate::cli) async fn play(
         // After a longer wait than that, it is this process that was away.
         table.count_thought(slept_at.elapsed().min(MOST_OVERHEAD));
     }
-    Ok(Outcome::Over { game: Box::new(table.game), was_slow: table.spare <= MOST_OVERHEAD })
+    Ok(Outcome::Over { was_slow: table.was_slow(), game: Box::new(table.game) })
 }
 
 impl Table<'_> {
@@ -118,8 +118,19 @@ impl Table<'_> {
         };
         engine.ask(self.past.moves.iter().map(stone).collect(), bank(&self.game, seat));
         self.turn = Turn::Asked(Question { seat, version });
-        let per_move = self.game.time_control.and_then(|it| it.per_move?.try_into().ok());
-        self.spare = per_move.or(bank(&self.game, seat)).unwrap_or(Duration::MAX);
+        let per_move = self.game.time_control.and_then(|it| it.per_move).or(self.game.move_timeout);
+        let per_move = per_move.and_then(|limit| limit.try_into().ok());
+        self.spare = per_move.into_iter().chain(bank(&self.game, seat)).min().unwrap_or_default();
+    }
+
+    fn was_slow(&self) -> bool {
+        self.spare <= MOST_OVERHEAD
+    }
+
+    /// An engine has lost on time before it had all of its time. The rest shows whose fault that is.
+    fn is_in_doubt(&self) -> bool {
+        let is_thinking = matches!(self.turn, Turn::Asked(_));
+        is_thinking && self.game.end_reason() == EndReason::Timeout && !self.was_slow()
     }
 
     fn count_thought(&mut self, span: Duration) {
