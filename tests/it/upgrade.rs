@@ -23,7 +23,7 @@ struct Release {
 const FIRST: Release =
     Release { name: "0.1", format: 1, descriptors: include_bytes!("../fixtures/v1/proto.binpb") };
 const LAST: Release =
-    Release { name: "0.2", format: 2, descriptors: include_bytes!("../../.ci/released.binpb") };
+    Release { name: "0.3", format: 3, descriptors: include_bytes!("../../.ci/released.binpb") };
 
 impl Release {
     fn command(&self, database: &Database, args: &[&str]) -> Command {
