@@ -72,8 +72,8 @@ pub(crate) async fn restore(
         // Lets a signal in.
         tokio::task::yield_now().await;
     }
-    // In case the clock was set back.
-    let resume = now.max(Time(readable_head(location).await.unwrap_or_default().0));
+    // Unlike the server's own skip, this one holds even if the clock was set back.
+    let resume = Position::at(now).max(readable_head(location).await.unwrap_or_default());
     let store =
         store::open(&Location::Sqlite(scratch.path.clone()), Access::Write, progress).await?;
     let intact = skip_to(&*store, resume).await;
@@ -93,20 +93,14 @@ pub(crate) async fn restore(
     Ok(Restored { intact, replaced })
 }
 
-/// The positions after `head`, up to one that no lost event can have had. No log grows by an event
-/// each microsecond, so the time is past every position in use.
-pub(super) fn lost_after(head: Position, now: Time) -> (i64, i64) {
-    (head.next().0, Position(now.0).max(head).next().0)
-}
-
-async fn skip_to(store: &dyn Store, resume: Time) -> anyhow::Result<Position> {
+async fn skip_to(store: &dyn Store, resume: Position) -> anyhow::Result<Position> {
     let mut tables = store.begin(Access::Write).await?;
     if let Some(finding) = tables.file_problems().await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }
     let head = tables.head().await?;
     let mut changes = Changes::default();
-    changes.lost_positions.push(lost_after(head, resume));
+    changes.lost_positions.extend(head.gap_to(resume.next()));
     tables.write(&changes).await?;
     tables.commit().await?;
     Ok(head)

@@ -8,9 +8,8 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 
-use super::backup::lost_after;
 use crate::{
-    engine::{Action, Time},
+    engine::Action,
     log::{
         EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, OutageLine,
         Position,
@@ -21,13 +20,14 @@ use crate::{
     },
 };
 
-const MOST_LINE_BYTES: usize = 1 << 20;
+const MAX_LINE_MIB: usize = 1;
+/// The header lists a gap for each start of a server that then wrote: this holds over a million.
+const MAX_HEADER_MIB: usize = 64;
 
 /// Fills an empty database, all or nothing, and returns the number of events.
 pub(crate) async fn import(
     store: &dyn Store,
     input: impl BufRead,
-    restored_at: Option<Time>,
     progress: Progress<'_>,
 ) -> anyhow::Result<u64> {
     let mut tables = store.begin(Access::Write).await?;
@@ -36,13 +36,16 @@ pub(crate) async fn import(
         "the database is not empty; import into a new one"
     );
     let mut lines = Lines { input, number: 0, text: Vec::new() };
-    ensure!(lines.advance()?, "the input is empty; give it what `tictactoe export` wrote");
+    ensure!(
+        lines.advance(MAX_HEADER_MIB)?,
+        "the input is empty; give it what `tictactoe export` wrote"
+    );
     let header = read_header(&lines.text).with_context(|| lines.place())?;
     let mut importer = Importer { judge: Judge::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
     let footer: Footer = loop {
         ensure!(
-            lines.advance()?,
+            lines.advance(MAX_LINE_MIB)?,
             "the input ends after line {} with no count: it was cut short",
             lines.number
         );
@@ -72,17 +75,13 @@ pub(crate) async fn import(
         lines.place(),
         footer.count
     );
-    ensure!(!lines.advance()?, "{}: nothing may follow the count", lines.place());
+    ensure!(!lines.advance(MAX_LINE_MIB)?, "{}: nothing may follow the count", lines.place());
 
-    let Importer { mut header, judge, last, mut changes, .. } = importer;
+    let Importer { header, judge, last, mut changes, .. } = importer;
     if let Some(chain) = judge.kept().iter().find(|chain| chain.game().is_in_opening()) {
         bail!("game {} lacks moves of its opening", chain.id());
     }
-    let mut head = last.max(Position(header.head));
-    if let Some(lost) = restored_at.map(|now| lost_after(head, now)) {
-        header.lost_positions.push(lost);
-        head = Position(lost.1);
-    }
+    let head = last.max(Position(header.head));
     changes.lost_positions = header.lost_positions;
     tables.write(&changes).await?;
     finish_deriving(&mut tables, &judge, head).await?;
@@ -130,9 +129,10 @@ impl Importer {
         let position = record.position;
         ensure!(position > self.last, "position {position} must be above {}", self.last);
         ensure!(position < Position::LIMIT, "position {position} is too large");
-        let is_lost = |&(first, last): &(i64, i64)| (first..=last).contains(&position.0);
+        let gaps = &self.header.lost_positions;
+        let next_gap = gaps.get(gaps.partition_point(|&(_, last)| last < position.0));
         ensure!(
-            !self.header.lost_positions.iter().any(is_lost),
+            next_gap.is_none_or(|&(first, _)| position.0 < first),
             "the header lists position {position} as lost"
         );
         if let Fact::Acted(..) = record.fact {
@@ -159,16 +159,15 @@ struct Lines<R> {
 }
 
 impl<R: BufRead> Lines<R> {
-    fn advance(&mut self) -> anyhow::Result<bool> {
+    fn advance(&mut self, max_mib: usize) -> anyhow::Result<bool> {
         loop {
             self.text.clear();
-            if (&mut self.input).take(MOST_LINE_BYTES as u64).read_until(b'\n', &mut self.text)?
-                == 0
-            {
+            let limit = max_mib << 20;
+            if (&mut self.input).take(limit as u64).read_until(b'\n', &mut self.text)? == 0 {
                 return Ok(false);
             }
             self.number += 1;
-            ensure!(self.text.len() < MOST_LINE_BYTES, "{} is longer than 1 MiB", self.place());
+            ensure!(self.text.len() < limit, "{} is longer than {max_mib} MiB", self.place());
             ensure!(
                 !self.text.contains(&0),
                 "{} is not UTF-8 text; save the file as UTF-8",
@@ -201,6 +200,8 @@ fn read_header(text: &[u8]) -> anyhow::Result<Header> {
     let are_sound =
         (0..Position::LIMIT.0).contains(&header.head) && header.lost_positions.iter().all(is_sound);
     ensure!(are_sound, "head or lost_positions is out of range");
+    let are_in_order = header.lost_positions.is_sorted_by(|earlier, later| earlier.1 < later.0);
+    ensure!(are_in_order, "lost_positions must be in order, and must not overlap");
     Ok(header)
 }
 

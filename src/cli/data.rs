@@ -30,7 +30,7 @@ pub(super) enum Command {
         #[arg(long, env = "TICTACTOE_TO", value_name = "FILE")]
         to: PathBuf,
     },
-    /// Put a backup in place, so that no position is ever used twice
+    /// Put a backup in place, and keep the file that was there
     Restore {
         /// A file that `backup` wrote
         #[arg(long, env = "TICTACTOE_FROM", value_name = "FILE")]
@@ -54,8 +54,8 @@ pub(super) enum Command {
         file: Option<PathBuf>,
         #[command(flatten)]
         database: Database,
-        /// The export is a backup of a log that went on: never use its later positions again
-        #[arg(long, env = "TICTACTOE_RESTORE")]
+        /// Asks for what every import does: the export's later positions are never used again
+        #[arg(long, hide = true)]
         restore: bool,
     },
 }
@@ -100,7 +100,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
         Command::Export { file, database, skip_damaged } => {
             export(named(file), &database, skip_damaged).await?
         }
-        Command::Import { file, database, restore } => {
+        Command::Import { file, database, restore: _ } => {
             // Before the input is opened, which may be a pipe.
             database.location()?;
             let input: Box<dyn BufRead> = match named(file) {
@@ -113,10 +113,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
                 None => Box::new(io::stdin().lock()),
             };
             let import = async |store: &dyn Store, progress: Progress| {
-                let restored_at = restore.then(|| SystemClock.now());
-                admin::import(store, input, restored_at, progress)
-                    .await
-                    .context("nothing was imported")
+                admin::import(store, input, progress).await.context("nothing was imported")
             };
             println!("imported {} events", on_store(&database, Access::Write, import).await?);
         }

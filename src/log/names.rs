@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::engine::InvalidField;
+use crate::engine::{InvalidField, Time};
 
 /// A place in the log of all games. A game's key is the position of its creation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +18,17 @@ impl Position {
 
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
+    }
+
+    /// A position that no event before this time can have had, since no log grows by an event each
+    /// microsecond. A clock that is centuries ahead still leaves 2^50 positions below the limit.
+    pub fn at(Time(micros): Time) -> Self {
+        Self(micros.min(Self::LIMIT.0 - (1 << 50)))
+    }
+
+    /// The first and last position that a log which ends here skips, to go on after `last`.
+    pub fn gap_to(self, last: Self) -> Option<(i64, i64)> {
+        (last > self).then(|| (self.next().0, last.0))
     }
 }
 

@@ -30,6 +30,9 @@ pub(super) struct Batch {
     pub number: u32,
     /// The last position given out.
     pub head: Position,
+    /// The next event first skips to the present time. The database may have gone back, and then
+    /// the positions just after `head` have been used before.
+    pub must_skip: bool,
     pub now: Time,
     /// How long the job that is being run has waited.
     pub waited: Duration,
@@ -93,7 +96,8 @@ impl Batch {
     pub fn seal(&mut self) -> Self {
         let number = self.number.wrapping_add(1);
         let outages = self.outages.clone();
-        mem::replace(self, Self { number, head: self.head, outages, ..Self::default() })
+        let Self { head, must_skip, .. } = *self;
+        mem::replace(self, Self { number, head, must_skip, outages, ..Self::default() })
     }
 
     pub fn mark(&self) -> Mark {
@@ -202,6 +206,11 @@ impl Batch {
     }
 
     fn next_position(&mut self) -> Position {
+        if mem::take(&mut self.must_skip) {
+            let present = Position::at(self.now);
+            self.changes.lost_positions.extend(self.head.gap_to(present));
+            self.head = self.head.max(present);
+        }
         self.head = self.head.next();
         self.head
     }

@@ -42,7 +42,9 @@ pub(crate) enum Cause {
     VersionAhead { asked: Version, latest: Version },
     #[error("position {asked} does not exist yet: the log ends at {head}")]
     PositionAhead { asked: Position, head: Position },
-    #[error("position {asked} was discarded by a restore: the log is intact up to {intact}")]
+    #[error(
+        "position {asked} was lost when the database went back: the log is intact up to {intact}"
+    )]
     PositionLost { asked: Position, intact: Position },
     #[error("the log is damaged: {0}; an operator can run `tictactoe verify` for details")]
     Damaged(Damage),

@@ -62,16 +62,19 @@ impl Service {
 
     /// Up to `limit` events after a version.
     pub async fn events(&self, id: GameId, after: Version, limit: usize) -> Result<EventPage> {
-        self.read_page(self.plan_page(id, after, limit).await?).await
+        self.read_page(self.plan_page(id, after, None, limit).await?).await
     }
 
+    /// `seen` is the position of an event that the reader has, and that the game must still have.
     pub(super) async fn plan_page(
         &self,
         id: GameId,
         after: Version,
+        seen: Option<Position>,
         limit: usize,
     ) -> Result<PagePlan> {
         let plan = move |chain: &Chain| {
+            seen.map_or(Ok(()), |seen| check_not_lost(chain, seen))?;
             check_version(chain.game(), after)?;
             let later = &chain.positions()[after.count()..];
             Ok(PagePlan {
@@ -130,7 +133,7 @@ impl Snapshot {
         Self::new(chain.id().clone(), chain.game().clone(), outages)
     }
 
-    fn new(id: GameId, game: Game, outages: &Outages) -> Self {
+    pub(super) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
         let is_extended = deadline != game.standing().deadline;
         Self { id, game: game.with_deadline(deadline), is_extended }
@@ -143,4 +146,10 @@ pub(super) fn check_version(game: &Game, asked: Version) -> Result<()> {
         return Err(Error::from(Cause::VersionAhead { asked, latest }).at(game));
     }
     Ok(())
+}
+
+fn check_not_lost(chain: &Chain, asked: Position) -> Result<()> {
+    let Err(index) = chain.positions().binary_search(&asked) else { return Ok(()) };
+    let intact = chain.positions()[..index].last().copied().unwrap_or_default();
+    Err(Cause::PositionLost { asked, intact }.into())
 }

@@ -13,7 +13,7 @@ use tokio::{
 use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
 use crate::{
     log::{Notice, OutageRow, Position},
-    store::{Lane, Reader, Result, Tip},
+    store::{Lane, Reader, Result, StoreError, Tip},
 };
 
 const PULSE_INTERVAL: Duration = Duration::from_millis(50);
@@ -86,11 +86,19 @@ async fn keep_time(pulse_due: &Notify) -> Event {
 
 async fn look(shared: &Shared) -> Result<()> {
     let asked = shared.clock.instant();
+    let known_before = shared.bulletin.durable();
     let Some(tip) = shared.store.tip().await? else { return Ok(()) };
     shared.clock.correct(tip.now, asked);
+    check_holds(tip, known_before)?;
     let stretch = read_up_to(tip, shared.bulletin.durable(), shared).await?;
     shared.queue.tell(Event::Followed(Ok(Box::new(stretch))));
     Ok(())
+}
+
+/// Fails if the log is shorter than it was `known` to be before the tip was read.
+pub(super) fn check_holds(tip: Tip, known: Mark) -> Result<()> {
+    let holds = tip.head.position >= known.position.0 && tip.outages >= known.outages;
+    if holds { Ok(()) } else { Err(StoreError::WentBack) }
 }
 
 pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result<Stretch> {
@@ -106,6 +114,11 @@ pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result
     }
     if end > after {
         stretch.events = read_events(&mut reader, after, end).await?;
+        // Another replica may have written since the log went back, which hides that it was shorter.
+        let follows_on = stretch.events.as_deref().is_some_and(|events| follows(events, after));
+        if !follows_on && reader.intact_end_if_lost(after).await?.is_some() {
+            return Err(StoreError::WentBack);
+        }
     }
     if let Some(last) = stretch.events.iter().flatten().next_back() {
         stretch.end = last.record.position;
@@ -126,6 +139,11 @@ async fn read_events(
     let Ok(events) = page.into_iter().collect::<Result<Vec<_>, _>>() else { return Ok(None) };
     let reaches_tip = events.last().is_some_and(|last| last.record.position >= tip);
     Ok((reaches_tip && events.len() < MOST_EVENTS).then_some(events))
+}
+
+/// Whether the events begin at the very next position. Only then can `after` not have been lost.
+pub(super) fn follows(events: &[Notice], after: Position) -> bool {
+    events.first().is_some_and(|first| first.record.position == after.next())
 }
 
 impl Stretch {

@@ -13,11 +13,12 @@ use super::{
     error::{Cause, Error, Result},
     feed::{self, Subscription, Topic, Update},
     reads::{EventPage, Snapshot, check_version},
+    replicas::follows,
     tokens::Bearer,
 };
 use crate::{
     engine::{Labels, Time, Version},
-    log::{Fact, GameId, Notice, Position},
+    log::{Chain, Fact, GameId, Notice, Position},
     store::Found,
 };
 
@@ -63,6 +64,8 @@ struct GameWatch {
     id: GameId,
     /// The last version that was sent, or `None` once the game's end was.
     version: Option<Version>,
+    /// Where that version is in the log. After a restore, a version can stand for another event.
+    position: Position,
     /// The game's version when the stream began. An ending before it has been overruled.
     opened_at: Version,
     has_clock: bool,
@@ -86,16 +89,21 @@ impl Service {
         after: Option<Version>,
     ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
         let mut pager = self.pager(Some(Topic::Game(id.clone())))?;
-        let snapshot = self.read(id.clone()).await?;
+        let look = move |chain: &Chain| {
+            let version = after.unwrap_or(chain.game().version());
+            check_version(chain.game(), version)?;
+            Ok((chain.game().clone(), version, chain.position_of(version)))
+        };
+        let (game, version, position) = self.look(id.clone(), look).await?;
+        let snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
         let game = &snapshot.game;
-        let version = after.unwrap_or(game.version());
-        check_version(game, version).map_err(|error| error.about(&id))?;
         pager.is_behind = version < game.version();
         let has_more = pager.is_behind || !game.standing().is_over();
         let watch = GameWatch {
             pager,
             id,
             version: has_more.then_some(version),
+            position,
             opened_at: game.version(),
             has_clock: game.has_running_clock(),
             next_look: snapshot.is_extended.then(Instant::now),
@@ -114,19 +122,21 @@ impl Service {
             Bearer::Round(labels) => self.pager(Some(Topic::Round(labels.clone())))?,
             _ => self.pager(None)?,
         };
-        let mut reader = self.reader().await?;
-        let head = reader.head().await?;
-        let asked = after.unwrap_or(head);
-        if asked > head {
-            return Err(Cause::PositionAhead { asked, head }.into());
-        }
-        for (first, last) in reader.lost_positions().await? {
-            // The end of a gap is where the log stood right after the restore, so it is a fair cursor.
-            if (first..last).contains(&asked.0) {
-                return Err(Cause::PositionLost { asked, intact: Position(first - 1) }.into());
-            }
-        }
+        let asked = match after {
+            Some(cursor) => self.check_cursor(cursor).await.map(|()| cursor)?,
+            None => self.reader().await?.head().await?,
+        };
         Ok((asked, try_unfold(LogWatch { pager, position: asked, filter }, LogWatch::next)))
+    }
+
+    /// A cursor past the end of the log was lost with it, unless no log can have come so far yet.
+    async fn check_cursor(&self, asked: Position) -> Result<()> {
+        let mut reader = self.reader().await?;
+        let Some(intact) = reader.intact_end_if_lost(asked).await? else { return Ok(()) };
+        if asked > Position::at(self.now()) && intact == reader.head().await? {
+            return Err(Cause::PositionAhead { asked, head: intact }.into());
+        }
+        Err(Cause::PositionLost { asked, intact }.into())
     }
 
     fn pager(&self, topic: Option<Topic>) -> Result<Pager> {
@@ -193,10 +203,10 @@ impl Pager {
         }
     }
 
-    async fn read_game(&self, id: GameId, after: Version) -> Result<EventPage> {
+    async fn read_game(&self, id: GameId, after: Version, seen: Position) -> Result<EventPage> {
         let service = &self.service;
         let page = async {
-            let plan = service.plan_page(id, after, GAME_PAGE_EVENTS).await?;
+            let plan = service.plan_page(id, after, Some(seen), GAME_PAGE_EVENTS).await?;
             if plan.positions.is_empty() {
                 return service.read_page(plan).await;
             }
@@ -232,12 +242,17 @@ impl Pager {
         let _turn = self.turn_to_read().await;
         let _room = self.service.room_to_read()?;
         let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
-        // The sound events go out first. The damage then ends the stream, and names its position.
-        if let Some(Err(damage)) = page.first() {
-            return Err((*damage).into());
-        }
+        let first_damage = page.first().and_then(|first| first.as_ref().err().copied());
         let read = page.len();
         let mut events: Vec<_> = page.into_iter().map_while(Result::ok).collect();
+        // The log can go back under an open stream too.
+        if !follows(&events, after) {
+            self.service.check_cursor(after).await?;
+        }
+        // The sound events go out first. The damage then ends the stream, and names its position.
+        if let Some(damage) = first_damage {
+            return Err(damage.into());
+        }
         events.truncate(feed::fitting(&events, LOG_PAGE_BYTES));
         let has_more = read == LOG_PAGE_EVENTS || events.len() < read;
         Ok(EventPage { events, has_more })
@@ -256,7 +271,8 @@ impl GameWatch {
                 }
             }
             let id = &self.id;
-            let page = self.pager.next(|pager| pager.read_game(id.clone(), version).boxed());
+            let seen = self.position;
+            let page = self.pager.next(|pager| pager.read_game(id.clone(), version, seen).boxed());
             let mut events = match next_look {
                 Some(time) => Box::pin(timeout_at(time, page)).await.unwrap_or(Ok(Vec::new()))?,
                 None => page.await?,
@@ -283,6 +299,7 @@ impl GameWatch {
         let is_new = self.version.is_some_and(|sent| is_deletion || record.version > sent);
         if is_new {
             self.version = (!is_end).then_some(record.version);
+            self.position = record.position;
         }
         is_new
     }

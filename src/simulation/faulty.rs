@@ -128,6 +128,10 @@ impl Store for Faulty {
 
 #[async_trait]
 impl Appender for FaultyAppender {
+    async fn connect(&self) -> Result<()> {
+        self.appender.connect().await
+    }
+
     async fn claim(&self) -> Result<Option<Tip>> {
         Ok(on_own_clock(self.appender.claim().await?, &*self.clock))
     }

@@ -1,5 +1,5 @@
-//! A seeded simulation: random calls, floods, chores, restarts, evictions, clock jumps and faults go
-//! through the real handlers, service and store, and every answer is compared with a model.
+//! A seeded simulation: random calls, floods, chores, restarts, restores, evictions, clock jumps and
+//! faults go through the real handlers, service and store. Every answer is compared with a model.
 //!
 //! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
 
@@ -7,10 +7,12 @@ mod arbiter;
 mod chores;
 mod faults;
 mod faulty;
+mod gaps;
 mod model;
 mod reads;
 mod replica;
 mod requests;
+mod restores;
 mod stalls;
 mod streams;
 mod writes;
@@ -25,6 +27,7 @@ use self::{
     model::{Model, Outcome, SECOND},
     reads::Listing,
     replica::{ManualClock, Replica, Schema},
+    restores::Backup,
     streams::Watcher,
 };
 use crate::{
@@ -56,7 +59,7 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
     flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
     move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
     repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
-    revoked token, game in the round, game outside the round";
+    revoked token, game in the round, game outside the round, database went back";
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -136,6 +139,7 @@ struct Simulation {
     moves: Vec<MoveRequest>,
     rulings: Vec<ArbitrateRequest>,
     tokens: Vec<SeatToken>,
+    backup: Option<Backup>,
 }
 
 impl Simulation {
@@ -185,13 +189,14 @@ impl Simulation {
             moves: Vec::new(),
             rulings: Vec::new(),
             tokens: Vec::new(),
+            backup: None,
         }
     }
 
     async fn take_step(&mut self) {
         let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
         let before = in_memory(self);
-        match self.random.u8(..141) {
+        match self.random.u8(..143) {
             0..8 => self.create().await,
             8..12 => self.create_batch().await,
             12..32 => self.play().await,
@@ -219,6 +224,9 @@ impl Simulation {
             131..135 => self.cross_a_move().await,
             135..138 => self.use_a_seats_token().await,
             138..140 => self.use_a_rounds_token().await,
+            140 => self.back_up().await,
+            141 if self.one_in(2) => return self.go_back().await,
+            141 => self.back_up().await,
             _ => {
                 let (replica, is_crash) = (self.any_replica(), self.one_in(3));
                 return self.restart(replica, is_crash).await;

@@ -4,7 +4,7 @@ use tonic::Request;
 
 use super::{
     Simulation,
-    model::{has_labels, refuse_if},
+    model::{Outcome, has_labels, refuse_if},
     outcome,
 };
 use crate::grpc::proto::{game_service_server::GameService, *};
@@ -30,6 +30,13 @@ impl Simulation {
         self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
     }
 
+    /// Any read makes a replica fetch what the others have appended.
+    pub async fn catch_up(&self, replica: usize) -> Outcome<()> {
+        let request = GetGameRequest { game_id: "unknown".into(), version: None };
+        let reply = outcome(self.replicas[replica].handlers.get_game(Request::new(request)).await);
+        reply.map(drop).or_else(|reason| refuse_if(reason != "GAME_NOT_FOUND", &reason))
+    }
+
     pub async fn list_events(&mut self) {
         let game = self.any_game();
         let (after_version, page_size) = (self.any_version(&game), self.random.i32(0..4));
@@ -43,7 +50,12 @@ impl Simulation {
         });
         let request = ListEventsRequest { game_id: game.game_id, after_version, page_size };
         let reply = self.any_server().list_events(Request::new(request.clone())).await;
-        self.compare(&request, outcome(reply), expected);
+        let gaps = self.gaps().await;
+        let numbered = |page: ListEventsResponse| ListEventsResponse {
+            events: gaps.numbered(page.events),
+            ..page
+        };
+        self.compare(&request, outcome(reply).map(numbered), expected);
     }
 
     pub async fn list_games(&mut self) {

@@ -98,7 +98,9 @@ impl Schema {
     pub fn location(&self) -> Location {
         let Self { server, name } = self;
         let separator = if server.contains('?') { '&' } else { '?' };
-        format!("{server}{separator}options=-csearch_path%3D{name}").parse().unwrap()
+        format!("{server}{separator}options=-csearch_path%3D{name}&application_name={name}")
+            .parse()
+            .unwrap()
     }
 
     pub async fn remove(self) {

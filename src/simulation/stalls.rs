@@ -148,6 +148,7 @@ impl Simulation {
         self.replicas.iter().for_each(|it| it.faults.is_dead.store(true, SeqCst));
         for _ in 0..span.as_millis() / RETRY_DELAY.as_millis() {
             assert!(is_unavailable(&self.call(replica, request).await));
+            self.finish_recoveries().await;
             self.run_for(RETRY_DELAY).await;
         }
         self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
@@ -163,12 +164,17 @@ impl Simulation {
         span: Duration,
     ) -> Outcome<MoveResponse> {
         let faults = &self.replicas[replica].faults;
+        // A look at the log must not be taken for the load: neither one before the move, nor after.
+        self.catch_up(replica).await.unwrap();
+        let turns = faults.turns.load(SeqCst);
         let held = faults.hold_next_load();
         let mut call = pin!(maybe_done(self.call(replica, request)));
         tokio::select! {
             biased;
             () = &mut call => {}
-            Ok(_release) = held => self.run_for(span).await,
+            Ok(_release) = held => if faults.turns.load(SeqCst) == turns {
+                self.run_for(span).await;
+            },
         }
         call.as_mut().await;
         call.take_output().unwrap()
@@ -202,29 +208,42 @@ impl Simulation {
     }
 
     /// Each replica records what it has to. After a failure, that may take a pause.
-    async fn take_turns(&self) {
+    pub async fn take_turns(&self) {
         for replica in 0..self.replicas.len() {
             while !self.takes_writes(replica).await {
+                self.finish_recoveries().await;
                 self.run_for(PULSE).await;
             }
         }
     }
 
-    async fn new_outages(&self, known: &mut usize) -> VecDeque<OutageRow> {
+    /// Writes pause for three times as long as a recovery took, and this clock outruns a real one.
+    async fn finish_recoveries(&self) {
+        for replica in 0..self.replicas.len() {
+            self.catch_up(replica).await.unwrap();
+        }
+    }
+
+    pub async fn new_outages(&self, known: &mut usize) -> VecDeque<OutageRow> {
         let rows = self.reader().await.outages_after(*known).await.unwrap();
         *known += rows.len();
-        rows.into()
+        let gaps = self.gaps().await;
+        let numbered = |row: OutageRow| OutageRow {
+            after_position: gaps.number_at(row.after_position),
+            ..row
+        };
+        rows.into_iter().map(numbered).collect()
     }
 
     /// Those that come before the model's next event.
-    fn adopt_outages(&mut self, rows: &mut VecDeque<OutageRow>) {
+    pub fn adopt_outages(&mut self, rows: &mut VecDeque<OutageRow>) {
         while let Some(row) = rows.pop_front_if(|row| row.after_position <= self.model.head()) {
             self.note_if(row.end_time - row.start_time < 2 * SECOND, "short outage");
             self.model.suffer(row.start_time, row.end_time);
         }
     }
 
-    async fn reader(&self) -> Reader {
+    pub async fn reader(&self) -> Reader {
         self.replicas[0].store.reader(Lane::Callers).await.unwrap()
     }
 

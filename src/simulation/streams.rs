@@ -1,12 +1,14 @@
 //! Watchers that stall, read a little, are cut off, and resume from what they last saw.
 
-use futures_util::{Stream, StreamExt, stream::BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use tonic::Request;
 
 use super::{
     Simulation,
+    gaps::Gaps,
     model::{Outcome, has_labels, is_over, refuse_if},
     outcome, reason,
+    replica::Replica,
 };
 use crate::grpc::proto::{
     event::Kind, game_service_server::GameService, watch_game_response::Update, *,
@@ -145,12 +147,20 @@ impl Simulation {
     ) -> Option<Watcher> {
         let opened_at = self.model.head();
         let position = if request.from_now { opened_at } else { request.after_position };
-        let reply =
-            self.replicas[replica].handlers.watch_events(Request::new(request.clone())).await;
+        let gaps = self.gaps().await;
+        let after_position = match request.after_position {
+            number if number > opened_at => i64::MAX,
+            number => gaps.position_of(number),
+        };
+        let sent = Request::new(WatchEventsRequest { after_position, ..request.clone() });
+        let reply = self.replicas[replica].handlers.watch_events(sent).await;
         let expected = refuse_if(position > opened_at, "CURSOR_AHEAD");
         let mut stream = self.compare_opening(&request, outcome(reply), expected)?;
         let first = stream.next().await.unwrap().unwrap();
-        assert_eq!(first, WatchEventsResponse { events: Vec::new(), position });
+        assert_eq!(
+            first,
+            WatchEventsResponse { events: Vec::new(), position: gaps.position_of(position) }
+        );
         let messages = stream.map(|message| {
             let WatchEventsResponse { events, position } = message.map_err(reason)?;
             assert!(events.iter().all(|event| event.position <= position));
@@ -162,7 +172,7 @@ impl Simulation {
                 from_now: false,
                 ..request
             }),
-            with_events(messages),
+            with_events(messages, &self.replicas[replica]),
         );
         Some(Watcher { replica, cursor, opened_at, opened_version: 0, messages })
     }
@@ -186,7 +196,8 @@ impl Simulation {
             other => panic!("{other:?} is not an event"),
         });
         let opened_version = self.model.get(&id, None).unwrap().version;
-        let (cursor, messages) = (Cursor::Game(id, version), with_events(messages));
+        let (cursor, messages) =
+            (Cursor::Game(id, version), with_events(messages, &self.replicas[replica]));
         Some(Watcher { replica, cursor, opened_at, opened_version, messages })
     }
 
@@ -212,9 +223,8 @@ impl Simulation {
             return false;
         }
         if self.replicas.len() > 1 {
-            // Any call makes a replica catch up, which spares the wait for its next poll.
-            let request = GetGameRequest { game_id: "unknown".into(), version: None };
-            drop(self.replicas[watcher.replica].handlers.get_game(Request::new(request)).await);
+            // This spares the wait for its next poll.
+            self.catch_up(watcher.replica).await.unwrap();
         }
         let message = watcher.messages.next().await;
         let Some(Ok(events)) = message else { panic!("{cursor:?} gave {message:?}") };
@@ -264,11 +274,18 @@ impl Simulation {
     }
 }
 
-/// Leaves out the messages that only move a position or a deadline on.
+/// Leaves out the messages that only move a position or a deadline on, and numbers the events.
 fn with_events(
     messages: impl Stream<Item = Outcome<Vec<Event>>> + Send + 'static,
+    replica: &Replica,
 ) -> BoxStream<'static, Outcome<Vec<Event>>> {
-    messages.filter(|events| std::future::ready(*events != Ok(Vec::new()))).fuse().boxed()
+    let store = replica.store.clone();
+    let number = move |events| {
+        let store = store.clone();
+        async move { Ok(Gaps::of(&*store).await.numbered(events)) }
+    };
+    let messages = messages.filter(|events| std::future::ready(*events != Ok(Vec::new())));
+    messages.and_then(number).fuse().boxed()
 }
 
 fn is_deletion(event: &Event) -> bool {

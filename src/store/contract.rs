@@ -48,6 +48,8 @@ pub(crate) enum Lane {
 /// The writer's way to the log. Where no other process can append, there is never a `Tip`.
 #[async_trait]
 pub(crate) trait Appender: Send + Sync {
+    /// Call it once, first. An appender never connects again, since that could lead to another log.
+    async fn connect(&self) -> Result<()>;
     /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
     async fn claim(&self) -> Result<Option<Tip>>;
     /// Makes the changes durable, or fails with an unknown outcome.

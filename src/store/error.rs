@@ -12,6 +12,8 @@ pub(crate) enum StoreError {
     /// Nothing was sent to it.
     #[error("every connection to the database is in use")]
     Busy,
+    #[error("the log has gone back in time, as after a restore or a failover that lost writes")]
+    WentBack,
     #[error("{0}")]
     Unfit(String),
 }

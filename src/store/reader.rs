@@ -57,6 +57,21 @@ impl Reader {
         Ok(ranges)
     }
 
+    /// If the log does not hold this cursor's position, the last position before it that it holds.
+    pub async fn intact_end_if_lost(&mut self, cursor: Position) -> Result<Option<Position>> {
+        let head = self.head().await?;
+        if cursor > head {
+            return Ok(Some(head));
+        }
+        let nearest = "(SELECT * FROM lost_positions WHERE first_position <= $1
+            ORDER BY first_position DESC LIMIT 1) AS nearest";
+        let columns = "first_position, last_position";
+        let gap: Option<(i64, i64)> =
+            self.select(columns, nearest, &[number(cursor.0)]).await?.pop();
+        // The end of a gap is where the log stood right after a restore, so it is a fair cursor.
+        Ok(gap.filter(|&(_, last)| cursor.0 < last).map(|(first, _)| Position(first - 1)))
+    }
+
     /// In order, and without the first `known`.
     pub async fn outages_after(&mut self, known: usize) -> Result<Vec<OutageRow>> {
         let known = [number(known as i64)];

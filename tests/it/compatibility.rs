@@ -41,7 +41,7 @@ async fn assert_holds_the_games_of_v1(database: &Database) {
     assert_eq!(reason(watch_feed(&mut client, 1000).await), "CURSOR_LOST");
     assert_eq!(client.r#move(mark("open", 0, 0, 1)).await.unwrap().get_ref().version, 3);
     let last = history(&mut client, "open").await.unwrap().pop().unwrap();
-    assert_eq!(last.position, 1_798_183_919_362_061);
+    assert!(last.position > 1_798_183_919_362_060);
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use tower::ServiceExt;
 
 use crate::support::{data::*, proto::*, streams::*, *};
 
-/// `good` has positions 1 to 3, `bad` 4 to 7, and `last` 8. The damage is done after the stop, or
+/// `good` has events 1 to 3, `bad` 4 to 7, and `last` 8. The damage is done after the stop, or
 /// after a kill, which on SQLite leaves the moves past the checkpoint.
 async fn damaged(sql: &str, kills: bool) -> (Database, Server) {
     let database = Database::new().await;
@@ -23,7 +23,7 @@ async fn damaged(sql: &str, kills: bool) -> (Database, Server) {
     } else {
         server.stop().await
     }
-    database.execute(sql).await;
+    database.edit_events(sql).await;
     let server = Server::start(&database, &[]).await;
     (database, server)
 }
@@ -46,24 +46,25 @@ async fn assert_only_one_game_suffers(sql: &str, kills: bool) {
     delete(&mut client, "bad").await.unwrap();
     assert_sound(&database);
     let events = feed_events(&mut watch_feed(&mut client, 0).await.unwrap(), 6).await;
-    assert_eq!(Vec::from_iter(events.iter().map(|event| event.position)), [1, 2, 3, 8, 9, 10]);
+    let ids = Vec::from_iter(events.iter().map(|event| &event.game_id));
+    assert_eq!(ids, ["good", "good", "good", "last", "good", "bad"]);
 }
 
 const DAMAGE: [&str; 9] = [
-    "UPDATE events SET cell_row = 2 WHERE position = 6",
-    "UPDATE events SET kind = 99 WHERE position = 7",
-    "UPDATE events SET rules = '{' WHERE position = 4",
-    "UPDATE events SET previous = 3 WHERE position = 6",
-    "UPDATE events SET game = 1 WHERE position = 7",
-    "UPDATE events SET game = 1 WHERE position = 6",
-    "UPDATE events SET game = 1 WHERE position = 4",
-    "DELETE FROM events WHERE position = 6",
-    "DELETE FROM events WHERE position = 4",
+    "UPDATE events SET cell_row = 2 WHERE position = #6",
+    "UPDATE events SET kind = 99 WHERE position = #7",
+    "UPDATE events SET rules = '{' WHERE position = #4",
+    "UPDATE events SET previous = #3 WHERE position = #6",
+    "UPDATE events SET game = #1 WHERE position = #7",
+    "UPDATE events SET game = #1 WHERE position = #6",
+    "UPDATE events SET game = #1 WHERE position = #4",
+    "DELETE FROM events WHERE position = #6",
+    "DELETE FROM events WHERE position = #4",
 ];
 
 #[tokio::test]
 async fn a_damaged_row_costs_one_game_which_can_be_deleted() {
-    for sql in DAMAGE.into_iter().chain(["DELETE FROM events WHERE position = 7"]) {
+    for sql in DAMAGE.into_iter().chain(["DELETE FROM events WHERE position = #7"]) {
         assert_only_one_game_suffers(sql, false).await;
     }
 }
@@ -77,8 +78,8 @@ async fn a_damaged_row_past_the_checkpoint_costs_one_game_too() {
 
 #[tokio::test]
 async fn a_damaged_game_whose_time_has_come_is_reported_once() {
-    let sql = "UPDATE events SET cell_row = 2 WHERE position = 6;
-        UPDATE games SET deadline = 1, bot_turn_time = 1, active_time = 1 WHERE game = 4";
+    let sql = "UPDATE events SET cell_row = 2 WHERE position = #6;
+        UPDATE games SET deadline = 1, bot_turn_time = 1, active_time = 1 WHERE game = #4";
     let (database, server) = damaged(sql, false).await;
     let marks = async || database.number("SELECT count(*) FROM games WHERE checksum IS NULL").await;
     eventually("the mark", async || (marks().await == 1).then_some(())).await;
@@ -98,7 +99,7 @@ async fn deleting_a_game_that_was_damaged_while_in_memory_removes_just_its_rows(
         let (database, server) = damaged("SELECT 1", false).await;
         let mut client = server.client().await;
         get(&mut client, "bad").await.unwrap();
-        database.execute(sql).await;
+        database.edit_events(sql).await;
         delete(&mut client, "bad").await.unwrap();
         assert_eq!(history(&mut client, "good").await.unwrap().len(), 3);
         assert_sound(&database);
@@ -107,14 +108,18 @@ async fn deleting_a_game_that_was_damaged_while_in_memory_removes_just_its_rows(
 
 #[tokio::test]
 async fn the_feed_stops_at_a_damaged_row_names_it_and_can_go_on_after_it() {
-    let (_database, server) = damaged(DAMAGE[0], false).await;
+    let (database, server) = damaged(DAMAGE[0], false).await;
+    let position = database.position(6).await;
     let mut client = server.client().await;
     let mut feed = watch_feed(&mut client, 0).await.unwrap();
     assert_eq!(feed_events(&mut feed, 5).await.len(), 5);
     let end = next(&mut feed).await;
-    assert!(end.as_ref().unwrap_err().message().contains("position 6 "), "{end:?}");
+    assert!(
+        end.as_ref().unwrap_err().message().contains(&format!("position {position} ")),
+        "{end:?}"
+    );
     assert_eq!(reason(end), "LOG_DAMAGED");
-    let mut feed = watch_feed(&mut client, 6).await.unwrap();
+    let mut feed = watch_feed(&mut client, position).await.unwrap();
     assert_eq!(feed_events(&mut feed, 2).await[1].game_id, "last");
 }
 
@@ -208,8 +213,9 @@ async fn export_can_leave_out_a_damaged_game_and_what_it_writes_imports() {
         let said = String::from_utf8(output.stderr.clone()).unwrap();
         // The id is gone with the creation.
         let name = if sql == DAMAGE[8] { "game," } else { "game bad," };
+        let key = database.position(3).await + 1;
         assert!(
-            said.contains(&format!("{name} created at position 4\nexported 4 ")),
+            said.contains(&format!("{name} created at position {key}\nexported 4 ")),
             "{sql}: {said}"
         );
         let copy = Database::new().await;

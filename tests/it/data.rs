@@ -10,12 +10,6 @@ async fn imported() -> Database {
     database
 }
 
-async fn position_now(client: &mut Client) -> i64 {
-    let request = WatchEventsRequest { after_position: 0, from_now: true, ..Default::default() };
-    let mut feed = client.watch_events(request).await.unwrap().into_inner();
-    next(&mut feed).await.unwrap().unwrap().position
-}
-
 #[tokio::test]
 async fn backup_verify_and_export_see_one_moment_of_a_busy_server() {
     let (database, copy) = (Database::sqlite(), Database::sqlite());
@@ -46,47 +40,6 @@ async fn backup_verify_and_export_see_one_moment_of_a_busy_server() {
     fails(on(&database, &["backup", "--to", &copy.url]), "exists already");
     let server = Server::start(&copy, &[]).await;
     assert_eq!(get(&mut server.client().await, "before").await.unwrap().version, 4);
-}
-
-#[tokio::test]
-async fn a_restore_never_reuses_a_position_and_tells_cursors_that_it_lost() {
-    let (database, backup, elsewhere) =
-        (Database::sqlite(), Database::sqlite(), Database::sqlite());
-    let restore = ["restore", "--from", &backup.url];
-    let server = Server::start(&database, &[]).await;
-    let mut client = server.client().await;
-    create(&mut client, classic("g")).await;
-    play(&mut client, "g", &WIN[..2]).await;
-    succeeds(on(&database, &["backup", "--to", &backup.url]));
-    create_all(&mut client, [classic("lost"), classic("lost-too")]).await;
-    fails(on(&database, &restore), "is using it");
-    server.kill();
-    fails(on(&database, &restore), "-wal holds commits");
-    Server::start(&database, &[]).await.stop().await;
-
-    // Over the old file, over a restored one, and on a machine that has neither.
-    let mut used = 5;
-    for database in [&database, &database, &elsewhere] {
-        assert!(succeeds(on(database, &restore)).contains("after position 3 "));
-        assert_sound(database);
-        let server = Server::start(database, &[]).await;
-        let mut client = server.client().await;
-        assert_eq!(reason(get(&mut client, "lost").await), "GAME_NOT_FOUND");
-        for cursor in [4, used] {
-            assert_eq!(reason(watch_feed(&mut client, cursor).await), "CURSOR_LOST");
-        }
-        let now = position_now(&mut client).await;
-        assert_eq!(client.r#move(mark("g", 1, 1, 1)).await.unwrap().get_ref().version, 4);
-        for cursor in [3, now] {
-            let events = feed_events(&mut watch_feed(&mut client, cursor).await.unwrap(), 1).await;
-            assert_eq!((events[0].version, events[0].position), (4, now + 1));
-        }
-        assert!(now > used);
-        used = now + 1;
-        drop(client);
-        server.stop().await;
-        assert_sound(database);
-    }
 }
 
 #[tokio::test]
@@ -181,7 +134,7 @@ async fn a_feed_cursor_survives_the_move_from_sqlite_to_another_database() {
     let mut feed = watch_feed(&mut client, cursor).await.unwrap();
     assert_eq!(feed_events(&mut feed, 2).await, events);
     client.r#move(mark("new", 1, 1, 2)).await.unwrap();
-    assert_eq!(feed_events(&mut feed, 1).await[0].position, cursor + 3);
+    assert_eq!(feed_events(&mut feed, 1).await[0].version, 3);
 }
 
 #[tokio::test]
@@ -208,6 +161,8 @@ async fn import_names_a_bad_line_and_leaves_nothing_behind() {
         (utf16, "save the file as UTF-8"),
         (lines[1..].join("\n"), "line 1: this is not the header"),
         (with(1, r#""version":1"#, r#""version":2"#), "upgrade"),
+        (with(1, "]]", "],[1,2]]"), "lost_positions must be in order"),
+        (with(1, "[[", "[[3,3],["), "line 4: the header lists position 3 as lost"),
         (with(4, r#""col":1"#, r#""col":0"#), "line 4: the event breaks the rules"),
         (with(4, r#""col":1"#, r#""col":9"#), "line 4: the event breaks the rules"),
         (with(4, r#""player":2"#, r#""player":1"#), "line 4: the event breaks the rules"),
@@ -244,20 +199,12 @@ async fn a_long_import_is_all_or_nothing() {
 }
 
 #[tokio::test]
-async fn an_export_imported_as_a_restore_never_uses_a_later_position_again() {
-    let original = imported().await;
-    let server = Server::start(&original, &[]).await;
-    let mut client = server.client().await;
-    create(&mut client, classic("lost")).await;
-    let ahead = position_now(&mut client).await;
-
-    let restored = Database::new().await;
-    let export = fs::File::open(original.folder.path().join("input.jsonl")).unwrap();
-    let args = ["import", "--restore", "--database", &restored.url];
-    succeeds(tictactoe().args(args).stdin(export).output().unwrap());
-    assert_sound(&restored);
-    let server = Server::start(&restored, &[]).await;
-    let mut client = server.client().await;
-    create(&mut client, classic("new")).await;
-    assert!(history(&mut client, "new").await.unwrap()[0].position > ahead);
+async fn an_export_with_the_gaps_of_very_many_starts_imports() {
+    let database = Database::new().await;
+    let gap = |start: i64| [1, 2].map(|end| 1_700_000_000_000_000 + 10 * start + end);
+    let gaps = serde_json::to_string(&Vec::from_iter((0..40_000).map(gap))).unwrap();
+    let header = r#""format":"tictactoe-events","version":1,"head":1700000001000000"#;
+    let text = format!("{{{header},\"lost_positions\":{gaps}}}\n{{\"count\":0}}\n");
+    succeeds(import(&database, &text));
+    assert!(succeeds(on(&database, &["export"])) == text);
 }

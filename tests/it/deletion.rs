@@ -112,11 +112,12 @@ async fn retention_deletes_finished_games_and_no_others() {
     let mut client = server.client().await;
     create_all(&mut client, ["open", "won", "aborted"].map(|id| between(id, &[id, ""]))).await;
     play(&mut client, "won", &WIN).await;
+    let cursor = position_now(&mut client).await;
     server.kill();
 
     let server = Server::start(&database, &["--retention", "1s"]).await;
     let mut client = server.client().await;
-    let mut feed = watch_feed(&mut client, 8).await.unwrap();
+    let mut feed = watch_feed(&mut client, cursor).await.unwrap();
     let ended = abort(&mut client, "aborted").await.unwrap().update_time;
     let deletion = loop {
         let events = feed_events(&mut feed, 1).await;

@@ -141,7 +141,8 @@ async fn the_flag_falls_in_a_game_whose_row_is_wrong() {
     server.kill();
     database.execute("UPDATE games SET status = 2").await;
     let server = Server::start(&database, &[]).await;
-    let mut feed = watch_feed(&mut server.client().await, 1).await.unwrap();
+    let mut feed =
+        watch_feed(&mut server.client().await, database.position(1).await).await.unwrap();
     assert_eq!(feed_events(&mut feed, 1).await[0].end_reason(), EndReason::Timeout);
     assert_sound(&database);
 }

@@ -146,8 +146,9 @@ async fn retention_is_cut_by_events_and_not_by_games() {
     let database = stored(15, true).await;
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     let server = Server::start(&database, &["--retention", "1s"]).await;
-    let is_done =
-        async || (gauge(&server, "tictactoe_log_position").await == 15 * 1003).then_some(());
+    let is_done = async || {
+        wire::fetch(&server, "/metrics").await.contains("batch_events_sum 15.0").then_some(())
+    };
     eventually("the deletions", is_done).await;
     assert_eq!(gauge(&server, "tictactoe_batch_events_count").await, 3);
     assert_sound(&database);

@@ -167,8 +167,10 @@ async fn streams_carry_cursors_resume_and_say_how_they_end() {
     assert_eq!(ids(&until(&mut later, "event: end").await), ["5", "6"]);
     assert_eq!(call(&server, resumed("WatchGame", "x"), from_two).await.0, 400);
 
-    let mut feed = send(&server, resumed("WatchEvents", "5"), r#"{"fromNow":true}"#).await;
-    assert_eq!(ids(&until(&mut feed, "GAME_STATUS_WON").await), ["5", "6"]);
+    let last_two =
+        [database.position(5).await, database.position(6).await].map(|it| it.to_string());
+    let mut feed = send(&server, resumed("WatchEvents", &last_two[0]), r#"{"fromNow":true}"#).await;
+    assert_eq!(ids(&until(&mut feed, "GAME_STATUS_WON").await), last_two);
     server.stop().await;
     assert!(until(&mut feed, "SHUTTING_DOWN").await.contains("event: error"));
 }

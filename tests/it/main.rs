@@ -46,6 +46,7 @@ mod postgres;
 mod records;
 mod replica_faults;
 mod replicas;
+mod restores;
 mod retries;
 mod revocation;
 mod rounds;

@@ -40,7 +40,7 @@ async fn metrics_count_what_happened() {
         "games_in_memory 2",
         "watchers 1",
         "connections 2",
-        "log_position 4",
+        &format!("log_position {}", database.position(4).await),
     ] {
         assert!(page.contains(&format!("\ntictactoe_{line}\n")), "no {line} in {page}");
     }

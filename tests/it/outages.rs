@@ -78,7 +78,10 @@ async fn even_a_quick_restart_gives_time_to_reconnect_and_the_flag_still_falls()
     let mut client = server.client().await;
     let later = get(&mut client, "g").await.unwrap().move_deadline;
     assert!(since_epoch(later) >= deadline + Duration::from_secs(5));
-    let end = feed_events(&mut watch_feed(&mut client, 2).await.unwrap(), 1).await.remove(0);
+    let end =
+        feed_events(&mut watch_feed(&mut client, database.position(2).await).await.unwrap(), 1)
+            .await
+            .remove(0);
     assert_eq!((end.winner, end.end_reason()), (Some(1), EndReason::Timeout));
     assert!(since_epoch(end.time) >= since_epoch(later));
     assert_sound(&database);

@@ -2,7 +2,7 @@
 
 use crate::support::{data::*, proto::*, rulings::*, streams::*, *};
 
-/// `g` is won by player 1 at position 6, and given to player 2 at position 9. Returns it.
+/// `g` is won by player 1 in the log's sixth event, and given to player 2 in its ninth. Returns it.
 async fn overruled_game(database: &Database) -> Game {
     let server = Server::start(database, &[]).await;
     let mut client = server.client().await;
@@ -89,17 +89,19 @@ async fn a_rebuild_a_repair_and_an_import_all_reach_the_overruled_result() {
     succeeds(import(&rebuilt, &export));
     succeeds(on(&rebuilt, &["rebuild"]));
     // The repair reads the log a page at a time, and must not stop at the first ending.
-    let far = export.replace(r#""position":9,"#, r#""position":9000,"#);
-    let (head, rest) = far.split_at(far.find(r#"{"position":9000"#).unwrap());
+    let ending = database.position(8).await;
+    let overruling = format!(r#"{{"position":{},"#, database.position(9).await);
+    let (head, rest) = export.split_at(export.find(&overruling).unwrap());
+    let head = head.replace(&format!("[{},", ending + 1), &format!("[{},", ending + 5001));
     let deletion = |position| {
         format!(
             r#"{{"position":{position},"game_id":"d{position}","version":2,"time_us":1,"kind":"deleted"}}"#
         ) + "\n"
     };
-    let filler: String = (10..5010).map(deletion).collect();
+    let filler: String = (ending + 1..=ending + 5000).map(deletion).collect();
     let repaired = Database::new().await;
     let rest = rest.replace(r#""count":9"#, r#""count":5009"#);
-    succeeds(import(&repaired, [head, &filler, &rest].concat()));
+    succeeds(import(&repaired, [head, filler, rest].concat()));
     repaired.execute("UPDATE games SET version = 1 WHERE game_id = 'g'").await;
 
     assert_eq!(succeeds(on(&imported, &["export"])), export);
@@ -115,11 +117,11 @@ async fn a_rebuild_a_repair_and_an_import_all_reach_the_overruled_result() {
 
 #[tokio::test]
 async fn damage_to_the_ruling_costs_its_own_game_and_no_other() {
-    for edit in ["game = 7", "previous = 8", "kind = 2", "winner = 1"] {
+    for edit in ["game = #7", "previous = #8", "kind = 2", "winner = 1"] {
         let database = Database::new().await;
         overruled_game(&database).await;
-        database.execute(&format!("UPDATE events SET {edit} WHERE position = 9")).await;
-        fails(on(&database, &["verify"]), "position 9");
+        database.edit_events(&format!("UPDATE events SET {edit} WHERE position = #9")).await;
+        fails(on(&database, &["verify"]), &format!("position {}", database.position(9).await));
         let export = succeeds(on(&database, &["export", "--skip-damaged"]));
         assert!(export.contains(r#""other""#) && !export.contains(r#""g""#), "{edit}: {export}");
         let server = Server::start(&database, &[]).await;

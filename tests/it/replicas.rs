@@ -124,7 +124,7 @@ async fn replicas_start_and_migrate_at_the_same_moment() {
         create(&mut client, classic("")).await;
     }
     assert_eq!(database.number("SELECT count(*) FROM head").await, 1);
-    assert_eq!(database.number("SELECT position FROM head").await, 6);
+    assert_eq!(database.number("SELECT position FROM head").await, database.position(6).await);
 }
 
 #[tokio::test]

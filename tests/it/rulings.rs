@@ -72,7 +72,10 @@ async fn time_is_given_and_taken_once_for_each_version_and_a_shorter_clock_falls
     let taken = rule(&mut client, "g", add_time(2, -629)).await.unwrap();
     assert_eq!(left(&taken, 2), Duration::from_secs(1));
     client.r#move(MoveRequest { expected_version: Some(1), ..mark("g", 0, 0, 1) }).await.unwrap();
-    let end = feed_events(&mut watch_feed(&mut client, 4).await.unwrap(), 1).await.remove(0);
+    let end =
+        feed_events(&mut watch_feed(&mut client, database.position(4).await).await.unwrap(), 1)
+            .await
+            .remove(0);
     assert_eq!((end.winner, end.end_reason()), (Some(1), EndReason::Timeout));
     assert_sound(&database);
 }

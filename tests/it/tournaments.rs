@@ -75,7 +75,10 @@ async fn a_flag_falls_for_a_game_that_is_not_in_memory_and_a_late_move_is_told_w
     create(&mut client, CreateGameRequest { time_control: Some(control), ..classic("g") }).await;
     let replies = play(&mut client, "g", &WIN[..2]).await;
     assert_eq!(replies[1].time_left, [seconds(1).unwrap(); 2]);
-    let end = feed_events(&mut watch_feed(&mut client, 3).await.unwrap(), 1).await.remove(0);
+    let end =
+        feed_events(&mut watch_feed(&mut client, database.position(3).await).await.unwrap(), 1)
+            .await
+            .remove(0);
     assert_eq!((end.winner, end.time_left[0]), (Some(2), seconds(0).unwrap()));
     assert!(since_epoch(end.time) >= since_epoch(replies[1].move_deadline));
     assert_eq!(database.number("SELECT count(*) FROM events").await, 4);
@@ -125,7 +128,10 @@ async fn sixteen_players_have_a_clock_each_and_one_who_never_comes_aborts_the_ga
         CreateGameRequest { size: Some(5), time_control: Some(control), ..between("g", &[""; 16]) };
     assert_eq!(create(&mut client, game).await.time_left.len(), 16);
     play_all(&mut client, (0..15).map(|turn| mark("g", turn / 5, turn % 5, turn + 1))).await;
-    let end = feed_events(&mut watch_feed(&mut client, 16).await.unwrap(), 1).await.remove(0);
+    let end =
+        feed_events(&mut watch_feed(&mut client, database.position(16).await).await.unwrap(), 1)
+            .await
+            .remove(0);
     assert_eq!(
         (end.status(), end.kind),
         (GameStatus::Aborted, Some(event::Kind::TimedOut(event::TimedOut { player: 16 })))
@@ -246,7 +252,7 @@ async fn labels_filter_lists_and_the_feed_stay_text_and_go_with_their_game() {
     loop {
         let message = next(&mut feed).await.unwrap().unwrap();
         assert!(message.events.is_empty());
-        if message.position == 8 {
+        if message.position == database.position(8).await {
             break;
         }
     }

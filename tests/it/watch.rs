@@ -91,7 +91,12 @@ async fn a_cursor_that_cannot_be_followed_is_refused() {
         [(2, "CURSOR_AHEAD"), (i32::MAX, "CURSOR_AHEAD"), (-1, "INVALID_FIELD")]
     {
         assert_eq!(reason(watch_game(&mut client, "g", Some(ahead)).await), expected);
-        assert_eq!(reason(watch_feed(&mut client, ahead.into()).await), expected);
+    }
+    let end = position_now(&mut client).await;
+    for (cursor, expected) in
+        [(end + 1, "CURSOR_LOST"), (2 * end, "CURSOR_AHEAD"), (-1, "INVALID_FIELD")]
+    {
+        assert_eq!(reason(watch_feed(&mut client, cursor).await), expected);
     }
     assert_eq!(reason(watch_game(&mut client, "absent", None).await), "GAME_NOT_FOUND");
     let both = WatchEventsRequest { after_position: 1, from_now: true, ..Default::default() };
@@ -206,7 +211,7 @@ async fn shutdown_ends_streams_and_does_not_wait_for_a_stuck_reader() {
     let _stuck = watch_feed(&mut reader, 0).await.unwrap();
     create_all(&mut client, (0..100).map(largest)).await;
     let mut game = watch_game(&mut client, &largest(0).game_id, Some(1)).await.unwrap();
-    let mut feed = watch_feed(&mut client, 100).await.unwrap();
+    let mut feed = watch_feed(&mut client, database.position(100).await).await.unwrap();
 
     server.signal("TERM");
     assert_eq!(reason(next(&mut game).await), "SHUTTING_DOWN");

@@ -45,7 +45,7 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
             match action {
                 Action::Recover => {
                     appender = store.appender();
-                    tasks.spawn(recover(shared.clone()).map(Event::Recovered));
+                    tasks.spawn(recover(shared.clone(), appender.clone()).map(Event::Recovered));
                 }
                 Action::Claim { known, counts_clocks } => {
                     let claiming = claim(&shared, appender.clone(), known, counts_clocks);
@@ -75,7 +75,9 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
 }
 
 /// It only reads, so it works on a full disk.
-async fn recover(shared: Arc<Shared>) -> Result<Box<Recovery>> {
+async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box<Recovery>> {
+    // First, so that a failover during or after the reads breaks this connection.
+    appender.connect().await?;
     let mut reader = shared.store.reader(Lane::Service).await?;
     let (head, last) = reader.ends().await?;
     let Some(head) = head.filter(HeadRow::is_intact) else {
@@ -101,6 +103,7 @@ async fn claim(
     let mut stretch = None;
     if let Some(tip) = appender.claim().await? {
         shared.clock.correct(tip.now, asked);
+        replicas::check_holds(tip, known)?;
         stretch = Some(Box::new(replicas::read_up_to(tip, known, shared).await?));
     }
     let mut has_clocks = true;

@@ -57,6 +57,7 @@ impl Memory {
     pub fn restore(&mut self, Recovery { head, end, outages, lagging }: Recovery) {
         self.uptime.restore(head.alive(), &outages, &self.open.outages);
         self.open.outages = Arc::new(outages);
+        self.open.must_skip = true;
         self.forget(end);
         self.flusher.restart(Position(head.position), end);
         lagging.into_iter().for_each(|loaded| self.cache.admit(loaded));
@@ -82,7 +83,9 @@ impl Memory {
         let end = stretch.end.max(known.position);
         // Each replica saves all its rows, and the next row of `head` must not put the log back.
         self.flusher.restart(end, end);
-        let Some(mut events) = stretch.events else {
+        // It may hold only this replica's own commit, which has landed since.
+        let events = if end > known.position { stretch.events } else { Some(Vec::new()) };
+        let Some(mut events) = events else {
             self.forget(end);
             return false;
         };

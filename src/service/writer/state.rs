@@ -106,7 +106,7 @@ impl Writer {
                 self.fail(&error, now.instant + RETRY_PAUSE);
                 refuse(self.take_waiting());
             }
-            Event::Claimed(Ok(claim)) => self.claimed(claim, now),
+            Event::Claimed(Ok(claim)) => self.claimed(claim),
             Event::Committed(Ok(changes)) => self.committed(*changes, now),
             Event::Claimed(Err(error)) | Event::Committed(Err(error)) => {
                 self.fail(&error, now.instant);
@@ -208,12 +208,8 @@ impl Writer {
         }
     }
 
-    fn claimed(&mut self, claim: Claim, now: Now) {
+    fn claimed(&mut self, claim: Claim) {
         if let Some(stretch) = claim.stretch {
-            if stretch.end < self.memory.durable.position {
-                let error = StoreError::Unfit("the log is shorter than it was".into());
-                return self.fail(&error, now.instant);
-            }
             self.unfollowed = Some(stretch);
             self.follow_replicas();
         }

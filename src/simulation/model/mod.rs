@@ -30,7 +30,7 @@ pub struct Model {
     pub waited: i64,
     /// Oldest first, deleted ones included.
     pub games: Vec<History>,
-    /// Every event there ever was. Without a restore, an event's position is its index plus one.
+    /// Every event there ever was. In place of a position, each has its index plus one.
     pub log: Vec<Event>,
     /// Places in `games`: of each id, and of the games in progress.
     places: HashMap<String, usize>,

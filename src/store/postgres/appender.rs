@@ -56,23 +56,24 @@ impl HeadLink {
 
     /// The tip without a claim.
     pub async fn look(&self) -> Result<Tip> {
-        self.read_tip("EXECUTE read_tip", LOOK_PATIENCE).await
+        let mut slot = self.link.lock().await;
+        let link = match slot.take().filter(|kept| self.connector.trusts(kept)) {
+            Some(link) => link,
+            None => self.connector.connect(PREPARE).await?,
+        };
+        let (tip, link) = self.read_tip(link, "EXECUTE read_tip", LOOK_PATIENCE).await?;
+        *slot = Some(link);
+        Ok(tip)
     }
 
-    async fn read_tip(&self, sql: &str, limit: Duration) -> Result<Tip> {
-        let mut slot = self.link.lock().await;
-        let mut link = match slot.take().filter(|kept| self.connector.trusts(kept)) {
-            Some(link) => link,
-            None => self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?,
-        };
+    async fn read_tip(&self, mut link: Kept, sql: &str, limit: Duration) -> Result<(Tip, Kept)> {
         let seen = self.connector.seen.load(SeqCst);
         let tip = tip_in(self.run(&mut link, sql.into(), limit).await?.pop())?;
         if tip.head.position < seen {
             return Err(StoreError::Unfit(BEHIND.into()));
         }
         self.connector.seen.fetch_max(tip.head.position, SeqCst);
-        *slot = Some(link);
-        Ok(tip)
+        Ok((tip, link))
     }
 
     async fn run(&self, kept: &mut Kept, sql: String, limit: Duration) -> Result<Vec<PgRow>> {
@@ -83,8 +84,19 @@ impl HeadLink {
 
 #[async_trait]
 impl Appender for HeadLink {
+    async fn connect(&self) -> Result<()> {
+        let link = self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?;
+        *self.link.lock().await = Some(link);
+        Ok(())
+    }
+
     async fn claim(&self) -> Result<Option<Tip>> {
-        self.read_tip(CLAIM, PATIENCE).await.map(Some)
+        let mut slot = self.link.lock().await;
+        let link = slot.take().filter(|kept| self.connector.trusts(kept));
+        let link = link.ok_or(StoreError::Timeout)?;
+        let (tip, link) = self.read_tip(link, CLAIM, PATIENCE).await?;
+        *slot = Some(link);
+        Ok(Some(tip))
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {

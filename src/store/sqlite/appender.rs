@@ -43,7 +43,7 @@ impl Writer {
         Self { pool, wal: beside(path, "-wal"), anchor, session: Mutex::new(None) }
     }
 
-    async fn connect(&self) -> Result<Session> {
+    async fn open_session(&self) -> Result<Session> {
         self.check_files().await?;
         let mut link = self.pool.acquire().await?;
         // It may be dropped in the middle of a transaction.
@@ -87,6 +87,11 @@ impl Session {
 
 #[async_trait]
 impl Appender for Writer {
+    /// The first commit connects. Any connection leads to the one file that was opened.
+    async fn connect(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn claim(&self) -> Result<Option<Tip>> {
         Ok(None)
     }
@@ -98,7 +103,7 @@ impl Appender for Writer {
         let mut slot = self.session.lock().await;
         let session = match &mut *slot {
             Some(session) => session,
-            None => slot.insert(self.connect().await?),
+            None => slot.insert(self.open_session().await?),
         };
         session.trim(&self.wal).await?;
         writes::commit(&mut session.link, changes).await?;

@@ -127,9 +127,10 @@ impl Cluster {
         self.folder.path().metadata().unwrap().uid()
     }
 
-    fn command(&self, program: &str) -> Command {
+    /// One of PostgreSQL's programs, run as the server's user and in its folder.
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));
-        command.current_dir(&self.folder).uid(self.owner());
+        command.current_dir(&self.folder).env("HOME", self.folder.path()).uid(self.owner());
         command
     }
 

@@ -84,6 +84,24 @@ impl Database {
         self.execute(&format!("DROP TRIGGER refuse {table}")).await;
     }
 
+    /// The position of a stored event, counted from 1.
+    pub async fn position(&self, count: usize) -> i64 {
+        let skipped = count - 1;
+        self.number(&format!("SELECT position FROM events ORDER BY 1 LIMIT 1 OFFSET {skipped}"))
+            .await
+    }
+
+    /// Runs `sql`, in which `#1` to `#9` stand for the positions of the first stored events.
+    pub async fn edit_events(&self, sql: &str) {
+        let mut sql = sql.to_owned();
+        for count in 1..=9 {
+            if sql.contains(&format!("#{count}")) {
+                sql = sql.replace(&format!("#{count}"), &self.position(count).await.to_string());
+            }
+        }
+        self.execute(&sql).await;
+    }
+
     /// The one 64-bit number that a query returns.
     pub async fn number(&self, sql: &str) -> i64 {
         if self.schema.is_some() {

@@ -55,8 +55,9 @@ impl Proxy {
         tokio::spawn(async move {
             while let Ok((replica, _)) = listener.accept().await {
                 let port = state.borrow().port;
-                let database = TcpStream::connect((host.as_str(), port)).await.unwrap();
-                tokio::spawn(relay(replica, database, state.clone()));
+                if let Ok(database) = TcpStream::connect((host.as_str(), port)).await {
+                    tokio::spawn(relay(replica, database, state.clone()));
+                }
             }
         });
         proxy

@@ -107,6 +107,13 @@ pub async fn watch_feed(
     Ok(feed)
 }
 
+/// The cursor of a reader who has seen everything.
+pub async fn position_now(client: &mut Client) -> i64 {
+    let request = WatchEventsRequest { from_now: true, ..Default::default() };
+    let mut feed = client.watch_events(request).await.unwrap().into_inner();
+    next(&mut feed).await.unwrap().unwrap().position
+}
+
 pub async fn next<T>(stream: &mut Streaming<T>) -> Result<Option<T>, Status> {
     tokio::time::timeout(PATIENCE, stream.message()).await.expect("the stream stayed silent")
 }

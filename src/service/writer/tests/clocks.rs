@@ -46,7 +46,10 @@ fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
     assert!(rig.poll().is_none());
     rig.tell(Event::Committed(Ok(hung)));
     let changes = rig.begin_commit();
-    assert_eq!(Vec::from_iter(changes.outages.iter().map(|row| row.after_position)), [2]);
+    assert_eq!(
+        Vec::from_iter(changes.outages.iter().map(|row| row.after_position)),
+        [SECOND_POSITION]
+    );
     rig.tell(Event::Committed(Ok(changes)));
     assert_eq!(said(&mut late), "version 3");
 }

@@ -30,6 +30,8 @@ use crate::{
 const QUEUE_SIZE: usize = 8000;
 const TURN_SHARE: usize = QUEUE_SIZE / 8;
 const SECOND: Duration = Duration::from_secs(1);
+/// The first event comes a second after the start, and skips to that time.
+const SECOND_POSITION: i64 = 1_000_002;
 const CLASSES: [Class; 4] = [Class::Player, Class::Caller, Class::Batch, Class::Chore];
 
 /// Gives the version of the job's game.
@@ -308,10 +310,10 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
     let mut rig = Rig::with_game(true, None);
     let _created = rig.create(Class::Caller, "new", None);
     let changes = rig.begin_commit();
-    let end = Position(2);
+    let end = Position(SECOND_POSITION);
     let tip = Tip { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
     let events = Some(changes.notices.clone());
-    let stretch = Stretch { after: Position(1), end, tip, events, outages: Vec::new() };
+    let stretch = Stretch { after: Position(end.0 - 1), end, tip, events, outages: Vec::new() };
     rig.tell(Event::Followed(Ok(Box::new(stretch))));
     let mut read = rig.read(Class::Caller, "g");
     assert!(rig.poll().is_none());
@@ -336,7 +338,10 @@ fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
             rig.pass(SECOND)
         }
         let checkpoint = rig.begin_commit();
-        assert_eq!((checkpoint.len(), checkpoint.head.map(|head| head.position)), (2, Some(2)));
+        assert_eq!(
+            (checkpoint.len(), checkpoint.head.map(|head| head.position)),
+            (2, Some(SECOND_POSITION))
+        );
         rig.tell(Event::Committed(Ok(checkpoint)));
         assert_eq!(matches!(rig.poll(), Some(Action::Exit)), stops);
     }

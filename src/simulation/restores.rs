@@ -1,0 +1,162 @@
+//! Steps in which the database is copied, and later goes back to that copy without a word to the
+//! server. SQLite's file is replaced between two runs, and PostgreSQL's tables under the replicas.
+
+use std::{fs, path::PathBuf, sync::atomic::Ordering::SeqCst, time::Duration};
+
+use futures_util::StreamExt;
+use sqlx::{AssertSqlSafe, ConnectOptions, postgres::PgConnectOptions};
+use tonic::Request;
+use tonic_types::StatusExt;
+
+use super::{
+    Simulation,
+    arbiter::SeatToken,
+    faults::is_unavailable,
+    gaps::Gaps,
+    model::{Model, SECOND},
+    outcome, reason,
+};
+use crate::{
+    grpc::proto::{game_service_server::GameService, *},
+    store::{Location, sqlite},
+};
+
+const TABLES: [&str; 6] = ["head", "events", "lost_positions", "outages", "games", "game_tags"];
+/// As a failover does.
+const CUT_CONNECTIONS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = current_schema() AND pid <> pg_backend_pid();";
+
+/// What the simulation knew when the database was copied.
+#[derive(Clone)]
+pub struct Backup {
+    model: Model,
+    tokens: Vec<SeatToken>,
+    last_position: i64,
+    outages: usize,
+}
+
+impl Simulation {
+    pub async fn back_up(&mut self) {
+        match &self.location {
+            Location::Sqlite(path) => {
+                let _ = fs::remove_file(self.backup_file());
+                sqlite::copy(path, self.backup_file().to_str().unwrap()).await.unwrap();
+            }
+            Location::Postgres(address) => {
+                let copy = "DROP TABLE IF EXISTS old_{}; CREATE TABLE old_{} AS TABLE {};";
+                on_each_table(&address.options, "", copy).await;
+            }
+        }
+        let last_position = self.last_position().await;
+        let outages = self.reader().await.outages_after(0).await.unwrap().len();
+        let tokens = self.tokens.clone();
+        self.backup = Some(Backup { model: self.model.clone(), tokens, last_position, outages });
+    }
+
+    pub async fn go_back(&mut self) {
+        let Some(backup) = self.backup.clone() else { return self.back_up().await };
+        self.send_creation(CreateGameRequest::default()).await;
+        let lost = self.last_position().await;
+        let mut open_feeds = Vec::new();
+        // SQLite's one server stops first, which ends its streams.
+        for replica in self.replicas.iter().filter(|replica| replica.store.is_shared()) {
+            let request = Request::new(WatchEventsRequest { from_now: true, ..Default::default() });
+            let mut feed = outcome(replica.handlers.watch_events(request).await).unwrap();
+            assert_eq!(feed.next().await.unwrap().unwrap().position, lost);
+            open_feeds.push(feed);
+        }
+        self.watchers.clear();
+        self.listing = None;
+
+        // This clock stands still while events are written, and is set back. A real one is past them.
+        let now = self.model.now.max(backup.model.alive).max(lost) + 3 * SECOND;
+        self.put_backup_in_place(now).await;
+        self.model = backup.model;
+        self.model.now = now;
+        self.tokens = backup.tokens;
+
+        self.assert_is_lost(lost, backup.last_position).await;
+        self.adopt_outage_since(backup.outages).await;
+        self.send_creation(CreateGameRequest::default()).await;
+        self.assert_is_lost(lost, backup.last_position).await;
+        let first_new = self.gaps().await.position_of(self.model.head());
+        assert!(first_new > lost, "position {first_new} was used before");
+        for mut feed in open_feeds {
+            let end = reason(feed.next().await.unwrap().unwrap_err());
+            assert!(["CURSOR_LOST", "STORAGE_UNAVAILABLE"].contains(&end.as_str()), "{end}");
+        }
+        self.note("database went back");
+    }
+
+    pub async fn gaps(&self) -> Gaps {
+        Gaps::of(&*self.replicas[0].store).await
+    }
+
+    async fn last_position(&self) -> i64 {
+        self.gaps().await.position_of(self.model.head())
+    }
+
+    async fn put_backup_in_place(&mut self, now: i64) {
+        match self.location.clone() {
+            Location::Sqlite(path) => {
+                self.replicas.remove(0).stop().await;
+                fs::copy(self.backup_file(), path).unwrap();
+                self.clock.set(now);
+                self.replicas.push(self.start_replica().await);
+            }
+            Location::Postgres(address) => {
+                self.replicas.iter().for_each(|it| it.faults.is_dead.store(true, SeqCst));
+                let restore = "DELETE FROM {}; INSERT INTO {} TABLE old_{};";
+                on_each_table(&address.options, CUT_CONNECTIONS, restore).await;
+                self.clock.set(now);
+                // A replica would try a write by itself, after a pause that this clock never ends.
+                for replica in &self.replicas {
+                    let creation = replica.handlers.create_game(Request::new(Default::default()));
+                    assert!(is_unavailable(&outcome(creation.await)));
+                }
+                self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
+                for replica in 0..self.replicas.len() {
+                    self.until_recovered(replica).await;
+                }
+            }
+        }
+    }
+
+    /// No clock counts the time since the backup. A replica may also record a lost outage again.
+    async fn adopt_outage_since(&mut self, mut known: usize) {
+        self.take_turns().await;
+        let mut outages = self.new_outages(&mut known).await;
+        if self.model.has_clocks() {
+            assert!(outages[0].start_time <= self.model.alive, "{outages:?}");
+            assert_eq!(outages[0].end_time, self.model.now + 5 * SECOND);
+            self.model.alive = self.model.now;
+        }
+        self.adopt_outages(&mut outages);
+    }
+
+    async fn until_recovered(&self, replica: usize) {
+        while !self.takes_writes(replica).await || self.catch_up(replica).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    async fn assert_is_lost(&mut self, after_position: i64, intact: i64) {
+        let request = Request::new(WatchEventsRequest { after_position, ..Default::default() });
+        let refusal = self.any_server().watch_events(request).await.err().expect("it resumed");
+        let info = refusal.get_details_error_info().unwrap();
+        assert_eq!(info.reason, "CURSOR_LOST");
+        assert_eq!(info.metadata["position"], intact.to_string());
+    }
+
+    fn backup_file(&self) -> PathBuf {
+        format!("{}.backup", self.location).into()
+    }
+}
+
+/// In one transaction that begins with `first`. `{}` in `sql` stands for the table.
+async fn on_each_table(options: &PgConnectOptions, first: &str, sql: &str) {
+    let statements = TABLES.map(|table| sql.replace("{}", table)).concat();
+    let script = format!("BEGIN; {first} LOCK TABLE head IN EXCLUSIVE MODE; {statements} COMMIT");
+    let mut link = options.connect().await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut link).await.unwrap();
+}
