@@ -174,7 +174,7 @@ impl Game {
 
     /// Whether a timeout of this player aborts the game, because it has not really begun.
     fn is_void_without(&self, player: PlayerId) -> bool {
-        if self.rules().time_control().is_some_and(|control| control.forfeit_no_shows) {
+        if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
             return false;
         }
         let never_came = self.standing().clocks.as_ref().is_some_and(|it| it.awaits(player));

@@ -75,7 +75,7 @@ pub(crate) struct Standing {
     pub next_player: Option<PlayerId>,
     pub end_reason: Option<EndReason>,
     pub deadline: Option<Time>,
-    /// Only under a time control.
+    /// Only under a time limit.
     pub clocks: Option<Arc<Clocks>>,
     pub is_paused: bool,
     /// One bit for each player whose offer stands.

@@ -165,7 +165,7 @@ impl Game {
         if !is_timely || !action_fits || !winner.into_iter().chain(next_player).all(seated) {
             return Err(Misfit);
         }
-        self.apply(event);
+        self.apply(Event { standing: event.standing.with_clocks(&self.rules), ..event });
         Ok(())
     }
 

@@ -3,13 +3,20 @@
 use super::{
     board::Cell,
     decide::{Decision, Wish},
-    event::{Action, Event},
+    event::{Action, Event, Standing},
     game::Game,
     player::PlayerId,
+    rules::Rules,
     turns::Moment,
 };
 
 impl Game {
+    /// Whether a game with these rules, created at that moment, would have begun just so.
+    pub(crate) fn begins_with(rules: &Rules, stored: &Standing, moment: Moment) -> bool {
+        let game = Self::start(rules.clone(), moment_for(stored, rules, moment));
+        is_stored_as(game.standing(), stored, rules)
+    }
+
     /// Whether the referee, asked at that moment, would have logged just this event.
     pub(crate) fn review(&self, event: &Event, moment: Moment) -> Result<(), String> {
         if self.is_in_opening()
@@ -21,10 +28,16 @@ impl Game {
         }
         // Only the start of the next turn tells how long the command waited.
         let decided = event.standing.clocks.as_ref().map_or(moment.now, |clocks| clocks.turn.time);
-        let moment = Moment { decided, ..moment };
-        match self.timeout(moment) {
-            Some(timeout) if timeout == *event => return Ok(()),
-            Some(_) => return Err("the deadline had passed, and this is not its timeout".into()),
+        let moment = moment_for(&event.standing, self.rules(), Moment { decided, ..moment });
+        let is_stored = |decided: Event| {
+            is_stored_as(&decided.standing, &event.standing, self.rules())
+                && Event { standing: event.standing.clone(), ..decided } == *event
+        };
+        match self.timeout(moment).map(is_stored) {
+            Some(true) => return Ok(()),
+            Some(false) => {
+                return Err("the deadline had passed, and this is not its timeout".into());
+            }
             None => {}
         }
         let wish = wish_for(event.action).ok_or("no deadline had passed")?;
@@ -37,11 +50,21 @@ impl Game {
             return Err("it is earlier than the event before".into());
         }
         let note = event.annex.as_ref().map_or("", |annex| &annex.note);
-        if decided.with_note(note) != *event {
+        if !is_stored(decided.with_note(note)) {
             return Err("its outcome is not what the rules give".into());
         }
         Ok(())
     }
+}
+
+/// An event is held against the rules of its time, and one that lacks clocks knew of no outage.
+fn moment_for<'a>(stored: &Standing, rules: &Rules, moment: Moment<'a>) -> Moment<'a> {
+    if stored.lacks_clocks(rules) { Moment::at(moment.now) } else { moment }
+}
+
+fn is_stored_as(decided: &Standing, stored: &Standing, rules: &Rules) -> bool {
+    let clocks = decided.clocks.clone().filter(|_| !stored.lacks_clocks(rules));
+    Standing { clocks, ..decided.clone() } == *stored
 }
 
 /// `None` for a timeout, which nobody asks for.

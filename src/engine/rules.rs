@@ -39,8 +39,9 @@ pub struct Rules {
 struct Extras {
     /// `None` for the classic ones.
     players: Option<Box<[Player]>>,
-    move_timeout: Option<Duration>,
-    time_control: Option<TimeControl>,
+    clock: Option<TimeControl>,
+    /// The clock was given as a `move_timeout`, which is short for `per_move` alone.
+    is_move_timeout: bool,
     labels: Labels,
     /// It follows from the rest, so equal rules stay equal.
     bytes: usize,
@@ -164,9 +165,15 @@ impl Rules {
         })
     }
 
+    /// The time limit, whichever way it was given.
     #[inline]
+    pub(crate) fn clock(&self) -> Option<&TimeControl> {
+        self.extras.as_ref()?.clock.as_ref()
+    }
+
+    /// The setting of that name.
     pub(crate) fn time_control(&self) -> Option<&TimeControl> {
-        self.extras.as_ref()?.time_control.as_ref()
+        self.clock().filter(|_| self.move_timeout().is_none())
     }
 
     pub(crate) fn labels(&self) -> &Labels {
@@ -206,7 +213,7 @@ impl Rules {
 
     #[inline]
     pub(crate) fn move_timeout(&self) -> Option<Duration> {
-        self.extras.as_ref()?.move_timeout
+        self.extras.as_ref().filter(|extras| extras.is_move_timeout)?.clock?.per_move
     }
 
     pub(crate) fn seats(&self) -> usize {
@@ -241,8 +248,10 @@ impl Extras {
         labels: Labels,
     ) -> Option<Arc<Self>> {
         let players = (players != CLASSIC_PLAYERS).then(|| players.into_boxed_slice());
-        let is_timed = move_timeout.is_some() || time_control.is_some();
-        if players.is_none() && !is_timed && labels.is_empty() {
+        let is_move_timeout = move_timeout.is_some();
+        let per_move = TimeControl { per_move: move_timeout, ..TimeControl::default() };
+        let clock = if is_move_timeout { Some(per_move) } else { time_control };
+        if players.is_none() && clock.is_none() && labels.is_empty() {
             return None;
         }
         // A map takes a whole node for its first entry.
@@ -250,7 +259,7 @@ impl Extras {
         let text: usize = labels.iter().map(|(key, value)| key.len() + value.len()).sum();
         let seats: usize = players.iter().flatten().map(Player::bytes).sum();
         let bytes = size_of::<Self>() + node + text + seats;
-        Some(Arc::new(Self { players, move_timeout, time_control, labels, bytes }))
+        Some(Arc::new(Self { players, clock, is_move_timeout, labels, bytes }))
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     clocks::Clocks,
     event::{EndReason, Standing, Status},
     game::Game,
-    outage::Outages,
+    outage::{Outages, TurnStart},
     player::PlayerId,
     rules::Rules,
     time::Time,
@@ -40,12 +40,27 @@ impl Standing {
     /// The deadline as it is now. The stored one knows only the outages before its event.
     #[inline]
     pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
-        match (&self.clocks, rules.time_control()) {
+        match (&self.clocks, rules.clock()) {
             (Some(clocks), Some(control)) if !self.is_paused => {
                 Some(clocks.deadline(control, self.next_player?, outages))
             }
             _ => self.deadline,
         }
+    }
+
+    /// Whether it was stored in format 3 or earlier, under a `move_timeout`. That had a deadline and
+    /// no clocks, and outages were charged.
+    pub fn lacks_clocks(&self, rules: &Rules) -> bool {
+        self.clocks.is_none() && rules.move_timeout().is_some()
+    }
+
+    /// A stored standing, with the clocks that it lacks. Its turn is then spared outages like any.
+    pub fn with_clocks(self, rules: &Rules) -> Self {
+        let Some(control) = rules.clock().filter(|_| self.lacks_clocks(rules)) else { return self };
+        // With no deadline no clock runs, and the start is never used.
+        let time = self.deadline.unwrap_or_default().minus(control.per_move.unwrap_or_default());
+        let clocks = Clocks::new(control, rules.seats(), TurnStart { time, outages: 0 });
+        Self { clocks: Some(Arc::new(clocks)), ..self }
     }
 
     #[inline(always)]
@@ -55,9 +70,9 @@ impl Standing {
         rules: &Rules,
         clocks: Option<Arc<Clocks>>,
     ) -> Self {
-        let deadline = match (&clocks, rules.time_control()) {
+        let deadline = match (&clocks, rules.clock()) {
             (Some(clocks), Some(control)) => Some(clocks.deadline(control, player, moment.outages)),
-            _ => rules.move_timeout().map(|timeout| moment.now.plus(timeout)),
+            _ => None,
         };
         Self::turn(player, deadline, clocks)
     }
@@ -72,12 +87,12 @@ impl Game {
     pub(crate) fn start(rules: Rules, moment: Moment) -> Self {
         let turn = || moment.outages.start_turn(moment.now);
         let start_clocks = |control| Arc::new(Clocks::new(control, rules.seats(), turn()));
-        let clocks = rules.time_control().map(start_clocks);
+        let clocks = rules.clock().map(start_clocks);
         let standing = Standing::turn_from(moment, rules.first_player(), &rules, clocks);
         Self::empty(rules, moment.now, standing)
     }
 
-    /// It is in progress under a time control, though it may be paused.
+    /// It is in progress under a time limit, though it may be paused.
     pub(crate) fn has_running_clock(&self) -> bool {
         self.standing().clocks.is_some() && !self.standing().is_over()
     }
@@ -90,7 +105,7 @@ impl Game {
     /// A time before which nobody runs out, whatever moves are made from `now` on. Only a system
     /// clock that goes back can bring a deadline before it.
     pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {
-        let clocks = self.standing().clocks.as_ref().zip(self.rules().time_control());
+        let clocks = self.standing().clocks.as_ref().zip(self.rules().clock());
         let Some((clocks, control)) = clocks else { return deadline };
         let shortest = clocks.shortest_turn(control, |seat| self.eliminated() >> seat & 1 == 0);
         deadline.min(now.max(self.update_time()).plus(shortest))
@@ -165,7 +180,7 @@ impl Game {
         let Moment { now, decided, outages } = moment;
         let mut clocks = clocks.clone();
         if !self.is_in_opening() && !self.standing().is_paused {
-            let control = self.rules().time_control()?;
+            let control = self.rules().clock()?;
             clocks.end_turn(control, self.standing().next_player?, has_moved, now, outages);
         }
         clocks.turn = outages.start_turn(now.max(decided));

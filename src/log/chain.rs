@@ -50,7 +50,7 @@ impl Chain {
                 if (record.game, record.version, standing.next_player)
                     == (position, Version::FIRST, Some(rules.first_player())) =>
             {
-                let game = Game::empty(rules.clone(), time, standing.clone());
+                let game = Game::empty(rules.clone(), time, standing.clone().with_clocks(rules));
                 Ok(Self { id: id.clone(), game, positions: smallvec![position] })
             }
             _ => Err(Damage { position, problem: "is not how a game begins" }),

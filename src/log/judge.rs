@@ -94,7 +94,7 @@ impl Judge {
             Fact::Deleted(id) => Ok(id.clone()),
             Fact::Created(id, rules, standing) => {
                 let chain = Chain::start(record).map_err(|damage| damage.problem)?;
-                if self.is_strict && Game::start(rules.clone(), moment).standing() != standing {
+                if self.is_strict && !Game::begins_with(rules, standing, moment) {
                     return Err("is not how a game with these rules begins".into());
                 }
                 self.live.insert(record.position, Box::new(chain));

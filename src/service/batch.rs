@@ -37,7 +37,7 @@ pub(super) struct Batch {
     /// How long the job that is being run has waited.
     pub waited: Duration,
     pub outages: Arc<Outages>,
-    /// It creates a game under a time control.
+    /// It creates or resumes a game that has a time limit.
     pub starts_clock: bool,
     /// When it first began a turn on a thinking clock, which nobody is told of before its commit.
     pub first_turn: Option<Instant>,
@@ -104,7 +104,7 @@ impl Batch {
         Mark::new(self.head, &self.outages)
     }
 
-    /// Under a time control, a command is judged as of its arrival.
+    /// Under a time limit, a command is judged as of its arrival.
     fn moment_for(&self, game: &Game) -> Moment<'_> {
         let mut moment = Moment::new(self.now, &self.outages);
         if self.waited > LONGEST_CHARGED_WAIT && game.has_running_clock() {
@@ -190,6 +190,7 @@ impl Batch {
         let chain = entry.chain()?;
         let was_bots_turn = chain.game().bot_on_turn().is_some();
         let is_ruling = matches!(event.action, Action::Ruled(_));
+        self.starts_clock |= chain.game().standing().is_paused && event.standing.deadline.is_some();
         let notice = chain.append(event, self.next_position());
         self.changes.notices.push(notice);
         let is_bots_turn = chain.game().bot_on_turn().is_some();
@@ -226,7 +227,7 @@ impl Mark {
     }
 }
 
-/// The game, if it is in progress under a time control.
+/// The game, if it is in progress under a time limit.
 fn on_the_clock(entry: &Entry) -> Option<&Game> {
     let Found::Game(chain) = &entry.found else { return None };
     Some(chain.game()).filter(|game| game.has_running_clock())

@@ -149,6 +149,6 @@ fn share_of_bank(game: &Game) -> Option<Duration> {
     let rules = game.rules();
     let free_cells = rules.cell_count() - game.mark_count();
     let turns = 4 + free_cells / rules.seats();
-    let increment = rules.time_control()?.increment.unwrap_or_default();
+    let increment = rules.clock()?.increment.unwrap_or_default();
     Some(left / turns as u32 + increment / 2)
 }

@@ -1,6 +1,6 @@
 //! Notices time in which no move could have been taken, and records it as an outage.
 //!
-//! While a game under a time control is in progress, the service keeps proving that it could take a
+//! While a game with a time limit is in progress, the service keeps proving that it could take a
 //! move. Commits store the time, which outlives a crash. Pulses tell, in memory and more finely,
 //! that a move would be prompt. Time with no proof is an outage, whatever caused it.
 

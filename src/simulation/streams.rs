@@ -192,7 +192,7 @@ impl Simulation {
         }
         let messages = stream.map(|message| match message.map_err(reason)?.update {
             Some(Update::Event(event)) => Ok(vec![event]),
-            Some(Update::Game(Game { time_control: Some(_), .. })) => Ok(Vec::new()),
+            Some(Update::Game(Game { move_deadline: Some(_), .. })) => Ok(Vec::new()),
             other => panic!("{other:?} is not an event"),
         });
         let opened_version = self.model.get(&id, None).unwrap().version;

@@ -5,7 +5,7 @@ use tonic::Request;
 
 use super::{
     Simulation,
-    model::{Outcome, SECOND, is_bots_turn, micros},
+    model::{Outcome, SECOND, is_bots_turn, is_timed, micros},
     outcome,
     streams::Cursor,
 };
@@ -144,8 +144,7 @@ impl Simulation {
     }
 
     pub async fn jump_clock(&mut self) {
-        let flags = self.model.running().filter(|game| game.time_control.is_some());
-        let flag = flags.filter_map(|game| game.move_deadline).map(micros).min();
+        let flag = self.model.running().filter_map(|game| game.move_deadline).map(micros).min();
         if let Some(flag) = flag.filter(|&flag| flag > self.model.now && self.one_in(4)) {
             // In steps, since a leap would be an outage.
             let end = flag - self.random.i64(0..=1);
@@ -186,8 +185,7 @@ impl Simulation {
 
     /// Once the clock has gone back past a sweep, a flag may wait for the next checkpoint or call.
     pub async fn expect_sweep(&mut self) {
-        let is_exposed =
-            |game: &&Game| game.time_control.is_some() && self.exposed.contains(&game.game_id);
+        let is_exposed = |game: &&Game| is_timed(game) && self.exposed.contains(&game.game_id);
         for game_id in
             Vec::from_iter(self.model.running().filter(is_exposed).map(|it| it.game_id.clone()))
         {

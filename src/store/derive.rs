@@ -4,13 +4,14 @@ use super::{
     changes::{Changes, Extent},
     contract::{Lane, Store},
     error::{Result, StoreError},
+    reader::Reader,
     rows::HeadRow,
     scan::{PAGE_ROWS, Progress, Scan},
     schema::Access,
     transaction::Transaction,
 };
 use crate::{
-    engine::Moment,
+    engine::{Moment, Time},
     log::{Chain, Judge, Position, Row},
 };
 
@@ -27,6 +28,29 @@ pub(super) async fn if_unfit(store: &dyn Store, progress: Progress<'_>) -> Resul
         derive(&mut tables, false, progress).await?;
     }
     tables.commit().await
+}
+
+/// Format 3 stored no time for games under a `move_timeout`, so the upgrade itself would be charged
+/// to them. The last event is the latest proof that the service was alive.
+pub(super) async fn store_missing_alive_time(store: &dyn Store) -> Result<()> {
+    if head_that_lacks_alive_time(&mut store.reader(Lane::Service).await?).await?.is_none() {
+        return Ok(());
+    }
+    let mut tables = store.begin(Access::Write).await?;
+    // Another replica may have written meanwhile.
+    if let Some(head) = head_that_lacks_alive_time(&mut tables).await? {
+        let last_event = "(SELECT * FROM events ORDER BY position DESC LIMIT 1) AS last";
+        let alive = tables.events(last_event, &[]).await?.pop().map(|row| Time(row.time));
+        let mut changes = Changes::default();
+        changes.head = Some(HeadRow::new(Position(head.position), alive));
+        tables.write(&changes).await?;
+    }
+    tables.commit().await
+}
+
+async fn head_that_lacks_alive_time(reader: &mut Reader) -> Result<Option<HeadRow>> {
+    let head = reader.ends().await?.0.filter(|head| head.alive().is_none());
+    Ok(if head.is_some() && reader.has_clocks().await? { head } else { None })
 }
 
 /// In an exclusive transaction. If it `is_strict`, damage is an error. Returns the number of events.

@@ -97,7 +97,7 @@ impl Reader {
             Some(Summary {
                 rules: rules.clone(),
                 version: last.version,
-                standing: last.standing()?.clone(),
+                standing: last.standing()?.clone().with_clocks(rules),
                 eliminated: row.eliminated.try_into().ok()?,
                 line_ends: row.line_ends(),
                 create_time: first.time,

@@ -48,6 +48,7 @@ pub(crate) async fn open(
     };
     if access == Access::Write {
         derive::if_unfit(&*store, progress).await?;
+        derive::store_missing_alive_time(&*store).await?;
     }
     Ok(store)
 }

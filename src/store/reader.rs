@@ -99,9 +99,11 @@ impl Reader {
         Ok(keys.into_iter().map(|[key]| Position(key)).collect())
     }
 
-    /// Whether any game under a time control is in progress.
+    /// Whether any game has a deadline, or is paused under a `time_control`.
     pub async fn has_clocks(&mut self) -> Result<bool> {
-        Ok(self.count("(SELECT 1 FROM games WHERE has_clock = 1 LIMIT 1) AS one").await? > 0)
+        let timed = "(SELECT 1 FROM games WHERE has_clock = 1
+            UNION ALL SELECT 1 FROM games WHERE deadline IS NOT NULL LIMIT 1) AS one";
+        Ok(self.count(timed).await? > 0)
     }
 
     pub async fn count(&mut self, from: &'static str) -> Result<u64> {

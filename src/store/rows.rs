@@ -23,7 +23,7 @@ table_row! {
         pub active_time: i64,
         pub deadline: Option<i64>,
         pub bot_turn_time: Option<i64>,
-        /// 1 while it is in progress under a time control.
+        /// 1 while it is in progress under a `time_control`, paused or not.
         pub has_clock: i64,
         /// Leaves out the three times, which only say when to look at the game. Null marks a game
         /// that was found damaged.
@@ -36,7 +36,7 @@ table_row! {
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub(crate) struct HeadRow {
         pub position: i64,
-        /// When the service last proved that it could commit, while any game `has_clock`.
+        /// When the service last proved that it could commit, while any clock runs.
         pub alive_time: Option<i64>,
         pub checksum: Option<i64>,
     }
@@ -103,7 +103,7 @@ impl GameRow {
             active_time: game.update_time().0,
             deadline: game.deadline(outages).map(|time| game.safe_until(time, now).0),
             bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
-            has_clock: game.has_running_clock().into(),
+            has_clock: (game.has_running_clock() && game.rules().time_control().is_some()).into(),
             checksum: None,
         };
         row.checksum = Some(row.computed_checksum());

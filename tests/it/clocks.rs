@@ -1,4 +1,4 @@
-//! `move_timeout`: deadlines fire by themselves, and nothing extends them.
+//! `move_timeout`: deadlines fire by themselves, and only an outage extends them.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -45,7 +45,7 @@ async fn timeouts_fire_with_no_client_for_games_that_are_not_in_memory() {
 }
 
 #[tokio::test]
-async fn a_deadline_that_passed_while_the_server_was_down_fires_after_the_restart() {
+async fn a_deadline_that_passed_while_the_server_was_down_is_put_off() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
@@ -58,12 +58,13 @@ async fn a_deadline_that_passed_while_the_server_was_down_fires_after_the_restar
 
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
-    assert_eq!(reason(client.r#move(mark("late", 1, 1, 2)).await), "GAME_OVER");
-    wait_for_events(&database, 6).await;
-    for id in ["swept", "late"] {
-        let game = get(&mut client, id).await.unwrap();
-        assert_eq!((game.winner, game.end_reason()), (Some(1), EndReason::Timeout));
-    }
+    assert_eq!(client.r#move(mark("late", 1, 1, 2)).await.unwrap().get_ref().version, 3);
+    wait_for_events(&database, 7).await;
+    let game = get(&mut client, "swept").await.unwrap();
+    assert_eq!((game.winner, game.end_reason()), (Some(1), EndReason::Timeout));
+    assert!(since_epoch(game.update_time) >= deadline + Duration::from_secs(5));
+    assert_eq!(game.time_control, None);
+    data::assert_sound(&database);
 }
 
 #[tokio::test]
@@ -78,14 +79,11 @@ async fn only_a_new_turn_moves_the_deadline() {
     assert_eq!(allowed, Duration::from_secs(3600));
 
     assert_eq!(reason(client.r#move(mark("g", 0, 0, 2)).await), "CELL_OCCUPIED");
-    assert_eq!(resign(&mut client, "g", 3).await.unwrap().move_deadline, game.move_deadline);
-    server.kill();
-    for _ in 0..2 {
-        let server = Server::start(&database, &[]).await;
-        let restarted = get(&mut server.client().await, "g").await.unwrap();
-        assert_eq!(restarted.move_deadline, game.move_deadline);
-        server.stop().await;
-    }
+    let later = since_epoch(resign(&mut client, "g", 3).await.unwrap().move_deadline);
+    // A busy machine can cause an outage at any time.
+    let outages = "SELECT CAST(coalesce(sum(end_time - start_time), 0) AS BIGINT) FROM outages";
+    let excused = Duration::from_micros(database.number(outages).await.cast_unsigned());
+    assert!(later <= since_epoch(game.move_deadline) + excused);
 }
 
 #[tokio::test]

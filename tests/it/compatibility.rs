@@ -1,5 +1,7 @@
 //! What earlier releases wrote must open for good. Add fixtures; never change one.
 
+use std::time::SystemTime;
+
 use crate::support::{data::*, proto::*, rulings::*, streams::*, wire::*, *};
 
 const KEY: &str = "a-key-of-an-earlier-release";
@@ -142,6 +144,52 @@ async fn a_postgres_database_of_format_3_opens() {
     let database = Database::postgres().await;
     database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
     assert_holds_the_games_of_v3(&database).await;
+}
+
+const TIMEOUTS_V3: &str = include_str!("../fixtures/v3/move-timeouts/export.jsonl");
+
+/// Format 3 charged outages to a `move_timeout`, and the game `lost` ran out during one.
+async fn assert_holds_the_move_timeouts_of_v3(database: &Database) {
+    assert_sound(database);
+    assert_eq!(succeeds(on(database, &["export"])), TIMEOUTS_V3);
+    let server = Server::start(database, &["--cache-size", "0"]).await;
+    let mut client = server.client().await;
+    let lost = get(&mut client, "lost").await.unwrap();
+    assert_eq!((lost.winner, lost.end_reason()), (Some(2), EndReason::Timeout));
+    assert_eq!(rule(&mut client, "lost", overrule(0)).await.unwrap().status(), GameStatus::Draw);
+
+    // The stored deadline is long past, and the time since the last event was an outage.
+    let page = client.list_games(ListGamesRequest::default()).await.unwrap().into_inner();
+    let deadline = since_epoch(page.games[0].move_deadline);
+    assert!(deadline > SystemTime::UNIX_EPOCH.elapsed().unwrap(), "{page:?}");
+    assert_eq!(offer_draw(&mut client, "slow", 1).await.unwrap().version, 3);
+    rule(&mut client, "slow", revoke_tokens(1)).await.unwrap();
+    assert_eq!(client.r#move(mark("slow", 1, 1, 2)).await.unwrap().get_ref().version, 5);
+    rule(&mut client, "paused", RESUME).await.unwrap();
+    assert_eq!(client.r#move(mark("paused", 1, 1, 2)).await.unwrap().get_ref().version, 5);
+    assert_sound(database);
+    succeeds(import(&Database::new().await, succeeds(on(database, &["export"]))));
+}
+
+#[tokio::test]
+async fn games_under_the_move_timeout_of_format_3_verify_and_outlast_the_upgrade() {
+    let database = Database::sqlite();
+    database.execute(include_str!("../fixtures/v3/move-timeouts/sqlite.sql")).await;
+    assert_holds_the_move_timeouts_of_v3(&database).await;
+    let database = Database::new().await;
+    succeeds(import(&database, TIMEOUTS_V3));
+    assert_holds_the_move_timeouts_of_v3(&database).await;
+
+    let early = TIMEOUTS_V3.replace("1798592021627112", "1798592021114921");
+    fails(import(&Database::sqlite(), early), "no deadline had passed");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn games_under_the_move_timeout_of_format_3_outlast_the_upgrade_on_postgres() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v3/move-timeouts/postgres.sql")).await;
+    assert_holds_the_move_timeouts_of_v3(&database).await;
 }
 
 #[tokio::test]

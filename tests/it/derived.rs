@@ -19,6 +19,11 @@ fn request(id: &str) -> CreateGameRequest {
     CreateGameRequest { move_timeout, ..between(id, &[id, "rival"]) }
 }
 
+/// Each restart is an outage, which moves the deadline. It must still have one.
+fn timeless(game: Game) -> Game {
+    Game { move_deadline: game.move_deadline.map(|_| Default::default()), ..game }
+}
+
 /// Returns the games as they were left. A kill leaves the rows of SQLite lagging.
 async fn prepare(database: &Database, kills: bool) -> BTreeMap<String, Game> {
     let server = Server::start(database, &[]).await;
@@ -29,7 +34,7 @@ async fn prepare(database: &Database, kills: bool) -> BTreeMap<String, Game> {
     let mut games = BTreeMap::new();
     for (id, moves) in [("won", 5), ("open", 3), ("young", 1)] {
         play(&mut client, id, &WIN[..moves]).await;
-        games.insert(id.to_owned(), get(&mut client, id).await.unwrap());
+        games.insert(id.to_owned(), timeless(get(&mut client, id).await.unwrap()));
     }
     drop(client);
     if kills {
@@ -49,7 +54,8 @@ async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_h
     let list = async |client: &mut Client, user_id: Option<&str>, status: GameStatus| {
         let (user_id, status) = (user_id.map(Into::into), status.into());
         let request = ListGamesRequest { user_id, status, ..Default::default() };
-        client.list_games(request).await.unwrap().into_inner().games
+        let page = client.list_games(request).await.unwrap().into_inner();
+        Vec::from_iter(page.games.into_iter().map(timeless))
     };
     for (user, status) in [
         (None, GameStatus::Unspecified),
@@ -73,13 +79,13 @@ async fn exercise(database: &Database, games: &mut BTreeMap<String, Game>, may_h
     assert_eq!(reason(delete(&mut client, "other").await), "GAME_NOT_FOUND");
     for (id, game) in games {
         let again = client.create_game(request(id)).await;
-        assert_eq!(again.unwrap().into_inner().game.as_ref(), Some(&*game));
+        assert_eq!(again.unwrap().into_inner().game.map(timeless).as_ref(), Some(&*game));
         assert_eq!(history(&mut client, id).await.unwrap().len(), game.version as usize);
         if game.next_player > 0 {
             let cell = game.cells.iter().rposition(|&owner| owner == 0).unwrap() as i32;
             let reply = client.r#move(mark(id, cell / 3, cell % 3, game.next_player)).await;
             assert_eq!(reply.unwrap().get_ref().version, game.version + 1);
-            *game = get(&mut client, id).await.unwrap();
+            *game = timeless(get(&mut client, id).await.unwrap());
         }
     }
     drop(client);
@@ -124,7 +130,7 @@ async fn a_wrong_row_is_repaired_by_a_list_or_a_read() {
             assert_eq!(listed(&mut client).await, ["young", "won", "open"], "{edit}");
         } else {
             for (id, game) in &games {
-                assert_eq!(&get(&mut client, id).await.unwrap(), game, "{edit}");
+                assert_eq!(&timeless(get(&mut client, id).await.unwrap()), game, "{edit}");
             }
         }
         let is_sound = async || on(&database, &["verify"]).status.success().then_some(());

@@ -162,8 +162,16 @@ async fn the_time_is_stored_only_while_a_clock_runs() {
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     let alive = async || database.number("SELECT coalesce(alive_time, 0) FROM head").await;
-    create(&mut client, CreateGameRequest { move_timeout: seconds(60), ..classic("plain") }).await;
+    create(&mut client, classic("plain")).await;
     assert_eq!(alive().await, 0);
+    create(&mut client, CreateGameRequest { move_timeout: seconds(60), ..classic("slow") }).await;
+    for action in [rulings::PAUSE, rulings::RESUME, rulings::PAUSE] {
+        let is_paused = rulings::rule(&mut client, "slow", action).await.unwrap().paused;
+        eventually("the time to follow", async || {
+            ((alive().await == 0) == is_paused).then_some(())
+        })
+        .await;
+    }
     create(&mut client, on_clock("g", 600)).await;
     let first = alive().await;
     eventually("a commit of an idle server", async || (alive().await > first).then_some(())).await;

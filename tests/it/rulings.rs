@@ -24,16 +24,16 @@ async fn a_paused_game_outlasts_its_time_and_a_crash_and_its_flag_falls_once_it_
     let flags = ["--cache-size", "0"];
     let server = Server::start(&database, &flags).await;
     let mut client = server.client().await;
-    let by_calendar = |id| CreateGameRequest { move_timeout: seconds(2), ..classic(id) };
+    let per_move = |id| CreateGameRequest { move_timeout: seconds(2), ..classic(id) };
     let mut paused = Vec::new();
-    for request in [on_clock("clock", 2), by_calendar("calendar")] {
+    for request in [on_clock("clock", 2), per_move("timeout")] {
         let id = create(&mut client, request).await.game_id;
         let game = rule(&mut client, &id, PAUSE).await.unwrap();
         assert_eq!((game.paused, game.move_deadline, game.next_player), (true, None, 1));
         assert_eq!(rule(&mut client, &id, PAUSE).await.unwrap(), game);
         paused.push(game);
     }
-    create(&mut client, by_calendar("witness")).await;
+    create(&mut client, per_move("witness")).await;
     await_version(&mut client, "witness", 2).await;
     server.kill();
 

@@ -64,7 +64,7 @@ struct Settings {
     /// Each player's time, and what each move adds: 3+2 is 3m+2s [default: no limit]
     #[arg(long, value_parser = clock, conflicts_with = "move_timeout", value_name = "TIME")]
     clock: Option<TimeControl>,
-    /// Time for each move, such as 30s, which runs on while the server is down
+    /// Time for each move, such as 30s
     #[arg(long, value_parser = span, value_name = "DURATION")]
     move_timeout: Option<Duration>,
     /// Your user id, which others see

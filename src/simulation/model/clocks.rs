@@ -64,7 +64,7 @@ impl Clock {
     }
 
     fn allowance(&self, game: &Game) -> i64 {
-        let control = game.time_control.unwrap();
+        let Some(control) = game.time_control else { return span(game.move_timeout).unwrap() };
         let left = game.time_left.get(game.next_player as usize - 1).copied();
         let usual = span(left).into_iter().chain(span(control.per_move)).min().unwrap();
         if self.awaits(game) { span(control.first_move).unwrap() } else { usual }

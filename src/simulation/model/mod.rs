@@ -75,7 +75,7 @@ impl Model {
     }
 
     pub fn has_clocks(&self) -> bool {
-        self.running().any(|game| game.time_control.is_some())
+        self.running().any(|game| game.time_control.is_some() || game.move_deadline.is_some())
     }
 
     pub fn events(&self, id: &str) -> Vec<Event> {
@@ -160,7 +160,7 @@ impl Model {
         self.places.insert(game_id, self.games.len());
         self.running.insert(self.games.len());
         self.games.push(History::default());
-        self.alive = if time_control.is_some() { self.now } else { self.alive };
+        self.alive = if is_timed(&game) { self.now } else { self.alive };
         self.give_turn(&mut game, first_player);
         Ok(cells.into_iter().fold(self.record(game, created), |game, cell| self.mark(game, cell)))
     }
@@ -182,7 +182,7 @@ impl Model {
         for &place in &self.running {
             let History { states, clock, .. } = &mut self.games[place];
             let game = states.last_mut().unwrap();
-            if game.time_control.is_some() && !game.paused {
+            if is_timed(game) && !game.paused {
                 clock.suffer(game, start, end);
             }
         }
@@ -383,7 +383,7 @@ impl Model {
     }
 
     fn end_turn(&mut self, game: &mut Game, has_moved: bool) {
-        if game.time_control.is_some() && !game.paused {
+        if is_timed(game) && !game.paused {
             self.history_mut(game).clock.end_turn(game, has_moved);
         }
     }
@@ -397,8 +397,7 @@ impl Model {
     fn give_turn(&mut self, game: &mut Game, player: i32) {
         let now = micros(game.update_time.unwrap());
         game.next_player = player;
-        game.move_deadline = game.move_timeout.map(|span| timestamp(now + span.seconds * SECOND));
-        if game.time_control.is_some() {
+        if is_timed(game) {
             self.games[self.places[&game.game_id]].clock.start_turn(
                 game,
                 now.max(self.now),
@@ -457,6 +456,10 @@ impl Model {
 
 pub fn refuse_if(condition: bool, reason: &str) -> Outcome<()> {
     if condition { Err(reason.into()) } else { Ok(()) }
+}
+
+pub fn is_timed(game: &Game) -> bool {
+    game.time_control.is_some() || game.move_timeout.is_some()
 }
 
 pub fn is_over(game: &Game) -> bool {

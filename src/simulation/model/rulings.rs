@@ -51,6 +51,9 @@ impl Model {
                 self.end_turn(&mut game, false);
                 game.paused = !game.paused;
                 self.give_turn(&mut game, on_turn);
+                if game.move_deadline.is_some() {
+                    self.alive = self.now;
+                }
             }
             Action::AddTime(it) => self.add_time(&mut game, it.player, span(it.time).unwrap())?,
             Action::TakeBack(it) => ruled.cleared = self.take_back(&mut game, it.moves as usize)?,

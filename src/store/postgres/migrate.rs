@@ -39,6 +39,7 @@ async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool
         include_str!("../../../migrations/postgres/0001_log.sql"),
         include_str!("../../../migrations/postgres/0002_checked_tables.sql"),
         include_str!("../../../migrations/postgres/0003_rulings.sql"),
+        include_str!("../../../migrations/postgres/0004_safe_defaults.sql"),
     ]);
     let mut format = schema::check(&migrator, &tables, &applied, access)?;
     if access == Access::Write {

@@ -178,6 +178,7 @@ fn migrator() -> Migrator {
         include_str!("../../../migrations/sqlite/0001_log.sql"),
         include_str!("../../../migrations/sqlite/0002_checked_tables.sql"),
         include_str!("../../../migrations/sqlite/0003_rulings.sql"),
+        include_str!("../../../migrations/sqlite/0004_safe_defaults.sql"),
     ])
 }
 

@@ -124,7 +124,7 @@ pub async fn next_event(stream: &mut Streaming<WatchGameResponse>) -> Option<Eve
         match next(stream).await.unwrap()?.update.unwrap() {
             Update::Event(event) => return Some(event),
             // A stall has moved its deadline.
-            Update::Game(Game { time_control: Some(_), .. }) => {}
+            Update::Game(Game { move_deadline: Some(_), .. }) => {}
             Update::Game(game) => panic!("a snapshot in place of an event: {game:?}"),
         }
     }
