@@ -48,7 +48,7 @@ pub(super) struct Args {
     drain_delay: Duration,
     #[command(flatten)]
     database: Database,
-    /// Abort games that have had no event for this long, such as 7d
+    /// Abort games with no time limit that have had no event for this long, such as 7d, unless paused
     #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
     abort_idle: Never,
     /// Delete finished games this long after their last event, such as 30d

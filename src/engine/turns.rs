@@ -102,6 +102,14 @@ impl Game {
         self.standing().current_deadline(self.rules(), outages)
     }
 
+    /// Since when it has waited for a move that may never come. `None` if it is paused, or if a
+    /// deadline or a bot will move it on.
+    pub(crate) fn idle_since(&self) -> Option<Time> {
+        let standing = self.standing();
+        let goes_on = standing.deadline.is_some() || self.bot_on_turn().is_some();
+        (!standing.is_paused && !goes_on).then(|| self.update_time())
+    }
+
     /// A time before which nobody runs out, whatever moves are made from `now` on. Only a system
     /// clock that goes back can bring a deadline before it.
     pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {

@@ -136,7 +136,8 @@ fn time_out(entry: &mut Entry, batch: &mut Batch) -> Result<()> {
 
 fn abort_if_idle(entry: &mut Entry, batch: &mut Batch, since: Time) -> Result<()> {
     time_out(entry, batch)?;
-    if entry.chain()?.game().update_time() <= since {
+    let game = entry.chain()?.game();
+    if !game.standing().is_over() && game.idle_since().is_some_and(|idle| idle <= since) {
         batch.carry_out(entry, Wish::Abort.into())?;
     }
     Ok(())

@@ -7,7 +7,7 @@ use tonic::Request;
 
 use super::{
     Simulation,
-    model::{SECOND, is_bots_turn, is_over, micros},
+    model::{SECOND, can_idle, is_bots_turn, is_over, micros},
     outcome,
     replica::Replica,
     streams::Watcher,
@@ -97,7 +97,8 @@ impl Simulation {
 
     /// Whether `--abort-idle` or `--retention` applies to it.
     fn is_too_quiet(&self, game: &Game) -> bool {
-        let limit = if is_over(game) { self.options.retention } else { self.options.abort_idle };
+        let abort_idle = self.options.abort_idle.filter(|_| can_idle(game));
+        let limit = if is_over(game) { self.options.retention } else { abort_idle };
         limit.is_some_and(|limit| self.quiet_micros(game) >= limit.as_micros() as i64)
     }
 

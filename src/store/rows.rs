@@ -20,6 +20,7 @@ table_row! {
         pub last_position: i64,
         pub eliminated: i64,
         pub winning_line: Option<i64>,
+        /// What `--abort-idle` and `--retention` count from. The greatest number stands for never.
         pub active_time: i64,
         pub deadline: Option<i64>,
         pub bot_turn_time: Option<i64>,
@@ -100,7 +101,7 @@ impl GameRow {
             last_position: chain.last().0,
             eliminated: game.eliminated().into(),
             winning_line: game.line_ends().map(|ends| pack(ends).into()),
-            active_time: game.update_time().0,
+            active_time: game.idle_since().map_or(i64::MAX, |time| time.0),
             deadline: game.deadline(outages).map(|time| game.safe_until(time, now).0),
             bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
             has_clock: (game.has_running_clock() && game.rules().time_control().is_some()).into(),

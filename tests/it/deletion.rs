@@ -153,3 +153,30 @@ async fn a_game_is_aborted_once_it_has_been_idle_since_its_last_event() {
     assert!((since_epoch(aborted.time) - since_epoch(moved.time)).as_secs() >= 2);
     assert_eq!(get(&mut client, "won").await.unwrap().status(), GameStatus::Won);
 }
+
+#[tokio::test]
+async fn a_game_that_has_time_left_or_is_paused_is_not_idle() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let slow = CreateGameRequest { move_timeout: seconds(600), ..classic("slow") };
+    create_all(&mut client, [slow, on_clock("clock", 600), classic("paused")]).await;
+    rulings::rule(&mut client, "paused", rulings::PAUSE).await.unwrap();
+    create(&mut client, classic("idle")).await;
+    server.stop().await;
+    // As format 3 left them: all are due.
+    database.execute("UPDATE games SET active_time = 1").await;
+
+    let server = Server::start(&database, &["--abort-idle", "1s"]).await;
+    let mut client = server.client().await;
+    events_to_end(watch_game(&mut client, "idle", Some(1)).await.unwrap()).await;
+    for id in ["slow", "clock", "paused"] {
+        assert_eq!(get(&mut client, id).await.unwrap().status(), GameStatus::InProgress, "{id}");
+    }
+    let due = "SELECT count(*) FROM games WHERE status = 1 AND active_time < 9000000000000000";
+    assert_eq!(database.number(due).await, 0, "each sweep would load them again");
+    rulings::rule(&mut client, "paused", rulings::RESUME).await.unwrap();
+    let events = events_to_end(watch_game(&mut client, "paused", Some(3)).await.unwrap()).await;
+    assert_eq!(events[0].end_reason(), EndReason::Aborted);
+    data::assert_sound(&database);
+}

@@ -316,7 +316,8 @@ impl Model {
     pub fn clean_up(&mut self, abort_idle: Option<Duration>, retention: Option<Duration>) {
         for game in self.stored().cloned().collect::<Vec<_>>() {
             let quiet = self.now - micros(game.update_time.unwrap());
-            let limit = if is_over(&game) { retention } else { abort_idle };
+            let limit =
+                if is_over(&game) { retention } else { abort_idle.filter(|_| can_idle(&game)) };
             match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
                 Some(_) if is_over(&game) => self.delete(&game.game_id).unwrap(),
                 Some(_) => drop(self.abort(&game.game_id).unwrap()),
@@ -460,6 +461,11 @@ pub fn refuse_if(condition: bool, reason: &str) -> Outcome<()> {
 
 pub fn is_timed(game: &Game) -> bool {
     game.time_control.is_some() || game.move_timeout.is_some()
+}
+
+/// For a game in progress.
+pub fn can_idle(game: &Game) -> bool {
+    !is_timed(game) && !game.paused && !is_bots_turn(game)
 }
 
 pub fn is_over(game: &Game) -> bool {
