@@ -12,7 +12,7 @@ use crate::{
         Action, Annex, BotLevel, Cell, EndReason, Game, Player, PlayerId, Rules, Standing, Status,
         Summary, Time, Version, line_between,
     },
-    log::{Fact, GameId, Notice},
+    log::{DeletionCause, Fact, GameId, Notice},
     service::{GameNews, Listed, Played, Snapshot},
 };
 
@@ -92,7 +92,9 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
     let kind = match &record.fact {
         Fact::Created(_, rules, _) => event::Kind::Created(created(rules)),
         Fact::Acted(action, _, annex) => acted(*action, annex.as_deref()),
-        Fact::Deleted(_) => event::Kind::Deleted(event::Deleted {}),
+        Fact::Deleted(_, cause) => {
+            event::Kind::Deleted(event::Deleted { expired: *cause == DeletionCause::Expiry })
+        }
     };
     let standing = record.standing();
     let ended = rules.filter(|_| record.ends_game());

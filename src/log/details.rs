@@ -4,7 +4,7 @@ use std::{ops::Not, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
+use super::record::{DeletionCause, Fact, Record};
 use crate::engine::{
     Action, Annex, Cell, Clocks, InvalidField, Ruling, Time, TurnStart, check_note,
 };
@@ -35,11 +35,16 @@ pub(super) struct Details {
     pub cleared: Vec<(u8, u8)>,
     #[serde(skip_serializing_if = "String::is_empty")]
     note: String,
+    #[serde(skip_serializing_if = "Not::not")]
+    expired: bool,
 }
 
 impl Details {
     /// `None` if there is nothing to say, as for an ordinary move with no clock.
     pub fn of(record: &Record) -> Option<Self> {
+        if let Fact::Deleted(_, DeletionCause::Expiry) = record.fact {
+            return Some(Self { expired: true, ..Self::default() });
+        }
         let standing = record.standing()?;
         let mut details = match &standing.clocks {
             Some(clocks) => Self::of_clocks(clocks, record.time),
@@ -72,6 +77,10 @@ impl Details {
             awaited: self.awaited.unwrap_or(0),
             turn: TurnStart { time, outages: self.outages_before.unwrap_or(0) },
         }))
+    }
+
+    pub fn deletion_cause(&self) -> DeletionCause {
+        if self.expired { DeletionCause::Expiry } else { DeletionCause::Request }
     }
 
     pub fn into_annex(self) -> Result<Option<Arc<Annex>>, InvalidField> {

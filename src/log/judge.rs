@@ -91,7 +91,7 @@ impl Judge {
         self.now = record.time;
         let moment = Moment::new(record.time, &self.outages);
         match &record.fact {
-            Fact::Deleted(id) => Ok(id.clone()),
+            Fact::Deleted(id, _) => Ok(id.clone()),
             Fact::Created(id, rules, standing) => {
                 let chain = Chain::start(record).map_err(|damage| damage.problem)?;
                 if self.is_strict && !Game::begins_with(rules, standing, moment) {

@@ -17,5 +17,5 @@ pub(crate) use columns::{Column, Columns, Field, Value, table_row};
 pub(crate) use judge::{Judge, Judged};
 pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header, OutageLine};
 pub(crate) use names::{GameId, Position};
-pub(crate) use record::{Damage, Fact, Notice, OutageRow, Record};
+pub(crate) use record::{Damage, DeletionCause, Fact, Notice, OutageRow, Record};
 pub(crate) use row::{Row, checksum};

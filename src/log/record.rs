@@ -31,7 +31,15 @@ pub(crate) struct Record {
 pub(crate) enum Fact {
     Created(GameId, Rules, Standing),
     Acted(Action, Standing, Option<Arc<Annex>>),
-    Deleted(GameId),
+    Deleted(GameId, DeletionCause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DeletionCause {
+    /// `DeleteGame`. Readers are to drop their copies too.
+    Request,
+    /// `--retention`.
+    Expiry,
 }
 
 /// A record with its game's id, which most rows do not store.
@@ -99,7 +107,7 @@ impl Record {
     pub fn standing(&self) -> Option<&Standing> {
         match &self.fact {
             Fact::Created(_, _, standing) | Fact::Acted(_, standing, _) => Some(standing),
-            Fact::Deleted(_) => None,
+            Fact::Deleted(..) => None,
         }
     }
 }

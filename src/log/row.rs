@@ -53,7 +53,7 @@ impl Row {
         row.kind = match record.fact {
             Fact::Created(..) => Kind::Created.code(),
             Fact::Acted(action, ..) => row.take_action(action).code(),
-            Fact::Deleted(_) => Kind::Deleted.code(),
+            Fact::Deleted(..) => Kind::Deleted.code(),
         };
         if let Some(standing) = record.standing() {
             row.status = Some(standing.status.code());
@@ -63,7 +63,7 @@ impl Row {
             row.deadline = standing.deadline.map(|time| time.0);
         }
         row.details = Details::of(record).and_then(|details| serde_json::to_string(&details).ok());
-        if let Fact::Created(id, ..) | Fact::Deleted(id) = &record.fact {
+        if let Fact::Created(id, ..) | Fact::Deleted(id, _) = &record.fact {
             row.game_id = Some(id.as_str().to_owned());
         }
         if let Fact::Created(_, rules, _) = &record.fact {
@@ -120,7 +120,7 @@ impl Row {
         };
         let fact = match required("kind", Some(self.kind), Kind::from_code)? {
             Kind::Created => Fact::Created(id()?, rules()?, standing()?),
-            Kind::Deleted => Fact::Deleted(id()?),
+            Kind::Deleted => Fact::Deleted(id()?, details.deletion_cause()),
             kind => Fact::Acted(self.action(kind, &details)?, standing()?, details.into_annex()?),
         };
         let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     engine::{Action, Command, Decision, Event, Game, Moment, Outages, Rules, Time, Version},
-    log::{Chain, Fact, GameId, Notice, Position, Record},
+    log::{Chain, DeletionCause, Fact, GameId, Notice, Position, Record},
     store::{Changes, Extent, Found},
 };
 
@@ -163,7 +163,12 @@ impl Batch {
     }
 
     /// Removes a game. For a damaged one, `remains` has its rows and its highest version.
-    pub fn delete(&mut self, entry: &mut Entry, remains: (&[Position], Version)) {
+    pub fn delete(
+        &mut self,
+        entry: &mut Entry,
+        cause: DeletionCause,
+        remains: (&[Position], Version),
+    ) {
         let (mut positions, mut version) = remains;
         let mut time = self.now;
         match &entry.found {
@@ -179,7 +184,8 @@ impl Batch {
         self.changes.removed_games.push(entry.key().0);
         let id = entry.id().clone();
         let position = self.next_position();
-        let record = Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone()));
+        let record =
+            Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone(), cause));
         self.changes.notices.push(Notice::bare(id.clone(), record));
         entry.found = Found::Deleted(id, position);
         entry.mark(Extent::Whole);

@@ -205,7 +205,7 @@ impl Entry {
     /// Applies a record that another replica appended, unless the entry already reflects it.
     pub fn follow(&mut self, record: &Record) {
         let followed = match (&mut self.found, &record.fact) {
-            (_, Fact::Deleted(id)) => {
+            (_, Fact::Deleted(id, _)) => {
                 self.found = Found::Deleted(id.clone(), record.position);
                 Ok(())
             }

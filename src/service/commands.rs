@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     engine::{Cell, Command, Game, Rules, Standing, Version, Wish},
-    log::{GameId, Position},
+    log::{DeletionCause, GameId, Position},
     store::{Access, Found},
 };
 
@@ -198,8 +198,10 @@ fn delete(
     match (&entry.found, remains) {
         (Found::Absent(id), _) => return Err(Cause::NotFound(id.clone()).into()),
         (Found::Damaged(_, key, _), None) => return Ok(Some(*key)),
-        (_, Some((positions, version))) => batch.delete(entry, (positions, *version)),
-        (_, None) => batch.delete(entry, Default::default()),
+        (_, Some((positions, version))) => {
+            batch.delete(entry, DeletionCause::Request, (positions, *version))
+        }
+        (_, None) => batch.delete(entry, DeletionCause::Request, Default::default()),
     }
     Ok(None)
 }

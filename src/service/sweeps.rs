@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::{
-    Health, Service,
+    Health, Options, Service,
     batch::{Batch, Desk},
     cache::Entry,
     error::Result,
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     engine::{Status, Time, Wish},
-    log::{GameId, Position},
+    log::{DeletionCause, GameId, Position},
     store::{Access, Due, Extent, GameFilter, Lane},
 };
 
@@ -30,8 +30,9 @@ const CHUNK_EVENTS: i64 = 4096;
 const WARM_GAMES: usize = 10_000;
 const WARM_BYTES: usize = 16 << 20;
 
-/// What a sweep does to a game whose stored time is at or before the given one.
-type Visit = fn(&mut Entry, &mut Batch, Time) -> Result<()>;
+/// What a sweep does to a game whose stored time is at or before the given one. Returns whether the
+/// game really was due.
+type Visit = fn(&mut Entry, &mut Batch, Time) -> Result<bool>;
 
 impl Service {
     /// Two loops, so that a long clean-up delays no timeout. Whatever fails is still due next time.
@@ -56,20 +57,42 @@ impl Service {
     }
 
     pub(crate) async fn sweep_deadlines(&self) -> Result<()> {
-        self.sweep(Due::Deadline, self.now(), |entry, batch, _| time_out(entry, batch)).await
+        let visit: Visit = |entry, batch, _| time_out(entry, batch);
+        self.sweep(Due::Deadline, self.now(), visit, &mut 0).await
     }
 
     pub(crate) async fn clean_up(&self) -> Result<()> {
-        let now = self.now();
-        if let Some(span) = self.shared.options.abort_idle {
-            self.sweep(Due::Quiet(Status::InProgress), now.minus(span), abort_if_idle).await?;
+        let Options { abort_idle, retention, .. } = self.shared.options;
+        if let Some(span) = abort_idle {
+            self.sweep_quiet(&[Status::InProgress], span, abort_if_idle, "--abort-idle aborted")
+                .await?;
         }
-        if let Some(span) = self.shared.options.retention {
-            for status in [Status::Won, Status::Draw, Status::Aborted] {
-                self.sweep(Due::Quiet(status), now.minus(span), delete_if_ended).await?;
-            }
+        if let Some(span) = retention {
+            let finished = [Status::Won, Status::Draw, Status::Aborted];
+            self.sweep_quiet(&finished, span, delete_if_ended, "--retention deleted").await?;
         }
         Ok(())
+    }
+
+    /// Visits the games that have had no event for `span`, and logs how many were due, also if it
+    /// fails on the way.
+    async fn sweep_quiet(
+        &self,
+        statuses: &[Status],
+        span: Duration,
+        visit: Visit,
+        action: &str,
+    ) -> Result<()> {
+        let until = self.now().minus(span);
+        let mut count = 0;
+        let mut outcome = Ok(());
+        for &status in statuses {
+            outcome = outcome.and(self.sweep(Due::Quiet(status), until, visit, &mut count).await);
+        }
+        if count > 0 {
+            tracing::info!("{action} {count} {}", if count == 1 { "game" } else { "games" });
+        }
+        outcome
     }
 
     pub(super) async fn until_healthy(&self) {
@@ -103,7 +126,8 @@ impl Service {
         Ok(())
     }
 
-    async fn sweep(&self, due: Due, until: Time, visit: Visit) -> Result<()> {
+    /// Adds the games that really were due to `count`.
+    async fn sweep(&self, due: Due, until: Time, visit: Visit, count: &mut usize) -> Result<()> {
         let mut after = None;
         loop {
             let mut reader = self.shared.store.reader(Lane::Service).await?;
@@ -113,13 +137,12 @@ impl Service {
                 let room = self.shared.queue.admit(Class::Chore, ids.len())?;
                 let games = ids.clone();
                 let visit_all = move |desk: &mut Desk| {
-                    for id in &ids {
-                        // A game that is gone or damaged holds up no other.
-                        let _ = desk.with(id, |entry, batch| visit(entry, batch, until));
-                    }
-                    Ok(())
+                    // A game that is gone or damaged holds up no other.
+                    let was_due =
+                        |id| desk.with(id, |entry, batch| visit(entry, batch, until)).ok();
+                    Ok(ids.iter().filter_map(was_due).filter(|&was_due| was_due).count())
                 };
-                self.shared.queue.run(room, Access::Write, games, visit_all).await?;
+                *count += self.shared.queue.run(room, Access::Write, games, visit_all).await?;
             }
             let Some(last) = page.pop() else { return Ok(()) };
             after = Some(last);
@@ -127,30 +150,33 @@ impl Service {
     }
 }
 
-fn time_out(entry: &mut Entry, batch: &mut Batch) -> Result<()> {
+fn time_out(entry: &mut Entry, batch: &mut Batch) -> Result<bool> {
+    let last = entry.last();
     batch.enforce_deadline(entry)?;
     // Moves leave the stored times behind, so a sweep can come early. This sets them right.
     entry.mark(Extent::Whole);
-    Ok(())
+    Ok(entry.last() > last)
 }
 
-fn abort_if_idle(entry: &mut Entry, batch: &mut Batch, since: Time) -> Result<()> {
-    time_out(entry, batch)?;
+fn abort_if_idle(entry: &mut Entry, batch: &mut Batch, since: Time) -> Result<bool> {
     let game = entry.chain()?.game();
-    if !game.standing().is_over() && game.idle_since().is_some_and(|idle| idle <= since) {
+    let is_due = !game.standing().is_over() && game.idle_since().is_some_and(|idle| idle <= since);
+    if is_due {
         batch.carry_out(entry, Wish::Abort.into())?;
     }
-    Ok(())
+    entry.mark(Extent::Whole);
+    Ok(is_due)
 }
 
 /// Goes by the game's own events, and not just by its row.
-fn delete_if_ended(entry: &mut Entry, batch: &mut Batch, by: Time) -> Result<()> {
+fn delete_if_ended(entry: &mut Entry, batch: &mut Batch, by: Time) -> Result<bool> {
     let game = entry.chain()?.game();
-    if game.standing().is_over() && game.update_time() <= by {
-        batch.delete(entry, Default::default());
+    let is_due = game.standing().is_over() && game.update_time() <= by;
+    if is_due {
+        batch.delete(entry, DeletionCause::Expiry, Default::default());
     }
     entry.mark(Extent::Whole);
-    Ok(())
+    Ok(is_due)
 }
 
 /// Groups ids, each given with its game's number of events.

@@ -294,7 +294,7 @@ impl GameWatch {
 
     /// Moves past the event, unless it has been sent already.
     fn pass(&mut self, Notice { record, .. }: &Notice) -> bool {
-        let is_deletion = matches!(record.fact, Fact::Deleted(_));
+        let is_deletion = matches!(record.fact, Fact::Deleted(..));
         let is_end = is_deletion || (record.ends_game() && record.version >= self.opened_at);
         let is_new = self.version.is_some_and(|sent| is_deletion || record.version > sent);
         if is_new {
@@ -352,7 +352,7 @@ impl LogWatch {
     }
 
     fn passes(&self, event: &Notice) -> bool {
-        if matches!(event.record.fact, Fact::Deleted(_)) {
+        if matches!(event.record.fact, Fact::Deleted(..)) {
             // It has no labels left, so it would show a round's token the ids of other games.
             return matches!(self.pager.service.bearer, Bearer::Key);
         }

@@ -134,7 +134,7 @@ impl Simulation {
                 self.model.abort(id).map(|_| "abort by chore")
             }
             Kind::Deleted(_) if is_over(&game) && self.is_too_quiet(&game) => {
-                self.model.delete(id).map(|()| "deletion by chore")
+                self.model.delete(id, true).map(|()| "deletion by chore")
             }
             _ => panic!("no chore was due to write {event:?}"),
         };

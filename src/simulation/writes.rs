@@ -139,7 +139,7 @@ impl Simulation {
         };
         let request = DeleteGameRequest { game_id };
         let reply = self.any_server().delete_game(Request::new(request.clone())).await;
-        let expected = self.model.delete(&request.game_id);
+        let expected = self.model.delete(&request.game_id, false);
         self.compare(&request, outcome(reply).map(drop), expected);
     }
 

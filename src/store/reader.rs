@@ -129,7 +129,7 @@ impl Reader {
         let mut games = HashMap::new();
         let mut notice = |record: Record| {
             match &record.fact {
-                Fact::Deleted(id) => return Ok(Notice::bare(id.clone(), record)),
+                Fact::Deleted(id, _) => return Ok(Notice::bare(id.clone(), record)),
                 Fact::Created(id, rules, _) => {
                     games.insert(record.position, (id.clone(), rules.clone()));
                 }

@@ -2,7 +2,8 @@
 
 use crate::support::{proto::*, streams::*, *};
 
-const DELETED: Option<event::Kind> = Some(event::Kind::Deleted(event::Deleted {}));
+const DELETED: Option<event::Kind> = Some(event::Kind::Deleted(event::Deleted { expired: false }));
+const EXPIRED: Option<event::Kind> = Some(event::Kind::Deleted(event::Deleted { expired: true }));
 
 /// The rows of `events`, `games` and `game_tags`, and the deletions among the first.
 async fn rows(database: &Database) -> Vec<i64> {
@@ -122,7 +123,7 @@ async fn retention_deletes_finished_games_and_no_others() {
     let deletion = loop {
         let events = feed_events(&mut feed, 1).await;
         if let Some(it) =
-            events.into_iter().find(|it| it.game_id == "aborted" && it.kind == DELETED)
+            events.into_iter().find(|it| it.game_id == "aborted" && it.kind == EXPIRED)
         {
             break it;
         }
@@ -131,6 +132,19 @@ async fn retention_deletes_finished_games_and_no_others() {
     assert_eq!(reason(get(&mut client, "won").await), "GAME_NOT_FOUND");
     assert_eq!(get(&mut client, "open").await.unwrap().status(), GameStatus::InProgress);
     assert_eq!(rows(&database).await, [3, 1, 1, 2]);
+    let logged = || {
+        let log = server.log();
+        let counts = log.split("--retention deleted ").skip(1).map(|rest| rest.split(' ').next());
+        counts.map(|count| count.unwrap().parse::<u32>().unwrap()).sum::<u32>()
+    };
+    eventually("both in the log", async || (logged() == 2).then_some(())).await;
+
+    let copy = Database::new().await;
+    data::succeeds(data::import(&copy, data::succeeds(data::on(&database, &["export"]))));
+    let server = Server::start(&copy, &[]).await;
+    let events =
+        feed_events(&mut watch_feed(&mut server.client().await, 0).await.unwrap(), 3).await;
+    assert_eq!([&events[1].kind, &events[2].kind], [&EXPIRED; 2]);
 }
 
 #[tokio::test]

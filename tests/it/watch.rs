@@ -143,7 +143,10 @@ async fn a_stalled_watcher_of_a_deleted_game_still_learns_of_the_deletion() {
 
     let mut events = events_to_end(game).await;
     let last = events.pop().unwrap();
-    assert_eq!((last.version, last.kind), (3002, Some(event::Kind::Deleted(event::Deleted {}))));
+    assert_eq!(
+        (last.version, last.kind),
+        (3002, Some(event::Kind::Deleted(event::Deleted { expired: false })))
+    );
     assert!(events.iter().zip(1..).all(|(event, version)| event.version == version));
 }
 

@@ -294,14 +294,15 @@ impl Model {
         self.stop(&EndGameRequest { game_id: id.into(), ..Default::default() })
     }
 
-    pub fn delete(&mut self, id: &str) -> Outcome<()> {
+    pub fn delete(&mut self, id: &str, expired: bool) -> Outcome<()> {
         let place = *self.places.get(id).ok_or("GAME_NOT_FOUND")?;
         self.running.remove(&place);
         let history = &mut self.games[place];
         if !std::mem::replace(&mut history.is_deleted, true) {
             let game = history.latest().clone();
             let Game { game_id, version, update_time: time, .. } = self.successor(game);
-            let (position, kind) = (self.head() + 1, Some(Kind::Deleted(event::Deleted {})));
+            let (position, kind) =
+                (self.head() + 1, Some(Kind::Deleted(event::Deleted { expired })));
             self.log.push(Event { game_id, version, position, time, kind, ..Event::default() });
         }
         Ok(())
@@ -319,7 +320,7 @@ impl Model {
             let limit =
                 if is_over(&game) { retention } else { abort_idle.filter(|_| can_idle(&game)) };
             match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
-                Some(_) if is_over(&game) => self.delete(&game.game_id).unwrap(),
+                Some(_) if is_over(&game) => self.delete(&game.game_id, true).unwrap(),
                 Some(_) => drop(self.abort(&game.game_id).unwrap()),
                 None => {}
             }
