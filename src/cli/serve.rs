@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use bytesize::ByteSize;
 use clap::value_parser;
 use futures_util::StreamExt;
@@ -215,7 +215,16 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
 }
 
 fn span_or_never(text: &str) -> anyhow::Result<Never> {
-    (!text.trim().eq_ignore_ascii_case("never")).then(|| span(text)).transpose()
+    if text.trim().eq_ignore_ascii_case("never") {
+        return Ok(None);
+    }
+    // To read months as minutes would delete or abort games that were meant to stay.
+    let numbers = text.split(char::is_alphabetic).map(str::trim).filter(|it| !it.is_empty());
+    let units = text.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty());
+    if let Some((number, unit)) = numbers.zip(units).find(|(_, unit)| ["m", "M"].contains(unit)) {
+        bail!("{number}{unit} could be minutes or months; write {number}min or {number}months");
+    }
+    span(text).map(Some)
 }
 
 fn span_or_zero(text: &str) -> anyhow::Result<Duration> {

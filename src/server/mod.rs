@@ -166,7 +166,7 @@ fn log_progress(done: u64, total: Option<u64>) {
     }
 }
 
-/// Such as "after 1 minute", since `1m` may have been meant as a month.
+/// Such as "after 1 day 12 hours".
 fn in_words(span: Option<Duration>) -> String {
     let Some(mut rest) = span.map(|span| span.as_millis()) else { return "never".into() };
     let units = [

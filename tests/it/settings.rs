@@ -69,10 +69,28 @@ async fn an_empty_variable_is_unset_unless_that_is_unsafe_and_errors_name_it() {
 }
 
 #[tokio::test]
+async fn a_bare_m_is_refused_where_minutes_for_months_would_cost_games() {
+    for (flag, variable) in
+        [("--retention", "TICTACTOE_RETENTION"), ("--abort-idle", "TICTACTOE_ABORT_IDLE")]
+    {
+        for span in ["6m", "6M", " 6 m ", "1y6m", "1y 6M 2d"] {
+            for log in [refusal(&[flag, span], &[]).await, refusal(&[], &[(variable, span)]).await]
+            {
+                assert!(log.contains("write 6min or 6months") && log.contains(flag), "{log}");
+            }
+        }
+    }
+    let flags = ["--retention", "6months", "--abort-idle", "6min 5ms", "--keepalive", "1m"];
+    let server = Server::start(&Database::sqlite(), &flags).await;
+    server.await_log("deleted after 182 days").await;
+    server.await_log("aborted after 6 minutes 5 milliseconds").await;
+}
+
+#[tokio::test]
 async fn start_up_says_in_words_what_it_will_delete() {
     let database = Database::sqlite();
     let server =
-        Server::start(&database, &["--retention", "1m", "--abort-idle", "36h", "--api-key", KEY])
+        Server::start(&database, &["--retention", "1min", "--abort-idle", "36h", "--api-key", KEY])
             .await;
     let words = "API key on, TLS off; finished games are deleted after 1 minute; idle games are aborted after 1 day 12 hours";
     server.await_log(words).await;
