@@ -8,7 +8,7 @@ use super::methods::Right;
 use crate::{
     engine::{Labels, Time, has_labels},
     log::{GameId, Position},
-    service::{Bearer, Cause, Result, Seat, Service},
+    service::{Bearer, Cause, GameToken, Result, Service},
 };
 
 const MICROS: i64 = 1_000_000;
@@ -28,6 +28,8 @@ pub(super) struct Grant {
 pub(super) struct Scope {
     #[serde(skip_serializing_if = "String::is_empty")]
     game: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    creation: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seat: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,13 +51,14 @@ impl Grant {
 }
 
 impl Scope {
-    pub fn to_watch(game: &GameId) -> Self {
-        Self { game: game.to_string(), ..Self::default() }
-    }
-
-    pub fn to_play(game: &GameId, seat: Seat) -> Self {
-        let revocation = seat.revocation.map(|position| position.0);
-        Self { seat: Some(seat.player), revocation, ..Self::to_watch(game) }
+    pub fn for_game(game: &GameId, token: GameToken) -> Self {
+        Self {
+            game: game.to_string(),
+            creation: token.creation.map(|position| position.0),
+            seat: token.player,
+            revocation: token.revocation.map(|position| position.0),
+            labels: Labels::new(),
+        }
     }
 
     pub fn to_watch_round(labels: Labels) -> Self {
@@ -63,13 +66,14 @@ impl Scope {
     }
 
     pub fn bearer(&self) -> Bearer {
-        match self.seat {
-            Some(player) => {
-                Bearer::Seat(Seat { player, revocation: self.revocation.map(Position) })
-            }
-            None if self.is_round() => Bearer::Round(self.labels.clone().into()),
-            None => Bearer::Onlooker,
+        if self.is_round() {
+            return Bearer::Round(self.labels.clone().into());
         }
+        Bearer::Game(GameToken {
+            creation: self.creation.map(Position),
+            player: self.seat,
+            revocation: self.revocation.map(Position),
+        })
     }
 
     pub fn allows(&self, needed: Right) -> Result<()> {

@@ -260,10 +260,8 @@ impl Handlers {
             return Ok(Scope::to_watch_round(from_proto::round(request)?));
         }
         let id = from_proto::game_id(&request.game_id)?;
-        Ok(match request.player.map(from_proto::player).transpose()? {
-            Some(player) => Scope::to_play(&id, self.service.seat(id.clone(), player).await?),
-            None => Scope::to_watch(&self.service.read(id).await?.id),
-        })
+        let player = request.player.map(from_proto::player).transpose()?;
+        Ok(Scope::for_game(&id, self.service.game_token(id.clone(), player).await?))
     }
 
     /// When a stream must end: at the call's deadline, or when its token expires.

@@ -10,7 +10,6 @@ use super::{
     job::Games,
     queue::Class,
     reads::Snapshot,
-    tokens::Bearer,
 };
 use crate::{
     engine::{Cell, Command, Game, Rules, Standing, Version, Wish},
@@ -123,9 +122,7 @@ impl Service {
         let games = smallvec![id.clone()];
         let bearer = self.bearer.clone();
         let if_allowed = move |entry: &mut Entry, batch: &mut Batch| {
-            if let Bearer::Seat(seat) = bearer {
-                seat.check(entry.chain()?)?;
-            }
+            bearer.check(entry)?;
             work(entry, batch)
         };
         self.shared

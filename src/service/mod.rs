@@ -33,7 +33,7 @@ pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
 pub(crate) use lists::{ListQuery, Listed};
 pub(crate) use reads::{EventPage, Snapshot};
-pub(crate) use tokens::{Bearer, Seat};
+pub(crate) use tokens::{Bearer, GameToken};
 use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 pub(crate) use watch::{FeedFilter, GameNews, LogNews};

@@ -110,7 +110,13 @@ impl Service {
     ) -> Result<T> {
         let room = self.shared.queue.admit(self.class, 1)?;
         let games = smallvec![id.clone()];
-        let work = move |desk: &mut Desk| desk.with(&id, |entry, _| look(entry.chain()?));
+        let bearer = self.bearer.clone();
+        let work = move |desk: &mut Desk| {
+            desk.with(&id, |entry, _| {
+                bearer.check(entry)?;
+                look(entry.chain()?)
+            })
+        };
         self.shared.queue.run(room, Access::Read, games, work).await
     }
 

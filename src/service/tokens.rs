@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Service,
+    cache::Entry,
     error::{Cause, Error, Result},
     queue::Class,
 };
@@ -17,26 +18,27 @@ use crate::{
 pub(crate) enum Bearer {
     /// The API key, or the server itself.
     Key,
-    /// A token that can only watch one game.
-    Onlooker,
-    Seat(Seat),
+    Game(GameToken),
     /// A token that watches every game with these labels.
     Round(Arc<Labels>),
 }
 
-/// What a seat's token says.
+/// What a token for one game says, beside the game's id. It names events by their positions, which
+/// unlike ids and versions are not used again after a restore.
 #[derive(Clone, Copy)]
-pub(crate) struct Seat {
-    pub player: i32,
-    /// The seat's last revocation before the token was issued. Unlike a version, a position is not
-    /// used again after a restore.
+pub(crate) struct GameToken {
+    /// The game's creation. A token of release 0.3 or earlier does not say.
+    pub creation: Option<Position>,
+    /// `None` if it can only watch.
+    pub player: Option<i32>,
+    /// The seat's last revocation before the token was issued.
     pub revocation: Option<Position>,
 }
 
 impl Service {
     /// The calls of a seat's token have the same room as moves.
     pub fn on_behalf_of(&self, bearer: Bearer) -> Self {
-        let class = if matches!(bearer, Bearer::Seat(_)) { Class::Player } else { Class::Caller };
+        let class = if bearer.player().is_some() { Class::Player } else { Class::Caller };
         Self { shared: self.shared.clone(), class, bearer }
     }
 
@@ -56,28 +58,43 @@ impl Service {
     }
 
     /// What a token that is issued now must say.
-    pub async fn seat(&self, id: GameId, player: i32) -> Result<Seat> {
+    pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
         let look = move |chain: &Chain| {
             let game = chain.game();
-            game.seat(player).map_err(|refusal| Error::from(refusal).at(game))?;
-            Ok(Seat::now(chain, player))
+            if let Some(player) = player {
+                game.seat(player).map_err(|refusal| Error::from(refusal).at(game))?;
+            }
+            let revocation = last_revocation(chain, player);
+            Ok(GameToken { creation: Some(chain.key()), player, revocation })
         };
         self.look(id, look).await
     }
 }
 
-impl Seat {
-    /// The writer asks, so that no command can slip in behind a revocation.
-    pub(super) fn check(self, chain: &Chain) -> Result<()> {
-        if self.revocation < Self::now(chain, self.player).revocation {
-            let advice = "this seat's tokens were revoked, and can only watch: ask for a new one";
+impl Bearer {
+    /// The player whose seat it holds.
+    pub(super) fn player(&self) -> Option<i32> {
+        if let Self::Game(token) = self { token.player } else { None }
+    }
+
+    /// Whether it may still use the game. The writer asks, so that no call can slip in behind a
+    /// revocation.
+    pub(super) fn check(&self, entry: &mut Entry) -> Result<()> {
+        let Self::Game(token) = self else { return Ok(()) };
+        let chain = entry.chain()?;
+        if token.creation.is_some_and(|creation| creation != chain.key()) {
+            return Err(
+                Cause::NotPermitted("this token is for an earlier game with that id").into()
+            );
+        }
+        if token.revocation < last_revocation(chain, token.player) {
+            let advice = "this seat's tokens were revoked: ask for a new one";
             return Err(Cause::NotPermitted(advice).into());
         }
         Ok(())
     }
+}
 
-    fn now(chain: &Chain, player: i32) -> Self {
-        let version = chain.game().last_revocation(player);
-        Self { player, revocation: version.map(|version| chain.position_of(version)) }
-    }
+fn last_revocation(chain: &Chain, player: Option<i32>) -> Option<Position> {
+    Some(chain.position_of(chain.game().last_revocation(player?)?))
 }

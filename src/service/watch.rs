@@ -17,7 +17,7 @@ use super::{
     tokens::Bearer,
 };
 use crate::{
-    engine::{Labels, Time, Version},
+    engine::{Action, Labels, Ruling, Time, Version},
     log::{Chain, Fact, GameId, Notice, Position},
     store::Found,
 };
@@ -183,8 +183,11 @@ impl Pager {
         let draining = &self.service.shared.draining;
         if !self.is_behind {
             match draining.run_until_cancelled(self.live.next()).await.ok_or(Cause::ShuttingDown)? {
-                Update::Events(events) => return Ok(events.to_vec()),
-                Update::Reread => self.is_behind = true,
+                Update::Events(events) if !self.revokes_own_seat(&events) => {
+                    return Ok(events.to_vec());
+                }
+                // A read checks the token again.
+                Update::Events(_) | Update::Reread => self.is_behind = true,
                 Update::Outage => self.has_heard_of_outage = true,
             }
             return Ok(Vec::new());
@@ -201,6 +204,12 @@ impl Pager {
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn revokes_own_seat(&self, events: &[Notice]) -> bool {
+        let Some(player) = self.service.bearer.player() else { return false };
+        let revocation = Action::Ruled(Ruling::RevokeTokens { player });
+        events.iter().any(|event| event.record.action() == Some(revocation))
     }
 
     async fn read_game(&self, id: GameId, after: Version, seen: Position) -> Result<EventPage> {
