@@ -1,11 +1,12 @@
 //! Who may call what: API keys for the backend, and signed tokens for its users.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
+use tokio::{sync::watch, time::timeout};
 
 use super::{
     grant::{Grant, Scope},
@@ -13,13 +14,10 @@ use super::{
 };
 use crate::{
     engine::Time,
-    service::{Cause, Result},
+    service::{Cause, Error, Result},
 };
 
 pub(crate) const LEAST_KEY_CHARS: usize = 16;
-
-pub(super) const TOKEN_EXPIRED: Cause =
-    Cause::CredentialsInvalid("the token has expired: ask for a new one");
 
 /// Digests of a key. The key itself is not kept.
 pub(crate) struct ApiKey {
@@ -30,7 +28,8 @@ pub(crate) struct ApiKey {
 
 /// The configured keys. With none, everyone may do everything.
 pub(crate) struct Access {
-    keys: RwLock<Vec<ApiKey>>,
+    keys: watch::Sender<Vec<ApiKey>>,
+    reloads: AtomicU64,
     /// Fixed at the start: no reload can open a server.
     is_open: bool,
     validation: Validation,
@@ -66,11 +65,22 @@ impl Access {
         let mut validation = Validation::new(Algorithm::HS256);
         // Checked against the service's clock instead, and with no leeway.
         validation.validate_exp = false;
-        Self { is_open: keys.is_empty(), keys: RwLock::new(keys), validation }
+        Self {
+            is_open: keys.is_empty(),
+            keys: watch::Sender::new(keys),
+            reloads: AtomicU64::new(0),
+            validation,
+        }
     }
 
     pub fn replace_keys(&self, keys: Vec<ApiKey>) {
-        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = keys;
+        self.keys.send_replace(keys);
+        self.reloads.fetch_add(1, SeqCst);
+    }
+
+    /// How often the keys were replaced. While it stays the same, an admitted key is still good.
+    pub(super) fn reloads(&self) -> u64 {
+        self.reloads.load(SeqCst)
     }
 
     pub fn is_open(&self) -> bool {
@@ -92,7 +102,7 @@ impl Access {
         ))?;
         // Digests have one length, so the time shows neither a key's bytes nor its length.
         let digest = Sha256::digest(credential);
-        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let keys = self.keys.borrow();
         let matches = keys.iter().map(|key| key.digest.ct_eq(&digest));
         if matches.fold(Choice::from(0), |any, this| any | this).into() {
             return Ok(None);
@@ -104,15 +114,33 @@ impl Access {
             return Err(Cause::CredentialsInvalid("the API key or token is not valid here").into());
         };
         if grant.expires() <= now() {
-            return Err(TOKEN_EXPIRED.into());
+            return Err(
+                Cause::CredentialsInvalid("the token has expired: ask for a new one").into()
+            );
         }
         grant.scope.allows(needed)?;
         Ok(Some(grant))
     }
 
+    /// Waits until a stream's credential is not good any more: it has expired, or its key is gone.
+    pub(super) async fn until_refused(
+        &self,
+        authorization: &[u8],
+        now: impl Fn() -> Time,
+    ) -> Error {
+        let mut keys = self.keys.subscribe();
+        loop {
+            match self.admit(Right::Watch, Some(authorization), &now) {
+                Ok(Some(grant)) => _ = timeout(now().until(grant.expires()), keys.changed()).await,
+                Ok(None) => _ = keys.changed().await,
+                Err(refusal) => return refusal,
+            }
+        }
+    }
+
     /// Returns a token and the time when it expires, rounded up to a second.
     pub(super) fn issue(&self, scope: Scope, until: Time) -> Result<(String, Time)> {
-        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let keys = self.keys.borrow();
         let key = keys.first().ok_or(Cause::NoApiKey)?;
         let grant = Grant::new(scope, until);
         let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &grant, &key.signing);

@@ -1,28 +1,15 @@
-//! When a call must end: at its `grpc-timeout`, or for a stream also when its token expires.
+//! When a call must end: at its `grpc-timeout`.
 
 use std::time::Duration;
 
-use futures_util::{
-    StreamExt, TryStreamExt,
-    stream::{BoxStream, try_unfold},
-};
 use hyper::HeaderMap;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::Status;
 
-use super::access::TOKEN_EXPIRED;
-use crate::{
-    engine::InvalidField,
-    service::{self, Error},
-};
+use crate::{engine::InvalidField, service};
 
-pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Deadline {
-    time: Instant,
-    is_expiry: bool,
-}
+#[derive(Clone, Copy)]
+pub(super) struct Deadline(Instant);
 
 impl Deadline {
     pub fn of(headers: &HeaderMap) -> service::Result<Option<Self>> {
@@ -31,41 +18,26 @@ impl Deadline {
             let problem = "must be up to 8 digits and a unit, such as 500m";
             return Err(InvalidField::new("grpc-timeout", problem).into());
         };
-        Ok(Some(Self { time: Instant::now() + span, is_expiry: false }))
-    }
-
-    pub fn of_token(left: Duration) -> Self {
-        Self { time: Instant::now() + left, is_expiry: true }
+        Ok(Some(Self(Instant::now() + span)))
     }
 
     pub async fn limit<T>(
         self,
         work: impl Future<Output = Result<T, Status>>,
     ) -> Result<T, Status> {
-        timeout_at(self.time, work).await.map_err(|_| self.exceeded())?
+        timeout_at(self.0, work).await.map_err(|_| exceeded())?
     }
 
-    /// Reads only when the client takes more, so a stalled client holds one page.
-    pub fn limit_stream<T: Send + 'static>(self, stream: Stream<T>) -> Stream<T> {
-        let next = move |mut stream: Stream<T>| async move {
-            // A stream that is always ready would never time out.
-            if self.time <= Instant::now() {
-                return Err(self.exceeded());
-            }
-            let next = self.limit(stream.try_next()).await?;
-            Ok(next.map(|next| (next, stream)))
-        };
-        try_unfold(stream, next).boxed()
+    pub async fn passed(self) -> Status {
+        sleep_until(self.0).await;
+        exceeded()
     }
+}
 
-    fn exceeded(self) -> Status {
-        if self.is_expiry {
-            return Error::from(TOKEN_EXPIRED).into();
-        }
-        Status::deadline_exceeded(
-            "the call's deadline has passed, and a write may or may not have happened",
-        )
-    }
+fn exceeded() -> Status {
+    Status::deadline_exceeded(
+        "the call's deadline has passed, and a write may or may not have happened",
+    )
 }
 
 fn parse(text: &str) -> Option<Duration> {

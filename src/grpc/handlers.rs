@@ -10,7 +10,7 @@ use tonic::{Request, Response, Status};
 
 use super::{
     access::Access,
-    deadline::{Deadline, Stream},
+    cutoff::{Cutoff, Stream},
     from_proto,
     grant::{Grant, Scope, require},
     page::{self, Page},
@@ -164,23 +164,23 @@ impl GameService for Handlers {
     }
 
     async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
-        let deadline = self.deadline_of(&request);
+        let cutoff = Cutoff::of(&request, self.access.clone(), self.service.clone());
         let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, news) = service.watch_game(id, after).await?;
         let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
         let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
-        let updates = stream::iter(first).chain(until(deadline, news).map_ok(each).try_flatten());
+        let updates = stream::iter(first).chain(news.map_ok(each).try_flatten());
         let message = |update| WatchGameResponse { update: Some(update) };
-        Ok(dated(updates.map_ok(message).boxed()))
+        Ok(dated(cutoff.limit(updates.map_ok(message).boxed())))
     }
 
     async fn watch_events(
         &self,
         request: Request<WatchEventsRequest>,
     ) -> Reply<Self::WatchEventsStream> {
-        let deadline = self.deadline_of(&request);
+        let cutoff = Cutoff::of(&request, self.access.clone(), self.service.clone());
         let mut service = self.service.clone();
         if let Some(Grant { scope, .. }) = request.extensions().get() {
             scope.covers_all_with(&request.get_ref().labels)?;
@@ -197,9 +197,7 @@ impl GameService for Handlers {
             events: events.into_iter().map(to_proto::event).collect(),
             position: position.0,
         };
-        Ok(Response::new(
-            stream::iter([first]).chain(until(deadline, news)).map_ok(message).boxed(),
-        ))
+        Ok(Response::new(cutoff.limit(stream::iter([first]).chain(news).map_ok(message).boxed())))
     }
 
     async fn suggest_move(
@@ -263,14 +261,6 @@ impl Handlers {
         let player = request.player.map(from_proto::player).transpose()?;
         Ok(Scope::for_game(&id, self.service.game_token(id.clone(), player).await?))
     }
-
-    /// When a stream must end: at the call's deadline, or when its token expires.
-    fn deadline_of<T>(&self, request: &Request<T>) -> Option<Deadline> {
-        let left = |grant: &Grant| self.service.now().until(grant.expires()).min(MOST_TTL);
-        let expiry = request.extensions().get().map(left).map(Deadline::of_token);
-        let deadline = request.extensions().get().copied();
-        expiry.into_iter().chain(deadline).min()
-    }
 }
 
 /// A command with no note, which is answered with the whole game.
@@ -283,17 +273,6 @@ async fn command(
     let command = from_proto::command(wish, expected_version)?;
     let snapshot = service.command(id, command, String::new()).await?;
     Ok(Some(to_proto::game(&snapshot)))
-}
-
-fn until<T: Send + 'static>(
-    deadline: Option<Deadline>,
-    news: impl futures_util::Stream<Item = service::Result<T>> + Send + 'static,
-) -> Stream<T> {
-    let news = news.map_err(Status::from).boxed();
-    match deadline {
-        Some(deadline) => deadline.limit_stream(news),
-        None => news,
-    }
 }
 
 /// The valid items of a batch, and for every item its refusal, if it has one already.

@@ -2,6 +2,7 @@
 
 mod access;
 mod codec;
+mod cutoff;
 mod deadline;
 mod from_proto;
 mod grant;

@@ -15,6 +15,7 @@ use tower::Service as _;
 use super::{
     access::Access,
     deadline::Deadline,
+    grant::Grant,
     handlers::Handlers,
     intake::{self, Encoding, Intake},
     lines::Lines,
@@ -23,7 +24,10 @@ use super::{
     open::OpenServices,
     proto::game_service_server::{GameServiceServer, SERVICE_NAME},
 };
-use crate::{service::Service, telemetry::Tracer};
+use crate::{
+    service::{self, Service},
+    telemetry::Tracer,
+};
 
 pub(super) type Request = http::Request<Body>;
 pub(super) type Response = http::Response<Body>;
@@ -106,16 +110,46 @@ impl Router {
         encoding: Encoding,
         deadline: Option<Deadline>,
     ) -> Result<Response, Status> {
-        let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
-        let grant = self.access.admit(method.needs, authorization, || self.service.now())?;
+        let reloads = self.access.reloads();
+        let grant = self.check_credential(method, request)?;
         self.intake.read(method, request, encoding, intake::limit_for(grant.as_ref())).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
-        let Some(grant) = grant else { return Ok(self.handle(request).await) };
+        let Some(grant) = grant else {
+            return Ok(self.handle_if_still_admitted(method, request, reloads).await);
+        };
         let place = self.lines.join(&grant.scope)?;
         request.extensions_mut().insert(grant);
-        Ok(Box::pin(place.in_turn(method, || self.handle(request))).await)
+        let in_turn =
+            place.in_turn(method, || self.handle_if_still_admitted(method, request, reloads));
+        Ok(Box::pin(in_turn).await)
+    }
+
+    fn check_credential(
+        &self,
+        method: &Method,
+        request: &Request,
+    ) -> service::Result<Option<Grant>> {
+        let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
+        self.access.admit(method.needs, authorization, || self.service.now())
+    }
+
+    /// A caller can hold a call back, and so keep it until its key is gone or its token has expired.
+    async fn handle_if_still_admitted(
+        &self,
+        method: &Method,
+        request: &mut Request,
+        reloads: u64,
+    ) -> Response {
+        let grant: Option<&Grant> = request.extensions().get();
+        let has_expired = grant.is_some_and(|grant| grant.expires() <= self.service.now());
+        if (has_expired || self.access.reloads() != reloads)
+            && let Err(refusal) = self.check_credential(method, request)
+        {
+            return Status::from(refusal).into_http();
+        }
+        self.handle(request).await
     }
 
     fn handle(&self, request: &mut Request) -> impl Future<Output = Response> + use<> {

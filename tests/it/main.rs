@@ -32,6 +32,8 @@ mod fairness;
 mod faults;
 mod files;
 mod json;
+#[cfg(unix)]
+mod key_changes;
 mod library;
 mod limits;
 mod lists;

@@ -1,0 +1,60 @@
+//! Ends a stream at its call's deadline, or once its credential is not good any more.
+
+use std::{future::pending, sync::Arc};
+
+use futures_util::{
+    FutureExt, StreamExt, TryStreamExt,
+    future::BoxFuture,
+    stream::{BoxStream, try_unfold},
+};
+use tonic::{Request, Status};
+
+use super::{access::Access, deadline::Deadline};
+use crate::service::{self, Service};
+
+pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
+
+/// Waits for the first reason to end a stream.
+pub(super) struct Cutoff(BoxFuture<'static, Status>);
+
+impl Cutoff {
+    pub fn of<T>(request: &Request<T>, access: Arc<Access>, service: Service) -> Self {
+        let deadline: Option<Deadline> = request.extensions().get().copied();
+        let authorization =
+            request.metadata().get("authorization").map(|it| it.as_bytes().to_vec());
+        let passed = async move {
+            let Some(deadline) = deadline else { return pending().await };
+            deadline.passed().await
+        };
+        let refused = async move {
+            // Only a server with no key admits a call without one.
+            let Some(authorization) = authorization else { return pending().await };
+            access.until_refused(&authorization, || service.now()).await
+        };
+        let first = async {
+            tokio::select! {
+                status = passed => status,
+                refusal = refused => refusal.into(),
+            }
+        };
+        Self(first.boxed())
+    }
+
+    /// Reads only when the client takes more, so a stalled client holds one page.
+    pub fn limit<T: Send + 'static>(
+        self,
+        messages: BoxStream<'static, service::Result<T>>,
+    ) -> Stream<T> {
+        let next =
+            async |(mut cutoff, mut messages): (Self, BoxStream<'static, service::Result<T>>)| {
+                // In this order, or a stream that is always ready would never end.
+                let message = tokio::select! {
+                    biased;
+                    status = &mut cutoff.0 => return Err(status),
+                    message = messages.try_next() => message?,
+                };
+                Ok(message.map(|message| (message, (cutoff, messages))))
+            };
+        try_unfold((self, messages), next).boxed()
+    }
+}
