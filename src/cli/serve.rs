@@ -9,7 +9,6 @@ use futures_util::StreamExt;
 use hyper::header::HeaderValue;
 use secrecy::SecretString;
 use tokio::{net::TcpListener, sync::watch};
-use tokio_rustls::TlsAcceptor;
 use tracing::level_filters::LevelFilter;
 
 use super::{
@@ -20,7 +19,10 @@ use super::{
 };
 use crate::{
     grpc::{Access, ApiKey},
-    server::{self, Config, Limits, tls},
+    server::{
+        self, Config, Limits,
+        tls::{self, TlsSettings},
+    },
     service,
     telemetry::{self, LogFormat, Tracer},
     web::{self, Guard},
@@ -127,8 +129,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     telemetry::start_logs(args.log_format, args.log_level);
     let database = args.database.location()?;
     let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
-    let (keys, acceptor) =
-        (Arc::new(Access::new(access.keys()?)), access.tls()?.map(watch::Sender::new));
+    let keys = Arc::new(Access::new(access.keys()?));
+    let tls = access.tls()?.map(watch::Sender::new);
     let mut config = Config {
         database,
         access: keys.clone(),
@@ -137,7 +139,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
             allowed_hosts: access.allow_host.clone(),
             is_keyless: keys.is_open(),
         },
-        tls: acceptor.as_ref().map(watch::Sender::subscribe),
+        tls: tls.as_ref().map(watch::Sender::subscribe),
         metrics_listener: None,
         limits: Limits {
             max_connections: limits.max_connections as usize,
@@ -163,7 +165,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     // Whoever presses Ctrl-C has no load balancer to wait for.
     let delay =
         async { if shutdown.await == Stop::Terminate { args.drain_delay } else { Duration::ZERO } };
-    let reloads = hangups.for_each(async |()| access.reload(&keys, acceptor.as_ref()));
+    let reloads = hangups.for_each(async |()| access.reload(&keys, tls.as_ref()));
     tokio::select! {
         outcome = server::serve(listener, config, delay) => outcome,
         () = reloads => Ok(()),
@@ -175,13 +177,13 @@ impl AccessArgs {
         keys::read(&self.api_key, &self.api_key_file)
     }
 
-    fn tls(&self) -> anyhow::Result<Option<TlsAcceptor>> {
+    fn tls(&self) -> anyhow::Result<Option<TlsSettings>> {
         let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
-        files.map(|(cert, key)| tls::acceptor(cert, key, self.tls_client_ca.as_deref())).transpose()
+        files.map(|(cert, key)| tls::settings(cert, key, self.tls_client_ca.as_deref())).transpose()
     }
 
     /// Each of the two keeps what it had if its files are bad.
-    fn reload(&self, access: &Access, tls: Option<&watch::Sender<TlsAcceptor>>) {
+    fn reload(&self, access: &Access, tls: Option<&watch::Sender<TlsSettings>>) {
         let report = |what, outcome: anyhow::Result<()>| match outcome {
             Ok(()) => tracing::info!("reloaded the {what}"),
             Err(error) => tracing::error!("kept the old {what}: {error:#}"),

@@ -29,7 +29,7 @@ use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use super::tls::Tls;
+use super::tls::{self, Tls};
 use crate::grpc::{Reply, Router};
 
 /// For a TLS handshake, and for a first request.
@@ -39,6 +39,7 @@ const HTTP1_IDLE: Duration = Duration::from_secs(75);
 /// An accept that failed for want of descriptors fails again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
+/// One type for both, so that hyper is compiled once.
 type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 #[derive(Clone, Copy)]
@@ -132,19 +133,26 @@ impl Connections {
         if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
             tracing::debug!(%error, "cannot set a connection's TCP keepalive");
         }
-        if let Some(stream) = self.secure(stream).await {
-            self.serve(stream).await;
+        match self.tls.clone() {
+            Some(tls) => drop(Box::pin(self.serve_tls(stream, tls)).await),
+            None => self.serve(Either::Left(stream)).await,
         }
         self.count.dec();
     }
 
-    /// One type for both, so that hyper is compiled once.
-    async fn secure(&self, stream: TcpStream) -> Option<Stream> {
-        let Some(tls) = &self.tls else { return Some(Either::Left(stream)) };
-        let handshake = Box::pin(timeout(PATIENCE, tls.borrow().accept(stream)));
+    async fn serve_tls(self: &Arc<Self>, stream: TcpStream, mut tls: Tls) -> Option<()> {
+        let handshake = timeout(PATIENCE, tls.borrow_and_update().acceptor.accept(stream));
         let stream = self.closing.run_until_cancelled(handshake).await?.ok()?;
         let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
-        Some(Either::Right(Box::new(stream.ok()?)))
+        let stream = Box::new(stream.ok()?);
+        let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
+        tokio::select! {
+            () = self.serve(Either::Right(stream)) => {}
+            () = tls::until_untrusted(tls, chain) => {
+                tracing::info!("closed a connection whose certificate is not trusted any more");
+            }
+        }
+        Some(())
     }
 
     async fn serve(self: &Arc<Self>, stream: Stream) {

@@ -1,39 +1,43 @@
 //! TLS and mutual TLS, from PEM files.
 
-use std::{path::Path, sync::Arc};
+use std::{future::pending, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
         RootCertStore, ServerConfig,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::WebPkiClientVerifier,
+        pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
+        server::{WebPkiClientVerifier, danger::ClientCertVerifier},
     },
 };
 
-/// The latest certificates. A connection keeps those that it began with.
-pub(crate) type Tls = tokio::sync::watch::Receiver<TlsAcceptor>;
+/// What the TLS files said when they were last read.
+pub(crate) type Tls = tokio::sync::watch::Receiver<TlsSettings>;
+
+pub(crate) struct TlsSettings {
+    pub(super) acceptor: TlsAcceptor,
+    client_verifier: Arc<dyn ClientCertVerifier>,
+}
 
 /// With `client_ca`, only clients whose certificates it signed can connect.
-pub(crate) fn acceptor(
+pub(crate) fn settings(
     cert: &Path,
     key: &Path,
     client_ca: Option<&Path>,
-) -> anyhow::Result<TlsAcceptor> {
+) -> anyhow::Result<TlsSettings> {
     #[expect(deprecated, reason = "it lacks post-quantum keys, but builds with only a C compiler")]
     let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
     let builder = ServerConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?;
-    let builder = match client_ca {
-        None => builder.with_no_client_auth(),
+    let client_verifier = match client_ca {
+        None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
             let mut roots = RootCertStore::empty();
             for root in certificates(path)? {
                 roots.add(root).with_context(|| format!("cannot use {}", path.display()))?;
             }
-            let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
-            builder.with_client_cert_verifier(verifier.build()?)
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?
         }
     };
     // The parser's own error may quote a line of the key.
@@ -41,10 +45,24 @@ pub(crate) fn acceptor(
         .ok()
         .with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
     let mut config = builder
+        .with_client_cert_verifier(client_verifier.clone())
         .with_single_cert(certificates(cert)?, private_key)
         .with_context(|| format!("cannot use {} with {}", cert.display(), key.display()))?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(Arc::new(config).into())
+    Ok(TlsSettings { acceptor: Arc::new(config).into(), client_verifier })
+}
+
+/// Waits for a reload after which a client with this chain of certificates could not connect.
+pub(super) async fn until_untrusted(mut tls: Tls, chain: Vec<CertificateDer<'static>>) {
+    while let Some((own, intermediates)) = chain.split_first()
+        && tls.changed().await.is_ok()
+    {
+        let verifier = &tls.borrow().client_verifier;
+        if verifier.verify_client_cert(own, intermediates, UnixTime::now()).is_err() {
+            return;
+        }
+    }
+    pending().await
 }
 
 /// A file's bytes, without the BOM that some editors put first.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 
 use crate::support::*;
 
@@ -78,6 +78,35 @@ async fn mutual_tls_admits_only_certificates_of_the_named_authority() {
     eventually("health", async || with("client.pem", "client.key").then_some(())).await;
     assert!(!with("server.pem", "server.key"));
     assert!(!is_healthy(folder, &server.url, &[trust]));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn dropping_an_authority_closes_the_connections_of_its_clients_and_no_others() {
+    let database = Database::new().await;
+    let folder = database.folder.path();
+    let [trusted, old, new] = ["server", "old", "new"].map(|name| certify(folder, name));
+    std::fs::write(folder.join("clients.pem"), old + &new).unwrap();
+    let flags = "--tls-cert server.pem --tls-key server.key --tls-client-ca clients.pem";
+    let server = start(&database, flags).await.unwrap();
+    let connect = async |name: &str| {
+        let read =
+            |ending| std::fs::read(folder.join(format!("{name}.{ending}"))).unwrap().split_off(3);
+        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(&trusted));
+        let tls = tls.identity(Identity::from_pem(read("pem"), read("key")));
+        let endpoint = Channel::from_shared(server.url.clone()).unwrap().tls_config(tls).unwrap();
+        Client::new(endpoint.connect().await.unwrap())
+    };
+    let mut dropped = streams::watch_feed(&mut connect("old").await, 0).await.unwrap();
+    let mut client = connect("new").await;
+    let mut kept = streams::watch_feed(&mut client, 0).await.unwrap();
+
+    std::fs::write(folder.join("clients.pem"), new).unwrap();
+    server.signal("HUP");
+    server.await_log("reloaded the TLS files").await;
+    create(&mut client, classic("g")).await;
+    assert_eq!(streams::feed_events(&mut kept, 1).await[0].game_id, "g");
+    streams::next(&mut dropped).await.unwrap_err();
 }
 
 #[tokio::test]
