@@ -27,6 +27,15 @@ use super::{
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 /// Of its standard error. The rest is dropped.
 const MOST_COMPLAINTS: usize = 50;
+/// An engine may be anyone's program, and with the key it could declare itself the winner.
+const SECRET_VARIABLES: [&str; 6] = [
+    "TICTACTOE_API_KEY",
+    "TICTACTOE_API_KEY_FILE",
+    "TICTACTOE_TOKEN",
+    "TICTACTOE_TLS_CLIENT_KEY",
+    "TICTACTOE_DATABASE",
+    "PGPASSWORD",
+];
 
 /// A command line, split as a shell would split it.
 #[derive(Clone)]
@@ -68,6 +77,9 @@ impl Process {
         let mut command = Command::new(&program.path);
         command.args(&program.arguments).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for name in SECRET_VARIABLES {
+            command.env_remove(name);
+        }
         let guard = guard(&mut command).context("cannot start the guard of an engine")?;
         let mut child =
             command.spawn().with_context(|| format!("cannot start {:?}", program.path))?;
