@@ -25,7 +25,7 @@ pub(super) fn open(text: &str, remote: &mut Remote) -> anyhow::Result<(String, O
     let id = field("game").context("this link names no game: a round's link is for a browser")?;
     let seat = field("seat").map(|seat| seat.parse()).transpose();
     if !server.is_empty() {
-        remote.server = server.trim_end_matches('/').into();
+        remote.turn_to(server.trim_end_matches('/'));
     }
     remote.token = field("token").map(Into::into).or(remote.token.take());
     Ok((id, seat.context("this link's seat is no number")?))

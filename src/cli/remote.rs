@@ -11,7 +11,9 @@ use tonic::{
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 use tonic_types::StatusExt;
+use url::Url;
 
+use super::variables::FromEnvironment;
 use crate::{
     grpc::proto::{IssueTokenRequest, game_service_client::GameServiceClient},
     server::tls,
@@ -22,6 +24,9 @@ pub(super) type Client = GameServiceClient<InterceptedService<Channel, Credentia
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
 pub(super) struct Remote {
+    // First, because each later field takes its value, and with it its source, from the matches.
+    #[command(flatten)]
+    from_environment: FromEnvironment,
     /// The server's address; https:// for TLS
     #[arg(
         long,
@@ -70,6 +75,20 @@ pub(super) struct Credential(Option<AsciiMetadataValue>);
 impl Remote {
     pub fn client_on(&self, channel: Channel) -> anyhow::Result<Client> {
         Ok(GameServiceClient::with_interceptor(channel, self.credential()?))
+    }
+
+    /// Turns to the server that a link names. Anyone can send a link, so the environment's
+    /// credentials come along only if that is the server which they are for.
+    pub fn turn_to(&mut self, server: &str) {
+        let origin = |remote: &Self| Url::parse(&remote.url()).ok().map(|url| url.origin());
+        let own = origin(self);
+        self.server = server.into();
+        if own.is_some() && own == origin(self) {
+            return;
+        }
+        self.api_key.take_if(|_| self.from_environment.has("api_key"));
+        self.token.take_if(|_| self.from_environment.has("token"));
+        self.tls_client_cert.take_if(|_| self.from_environment.has("tls_client_cert"));
     }
 
     /// `--server`, with its scheme.
@@ -154,7 +173,8 @@ pub(super) fn explain(status: Status) -> anyhow::Error {
         Some(info) if info.reason == "CREDENTIALS_INVALID" => {
             let cause = status.message().split(':').next().unwrap_or_default();
             anyhow!(
-                "{cause}: give the server's key with --api-key, or a fresh --token ({})",
+                "{cause}: give the server's key with --api-key, or a fresh --token; \
+                 variables go only to the server that --server names ({})",
                 info.reason
             )
         }

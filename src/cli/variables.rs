@@ -3,13 +3,45 @@
 use std::{env, ffi::OsString};
 
 use clap::{
-    Arg, ArgMatches, Command,
+    Arg, ArgMatches, Args, Command, FromArgMatches, Id,
     error::{ContextKind, ContextValue, ErrorKind},
     parser::ValueSource,
 };
 
 /// Taking a variable that starts so for unset would open a server, or serve another database.
 const NEVER_EMPTY: [&str; 3] = ["TICTACTOE_API_KEY", "TICTACTOE_DATABASE", "TICTACTOE_TLS_"];
+
+/// The arguments whose values came from variables. It adds no flag of its own.
+pub(super) struct FromEnvironment(Vec<Id>);
+
+impl FromEnvironment {
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|id| id == name)
+    }
+}
+
+impl FromArgMatches for FromEnvironment {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_variable =
+            |id: &&Id| matches.value_source(id.as_str()) == Some(ValueSource::EnvVariable);
+        Ok(Self(matches.ids().filter(is_variable).cloned().collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl Args for FromEnvironment {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
 
 /// An empty variable counts as unset, and an error about a variable's value names it.
 pub(super) fn parse(command: Command) -> Result<ArgMatches, clap::Error> {

@@ -18,6 +18,7 @@ mod bots;
 mod clocks;
 mod compatibility;
 mod crashes;
+mod credentials;
 mod damage;
 mod data;
 mod deletion;
