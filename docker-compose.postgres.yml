@@ -11,6 +11,8 @@ x-replica: &replica
     - PGPASSWORD=${POSTGRES_PASSWORD:-tictactoe}
     # No value here: it is passed on only when set, because the server refuses an empty key.
     - TICTACTOE_API_KEY
+    # No key is needed, because only loopback is published. A key that is set still counts.
+    - TICTACTOE_OPEN=true
     # Without a key, HTTP answers only to localhost and these names, so other sites cannot use it.
     - TICTACTOE_ALLOW_HOST=${TICTACTOE_ALLOW_HOST:-balancer,replica1,replica2,replica3}
   depends_on:
@@ -45,7 +47,7 @@ services:
   balancer:
     image: ${NGINX_IMAGE:-nginx:stable}
     ports:
-      # This machine only. Set TICTACTOE_API_KEY before you open them wider.
+      # This machine only. To open them wider, delete TICTACTOE_OPEN above and set TICTACTOE_API_KEY.
       - "127.0.0.1:${TICTACTOE_PORT:-50051}:50051"
       - "127.0.0.1:${TICTACTOE_HTTP_PORT:-8080}:8080"
     volumes:

@@ -1,10 +1,10 @@
 //! `tictactoe serve`: its flags.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use bytesize::ByteSize;
-use clap::value_parser;
+use clap::{builder::BoolishValueParser, value_parser};
 use futures_util::StreamExt;
 use hyper::header::HeaderValue;
 use secrecy::SecretString;
@@ -77,6 +77,9 @@ struct AccessArgs {
     /// A file of such keys, one a line; SIGHUP reads it again
     #[arg(long, env = "TICTACTOE_API_KEY_FILE", value_name = "FILE")]
     api_key_file: Vec<PathBuf>,
+    /// Serve an address beyond loopback with no key: whoever reaches it may read, overrule and delete every game
+    #[arg(long, env = "TICTACTOE_OPEN", value_parser = BoolishValueParser::new())]
+    open: bool,
     /// Let pages of this origin call the JSON API, such as `https://example.com`; repeat it, or use commas
     #[arg(long, env = "TICTACTOE_CORS_ORIGIN", value_delimiter = ',')]
     #[arg(value_parser = web::parse_origin, value_name = "ORIGIN")]
@@ -159,6 +162,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     };
     // Before the database is opened, so that a taken port leaves it untouched.
     let listener = listen("--listen", &args.listen).await?;
+    access.check_guards(listener.local_addr()?)?;
     if let Some(address) = &args.metrics_listen {
         config.metrics_listener = Some(listen("--metrics-listen", address).await?);
     }
@@ -173,6 +177,22 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl AccessArgs {
+    /// A mistyped variable must not open the server to a network.
+    fn check_guards(&self, address: SocketAddr) -> anyhow::Result<()> {
+        let has_key = !self.api_key.is_empty() || !self.api_key_file.is_empty();
+        let is_guarded = has_key || self.tls_client_ca.is_some();
+        ensure!(
+            is_guarded || self.open || address.ip().to_canonical().is_loopback(),
+            "with no key, anyone who reaches {address} could read, overrule and delete every game; \
+             choose one:\n  \
+             --share                        to play friends on this network\n  \
+             --api-key (TICTACTOE_API_KEY)  for a backend, or --api-key-file\n  \
+             --tls-client-ca                to admit only your own certificates\n  \
+             --open (TICTACTOE_OPEN=true)   if something else keeps strangers out"
+        );
+        Ok(())
+    }
+
     fn keys(&self) -> anyhow::Result<Vec<ApiKey>> {
         keys::read(&self.api_key, &self.api_key_file)
     }

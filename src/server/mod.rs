@@ -74,12 +74,6 @@ pub(crate) async fn serve(
     if address.ip().is_unspecified() {
         tracing::info!("to play on this machine, open {scheme}://localhost:{}", address.port());
     }
-    if access.is_open() && !address.ip().is_loopback() {
-        tracing::warn!(
-            "no API key is set, so anyone who can reach {address} may play, read and delete \
-             every game; set --api-key or --api-key-file"
-        );
-    }
     if let Some(address) = metrics_address {
         tracing::info!("metrics and probes are at http://{address}");
     }

@@ -253,12 +253,26 @@ async fn health_metrics_and_reflection_need_no_key() {
 }
 
 #[tokio::test]
-async fn listening_beyond_loopback_warns_only_without_a_key() {
-    for (flags, warns) in [(&[][..], true), (&["--api-key", KEY][..], false)] {
-        let database = Database::sqlite();
-        let server = Server::start(&database, &[&["--listen", "0.0.0.0:0"], flags].concat()).await;
-        server.signal("TERM");
-        eventually("the end", async || server.log().contains("shutting down").then_some(())).await;
-        assert_eq!(server.log().contains("no API key is set"), warns);
+async fn an_address_beyond_loopback_needs_a_key_or_open() {
+    let database = Database::sqlite();
+    let start = async |listen: &str, variable: (&str, &str)| {
+        let mut command = tictactoe();
+        command.args(["--database", &database.url, "--listen", listen]).envs([variable]);
+        Server::spawn(command).await
+    };
+    for variable in [("TICTACTOE_APIKEY", KEY), ("TICTACTOE_OPEN", "0"), ("TICTACTOE_OPEN", "")] {
+        let log = start("0.0.0.0:0", variable).await.err().expect("it served");
+        for way_on in ["--share", "--api-key", "--tls-client-ca", "--open"] {
+            assert!(log.contains(way_on), "{log}");
+        }
+        assert!(!database.path().exists());
     }
+    for variable in
+        [("TICTACTOE_API_KEY", KEY), ("TICTACTOE_OPEN", "true"), ("TICTACTOE_OPEN", "1")]
+    {
+        start("0.0.0.0:0", variable).await.unwrap();
+    }
+    start("localhost:0", ("TICTACTOE_OPEN", "false")).await.unwrap();
+    let server = Server::start(&database, &["--open", "--api-key", KEY]).await;
+    assert_eq!(read(&server.channel().await, "").await, INVALID);
 }

@@ -214,7 +214,7 @@ async fn only_named_origins_pass_cors() {
 #[tokio::test]
 async fn only_a_keyless_server_refuses_a_foreign_host() {
     let database = Database::new().await;
-    let flags = ["--listen", "0.0.0.0:0", "--allow-host", "Games.example"];
+    let flags = ["--listen", "0.0.0.0:0", "--open", "--allow-host", "Games.example"];
     let mut server = Server::start(&database, &flags).await;
     server.url = server.url.replace("0.0.0.0", "127.0.0.1");
     for host in ["localhost:1", "a.localhost", "127.0.0.2", "[::1]:80", "games.example:443"] {

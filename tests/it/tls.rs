@@ -78,6 +78,8 @@ async fn mutual_tls_admits_only_certificates_of_the_named_authority() {
     eventually("health", async || with("client.pem", "client.key").then_some(())).await;
     assert!(!with("server.pem", "server.key"));
     assert!(!is_healthy(folder, &server.url, &[trust]));
+    server.kill();
+    start(&database, &format!("{flags} --listen 0.0.0.0:0")).await.expect("certificates guard it");
 }
 
 #[cfg(unix)]
