@@ -16,7 +16,7 @@ use crate::{
         self, Access, Changes, Lane, Location, Progress, Store,
         sqlite::{
             self,
-            files::{beside, lock, mode_of, owner_of, prepare},
+            files::{PRIVATE, beside, lock, mode_for_copy_of, mode_of, owner_of, prepare},
         },
     },
 };
@@ -65,7 +65,10 @@ pub(crate) async fn restore(
     }
 
     // The server must be able to write it, whoever restores, and even if the backup is read-only.
-    let mode = mode_of(&fs::metadata(&path).or_else(|_| fs::metadata(from))?) | 0o600;
+    let mode = match fs::metadata(&path) {
+        Ok(existing) => mode_of(&existing) | PRIVATE,
+        Err(_) => mode_for_copy_of(&fs::metadata(from)?),
+    };
     let mut scratch = Scratch::new(&path, &owner_of(&path)?, mode)?;
     let mut backup = File::open(from)?;
     while io::copy(&mut (&mut backup).take(64 << 20), &mut scratch.file)? > 0 {

@@ -10,7 +10,9 @@ use anyhow::{Context, ensure};
 
 use crate::store::{
     Location,
-    sqlite::files::{beside, create_like, mode_of, owner_of, prepare, sync_folder_of},
+    sqlite::files::{
+        PRIVATE, beside, create_like, mode_for_copy_of, owner_of, prepare, sync_folder_of,
+    },
 };
 
 const MARK: &str = ".partial-";
@@ -26,22 +28,25 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// For a new file that holds what the database does, and so is as private.
+    /// For a new file that holds what the database does, and so is at least as private.
     pub fn for_copy(source: &Location, to: &Path) -> anyhow::Result<Self> {
-        let to = prepare(to)?;
-        ensure!(!to.exists(), "{} exists already; name a new file", to.display());
-        let Location::Sqlite(path) = source else {
-            return Ok(Self::new(&to, &owner_of(&to)?, 0o600)?);
-        };
+        let Location::Sqlite(path) = source else { return Self::private(to) };
+        let to = new_name(to)?;
         let model =
             fs::metadata(path).with_context(|| format!("cannot use the database {source}"))?;
-        Ok(Self::new(&to, &model, mode_of(&model) | 0o600)?)
+        Ok(Self::new(&to, &model, mode_for_copy_of(&model))?)
+    }
+
+    /// For a new file that only its owner can read.
+    pub fn private(to: &Path) -> anyhow::Result<Self> {
+        let to = new_name(to)?;
+        Ok(Self::new(&to, &owner_of(&to)?, PRIVATE)?)
     }
 
     pub(super) fn new(target: &Path, owner: &Metadata, mode: u32) -> io::Result<Self> {
         remove_abandoned(target);
         let path = beside(target, &format!("{MARK}{}", uuid::Uuid::now_v7().simple()));
-        let busy = create_like(&beside(&path, ".busy"), owner, 0o600)?;
+        let busy = create_like(&beside(&path, ".busy"), owner, PRIVATE)?;
         busy.lock()?;
         Ok(Self {
             file: create_like(&path, owner, mode)?,
@@ -68,6 +73,12 @@ impl Drop for Scratch {
 /// Most of these files do not exist.
 pub(super) fn remove_beside(path: &Path, suffixes: &[&str]) {
     suffixes.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
+}
+
+fn new_name(path: &Path) -> anyhow::Result<PathBuf> {
+    let path = prepare(path)?;
+    ensure!(!path.exists(), "{} exists already; name a new file", path.display());
+    Ok(path)
 }
 
 fn remove_abandoned(target: &Path) {

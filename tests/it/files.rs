@@ -173,6 +173,40 @@ async fn a_copy_is_as_private_as_its_source_and_a_restore_keeps_owner_and_mode()
 }
 
 #[tokio::test]
+async fn no_new_file_can_be_read_by_others_and_an_existing_one_keeps_its_mode() {
+    let database = Database::sqlite();
+    let path = |name: &str| database.folder.path().join(name);
+    let mode = |name: &str| fs::metadata(path(name)).unwrap().mode() & 0o777;
+    let with_open_umask = |args: &str| {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"umask 0 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_tictactoe")]);
+        command.env_clear().current_dir(&database.folder).args(args.split(' '));
+        command
+    };
+    let run = |args: &str| succeeds(with_open_umask(args).output().unwrap());
+    std::os::unix::fs::symlink("linked.db", path("link")).unwrap();
+    for (given, made) in [("games.db", "games.db"), ("link", "linked.db")] {
+        let _server = Server::spawn(with_open_umask(&format!("--database {given}"))).await.unwrap();
+        for suffix in ["", "-wal", "-shm", ".lock"] {
+            assert_eq!(mode(&format!("{made}{suffix}")), 0o600, "{made}{suffix}");
+        }
+    }
+
+    for (chosen, of_copies) in [(0o644, 0o600), (0o640, 0o640)] {
+        fs::set_permissions(database.path(), Permissions::from_mode(chosen)).unwrap();
+        Server::start(&database, &[]).await.stop().await;
+        run(&format!("backup --database games.db --to backup-{chosen}"));
+        run(&format!("export --database games.db export-{chosen}"));
+        run(&format!("restore --from games.db --database restored-{chosen}"));
+        run(&format!("import export-{chosen} --database imported-{chosen}"));
+        for name in ["backup", "export", "restored"] {
+            assert_eq!(mode(&format!("{name}-{chosen}")), of_copies, "{name}");
+        }
+        assert_eq!([mode("games.db"), mode(&format!("imported-{chosen}"))], [chosen, 0o600]);
+    }
+}
+
+#[tokio::test]
 async fn a_database_that_cannot_be_written_stops_start_up_with_the_cause() {
     let database = Database::sqlite();
     succeeds(import(&database, EXPORT));

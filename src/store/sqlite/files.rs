@@ -1,12 +1,15 @@
 //! The database's files: their names, their lock, and making them durable.
 
 use std::{
-    fs::{self, File, Metadata, TryLockError},
+    fs::{self, File, Metadata, OpenOptions, TryLockError},
     io,
     path::{Path, PathBuf},
 };
 
 use crate::store::error::OpenError;
+
+/// The mode of a file that only its owner can use.
+pub(crate) const PRIVATE: u32 = 0o600;
 
 /// Makes the folder, and returns the one name that every link to the file shares.
 pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
@@ -20,7 +23,7 @@ pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
         sync_folder_of(folder)?;
     }
     if path.is_symlink() && !path.exists() {
-        File::create(&path)?;
+        private_options().create(true).open(&path)?;
     }
     Ok(fs::canonicalize(&path).unwrap_or(path))
 }
@@ -29,7 +32,7 @@ pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
 pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
     let name = beside(path, ".lock");
     // One that root makes must not keep the server's own user out.
-    let file = match create_like(&name, &owner_of(path)?, 0o644) {
+    let file = match create_like(&name, &owner_of(path)?, PRIVATE) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => open_to_write(&name)?,
         file => file?,
     };
@@ -48,11 +51,7 @@ pub(crate) fn owner_of(path: &Path) -> io::Result<Metadata> {
 /// Makes a new file with this mode and the model's owner. If it cannot have that owner, it does not
 /// let in the group that it gets instead.
 pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file =
-        options.write(true).create_new(true).open(path).map_err(|error| named(path, error))?;
+    let file = private_options().create_new(true).open(path).map_err(|error| named(path, error))?;
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -63,6 +62,13 @@ pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Resul
         let _ = file.set_permissions(fs::Permissions::from_mode(mode & allowed));
     }
     Ok(file)
+}
+
+/// For a new file that holds what the model does. The model's group is let in only where someone
+/// chose that: a mode that lets everyone in comes from the system's default.
+pub(crate) fn mode_for_copy_of(model: &Metadata) -> u32 {
+    let mode = mode_of(model);
+    if mode & 0o007 == 0 { mode | PRIVATE } else { PRIVATE }
 }
 
 pub(crate) fn mode_of(file: &Metadata) -> u32 {
@@ -112,6 +118,14 @@ pub(super) fn check_writable(path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn private_options() -> OpenOptions {
+    let mut options = File::options();
+    options.write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, PRIVATE);
+    options
 }
 
 fn open_to_write(path: &Path) -> io::Result<File> {

@@ -22,7 +22,10 @@ use sqlx::{
 
 use self::{
     anchor::Anchor,
-    files::{beside, check_wal_has_database, check_writable, lock, prepare},
+    files::{
+        PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
+        prepare,
+    },
 };
 use super::{
     contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, Lane, Store, Tip},
@@ -68,9 +71,13 @@ impl Database {
         check_wal_has_database(&path)?;
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
+        if !path.exists() {
+            // SQLite would let everyone read it. It gives the WAL the mode of this file.
+            create_like(&path, &owner_of(&path)?, PRIVATE)?;
+        }
         check_writable(&path)?;
         // Outside the pool, which would retry a failure until it timed out and hide the cause.
-        let mut link = options(&path).create_if_missing(true).connect().await?;
+        let mut link = options(&path).connect().await?;
         sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
         use_wal(&mut link).await?;
         if format < FORMAT {
