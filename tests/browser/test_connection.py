@@ -27,29 +27,43 @@ def test_no_number_of_windows_holds_up_a_move_and_each_stays_live(server, visit)
     expect_status(player, "You win by resignation")
 
 
-@pytest.mark.parametrize("fault", ["killed", "frozen"])
-def test_the_clocks_stand_still_while_the_server_is_away(server, visit, fault):
-    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
+@pytest.mark.parametrize("limit", [{"timeControl": {"initial": "600s"}}, {"moveTimeout": "600s"}])
+def test_the_clocks_stand_still_while_the_server_says_that_it_fails(server, visit, limit):
+    server.call("CreateGame", gameId="g", **limit)
     page = visit("#game=g&seat=1")
     wait_for_turn(page)
-    server.kill() if fault == "killed" else server.process.send_signal(SIGSTOP)
+    database = server.folder / "tictactoe.db"
+    moved = database.rename(server.folder / "moved")
     expect(page.locator("#news")).to_contain_text("this time is not charged")
     clock = page.get_by_role("timer").first
     stopped = clock.text_content()
     page.wait_for_timeout(2500)
     assert clock.text_content() == stopped
-    server.start() if fault == "killed" else server.process.send_signal(SIGCONT)
+    moved.rename(database)
     expect(page.locator("#news")).not_to_contain_text("away")
     expect(clock).not_to_have_text(stopped)
-    expect(page.get_by_role("timer").last).to_have_text("10:00")
 
 
-def test_a_calendar_limit_is_said_to_run_on(server, visit):
-    server.call("CreateGame", gameId="g", moveTimeout="600s")
+@pytest.mark.parametrize("fault", ["own network", "killed", "frozen"])
+def test_with_no_answer_the_page_does_not_promise_that_the_clock_stands(server, visit, fault):
+    server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
     page = visit("#game=g&seat=1")
     wait_for_turn(page)
-    server.kill()
-    expect(page.locator("#news")).to_contain_text("runs on")
+    begin_fault, end_fault = {
+        "own network": (lambda: page.route("**/*", lambda it: it.abort()), page.unroute_all),
+        "killed": (server.kill, server.start),
+        "frozen": (
+            lambda: server.process.send_signal(SIGSTOP),
+            lambda: server.process.send_signal(SIGCONT),
+        ),
+    }[fault]
+    begin_fault()
+    expect(page.locator("#news")).to_contain_text("The clock runs on")
+    clock = page.get_by_role("timer").first
+    expect(clock).not_to_have_text(clock.text_content())
+    end_fault()
+    expect(page.locator("#news")).not_to_contain_text("No connection")
+    expect(page.get_by_role("timer").last).to_have_text("10:00")
 
 
 def test_the_clocks_are_right_on_a_device_whose_own_is_wrong(server, visit):

@@ -18,6 +18,9 @@ export class Refusal extends Error {
   }
 }
 
+/** The server, or a proxy before it, answered that it cannot take the call just now. */
+class Unavailable extends Error {}
+
 /** For `catch`, where a game need not exist. A token is told that it may not look.
  * @param {unknown} error
  */
@@ -77,8 +80,8 @@ export class Api {
           this.signal.throwIfAborted();
           throw error;
         }
+        noteOutcome("calls", error instanceof Unavailable ? "server failed" : "no answer");
       }
-      noteOutcome("calls", true);
       await new Promise((wake) => setTimeout(wake, pause * (0.5 + Math.random() / 2)));
     }
   }
@@ -103,8 +106,8 @@ export class Api {
       signal: AbortSignal.any([this.signal, giveUp]),
     });
     const unexplained = { message: `the server answered with status ${response.status}` };
-    if (PASSING_STATUSES.includes(response.status)) throw new Error(unexplained.message);
-    noteOutcome("calls", false);
+    if (PASSING_STATUSES.includes(response.status)) throw new Unavailable(unexplained.message);
+    noteOutcome("calls", "works");
     if (!response.ok) throw new Refusal(await response.json().catch(() => unexplained));
     noteDate(response);
     return response;

@@ -4,9 +4,13 @@ import { setText } from "./dom.js";
 
 const HEALTH_MS = 2000;
 
-/** @type {Set<"calls" | "health">} */
-const failing = new Set();
-let awaySince = 0;
+/** A server that answers with an error is at fault. With no answer, it may be this device's network.
+ * @typedef {"works" | "server failed" | "no answer"} Outcome
+ */
+
+/** @type {{calls: Outcome, health: Outcome}} */
+const outcomes = { calls: "works", health: "works" };
+let serverFailedSince = 0;
 let skewMs = 0;
 
 export function isLocal() {
@@ -14,37 +18,33 @@ export function isLocal() {
 }
 
 export function isAway() {
-  return failing.size > 0;
+  return Object.values(outcomes).some((outcome) => outcome !== "works");
+}
+
+/** The server's time, as clocks count it. They stand still only when that is certain. */
+export function clockTime() {
+  return (hasServerFailed() ? serverFailedSince : Date.now()) + skewMs;
 }
 
 /**
- * The server's time, as a game's clocks count it.
- * @param {import("./types.js").Settings} game
- */
-export function clockTime(game) {
-  return (isAway() && isExcused(game) ? awaySince : Date.now()) + skewMs;
-}
-
-/**
- * What the server's absence means for a game in progress.
+ * What a failed connection means for a game in progress.
  * @param {import("./types.js").Settings} game
  */
 export function awayNotice(game) {
   if (!isAway()) return "";
-  const cause = isOffline() ? "You are offline." : "The server is away.";
-  if (isExcused(game)) return `${cause} The clocks stand still, and this time is not charged.`;
-  const isTimed = game.timeControl || game.moveTimeout;
-  return `${cause} ${isTimed ? "The time for this move runs on." : "No move is lost."}`;
+  const cause = hasServerFailed() ? "The server is away." : "No connection to the server.";
+  if (!game.timeControl && !game.moveTimeout) return `${cause} No move is lost.`;
+  if (hasServerFailed()) return `${cause} The clocks stand still, and this time is not charged.`;
+  return `${cause} The clock runs on. If the server itself is down, it gives the time back.`;
 }
 
 /**
  * @param {"calls" | "health"} source
- * @param {boolean} hasFailed
+ * @param {Outcome} outcome
  */
-export function noteOutcome(source, hasFailed) {
-  if (!isAway()) awaySince = Date.now();
-  if (hasFailed) failing.add(source);
-  else failing.delete(source);
+export function noteOutcome(source, outcome) {
+  if (!hasServerFailed()) serverFailedSince = Date.now();
+  outcomes[source] = outcome;
   setText("connection", isAway() ? "Reconnecting…" : "");
 }
 
@@ -63,28 +63,25 @@ export function noteDate(response) {
  */
 export async function watchHealth(matters, signal) {
   while (!signal.aborted) {
-    const hasFailed = matters() && !document.hidden && !(await isHealthy());
-    noteOutcome("health", hasFailed && !signal.aborted);
-    await new Promise((wake) => setTimeout(wake, hasFailed ? HEALTH_MS / 4 : HEALTH_MS));
+    const outcome = matters() && !document.hidden ? await checkHealth() : "works";
+    noteOutcome("health", signal.aborted ? "works" : outcome);
+    await new Promise((wake) => setTimeout(wake, outcome === "works" ? HEALTH_MS : HEALTH_MS / 4));
   }
-  noteOutcome("health", false);
+  noteOutcome("health", "works");
 }
 
-async function isHealthy() {
+/** @returns {Promise<Outcome>} */
+async function checkHealth() {
   try {
     const { status } = await fetch("healthz", { signal: AbortSignal.timeout(HEALTH_MS) });
     // A proxy may keep this route to itself.
-    return status < 500;
+    return status < 500 ? "works" : "server failed";
   } catch {
-    return false;
+    return "no answer";
   }
 }
 
-function isOffline() {
-  return !navigator.onLine && !isLocal();
-}
-
-/** @param {import("./types.js").Settings} game */
-function isExcused(game) {
-  return Boolean(game.timeControl) && !isOffline();
+function hasServerFailed() {
+  const all = Object.values(outcomes);
+  return all.includes("server failed") && !all.includes("no answer");
 }

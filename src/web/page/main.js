@@ -29,7 +29,7 @@ async function route() {
   } catch (error) {
     if (api.signal.aborted) return;
     leave.abort();
-    noteOutcome("calls", false);
+    noteOutcome("calls", "works");
     const subject = link && "labels" in link ? "round" : "game";
     showView(make("h1", "", `This ${subject} cannot be shown`), make("p", "", explain(error)));
   }

@@ -46,15 +46,14 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
 
 /**
  * @param {HTMLElement} list
- * @param {import("./types.js").Settings} game
  * @param {import("./types.js").Standing} standing
  * @param {boolean} running False for a moment in the past.
  */
-export function showClocks(list, game, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
+export function showClocks(list, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
   list.querySelectorAll(".clock").forEach((clock, index) => {
     const limits = timeLeft[index] ? [Number.parseFloat(timeLeft[index])] : [];
     if (running && moveDeadline && index + 1 === nextPlayer) {
-      limits.push((Date.parse(moveDeadline) - clockTime(game)) / 1000);
+      limits.push((Date.parse(moveDeadline) - clockTime()) / 1000);
     }
     // A first move has a distant deadline of its own, so the player's time stands still.
     const seconds = Math.max(0, Math.ceil(Math.min(...limits)));

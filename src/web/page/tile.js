@@ -35,7 +35,7 @@ export class Tile {
   }
 
   get isOverdue() {
-    return Date.parse(this.game.moveDeadline ?? "") < clockTime(this.game) - OVERDUE_MS;
+    return Date.parse(this.game.moveDeadline ?? "") < clockTime() - OVERDUE_MS;
   }
 
   /**
@@ -66,7 +66,7 @@ export class Tile {
   tick() {
     if (this.#isDrawn && !this.game.moveDeadline) return;
     if (!this.#isDrawn) this.#draw();
-    showClocks(this.#players, this.game, this.game, true);
+    showClocks(this.#players, this.game, true);
   }
 
   #draw() {

@@ -159,7 +159,7 @@ export class GameView {
   #tick() {
     const { events, version, atLatest } = this.#timeline;
     if (!this.#loaded) return;
-    showClocks(byId("players"), this.#game, events[version - 1], atLatest);
+    showClocks(byId("players"), events[version - 1], atLatest);
     const away = this.#latest.nextPlayer && awayNotice(this.#game);
     const { tapped } = this.#board;
     const prompt = tapped && `Tap ${placeOf(tapped)} again to play it.`;
