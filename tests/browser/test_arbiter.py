@@ -45,8 +45,8 @@ def test_an_arbiter_gives_every_ruling_and_the_players_see_it(server, visit, scr
     new_link = seat_link(arbiter, 1, "ann", "Replace link")
     press(arbiter, "Resume")
 
-    play(ann, 1, 1)
-    expect(ann.get_by_role("alert")).to_contain_text("ask for the new one")
+    expect_status(ann, "This game cannot be shown")
+    expect(ann.locator("main")).to_contain_text("ask for the new one")
     ann.goto(new_link)
     expect(ann.get_by_role("alert")).to_be_empty()
     play(ann, 2, 2)
