@@ -1,6 +1,6 @@
 //! Reads API keys from flags and files. No error quotes a key.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -15,13 +15,8 @@ pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<
     let mut keys = parse(&given).context("--api-key (TICTACTOE_API_KEY)")?;
     for path in files {
         let (name, before) = (path.display(), keys.len());
-        let text = String::from_utf8(tls::read(path)?).ok();
-        let text = text.with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-        let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
-        for (number, line) in (1..).zip(lines) {
-            if !line.is_empty() && !line.starts_with('#') {
-                keys.extend(parse(&[line]).with_context(|| format!("{name}, line {number}"))?);
-            }
+        for (number, line) in key_lines(&read_text(path)?) {
+            keys.extend(parse(&[line]).with_context(|| format!("{name}, line {number}"))?);
         }
         ensure!(
             keys.len() > before,
@@ -29,6 +24,17 @@ pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<
         );
     }
     Ok(keys)
+}
+
+pub(super) fn read_text(path: &Path) -> anyhow::Result<String> {
+    let text = String::from_utf8(tls::read(path)?).ok();
+    text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
+
+/// The lines that are neither blank nor comments, with their numbers.
+pub(super) fn key_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
+    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// Refuses the ways of writing keys down that would make the wrapping part of the key.

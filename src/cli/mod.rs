@@ -21,6 +21,7 @@ mod records;
 mod remote;
 mod screen;
 mod serve;
+mod share;
 mod signals;
 mod variables;
 mod watch;

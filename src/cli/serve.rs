@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::{
     database::Database,
-    keys,
+    keys, share,
     signals::{Stop, hangups, shutdown_signal},
     span, spare_cores,
 };
@@ -33,15 +33,9 @@ type Never = Option<Duration>;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The address for gRPC and HTTP
-    #[arg(
-        long,
-        env = "TICTACTOE_LISTEN",
-        default_value = "127.0.0.1:50051",
-        value_parser = host_and_port,
-        value_name = "HOST:PORT"
-    )]
-    listen: String,
+    /// The address for gRPC and HTTP [default: 127.0.0.1:50051, or with --share 0.0.0.0:50051]
+    #[arg(long, env = "TICTACTOE_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
+    listen: Option<String>,
     /// Serve /metrics here instead, with /healthz and /livez, in plain HTTP
     #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
     metrics_listen: Option<String>,
@@ -70,6 +64,9 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 struct AccessArgs {
+    /// Play friends on this network: listen on every address, make a key, and show your link
+    #[arg(long, env = "TICTACTOE_SHARE", value_parser = BoolishValueParser::new())]
+    share: bool,
     /// A key that callers must send as `authorization: Bearer KEY`; repeat it, or use commas
     #[arg(long, env = "TICTACTOE_API_KEY", hide_env_values = true, value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_name = "KEY")]
@@ -127,14 +124,25 @@ struct LimitArgs {
     request_timeout: Duration,
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { access, limits, .. } = &args;
+pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
     telemetry::start_logs(args.log_format, args.log_level);
     let database = args.database.location()?;
     let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
+    // Before any file is made, so that a taken port leaves the database untouched.
+    let default = if args.access.share { "0.0.0.0:50051" } else { "127.0.0.1:50051" };
+    let listener = listen("--listen", args.listen.as_deref().unwrap_or(default)).await?;
+    let address = listener.local_addr()?;
+    let mut metrics_listener = None;
+    if let Some(address) = &args.metrics_listen {
+        metrics_listener = Some(listen("--metrics-listen", address).await?);
+    }
+    let host_key = args.access.share.then(|| share::key_file(&database)).transpose()?;
+    args.access.api_key_file.extend(host_key.clone());
+    let Args { access, limits, .. } = &args;
+    access.check_guards(address)?;
     let keys = Arc::new(Access::new(access.keys()?));
     let tls = access.tls()?.map(watch::Sender::new);
-    let mut config = Config {
+    let config = Config {
         database,
         access: keys.clone(),
         guard: Guard {
@@ -143,7 +151,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
             is_keyless: keys.is_open(),
         },
         tls: tls.as_ref().map(watch::Sender::subscribe),
-        metrics_listener: None,
+        metrics_listener,
         limits: Limits {
             max_connections: limits.max_connections as usize,
             max_streams: limits.max_streams,
@@ -160,18 +168,16 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         },
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };
-    // Before the database is opened, so that a taken port leaves it untouched.
-    let listener = listen("--listen", &args.listen).await?;
-    access.check_guards(listener.local_addr()?)?;
-    if let Some(address) = &args.metrics_listen {
-        config.metrics_listener = Some(listen("--metrics-listen", address).await?);
-    }
+    let show_link = |scheme: &str| match &host_key {
+        Some(file) => share::show_host_link(file, scheme, address),
+        None => Ok(()),
+    };
     // Whoever presses Ctrl-C has no load balancer to wait for.
     let delay =
         async { if shutdown.await == Stop::Terminate { args.drain_delay } else { Duration::ZERO } };
     let reloads = hangups.for_each(async |()| access.reload(&keys, tls.as_ref()));
     tokio::select! {
-        outcome = server::serve(listener, config, delay) => outcome,
+        outcome = server::serve(listener, config, show_link, delay) => outcome,
         () = reloads => Ok(()),
     }
 }

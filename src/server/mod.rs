@@ -40,9 +40,11 @@ pub(crate) struct Config {
 }
 
 /// Serves until `shutdown` resolves and for as long again as it says, then finishes the writes in hand.
+/// `on_start` gets the URL's scheme, once the database is open.
 pub(crate) async fn serve(
     listener: TcpListener,
     config: Config,
+    on_start: impl FnOnce(&str) -> anyhow::Result<()>,
     shutdown: impl Future<Output = Duration>,
 ) -> anyhow::Result<()> {
     let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
@@ -71,7 +73,7 @@ pub(crate) async fn serve(
     let address = listener.local_addr()?;
     let scheme = if tls.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{address} with the database {database}");
-    if address.ip().is_unspecified() {
+    if address.ip().is_unspecified() && access.is_open() {
         tracing::info!("to play on this machine, open {scheme}://localhost:{}", address.port());
     }
     if let Some(address) = metrics_address {
@@ -86,6 +88,7 @@ pub(crate) async fn serve(
         in_words(options.abort_idle),
     );
     listen::raise_file_limit(limits.max_connections);
+    on_start(scheme)?;
 
     let (service, writer) = Service::new(store.clone(), options, Arc::new(SystemClock));
     // Not spawned: tokio polls the main future between any few tasks, so the writer never waits

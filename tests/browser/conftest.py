@@ -23,11 +23,13 @@ class Server:
         self.folder = folder
         self.address = "127.0.0.1:0"
 
-    def start(self, *flags):
+    def start(self, *flags, stdout=None):
         log = self.folder / "log"
         with log.open("w") as stderr:
             command = [os.environ["BINARY"], "serve", "--listen", self.address, *flags]
-            self.process = subprocess.Popen(command, cwd=self.folder, env={}, stderr=stderr)
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, env={}, stdout=stdout, stderr=stderr
+            )
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (found := re.search(r"listening on http://([\d.:]+)\s", log.read_text())):
             assert self.process.poll() is None and time.monotonic() < deadline, log.read_text()
@@ -43,11 +45,12 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def call(self, rpc, **fields):
+    def call(self, rpc, credential=KEY, **fields):
+        authorization = {"authorization": f"Bearer {credential}"} if credential else {}
         request = urllib.request.Request(
             f"{self.url}tictactoe.v1.GameService/{rpc}",
             json.dumps(fields).encode(),
-            {"content-type": "application/json", "authorization": f"Bearer {KEY}"},
+            {"content-type": "application/json", **authorization},
         )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=PATIENCE_SECONDS) as response:

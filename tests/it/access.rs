@@ -276,3 +276,30 @@ async fn an_address_beyond_loopback_needs_a_key_or_open() {
     let server = Server::start(&database, &["--open", "--api-key", KEY]).await;
     assert_eq!(read(&server.channel().await, "").await, INVALID);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn share_keeps_a_private_key_and_without_a_terminal_shows_only_where_it_is() {
+    use std::os::unix::fs::MetadataExt;
+    let database = Database::sqlite();
+    let file = format!("{}.key", database.url);
+    let output = database.folder.path().join("output");
+    let mut keys = Vec::new();
+    for _ in 0..2 {
+        let mut command = tictactoe();
+        command.args(["--share", "--database", &database.url]);
+        command.stdout(std::fs::File::create(&output).unwrap());
+        let server = Server::spawn(command).await.unwrap();
+        server.await_log(&format!("the key is in {file}")).await;
+        let key = std::fs::read_to_string(&file).unwrap().trim().to_owned();
+        let link = server.channel().await;
+        assert_eq!([read(&link, &key).await, read(&link, "").await], ["GAME_NOT_FOUND", INVALID]);
+        assert!(!server.log().contains(&key) && std::fs::read(&output).unwrap().is_empty());
+        keys.push(key);
+    }
+    assert_eq!(keys[0], keys[1]);
+    assert_eq!(std::fs::metadata(&file).unwrap().mode() & 0o777, 0o600);
+    let on_postgres =
+        ["--share", "--listen", "127.0.0.1:0", "--database", "postgres://127.0.0.1:1/g"];
+    data::fails(run(&on_postgres), "use --api-key");
+}

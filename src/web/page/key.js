@@ -8,6 +8,16 @@ export function storedKey() {
   return sessionStorage.getItem(STORED_AS);
 }
 
+/** The host's link from `--share` brings the key. It must not stay in the address, which people copy. */
+export function takeKeyFromAddress() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key")?.trim();
+  if (!key) return;
+  history.replaceState(null, "", location.pathname);
+  stopAskingForKey();
+  // No header can carry other characters, so every call would fail with no way to try another key.
+  if (/^[!-~]+$/.test(key)) sessionStorage.setItem(STORED_AS, key);
+}
+
 export function stopAskingForKey() {
   /** @type {HTMLDialogElement} */ (byId("key-dialog")).close();
 }
@@ -18,7 +28,7 @@ export async function askForKey() {
   if (!dialog.open) {
     const hint = storedKey()
       ? "That key was not accepted. Try again."
-      : "It stays in this tab, and is never put in a link. If you were invited, open your link instead.";
+      : "It stays in this tab. If you were invited, or the server showed you a link, open that instead.";
     setText("key-hint", hint);
     sessionStorage.removeItem(STORED_AS);
     field("key").value = "";

@@ -6,7 +6,7 @@ import { byId, make, setText, showView } from "./dom.js";
 import { explain } from "./errors.js";
 import { showGame } from "./game.js";
 import { showHome } from "./home.js";
-import { stopAskingForKey } from "./key.js";
+import { stopAskingForKey, takeKeyFromAddress } from "./key.js";
 import { currentLink } from "./link.js";
 import { showRound } from "./round.js";
 
@@ -15,6 +15,7 @@ let leave = new AbortController();
 async function route() {
   leave.abort();
   leave = new AbortController();
+  takeKeyFromAddress();
   const link = currentLink();
   const api = new Api(leave.signal, link?.token);
   document.title = "tictactoe";

@@ -1,0 +1,78 @@
+//! `--share`: a key that the server makes for itself, and the link that hands it to the host.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+
+use super::keys;
+use crate::{
+    admin::Scratch,
+    store::{Location, sqlite::files::beside},
+};
+
+/// It is reserved for documentation, so the way to it is the default route.
+const ANY_FAR_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::new(192, 0, 2, 1), 9);
+
+/// The file with the key. It is made once, so that links outlive a restart.
+pub(super) fn key_file(database: &Location) -> anyhow::Result<PathBuf> {
+    let Location::Sqlite(path) = database else {
+        bail!("--share keeps its key beside a SQLite file; with PostgreSQL, use --api-key");
+    };
+    let file = beside(&std::path::absolute(path)?, ".key");
+    if !file.exists() {
+        write_new_key(&file).with_context(|| format!("cannot make the key {}", file.display()))?;
+    }
+    Ok(file)
+}
+
+/// The link holds the key, so it goes to a terminal alone: anything else may be a log.
+pub(super) fn show_host_link(
+    key_file: &Path,
+    scheme: &str,
+    listener: SocketAddr,
+) -> anyhow::Result<()> {
+    let mut terminal: Box<dyn Write> = if io::stdout().is_terminal() {
+        Box::new(io::stdout())
+    } else if io::stderr().is_terminal() {
+        Box::new(io::stderr())
+    } else {
+        let file = key_file.display();
+        tracing::info!("there is no terminal to show the host's link on; the key is in {file}");
+        return Ok(());
+    };
+    let text = keys::read_text(key_file)?;
+    let (_, key) = keys::key_lines(&text).next().context("the key has left its file")?;
+    let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
+    let address = SocketAddr::new(address_for_friends(listener.ip()), listener.port());
+    writeln!(terminal, "\nOpen this link, and keep it to yourself: it allows everything.\n")?;
+    writeln!(terminal, "  {scheme}://{address}/#key={key}\n")?;
+    Ok(writeln!(
+        terminal,
+        "There, choose \"A friend, by link\" to get a link that you can send.\n"
+    )?)
+}
+
+fn write_new_key(file: &Path) -> anyhow::Result<()> {
+    let mut key = [0; 16];
+    getrandom::fill(&mut key)?;
+    let mut scratch = Scratch::private(file)?;
+    writeln!(scratch.file, "{}", hex::encode(key))?;
+    Ok(scratch.keep()?)
+}
+
+/// The page makes a friend's link from its own address, so the host must open it by this one.
+fn address_for_friends(listener: IpAddr) -> IpAddr {
+    if !listener.is_unspecified() {
+        return listener;
+    }
+    // To connect a UDP socket only picks a route, and sends nothing.
+    let outward = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).and_then(|socket| {
+        socket.connect(ANY_FAR_ADDRESS)?;
+        socket.local_addr()
+    });
+    outward.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip())
+}
