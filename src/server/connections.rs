@@ -202,14 +202,14 @@ impl Service<Request<Incoming>> for Requests<'_> {
 }
 
 /// HTTP/1 has no ping, so only TCP can find out that the reader of a quiet stream has vanished.
+/// `TCP_USER_TIMEOUT` would find one with unsent data sooner, but also resets a reader who only pauses.
 fn keep_alive(stream: &TcpStream, silence: Duration) -> std::io::Result<()> {
+    const PROBES: u32 = 4;
     // The system counts whole seconds, up to about nine hours.
-    let silence = silence.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
-    let socket = SockRef::from(stream);
-    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(silence).with_interval(silence))?;
-    #[cfg(target_os = "linux")]
-    socket.set_tcp_user_timeout(Some(2 * silence))?;
-    Ok(())
+    let in_range = |span: Duration| span.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
+    let probes = TcpKeepalive::new().with_time(in_range(silence));
+    let probes = probes.with_interval(in_range(silence / PROBES)).with_retries(PROBES);
+    SockRef::from(stream).set_tcp_keepalive(&probes)
 }
 
 /// tokio runs a woken task next, so a connection would make a system call for every reply. One that

@@ -207,6 +207,24 @@ async fn keepalive_drops_a_vanished_browser_that_has_no_ping() {
 }
 
 #[tokio::test]
+async fn keepalive_spares_a_reader_who_only_pauses() {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--keepalive", "1s"]).await;
+    create_all(&mut server.client().await, (0..200).map(largest).chain([classic("last")])).await;
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.set_recv_buffer_size(32 << 10).unwrap();
+    let mut reader = socket.connect(address(&server).parse().unwrap()).await.unwrap();
+    let request = "POST /tictactoe.v1.GameService/WatchEvents HTTP/1.0\r\nhost: localhost\r\n\
+        content-type: application/json\r\ncontent-length: 2\r\n\r\n{}";
+    reader.write_all(request.as_bytes()).await.unwrap();
+    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+    let mut lines = BufReader::new(reader).lines();
+    while !lines.next_line().await.unwrap().expect("the stream was cut").contains(r#""last""#) {}
+}
+
+#[tokio::test]
 async fn shutdown_ends_streams_and_does_not_wait_for_a_stuck_reader() {
     let database = Database::new().await;
     let mut server = Server::start(&database, &[]).await;
