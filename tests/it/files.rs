@@ -138,6 +138,19 @@ async fn the_server_goes_on_once_the_same_file_or_folder_is_back() {
 }
 
 #[tokio::test]
+async fn where_statx_is_forbidden_the_server_starts_and_still_notices_a_lost_file() {
+    for error in [rustix::io::Errno::NOSYS, rustix::io::Errno::PERM] {
+        let disk = Disk::new();
+        fs::write(disk.root.join("no-statx"), error.raw_os_error().to_string()).unwrap();
+        let server = disk.serve(&[]).await.unwrap();
+        let mut client = server.client().await;
+        create(&mut client, classic("g")).await;
+        fs::remove_file(disk.database.path()).unwrap();
+        assert_eq!(reason(client.create_game(classic("")).await), "STORAGE_UNAVAILABLE");
+    }
+}
+
+#[tokio::test]
 async fn an_idle_server_notices_the_loss_too() {
     let database = Database::sqlite();
     let server = Server::start(&database, &[]).await;

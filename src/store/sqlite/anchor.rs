@@ -89,12 +89,19 @@ impl State {
 #[cfg(target_os = "linux")]
 fn identity(path: &Path) -> io::Result<(u64, u64)> {
     use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
-    let file = statx(CWD, path, AtFlags::empty(), StatxFlags::INO)?;
-    Ok((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino))
+    match statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
+        Ok(file) => Ok((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino)),
+        // Older container profiles do not allow `statx`.
+        Err(rustix::io::Errno::NOSYS) => identity_by_metadata(path),
+        Err(error) => Err(error.into()),
+    }
 }
 
 #[cfg(all(unix, not(target_os = "linux")))]
-fn identity(path: &Path) -> io::Result<(u64, u64)> {
+use identity_by_metadata as identity;
+
+#[cfg(unix)]
+fn identity_by_metadata(path: &Path) -> io::Result<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     std::fs::metadata(path).map(|file| (file.dev(), file.ino()))
 }

@@ -11,15 +11,20 @@
 //   careless    makes a sync of the WAL report success and keep nothing.
 //   ahead       puts the system clock an hour ahead.
 //   behind      puts it an hour back.
+//   no-statx    makes statx fail from the start, with the error number that the file holds.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -131,4 +136,23 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
         if (access(on_disk(flag, "", "behind"), F_OK) == 0) time->tv_sec -= 3600;
     }
     return result;
+}
+
+// By a filter, as a container's profile does, since the server makes this system call directly.
+__attribute__((constructor)) static void forbid_statx(void) {
+    Path path;
+    unsigned error;
+    FILE *file = fopen(on_disk(path, "", "no-statx"), "r");
+    if (!file) return;
+    if (fscanf(file, "%u", &error) != 1) abort();
+    fclose(file);
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_statx, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) abort();
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) abort();
 }
