@@ -118,13 +118,13 @@ impl Service {
         (service, writer::drive(shared, inbox))
     }
 
-    /// Does what no caller asks for, until `drain`: sweeps, bots, and listening for replicas.
+    /// Does what no caller asks for, until `drain`: sweeps, bots, and the store's own upkeep.
     pub async fn run_chores(mut self) {
         self.class = Class::Chore;
         let wake = || self.shared.appended.notify_one();
         let chores = async {
-            let listen = self.shared.store.listen(&wake);
-            tokio::join!(self.keep_sweeping(), self.keep_playing_bots(), self.warm_up(), listen)
+            let upkeep = self.shared.store.run_in_background(&wake);
+            tokio::join!(self.keep_sweeping(), self.keep_playing_bots(), self.warm_up(), upkeep)
         };
         self.shared.draining.run_until_cancelled(chores).await;
     }

@@ -117,8 +117,8 @@ impl Store for Faulty {
         !self.is_shared()
     }
 
-    async fn listen(&self, wake: &(dyn Fn() + Sync)) {
-        self.store.listen(wake).await;
+    async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {
+        self.store.run_in_background(wake).await;
     }
 
     async fn close(&self) {

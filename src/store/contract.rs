@@ -32,8 +32,9 @@ pub(crate) trait Store: Send + Sync {
     fn most_lag_events(&self) -> usize;
     /// Whether no other server was running when this one opened the database.
     fn was_alone(&self) -> bool;
-    /// Calls `wake` when another process may have appended. It is a hint, and can miss some.
-    async fn listen(&self, wake: &(dyn Fn() + Sync));
+    /// Does the database's own upkeep, and never ends. Calls `wake` when another process may have
+    /// appended, which is a hint, and can miss some.
+    async fn run_in_background(&self, wake: &(dyn Fn() + Sync));
     async fn close(&self);
 }
 

@@ -75,6 +75,34 @@ async fn sqlite_overwrites_the_rows_of_a_deleted_game() {
     assert!(!files_hold(&database, "-erased-"));
 }
 
+#[tokio::test]
+async fn a_deleted_user_leaves_the_wal_of_a_running_server_once_no_reader_is_in_the_way() {
+    use sqlx::{Connection, SqliteConnection};
+    let database = Database::sqlite();
+    let mut server = Server::start(&database, &[]).await;
+    for (id, has_reader, is_killed) in [("a", false, false), ("b", true, false), ("c", true, true)]
+    {
+        let user = format!("-erased-{id}-");
+        create(&mut server.client().await, between(id, &[&user, ""])).await;
+        assert!(files_hold(&database, &user));
+        let url = format!("sqlite:{}?mode=ro", database.url);
+        let mut reader = SqliteConnection::connect(&url).await.unwrap();
+        if has_reader {
+            sqlx::raw_sql("BEGIN; SELECT * FROM head").execute(&mut reader).await.unwrap();
+        }
+        delete(&mut server.client().await, id).await.unwrap();
+        if is_killed {
+            server.kill();
+            server = Server::start(&database, &[]).await;
+        } else if has_reader {
+            // Past the first try.
+            tokio::time::sleep(std::time::Duration::from_millis(2500)).await;
+        }
+        reader.close().await.unwrap();
+        eventually(&user, async || (!files_hold(&database, &user)).then_some(())).await;
+    }
+}
+
 /// When SQLite moves rows between pages, it can leave copies in their unused space.
 #[tokio::test]
 async fn after_a_vacuum_a_busy_sqlite_file_holds_no_deleted_user() {

@@ -117,7 +117,7 @@ impl Store for Database {
         self.was_alone
     }
 
-    async fn listen(&self, wake: &(dyn Fn() + Sync)) {
+    async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {
         listener::listen(&self.connector, wake).await;
     }
 

@@ -3,12 +3,16 @@
 use std::{
     io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use sqlx::{Connection, Row, SqliteConnection};
+use sqlx::{Connection, SqliteConnection};
 use tokio::sync::Mutex;
 
-use super::files::beside;
+use super::{
+    files::beside,
+    wal::{self, Checkpoint},
+};
 use crate::store::error::{Result, StoreError};
 
 /// Without its `.lock` a second server could start, and without its `-shm` a reader in another
@@ -75,12 +79,10 @@ impl Anchor {
 
 impl State {
     /// Moves all commits from the WAL, which only the open connections may still reach, into the
-    /// database. Returns whether it did: a busy checkpoint is no error, and leaves the work half done.
+    /// database. Returns whether it did.
     async fn fold(&mut self) -> bool {
         let Some(link) = &mut self.link else { return false };
-        let sql = "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)";
-        let answers = sqlx::raw_sql(sql).fetch_all(link).await.unwrap_or_default();
-        answers.get(1).is_some_and(|busy| matches!(busy.try_get(0), Ok(0)))
+        wal::checkpoint(link, Checkpoint::Truncate, Duration::ZERO).await.unwrap_or(false)
     }
 }
 

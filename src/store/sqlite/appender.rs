@@ -1,17 +1,24 @@
 //! The one connection that writes. Nobody else can, so a claim needs nothing.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
-use sqlx::{Row, Sqlite, SqlitePool, pool::PoolConnection};
-use tokio::sync::Mutex;
+use sqlx::{Sqlite, SqlitePool, pool::PoolConnection};
+use tokio::{sync::Mutex, time::sleep};
 
-use super::{anchor::Anchor, files::beside, writes};
+use super::{
+    anchor::Anchor,
+    files::beside,
+    wal::{self, Checkpoint},
+    writes,
+};
 use crate::store::{
     changes::Changes,
     contract::{Appender, Tip},
@@ -24,12 +31,19 @@ const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// A commit that makes the WAL longer takes twice as long as one that writes over its start. Large
 /// commits gain more from a long WAL, but small ones should come round to the start soon.
 const WAL_COMMITS: u64 = 512;
+/// How long a checkpoint waits for readers, and so holds up moves.
+const READER_WAIT: Duration = Duration::from_millis(100);
+/// A WAL that was emptied must grow again, which is slow, so it is not done for each deletion.
+const ERASE_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Writer {
     pool: SqlitePool,
     wal: PathBuf,
     anchor: Option<Arc<Anchor>>,
+    /// A use that fails or is dropped takes the connection with it, and so ends its transaction.
     session: Mutex<Option<Session>>,
+    /// The WAL may hold earlier copies of pages, with rows that have been deleted since.
+    holds_deleted_rows: AtomicBool,
 }
 
 struct Session {
@@ -40,10 +54,44 @@ struct Session {
 
 impl Writer {
     pub fn new(pool: SqlitePool, path: &Path, anchor: Option<Arc<Anchor>>) -> Self {
-        Self { pool, wal: beside(path, "-wal"), anchor, session: Mutex::new(None) }
+        let wal = beside(path, "-wal");
+        // The last run may have been killed just after a deletion.
+        let holds_deleted_rows = AtomicBool::new(wal::length(&wal) > 0);
+        Self { pool, wal, anchor, session: Mutex::new(None), holds_deleted_rows }
     }
 
-    async fn open_session(&self) -> Result<Session> {
+    /// Empties the WAL soon after each deletion, or as soon as no reader is in the way.
+    pub async fn keep_erasing(&self) {
+        loop {
+            sleep(ERASE_INTERVAL).await;
+            if self.holds_deleted_rows.load(SeqCst)
+                && let Err(error) = self.erase().await
+            {
+                tracing::debug!(%error, "cannot empty the WAL for now");
+            }
+        }
+    }
+
+    /// Gives the connection back to the pool, which waits for it to close.
+    pub async fn close(&self) {
+        self.session.lock().await.take();
+    }
+
+    async fn erase(&self) -> Result<()> {
+        self.check_files().await?;
+        let mut slot = self.session.lock().await;
+        let mut session = self.take_session(&mut slot).await?;
+        if wal::checkpoint(&mut session.link, Checkpoint::Truncate, READER_WAIT).await? {
+            self.holds_deleted_rows.store(false, SeqCst);
+        }
+        *slot = Some(session);
+        Ok(())
+    }
+
+    async fn take_session(&self, slot: &mut Option<Session>) -> Result<Session> {
+        if let Some(session) = slot.take() {
+            return Ok(session);
+        }
         self.check_files().await?;
         let mut link = self.pool.acquire().await?;
         // It may be dropped in the middle of a transaction.
@@ -71,14 +119,11 @@ impl Session {
             return Ok(());
         }
         let mut pause = WAL_CHECK_INTERVAL;
-        if fs::metadata(wal).is_ok_and(|wal| wal.len() > WAL_LIMIT_BYTES) {
-            let sql = "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(RESTART);
-                       PRAGMA busy_timeout = 5000";
-            let answers = sqlx::raw_sql(sql).fetch_all(&mut *self.link).await?;
-            if answers.get(1).is_none_or(|blocked| blocked.try_get(0).unwrap_or(true)) {
-                // A long reader such as a backup is in the way. Do not stall moves for it often.
-                pause *= 8;
-            }
+        if wal::length(wal) > WAL_LIMIT_BYTES
+            && !wal::checkpoint(&mut self.link, Checkpoint::Restart, READER_WAIT).await?
+        {
+            // A long reader such as a backup is in the way. Do not stall moves for it often.
+            pause *= 8;
         }
         self.next_wal_check = Instant::now() + pause;
         Ok(())
@@ -101,12 +146,13 @@ impl Appender for Writer {
             return Ok(());
         }
         let mut slot = self.session.lock().await;
-        let session = match &mut *slot {
-            Some(session) => session,
-            None => slot.insert(self.open_session().await?),
-        };
+        let mut session = self.take_session(&mut slot).await?;
         session.trim(&self.wal).await?;
+        if !changes.removed_games.is_empty() {
+            self.holds_deleted_rows.store(true, SeqCst);
+        }
         writes::commit(&mut session.link, changes).await?;
+        *slot = Some(session);
         // After the sync, so that no moment is left in which a file could go unnoticed.
         self.check_files().await
     }

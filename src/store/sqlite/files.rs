@@ -95,7 +95,7 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 /// SQLite would make a new database, and delete the WAL of the one that was moved away.
 pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
     let wal = beside(path, "-wal");
-    if !path.exists() && fs::metadata(&wal).is_ok_and(|wal| wal.len() > 0) {
+    if !path.exists() && super::wal::length(&wal) > 0 {
         return Err(io::Error::other(format!(
             "it is missing, and {} holds its latest writes; put it back, or if it is gone for good, \
              move that file away too",

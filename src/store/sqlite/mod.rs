@@ -4,6 +4,7 @@ mod anchor;
 mod appender;
 pub(crate) mod files;
 mod link;
+mod wal;
 mod writes;
 
 use std::{
@@ -53,7 +54,7 @@ pub(crate) struct Database {
     callers: SqlitePool,
     service: SqlitePool,
     writer: SqlitePool,
-    path: PathBuf,
+    appender: Arc<appender::Writer>,
     format: i64,
     /// Only for writing, as is the lock.
     anchor: Option<Arc<Anchor>>,
@@ -93,11 +94,12 @@ impl Database {
         // A load reads each page once, and a cache this small stays in the processor's own.
         let loading = reading.clone().pragma("cache_size", "48");
         let writing = options(&path).statement_cache_capacity(256);
+        let writer = pool(1, WRITER_SETTINGS, anchor.clone()).connect_lazy_with(writing);
         Self {
             callers: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(reading),
             service: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(loading),
-            writer: pool(1, WRITER_SETTINGS, anchor.clone()).connect_lazy_with(writing),
-            path,
+            appender: Arc::new(appender::Writer::new(writer.clone(), &path, anchor.clone())),
+            writer,
             format,
             anchor,
             _lock: None,
@@ -119,7 +121,7 @@ impl Database {
 #[async_trait]
 impl Store for Database {
     fn appender(&self) -> Arc<dyn Appender> {
-        Arc::new(appender::Writer::new(self.writer.clone(), &self.path, self.anchor.clone()))
+        self.appender.clone()
     }
 
     async fn reader(&self, lane: Lane) -> Result<Reader> {
@@ -161,9 +163,12 @@ impl Store for Database {
         true
     }
 
-    async fn listen(&self, _: &(dyn Fn() + Sync)) {}
+    async fn run_in_background(&self, _: &(dyn Fn() + Sync)) {
+        self.appender.keep_erasing().await;
+    }
 
     async fn close(&self) {
+        self.appender.close().await;
         tokio::join!(self.callers.close(), self.service.close(), self.writer.close());
         if let Some(anchor) = &self.anchor {
             anchor.close().await;
