@@ -78,6 +78,48 @@ async fn a_backup_is_copied_into_place_and_then_again() {
 }
 
 #[tokio::test]
+async fn a_backup_that_is_copied_over_a_killed_or_running_server_is_not_mixed_with_its_wal() {
+    for (is_running, is_from_earlier_run) in
+        [(false, false), (false, true), (true, false), (true, true)]
+    {
+        let database = Database::sqlite();
+        let backup = Database::sqlite();
+        let mut server = Server::start(&database, &[]).await;
+        let intact = play_kept_part(&mut server.client().await).await;
+        if is_from_earlier_run {
+            server.stop().await;
+            fs::copy(database.path(), backup.path()).unwrap();
+            server = Server::start(&database, &[]).await;
+        } else {
+            back_up(&database, &backup);
+        }
+        let lost = play_lost_part(&mut server.client().await).await;
+        if is_running {
+            fs::copy(backup.path(), database.path()).unwrap();
+            let write = server.client().await.create_game(classic("")).await;
+            assert_eq!(reason(write), "STORAGE_UNAVAILABLE");
+            server.await_log("was written over while in use").await;
+            server.stop().await;
+        } else {
+            server.kill();
+            fs::copy(backup.path(), database.path()).unwrap();
+        }
+
+        // A connection that opens while `cp` has emptied the file removes the WAL itself.
+        let wal = format!("{}-wal", database.url);
+        if !is_running || fs::metadata(&wal).is_ok_and(|wal| wal.len() > 0) {
+            let mut start = tictactoe();
+            start.args(["--database", &database.url]);
+            let log = Server::spawn(start).await.err().expect("it served");
+            assert!(log.contains("move that WAL away"), "{log}");
+            fs::remove_file(&wal).unwrap();
+        }
+        assert!(fs::read(database.path()).unwrap() == fs::read(backup.path()).unwrap());
+        assert_starts_gone_back(&database, Ends { intact, lost }).await;
+    }
+}
+
+#[tokio::test]
 async fn a_backup_is_restored_over_the_old_file_and_on_another_machine() {
     let database = Database::sqlite();
     let backup = Database::sqlite();

@@ -1,4 +1,5 @@
-//! Notices a file that has lost its name. SQLite goes on writing to it, and nobody could read that.
+//! Notices a file that has lost its name or its bytes. SQLite goes on writing to it, and nobody could
+//! read that.
 
 use std::{
     io,
@@ -11,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::{
     files::beside,
+    stamp::Stamp,
     wal::{self, Checkpoint},
 };
 use crate::store::error::{Result, StoreError};
@@ -25,12 +27,15 @@ const WHILE_IN_WAL: &str = "Put it back, and the server goes on by itself. Do no
 const ONCE_FOLDED: &str = "Put it back, and the server goes on by itself. Or restart the server: \
     the database file that it opened now holds every acknowledged write. If that file is gone, \
     stop the server and restore a backup.";
+const WRITTEN_OVER: &str = "Stop the server, and move the -wal file away before you start it again. \
+    The writes that the new file lacks are lost.";
 
 /// The first connection and the last. While it is open, SQLite keeps the same WAL, and the system
 /// gives no other file the number of one of ours.
 pub(super) struct Anchor {
     files: Vec<(PathBuf, (u64, u64))>,
     state: Mutex<State>,
+    stamp: Stamp,
 }
 
 struct State {
@@ -40,7 +45,7 @@ struct State {
 }
 
 impl Anchor {
-    pub fn new(link: SqliteConnection, path: &Path) -> io::Result<Self> {
+    pub fn new(link: SqliteConnection, path: &Path, stamp: Stamp) -> io::Result<Self> {
         let identify = |suffix| {
             let file = beside(path, suffix);
             let missing =
@@ -48,20 +53,23 @@ impl Anchor {
             identity(&file).map_err(missing).map(|identity| (file.clone(), identity))
         };
         let files = SUFFIXES.map(identify).into_iter().collect::<io::Result<_>>()?;
-        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }) })
+        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }), stamp })
     }
 
-    /// Fails for as long as a file is not under its name.
+    /// Fails for as long as a file is not under its name, or the database is not ours.
     pub async fn check(&self) -> Result<()> {
-        let is_lost = |(file, known): &&(PathBuf, _)| identity(file).ok() != Some(*known);
-        let lost = self.files.iter().find(is_lost);
+        let is_written_over = self.stamp.was_written_over();
+        let lost = self.files.iter().find(|file| is_lost(file));
         let mut state = self.state.lock().await;
-        let Some((file, _)) = lost else {
+        let (loss, advice) = if is_written_over {
+            (format!("{} was written over while in use", self.files[0].0.display()), WRITTEN_OVER)
+        } else if let Some((file, _)) = lost {
+            let loss = format!("{} was moved, deleted or replaced while in use", file.display());
+            (loss, if state.fold().await { ONCE_FOLDED } else { WHILE_IN_WAL })
+        } else {
             state.advice = "";
             return Ok(());
         };
-        let loss = format!("{} was moved, deleted or replaced while in use", file.display());
-        let advice = if state.fold().await { ONCE_FOLDED } else { WHILE_IN_WAL };
         if advice != state.advice {
             tracing::error!("{loss}. {advice}");
             state.advice = advice;
@@ -71,7 +79,11 @@ impl Anchor {
 
     /// The last connection folds the WAL into the database and removes it.
     pub async fn close(&self) {
-        if let Some(link) = self.state.lock().await.link.take() {
+        let Some(link) = self.state.lock().await.link.take() else { return };
+        if self.stamp.was_written_over() {
+            // Our WAL must stay out of that file, so the connection stays open until the process ends.
+            std::mem::forget(link);
+        } else {
             let _ = link.close().await;
         }
     }
@@ -84,6 +96,10 @@ impl State {
         let Some(link) = &mut self.link else { return false };
         wal::checkpoint(link, Checkpoint::Truncate, Duration::ZERO).await.unwrap_or(false)
     }
+}
+
+fn is_lost((file, known): &(PathBuf, (u64, u64))) -> bool {
+    identity(file).ok() != Some(*known)
 }
 
 /// By its name alone: opening the file and closing it again would drop SQLite's locks. And only the

@@ -4,6 +4,7 @@ mod anchor;
 mod appender;
 pub(crate) mod files;
 mod link;
+mod stamp;
 mod wal;
 mod writes;
 
@@ -27,6 +28,7 @@ use self::{
         PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
         prepare,
     },
+    stamp::Stamp,
 };
 use super::{
     contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, Lane, Store, Tip},
@@ -70,6 +72,7 @@ impl Database {
         }
         let path = prepare(path)?;
         check_wal_has_database(&path)?;
+        stamp::check_wal_belongs_to(&path)?;
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
         if !path.exists() {
@@ -85,7 +88,8 @@ impl Database {
             migrator().run_direct(None, &mut link, false).await?;
         }
         sqlx::raw_sql(OPEN_WAL).execute(&mut link).await?;
-        let anchor = Arc::new(Anchor::new(link, &path)?);
+        let stamp = Stamp::put(&mut link, &path, &lock).await?;
+        let anchor = Arc::new(Anchor::new(link, &path, stamp)?);
         Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(anchor)) })
     }
 

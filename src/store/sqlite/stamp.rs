@@ -1,0 +1,87 @@
+//! Notices a database file that was written over, as by `cp backup.db tictactoe.db`.
+//!
+//! SQLite cannot tell that a WAL belongs to another file, and would mix their pages. So each run puts
+//! a random number, its stamp, in the database's header, and notes it in the `.lock` file.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Seek, Write},
+    path::Path,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use sqlx::{AssertSqlSafe, SqliteConnection};
+
+use super::{
+    files::beside,
+    wal::{self, Checkpoint},
+};
+
+/// Places in the header, from <https://sqlite.org/fileformat.html>.
+const WRITE_VERSION_OFFSET: usize = 18;
+const USER_VERSION_OFFSET: usize = 60;
+const WAL_WRITE_VERSION: u8 = 2;
+
+pub(super) struct Stamp {
+    /// It must outlive every connection, since to close any handle drops SQLite's locks.
+    database: Mutex<File>,
+    /// `None` if the stamp did not reach the file, as on a full disk or behind a reader.
+    number: Option<i32>,
+}
+
+impl Stamp {
+    /// Stamps the database of a server that holds its `lock`.
+    pub async fn put(
+        link: &mut SqliteConnection,
+        path: &Path,
+        mut lock: &File,
+    ) -> io::Result<Self> {
+        // First, so that no power cut leaves the last run's note beside this run's stamp.
+        lock.set_len(0)?;
+        lock.sync_all()?;
+        let mut database = File::open(path)?;
+        let number = fastrand::i32(1..);
+        let sql = AssertSqlSafe(format!("PRAGMA user_version = {number}"));
+        // A server that cannot write must still start. The header says whether these worked.
+        let _ = sqlx::raw_sql(sql).execute(&mut *link).await;
+        let is_synced =
+            wal::checkpoint(link, Checkpoint::Truncate, Duration::ZERO).await.unwrap_or(false);
+        let number = read(&mut database).filter(|&found| is_synced && found == number);
+        if let Some(number) = number {
+            // Without the note, the next start only checks less.
+            let _ = lock.write_all(format!("{number}\n").as_bytes());
+        }
+        Ok(Self { database: Mutex::new(database), number })
+    }
+
+    pub fn was_written_over(&self) -> bool {
+        let mut database = self.database.lock().unwrap_or_else(PoisonError::into_inner);
+        self.number.is_some() && read(&mut database) != self.number
+    }
+}
+
+/// Fails if the WAL that a crash left is another file's. Call it before any connection is open.
+pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
+    let [wal, lock] = ["-wal", ".lock"].map(|suffix| beside(path, suffix));
+    let note = fs::read_to_string(&lock).unwrap_or_default();
+    let noted: Option<i32> = note.strip_suffix('\n').and_then(|number| number.parse().ok());
+    if wal::length(&wal) == 0 || noted.is_none() || read(&mut File::open(path)?) == noted {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "it was replaced, and {} holds writes of the file that was there before; move that WAL away, \
+         or if you copied the two together, delete {}",
+        wal.display(),
+        lock.display()
+    )))
+}
+
+/// A copy from `backup` has its run's stamp too, but is not in WAL mode.
+fn read(database: &mut File) -> Option<i32> {
+    let mut header = [0; USER_VERSION_OFFSET + 4];
+    database.rewind().ok()?;
+    database.read_exact(&mut header).ok()?;
+    let number = i32::from_be_bytes(*header.last_chunk()?);
+    (header[WRITE_VERSION_OFFSET] == WAL_WRITE_VERSION).then_some(number)
+}
