@@ -22,7 +22,8 @@ use crate::{
     web,
 };
 
-/// These and the second for traces keep a shutdown under 10 s, whatever is stuck.
+/// These and the second for traces keep a shutdown under 10 s, whatever is stuck. Only the rescue
+/// of a deleted database may take longer.
 const CONNECTIONS_GRACE: Duration = Duration::from_secs(4);
 const WRITER_GRACE: Duration = Duration::from_secs(4);
 
@@ -127,16 +128,22 @@ pub(crate) async fn serve(
         service.stop();
         tokio::time::sleep(WRITER_GRACE).await;
     };
-    let close = async {
-        let stopped = writer.await;
-        store.close().await;
-        stopped.map_err(|_| stopped_early("the writer"))
+    let mut finish = pin!(finish);
+    let stopped = tokio::select! {
+        stopped = writer => Some(stopped),
+        () = &mut finish => None,
     };
-    tokio::select! {
-        stopped = close => stopped?,
-        () = finish => {
-            tracing::warn!("the database did not close in time; the next start replays the rest")
-        }
+    store.rescue().await;
+    let is_closed = stopped.is_some()
+        && tokio::select! {
+            () = store.close() => true,
+            () = finish => false,
+        };
+    if !is_closed {
+        tracing::warn!("the database did not close in time; the next start replays the rest");
+    }
+    if let Some(Err(_)) = stopped {
+        return Err(stopped_early("the writer"));
     }
     tracer.flush().await;
     Ok(())

@@ -35,6 +35,9 @@ pub(crate) trait Store: Send + Sync {
     /// Does the database's own upkeep, and never ends. Calls `wake` when another process may have
     /// appended, which is a hint, and can miss some.
     async fn run_in_background(&self, wake: &(dyn Fn() + Sync));
+    /// Saves what `close` would lose, because a file was deleted while in use. It can take as long
+    /// as a backup.
+    async fn rescue(&self) {}
     async fn close(&self);
 }
 

@@ -76,8 +76,8 @@ async fn nothing_is_acknowledged_into_a_file_that_has_lost_its_name() {
     }
 }
 
-/// The game `late` is acknowledged behind a reader's snapshot, and then the file is renamed.
-async fn renamed_beside_a_reader(database: &Database) -> (Server, SqliteConnection) {
+/// The game `late` is acknowledged behind the snapshot of a reader, such as `export`.
+async fn written_beside_a_reader(database: &Database) -> (Server, SqliteConnection) {
     let server = Server::start(database, &[]).await;
     let mut client = server.client().await;
     create_all(&mut client, (0..500).map(|_| classic(""))).await;
@@ -85,10 +85,54 @@ async fn renamed_beside_a_reader(database: &Database) -> (Server, SqliteConnecti
         SqliteConnection::connect(&format!("sqlite:{}?mode=ro", database.url)).await.unwrap();
     sqlx::raw_sql("BEGIN; SELECT count(*) FROM events").execute(&mut reader).await.unwrap();
     create_all(&mut client, (0..500).map(|_| classic("")).chain([classic("late")])).await;
+    (server, reader)
+}
+
+async fn renamed_beside_a_reader(database: &Database) -> (Server, SqliteConnection) {
+    let (server, reader) = written_beside_a_reader(database).await;
     fs::rename(database.path(), database.folder.path().join("moved")).unwrap();
-    server.await_log("Do not stop the server").await;
+    server.await_log("recent writes are only in the WAL").await;
     assert!(!server.log().contains("holds every acknowledged write"));
     (server, reader)
+}
+
+async fn assert_holds_every_game(database: &Database) {
+    get(&mut Server::start(database, &[]).await.client().await, "late").await.unwrap();
+    assert!(succeeds(on(database, &["verify"])).contains("1001 events of 1001 games"));
+}
+
+#[tokio::test]
+async fn a_stop_mends_the_database_whose_wal_was_deleted_beside_a_reader() {
+    let database = Database::sqlite();
+    let (server, mut reader) = written_beside_a_reader(&database).await;
+    fs::set_permissions(database.path(), Permissions::from_mode(0o640)).unwrap();
+    fs::remove_file(format!("{}-wal", database.url)).unwrap();
+    server.await_log("recent writes are only in the WAL").await;
+    server.stop().await;
+
+    assert_holds_every_game(&database).await;
+    assert_eq!(fs::metadata(database.path()).unwrap().mode() & 0o777, 0o640);
+    let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM events");
+    assert_eq!(count.fetch_one(&mut reader).await.unwrap(), 500);
+}
+
+#[tokio::test]
+async fn a_stop_saves_a_copy_of_a_database_that_was_deleted() {
+    for suffixes in [&[""][..], &["", "-wal", "-shm", ".lock"]] {
+        let mut database = Database::sqlite();
+        let (server, _reader) = written_beside_a_reader(&database).await;
+        for suffix in suffixes {
+            fs::remove_file(format!("{}{suffix}", database.url)).unwrap();
+        }
+        server.stop().await;
+
+        assert!(!database.path().exists());
+        let files = fs::read_dir(&database.folder).unwrap();
+        let mut names = files.map(|file| file.unwrap().path().display().to_string());
+        database.url = names.find(|name| name.contains("games.db.rescued-")).expect("no copy");
+        assert_eq!(fs::metadata(database.path()).unwrap().mode() & 0o777, 0o600);
+        assert_holds_every_game(&database).await;
+    }
 }
 
 #[tokio::test]

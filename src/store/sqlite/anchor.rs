@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::{
     files::beside,
+    rescue,
     stamp::Stamp,
     wal::{self, Checkpoint},
 };
@@ -21,12 +22,12 @@ use crate::store::error::{Result, StoreError};
 /// process would not know which pages are current.
 const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", ".lock"];
 
-const WHILE_IN_WAL: &str = "Put it back, and the server goes on by itself. Do not stop the server \
-    or touch the other files yet: recent writes are only in the WAL, because a reader such as \
-    `export` is in the way, or the disk has failed. The log will say when that changes.";
-const ONCE_FOLDED: &str = "Put it back, and the server goes on by itself. Or restart the server: \
-    the database file that it opened now holds every acknowledged write. If that file is gone, \
-    stop the server and restore a backup.";
+const WHILE_IN_WAL: &str = "Put it back, and the server goes on by itself. Or stop the server with \
+    SIGTERM and let it finish: it saves a whole copy. Do not kill it: recent writes are only in the \
+    WAL, because a reader such as `export` is in the way, or the disk has failed.";
+const ONCE_FOLDED: &str = "Put it back, and the server goes on by itself. Or stop the server with \
+    SIGTERM: the database file that it opened now holds every acknowledged write, and if that file \
+    is gone, it saves a copy.";
 const WRITTEN_OVER: &str = "Stop the server, and move the -wal file away before you start it again. \
     The writes that the new file lacks are lost.";
 
@@ -75,6 +76,29 @@ impl Anchor {
             state.advice = advice;
         }
         Err(StoreError::Unfit(loss))
+    }
+
+    /// Saves what would be lost with this connection. Call it after the last commit.
+    pub async fn rescue(&self) {
+        let [database, wal, ..] = &self.files[..] else { return };
+        if self.stamp.was_written_over() || !(is_lost(database) || is_lost(wal)) {
+            return;
+        }
+        let mut state = self.state.lock().await;
+        let is_folded = state.fold().await;
+        let Some(link) = &mut state.link else { return };
+        let path = &database.0;
+        let saved = if is_lost(database) {
+            rescue::save_beside(link, path).await
+        } else if !is_folded {
+            rescue::replace(link, path).await.map(|()| path.clone())
+        } else {
+            return;
+        };
+        match saved {
+            Ok(copy) => tracing::warn!("saved every acknowledged write in {}", copy.display()),
+            Err(error) => tracing::error!("cannot save a copy of {}: {error}", path.display()),
+        }
     }
 
     /// The last connection folds the WAL into the database and removes it.

@@ -4,6 +4,7 @@ mod anchor;
 mod appender;
 pub(crate) mod files;
 mod link;
+mod rescue;
 mod stamp;
 mod wal;
 mod writes;
@@ -169,6 +170,12 @@ impl Store for Database {
 
     async fn run_in_background(&self, _: &(dyn Fn() + Sync)) {
         self.appender.keep_erasing().await;
+    }
+
+    async fn rescue(&self) {
+        if let Some(anchor) = &self.anchor {
+            anchor.rescue().await;
+        }
     }
 
     async fn close(&self) {

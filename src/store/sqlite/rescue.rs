@@ -1,0 +1,53 @@
+//! Saves a database that only an open connection can still read whole, because a file was deleted.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use sqlx::SqliteConnection;
+
+use super::files::{PRIVATE, beside, create_like, mode_of, owner_of, sync_folder_of};
+use crate::store::error::OpenError;
+
+/// Puts a copy in place of the database file, which is incomplete without its WAL.
+pub(super) async fn replace(link: &mut SqliteConnection, path: &Path) -> Result<(), OpenError> {
+    let copy = write_copy(link, path, mode_of(&fs::metadata(path)?)).await?;
+    // These describe the old file, which a reader may still have open.
+    remove_if_present(&beside(path, "-wal"))?;
+    remove_if_present(&beside(path, "-shm"))?;
+    fs::rename(copy, path)?;
+    Ok(sync_folder_of(path)?)
+}
+
+/// Saves a copy under a new name, which it returns. The old name may be meant for another file.
+pub(super) async fn save_beside(
+    link: &mut SqliteConnection,
+    path: &Path,
+) -> Result<PathBuf, OpenError> {
+    let copy = write_copy(link, path, PRIVATE).await?;
+    let saved = beside(path, &format!(".rescued-{}", uuid::Uuid::now_v7().simple()));
+    fs::rename(copy, &saved)?;
+    sync_folder_of(path)?;
+    Ok(saved)
+}
+
+async fn write_copy(
+    link: &mut SqliteConnection,
+    path: &Path,
+    mode: u32,
+) -> Result<PathBuf, OpenError> {
+    let copy = beside(path, ".rescuing");
+    remove_if_present(&copy)?;
+    let file = create_like(&copy, &owner_of(path)?, mode)?;
+    sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy()).execute(link).await?;
+    file.sync_all()?;
+    Ok(copy)
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
