@@ -67,4 +67,11 @@ impl Loader {
         }
         mem::take(&mut self.parked)
     }
+
+    /// Ends a load that failed, and returns the jobs that needed it. The others stay for the next.
+    pub fn fail(&mut self) -> Vec<Job> {
+        let running = self.running.take().unwrap_or_default();
+        let needed_it = |job: &mut Job| job.games.iter().any(|id| running.contains_key(id));
+        self.parked.extract_if(.., needed_it).collect()
+    }
 }

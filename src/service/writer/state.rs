@@ -270,7 +270,7 @@ impl Writer {
             }
             Err(error) => {
                 let error = Error::from(error);
-                let jobs = self.loader.end(Vec::new(), &mut self.memory.cache);
+                let jobs = self.loader.fail();
                 // Its retry will be judged as of a later arrival.
                 if let Some(oldest) = jobs.iter().find(|job| job.is_move()) {
                     self.memory.uptime.stall_since(now.time.minus(oldest.waited(now.instant)));

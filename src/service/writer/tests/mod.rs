@@ -290,6 +290,22 @@ fn a_failed_read_drops_no_commit() {
 }
 
 #[test]
+fn a_failed_load_refuses_only_the_jobs_that_needed_it() {
+    let mut rig = Rig::new(false);
+    let mut first = rig.read(Class::Caller, "failing");
+    assert!(matches!(rig.poll(), Some(Action::Load(_))));
+    let mut second = rig.read(Class::Player, "failing");
+    let mut other = rig.read(Class::Caller, "other");
+    rig.tell(Event::Loaded(Err(failure())));
+    rig.load();
+    assert!(rig.poll().is_none());
+    assert_eq!(
+        [&mut first, &mut second, &mut other].map(said),
+        ["unavailable", "unavailable", "not found"]
+    );
+}
+
+#[test]
 fn a_load_from_before_a_recovery_is_not_believed() {
     let mut rig = Rig::new(false);
     let _created = rig.create(Class::Caller, "other", None);
