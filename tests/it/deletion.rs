@@ -222,3 +222,33 @@ async fn a_game_that_has_time_left_or_is_paused_is_not_idle() {
     assert_eq!(events[0].end_reason(), EndReason::Aborted);
     data::assert_sound(&database);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn postgres_statistics_keep_no_user_id_also_from_before_an_upgrade() {
+    const ANALYZE: &str = "ANALYZE events, games, game_tags";
+    const SAMPLED: &str = "SELECT count(*) FROM pg_stats WHERE schemaname = current_schema()
+        AND (tablename, attname) IN (('events', 'rules'), ('events', 'details'), ('game_tags', 'tag'))";
+    const WITH_USER: &str = "SELECT count(*) FROM pg_stats AS samples
+        WHERE schemaname = current_schema() AND samples::text LIKE '%erased%'";
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
+    database.execute(ANALYZE).await;
+    assert_eq!(database.number(SAMPLED).await, 3);
+
+    let server = Server::start(&database, &[]).await;
+    assert_eq!(database.number(SAMPLED).await, 0);
+    create_all(&mut server.client().await, vec![between("", &["erased", ""]); 20]).await;
+    database.execute(ANALYZE).await;
+    assert_eq!(database.number(WITH_USER).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_view_of_a_sampled_column_does_not_stop_the_upgrade() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
+    database.execute("ANALYZE events; CREATE VIEW report AS SELECT rules FROM events").await;
+    Server::start(&database, &[]).await.stop().await;
+    assert_eq!(database.number("SELECT max(version) FROM _sqlx_migrations").await, 4);
+}

@@ -205,6 +205,27 @@ async fn head_is_read_by_its_key() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_page_of_a_busy_users_games_reads_only_that_page() {
+    let database = Database::postgres().await;
+    let server = replica(&database.url).await.unwrap();
+    let mut client = server.client().await;
+    for _ in 0..5 {
+        create_all(&mut client, vec![between("", &["busy", ""]); 1000]).await;
+    }
+    database.execute("ANALYZE game_tags").await;
+    let request = proto::ListGamesRequest { user_id: Some("busy".into()), ..Default::default() };
+    let page = client.list_games(request).await.unwrap().into_inner().games;
+    // A backend reports its counts as it ends.
+    server.stop().await;
+    let sql = "SELECT idx_tup_read FROM pg_stat_user_indexes
+        WHERE indexrelid = 'game_tags_by_tag'::regclass";
+    let counted = async || Some(database.number(sql).await).filter(|&rows| rows > 0);
+    let rows = eventually("the count", counted).await;
+    assert!(rows <= 2 * page.len() as i64, "read {rows} rows for {} games", page.len());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn new_connections_read_a_replaced_authority() {
     let mut cluster = Cluster::new().await;
     let server = replica(&cluster.url).await.unwrap();

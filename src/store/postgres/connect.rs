@@ -23,10 +23,12 @@ pub(super) const BEHIND: &str =
     "the address led to a standby, or to a server that is behind the log";
 
 /// Every statement here is meant to use an index. A plan cached while the tables were empty would
-/// scan them instead. A statement that nobody waits for any more must end. And a connection that is
-/// kept for the next move must not be closed as idle.
+/// scan them instead. With no statistics on tags, a bitmap scan would read all games of a common one.
+/// A statement that nobody waits for any more must end. And a connection that is kept for the next
+/// move must not be closed as idle.
 pub(super) const SETTINGS: &str = "
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
+    SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
     SET statement_timeout = '7s';
     SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout';";
 
