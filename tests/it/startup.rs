@@ -92,17 +92,33 @@ async fn a_second_server_on_the_same_file_stops_and_the_first_goes_on() {
 }
 
 #[tokio::test]
-async fn variables_set_flags_and_the_first_log_line_names_address_and_database() {
+async fn variables_set_flags_and_the_log_names_address_and_database() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("not/yet there/games.db");
     let mut command = tictactoe();
     command.arg("serve").env("TICTACTOE_DATABASE", &file).env("TICTACTOE_LOG_FORMAT", "json");
     let server = Server::spawn(command).await.unwrap();
     let log = server.log();
-    let first: serde_json::Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
+    let line: serde_json::Value = serde_json::from_str(log.lines().nth(1).unwrap()).unwrap();
     let expected = format!("listening on {} with the database {}", server.url, file.display());
-    assert!(first.to_string().contains(&expected), "{first}");
+    assert!(line.to_string().contains(&expected), "{line}");
     assert!(file.is_file());
+}
+
+#[tokio::test]
+async fn the_log_says_when_a_database_is_new_and_where_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = tictactoe();
+    command.current_dir(&folder).args(["--database", "gamse.db"]);
+    let log = Server::spawn(command).await.unwrap().log();
+    let file = fs::canonicalize(folder.path().join("gamse.db")).unwrap();
+    assert!(log.contains(&format!("made a new database: {}", file.display())), "{log}");
+
+    let database = Database::new().await;
+    for is_new in [true, false] {
+        let log = Server::start(&database, &[]).await.log();
+        assert_eq!(log.contains("made a new database"), is_new, "{log}");
+    }
 }
 
 #[test]

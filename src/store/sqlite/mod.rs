@@ -88,6 +88,9 @@ impl Database {
         if format < FORMAT {
             migrator().run_direct(None, &mut link, false).await?;
         }
+        if format == 0 {
+            tracing::info!("made a new database: {}", path.display());
+        }
         sqlx::raw_sql(OPEN_WAL).execute(&mut link).await?;
         let stamp = Stamp::put(&mut link, &path, &lock).await?;
         let anchor = Arc::new(Anchor::new(link, &path, stamp)?);
