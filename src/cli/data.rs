@@ -22,6 +22,8 @@ pub(super) enum Command {
     Verify(Database),
     /// Make the derived tables again from the log
     Rebuild(Database),
+    /// Bring the database to this release's format now; replicas of an earlier release can then write nothing
+    Migrate(Database),
     /// Write a consistent copy of a SQLite database, also while the server runs
     Backup {
         #[command(flatten)]
@@ -64,9 +66,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Verify(database) => verify(&database).await?,
         Command::Rebuild(database) => {
-            if let Location::Sqlite(path) = database.location()? {
-                ensure!(path.exists(), "there is no database {}", path.display());
-            }
+            check_file_exists(&database.location()?)?;
             let events = on_store(
                 &database,
                 Access::Write,
@@ -74,6 +74,13 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             )
             .await?;
             println!("rebuilt the derived tables from {events} events");
+        }
+        Command::Migrate(database) => {
+            let location = database.location()?;
+            check_file_exists(&location)?;
+            let migrate = async |progress: Progress| store::migrate(&location, progress).await;
+            with_progress(migrate).await.with_context(|| format!("cannot migrate {location}"))?;
+            println!("{location} has format {}", store::FORMAT);
         }
         Command::Backup { database, to } => {
             let location = database.location()?;
@@ -117,6 +124,14 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             };
             println!("imported {} events", on_store(&database, Access::Write, import).await?);
         }
+    }
+    Ok(())
+}
+
+/// To open a mistyped path for writing would make a database there.
+fn check_file_exists(location: &Location) -> anyhow::Result<()> {
+    if let Location::Sqlite(path) = location {
+        ensure!(path.exists(), "there is no database {}", path.display());
     }
     Ok(())
 }

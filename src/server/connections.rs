@@ -103,7 +103,7 @@ impl Connections {
         })
     }
 
-    pub async fn accept_from(self: &Arc<Self>, listener: TcpListener) -> Infallible {
+    pub async fn accept_from(self: &Arc<Self>, listener: &TcpListener) -> Infallible {
         loop {
             match listener.accept().await {
                 Ok((_, peer)) if self.tasks.len() >= self.limits.max_connections => {

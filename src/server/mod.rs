@@ -1,6 +1,7 @@
 //! Wires the layers together, from start-up to shutdown.
 
 mod connections;
+mod database;
 mod listen;
 pub(crate) mod tls;
 
@@ -17,7 +18,7 @@ use self::{connections::Connections, tls::Tls};
 use crate::{
     grpc::{self, Access, Router},
     service::{self, Service, SystemClock},
-    store::{self, Location},
+    store::Location,
     telemetry::Tracer,
     web,
 };
@@ -53,26 +54,40 @@ pub(crate) async fn serve(
     let started = web::Started::default();
     let has_metrics = metrics_listener.is_none();
     let mut tasks = JoinSet::new();
+    let probe_limits = Limits { max_connections: PROBE_CONNECTIONS, ..limits };
     let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
     if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
         let routes = web::metrics_routes(started.clone(), &guard, address.ip());
-        let limits = Limits { max_connections: PROBE_CONNECTIONS, ..limits };
-        let probes = Connections::new(None, routes, Default::default(), None, limits);
-        tasks.spawn(async move { match probes.accept_from(listener).await {} });
+        let probes = Connections::new(None, routes, Default::default(), None, probe_limits);
+        tasks.spawn(async move { match probes.accept_from(&listener).await {} });
     }
+    let address = listener.local_addr()?;
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    // An orchestrator must see that a replica is alive, however long it waits for older ones.
+    let probes = Connections::new(
+        None,
+        web::waiting_routes(),
+        Default::default(),
+        tls.clone(),
+        probe_limits,
+    );
+    let answer_probes = async {
+        tracing::info!("answering only /livez and /healthz at {scheme}://{address} for now");
+        probes.accept_from(&listener).await
+    };
     let mut shutdown = pin!(shutdown);
     // Each step of opening and upgrading is a transaction, so it can be left at any point.
     let store = tokio::select! {
-        store = store::open(&database, store::Access::Write, &log_progress) => store,
+        store = database::open(&database, answer_probes) => store,
         _ = &mut shutdown => {
             tracing::info!("shutting down before the database was open");
             return Ok(());
         }
     };
     let store = store.with_context(|| format!("cannot use the database {database}"))?;
+    // Their clients must connect again to reach the service.
+    tokio::spawn(async move { probes.close().await });
 
-    let address = listener.local_addr()?;
-    let scheme = if tls.is_some() { "https" } else { "http" };
     tracing::info!("listening on {scheme}://{address} with the database {database}");
     if address.ip().is_unspecified() && access.is_open() {
         tracing::info!("to play on this machine, open {scheme}://localhost:{}", address.port());
@@ -117,9 +132,10 @@ pub(crate) async fn serve(
     };
     tokio::select! {
         () = leave => tracing::info!("shutting down"),
-        never = connections.accept_from(listener) => match never {},
+        never = connections.accept_from(&listener) => match never {},
         error = first_end(&mut writer, &mut tasks) => return Err(error),
     }
+    drop(listener);
     service.drain();
     let finish = async {
         if timeout(CONNECTIONS_GRACE, connections.close()).await.is_err() {
@@ -160,14 +176,6 @@ pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> a
 
 fn stopped_early(what: &str) -> anyhow::Error {
     anyhow!("{what} stopped; every acknowledged write is in the database")
-}
-
-fn log_progress(done: u64, total: Option<u64>) {
-    const PAGE: u64 = store::PAGE_ROWS as u64;
-    if done <= PAGE || done.is_multiple_of(256 * PAGE) || Some(done) == total {
-        let total = total.unwrap_or(done);
-        tracing::info!("making the derived tables from the log: {done} of {total} events");
-    }
 }
 
 /// Such as "after 1 day 12 hours".

@@ -29,6 +29,11 @@ pub(crate) enum OpenError {
     Empty,
     #[error("another tictactoe process is using it; stop that one first")]
     InUse,
+    #[error(
+        "it must be migrated, and these replicas of an earlier release use it: {0}; \
+         stop them, or run `tictactoe migrate`"
+    )]
+    OlderReplicas(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]

@@ -31,7 +31,7 @@ pub(crate) use location::Location;
 pub(crate) use reader::Reader;
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
-pub(crate) use schema::Access;
+pub(crate) use schema::{Access, FORMAT};
 pub(crate) use transaction::Transaction;
 
 /// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.
@@ -51,4 +51,14 @@ pub(crate) async fn open(
         derive::store_missing_alive_time(&*store).await?;
     }
     Ok(store)
+}
+
+/// Brings a database to this release's format, also while replicas of an earlier release use it.
+pub(crate) async fn migrate(location: &Location, progress: Progress<'_>) -> Result<(), OpenError> {
+    if let Location::Postgres(address) = location {
+        postgres::migrate_now(&address.options).await?;
+    }
+    let store = open(location, Access::Write, progress).await?;
+    store.close().await;
+    Ok(())
 }

@@ -8,7 +8,7 @@ use sqlx::{
 use super::error::OpenError;
 
 /// The number of migrations.
-pub(super) const FORMAT: i64 = 4;
+pub(crate) const FORMAT: i64 = 4;
 const NAMES: [&str; FORMAT as usize] = ["log", "checked tables", "rulings", "safe defaults"];
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";

@@ -21,7 +21,7 @@ use std::{
 use axum::{
     Router,
     extract::Request,
-    http::{HeaderValue, header::DATE},
+    http::{HeaderValue, StatusCode, header::DATE},
     middleware::{map_request, map_response},
     response::Response,
     routing::post,
@@ -59,6 +59,12 @@ pub(crate) fn routes(
 /// The port of `--metrics-listen`.
 pub(crate) fn metrics_routes(service: Started, guard: &Guard, listener: IpAddr) -> Router {
     guard.protect(probes::metrics(service.clone()), listener, true).merge(probes::health(service))
+}
+
+/// The main port of a replica that waits to migrate. A gRPC client takes a 503 with no body for
+/// `UNAVAILABLE`, and tries again.
+pub(crate) fn waiting_routes() -> Router {
+    probes::health(Started::default()).fallback(StatusCode::SERVICE_UNAVAILABLE)
 }
 
 /// The page sets its clock by this. hyper's own is off for HTTP/2, where gRPC would pay for it.

@@ -187,7 +187,7 @@ async fn kill_upgrade_at(database: &Database, obstacle: &'static str) {
     sqlx::raw_sql(obstacle).execute(&mut *held).await.unwrap();
     let url = format!("{}&application_name=upgrade", database.url);
     let mut command = tictactoe();
-    command.args(["--database", &url, "--listen", "127.0.0.1:0"]).stderr(Stdio::null());
+    command.args(["migrate", "--database", &url]).stderr(Stdio::null());
     let mut upgrade = command.spawn().unwrap();
     let waiting = format!(
         "SELECT count(*) FROM pg_stat_activity
@@ -201,7 +201,54 @@ async fn kill_upgrade_at(database: &Database, obstacle: &'static str) {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
-async fn a_replica_of_the_last_release_can_write_nothing_after_the_upgrade() {
+async fn a_new_replica_waits_until_the_last_old_one_has_gone() {
+    let database = Database::postgres().await;
+    let old = [LAST.serve(&database, &[]).await, LAST.serve(&database, &[]).await];
+    await_serving_replicas(&database, 2).await;
+    create(&mut old[0].client().await, classic("g")).await;
+    let mut command = tictactoe();
+    command.args(["--database", &database.url]);
+    let new = Server::spawn_until(command, "/livez and /healthz at ").await.unwrap();
+    let mut client = new.client().await;
+    fails(on(&database, &["rebuild"]), "run `tictactoe migrate`");
+
+    for (count, old) in [2, 1].into_iter().zip(old) {
+        let names_them = |line: &str| line.matches("127.0.0.1 (backend ").count() == count;
+        eventually("their names", async || new.log().lines().any(names_them).then_some(())).await;
+        assert!(fetch(&new, "/livez").await.contains(" 200 "));
+        assert!(fetch(&new, "/healthz").await.contains(" 503 "));
+        let refusal = client.create_game(classic("")).await.unwrap_err();
+        assert_eq!(refusal.code(), tonic::Code::Unavailable);
+        create(&mut old.client().await, classic("")).await;
+        assert_eq!(database.number(FORMAT).await, 3);
+        old.stop().await;
+    }
+    // Also for a client that connected during the wait.
+    eventually("a move", async || client.r#move(mark("g", 0, 0, 1)).await.ok()).await;
+    assert_eq!(database.number(FORMAT).await, 4);
+    assert!(succeeds(on(&database, &["verify"])).contains("4 events of 3 games"));
+}
+
+#[tokio::test]
+async fn migrate_upgrades_a_sqlite_file_and_makes_none() {
+    let database = Database::sqlite();
+    fails(on(&database, &["migrate"]), "there is no database");
+    database.execute(include_str!("../fixtures/v3/sqlite.sql")).await;
+    succeeds(on(&database, &["migrate"]));
+    assert_eq!(database.number(FORMAT).await, 4);
+    assert_sound(&database);
+}
+
+async fn await_serving_replicas(database: &Database, count: i64) {
+    let sql = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'
+        AND objid = hashtext('tictactoe serving.' || current_schema())::oid";
+    eventually("the replicas' locks", async || (database.number(sql).await == count).then_some(()))
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
+async fn a_replica_of_the_last_release_can_write_nothing_after_migrate() {
     let database = Database::postgres().await;
     let old = LAST.serve(&database, &[]).await;
     let mut old_client = old.client().await;
@@ -209,8 +256,9 @@ async fn a_replica_of_the_last_release_can_write_nothing_after_the_upgrade() {
     play(&mut old_client, "g", &WIN[..2]).await;
     // A writer that has read the format holds this lock until its commit.
     kill_upgrade_at(&database, "SELECT FROM head FOR UPDATE").await;
-    assert_eq!(database.number(FORMAT).await, 2);
+    assert_eq!(database.number(FORMAT).await, 3);
 
+    assert!(succeeds(on(&database, &["migrate"])).ends_with("has format 4\n"));
     let new = Server::start(&database, &[]).await;
     for _ in 0..2 {
         assert_eq!(reason(old_client.r#move(mark("g", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
@@ -219,7 +267,7 @@ async fn a_replica_of_the_last_release_can_write_nothing_after_the_upgrade() {
     assert!(old.log().contains("upgrade this replica"), "{}", old.log());
     assert_eq!(new.client().await.r#move(mark("g", 1, 1, 1)).await.unwrap().get_ref().version, 4);
     assert!(succeeds(on(&database, &["verify"])).contains("4 events of 1 game"));
-    fails(LAST.command(&database, &["rebuild"]).output().unwrap(), "it has format 3");
+    fails(LAST.command(&database, &["rebuild"]).output().unwrap(), "it has format 4");
 }
 
 #[tokio::test]
@@ -237,8 +285,8 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
     // In the migration, just after it, and with most of the derived rows written.
     for (obstacle, format) in [
         ("LOCK TABLE game_users IN ACCESS SHARE MODE", 1),
-        ("LOCK TABLE lost_positions", 3),
-        ("INSERT INTO game_tags VALUES (3000, '@a', 1)", 3),
+        ("LOCK TABLE lost_positions", 4),
+        ("INSERT INTO game_tags VALUES (3000, '@a', 1)", 4),
     ] {
         kill_upgrade_at(&database, obstacle).await;
         assert_eq!(database.number(FORMAT).await, format, "{obstacle}");

@@ -53,7 +53,12 @@ pub(super) struct Kept {
 }
 
 impl Connector {
-    pub fn new(options: PgConnectOptions, access: Access) -> Self {
+    pub fn new(options: &PgConnectOptions, access: Access) -> Self {
+        // Poolers refuse the start-up parameter for floats, and no column holds one.
+        let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
+        if options.get_application_name().is_none() {
+            options = options.application_name("tictactoe");
+        }
         Self { options, access, seen: Arc::default(), silences: Arc::default() }
     }
 

@@ -11,18 +11,44 @@ use crate::store::{
     schema::{self, Access, FORMAT},
 };
 
+/// The connections that hold the lock of a serving replica.
+const SERVING_REPLICAS: &str = "
+    SELECT string_agg(
+        format('%s (backend %s)', coalesce(host(client_addr), 'unknown address'), pid), ', ' ORDER BY pid)
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objsubid = 1 AND granted
+        AND objid = hashtext('tictactoe serving.' || current_schema())::oid
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
+/// What to do about replicas that serve an earlier format.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OlderReplicas {
+    /// Leave the database as it is, and fail.
+    Spare,
+    /// Migrate, after which they can write nothing.
+    CutOff,
+}
+
 /// Returns the format, and whether no replica is serving.
 pub(super) async fn migrate(
     connector: &Connector,
     access: Access,
+    older: OlderReplicas,
 ) -> Result<(i64, bool), OpenError> {
     let mut link = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
     let watchdog = Watchdog::of(&mut link, connector).await?;
-    watchdog.guard(migrate_on(link, access)).await
+    let outcome = watchdog.guard(migrate_on(&mut link, access, older)).await;
+    // To leave without a goodbye would put a line in PostgreSQL's log at each try.
+    let _ = within(CONNECT_TIMEOUT, link.close()).await;
+    outcome
 }
 
 /// One transaction under one lock, so that replicas can start together.
-async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool), OpenError> {
+async fn migrate_on(
+    link: &mut PgConnection,
+    access: Access,
+    older: OlderReplicas,
+) -> Result<(i64, bool), OpenError> {
     let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -42,7 +68,11 @@ async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool
         include_str!("../../../migrations/postgres/0004_safe_defaults.sql"),
     ]);
     let mut format = schema::check(&migrator, &tables, &applied, access)?;
+    let is_new = format == 0;
     if access == Access::Write {
+        if (1..FORMAT).contains(&format) && older == OlderReplicas::Spare {
+            check_none_is_serving(&mut transaction).await?;
+        }
         check_server(&mut transaction, format).await?;
         if format < 2 {
             check_may_make_temporary_tables(&mut transaction).await?;
@@ -59,8 +89,17 @@ async fn migrate_on(mut link: PgConnection, access: Access) -> Result<(i64, bool
         "SELECT pg_try_advisory_xact_lock(hashtext('tictactoe serving.' || current_schema()))";
     let is_alone = sqlx::query_scalar(alone).fetch_one(&mut *transaction).await?;
     transaction.commit().await?;
-    link.close().await?;
+    if is_new {
+        let names = sqlx::query_as("SELECT current_database()::text, current_schema()::text");
+        let (database, schema): (String, String) = names.fetch_one(link).await?;
+        tracing::info!("made a new database: the schema {schema:?} of {database:?} was empty");
+    }
     Ok((format, is_alone))
+}
+
+async fn check_none_is_serving(link: &mut PgConnection) -> Result<(), OpenError> {
+    let replicas: Option<String> = sqlx::query_scalar(SERVING_REPLICAS).fetch_one(link).await?;
+    replicas.map_or(Ok(()), |replicas| Err(OpenError::OlderReplicas(replicas)))
 }
 
 async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreError> {

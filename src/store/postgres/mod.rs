@@ -16,14 +16,14 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use sqlx::postgres::PgConnectOptions;
 use tokio::time::timeout;
 
 use self::{
     appender::HeadLink,
     connect::{Connector, NO_LIMITS},
     link::Session,
-    migrate::migrate,
+    migrate::{OlderReplicas, migrate},
     pool::Pool,
 };
 use super::{
@@ -44,18 +44,20 @@ pub(crate) struct Database {
     was_alone: bool,
 }
 
+/// Migrates also while replicas of an earlier release serve.
+pub(super) async fn migrate_now(options: &PgConnectOptions) -> Result<(), OpenError> {
+    let connector = Connector::new(options, Access::Write);
+    migrate(&connector, Access::Write, OlderReplicas::CutOff).await?;
+    Ok(())
+}
+
 impl Database {
     pub(super) async fn open(
         options: &PgConnectOptions,
         access: Access,
     ) -> Result<Self, OpenError> {
-        // Poolers refuse the start-up parameter for floats, and no column holds one.
-        let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
-        if options.get_application_name().is_none() {
-            options = options.application_name("tictactoe");
-        }
         let connector = Connector::new(options, access);
-        let (format, was_alone) = migrate(&connector, access).await?;
+        let (format, was_alone) = migrate(&connector, access, OlderReplicas::Spare).await?;
         Ok(Self {
             callers: Pool::new(connector.clone()),
             service: Pool::new(connector.clone()),

@@ -45,8 +45,13 @@ impl Server {
         Self::spawn(command).await.unwrap()
     }
 
-    /// Waits for the first log line. The error is the log of a server that exited instead.
-    pub async fn spawn(mut command: Command) -> Result<Self, String> {
+    /// Waits until it listens. The error is the log of a server that exited instead.
+    pub async fn spawn(command: Command) -> Result<Self, String> {
+        Self::spawn_until(command, "listening on ").await
+    }
+
+    /// Waits until its log has these words before its URL.
+    pub async fn spawn_until(mut command: Command, words: &str) -> Result<Self, String> {
         let command = command.env("TICTACTOE_LISTEN", "127.0.0.1:0").stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let log = Arc::new(Mutex::new(String::new()));
@@ -55,9 +60,9 @@ impl Server {
             lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().extend([&line, "\n"]));
         });
         let mut server = Self { url: String::new(), child, log };
-        server.url = eventually("the first log line", async || {
+        server.url = eventually(words, async || {
             let (has_ended, log) = (reader.is_finished(), server.log());
-            let url = log.split_once("listening on ").and_then(|(_, rest)| rest.split(' ').next());
+            let url = log.split_once(words).and_then(|(_, rest)| rest.split(' ').next());
             url.map(|url| Ok(url.to_owned())).or_else(|| has_ended.then(|| Err(log.clone())))
         })
         .await?;

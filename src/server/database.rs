@@ -1,0 +1,56 @@
+//! Opens the database at start-up, and waits for older replicas before it migrates one.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use crate::store::{self, Access, Location, OpenError, Store};
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+
+type Opened = Result<Arc<dyn Store>, OpenError>;
+
+/// Runs `while_waiting` from the moment that it has to wait until the database is open.
+pub(super) async fn open(
+    location: &Location,
+    while_waiting: impl Future<Output = Infallible>,
+) -> Opened {
+    let opened = try_to_open(location).await;
+    let Err(OpenError::OlderReplicas(replicas)) = opened else { return opened };
+    tokio::select! {
+        opened = wait_for(replicas, location) => opened,
+        never = while_waiting => match never {},
+    }
+}
+
+async fn wait_for(mut replicas: String, location: &Location) -> Opened {
+    log_wait(&replicas);
+    loop {
+        sleep(RETRY_INTERVAL).await;
+        let opened = try_to_open(location).await;
+        let Err(OpenError::OlderReplicas(remaining)) = opened else { return opened };
+        if remaining != replicas {
+            log_wait(&remaining);
+            replicas = remaining;
+        }
+    }
+}
+
+async fn try_to_open(location: &Location) -> Opened {
+    store::open(location, Access::Write, &log_progress).await
+}
+
+fn log_wait(replicas: &str) {
+    tracing::warn!(
+        "waiting to migrate the database until these replicas of an earlier release have stopped: \
+         {replicas}; `tictactoe migrate` does it at once, and they can then write nothing"
+    );
+}
+
+fn log_progress(done: u64, total: Option<u64>) {
+    const PAGE: u64 = store::PAGE_ROWS as u64;
+    if done <= PAGE || done.is_multiple_of(256 * PAGE) || Some(done) == total {
+        let total = total.unwrap_or(done);
+        tracing::info!("making the derived tables from the log: {done} of {total} events");
+    }
+}
