@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
 source scripts/lib/docker.sh
+source scripts/lib/readme.sh
 
 skip_without_docker
 unset TICTACTOE_API_KEY
@@ -12,10 +13,11 @@ TICTACTOE_PORT=$(free_port)
 export TICTACTOE_PORT COMPOSE_FILE=docker-compose.yml
 address=127.0.0.1:$TICTACTOE_PORT
 
-# move PLAYER ROW COL: prints the winner.
-move() {
-  rpc "$address" Move "{\"game_id\": \"g\", \"player\": $1, \"row\": $2, \"col\": $3}" |
-    json_field winner
+crash_after_three_moves() {
+  (($1 == 4)) || return 0
+  compose kill -s SIGKILL
+  expect "the server was killed" 137 "$(docker wait "$(compose ps --all --quiet tictactoe)")"
+  compose_up tictactoe
 }
 
 # Prints the crates that the classic builder compiles after a change to a copy of the source.
@@ -40,14 +42,8 @@ fi
 compose_up tictactoe
 expect "the server is not root" 10001 "$(compose exec -T tictactoe id -u)"
 expect "the port is on loopback only" "$address" "$(compose port tictactoe 50051)"
-rpc "$address" CreateGame '{"game_id": "g"}' >/dev/null
-expect "nobody wins in three moves" "0 0 0" "$(move 1 0 0) $(move 2 0 1) $(move 1 1 1)"
-
-compose kill -s SIGKILL
-expect "the server was killed" 137 "$(docker wait "$(compose ps --all --quiet tictactoe)")"
-compose_up tictactoe
-expect "the game goes on after kill -9" "0 1" "$(move 2 0 2) $(move 1 2 2)"
-finished=$(rpc "$address" GetGame '{"game_id": "g"}')
+play_readme_game "$address" crash_after_three_moves
+finished=$(rpc "$address" GetGame '{"game_id": "demo"}')
 
 compose stop
 expect "a stop is clean" 0 "$(inspect tictactoe '{{.State.ExitCode}}')"
@@ -55,6 +51,6 @@ compose down
 export TICTACTOE_API_KEY=a-key-for-this-test-only
 compose_up tictactoe
 expect "the game outlives its container" "$finished" \
-  "$(rpc "$address" GetGame '{"game_id": "g"}' -H "authorization: Bearer $TICTACTOE_API_KEY")"
+  "$(rpc "$address" GetGame '{"game_id": "demo"}' -H "authorization: Bearer $TICTACTOE_API_KEY")"
 expect "a key that is set is required" Unauthenticated \
-  "$(rpc "$address" GetGame '{"game_id": "g"}' 2>&1 | grep -o -m 1 Unauthenticated)"
+  "$(rpc "$address" GetGame '{"game_id": "demo"}' 2>&1 | grep -o -m 1 Unauthenticated)"

@@ -4,22 +4,17 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
+source scripts/lib/readme.sh
+
+crash_and_restart() {
+  kill_server
+  start_server
+}
 
 build_binary
 start_server
-
-winners=()
-while read -r line; do
-  reply=$(bash -c "$line" </dev/null) || fail "$line"
-  if [[ $line == */Move* ]]; then winners+=("$(json_field winner <<<"$reply")"); fi
-  # The README says that the server may be killed at any point.
-  kill_server
-  start_server
-done < <(grep '^grpcurl ' README.md)
-
-expect "the last move wins, and no other" "0 0 0 0 1" "${winners[*]}"
-expect "the last call shows the board" "X O O,. X .,. . X" \
-  "$(grep -oE '[XO.] [XO.] [XO.]' <<<"$reply" | paste -sd,)"
+# The README says that the server may be killed at any point.
+play_readme_game 127.0.0.1:50051 crash_and_restart
 
 kill_server
 start_server --share

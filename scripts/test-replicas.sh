@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Runs docker-compose.postgres.yml on a real engine, and restarts, stops and disconnects replicas while
 # games go on. By default the images are stand-ins: see lib/docker.sh. Those for PostgreSQL and nginx hold
-# Debian's programs.
+# this machine's programs, and nginx must be 1.25.1 or later.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
 source scripts/lib/docker.sh
 source scripts/lib/postgres.sh
+source scripts/lib/readme.sh
 
 skip_without_docker
 unset TICTACTOE_API_KEY
@@ -34,13 +35,18 @@ make_postgres_stand_in() {
 }
 
 make_nginx_stand_in() {
-  local root=$scratch/nginx
-  PATH=$PATH:/usr/sbin make_root "$root" nginx
-  mkdir -p "$root"/{run,var/lib/nginx,var/log/nginx}
+  local root=$scratch/nginx program
+  program=$(PATH=$PATH:/usr/sbin type -P nginx) || fail "nginx is not installed"
+  make_root "$root"
+  # At its own path, from which it may look for its libraries.
+  cp --parents -L -t "$root" "$program"
+  add_libraries "$root" "$program"
+  mkdir -p "$root"/{run,var/{lib,log,run,tmp}/nginx}
   echo 'nobody:x:65534:65534::/:/bin/sh' >"$root/etc/passwd"
-  echo 'nogroup:x:65534:' >"$root/etc/group"
+  printf '%s:x:65534:\n' nogroup nobody >"$root/etc/group"
   export NGINX_IMAGE=$project-nginx
-  import_image "$root" "$NGINX_IMAGE" --change 'CMD ["nginx", "-g", "daemon off;"]'
+  import_image "$root" "$NGINX_IMAGE" \
+    --change "CMD $program -p / -c /etc/nginx/nginx.conf -g 'daemon off;'"
 }
 
 # call METHOD JSON: tries again as a client should. Compiling the proto file spares a reflection call.
@@ -82,9 +88,20 @@ games_go_on() {
   echo "ok: games go on $1"
 }
 
-http_status() {
-  python3 -c 'import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=30).status)' \
-    "http://127.0.0.1:$TICTACTOE_HTTP_PORT$1"
+# http_status URL [CURL FLAGS...]
+http_status() { curl --silent --max-time 30 --output /dev/null --write-out '%{http_code}' "$@"; }
+
+# Kills the database, the replicas and the balancer at once.
+crash_after_three_moves() {
+  (($1 == 4)) || return 0
+  compose kill -s SIGKILL
+  compose ps --all --quiet | xargs docker wait >/dev/null
+  start_all
+}
+
+start_all() {
+  compose_up replica1 replica2 replica3
+  eventually "the balancer" grpcurl -plaintext "$address" list
 }
 
 make_base_images
@@ -93,9 +110,21 @@ if [[ $images != official ]]; then
   make_nginx_stand_in
 fi
 compose_build
-compose_up replica1 replica2 replica3
+build_binary
+start_all
 expect "the port is on loopback only" "$address" "$(compose port balancer 50051)"
-expect "HTTP passes the balancer" 200 "$(http_status /healthz)"
+play_readme_game "$address" crash_after_three_moves
+echo demo >"$won"
+
+for port in "$TICTACTOE_PORT" "$TICTACTOE_HTTP_PORT"; do
+  link=http://127.0.0.1:$port/#game=demo
+  method=http://127.0.0.1:$port/tictactoe.v1.GameService/GetGame
+  expect "a link to port $port opens in a browser" 200 "$(http_status "$link")"
+  expect "the page can call there" 200 "$(http_status "$method" --json '{"game_id": "demo"}')"
+  expect "the link opens in a terminal" wins "$(env -i "$binary" watch "$link" | grep -o -m 1 wins)"
+  expect "another site's page cannot pass for gRPC" 403 \
+    "$(http_status "$method" -H 'Host: example.com' -H 'Content-Type: application/grpc' -d '')"
+done
 
 call CreateGame '{"game_id": "watched"}' >/dev/null
 rpc "$address" WatchGame '{"game_id": "watched"}' >"$scratch/stream" &
@@ -104,7 +133,7 @@ eventually "the stream's first message" grep -q watched "$scratch/stream"
 win watched
 wait "$watcher"
 expect "a stream passes the balancer" 5 "$(grep -c '"moved"' "$scratch/stream")"
-echo watched >"$won"
+echo watched >>"$won"
 
 players=()
 for name in a b; do
