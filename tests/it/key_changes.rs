@@ -16,6 +16,16 @@ const OLD: &str = "the-old-key-0123456789";
 const NEW: &str = "the-new-key-0123456789";
 const INVALID: &str = "CREDENTIALS_INVALID";
 
+/// The keys of each step of "Changing the key".
+fn key_lists_in_the_manual() -> Vec<Vec<&'static str>> {
+    let manual = include_str!("../../docs/operations.md");
+    let (_, recipe) = manual.split_once("### Changing the key").expect("no recipe");
+    let recipe = recipe.split("###").next().unwrap();
+    let quoted = recipe.split('`').skip(1).step_by(2);
+    let key = |name| [("OLD", OLD), ("NEW", NEW)].iter().find(|it| it.0 == name).map(|it| it.1);
+    quoted.filter_map(|list| list.split(',').map(key).collect()).collect()
+}
+
 struct KeyedServer {
     server: Server,
     file: PathBuf,
@@ -137,13 +147,14 @@ async fn the_manuals_change_of_keys_refuses_nobody_while_replicas_differ() {
     let one = KeyedServer::start(&database, "one", &[OLD]).await;
     let other = KeyedServer::start(&database, "other", &[OLD]).await;
     let mut tokens = Vec::new();
-    for (keys, callers_key) in [(&[OLD, NEW][..], OLD), (&[NEW, OLD], NEW), (&[NEW], NEW)] {
+    for keys in key_lists_in_the_manual() {
+        let callers_key = keys[0];
         if keys == [NEW] {
             // The recipe waits until those that the old key signed have expired.
             tokens.clear();
         }
         for reloaded in [&one, &other] {
-            reloaded.reload(keys).await;
+            reloaded.reload(&keys).await;
             tokens.extend([one.seat_token(callers_key).await, other.seat_token(callers_key).await]);
             for token in &tokens {
                 assert_eq!([one.read(token).await, other.read(token).await], ["OK"; 2], "{keys:?}");
