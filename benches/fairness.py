@@ -5,6 +5,7 @@ Needs grpcio and grpcio-tools.
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import time
@@ -97,7 +98,10 @@ class Cases:
             yield Client(server)
 
     def copy(self, source: str, name: str) -> str:
-        return Path(shutil.copy(self.folder / source, self.folder / name)).name
+        shutil.copy(self.folder / source, self.folder / name)
+        # Or the server's first sync would write the copy out, and be timed for it.
+        os.sync()
+        return name
 
     def start_up(self) -> Figures:
         with self.serve(self.copy("long.db", "over.db")) as client:
