@@ -58,7 +58,7 @@ pub(crate) async fn restore(
     let _lock = lock(&path)?;
     for wal in [from, &path].map(|database| beside(database, "-wal")) {
         ensure!(
-            !fs::metadata(&wal).is_ok_and(|wal| wal.len() > 0),
+            sqlite::wal::length(&wal) == 0,
             "{} holds commits of its database; start and stop the server once, or move both files away",
             wal.display()
         );

@@ -6,7 +6,7 @@ pub(crate) mod files;
 mod link;
 mod rescue;
 mod stamp;
-mod wal;
+pub(crate) mod wal;
 mod writes;
 
 use std::{

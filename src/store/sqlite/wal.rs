@@ -31,6 +31,6 @@ pub(super) async fn checkpoint(
 }
 
 /// Zero if there is no such file.
-pub(super) fn length(wal: &Path) -> u64 {
+pub(crate) fn length(wal: &Path) -> u64 {
     fs::metadata(wal).map_or(0, |file| file.len())
 }
