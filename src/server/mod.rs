@@ -150,16 +150,14 @@ pub(crate) async fn serve(
         () = &mut finish => None,
     };
     store.rescue().await;
-    let is_closed = stopped.is_some()
-        && tokio::select! {
-            () = store.close() => true,
-            () = finish => false,
-        };
-    if !is_closed {
-        tracing::warn!("the database did not close in time; the next start replays the rest");
-    }
-    if let Some(Err(_)) = stopped {
-        return Err(stopped_early("the writer"));
+    if let Some(stopped) = stopped {
+        tokio::select! {
+            () = store.close() => {}
+            () = finish => warn_of_slow_close(),
+        }
+        stopped.map_err(|_| stopped_early("the writer"))?;
+    } else {
+        warn_of_slow_close();
     }
     tracer.flush().await;
     Ok(())
@@ -172,6 +170,10 @@ pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> a
         Some(_) = tasks.join_next() => "a background task",
     };
     stopped_early(what)
+}
+
+fn warn_of_slow_close() {
+    tracing::warn!("the database did not close in time; the next start replays the rest");
 }
 
 fn stopped_early(what: &str) -> anyhow::Error {
