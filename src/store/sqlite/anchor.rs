@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::{
     files::beside,
     rescue,
-    stamp::Stamp,
+    run_id::RunId,
     wal::{self, Checkpoint},
 };
 use crate::store::error::{Result, StoreError};
@@ -36,7 +36,7 @@ const WRITTEN_OVER: &str = "Stop the server, and move the -wal file away before 
 pub(super) struct Anchor {
     files: Vec<(PathBuf, (u64, u64))>,
     state: Mutex<State>,
-    stamp: Stamp,
+    run_id: RunId,
 }
 
 struct State {
@@ -46,7 +46,7 @@ struct State {
 }
 
 impl Anchor {
-    pub fn new(link: SqliteConnection, path: &Path, stamp: Stamp) -> io::Result<Self> {
+    pub fn new(link: SqliteConnection, path: &Path, run_id: RunId) -> io::Result<Self> {
         let identify = |suffix| {
             let file = beside(path, suffix);
             let missing =
@@ -54,12 +54,12 @@ impl Anchor {
             identity(&file).map_err(missing).map(|identity| (file.clone(), identity))
         };
         let files = SUFFIXES.map(identify).into_iter().collect::<io::Result<_>>()?;
-        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }), stamp })
+        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }), run_id })
     }
 
     /// Fails for as long as a file is not under its name, or the database is not ours.
     pub async fn check(&self) -> Result<()> {
-        let is_written_over = self.stamp.was_written_over();
+        let is_written_over = self.run_id.was_written_over();
         let lost = self.files.iter().find(|file| is_lost(file));
         let mut state = self.state.lock().await;
         let (loss, advice) = if is_written_over {
@@ -81,7 +81,7 @@ impl Anchor {
     /// Saves what would be lost with this connection. Call it after the last commit.
     pub async fn rescue(&self) {
         let [database, wal, ..] = &self.files[..] else { return };
-        if self.stamp.was_written_over() || !(is_lost(database) || is_lost(wal)) {
+        if self.run_id.was_written_over() || !(is_lost(database) || is_lost(wal)) {
             return;
         }
         let mut state = self.state.lock().await;
@@ -104,7 +104,7 @@ impl Anchor {
     /// The last connection folds the WAL into the database and removes it.
     pub async fn close(&self) {
         let Some(link) = self.state.lock().await.link.take() else { return };
-        if self.stamp.was_written_over() {
+        if self.run_id.was_written_over() {
             // Our WAL must stay out of that file, so the connection stays open until the process ends.
             std::mem::forget(link);
         } else {

@@ -5,7 +5,7 @@ mod appender;
 pub(crate) mod files;
 mod link;
 mod rescue;
-mod stamp;
+mod run_id;
 pub(crate) mod wal;
 mod writes;
 
@@ -29,7 +29,7 @@ use self::{
         PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
         prepare,
     },
-    stamp::Stamp,
+    run_id::RunId,
 };
 use super::{
     contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, Lane, Store, Tip},
@@ -73,7 +73,7 @@ impl Database {
         }
         let path = prepare(path)?;
         check_wal_has_database(&path)?;
-        stamp::check_wal_belongs_to(&path)?;
+        run_id::check_wal_belongs_to(&path)?;
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
         if !path.exists() {
@@ -92,8 +92,8 @@ impl Database {
             tracing::info!("made a new database: {}", path.display());
         }
         sqlx::raw_sql(OPEN_WAL).execute(&mut link).await?;
-        let stamp = Stamp::put(&mut link, &path, &lock).await?;
-        let anchor = Arc::new(Anchor::new(link, &path, stamp)?);
+        let run_id = RunId::put(&mut link, &path, &lock).await?;
+        let anchor = Arc::new(Anchor::new(link, &path, run_id)?);
         Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(anchor)) })
     }
 

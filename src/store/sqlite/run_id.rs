@@ -1,7 +1,7 @@
 //! Notices a database file that was written over, as by `cp backup.db tictactoe.db`.
 //!
 //! SQLite cannot tell that a WAL belongs to another file, and would mix their pages. So each run puts
-//! a random number, its stamp, in the database's header, and notes it in the `.lock` file.
+//! a random number, its id, in the database's header, and notes it in the `.lock` file.
 
 use std::{
     fs::{self, File},
@@ -23,21 +23,21 @@ const WRITE_VERSION_OFFSET: usize = 18;
 const USER_VERSION_OFFSET: usize = 60;
 const WAL_WRITE_VERSION: u8 = 2;
 
-pub(super) struct Stamp {
+pub(super) struct RunId {
     /// It must outlive every connection, since to close any handle drops SQLite's locks.
     database: Mutex<File>,
-    /// `None` if the stamp did not reach the file, as on a full disk or behind a reader.
+    /// `None` if the id did not reach the file, as on a full disk or behind a reader.
     number: Option<i32>,
 }
 
-impl Stamp {
-    /// Stamps the database of a server that holds its `lock`.
+impl RunId {
+    /// Puts a new id in the database of a server that holds its `lock`.
     pub async fn put(
         link: &mut SqliteConnection,
         path: &Path,
         mut lock: &File,
     ) -> io::Result<Self> {
-        // First, so that no power cut leaves the last run's note beside this run's stamp.
+        // First, so that no power cut leaves the last run's note beside this run's id.
         lock.set_len(0)?;
         lock.sync_all()?;
         let mut database = File::open(path)?;
@@ -77,7 +77,7 @@ pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
     )))
 }
 
-/// A copy from `backup` has its run's stamp too, but is not in WAL mode.
+/// A copy from `backup` has its run's id too, but is not in WAL mode.
 fn read(database: &mut File) -> Option<i32> {
     let mut header = [0; USER_VERSION_OFFSET + 4];
     database.rewind().ok()?;
