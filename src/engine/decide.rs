@@ -162,9 +162,14 @@ impl Game {
     #[inline]
     pub(crate) fn timeout(&self, moment: Moment) -> Option<Event> {
         self.deadline(moment.outages).filter(|&deadline| deadline <= moment.now)?;
+        self.timeout_after(self.history.move_count(), moment)
+    }
+
+    /// The timeout of the player on turn, in a game in which this many moves were made.
+    pub(super) fn timeout_after(&self, moves: usize, moment: Moment) -> Option<Event> {
         let player = self.standing().next_player?;
         let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
-        let standing = if self.is_void_without(player) {
+        let standing = if self.is_void_without(player, moves) {
             self.ended(Status::Aborted, None, EndReason::Timeout, moment)
         } else {
             self.without(player, EndReason::Timeout, moment)
@@ -173,12 +178,12 @@ impl Game {
     }
 
     /// Whether a timeout of this player aborts the game, because it has not really begun.
-    fn is_void_without(&self, player: PlayerId) -> bool {
+    fn is_void_without(&self, player: PlayerId, moves: usize) -> bool {
         if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
             return false;
         }
         let never_came = self.standing().clocks.as_ref().is_some_and(|it| it.awaits(player));
-        never_came || self.mark_count() <= self.rules().opening_length()
+        never_came || moves <= self.rules().opening_length()
     }
 
     #[inline]

@@ -38,6 +38,11 @@ impl History {
         Version((1 + self.moves.len() + self.incidents().len()) as i32)
     }
 
+    /// How many moves were made, with those that were taken back.
+    pub fn move_count(&self) -> usize {
+        self.moves.len()
+    }
+
     /// Oldest first.
     #[inline]
     pub fn incidents(&self) -> &[Incident] {

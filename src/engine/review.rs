@@ -33,12 +33,13 @@ impl Game {
             is_stored_as(&decided.standing, &event.standing, self.rules())
                 && Event { standing: event.standing.clone(), ..decided } == *event
         };
-        match self.timeout(moment).map(is_stored) {
-            Some(true) => return Ok(()),
-            Some(false) => {
-                return Err("the deadline had passed, and this is not its timeout".into());
+        if let Some(timeout) = self.timeout(moment) {
+            // Up to format 3, a game whose moves were all taken back counted as not begun.
+            let earlier_timeout = self.timeout_after(self.mark_count(), moment);
+            if is_stored(timeout) || earlier_timeout.is_some_and(is_stored) {
+                return Ok(());
             }
-            None => {}
+            return Err("the deadline had passed, and this is not its timeout".into());
         }
         let wish = wish_for(event.action).ok_or("no deadline had passed")?;
         let decided = match self.decide(wish.into(), moment) {

@@ -261,3 +261,20 @@ async fn a_game_with_take_backs_ends_as_if_those_moves_were_never_played() {
     assert!(take_backs.iter().sum::<usize>() > 200, "{take_backs:?}");
     assert_sound(&database);
 }
+
+#[tokio::test]
+async fn running_out_of_time_is_a_loss_also_after_every_move_was_taken_back() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, on_clock("g", 600)).await;
+    play(&mut client, "g", &WIN[..2]).await;
+    rule(&mut client, "g", take_back(2)).await.unwrap();
+    rule(&mut client, "g", PAUSE).await.unwrap();
+    let spare = left(&get(&mut client, "g").await.unwrap(), 1).as_secs() - 1;
+    rule(&mut client, "g", add_time(1, -(spare as i64))).await.unwrap();
+    let resumed = rule(&mut client, "g", RESUME).await.unwrap();
+    let game = await_version(&mut client, "g", resumed.version + 1).await;
+    assert_eq!((game.winner, game.end_reason()), (Some(2), EndReason::Timeout));
+    assert_sound(&database);
+}

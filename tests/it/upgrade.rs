@@ -305,3 +305,19 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
     assert_eq!(reason(new.client().await.r#move(mark("g0", 2, 0, 2)).await), "STORAGE_UNAVAILABLE");
     assert!(new.log().contains("upgrade this replica"), "{}", new.log());
 }
+
+#[tokio::test]
+#[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
+async fn a_game_that_a_timeout_aborted_after_take_backs_stays_sound() {
+    let database = Database::new().await;
+    let server = LAST.serve(&database, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, on_clock("g", 3)).await;
+    play(&mut client, "g", &WIN[..2]).await;
+    rule(&mut client, "g", take_back(2)).await.unwrap();
+    let ending = events_to_end(watch_game(&mut client, "g", Some(4)).await.unwrap()).await;
+    assert_eq!(ending[0].status(), GameStatus::Aborted);
+    server.stop().await;
+    assert_sound(&database);
+    succeeds(import(&Database::new().await, succeeds(on(&database, &["export"]))));
+}

@@ -347,9 +347,9 @@ impl Model {
         }
         let player = game.next_player;
         let mut game = self.successor(game);
-        let marks = game.cells.iter().filter(|&&cell| cell != 0).count() as i32;
-        let is_no_show =
-            marks == game.opening_length || self.history(id).unwrap().clock.awaits(&game);
+        let History { kinds, clock, .. } = self.history(id).unwrap();
+        let moves = kinds.iter().filter(|kind| matches!(kind, Kind::Moved(_))).count() as i32;
+        let is_no_show = moves == game.opening_length || clock.awaits(&game);
         let forfeits = game.time_control.is_some_and(|control| control.forfeit_no_shows);
         self.eliminate(&mut game, player, EndReason::Timeout);
         if is_no_show && !forfeits {
