@@ -51,10 +51,11 @@ impl Game {
     }
 
     /// The game at an earlier version. A history keeps no times, so it takes that version's own.
+    /// It has no notes, which only a retry needs.
     pub(crate) fn rewound(&self, version: Version, time: Time, standing: Standing) -> Self {
         let mut game = Self::empty(self.rules.clone(), self.create_time, standing);
         for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
-            game.take(action);
+            game.take(action, "");
         }
         Self { update_time: time, ..game }
     }
@@ -89,7 +90,7 @@ impl Game {
     pub(crate) fn apply(&mut self, event: Event) {
         self.set_standing(event.standing);
         self.update_time = event.time;
-        self.take(event.action);
+        self.take(event.action, event.annex.as_ref().map_or("", |annex| &annex.note));
     }
 
     #[inline(always)]
@@ -99,10 +100,10 @@ impl Game {
     }
 
     #[inline]
-    fn take(&mut self, action: Action) {
+    fn take(&mut self, action: Action, note: &str) {
         match action {
             Action::Moved(player, cell) => self.take_move(player, cell),
-            _ => self.take_incident(action),
+            _ => self.take_incident(action, note),
         }
     }
 
@@ -114,14 +115,14 @@ impl Game {
     }
 
     #[cold]
-    fn take_incident(&mut self, action: Action) {
+    fn take_incident(&mut self, action: Action, note: &str) {
         if let Some(player) = action.leaver() {
             self.eliminated |= player.bit();
         }
         if let Action::Ruled(Ruling::TakeBack { moves }) = action {
             self.take_back(moves as usize);
         }
-        self.history.push_incident(action);
+        self.history.push_incident(action, note);
     }
 
     fn take_back(&mut self, moves: usize) {

@@ -1,5 +1,7 @@
 //! What has happened in a game since its creation, by version.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use smallvec::SmallVec;
 
 use super::{
@@ -29,6 +31,8 @@ struct Move {
 pub(super) struct Incident {
     pub version: Version,
     pub action: Action,
+    /// Tells a retry from another ruling that differs only in its note.
+    note_hash: u64,
 }
 
 impl History {
@@ -58,6 +62,15 @@ impl History {
                 let made = self.moves.get(version.count().checked_sub(2 + earlier)?)?;
                 Some(Action::Moved(made.player, made.cell))
             }
+        }
+    }
+
+    /// Whether the event that made this version has this note. A move has none.
+    pub fn has_note(&self, version: Version, note: &str) -> bool {
+        let incidents = self.incidents();
+        match incidents.binary_search_by_key(&version, |incident| incident.version) {
+            Ok(index) => incidents[index].note_hash == hash_of(note),
+            Err(_) => note.is_empty(),
         }
     }
 
@@ -91,9 +104,10 @@ impl History {
         self.moves.push(Move { player, cell, stands: true });
     }
 
-    pub fn push_incident(&mut self, action: Action) {
-        let version = self.version().next();
-        self.incidents.get_or_insert_default().push(Incident { version, action });
+    pub fn push_incident(&mut self, action: Action, note: &str) {
+        let incident =
+            Incident { version: self.version().next(), action, note_hash: hash_of(note) };
+        self.incidents.get_or_insert_default().push(incident);
     }
 
     /// Forgets the last move, in a game that has had nothing but moves.
@@ -105,4 +119,8 @@ impl History {
     pub fn heap_bytes(&self) -> usize {
         spilled_bytes(&self.moves) + size_of_val(self.incidents())
     }
+}
+
+fn hash_of(note: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(note)
 }

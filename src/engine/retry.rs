@@ -24,6 +24,22 @@ impl Game {
         }
     }
 
+    /// For a command that seems to repeat the one that `made` a version. With another note, it is a
+    /// second command, which came too late.
+    pub(crate) fn check_same_note(
+        &self,
+        expected: Option<Version>,
+        made: Version,
+        note: &str,
+    ) -> Result<(), Refusal> {
+        match expected.filter(|&expected| expected < made) {
+            Some(stale) if !self.history.has_note(made, note) => {
+                Err(self.version_mismatch(stale, made))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Where an earlier move left the game, without the clocks, and the ends of the line that it
     /// won by. For the reply to its retry.
     pub(crate) fn after_earlier_move(

@@ -146,10 +146,13 @@ impl Batch {
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.chain()?.game();
-        match game.decide(command, self.moment_for(game)) {
-            Ok(Decision::New(event)) => self.record(entry, event.with_note(note)),
-            Ok(Decision::Repeat(version)) => Ok(version),
-            Err(refusal) => Err(Error::from(refusal).at(game)),
+        let refused = |refusal| Error::from(refusal).at(game);
+        match game.decide(command, self.moment_for(game)).map_err(refused)? {
+            Decision::New(event) => self.record(entry, event.with_note(note)),
+            Decision::Repeat(version) => {
+                game.check_same_note(command.expected_version, version, note).map_err(refused)?;
+                Ok(version)
+            }
         }
     }
 

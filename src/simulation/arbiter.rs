@@ -124,7 +124,13 @@ impl Simulation {
     fn any_ruling(&mut self) -> ArbitrateRequest {
         if self.one_in(8) && !self.rulings.is_empty() {
             let recent = &self.rulings[self.rulings.len().saturating_sub(5)..];
-            return self.random.choice(recent).unwrap().clone();
+            let mut retry = self.random.choice(recent).unwrap().clone();
+            if let Some(ruling) = &mut retry.ruling
+                && self.one_in(4)
+            {
+                ruling.note = self.any_note();
+            }
+            return retry;
         }
         // A game that stayed paused would take the other steps' moves away.
         let paused = self.model.running().find(|game| game.paused).cloned();

@@ -278,3 +278,31 @@ async fn running_out_of_time_is_a_loss_also_after_every_move_was_taken_back() {
     assert_eq!((game.winner, game.end_reason()), (Some(2), EndReason::Timeout));
     assert_sound(&database);
 }
+
+#[tokio::test]
+async fn another_note_at_the_same_version_is_no_retry_also_after_a_restart() {
+    let database = Database::new().await;
+    let noted = |note: &str| {
+        let mut request = ruling("g", add_time(1, 60), Some(1));
+        request.ruling.as_mut().unwrap().note = note.into();
+        request
+    };
+    let declared = |note: &str| EndGameRequest {
+        game_id: "g".into(),
+        winner: Some(1),
+        expected_version: Some(2),
+        note: note.into(),
+    };
+    for _ in 0..2 {
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        create(&mut client, on_clock("g", 600)).await;
+        arbitrate(&mut client, noted("a fire alarm")).await.unwrap();
+        client.end_game(declared("adjudicated")).await.unwrap();
+        for other in ["a wrong board", ""] {
+            assert_eq!(reason(arbitrate(&mut client, noted(other)).await), "VERSION_MISMATCH");
+            assert_eq!(reason(client.end_game(declared(other)).await), "VERSION_MISMATCH");
+        }
+        assert_eq!(arbitrate(&mut client, noted("a fire alarm")).await.unwrap().version, 3);
+    }
+}

@@ -46,6 +46,7 @@ pub struct History {
     pub states: Vec<Game>,
     /// What made each version, without what a retry need not repeat.
     kinds: Vec<Kind>,
+    notes: Vec<String>,
     clock: Clock,
     /// The cells of the moves that can be taken back, oldest first.
     loose_cells: Vec<usize>,
@@ -363,8 +364,10 @@ impl Model {
         let Some(version) = expected.filter(|&version| version != game.version) else {
             return Ok(None);
         };
-        let next = self.history(&game.game_id).unwrap().kinds.get(version as usize);
-        refuse_if(next != Some(&bare(kind)), "VERSION_MISMATCH").map(|()| Some(version + 1))
+        let History { kinds, notes, .. } = self.history(&game.game_id).unwrap();
+        refuse_if(kinds.get(version as usize) != Some(&bare(kind)), "VERSION_MISMATCH")?;
+        refuse_if(notes[version as usize] != note_of(kind), "VERSION_MISMATCH")?;
+        Ok(Some(version + 1))
     }
 
     fn eliminate(&mut self, game: &mut Game, player: i32, reason: EndReason) {
@@ -449,6 +452,7 @@ impl Model {
         history.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
         history.states.push(game.clone());
         history.kinds.push(bare(&kind));
+        history.notes.push(note_of(&kind));
         if is_over(&game) {
             self.running.remove(&place);
         }
@@ -532,5 +536,13 @@ fn bare(kind: &Kind) -> Kind {
             Kind::Ruled(event::Ruled { ruling, cleared: Vec::new() })
         }
         _ => kind.clone(),
+    }
+}
+
+fn note_of(kind: &Kind) -> String {
+    match kind {
+        Kind::Declared(declared) => declared.note.clone(),
+        Kind::Ruled(ruled) => ruled.ruling.clone().unwrap().note,
+        _ => String::new(),
     }
 }
