@@ -14,8 +14,6 @@ use super::{
     turns::Moment,
 };
 
-const MOST_OFFERS: usize = 100;
-
 /// What a caller wants, with its numbers still unchecked.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Command {
@@ -256,10 +254,7 @@ impl Game {
 
     fn after_offer(&self, player: PlayerId, moment: Moment) -> Result<Standing, Refusal> {
         self.check_may_act(player, false)?;
-        if self.history.count(|action| action == Action::DrawOffered(player)) >= MOST_OFFERS {
-            let what = "offers of a draw from one player";
-            return Err(Refusal::TooManyEvents { what, most: MOST_OFFERS });
-        }
+        self.check_offer_limit(player)?;
         if self.do_others_offer(player) {
             return Ok(self.ended(Status::Draw, None, EndReason::Agreement, moment));
         }

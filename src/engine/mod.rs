@@ -48,6 +48,7 @@ mod event;
 mod game;
 mod history;
 mod library;
+mod limits;
 mod outage;
 mod owners;
 mod player;

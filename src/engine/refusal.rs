@@ -52,7 +52,7 @@ pub enum Refusal {
     #[non_exhaustive]
     CellOccupied { row: i32, col: i32, owner: i32, symbol: String },
 
-    #[error("a game takes {most} {what}, and no more")]
+    #[error("a game takes at most {most} {what}")]
     #[non_exhaustive]
     TooManyEvents { what: &'static str, most: usize },
 

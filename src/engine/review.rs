@@ -41,15 +41,18 @@ impl Game {
             }
             return Err("the deadline had passed, and this is not its timeout".into());
         }
-        let wish = wish_for(event.action).ok_or("no deadline had passed")?;
-        let decided = match self.decide(wish.into(), moment) {
+        if event.time < self.update_time() {
+            return Err("it is earlier than the event before".into());
+        }
+        let decision = match wish_for(event.action).ok_or("no deadline had passed")? {
+            Wish::Rule(ruling) => self.rule_at_any_length(ruling, None, moment),
+            wish => self.decide(wish.into(), moment),
+        };
+        let decided = match decision {
             Ok(Decision::New(decided)) => decided,
             Ok(Decision::Repeat(_)) => return Err("it repeats what was done already".into()),
             Err(refusal) => return Err(refusal.to_string()),
         };
-        if decided.time != event.time {
-            return Err("it is earlier than the event before".into());
-        }
         let note = event.annex.as_ref().map_or("", |annex| &annex.note);
         if !is_stored(decided.with_note(note)) {
             return Err("its outcome is not what the rules give".into());

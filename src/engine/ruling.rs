@@ -13,8 +13,6 @@ use super::{
     turns::Moment,
 };
 
-const MOST_RULINGS: usize = 1000;
-
 /// With its numbers as the caller gave them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ruling {
@@ -54,6 +52,20 @@ impl Game {
         expected: Option<Version>,
         moment: Moment,
     ) -> Result<Decision, Refusal> {
+        let decision = self.rule_at_any_length(ruling, expected, moment)?;
+        if let (Decision::New(_), Ruling::TakeBack { moves }) = (&decision, ruling) {
+            self.check_take_back_limit(moves as usize)?;
+        }
+        Ok(decision)
+    }
+
+    /// For a stored ruling, since up to format 3 a game's length had no limit.
+    pub(super) fn rule_at_any_length(
+        &self,
+        ruling: Ruling,
+        expected: Option<Version>,
+        moment: Moment,
+    ) -> Result<Decision, Refusal> {
         if let Some(player) = ruling.player() {
             self.seat(player)?;
         }
@@ -62,9 +74,7 @@ impl Game {
             return Ok(Decision::Repeat(version));
         }
         let standing = self.after_ruling(ruling, moment)?;
-        if self.history.count(|earlier| matches!(earlier, Action::Ruled(_))) >= MOST_RULINGS {
-            return Err(Refusal::TooManyEvents { what: "rulings", most: MOST_RULINGS });
-        }
+        self.check_ruling_limit(ruling)?;
         let annex = Annex::new(String::new(), self.cleared_by(ruling));
         Ok(Decision::New(Event { time: moment.now, action, standing, annex }))
     }
@@ -83,7 +93,8 @@ impl Game {
             Ruling::Resume => !standing.is_paused && !standing.is_over(),
             Ruling::Overrule { winner: 0 } => standing.status == Status::Draw,
             Ruling::Overrule { winner } => self.winner() == winner,
-            Ruling::AddTime { .. } | Ruling::TakeBack { .. } | Ruling::RevokeTokens { .. } => false,
+            Ruling::RevokeTokens { player } => self.is_revoked_for_good(player),
+            Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
         }
     }
 

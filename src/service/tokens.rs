@@ -62,7 +62,8 @@ impl Service {
         let look = move |chain: &Chain| {
             let game = chain.game();
             if let Some(player) = player {
-                game.seat(player).map_err(|refusal| Error::from(refusal).at(game))?;
+                game.check_may_get_token(player)
+                    .map_err(|refusal| Error::from(refusal).at(game))?;
             }
             let revocation = last_revocation(chain, player);
             Ok(GameToken { creation: Some(chain.key()), player, revocation })

@@ -38,6 +38,7 @@ mod key_changes;
 mod library;
 mod limits;
 mod lists;
+mod long_games;
 #[cfg(target_os = "linux")]
 mod matches;
 mod observability;

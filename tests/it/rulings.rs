@@ -192,34 +192,6 @@ async fn a_refused_ruling_names_its_cause_and_writes_nothing() {
 }
 
 #[tokio::test]
-async fn a_game_takes_a_thousand_rulings_and_can_still_be_ended_with_a_note() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &[]).await;
-    let mut client = server.client().await;
-    create(&mut client, on_clock("g", 600)).await;
-    let give = |_| {
-        let mut client = client.clone();
-        async move { arbitrate(&mut client, ruling("g", add_time(2, 1), None)).await.unwrap() }
-    };
-    futures_util::future::join_all((0..1000).map(give)).await;
-    assert_eq!(reason(rule(&mut client, "g", PAUSE).await), "TOO_MANY_EVENTS");
-    assert_eq!(left(&rule(&mut client, "g", RESUME).await.unwrap(), 2).as_secs(), 1600);
-
-    let note = "x".repeat(256);
-    let request = EndGameRequest {
-        game_id: "g".into(),
-        winner: Some(2),
-        expected_version: None,
-        note: note.clone(),
-    };
-    client.end_game(request).await.unwrap();
-    let stream = watch_game(&mut client, "g", Some(1001)).await.unwrap();
-    let [end] = events_to_end(stream).await.try_into().unwrap();
-    assert_eq!(end.kind, Some(event::Kind::Declared(event::Declared { note })));
-    assert_sound(&database);
-}
-
-#[tokio::test]
 async fn a_game_with_take_backs_ends_as_if_those_moves_were_never_played() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;

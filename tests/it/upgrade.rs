@@ -321,3 +321,25 @@ async fn a_game_that_a_timeout_aborted_after_take_backs_stays_sound() {
     assert_sound(&database);
     succeeds(import(&Database::new().await, succeeds(on(&database, &["export"]))));
 }
+
+#[tokio::test]
+#[ignore = "needs earlier releases: set TICTACTOE_TEST_RELEASES"]
+async fn a_game_of_over_50000_events_opens_exports_and_is_deleted() {
+    let database = Database::new().await;
+    let server = LAST.serve(&database, &[]).await;
+    let mut client = server.client().await;
+    create(&mut client, CreateGameRequest { size: Some(100), ..classic("g") }).await;
+    for _ in 0..6 {
+        play_long(&mut client, "g", 9998).await;
+        rule(&mut client, "g", take_back(9998)).await.unwrap();
+    }
+    server.stop().await;
+
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    assert_eq!(play(&mut client, "g", &WIN[..1]).await[0].version, 59_996);
+    assert_eq!(reason(rule(&mut client, "g", take_back(1)).await), "TOO_MANY_EVENTS");
+    succeeds(import(&Database::sqlite(), succeeds(on(&database, &["export"]))));
+    delete(&mut client, "g").await.unwrap();
+    assert_eq!(database.number("SELECT count(*) FROM events").await, 1);
+}

@@ -3,8 +3,9 @@
 use tonic::Status;
 
 use super::{
-    Client, get,
+    Client, get, mark,
     proto::{ruling::*, *},
+    streams::play_all,
 };
 
 pub const PAUSE: Action = Action::Pause(Pause {});
@@ -39,4 +40,13 @@ pub async fn arbitrate(client: &mut Client, request: ArbitrateRequest) -> Result
 pub async fn rule(client: &mut Client, id: &str, action: Action) -> Result<Game, Status> {
     let version = get(client, id).await?.version;
     arbitrate(client, ruling(id, action, Some(version))).await
+}
+
+/// Plays `count` moves on an empty 100 x 100 board, and completes no line.
+pub async fn play_long(client: &mut Client, id: &str, count: i32) {
+    let moves =
+        Vec::from_iter((0..count).map(|n| mark(id, n / 100, (n + n / 200) % 100, n % 2 + 1)));
+    for batch in moves.chunks(4000) {
+        play_all(client, batch.to_vec()).await;
+    }
 }
