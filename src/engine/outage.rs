@@ -1,11 +1,13 @@
 //! Time in which no move could have been taken, and which no thinking clock counts.
 
-use std::time::Duration;
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use super::time::Time;
 
 /// An outage lasts this much longer than the service was away, so that players can reconnect.
 const GRACE: Duration = Duration::from_secs(5);
+/// Copies of the list share its chunks, so a new outage copies at most this many.
+const CHUNK_OUTAGES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Outage {
@@ -13,9 +15,14 @@ pub(crate) struct Outage {
     pub end: Time,
 }
 
-/// Every outage so far, in the order in which they were recorded.
+/// The outages so far, in the order in which they were recorded. The oldest may be forgotten.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Outages(Vec<Tallied>);
+pub(crate) struct Outages {
+    /// How many came before the first that is kept.
+    forgotten: usize,
+    /// All but the last are full.
+    chunks: Vec<Arc<Vec<Tallied>>>,
+}
 
 /// An outage with running totals, by which a long turn passes over many in one search.
 #[derive(Clone, Copy, Debug)]
@@ -43,27 +50,49 @@ impl Outage {
 }
 
 impl Outages {
-    pub const NONE: Self = Self(Vec::new());
+    pub const NONE: Self = Self::after(0);
 
+    /// A list that is still to get all outages but this many first ones.
+    pub const fn after(forgotten: usize) -> Self {
+        Self { forgotten, chunks: Vec::new() }
+    }
+
+    /// With those that are forgotten.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.forgotten + self.kept()
+    }
+
+    pub fn kept(&self) -> usize {
+        let Some((last, full)) = self.chunks.split_last() else { return 0 };
+        full.len() * CHUNK_OUTAGES + last.len()
     }
 
     pub fn get(&self, index: usize) -> Option<Outage> {
-        self.0.get(index).map(|found| found.outage)
+        (self.forgotten..self.len()).contains(&index).then(|| self.at(index).outage)
     }
 
     pub fn last(&self) -> Option<Outage> {
-        self.0.last().map(|last| last.outage)
+        self.last_tallied().map(|last| last.outage)
     }
 
     pub fn push(&mut self, outage: Outage) {
         let mut tallied = Tallied { outage, uptime: Duration::ZERO, era: 0 };
-        if let Some(last) = self.0.last() {
+        if let Some(last) = self.last_tallied() {
             tallied.uptime = last.uptime.saturating_add(last.outage.end.until(outage.start));
             tallied.era = last.era + u32::from(outage.end < last.outage.end);
         }
-        self.0.push(tallied);
+        match self.chunks.last_mut().filter(|chunk| chunk.len() < CHUNK_OUTAGES) {
+            Some(chunk) => Arc::make_mut(chunk).push(tallied),
+            None => self.chunks.push(Arc::new(vec![tallied])),
+        }
+    }
+
+    /// Frees the memory of up to this many first outages, but never of the last.
+    pub fn forget(&mut self, count: usize) {
+        let count = count.min(self.len().saturating_sub(1));
+        let chunks = count.saturating_sub(self.forgotten) / CHUNK_OUTAGES;
+        self.chunks.drain(..chunks);
+        self.forgotten += chunks * CHUNK_OUTAGES;
     }
 
     /// An outage that earns no time to reconnect, and takes none away.
@@ -74,7 +103,7 @@ impl Outages {
     /// A turn that begins within the last outage's grace is counted from its end.
     pub(super) fn start_turn(&self, now: Time) -> TurnStart {
         let grace = self.last().filter(|last| now.until(last.end) <= GRACE);
-        TurnStart { time: grace.map_or(now, |last| last.end.max(now)), outages: self.0.len() }
+        TurnStart { time: grace.map_or(now, |last| last.end.max(now)), outages: self.len() }
     }
 
     /// The time that counts between the start of a turn and now.
@@ -92,28 +121,58 @@ impl Outages {
     /// Runs a turn's clock until `stop`, or until it has counted `most`. Returns when it stopped,
     /// and what it counted.
     fn run_clock(&self, start: TurnStart, stop: Time, most: Duration) -> (Time, Duration) {
-        let mut later = self.0.get(start.outages..).unwrap_or_default();
+        let mut later = start.outages.max(self.forgotten)..self.len();
         let mut from = start.time;
+        // A turn is never charged for a time whose outages are forgotten.
+        if start.outages < self.forgotten
+            && let Some(first) = self.get(self.forgotten)
+        {
+            from = from.max(first.start);
+        }
         let mut left = most;
         loop {
-            let to = later.first().map_or(stop, |next| next.outage.start.min(stop));
+            let next = (!later.is_empty()).then(|| self.at(later.start));
+            let to = next.map_or(stop, |next| next.outage.start.min(stop));
             if from.until(to) >= left {
                 return (from.plus(left), most);
             }
             left -= from.until(to);
-            let Some(next) = later.first().filter(|_| from < stop) else {
+            let Some(next) = next.filter(|_| from < stop) else {
                 return (stop, most - left);
             };
-            let era = &later[..later.partition_point(|it| it.era == next.era)];
-            let mut passed = era.partition_point(|it| it.outage.end <= from);
-            if passed == 0 {
+            let era = later.start..self.partition_point(later.clone(), |it| it.era == next.era);
+            later.start = self.partition_point(era.clone(), |it| it.outage.end <= from);
+            if later.start == era.start {
                 let is_passed = |it: &Tallied| it.outage.end <= stop && it.since(next) < left;
-                passed = era.partition_point(is_passed).max(1);
-                left -= era[passed - 1].since(next);
-                from = era[passed - 1].outage.end;
+                later.start = self.partition_point(era.clone(), is_passed).max(era.start + 1);
+                let last_passed = self.at(later.start - 1);
+                left -= last_passed.since(next);
+                from = last_passed.outage.end;
             }
-            later = &later[passed..];
         }
+    }
+
+    /// A binary search for the first index in `range` whose outage fails `holds`.
+    fn partition_point(&self, mut range: Range<usize>, holds: impl Fn(&Tallied) -> bool) -> usize {
+        while !range.is_empty() {
+            let middle = range.start.midpoint(range.end);
+            if holds(self.at(middle)) {
+                range.start = middle + 1;
+            } else {
+                range.end = middle;
+            }
+        }
+        range.start
+    }
+
+    /// The outage must be kept.
+    fn at(&self, index: usize) -> &Tallied {
+        let index = index - self.forgotten;
+        &self.chunks[index / CHUNK_OUTAGES][index % CHUNK_OUTAGES]
+    }
+
+    fn last_tallied(&self) -> Option<&Tallied> {
+        self.chunks.last()?.last()
     }
 }
 
@@ -169,5 +228,37 @@ mod tests {
             let deadline = counting().nth(allowance as usize - 1).unwrap() + 1;
             assert_eq!(outages.deadline(turn, Duration::from_micros(allowance)), Time(deadline));
         }
+    }
+
+    /// Every second microsecond is an outage.
+    fn flickering(count: i64) -> Outages {
+        let mut outages = Outages::default();
+        outages.extend((0..count).map(|n| Outage { start: Time(2 * n), end: Time(2 * n + 1) }));
+        outages
+    }
+
+    #[test]
+    fn a_new_outage_copies_no_more_of_a_long_list_than_of_a_short_one() {
+        let bytes_to_add_one = |count| {
+            let outages = flickering(count);
+            let add = || outages.clone().push(Outage { start: Time(0), end: Time(0) });
+            allocation_counter::measure(add).bytes_total
+        };
+        assert!(bytes_to_add_one(100 * 1024 + 500) < 2 * bytes_to_add_one(500));
+    }
+
+    #[test]
+    fn forgetting_changes_no_later_turn_and_never_charges_an_earlier_one_more() {
+        let all = flickering(5000);
+        let mut recent = all.clone();
+        recent.forget(3000);
+        assert_eq!((recent.len(), recent.kept()), (5000, 5000 - 2048));
+        let turn = |outages| TurnStart { time: Time(2 * outages as i64), outages };
+        let allowance = Duration::from_micros(1500);
+        assert_eq!(recent.deadline(turn(3000), allowance), Time(9000));
+        assert_eq!(all.deadline(turn(1000), allowance), Time(5000));
+        assert_eq!(recent.deadline(turn(1000), allowance), Time(2 * 2048 + 3000));
+        recent.forget(usize::MAX);
+        assert_eq!((recent.kept(), recent.last()), (5000 - 4096, all.last()));
     }
 }

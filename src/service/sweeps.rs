@@ -14,17 +14,19 @@ use super::{
     error::Result,
     job::Games,
     queue::Class,
+    writer::Event,
 };
 use crate::{
     engine::{Status, Time, Wish},
     log::{DeletionCause, GameId, Position},
-    store::{Access, Due, Extent, GameFilter, Lane},
+    store::{Access, Due, Extent, FEW_OUTAGES, GameFilter, Lane},
 };
 
 const DEADLINE_INTERVAL: Duration = Duration::from_millis(100);
 const CLEAN_UP_INTERVAL: Duration = Duration::from_millis(500);
+const OUTAGE_INTERVAL: Duration = Duration::from_secs(60);
 const PAGE: usize = 256;
-/// A sweep handles about this many events at a time, because one game can hold 10,000.
+/// A sweep handles about this many events at a time, because one game can hold 50,000.
 const CHUNK_EVENTS: i64 = 4096;
 /// The most recent games in progress that are brought into memory after a start.
 const WARM_GAMES: usize = 10_000;
@@ -35,7 +37,7 @@ const WARM_BYTES: usize = 16 << 20;
 type Visit = fn(&mut Entry, &mut Batch, Time) -> Result<bool>;
 
 impl Service {
-    /// Two loops, so that a long clean-up delays no timeout. Whatever fails is still due next time.
+    /// Separate loops, so that a long clean-up delays no timeout. Whatever fails is still due next time.
     pub(super) async fn keep_sweeping(&self) {
         let deadlines = async {
             loop {
@@ -53,7 +55,22 @@ impl Service {
                 sleep(CLEAN_UP_INTERVAL).await;
             }
         };
-        tokio::join!(deadlines, clean_ups);
+        let outages = async {
+            loop {
+                sleep(OUTAGE_INTERVAL).await;
+                let outcome = self.forget_needless_outages().await;
+                tracing::trace!("forgot outages: {outcome:?}");
+            }
+        };
+        tokio::join!(deadlines, clean_ups, outages);
+    }
+
+    async fn forget_needless_outages(&self) -> Result<()> {
+        if self.shared.bulletin.outages().kept() > FEW_OUTAGES {
+            let count = self.shared.store.reader(Lane::Service).await?.needless_outages().await?;
+            self.shared.queue.tell(Event::OutagesExpired(count));
+        }
+        Ok(())
     }
 
     pub(crate) async fn sweep_deadlines(&self) -> Result<()> {

@@ -13,9 +13,7 @@ use super::{
     rows::{GameRow, HeadRow},
     schema,
 };
-use crate::log::{
-    Coded, Columns, Damage, Fact, Judge, Kind, Notice, OutageRow, Position, Record, Row, Value,
-};
+use crate::log::{Coded, Columns, Damage, Fact, Judge, Kind, Notice, Position, Record, Row, Value};
 
 /// The last of the `$2` positions after `$1`.
 const PAGE_END: &str = "(SELECT max(position) FROM
@@ -70,14 +68,6 @@ impl Reader {
             self.select(columns, nearest, &[number(cursor.0)]).await?.pop();
         // The end of a gap is where the log stood right after a restore, so it is a fair cursor.
         Ok(gap.filter(|&(_, last)| cursor.0 < last).map(|(first, _)| Position(first - 1)))
-    }
-
-    /// In order, and without the first `known`.
-    pub async fn outages_after(&mut self, known: usize) -> Result<Vec<OutageRow>> {
-        let known = [number(known as i64)];
-        let mut rows: Vec<OutageRow> = self.rows("outages WHERE number > $1", &known).await?;
-        rows.sort_unstable_by_key(|row| row.number);
-        Ok(rows)
     }
 
     /// A judge for this log. If it `is_strict`, it holds each verdict against the rules.

@@ -211,3 +211,24 @@ async fn one_live_replica_means_no_outage_whatever_the_clock_of_another_says() {
     }
     assert_eq!(database.long_outages().await, 0);
 }
+
+#[tokio::test]
+async fn a_turn_is_spared_each_of_thousands_of_outages_and_older_ones_are_not_read() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let game = create(&mut server.client().await, on_clock("g", 600)).await;
+    server.stop().await;
+    let (position, start) = (database.position(1).await, since_epoch(game.create_time).as_micros());
+    // The first 3,000 are before the game. Had they been read, they would have stopped its clock.
+    let rows = (1..=8000).map(|number| match number {
+        ..3000 => format!("({number}, 0, {start}, {})", start + 3_600_000_000),
+        3000 => format!("({number}, 0, 0, 1)"),
+        _ => format!("({number}, {position}, {0}, {0} + 10000)", start + number * 20_000),
+    });
+    let rows = Vec::from_iter(rows).join(", ");
+    database.execute(&format!("DELETE FROM outages; INSERT INTO outages VALUES {rows}")).await;
+
+    let server = Server::start(&database, &[]).await;
+    let deadline = get(&mut server.client().await, "g").await.unwrap().move_deadline;
+    assert_eq!(since_epoch(deadline) - since_epoch(game.move_deadline), Duration::from_secs(50));
+}

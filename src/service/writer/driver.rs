@@ -14,8 +14,7 @@ use tokio::{
 
 use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
-    engine::Outages,
-    log::{OutageRow, Position},
+    log::Position,
     service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas, uptime::Uptime},
     store::{Appender, Changes, HeadRow, Lane, Loaded, Result, SMALL_COMMIT_ROWS, StoreError},
 };
@@ -87,8 +86,7 @@ async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box
     };
     let checkpoint = Position(head.position);
     let end = last.max(checkpoint);
-    let mut outages = Outages::default();
-    outages.extend(reader.outages_after(0).await?.iter().map(OutageRow::outage));
+    let outages = reader.recent_outages().await?;
     let lagging = reader.lagging(checkpoint, end).await?;
     Ok(Box::new(Recovery { head, end, outages, lagging }))
 }

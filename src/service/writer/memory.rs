@@ -165,6 +165,11 @@ impl Memory {
         metrics::set(&metrics.cache_bytes, self.cache.bytes());
     }
 
+    /// Readers get the shorter list with the next commit.
+    pub fn forget_outages(&mut self, count: usize) {
+        Arc::make_mut(&mut self.open.outages).forget(count);
+    }
+
     fn forget(&mut self, end: Position) {
         self.cache.clear();
         self.skip_to(end);

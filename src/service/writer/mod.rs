@@ -30,6 +30,8 @@ pub(super) enum Event {
     Loaded(Result<Vec<Loaded>>),
     /// A look at what other replicas have appended has ended.
     Followed(Result<Box<Stretch>>),
+    /// No clock needs this many of the first outages any more.
+    OutagesExpired(usize),
     /// The process runs and sees the log. Also says whether a move found the queue full.
     Pulse {
         has_refused: bool,

@@ -112,6 +112,7 @@ impl Writer {
                 self.fail(&error, now.instant);
             }
             Event::Loaded(loaded) => self.loaded(loaded, now),
+            Event::OutagesExpired(count) => self.memory.forget_outages(count),
             Event::Pulse { has_refused } => self.pulse(has_refused, now),
             Event::Followed(Ok(stretch)) => self.unfollowed = Some(stretch),
             // A failed read leaves memory as it was, and drops no commit. The next write will tell.
