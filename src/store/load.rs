@@ -12,9 +12,9 @@ use super::{
     repair::{Suspect, Tails},
     rows::GameRow,
 };
-use crate::log::{Chain, Coded, Columns, Damage, GameId, Kind, Position, Row};
+use crate::log::{Chain, Coded, Columns, Damage, GameId, Kind, Position, Record, Row};
 
-/// Bounds the time and memory of one read of chains. Beside the longest game, short ones still fit.
+/// Bounds the time and memory of one read of chains. A longer game takes several reads.
 const READ_EVENTS: i64 = 16_384;
 
 /// What the log says about an id.
@@ -192,20 +192,33 @@ impl Reader {
         if leads.is_empty() {
             return Ok(Vec::new());
         }
+        let rows = self.chains_up_to(&Vec::from_iter(leads.iter().map(|it| it.last.0))).await?;
+        let mut replayed = Vec::new();
+        for lead in leads {
+            let mut records = Vec::new();
+            let mut unread = walk_back(lead.last, &rows, &mut records);
+            while let Ok(Some(position)) = unread {
+                let rows = self.chains_up_to(&[position.0]).await?;
+                unread = walk_back(position, &rows, &mut records);
+            }
+            replayed.push(match unread.and_then(|_| fold(&lead, records)) {
+                Ok(chain) => Found::Game(chain),
+                Err(damage) => Found::Damaged(lead.id, lead.key, damage),
+            });
+        }
+        Ok(replayed)
+    }
+
+    /// The events that lead to these, back to the last version that is a multiple of `READ_EVENTS`.
+    async fn chains_up_to(&mut self, positions: &[i64]) -> Result<Vec<Row>> {
         let chains = format!(
             "(WITH RECURSIVE chain AS (SELECT * FROM events WHERE position {} UNION ALL
                 SELECT events.* FROM chain JOIN events ON events.position = chain.previous
-                WHERE chain.previous < chain.position)
+                WHERE chain.previous < chain.position AND chain.version % {READ_EVENTS} <> 0)
             SELECT * FROM chain) AS found",
             self.in_list()
         );
-        let lasts = list(&Vec::from_iter(leads.iter().map(|lead| lead.last.0)));
-        let rows = self.events(&chains, &[text(&lasts)]).await?;
-        let replay = |lead: Lead| match fold(&lead, &rows) {
-            Ok(chain) => Found::Game(chain),
-            Err(damage) => Found::Damaged(lead.id, lead.key, damage),
-        };
-        Ok(leads.into_iter().map(replay).collect())
+        self.events(&chains, &[text(&list(positions))]).await
     }
 }
 
@@ -231,22 +244,33 @@ fn take_one_read(leads: &mut Vec<Lead>) -> Vec<Lead> {
     leads.extract_if(.., fits).collect()
 }
 
-/// Picks one chain out of rows that are sorted by position, and replays it.
-fn fold(lead: &Lead, rows: &[Row]) -> Result<Chain, Damage> {
-    let record_at = |position: Position| {
+/// Picks one chain out of rows that are sorted by position, and adds it to `records`, latest first.
+/// Returns where the chain goes on, if that is in the next read.
+fn walk_back(
+    mut position: Position,
+    rows: &[Row],
+    records: &mut Vec<Record>,
+) -> Result<Option<Position>, Damage> {
+    loop {
         let index = rows.binary_search_by_key(&position.0, |row| row.position);
-        rows[index.map_err(|_| Damage { position, problem: "is missing" })?].decode()
-    };
-    let mut first = record_at(lead.last)?;
-    let mut later = Vec::new();
-    while let Some(previous) = first.previous.filter(|&previous| previous < first.position) {
-        later.push(first);
-        first = record_at(previous)?;
+        let row = &rows[index.map_err(|_| Damage { position, problem: "is missing" })?];
+        let record = row.decode()?;
+        let previous = record.previous.filter(|&previous| previous < position);
+        records.push(record);
+        match previous {
+            Some(previous) if row.version % READ_EVENTS != 0 => position = previous,
+            _ => return Ok(previous),
+        }
     }
+}
+
+/// Replays records that are latest first.
+fn fold(lead: &Lead, mut records: Vec<Record>) -> Result<Chain, Damage> {
+    let first = records.pop().ok_or(Damage { position: lead.last, problem: "is missing" })?;
     let mut chain = Chain::start(&first)?;
     if *chain.id() != lead.id || chain.key() != lead.key {
         return Err(Damage { position: lead.last, problem: "belongs to another game" });
     }
-    later.iter().rev().try_for_each(|record| chain.follow(record))?;
+    records.iter().rev().try_for_each(|record| chain.follow(record))?;
     Ok(chain)
 }
