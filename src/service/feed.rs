@@ -3,16 +3,22 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
-use tokio::sync::{Semaphore, SemaphorePermit, broadcast};
-
-use super::queue::Class;
-use crate::{
-    engine::Labels,
-    log::{GameId, Notice},
+use tokio::{
+    sync::{Semaphore, SemaphorePermit, broadcast},
+    time::sleep,
 };
 
+use super::{
+    queue::Class,
+    rounds::{Round, RoundIndex},
+};
+use crate::log::{GameId, Notice, Position};
+
+/// While a filter skips events, the reader hears this often how far the log has come.
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// Together these bound the feed of all games to about 32 MiB, however many read it.
 const CHUNKS_KEPT: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -25,14 +31,15 @@ pub(super) enum Update {
     Reread,
     /// The last deadline that a stream sent may not be the true one any more.
     Outage,
+    /// The topic has no more events up to here.
+    Progress(Position),
 }
 
 /// A part of the log. Whoever watches one is not woken by the rest.
 #[derive(Clone)]
 pub(super) enum Topic {
     Game(GameId),
-    /// The games that have these labels.
-    Round(Arc<Labels>),
+    Round(Round),
 }
 
 pub(super) struct Feed {
@@ -49,7 +56,9 @@ pub(super) struct Subscription {
 #[derive(Default)]
 struct Audiences {
     games: HashMap<GameId, Arc<Audience>>,
-    rounds: HashMap<Arc<Labels>, Arc<Audience>>,
+    rounds: RoundIndex<Arc<Audience>>,
+    /// The last event that was published, until the readers of rounds have heard of it.
+    unreported: Option<Position>,
 }
 
 /// The watchers of one topic.
@@ -70,18 +79,24 @@ impl Feed {
         let Some(topic) = topic else {
             return Subscription { feed: self.clone(), topic: None, updates: self.all.subscribe() };
         };
-        let Audiences { games, rounds } = &mut *self.audiences();
-        let audience = match topic.clone() {
-            Topic::Game(id) => games.entry(id).or_insert_with(Audience::new),
-            Topic::Round(labels) => rounds.entry(labels).or_insert_with(Audience::new),
+        let Audiences { games, rounds, .. } = &mut *self.audiences();
+        let audience = match &topic {
+            Topic::Game(id) => games.entry(id.clone()).or_insert_with(Audience::new).clone(),
+            Topic::Round(round) => rounds.get(round).cloned().unwrap_or_else(|| {
+                let audience = Audience::new();
+                rounds.insert(round.clone(), audience.clone());
+                audience
+            }),
         };
         let updates = audience.updates.subscribe();
-        Subscription { feed: self.clone(), topic: Some((topic, audience.clone())), updates }
+        Subscription { feed: self.clone(), topic: Some((topic, audience)), updates }
     }
 
     /// A send fails only when nobody listens, so failures are ignored.
     pub fn publish(&self, notices: Vec<Notice>) {
-        let audiences = self.audiences();
+        let Some(last) = notices.last() else { return };
+        let mut audiences = self.audiences();
+        audiences.unreported = Some(last.record.position);
         if !audiences.games.is_empty() {
             for notice in &notices {
                 if let Some(audience) = audiences.games.get(&notice.game_id) {
@@ -89,12 +104,23 @@ impl Feed {
                 }
             }
         }
-        for (labels, audience) in &audiences.rounds {
-            let own = notices.iter().filter(|notice| notice.has_labels(labels));
-            send_in_chunks(own.cloned().collect(), &audience.updates);
+        for (audience, own) in audiences.rounds.distribute(&notices) {
+            send_in_chunks(own, &audience.updates);
         }
         drop(audiences);
         send_in_chunks(notices, &self.all);
+    }
+
+    /// The readers of a round see no other events, and would else keep an ever older cursor.
+    pub async fn keep_reporting_progress(&self) {
+        loop {
+            sleep(PROGRESS_INTERVAL).await;
+            let mut audiences = self.audiences();
+            let Some(position) = audiences.unreported.take() else { continue };
+            for (_, audience) in audiences.rounds.iter().filter(|(round, _)| round.is_for_key) {
+                let _ = audience.updates.send(Update::Progress(position));
+            }
+        }
     }
 
     pub fn watchers_of(&self, game: &GameId) -> usize {
@@ -103,9 +129,13 @@ impl Feed {
 
     pub fn reread(&self) {
         let _ = self.all.send(Update::Reread);
-        for audience in self.audiences().rounds.values() {
+        let mut audiences = self.audiences();
+        // The log may have gone back.
+        audiences.unreported = None;
+        for (_, audience) in audiences.rounds.iter() {
             let _ = audience.updates.send(Update::Reread);
         }
+        drop(audiences);
         self.tell_all_games(&Update::Reread);
     }
 
@@ -150,7 +180,7 @@ impl Drop for Subscription {
         match topic {
             _ if has_others => {}
             Topic::Game(id) => _ = audiences.games.remove(&id),
-            Topic::Round(labels) => _ = audiences.rounds.remove(&labels),
+            Topic::Round(round) => audiences.rounds.remove(&round),
         }
     }
 }

@@ -19,6 +19,7 @@ mod pool;
 mod queue;
 mod reads;
 mod replicas;
+mod rounds;
 mod sweeps;
 mod tokens;
 mod uptime;
@@ -124,7 +125,9 @@ impl Service {
         let wake = || self.shared.appended.notify_one();
         let chores = async {
             let upkeep = self.shared.store.run_in_background(&wake);
-            tokio::join!(self.keep_sweeping(), self.keep_playing_bots(), self.warm_up(), upkeep)
+            let progress = self.shared.bulletin.feed.keep_reporting_progress();
+            let bots = self.keep_playing_bots();
+            tokio::join!(self.keep_sweeping(), bots, self.warm_up(), upkeep, progress)
         };
         self.shared.draining.run_until_cancelled(chores).await;
     }

@@ -11,9 +11,10 @@ use tokio::{
 use super::{
     RETRY_DELAY, Service,
     error::{Cause, Error, Result},
-    feed::{self, Subscription, Topic, Update},
+    feed::{self, PROGRESS_INTERVAL, Subscription, Topic, Update},
     reads::{EventPage, Snapshot, check_version},
     replicas::follows,
+    rounds::Round,
     tokens::Bearer,
 };
 use crate::{
@@ -27,8 +28,6 @@ const GAME_PAGE_EVENTS: usize = 256;
 const LOG_PAGE_EVENTS: usize = 1024;
 const LOG_PAGE_BYTES: usize = 512 << 10;
 
-/// While a filter skips events, the reader hears this often how far the log has come.
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// After an outage, the watchers of games look at their deadlines this far apart on average.
 const LOOK_SPACING: Duration = Duration::from_micros(200);
 
@@ -56,6 +55,8 @@ struct Pager {
     live: Subscription,
     is_behind: bool,
     has_heard_of_outage: bool,
+    /// The live feed has no more events for this stream up to here.
+    progress: Position,
     _room: OwnedSemaphorePermit,
 }
 
@@ -118,10 +119,12 @@ impl Service {
         after: Option<Position>,
         filter: FeedFilter,
     ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
-        let pager = match &self.bearer {
-            Bearer::Round(labels) => self.pager(Some(Topic::Round(labels.clone())))?,
-            _ => self.pager(None)?,
+        let round = match &self.bearer {
+            Bearer::Round(labels) => Some(Round { labels: labels.clone(), is_for_key: false }),
+            _ if filter.labels.is_empty() => None,
+            _ => Some(Round { labels: filter.labels.clone().into(), is_for_key: true }),
         };
+        let pager = self.pager(round.map(Topic::Round))?;
         let asked = match after {
             Some(cursor) => self.check_cursor(cursor).await.map(|()| cursor)?,
             None => self.reader().await?.head().await?,
@@ -151,6 +154,7 @@ impl Service {
             live: self.shared.bulletin.feed.subscribe(topic),
             is_behind: true,
             has_heard_of_outage: false,
+            progress: Position(0),
         })
     }
 
@@ -189,6 +193,7 @@ impl Pager {
                 // A read checks the token again.
                 Update::Events(_) | Update::Reread => self.is_behind = true,
                 Update::Outage => self.has_heard_of_outage = true,
+                Update::Progress(position) => self.progress = position,
             }
             return Ok(Vec::new());
         }
@@ -228,8 +233,7 @@ impl Pager {
         }
     }
 
-    /// A topic's watchers take turns first, so that they hold one place among all topics. A reader
-    /// of the whole log has the key, and waits for no turn.
+    /// A topic's watchers take turns first, so that they hold one place among all topics.
     async fn turn_to_read(&self) -> Option<[SemaphorePermit<'_>; 2]> {
         let among_its_own = self.live.turn_to_read(self.service.class).await?;
         let among_all = self.service.shared.stream_reads.acquire().await.ok()?;
@@ -248,7 +252,8 @@ impl Pager {
     }
 
     async fn read_log(&self, after: Position) -> Result<EventPage> {
-        let _turn = self.turn_to_read().await;
+        let has_key = matches!(self.service.bearer, Bearer::Key);
+        let _turn = if has_key { None } else { self.turn_to_read().await };
         let _room = self.service.room_to_read()?;
         let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
         let first_damage = page.first().and_then(|first| first.as_ref().err().copied());
@@ -351,7 +356,8 @@ impl LogWatch {
                 page.await?
             };
             events.retain(|event| event.record.position > after);
-            self.position = events.last().map_or(after, |event| event.record.position);
+            let last = events.last().map_or(after, |event| event.record.position);
+            self.position = last.max(self.pager.progress);
             events.retain(|event| self.passes(event));
             let is_progress_due = self.position > sent && Instant::now() >= progress_time;
             if !events.is_empty() || is_progress_due {

@@ -1,0 +1,110 @@
+//! Finds the watched rounds that an event belongs to, without a look at the others.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use crate::{
+    engine::Labels,
+    log::{Fact, Notice},
+};
+
+/// The games that have some labels, of which there is at least one.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Round {
+    pub labels: Arc<Labels>,
+    /// Its readers hold the API key, so they also hear of all deletions and of the log's progress.
+    pub is_for_key: bool,
+}
+
+/// A map from rounds to values. Each round is filed under the hash of one of its labels.
+pub(super) struct RoundIndex<T> {
+    by_label: HashMap<u64, Vec<(Round, T)>>,
+    hasher: RandomState,
+}
+
+impl<T> Default for RoundIndex<T> {
+    fn default() -> Self {
+        Self { by_label: HashMap::new(), hasher: RandomState::new() }
+    }
+}
+
+impl<T> RoundIndex<T> {
+    pub fn get(&self, round: &Round) -> Option<&T> {
+        let mut candidates = self.hashes(&round.labels).flat_map(|hash| self.filed_under(hash));
+        candidates.find(|(filed, _)| filed == round).map(|(_, value)| value)
+    }
+
+    /// Files it under its rarest label, since all rounds of one event may share another.
+    pub fn insert(&mut self, round: Round, value: T) {
+        let rarest = self.hashes(&round.labels).min_by_key(|&hash| self.filed_under(hash).len());
+        self.by_label.entry(rarest.unwrap_or_default()).or_default().push((round, value));
+    }
+
+    pub fn remove(&mut self, round: &Round) {
+        for hash in Vec::from_iter(self.hashes(&round.labels)) {
+            let Some(rounds) = self.by_label.get_mut(&hash) else { continue };
+            rounds.retain(|(filed, _)| filed != round);
+            if rounds.is_empty() {
+                self.by_label.remove(&hash);
+            }
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(Round, T)> {
+        self.by_label.values().flatten()
+    }
+
+    /// Each round that some of the events belong to, with those events in order.
+    pub fn distribute(&self, notices: &[Notice]) -> impl Iterator<Item = (&T, Vec<Notice>)> {
+        // By the address of the round's value.
+        let mut shares: HashMap<*const T, (&T, Vec<Notice>)> = HashMap::new();
+        for notice in notices.iter().filter(|_| !self.by_label.is_empty()) {
+            for (_, value) in self.rounds_of(notice) {
+                shares.entry(value).or_insert((value, Vec::new())).1.push(notice.clone());
+            }
+        }
+        shares.into_values()
+    }
+
+    fn rounds_of(&self, notice: &Notice) -> Vec<&(Round, T)> {
+        // A deletion has no labels left.
+        if matches!(notice.record.fact, Fact::Deleted(..)) {
+            return self.iter().filter(|(round, _)| round.is_for_key).collect();
+        }
+        let hashes = notice.rules.iter().flat_map(|rules| self.hashes(rules.labels()));
+        let candidates = hashes.flat_map(|hash| self.filed_under(hash));
+        candidates.filter(|(round, _)| notice.has_labels(&round.labels)).collect()
+    }
+
+    fn hashes(&self, labels: &Labels) -> impl Iterator<Item = u64> {
+        labels.iter().map(|label| self.hasher.hash_one(label))
+    }
+
+    fn filed_under(&self, hash: u64) -> &[(Round, T)] {
+        self.by_label.get(&hash).map_or(&[], Vec::as_slice)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rounds_of_one_event_are_filed_apart_and_leave_nothing_behind() {
+        let round = |number: usize| {
+            let labels = [("event".into(), "open".into()), ("round".into(), number.to_string())];
+            Round { labels: Arc::new(labels.into()), is_for_key: false }
+        };
+        let mut index = RoundIndex::default();
+        (0..1000).for_each(|number| index.insert(round(number), number));
+        assert_eq!(index.by_label.values().map(Vec::len).max(), Some(1));
+        for number in 0..1000 {
+            assert_eq!(index.get(&round(number)), Some(&number));
+            index.remove(&round(number));
+        }
+        assert!(index.by_label.is_empty());
+    }
+}
