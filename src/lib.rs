@@ -13,6 +13,8 @@ mod bot;
 #[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "server")]
+mod fairness;
+#[cfg(feature = "server")]
 mod gomocup;
 #[cfg(feature = "server")]
 mod grpc;

@@ -108,7 +108,7 @@ struct LimitArgs {
     #[arg(long, env = "TICTACTOE_MAX_WATCHERS", default_value_t = 20_000, value_parser = count(), value_name = "N")]
     max_watchers: u32,
     /// Open connections
-    #[arg(long, env = "TICTACTOE_MAX_CONNECTIONS", default_value_t = 10_000, value_parser = count(), value_name = "N")]
+    #[arg(long, env = "TICTACTOE_MAX_CONNECTIONS", default_value_t = 12_000, value_parser = count(), value_name = "N")]
     max_connections: u32,
     /// Calls at once on one connection
     #[arg(long, env = "TICTACTOE_MAX_STREAMS", default_value_t = 4096, value_parser = count(), value_name = "N")]
@@ -154,6 +154,7 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
         metrics_listener,
         limits: Limits {
             max_connections: limits.max_connections as usize,
+            max_held_bytes: server::MAX_HELD_BYTES,
             max_streams: limits.max_streams,
             keepalive: limits.keepalive,
             request_timeout: limits.request_timeout,

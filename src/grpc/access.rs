@@ -8,10 +8,7 @@ use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::{sync::watch, time::timeout};
 
-use super::{
-    grant::{Grant, Scope},
-    methods::Right,
-};
+use super::grant::{Grant, Scope};
 use crate::{
     engine::Time,
     service::{Cause, Error, Result},
@@ -87,17 +84,16 @@ impl Access {
         self.is_open
     }
 
-    /// The check in front of every RPC. A grant must still be held against the request's game.
-    pub(super) fn admit(
+    /// Says who calls. A grant must still be held against the method, and the request's game.
+    pub(super) fn authenticate(
         &self,
-        needed: Right,
-        authorization: Option<&[u8]>,
+        credential: Option<&[u8]>,
         now: impl FnOnce() -> Time,
     ) -> Result<Option<Grant>> {
         if self.is_open() {
             return Ok(None);
         }
-        let credential = authorization.and_then(bearer).ok_or(Cause::CredentialsInvalid(
+        let credential = credential.ok_or(Cause::CredentialsInvalid(
             "this server needs an API key or a token: send `authorization: Bearer KEY`",
         ))?;
         // Digests have one length, so the time shows neither a key's bytes nor its length.
@@ -118,19 +114,14 @@ impl Access {
                 Cause::CredentialsInvalid("the token has expired: ask for a new one").into()
             );
         }
-        grant.scope.allows(needed)?;
         Ok(Some(grant))
     }
 
     /// Waits until a stream's credential is not good any more: it has expired, or its key is gone.
-    pub(super) async fn until_refused(
-        &self,
-        authorization: &[u8],
-        now: impl Fn() -> Time,
-    ) -> Error {
+    pub(super) async fn until_refused(&self, credential: &[u8], now: impl Fn() -> Time) -> Error {
         let mut keys = self.keys.subscribe();
         loop {
-            match self.admit(Right::Watch, Some(authorization), &now) {
+            match self.authenticate(Some(credential), &now) {
                 Ok(Some(grant)) => _ = timeout(now().until(grant.expires()), keys.changed()).await,
                 Ok(None) => _ = keys.changed().await,
                 Err(refusal) => return refusal,
@@ -148,7 +139,8 @@ impl Access {
     }
 }
 
-fn bearer(header: &[u8]) -> Option<&[u8]> {
+/// The credential in an `authorization` header.
+pub(super) fn bearer(header: &[u8]) -> Option<&[u8]> {
     let (scheme, credential) = header.split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| credential.trim_ascii())
 }

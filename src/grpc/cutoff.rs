@@ -9,7 +9,10 @@ use futures_util::{
 };
 use tonic::{Request, Status};
 
-use super::{access::Access, deadline::Deadline};
+use super::{
+    access::{Access, bearer},
+    deadline::Deadline,
+};
 use crate::service::{self, Service};
 
 pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
@@ -20,16 +23,16 @@ pub(super) struct Cutoff(BoxFuture<'static, Status>);
 impl Cutoff {
     pub fn of<T>(request: &Request<T>, access: Arc<Access>, service: Service) -> Self {
         let deadline: Option<Deadline> = request.extensions().get().copied();
-        let authorization =
-            request.metadata().get("authorization").map(|it| it.as_bytes().to_vec());
+        let authorization = request.metadata().get("authorization");
+        let credential = authorization.and_then(|it| bearer(it.as_bytes())).map(<[u8]>::to_vec);
         let passed = async move {
             let Some(deadline) = deadline else { return pending().await };
             deadline.passed().await
         };
         let refused = async move {
             // Only a server with no key admits a call without one.
-            let Some(authorization) = authorization else { return pending().await };
-            access.until_refused(&authorization, || service.now()).await
+            let Some(credential) = credential else { return pending().await };
+            access.until_refused(&credential, || service.now()).await
         };
         let first = async {
             tokio::select! {

@@ -1,12 +1,16 @@
 //! What a token says, and so allows. Released names never change; a new one is left out when unset.
 
-use std::time::Duration;
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::methods::Right;
 use crate::{
     engine::{Labels, Time, has_labels},
+    fairness::CallerId,
     log::{GameId, Position},
     service::{Bearer, Cause, GameToken, Result, Service},
 };
@@ -22,7 +26,7 @@ pub(super) struct Grant {
     exp: i64,
 }
 
-/// Tokens with the same scope wait in one line. So a revoked one cannot hold up its successor.
+/// Tokens with the same scope are one caller. So a revoked one cannot hold up its successor.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Scope {
@@ -74,6 +78,11 @@ impl Scope {
             player: self.seat,
             revocation: self.revocation.map(Position),
         })
+    }
+
+    pub fn caller_id(&self, hasher: &RandomState) -> CallerId {
+        let hash = hasher.hash_one(self);
+        if self.seat.is_some() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }
 
     pub fn allows(&self, needed: Right) -> Result<()> {

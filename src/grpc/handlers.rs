@@ -229,9 +229,7 @@ impl Handlers {
     /// A request with a token, as the router would hand it on.
     #[cfg(test)]
     pub fn signed<T>(&self, token: &str, message: T) -> Request<T> {
-        let header = format!("Bearer {token}");
-        let now = || self.service.now();
-        let grant = self.access.admit(super::methods::Right::Watch, Some(header.as_bytes()), now);
+        let grant = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
         let mut request = Request::new(message);
         request.extensions_mut().insert(grant.unwrap().unwrap());
         request

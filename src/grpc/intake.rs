@@ -8,29 +8,34 @@ use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, body::Body as _, header::CONTENT_ENCODING};
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost_reflect::MethodDescriptor;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 use tonic::{Code, Status, body::Body};
 
 use super::{
-    grant::Grant,
     methods::Method,
     router::{Request, Response, code_of},
 };
 use crate::{
     engine::InvalidField,
+    fairness::Call,
     service::{Cause, Error},
 };
 
-pub(crate) const MOST_REQUEST_BYTES: usize = 4 << 20;
-/// A token's limit. Requests up to this size need no room, so large ones cannot crowd them out.
+const MOST_REQUEST_BYTES: usize = 4 << 20;
+/// The limit without the API key.
 pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
 /// Players, labels, cells and the like in one request: above a full batch of games with 16 players
 /// and 8 labels each. Decoded, two bytes can take a hundred.
 pub(crate) const MOST_PARTS: usize = 125_000;
-/// For all large requests that are still arriving, which no queue counts yet.
-const ROOM_BYTES: usize = 256 << 20;
+/// For the key's requests that are still arriving, which no queue counts yet.
+const ROOM_BYTES: usize = 80 << 20;
+/// The part of that room which large requests leave to small ones.
+const SMALL_ROOM_BYTES: usize = 16 << 20;
 /// A gRPC message starts with a flag that says whether it is packed, and its length.
-const PREFIX_BYTES: usize = 5;
+pub(crate) const PREFIX_BYTES: usize = 5;
 
 pub(super) struct Intake {
     room: Semaphore,
@@ -62,12 +67,10 @@ impl Intake {
         method: &Method,
         request: &mut Request,
         encoding: Encoding,
-        limit: usize,
+        call: &Call,
     ) -> Result<(), Status> {
-        let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
-        let mut bytes = timeout(self.timeout, self.receive(request.body_mut(), encoding, limit))
-            .await
-            .map_err(late)??;
+        let limit = limit_for(call);
+        let mut bytes = self.receive(request.body_mut(), encoding, call).await?;
         let headers = request.headers_mut();
         if !encoding.is_framed {
             if is_gzip_content(headers)? {
@@ -88,17 +91,37 @@ impl Intake {
                 "cannot be read: it has far more items or players than the limits allow",
             ));
         }
-        *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
+        call.hold(bytes.capacity());
+        *request.body_mut() = whole(bytes);
         Ok(())
     }
 
-    /// Goes by the announced length where there is one, so that it refuses before the rest comes.
+    /// Leaves a gRPC request with its one message in memory, as it was sent.
+    pub async fn buffer(&self, request: &mut Request, call: &Call) -> Result<(), Status> {
+        *request.body_mut() = whole(self.receive(request.body_mut(), Encoding::GRPC, call).await?);
+        Ok(())
+    }
+
     async fn receive(
         &self,
         body: &mut Body,
         encoding: Encoding,
-        limit: usize,
+        call: &Call,
     ) -> Result<Vec<u8>, Status> {
+        let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
+        timeout(self.timeout, self.receive_within_limits(body, encoding, call))
+            .await
+            .map_err(late)?
+    }
+
+    /// Goes by the announced length where there is one, so that it refuses before the rest comes.
+    async fn receive_within_limits(
+        &self,
+        body: &mut Body,
+        encoding: Encoding,
+        call: &Call,
+    ) -> Result<Vec<u8>, Status> {
+        let limit = limit_for(call);
         let content_length = body.size_hint().exact().and_then(|bytes| bytes.try_into().ok());
         let mut bytes = Vec::new();
         let mut room = None;
@@ -118,11 +141,10 @@ impl Intake {
             if received > size {
                 return Err(invalid("cannot be read: it goes on after its one message"));
             }
-            if size > SMALL_REQUEST_BYTES && room.is_none() {
-                let taken = self.room.try_acquire_many(announced.unwrap_or(limit) as u32);
-                let full =
-                    |_| Error::from(Cause::Overloaded("too many large requests are arriving"));
-                room = Some(taken.map_err(full)?);
+            call.hold(bytes.capacity());
+            let is_partial = received > 0 && received < size;
+            if call.has_key() && room.is_none() && (is_partial || size > SMALL_REQUEST_BYTES) {
+                room = Some(self.take_room(announced.unwrap_or(limit))?);
             }
             match body.frame().await {
                 None => return Ok(bytes),
@@ -132,10 +154,21 @@ impl Intake {
             }
         }
     }
+
+    fn take_room(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Error> {
+        let reserved = if bytes > SMALL_REQUEST_BYTES { SMALL_ROOM_BYTES } else { 0 };
+        let taken = self.room.try_acquire_many(bytes as u32).ok();
+        let taken = taken.filter(|_| self.room.available_permits() >= reserved);
+        Ok(taken.ok_or(Cause::Overloaded("too many requests are still arriving"))?)
+    }
 }
 
-pub(super) fn limit_for(grant: Option<&Grant>) -> usize {
-    if grant.is_some() { SMALL_REQUEST_BYTES } else { MOST_REQUEST_BYTES }
+fn limit_for(call: &Call) -> usize {
+    if call.has_key() { MOST_REQUEST_BYTES } else { SMALL_REQUEST_BYTES }
+}
+
+fn whole(bytes: Vec<u8>) -> Body {
+    Body::new(Full::new(Bytes::from(bytes)))
 }
 
 /// Handlers give every error its details. One without comes from decoding the request.
@@ -204,7 +237,7 @@ fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
 
 fn in_words(limit: usize) -> &'static str {
     if limit == SMALL_REQUEST_BYTES {
-        "the limit of 16 KiB for a token"
+        "the limit of 16 KiB for a token, health and reflection"
     } else {
         "the limit of 4 MiB"
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// It is recorded when it is dropped, so a call that its caller gives up counts too.
-pub(super) struct Call<'a> {
+pub(super) struct Measurement<'a> {
     method: &'static str,
     started: Instant,
     code: Code,
@@ -20,7 +20,7 @@ pub(super) struct Call<'a> {
     metrics: &'a Metrics,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Measurement<'a> {
     pub fn start(
         method: &Method,
         headers: &HeaderMap,
@@ -36,7 +36,7 @@ impl<'a> Call<'a> {
     }
 }
 
-impl Drop for Call<'_> {
+impl Drop for Measurement<'_> {
     fn drop(&mut self) {
         let Self { method, metrics, .. } = *self;
         let code = code_name(self.code);

@@ -9,7 +9,6 @@ mod grant;
 mod handlers;
 mod hs256;
 mod intake;
-mod lines;
 mod measure;
 mod methods;
 mod open;
@@ -22,10 +21,9 @@ mod to_proto;
 pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use intake::{Encoding, MOST_PARTS, MOST_REQUEST_BYTES, framed};
-pub(crate) use methods::Method;
+pub(crate) use intake::{Encoding, MOST_PARTS, PREFIX_BYTES, framed};
 pub(crate) use open::report_health;
-pub(crate) use router::{Reply, Router};
+pub(crate) use router::{CallContext, Reply, Router};
 pub(crate) use status::code_name;
 
 /// The code generated from `game.proto`.

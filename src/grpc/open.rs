@@ -1,9 +1,12 @@
 //! Health and reflection, which need no key.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::Arc};
 
-use futures_util::{FutureExt, future::ok};
-use tonic::{Status, codec::CompressionEncoding::Gzip};
+use bytes::Bytes;
+use futures_util::stream;
+use http_body_util::{BodyExt, StreamBody};
+use tokio::sync::mpsc::unbounded_channel;
+use tonic::{Status, body::Body, codec::CompressionEncoding::Gzip};
 use tonic_health::{
     ServingStatus,
     pb::health_server::HealthServer,
@@ -13,14 +16,21 @@ use tonic_reflection::{pb, server::Builder};
 use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
-    intake::SMALL_REQUEST_BYTES,
+    intake::{Intake, SMALL_REQUEST_BYTES},
     proto::{self, game_service_server::SERVICE_NAME},
-    router::{Reply, Request, Response},
+    router::{Request, Response},
 };
-use crate::service::{Health, Service};
+use crate::{
+    fairness::Call,
+    service::{Health, Service},
+};
 
 /// The server as a whole, and its one service.
 const HEALTH_NAMES: [&str; 2] = ["", SERVICE_NAME];
+/// The buffer that tonic's own codec gives each reply.
+const HEALTH_BYTES: usize = 8 << 10;
+/// Reflection makes two answers ahead of its reader, and each can be a whole proto file.
+const REFLECTION_BYTES: usize = 64 << 10;
 
 pub(super) struct OpenServices {
     health: HealthServer<HealthService>,
@@ -51,15 +61,51 @@ impl OpenServices {
     }
 
     /// These services are always ready.
-    pub fn call(&self, request: Request) -> Reply {
-        match request.uri().path().split('/').nth(1) {
-            Some("grpc.health.v1.Health") => self.health.clone().call(request),
-            Some("grpc.reflection.v1.ServerReflection") => self.v1.clone().call(request),
-            Some("grpc.reflection.v1alpha.ServerReflection") => self.v1alpha.clone().call(request),
-            _ => ok(Status::unimplemented("no such method: list them by reflection").into_http())
-                .boxed(),
-        }
+    pub async fn call(&self, mut request: Request, call: &Arc<Call>, intake: &Intake) -> Response {
+        let reply = match request.uri().path().split('/').nth(1) {
+            Some("grpc.health.v1.Health") => match intake.buffer(&mut request, call).await {
+                Ok(()) => {
+                    call.hold(HEALTH_BYTES);
+                    self.health.clone().call(request)
+                }
+                Err(refusal) => return refusal.into_http(),
+            },
+            Some("grpc.reflection.v1.ServerReflection") => {
+                self.v1.clone().call(request.map(|body| read_ahead(body, call)))
+            }
+            Some("grpc.reflection.v1alpha.ServerReflection") => {
+                self.v1alpha.clone().call(request.map(|body| read_ahead(body, call)))
+            }
+            _ => {
+                return Status::unimplemented("no such method: list them by reflection")
+                    .into_http();
+            }
+        };
+        let Ok(response) = reply.await;
+        response
     }
+}
+
+/// Takes reflection's questions as they come. While its answers go unread, they would else pile up
+/// in the connection's window, where no call counts them.
+fn read_ahead(mut body: Body, call: &Arc<Call>) -> Body {
+    let (sender, mut frames) = unbounded_channel();
+    let mut held = REFLECTION_BYTES;
+    call.hold(held);
+    let counted = call.clone();
+    let reading = async move {
+        while let Some(Ok(frame)) = body.frame().await {
+            held += size_of_val(&frame) + frame.data_ref().map_or(0, Bytes::len);
+            counted.hold(held);
+            // A copy, since a frame keeps the whole buffer that it was read into.
+            let frame = frame.map_data(|bytes| Bytes::copy_from_slice(&bytes));
+            if sender.send(Ok::<_, Infallible>(frame)).is_err() {
+                return;
+            }
+        }
+    };
+    call.spawn(reading).detach();
+    Body::new(StreamBody::new(stream::poll_fn(move |context| frames.poll_recv(context))))
 }
 
 /// Keeps the standard health service in step with the referee, until that drains.

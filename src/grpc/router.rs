@@ -1,31 +1,31 @@
 //! Finds the service for a call, and admits the referee's own, whichever way they came in.
 
-use std::{convert::Infallible, mem, sync::Arc, time::Duration};
+use std::{convert::Infallible, hash::RandomState, mem, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use tonic::{
     Code, Status,
     body::Body,
     codec::CompressionEncoding,
-    codegen::http::{self, header::AUTHORIZATION},
+    codegen::http::{self, HeaderMap, header::AUTHORIZATION},
 };
 use tonic_health::server::HealthReporter;
 use tower::Service as _;
 
 use super::{
-    access::Access,
+    access::{Access, bearer},
     deadline::Deadline,
     grant::Grant,
     handlers::Handlers,
     intake::{self, Encoding, Intake},
-    lines::Lines,
-    measure::Call,
+    measure::Measurement,
     methods::{self, Method},
     open::OpenServices,
     proto::game_service_server::{GameServiceServer, SERVICE_NAME},
 };
 use crate::{
-    service::{self, Service},
+    fairness::{Call, CallerId, Connection},
+    service::{self, Cause, Error, Service},
     telemetry::Tracer,
 };
 
@@ -39,9 +39,33 @@ pub(crate) struct Router {
     access: Arc<Access>,
     tracer: Tracer,
     intake: Intake,
-    lines: Lines,
+    scope_hasher: RandomState,
     handlers: GameServiceServer<Handlers>,
     open: OpenServices,
+}
+
+/// What a request's headers have shown.
+#[derive(Clone)]
+pub(crate) struct CallContext {
+    pub call: Arc<Call>,
+    /// `None` if it is for none of the referee's methods.
+    credential: Option<Credential>,
+}
+
+#[derive(Clone)]
+struct Credential {
+    method_index: usize,
+    /// The key has no grant.
+    grant: service::Result<Option<Box<Grant>>>,
+    /// How often the keys had been replaced when it was checked.
+    reloads: u64,
+}
+
+impl CallContext {
+    /// For a port that does not serve the referee.
+    pub fn anonymous<B>(request: &http::Request<B>, connection: &Arc<Connection>) -> Self {
+        Self { call: connection.begin_call(None, request), credential: None }
+    }
 }
 
 impl Router {
@@ -59,97 +83,135 @@ impl Router {
             access,
             tracer,
             intake: Intake::new(request_timeout),
-            lines: Lines::default(),
+            scope_hasher: RandomState::new(),
             handlers: GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip),
             open: OpenServices::new(health).await?,
         })
     }
 
-    /// Takes any gRPC call.
-    pub fn route(self: &Arc<Self>, mut request: Request) -> Reply {
-        let Some(index) = self.index_of(request.uri().path()) else {
-            return self.open.call(request);
+    /// Finds out whose call a request is, as soon as its headers have come.
+    pub fn begin<B>(
+        &self,
+        request: &http::Request<B>,
+        connection: &Arc<Connection>,
+    ) -> CallContext {
+        let credential = self.index_of(request.uri().path()).map(|method_index| {
+            let reloads = self.access.reloads();
+            Credential { method_index, grant: self.authenticate(request.headers()), reloads }
+        });
+        let caller = match credential.as_ref().map(|credential| &credential.grant) {
+            Some(Ok(Some(grant))) => Some(grant.scope.caller_id(&self.scope_hasher)),
+            Some(Ok(None)) => Some(CallerId::Key),
+            Some(Err(_)) | None => None,
         };
-        let router = self.clone();
-        async move { Ok(router.call(&router.methods[index], &mut request, Encoding::GRPC).await) }
-            .boxed()
+        CallContext { call: connection.begin_call(caller, request), credential }
     }
 
-    pub fn method_at(&self, path: &str) -> Option<&Method> {
-        self.methods.get(self.index_of(path)?)
+    /// Takes any gRPC call.
+    pub fn route(self: &Arc<Self>, mut request: Request, context: CallContext) -> Reply {
+        let router = self.clone();
+        if context.credential.is_none() {
+            return async move { Ok(router.open.call(request, &context.call, &router.intake).await) }
+                .boxed();
+        }
+        async move { Ok(router.call(&mut request, &context, Encoding::GRPC).await) }.boxed()
+    }
+
+    pub fn method_of(&self, context: &CallContext) -> Option<&Method> {
+        self.methods.get(context.credential.as_ref()?.method_index)
     }
 
     /// Takes a call to one of the referee's methods. Whatever comes of it is measured.
-    /// The request is borrowed, or each nested future would hold a copy of its own.
+    /// The arguments are borrowed, or each nested future would hold a copy of its own.
     pub async fn call(
         &self,
-        method: &Method,
         request: &mut Request,
+        context: &CallContext,
         encoding: Encoding,
     ) -> Response {
-        let call = Call::start(method, request.headers(), self.service.metrics(), &self.tracer);
+        let CallContext { call, credential: Some(credential) } = context else {
+            return Status::from(Error::from(Cause::Bug("a call has no method"))).into_http();
+        };
+        let method = &self.methods[credential.method_index];
+        let measurement =
+            Measurement::start(method, request.headers(), self.service.metrics(), &self.tracer);
         let outcome = match Deadline::of(request.headers()) {
-            Ok(None) => self.admit(method, request, encoding, None).await,
+            Ok(None) => self.admit(request, credential, call, encoding, None).await,
             Ok(Some(deadline)) => {
+                let admitting = self.admit(request, credential, call, encoding, Some(deadline));
                 // Boxed, so that a call with no deadline does not carry its state.
-                Box::pin(deadline.limit(self.admit(method, request, encoding, Some(deadline))))
-                    .await
+                Box::pin(deadline.limit(admitting)).await
             }
             Err(invalid) => Err(invalid.into()),
         };
         let response = outcome.unwrap_or_else(Status::into_http);
-        call.end(code_of(&response));
+        measurement.end(code_of(&response));
         response
     }
 
     /// Checks the credential, reads the request within its limits, and waits for a token's turn.
     async fn admit(
         &self,
-        method: &Method,
         request: &mut Request,
+        credential: &Credential,
+        call: &Call,
         encoding: Encoding,
         deadline: Option<Deadline>,
     ) -> Result<Response, Status> {
-        let reloads = self.access.reloads();
-        let grant = self.check_credential(method, request)?;
-        self.intake.read(method, request, encoding, intake::limit_for(grant.as_ref())).await?;
+        let method = &self.methods[credential.method_index];
+        let grant = credential.grant.as_ref().map_err(Error::clone)?.as_deref();
+        if let Some(grant) = grant {
+            grant.scope.allows(method.needs)?;
+        }
+        self.intake.read(method, request, encoding, call).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
         let Some(grant) = grant else {
-            return Ok(self.handle_if_still_admitted(method, request, reloads).await);
+            self.check_again(request, credential)?;
+            return Ok(self.handle(request).await);
         };
-        let place = self.lines.join(&grant.scope)?;
-        request.extensions_mut().insert(grant);
-        let in_turn =
-            place.in_turn(method, || self.handle_if_still_admitted(method, request, reloads));
-        Ok(Box::pin(in_turn).await)
+        request.extensions_mut().insert(grant.clone());
+        // Boxed, so that the key's calls do not carry its state.
+        Box::pin(self.handle_in_turn(method, request, credential, call)).await
     }
 
-    fn check_credential(
-        &self,
-        method: &Method,
-        request: &Request,
-    ) -> service::Result<Option<Grant>> {
-        let authorization = request.headers().get(AUTHORIZATION).map(|value| value.as_bytes());
-        self.access.admit(method.needs, authorization, || self.service.now())
-    }
-
-    /// A caller can hold a call back, and so keep it until its key is gone or its token has expired.
-    async fn handle_if_still_admitted(
+    async fn handle_in_turn(
         &self,
         method: &Method,
         request: &mut Request,
-        reloads: u64,
-    ) -> Response {
-        let grant: Option<&Grant> = request.extensions().get();
-        let has_expired = grant.is_some_and(|grant| grant.expires() <= self.service.now());
-        if (has_expired || self.access.reloads() != reloads)
-            && let Err(refusal) = self.check_credential(method, request)
+        credential: &Credential,
+        call: &Call,
+    ) -> Result<Response, Status> {
+        let _turn = call.wait_in_line().await;
+        self.check_again(request, credential)?;
+        let is_stream = method.descriptor.is_server_streaming();
+        if is_stream && !call.may_stream(self.service.free_watchers(), self.service.max_watchers())
         {
-            return Status::from(refusal).into_http();
+            return Err(
+                Error::from(Cause::Overloaded("this token has its share of the streams")).into()
+            );
         }
-        self.handle(request).await
+        let response = self.handle(request).await;
+        if is_stream && code_of(&response) == Code::Ok {
+            call.become_stream();
+        }
+        Ok(response)
+    }
+
+    fn authenticate(&self, headers: &HeaderMap) -> service::Result<Option<Box<Grant>>> {
+        let credential = headers.get(AUTHORIZATION).and_then(|value| bearer(value.as_bytes()));
+        Ok(self.access.authenticate(credential, || self.service.now())?.map(Box::new))
+    }
+
+    /// A caller can hold a call back, and so keep it until its key is gone or its token has expired.
+    fn check_again(&self, request: &Request, credential: &Credential) -> service::Result<()> {
+        let has_expired =
+            matches!(&credential.grant, Ok(Some(grant)) if grant.expires() <= self.service.now());
+        if has_expired || self.access.reloads() != credential.reloads {
+            self.authenticate(request.headers())?;
+        }
+        Ok(())
     }
 
     fn handle(&self, request: &mut Request) -> impl Future<Output = Response> + use<> {

@@ -3,26 +3,27 @@
 use std::{
     convert::Infallible,
     future::{pending, poll_fn},
+    io,
     pin::{Pin, pin},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     task::Poll,
     time::Duration,
 };
 
 use futures_util::{FutureExt, TryFutureExt};
-use hyper::{Request, Response, Version, body::Incoming, header::CONTENT_TYPE, service::Service};
+use hyper::{
+    Request, Response, Version, body::Incoming, header::CONTENT_TYPE, rt::Executor,
+    service::service_fn,
+};
 use hyper_util::{
-    rt::{TokioExecutor, TokioIo, TokioTimer},
+    rt::{TokioIo, TokioTimer},
     server::conn::auto,
 };
-use prometheus_client::metrics::gauge::Gauge;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::{sleep, timeout},
+    task::yield_now,
+    time::{Sleep, sleep, timeout},
 };
 use tokio_rustls::server::TlsStream;
 use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
@@ -30,14 +31,20 @@ use tonic::body::Body;
 use tower::ServiceExt;
 
 use super::tls::{self, Tls};
-use crate::grpc::{Reply, Router};
+use crate::{
+    fairness::{Connection, Fairness, ReplyBody, RequestBody, Socket},
+    grpc::{CallContext, Reply, Router},
+    service::Service,
+};
 
-/// For a TLS handshake, and for a first request.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// For a TLS handshake, and for a request's headers.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Common balancers keep an idle connection for 60 s, and must be the ones to close it.
 const HTTP1_IDLE: Duration = Duration::from_secs(75);
 /// An accept that failed for want of descriptors fails again at once.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Fewer than one turn can serve, so that a new connection is read before later ones push it out.
+const ACCEPTS_PER_TURN: usize = 16;
 
 /// One type for both, so that hyper is compiled once.
 type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
@@ -45,6 +52,8 @@ type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub max_connections: usize,
+    /// For unfinished, unread and unauthenticated calls, as `fairness` counts them.
+    pub max_held_bytes: usize,
     pub max_streams: u32,
     /// A silent peer is pinged after this long, and dropped after as long again.
     pub keepalive: Duration,
@@ -52,70 +61,54 @@ pub(crate) struct Limits {
 }
 
 pub(super) struct Connections {
-    grpc: Option<Arc<Router>>,
+    /// `None` on a port that answers only probes.
+    referee: Option<(Arc<Router>, Service)>,
     web: axum::Router,
     tls: Option<Tls>,
-    http: auto::Builder<TokioExecutor>,
     limits: Limits,
-    count: Gauge,
+    fairness: Arc<Fairness>,
     tasks: TaskTracker,
     closing: CancellationToken,
 }
 
-/// The requests of one connection.
-struct Requests<'a> {
-    connections: &'a Connections,
-    was_used: &'a AtomicBool,
-}
+/// Runs the tasks of a connection's HTTP/2 calls. hyper hands each over right after its `begin`.
+#[derive(Clone)]
+struct CallExecutor(Arc<Connection>);
+
+/// Counts a connection in the metrics while it lives.
+struct Counted(Arc<Connections>);
 
 impl Connections {
     pub fn new(
-        grpc: Option<Arc<Router>>,
+        referee: Option<(Arc<Router>, Service)>,
         web: axum::Router,
-        count: Gauge,
         tls: Option<Tls>,
         limits: Limits,
     ) -> Arc<Self> {
-        let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http1()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HTTP1_IDLE)
-            .max_buf_size(64 << 10);
-        http.http2()
-            .timer(TokioTimer::new())
-            .auto_date_header(false)
-            .max_concurrent_streams(limits.max_streams)
-            .max_local_error_reset_streams(1024)
-            // A client that cancels all its calls at once is within its rights.
-            .max_pending_accept_reset_streams(limits.max_streams as usize)
-            .max_send_buf_size(64 << 10)
-            .keep_alive_interval(limits.keepalive)
-            .keep_alive_timeout(limits.keepalive);
         Arc::new(Self {
-            grpc,
+            referee,
             web,
             tls,
-            http,
             limits,
-            count,
+            fairness: Fairness::new(limits.max_connections, limits.max_held_bytes),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
         })
     }
 
     pub async fn accept_from(self: &Arc<Self>, listener: &TcpListener) -> Infallible {
-        loop {
-            match listener.accept().await {
-                Ok((_, peer)) if self.tasks.len() >= self.limits.max_connections => {
-                    tracing::debug!(%peer, "closed a connection beyond --max-connections");
+        let accepting = async {
+            loop {
+                for _ in 0..ACCEPTS_PER_TURN {
+                    self.accept_one(listener).await;
                 }
-                Ok((stream, _)) => drop(self.tasks.spawn(self.clone().greet(stream))),
-                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept connections for now");
-                    sleep(ACCEPT_PAUSE).await;
-                }
+                yield_now().await;
             }
+        };
+        tokio::select! {
+            biased;
+            never = self.fairness.enforce_budget() => never,
+            never = accepting => never,
         }
     }
 
@@ -126,28 +119,56 @@ impl Connections {
         self.tasks.wait().await;
     }
 
-    async fn greet(self: Arc<Self>, stream: TcpStream) {
-        self.count.inc();
+    async fn accept_one(self: &Arc<Self>, listener: &TcpListener) {
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => return,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept connections for now");
+                self.note_refusal();
+                return sleep(ACCEPT_PAUSE).await;
+            }
+        };
+        let Some(slot) = self.fairness.make_room().await else {
+            tracing::debug!(%peer, "closed a connection beyond --max-connections");
+            return self.note_refusal();
+        };
+        let greet = |connection| self.tasks.track_future(self.clone().greet(stream, connection));
+        self.fairness.spawn(slot, peer.ip(), greet);
+    }
+
+    fn note_refusal(&self) {
+        if let Some((_, service)) = &self.referee {
+            service.note_refused_connection();
+        }
+    }
+
+    async fn greet(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
+        let _counted = Counted::new(self.clone());
         // Without it the connection is only slower.
         let _ = stream.set_nodelay(true);
         if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
             tracing::debug!(%error, "cannot set a connection's TCP keepalive");
         }
         match self.tls.clone() {
-            Some(tls) => drop(Box::pin(self.serve_tls(stream, tls)).await),
-            None => self.serve(Either::Left(stream)).await,
+            Some(tls) => drop(Box::pin(self.serve_tls(stream, tls, connection)).await),
+            None => self.serve(Either::Left(stream), connection).await,
         }
-        self.count.dec();
     }
 
-    async fn serve_tls(self: &Arc<Self>, stream: TcpStream, mut tls: Tls) -> Option<()> {
-        let handshake = timeout(PATIENCE, tls.borrow_and_update().acceptor.accept(stream));
+    async fn serve_tls(
+        &self,
+        stream: TcpStream,
+        mut tls: Tls,
+        connection: Arc<Connection>,
+    ) -> Option<()> {
+        let handshake = timeout(HEADER_TIMEOUT, tls.borrow_and_update().acceptor.accept(stream));
         let stream = self.closing.run_until_cancelled(handshake).await?.ok()?;
         let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
         let stream = Box::new(stream.ok()?);
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
         tokio::select! {
-            () = self.serve(Either::Right(stream)) => {}
+            () = self.serve(Either::Right(stream), connection) => {}
             () = tls::until_untrusted(tls, chain) => {
                 tracing::info!("closed a connection whose certificate is not trusted any more");
             }
@@ -155,50 +176,130 @@ impl Connections {
         Some(())
     }
 
-    async fn serve(self: &Arc<Self>, stream: Stream) {
-        let was_used = AtomicBool::new(false);
-        let service = Requests { connections: self, was_used: &was_used };
-        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
-        let never_used = async {
-            sleep(PATIENCE).await;
-            if was_used.load(Ordering::Relaxed) {
-                pending::<()>().await;
-            }
-        };
+    async fn serve(&self, stream: Stream, connection: Arc<Connection>) {
+        let http = http_settings(self.limits, CallExecutor(connection.clone()));
+        let socket = TokioIo::new(Socket::new(stream, connection.clone()));
+        let requests = service_fn(|request| self.begin(request, &connection));
+        let mut serving = pin!(http.serve_connection(socket, requests));
+        // The last part of the time is for saying goodbye, in which a call may still begin.
+        let header_timeout = HEADER_TIMEOUT.min(self.limits.request_timeout);
+        let goodbye = header_timeout / 20;
         tokio::select! {
             biased;
-            _ = after_other_tasks(connection.as_mut()) => return,
+            _ = serving.as_mut() => return,
             () = self.closing.cancelled() => {}
-            () = never_used => {}
+            () = headers_overdue(&connection, header_timeout - goodbye) => {}
         }
-        connection.as_mut().graceful_shutdown();
-        // A call may have begun at the last moment. It is waited for; a silent peer is not.
-        if timeout(PATIENCE, connection.as_mut()).await.is_err() && was_used.load(Ordering::Relaxed)
+        serving.as_mut().graceful_shutdown();
+        // A call is waited for, and a silent peer is not.
+        if timeout(goodbye, serving.as_mut()).await.is_err()
+            && connection.awaited_request().is_none()
         {
-            let _ = connection.await;
+            let _ = serving.await;
+        }
+    }
+
+    /// Begins a call, and returns the work that answers it.
+    fn begin(
+        &self,
+        request: Request<Incoming>,
+        connection: &Arc<Connection>,
+    ) -> impl Future<Output = Result<Response<ReplyBody<Body>>, Infallible>> + Send + use<> {
+        let router = self.referee.as_ref().map(|(router, _)| router);
+        let context = match router {
+            Some(router) => router.begin(&request, connection),
+            None => CallContext::anonymous(&request, connection),
+        };
+        let call = context.call.clone();
+        let reply = match router.filter(|_| is_grpc(&request)) {
+            Some(router) if call.has_key() => router.route(request.map(Body::new), context),
+            Some(router) => router.route(self.read_to_its_end(request, &context), context),
+            None => self.answer_http(self.read_to_its_end(request, &context), context),
+        };
+        reply.map_ok(|response| response.map(|body| ReplyBody::new(body, call)))
+    }
+
+    fn read_to_its_end(&self, request: Request<Incoming>, context: &CallContext) -> Request<Body> {
+        let timeout = self.limits.request_timeout;
+        request.map(|body| Body::new(RequestBody::new(body, context.call.clone(), timeout)))
+    }
+
+    fn answer_http(&self, mut request: Request<Body>, context: CallContext) -> Reply {
+        let (call, version) = (context.call.clone(), request.version());
+        request.extensions_mut().insert(context);
+        let reply = self.web.clone().oneshot(request).map_ok(|response| response.map(Body::new));
+        if version == Version::HTTP_2 || call.has_key() {
+            return reply.boxed();
+        }
+        // hyper would run an HTTP/1 call in the turn that read it, which is not yet its caller's.
+        let task = call.spawn(reply).fallible();
+        async move {
+            // It is cancelled only together with its connection.
+            let Some(reply) = task.await else { return pending().await };
+            reply
+        }
+        .boxed()
+    }
+}
+
+impl<F: Future<Output = ()> + Send + 'static> Executor<F> for CallExecutor {
+    fn execute(&self, call: F) {
+        self.0.spawn_latest_call(call);
+    }
+}
+
+impl Counted {
+    fn new(connections: Arc<Connections>) -> Self {
+        if let Some((_, service)) = &connections.referee {
+            service.metrics().connections.inc();
+        }
+        Self(connections)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if let Some((_, service)) = &self.0.referee {
+            service.metrics().connections.dec();
         }
     }
 }
 
-impl Service<Request<Incoming>> for Requests<'_> {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = Reply;
+fn http_settings(limits: Limits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
+    let mut http = auto::Builder::new(executor);
+    http.http1().timer(TokioTimer::new()).header_read_timeout(HTTP1_IDLE).max_buf_size(64 << 10);
+    http.http2()
+        .timer(TokioTimer::new())
+        .auto_date_header(false)
+        .max_concurrent_streams(limits.max_streams)
+        .max_local_error_reset_streams(1024)
+        // A client that cancels all its calls at once is within its rights.
+        .max_pending_accept_reset_streams(limits.max_streams as usize)
+        .max_send_buf_size(64 << 10)
+        .keep_alive_interval(limits.keepalive)
+        .keep_alive_timeout(limits.keepalive);
+    http
+}
 
-    fn call(&self, request: Request<Incoming>) -> Reply {
-        self.was_used.store(true, Ordering::Relaxed);
-        let Connections { grpc, web, .. } = self.connections;
-        // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
-        let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
-        let suffix = content_type.and_then(|value| value.strip_prefix(b"application/grpc"));
-        // gRPC-Web comes from browsers, and so must pass the checks of `Host` and origin.
-        let is_grpc = request.version() == Version::HTTP_2
-            && suffix.is_some_and(|it| !it.starts_with(b"-web"));
-        if let Some(grpc) = grpc.as_ref().filter(|_| is_grpc) {
-            return grpc.route(request.map(Body::new));
+fn is_grpc(request: &Request<Incoming>) -> bool {
+    // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
+    let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
+    let suffix = content_type.and_then(|value| value.strip_prefix(b"application/grpc"));
+    // gRPC-Web comes from browsers, and so must pass the checks of `Host` and origin.
+    request.version() == Version::HTTP_2 && suffix.is_some_and(|it| !it.starts_with(b"-web"))
+}
+
+/// Ends once one request's headers have been due for `limit`. hyper's own timer counts idle time too.
+/// Poll it after the connection, whose reads are what can change that.
+fn headers_overdue(connection: &Connection, limit: Duration) -> impl Future<Output = ()> {
+    let mut timer: Option<(u64, Pin<Box<Sleep>>)> = None;
+    poll_fn(move |context| {
+        let awaited = connection.awaited_request();
+        if awaited != timer.as_ref().map(|(request, _)| *request) {
+            timer = awaited.map(|request| (request, Box::pin(sleep(limit))));
         }
-        web.clone().oneshot(request).map_ok(|response| response.map(Body::new)).boxed()
-    }
+        timer.as_mut().map_or(Poll::Pending, |(_, timer)| timer.as_mut().poll(context))
+    })
 }
 
 /// HTTP/1 has no ping, so only TCP can find out that the reader of a quiet stream has vanished.
@@ -210,18 +311,4 @@ fn keep_alive(stream: &TcpStream, silence: Duration) -> std::io::Result<()> {
     let probes = TcpKeepalive::new().with_time(in_range(silence));
     let probes = probes.with_interval(in_range(silence / PROBES)).with_retries(PROBES);
     SockRef::from(stream).set_tcp_keepalive(&probes)
-}
-
-/// tokio runs a woken task next, so a connection would make a system call for every reply. One that
-/// wakes itself goes to the back of the queue, and then sends all that are ready at once.
-fn after_other_tasks<F: Future + Unpin>(mut future: F) -> impl Future<Output = F::Output> {
-    let mut has_waited = false;
-    poll_fn(move |context| {
-        has_waited = !has_waited;
-        if has_waited {
-            context.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        Pin::new(&mut future).poll(context)
-    })
 }

@@ -1,4 +1,4 @@
-//! Opens a port, with room for a crowd that connects at once.
+//! Opens a port, with room and files for a crowd that connects at once.
 
 use std::io;
 
@@ -6,8 +6,15 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 /// The system lowers this to its own limit.
 const BACKLOG: u32 = 4096;
-/// For the database, the probes and the runtime.
-const SPARE_FILES: u64 = 256;
+/// For the database and the runtime. No connection gets these.
+const RESERVED_FILES: usize = 64;
+const PROBE_CONNECTIONS: usize = 128;
+
+/// How many connections each port may have.
+pub(super) struct FileShares {
+    pub connections: usize,
+    pub probes: usize,
+}
 
 pub(crate) async fn bind(address: &str) -> io::Result<TcpListener> {
     let mut outcome = Err(io::Error::other("the name has no address"));
@@ -24,14 +31,25 @@ pub(crate) async fn bind(address: &str) -> io::Result<TcpListener> {
     outcome
 }
 
-pub(super) fn raise_file_limit(max_connections: usize) {
-    let needed = max_connections as u64 + SPARE_FILES;
-    match rlimit::increase_nofile_limit(needed) {
-        Ok(limit) if limit >= needed => {}
-        Ok(limit) => tracing::warn!(
-            "only {limit} files may be open, and --max-connections {max_connections} needs {needed}; \
-             raise `ulimit -Hn`, or lower the flag"
-        ),
-        Err(error) => tracing::warn!(%error, "cannot raise the limit on open files to {needed}"),
+/// Raises the limit on open files as far as the connections need, and makes do with what it gets.
+pub(super) fn share_files(max_connections: usize) -> FileShares {
+    let needed = max_connections + PROBE_CONNECTIONS + RESERVED_FILES;
+    let limit = match rlimit::increase_nofile_limit(needed as u64) {
+        Ok(limit) => usize::try_from(limit).unwrap_or(needed),
+        Err(error) => {
+            tracing::warn!(%error, "cannot raise the limit on open files to {needed}");
+            needed
+        }
+    };
+    if limit >= needed {
+        return FileShares { connections: max_connections, probes: PROBE_CONNECTIONS };
     }
+    let spare = limit.saturating_sub(RESERVED_FILES).max(8);
+    let probes = PROBE_CONNECTIONS.min(spare / 8);
+    let connections = max_connections.min(spare - probes);
+    tracing::warn!(
+        "only {limit} files may be open, so the server takes {connections} connections; \
+         for --max-connections {max_connections}, raise `ulimit -Hn` to {needed}"
+    );
+    FileShares { connections, probes }
 }

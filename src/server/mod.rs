@@ -28,7 +28,9 @@ use crate::{
 const CONNECTIONS_GRACE: Duration = Duration::from_secs(4);
 const WRITER_GRACE: Duration = Duration::from_secs(4);
 
-const PROBE_CONNECTIONS: usize = 128;
+/// Estimates are rough and the allocator keeps freed memory, so this is half of the promised 256 MiB.
+pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
+const PROBE_HELD_BYTES: usize = 8 << 20;
 
 pub(crate) struct Config {
     pub database: Location,
@@ -54,23 +56,20 @@ pub(crate) async fn serve(
     let started = web::Started::default();
     let has_metrics = metrics_listener.is_none();
     let mut tasks = JoinSet::new();
-    let probe_limits = Limits { max_connections: PROBE_CONNECTIONS, ..limits };
+    let files = listen::share_files(limits.max_connections);
+    let limits = Limits { max_connections: files.connections, ..limits };
+    let probe_limits =
+        Limits { max_connections: files.probes, max_held_bytes: PROBE_HELD_BYTES, ..limits };
     let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
     if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
         let routes = web::metrics_routes(started.clone(), &guard, address.ip());
-        let probes = Connections::new(None, routes, Default::default(), None, probe_limits);
+        let probes = Connections::new(None, routes, None, probe_limits);
         tasks.spawn(async move { match probes.accept_from(&listener).await {} });
     }
     let address = listener.local_addr()?;
     let scheme = if tls.is_some() { "https" } else { "http" };
     // An orchestrator must see that a replica is alive, however long it waits for older ones.
-    let probes = Connections::new(
-        None,
-        web::waiting_routes(),
-        Default::default(),
-        tls.clone(),
-        probe_limits,
-    );
+    let probes = Connections::new(None, web::waiting_routes(), tls.clone(), probe_limits);
     let answer_probes = async {
         tracing::info!("answering only /livez and /healthz at {scheme}://{address} for now");
         probes.accept_from(&listener).await
@@ -103,7 +102,6 @@ pub(crate) async fn serve(
         in_words(options.retention),
         in_words(options.abort_idle),
     );
-    listen::raise_file_limit(limits.max_connections);
     on_start(scheme)?;
 
     let (service, writer) = Service::new(store.clone(), options, Arc::new(SystemClock));
@@ -115,10 +113,9 @@ pub(crate) async fn serve(
     let router =
         Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
     let router = Arc::new(router.await?);
-    let timeouts = (limits.keepalive, limits.request_timeout);
-    let web = web::routes(started, router.clone(), &guard, address.ip(), has_metrics, timeouts);
-    let connections =
-        Connections::new(Some(router), web, service.metrics().connections.clone(), tls, limits);
+    let web =
+        web::routes(started, router.clone(), &guard, address.ip(), has_metrics, limits.keepalive);
+    let connections = Connections::new(Some((router, service.clone())), web, tls, limits);
     tasks.spawn(service.clone().run_chores());
     tasks.spawn(grpc::report_health(service.clone(), health));
 

@@ -123,10 +123,6 @@ impl Feed {
         }
     }
 
-    pub fn watchers_of(&self, game: &GameId) -> usize {
-        self.audiences().games.get(game).map_or(0, |audience| audience.updates.receiver_count())
-    }
-
     pub fn reread(&self) {
         let _ = self.all.send(Update::Reread);
         let mut audiences = self.audiences();

@@ -155,6 +155,11 @@ impl Service {
         self.shared.queue.tell(Event::Stop);
     }
 
+    /// A connection was turned away. It may have been a player's, so that is an outage.
+    pub fn note_refused_connection(&self) {
+        self.shared.queue.note_refused_player();
+    }
+
     pub fn health(&self) -> Receiver<Health> {
         self.shared.bulletin.health()
     }
@@ -174,10 +179,9 @@ impl Service {
     }
 
     pub fn render_metrics(&self) -> String {
-        let Shared { options, queue, watchers, .. } = &*self.shared;
         let metrics = self.metrics();
-        metrics::set(&metrics.queue_depth, queue.depth());
-        metrics::set(&metrics.watchers, options.max_watchers - watchers.available_permits());
+        metrics::set(&metrics.queue_depth, self.shared.queue.depth());
+        metrics::set(&metrics.watchers, self.max_watchers() - self.free_watchers());
         metrics.render()
     }
 }

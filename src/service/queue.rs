@@ -129,6 +129,10 @@ impl Queue {
         let _ = self.events.send(event);
     }
 
+    pub fn note_refused_player(&self) {
+        lock(&self.ledger).has_refused_player = true;
+    }
+
     pub fn pulse(&self) {
         let has_refused = mem::take(&mut lock(&self.ledger).has_refused_player);
         self.tell(Event::Pulse { has_refused });

@@ -132,6 +132,14 @@ impl Service {
         Ok((asked, try_unfold(LogWatch { pager, position: asked, filter }, LogWatch::next)))
     }
 
+    pub fn max_watchers(&self) -> usize {
+        self.shared.options.max_watchers
+    }
+
+    pub fn free_watchers(&self) -> usize {
+        self.shared.watchers.available_permits()
+    }
+
     /// A cursor past the end of the log was lost with it, unless no log can have come so far yet.
     async fn check_cursor(&self, asked: Position) -> Result<()> {
         let mut reader = self.reader().await?;
@@ -145,9 +153,6 @@ impl Service {
     fn pager(&self, topic: Option<Topic>) -> Result<Pager> {
         let room = self.shared.watchers.clone().try_acquire_owned();
         let room = room.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?;
-        if topic.as_ref().is_some_and(|topic| self.have_tokens_all_they_may(topic)) {
-            return Err(Cause::Overloaded("tokens have all the watchers that they may").into());
-        }
         Ok(Pager {
             _room: room,
             service: self.clone(),
@@ -160,21 +165,8 @@ impl Service {
 
     /// A random moment, so that an outage does not bring a flood of reads.
     fn time_to_look(&self) -> Instant {
-        let watchers = self.shared.options.max_watchers - self.shared.watchers.available_permits();
+        let watchers = self.max_watchers() - self.free_watchers();
         Instant::now() + LOOK_SPACING.mul_f64(watchers as f64 * fastrand::f64())
-    }
-
-    /// No token can take over half the slots, and a tenth is kept for the key.
-    fn have_tokens_all_they_may(&self, topic: &Topic) -> bool {
-        let slots = self.shared.options.max_watchers;
-        let free = self.shared.watchers.available_permits();
-        match (&self.bearer, topic) {
-            (Bearer::Key, _) => false,
-            (Bearer::Round(_), _) | (_, Topic::Round(_)) => free < slots / 2,
-            (_, Topic::Game(id)) => {
-                self.shared.bulletin.feed.watchers_of(id) >= slots.div_ceil(2) || free < slots / 10
-            }
-        }
     }
 }
 

@@ -7,34 +7,31 @@ use axum::{
     http::{HeaderMap, HeaderValue, StatusCode},
     response::Response,
 };
-use bytes::{Buf, Bytes};
 use prost::Message;
 use prost_reflect::MethodDescriptor;
-use tonic::{
-    Status, Streaming,
-    body::Body,
-    codec::{DecodeBuf, Decoder},
-};
+use tonic::{Status, body::Body};
 
 use super::{
     connect,
     content::{Codec, Content},
+    messages::Messages,
     parse::parse,
     reply::{self, Form},
     sse,
 };
 use crate::{
-    grpc::{self, Encoding, Method},
+    grpc::{self, CallContext, Encoding},
     service::{Cause, Error},
 };
 
 pub(super) async fn call(
     router: Arc<grpc::Router>,
     request: Request,
+    context: CallContext,
     keepalive: Duration,
 ) -> Response {
     let form = Form::asked_for(request.headers());
-    let Some(method) = router.method_at(request.uri().path()) else {
+    let Some(method) = router.method_of(&context) else {
         let names: Vec<_> = router.methods.iter().map(|method| method.name).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
         return form.failure(&Status::unimplemented(message));
@@ -49,7 +46,7 @@ pub(super) async fn call(
         }
     };
     let output = method.descriptor.output();
-    let replies = forward(&router, method, request, content).await;
+    let replies = forward(&router, request, context, content).await;
     if content.is_enveloped {
         return connect::respond(replies, output, content);
     }
@@ -57,7 +54,7 @@ pub(super) async fn call(
         if is_stream {
             return Ok(sse::respond(replies?, output, keepalive));
         }
-        let message = replies?.message().await?;
+        let message = replies?.next().await?;
         let message = message.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
         Ok(match content.codec {
             Codec::Json => {
@@ -72,21 +69,20 @@ pub(super) async fn call(
 /// Returns the replies as protobuf.
 async fn forward(
     router: &grpc::Router,
-    method: &Method,
     mut request: Request,
+    context: CallContext,
     content: Content,
-) -> Result<Streaming<Bytes>, Status> {
+) -> Result<Messages, Status> {
     spell_as_grpc(request.headers_mut());
     let encoding = Encoding {
         is_framed: content.is_enveloped,
         transcode: (content.codec == Codec::Json).then_some(transcode),
     };
-    let response = router.call(method, &mut request.map(Body::new), encoding).await;
+    let response = router.call(&mut request.map(Body::new), &context, encoding).await;
     if let Some(refusal) = Status::from_header_map(response.headers()) {
         return Err(refusal);
     }
-    let body = response.into_body();
-    Ok(Streaming::new_response(Undecoded, body, StatusCode::OK, None, Some(usize::MAX)))
+    Ok(Messages::new(response.into_body(), context.call))
 }
 
 fn spell_as_grpc(headers: &mut HeaderMap) {
@@ -114,15 +110,4 @@ fn transcode(
         sse::resume(&mut message, headers)?;
     }
     Ok(message.encode_to_vec())
-}
-
-struct Undecoded;
-
-impl Decoder for Undecoded {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, bytes: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(bytes.copy_to_bytes(bytes.remaining())))
-    }
 }

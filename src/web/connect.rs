@@ -7,10 +7,11 @@ use bytes::Bytes;
 use futures_util::stream;
 use prost_reflect::MessageDescriptor;
 use serde_json::json;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use super::{
     content::{Codec, Content},
+    messages::Messages,
     reply,
 };
 use crate::grpc::framed;
@@ -19,7 +20,7 @@ pub(super) const STREAM_ENCODING: &str = "connect-content-encoding";
 /// The flag of the last envelope, which holds JSON in either codec.
 const END_OF_STREAM: u8 = 0b10;
 
-type Replies = Result<Streaming<Bytes>, Status>;
+type Replies = Result<Messages, Status>;
 
 /// Even a refusal has the status 200, and comes as the end of the stream. A message is fetched only
 /// when the last has been sent, so a stalled reader piles nothing up.
@@ -48,9 +49,9 @@ async fn next_message(
     replies: Replies,
     output: MessageDescriptor,
     codec: Codec,
-) -> Result<Option<(Bytes, Streaming<Bytes>)>, Status> {
+) -> Result<Option<(Bytes, Messages)>, Status> {
     let mut replies = replies?;
-    let Some(mut message) = replies.message().await? else { return Ok(None) };
+    let Some(mut message) = replies.next().await? else { return Ok(None) };
     if codec == Codec::Json {
         message = reply::encode(&reply::decode(output, message)?)?.into();
     }

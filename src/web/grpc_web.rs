@@ -11,7 +11,7 @@ use axum::{
 use tonic_web::GrpcWebLayer;
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::grpc;
+use crate::grpc::{self, CallContext};
 
 pub(super) fn is_meant(headers: &HeaderMap) -> bool {
     let rest = headers
@@ -20,8 +20,12 @@ pub(super) fn is_meant(headers: &HeaderMap) -> bool {
     matches!(rest, Some(b"" | b"+proto" | b"-text" | b"-text+proto"))
 }
 
-pub(super) async fn call(router: Arc<grpc::Router>, request: Request) -> Response {
-    let inner = service_fn(|request| router.route(request));
+pub(super) async fn call(
+    router: Arc<grpc::Router>,
+    request: Request,
+    context: CallContext,
+) -> Response {
+    let inner = service_fn(|request| router.route(request, context.clone()));
     let Ok(mut response) = GrpcWebLayer::new().layer(inner).oneshot(request).await;
     // nginx would hold a stream's messages back otherwise.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));

@@ -5,7 +5,7 @@ mod connect;
 mod content;
 mod grpc_web;
 mod guard;
-mod leftovers;
+mod messages;
 mod page;
 mod parse;
 mod probes;
@@ -19,17 +19,17 @@ use std::{
 };
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::Request,
     http::{HeaderValue, StatusCode, header::DATE},
-    middleware::{map_request, map_response},
+    middleware::map_response,
     response::Response,
     routing::post,
 };
 pub(crate) use guard::{Guard, parse_host, parse_origin};
 pub(crate) use probes::Started;
 
-use crate::grpc;
+use crate::grpc::{self, CallContext};
 
 /// The main port. A quiet stream gets a comment after each `keepalive`.
 pub(crate) fn routes(
@@ -38,11 +38,14 @@ pub(crate) fn routes(
     guard: &Guard,
     listener: IpAddr,
     has_metrics: bool,
-    (keepalive, request_timeout): (Duration, Duration),
+    keepalive: Duration,
 ) -> Router {
-    let call = async move |request: Request| match grpc_web::is_meant(request.headers()) {
-        true => grpc_web::call(router, request).await,
-        false => call::call(router, request, keepalive).await,
+    let call = async move |Extension(context): Extension<CallContext>, request: Request| {
+        if grpc_web::is_meant(request.headers()) {
+            grpc_web::call(router, request, context).await
+        } else {
+            call::call(router, request, context, keepalive).await
+        }
     };
     let mut routes = page::routes().route("/{service}/{method}", post(call));
     if has_metrics {
@@ -50,9 +53,6 @@ pub(crate) fn routes(
     }
     // A probe names the pod by its address, and learns nothing that is secret.
     (guard.protect(routes, listener, false).merge(guard.share(probes::health(service))))
-        .layer(map_request(move |request| {
-            std::future::ready(leftovers::read_anyway(request, request_timeout))
-        }))
         .layer(map_response(add_date))
 }
 

@@ -9,18 +9,17 @@ use axum::{
         sse::{Event, KeepAlive},
     },
 };
-use bytes::Bytes;
 use futures_util::stream;
 use prost_reflect::{DynamicMessage, MessageDescriptor, Value};
-use tonic::{Status, Streaming};
+use tonic::Status;
 
-use super::reply;
+use super::{messages::Messages, reply};
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
 /// A message is fetched only when the last has been sent, so a stalled reader piles nothing up.
 pub(super) fn respond(
-    replies: Streaming<Bytes>,
+    replies: Messages,
     output: MessageDescriptor,
     keepalive: Duration,
 ) -> Response {
@@ -54,10 +53,10 @@ pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Resul
 }
 
 async fn next_event(
-    replies: &mut Streaming<Bytes>,
+    replies: &mut Messages,
     output: MessageDescriptor,
 ) -> Result<Option<Event>, Status> {
-    let Some(message) = replies.message().await? else { return Ok(None) };
+    let Some(message) = replies.next().await? else { return Ok(None) };
     let reply = reply::decode(output, message)?;
     let event = cursor(&reply).map_or_else(Event::default, |id| Event::default().id(id));
     Ok(Some(event.data(reply::encode(&reply)?)))

@@ -154,26 +154,6 @@ async fn retention_is_cut_by_events_and_not_by_games() {
     assert_sound(&database);
 }
 
-#[tokio::test]
-async fn tokens_get_half_the_watchers_for_a_game_and_leave_a_tenth_to_the_key() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &["--api-key", KEY, "--max-watchers", "20"]).await;
-    let (mut client, mut streams) = (server.client().await, Vec::new());
-    for (id, is_by_token, share) in [("a", true, 10), ("b", true, 8), ("c", false, 2)] {
-        let token = token(&mut client, classic(id), None).await;
-        let request = || {
-            signed(
-                if is_by_token { &token } else { KEY },
-                WatchGameRequest { game_id: id.into(), after_version: None },
-            )
-        };
-        for _ in 0..share {
-            streams.push(client.watch_game(request()).await.unwrap());
-        }
-        assert_eq!(reason(client.watch_game(request()).await), "OVERLOADED");
-    }
-}
-
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod while_the_disk_hangs {
     use std::fs;

@@ -1,6 +1,6 @@
 //! Each limit refuses clearly, and the server recovers.
 
-use std::{process::Command, time::Duration};
+use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use tokio::{net::TcpStream, time::timeout};
@@ -72,7 +72,7 @@ async fn stalled_large_requests_are_bounded_and_let_small_ones_pass() {
     let server = Server::start(&database, &["--request-timeout", "10m"]).await;
     let (link, other) = (server.channel().await, server.channel().await);
     let stall = |_| outcome(&link, "BatchMove", None, stalled(prefix(MOST_BYTES)));
-    let mut calls: FuturesUnordered<_> = (0..65).map(stall).collect();
+    let mut calls: FuturesUnordered<_> = (0..17).map(stall).collect();
     assert_eq!(timeout(PATIENCE, calls.next()).await.unwrap().unwrap(), "OVERLOADED");
 
     let create = async |size| outcome(&other, "CreateGame", None, padded(size)).await;
@@ -97,6 +97,18 @@ async fn a_request_that_never_arrives_is_refused_but_a_quiet_watch_stays() {
 }
 
 #[tokio::test]
+async fn half_sent_small_requests_of_the_key_are_bounded_and_let_whole_ones_pass() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--request-timeout", "10m"]).await;
+    let links = [server.channel().await, server.channel().await];
+    let half = || stalled([prefix(16 << 10), vec![0]].concat());
+    let stall = |number: usize| outcome(&links[number % 2], "Move", None, half());
+    let mut calls: FuturesUnordered<_> = (0..5 * 1024 + 1).map(stall).collect();
+    assert_eq!(timeout(PATIENCE, calls.next()).await.unwrap().unwrap(), "OVERLOADED");
+    assert_eq!(outcome(&links[0], "CreateGame", None, padded(1000)).await, "OK");
+}
+
+#[tokio::test]
 async fn a_call_beyond_max_streams_waits_for_a_free_one() {
     let database = Database::new().await;
     let server = Server::start(&database, &["--max-streams", "1"]).await;
@@ -108,19 +120,6 @@ async fn a_call_beyond_max_streams_waits_for_a_free_one() {
     get(&mut server.client().await, "game").await.unwrap();
     drop(watch);
     timeout(PATIENCE, call).await.unwrap().unwrap();
-}
-
-#[tokio::test]
-async fn a_connection_beyond_max_connections_is_closed_until_one_leaves() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &["--max-connections", "2"]).await;
-    let mut client = server.client().await;
-    let idle = TcpStream::connect(address(&server)).await.unwrap();
-    assert_eq!(fetch(&server, "/healthz").await, "");
-    create(&mut client, classic("game")).await;
-    drop(idle);
-    eventually("room", async || fetch(&server, "/healthz").await.contains("200").then_some(()))
-        .await;
 }
 
 #[tokio::test]
@@ -163,16 +162,16 @@ async fn a_full_queue_refuses_with_a_delay_writes_nothing_and_recovers() {
     create(&mut client, classic("later")).await;
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn running_out_of_descriptors_neither_spins_nor_stops_the_server() {
     let database = Database::sqlite();
-    let mut command = Command::new("/bin/sh");
-    command.env_clear().args(["-c", r#"ulimit -n 64 && exec "$@""#, "sh"]);
-    command.arg(tictactoe().get_program()).args(["--database", &database.url]);
-    let server = Server::spawn(command).await.unwrap();
+    let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     create(&mut client, classic("game")).await;
 
+    let files = Some((64, 64));
+    rlimit::prlimit(server.pid() as i32, rlimit::Resource::NOFILE, files, None).unwrap();
     let crowd = join_all((0..80).map(|_| TcpStream::connect(address(&server)))).await;
     let failures = || server.log().matches("cannot accept connections").count();
     eventually("failures", async || (failures() >= 2).then_some(())).await;

@@ -42,6 +42,7 @@ mod long_games;
 #[cfg(target_os = "linux")]
 mod matches;
 mod observability;
+mod one_caller;
 mod orchestration;
 mod outages;
 mod overrules;

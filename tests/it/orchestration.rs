@@ -132,7 +132,7 @@ async fn sighup_reloads_the_certificate_and_clients_are_told_what_is_wrong() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_limit_on_open_files_is_raised_or_named_with_what_is_needed() {
-    for (limit, connections, soft) in [("-Sn 100", "500", "756"), ("-n 300", "500", "300")] {
+    for (limit, connections, soft) in [("-Sn 100", "500", "692"), ("-n 300", "500", "300")] {
         let (database, mut command) = (Database::sqlite(), Command::new("sh"));
         command.args([
             "-c",
@@ -150,7 +150,7 @@ async fn the_limit_on_open_files_is_raised_or_named_with_what_is_needed() {
         );
         if soft == "300" {
             server
-                .await_log("only 300 files may be open, and --max-connections 500 needs 756")
+                .await_log("the server takes 207 connections; for --max-connections 500, raise `ulimit -Hn` to 692")
                 .await;
         }
     }

@@ -116,23 +116,6 @@ async fn a_reader_that_falls_behind_misses_nothing_of_the_round_and_sees_no_dele
 }
 
 #[tokio::test]
-async fn its_streams_leave_half_of_the_slots_to_others() {
-    let database = Database::new().await;
-    let (_server, mut client, token) = start(&database, &["--max-watchers", "10"]).await;
-    let of_game = || WatchGameRequest { game_id: "in".into(), after_version: None };
-    let _game = client.watch_game(signed(&token, of_game())).await.unwrap();
-    let mut feeds = Vec::new();
-    for _ in 0..4 {
-        feeds.push(client.watch_events(signed(&token, feed_of(&ROUND))).await.unwrap());
-    }
-    assert_eq!(reason(client.watch_events(signed(&token, feed_of(&BOARD))).await), "OVERLOADED");
-    assert_eq!(reason(client.watch_game(signed(&token, of_game())).await), "OVERLOADED");
-    let request = IssueTokenRequest { game_id: "in".into(), player: Some(1), ..Default::default() };
-    let seat = issue(&mut client, request).await.unwrap();
-    client.watch_game(signed(&seat, of_game())).await.unwrap();
-}
-
-#[tokio::test]
 async fn it_is_issued_for_sound_labels_alone() {
     let database = Database::new().await;
     let (_server, mut client, _) = start(&database, &[]).await;
@@ -144,5 +127,31 @@ async fn it_is_issued_for_sound_labels_alone() {
         (IssueTokenRequest::default(), "game_id"),
     ] {
         assert_eq!(field(issue(&mut client, request).await), expected);
+    }
+}
+
+#[tokio::test]
+async fn the_keys_stream_of_a_round_has_every_deletion_and_its_cursor_follows_the_log() {
+    let database = Database::new().await;
+    let (_server, mut client, _) = start(&database, &[]).await;
+    let mut feed = client.watch_events(signed(KEY, feed_of(&ROUND))).await.unwrap().into_inner();
+    let mut read_until = async |position| {
+        let mut ids = Vec::new();
+        loop {
+            let message = next(&mut feed).await.unwrap().unwrap();
+            ids.extend(message.events.into_iter().map(|event| event.game_id));
+            if message.position >= position {
+                return ids;
+            }
+        }
+    };
+    let last = "SELECT max(position) FROM events";
+    for round in 0..2 {
+        let (own, other) = (format!("own{round}"), format!("other{round}"));
+        create_with(&mut client, &other, &[ROUND[0]]).await;
+        create_with(&mut client, &own, &BOARD).await;
+        remove(&mut client, &other).await;
+        create_with(&mut client, &format!("last{round}"), &[]).await;
+        assert_eq!(read_until(database.number(last).await).await, [own, other]);
     }
 }

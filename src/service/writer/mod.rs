@@ -32,7 +32,7 @@ pub(super) enum Event {
     Followed(Result<Box<Stretch>>),
     /// No clock needs this many of the first outages any more.
     OutagesExpired(usize),
-    /// The process runs and sees the log. Also says whether a move found the queue full.
+    /// The process runs and sees the log. Also says whether a move or a connection was turned away.
     Pulse {
         has_refused: bool,
     },

@@ -1,0 +1,128 @@
+//! The two bodies of a call, which keep it counted until both have ended.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::time::timeout;
+
+use super::{call::Call, memory::Charge};
+
+/// More than the largest request, so that one that is somewhat too large still hears why.
+const MAX_DISCARDED_BYTES: usize = 16 << 20;
+/// A frame's entry in the send buffer, and the trailers behind it.
+const FRAME_BYTES: usize = 1 << 10;
+
+type Polled<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
+
+/// A request's body that is read to its end even if the call is refused early.
+///
+/// Over HTTP/1, closing a socket with unread bytes resets it. The reply is lost, and a proxy takes
+/// that for a dead server. Over HTTP/2, a stream that is cut off keeps memory that no call counts.
+pub(crate) struct RequestBody {
+    /// `None` once it has ended.
+    body: Option<Incoming>,
+    call: Arc<Call>,
+    timeout: Duration,
+}
+
+/// A reply's body, whose bytes count against the connection until they have been sent.
+pub(crate) struct ReplyBody<B> {
+    body: B,
+    call: Arc<Call>,
+}
+
+struct ChargedBytes {
+    bytes: Bytes,
+    _charge: Charge,
+}
+
+impl RequestBody {
+    pub fn new(body: Incoming, call: Arc<Call>, timeout: Duration) -> Self {
+        Self { body: Some(body), call, timeout }
+    }
+}
+
+impl Body for RequestBody {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<hyper::Error> {
+        let Some(body) = &mut self.body else { return Poll::Ready(None) };
+        let frame = ready!(Pin::new(body).poll_frame(context));
+        if !matches!(frame, Some(Ok(_))) {
+            self.body = None;
+        }
+        Poll::Ready(frame)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.as_ref().map_or(SizeHint::with_exact(0), Body::size_hint)
+    }
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
+        let (call, limit) = (self.call.clone(), self.timeout);
+        let discarding = async move {
+            let _ = timeout(limit, discard(body)).await;
+            drop(call);
+        };
+        self.call.spawn(discarding).detach();
+    }
+}
+
+impl<B> ReplyBody<B> {
+    pub fn new(body: B, call: Arc<Call>) -> Self {
+        Self { body, call }
+    }
+
+    fn charged(&self, bytes: Bytes) -> Bytes {
+        if self.call.has_key() {
+            return bytes;
+        }
+        // The buffer behind them may be twice as large.
+        let charge = self.call.connection.account.charge(FRAME_BYTES + 2 * bytes.len());
+        Bytes::from_owner(ChargedBytes { bytes, _charge: charge })
+    }
+}
+
+impl<B: Body<Data = Bytes> + Unpin> Body for ReplyBody<B> {
+    type Data = Bytes;
+    type Error = B::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<B::Error> {
+        let polled = Pin::new(&mut self.body).poll_frame(context);
+        polled.map_ok(|frame| frame.map_data(|bytes| self.charged(bytes)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl AsRef<[u8]> for ChargedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+async fn discard(mut body: Incoming) {
+    let mut bytes = 0;
+    while bytes < MAX_DISCARDED_BYTES
+        && let Some(Ok(frame)) = body.frame().await
+    {
+        bytes += frame.data_ref().map_or(0, Bytes::len);
+    }
+}

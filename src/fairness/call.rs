@@ -1,0 +1,111 @@
+//! One call, from its headers to the end of its reply.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use async_task::Task;
+use hyper::Request;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{
+    caller::{Caller, CallerId},
+    connection::Connection,
+    memory::Charge,
+};
+
+/// A call's task, and the buffers of its codec.
+const CALL_BYTES: usize = 4 << 10;
+/// A header's entry in its map, beside its name and value.
+const HEADER_BYTES: usize = 128;
+
+pub(crate) struct Call {
+    pub(super) connection: Arc<Connection>,
+    caller: Arc<Caller>,
+    /// Shared with the same caller's other calls on this connection.
+    line: Arc<Semaphore>,
+    /// `None` for the key, whose calls the service's queue bounds.
+    charge: Option<Charge>,
+    /// Its task and its headers.
+    base_bytes: usize,
+    is_stream: AtomicBool,
+}
+
+impl Call {
+    pub(super) fn new<B>(
+        connection: Arc<Connection>,
+        caller: Arc<Caller>,
+        line: Arc<Semaphore>,
+        request: &Request<B>,
+    ) -> Self {
+        let is_counted = caller.id != CallerId::Key;
+        let base_bytes = if is_counted { CALL_BYTES + head_bytes(request) } else { 0 };
+        let charge = is_counted.then(|| connection.account.charge(base_bytes));
+        Self { connection, caller, line, charge, base_bytes, is_stream: AtomicBool::new(false) }
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.caller.id == CallerId::Key
+    }
+
+    /// Says how much it now holds for its request's body.
+    pub fn hold(&self, bytes: usize) {
+        if let Some(charge) = &self.charge {
+            charge.set(self.base_bytes + bytes);
+        }
+    }
+
+    /// Runs `work` in its caller's turns.
+    pub fn spawn<F: Future<Output: Send> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> Task<F::Output, Arc<Connection>> {
+        self.connection.spawn_for(self.caller.clone(), work)
+    }
+
+    /// Waits until few enough of its caller's calls are running. It waits within its connection
+    /// first, so that one spectator's backlog does not stand before the others.
+    pub async fn wait_in_line(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        let on_connection = self.line.acquire().await.ok()?;
+        let of_caller = self.caller.running_calls.acquire().await.ok()?;
+        Some([on_connection, of_caller])
+    }
+
+    /// Whether its caller may have one more of the server's streams. A token can take two thirds of
+    /// those that it finds free, and watchers leave the last tenth to the seats.
+    pub fn may_stream(&self, free: usize, max: usize) -> bool {
+        let available = match self.caller.id {
+            CallerId::Watchers(_) => free.saturating_sub(max.div_ceil(10)),
+            _ => free,
+        };
+        self.caller.streams.load(Relaxed) < 2 * available
+    }
+
+    /// From here on it counts among the streams, and only its unsent messages count as memory.
+    pub fn become_stream(&self) {
+        self.is_stream.store(true, Relaxed);
+        self.caller.streams.fetch_add(1, Relaxed);
+        if let Some(charge) = &self.charge {
+            charge.set(0);
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.is_stream.load(Relaxed) {
+            self.caller.streams.fetch_sub(1, Relaxed);
+        }
+        self.connection.end_call();
+    }
+}
+
+/// A few bytes of compressed headers can stand for many kilobytes.
+fn head_bytes<B>(request: &Request<B>) -> usize {
+    let (uri, headers) = (request.uri(), request.headers());
+    let texts: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    let path = uri.path_and_query().map_or(0, |path| path.as_str().len());
+    let authority = uri.authority().map_or(0, |authority| authority.as_str().len());
+    texts + path + authority + headers.capacity() * HEADER_BYTES
+}

@@ -1,0 +1,200 @@
+//! A caller, and the queue in which its tasks wait for its turn on the CPU.
+//!
+//! However many tasks a caller has, tokio sees one: the worker that runs them, a time slice at a time.
+//! So a flood makes only its own queue long. The API key is trusted, and its tasks all go to tokio.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    future::poll_fn,
+    mem,
+    net::{IpAddr, Ipv6Addr},
+    sync::{Arc, Mutex, Weak, atomic::AtomicUsize},
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    runtime::Handle,
+    sync::Semaphore,
+    task::{coop::has_budget_remaining, yield_now},
+    time::sleep,
+};
+
+use super::{connection::Connection, lock};
+
+const TIME_SLICE: Duration = Duration::from_millis(1);
+/// A task cannot be stopped midway. After a turn this long, the caller rests for as long again.
+const LONG_TURN: Duration = Duration::from_millis(4);
+/// A turn also seems long if the whole process was stopped.
+const MAX_REST: Duration = Duration::from_millis(20);
+/// A token's calls that the service works on at once, so that no token can fill its queue.
+pub(super) const RUNNING_CALLS: usize = 2;
+
+pub(super) type Runnable = async_task::Runnable<Arc<Connection>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum CallerId {
+    /// The connections from one address whose next call is still to be read.
+    Arriving(IpAddr),
+    /// The calls from one address that have no valid credential, or need none.
+    Anonymous(IpAddr),
+    /// The tokens that watch one game or round, by a hash of what they allow.
+    Watchers(u64),
+    /// The tokens of one seat, by such a hash.
+    Seat(u64),
+    /// Every API key, and on a server without one, every call to the referee.
+    Key,
+}
+
+pub(super) struct Caller {
+    pub id: CallerId,
+    pub running_calls: Semaphore,
+    pub streams: AtomicUsize,
+    queue: Mutex<Queue>,
+    /// A task can be woken from a thread that is not tokio's.
+    runtime: Handle,
+    callers: Weak<Callers>,
+}
+
+/// The callers that have a connection or a call.
+pub(super) struct Callers {
+    pub key: Arc<Caller>,
+    others: Mutex<HashMap<CallerId, Weak<Caller>>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    tasks: VecDeque<Runnable>,
+    has_worker: bool,
+}
+
+impl CallerId {
+    pub(super) fn has_credential(self) -> bool {
+        !matches!(self, Self::Arriving(_) | Self::Anonymous(_))
+    }
+}
+
+impl Callers {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { key: Caller::new(CallerId::Key, Weak::new()), others: Mutex::default() })
+    }
+
+    pub fn get(self: &Arc<Self>, id: CallerId) -> Arc<Caller> {
+        if id == CallerId::Key {
+            return self.key.clone();
+        }
+        let mut others = lock(&self.others);
+        let known = others.entry(id).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let caller = Caller::new(id, Arc::downgrade(self));
+            *known = Arc::downgrade(&caller);
+            caller
+        })
+    }
+
+    /// A task frees its memory and its socket only when it leaves its queue, which may be long.
+    pub fn drop_closed_tasks(&self) {
+        let callers = Vec::from_iter(lock(&self.others).values().filter_map(Weak::upgrade));
+        for caller in callers {
+            let mut queue = lock(&caller.queue);
+            let tasks = mem::take(&mut queue.tasks).into_iter();
+            let (closed, open) = tasks.partition(|task| task.metadata().is_closed());
+            queue.tasks = open;
+            // To drop a task can wake others, which need the lock.
+            drop(queue);
+            drop(closed);
+        }
+    }
+}
+
+impl Caller {
+    fn new(id: CallerId, callers: Weak<Callers>) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            running_calls: Semaphore::new(RUNNING_CALLS),
+            streams: AtomicUsize::new(0),
+            queue: Mutex::default(),
+            runtime: Handle::current(),
+            callers,
+        })
+    }
+
+    pub fn schedule(self: &Arc<Self>, task: Runnable) {
+        let mut queue = lock(&self.queue);
+        queue.tasks.push_back(task);
+        let has_worker = mem::replace(&mut queue.has_worker, true);
+        drop(queue);
+        if self.id == CallerId::Key {
+            self.runtime.spawn(self.clone().run_one());
+        } else if !has_worker {
+            self.runtime.spawn(self.clone().run_in_turns());
+        }
+    }
+
+    pub fn waiting_tasks(&self) -> usize {
+        lock(&self.queue).tasks.len()
+    }
+
+    async fn run_one(self: Arc<Self>) {
+        after_other_tasks().await;
+        self.run_next();
+    }
+
+    async fn run_in_turns(self: Arc<Self>) {
+        let mut turn_start = Instant::now();
+        while self.run_next() {
+            match turn_start.elapsed() {
+                used if used >= LONG_TURN => sleep(used.min(MAX_REST)).await,
+                used if used >= TIME_SLICE || !has_budget_remaining() => yield_now().await,
+                _ => continue,
+            }
+            turn_start = Instant::now();
+        }
+    }
+
+    /// Returns false if no task was waiting.
+    fn run_next(&self) -> bool {
+        let mut queue = lock(&self.queue);
+        let Some(task) = queue.tasks.pop_front() else {
+            queue.has_worker = false;
+            return false;
+        };
+        drop(queue);
+        if !task.metadata().is_closed() {
+            task.run();
+        }
+        true
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        let Some(callers) = self.callers.upgrade() else { return };
+        let mut others = lock(&callers.others);
+        // A successor may have taken the entry already.
+        if others.get(&self.id).is_some_and(|known| known.strong_count() == 0) {
+            others.remove(&self.id);
+        }
+    }
+}
+
+/// One host has a whole /64 of IPv6 addresses to choose from.
+pub(super) fn host_of(peer: IpAddr) -> IpAddr {
+    match peer.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
+}
+
+/// tokio runs a woken task next, so a connection would make a system call for every reply. A task
+/// that wakes itself goes to the back of the queue, and then sends all that are ready at once.
+fn after_other_tasks() -> impl Future<Output = ()> {
+    let mut has_waited = false;
+    poll_fn(move |context| {
+        if mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}

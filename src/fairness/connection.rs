@@ -1,0 +1,272 @@
+//! What is known of one connection: whose it is, what it holds, and where its task waits.
+
+use std::{
+    future::poll_fn,
+    net::IpAddr,
+    pin::pin,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use async_task::{Builder, Task};
+use hyper::{Request, Version};
+use tokio::sync::Semaphore;
+
+use super::{
+    call::Call,
+    caller::{Caller, CallerId, Callers, RUNNING_CALLS, Runnable, host_of},
+    eviction::Usage,
+    lock,
+    memory::{Account, Budget, Charge},
+};
+
+/// Bounds the calls that one turn of a connection can start.
+const READ_BYTES_PER_TURN: usize = 4 << 10;
+/// The turns in which a connection may show who calls next: enough for TLS, settings and headers.
+const ARRIVAL_TURNS: u8 = 8;
+/// A connection's task and buffers. With a credential, only `--max-connections` limits them.
+const CONNECTION_BYTES: usize = 32 << 10;
+/// HTTP/2 keeps this much for each call that a connection ever had at once.
+const STREAM_SLOT_BYTES: usize = 2 << 10;
+/// hyper refuses longer headers, so input beyond this was a body or a control frame.
+const MAX_UNPARSED_BYTES: usize = 64 << 10;
+
+pub(crate) struct Connection {
+    host: IpAddr,
+    callers: Arc<Callers>,
+    arriving: Arc<Caller>,
+    pub(super) account: Arc<Account>,
+    /// For what belongs to no single call.
+    overhead: Charge,
+    is_closed: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Whose the connection is: the most trusted caller since it last had no call.
+    owner: Arc<Caller>,
+    /// The caller of its latest call, and the line in which that caller's calls wait here.
+    latest: (Arc<Caller>, Arc<Semaphore>),
+    calls: u64,
+    open_calls: usize,
+    /// The open calls, and those whose end may not have been written to the socket yet.
+    unflushed_calls: usize,
+    peak_calls: usize,
+    is_http2: bool,
+    idle_since: Instant,
+    arrival_turns: u8,
+    read_this_turn: usize,
+    /// Read since the last call began or anything was written, so perhaps the start of a request.
+    unparsed_bytes: usize,
+    is_write_blocked: bool,
+}
+
+impl Connection {
+    pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<Budget>) -> Arc<Self> {
+        let host = host_of(peer);
+        let arriving = callers.get(CallerId::Arriving(host));
+        let account = Account::new(budget);
+        let state = State {
+            owner: arriving.clone(),
+            latest: (callers.get(CallerId::Anonymous(host)), new_line()),
+            calls: 0,
+            open_calls: 0,
+            unflushed_calls: 0,
+            peak_calls: 0,
+            is_http2: false,
+            idle_since: Instant::now(),
+            arrival_turns: ARRIVAL_TURNS,
+            read_this_turn: 0,
+            unparsed_bytes: 0,
+            is_write_blocked: false,
+        };
+        Arc::new(Self {
+            host,
+            callers,
+            arriving,
+            overhead: account.charge(CONNECTION_BYTES),
+            account,
+            is_closed: AtomicBool::new(false),
+            state: Mutex::new(state),
+        })
+    }
+
+    /// `caller` is `None` for a call without a valid credential.
+    pub fn begin_call<B>(
+        self: &Arc<Self>,
+        caller: Option<CallerId>,
+        request: &Request<B>,
+    ) -> Arc<Call> {
+        let id = caller.unwrap_or(CallerId::Anonymous(self.host));
+        let mut state = lock(&self.state);
+        if state.latest.0.id != id {
+            state.latest = (self.callers.get(id), new_line());
+        }
+        let (caller, line) = state.latest.clone();
+        if state.open_calls == 0 || id > state.owner.id {
+            state.owner = caller.clone();
+        }
+        state.calls += 1;
+        state.open_calls += 1;
+        state.unflushed_calls += 1;
+        state.is_http2 = request.version() == Version::HTTP_2;
+        state.arrival_turns = 0;
+        state.unparsed_bytes = 0;
+        drop(state);
+        Arc::new(Call::new(self.clone(), caller, line, request))
+    }
+
+    /// Runs the task of the call that began last.
+    pub fn spawn_latest_call(self: &Arc<Self>, call: impl Future<Output = ()> + Send + 'static) {
+        let caller = lock(&self.state).latest.0.clone();
+        if caller.id == CallerId::Key {
+            tokio::spawn(call);
+        } else {
+            self.spawn_for(caller, call).detach();
+        }
+    }
+
+    /// While a request's headers are due, the number of calls before it.
+    pub fn awaited_request(&self) -> Option<u64> {
+        let state = lock(&self.state);
+        let has_begun = !state.is_http2 && state.open_calls == 0 && state.unparsed_bytes > 0;
+        (state.calls == 0 || has_begun).then_some(state.calls)
+    }
+
+    pub(super) fn end_call(&self) {
+        lock(&self.state).open_calls -= 1;
+    }
+
+    /// The connection's own task.
+    pub(super) fn new_task(
+        self: &Arc<Self>,
+        serving: impl Future<Output = ()> + Send + 'static,
+    ) -> (Runnable, Task<(), Arc<Self>>) {
+        let connection = self.clone();
+        let in_turns = async move {
+            let mut serving = pin!(serving);
+            let take_turn = poll_fn(|context| {
+                let outcome = serving.as_mut().poll(context);
+                connection.end_turn();
+                outcome
+            });
+            take_turn.await;
+        };
+        let schedule = |task: Runnable| task.metadata().queue().schedule(task);
+        Builder::new().metadata(self.clone()).propagate_panic(true).spawn(|_| in_turns, schedule)
+    }
+
+    pub(super) fn spawn_for<F: Future<Output: Send> + Send + 'static>(
+        self: &Arc<Self>,
+        caller: Arc<Caller>,
+        work: F,
+    ) -> Task<F::Output, Arc<Self>> {
+        let schedule = move |task: Runnable| match task.metadata().is_closed() {
+            true => task.metadata().queue().schedule(task),
+            false => caller.schedule(task),
+        };
+        let builder = Builder::new().metadata(self.clone()).propagate_panic(true);
+        let (runnable, task) = builder.spawn(|_| work, schedule);
+        runnable.schedule();
+        task
+    }
+
+    /// How much the socket may still read in this turn.
+    pub(super) fn read_allowance(&self) -> usize {
+        let state = lock(&self.state);
+        match state.owner.id {
+            CallerId::Key => usize::MAX,
+            _ => READ_BYTES_PER_TURN.saturating_sub(state.read_this_turn),
+        }
+    }
+
+    pub(super) fn note_read(&self, bytes: usize) {
+        let mut state = lock(&self.state);
+        state.read_this_turn += bytes;
+        state.unparsed_bytes = MAX_UNPARSED_BYTES.min(state.unparsed_bytes + bytes);
+    }
+
+    pub(super) fn note_write(&self, is_blocked: bool) {
+        let mut state = lock(&self.state);
+        state.is_write_blocked = is_blocked;
+        if !is_blocked {
+            state.unparsed_bytes = 0;
+        }
+    }
+
+    /// Under TLS a write only fills a buffer, and the flush finds the socket full.
+    pub(super) fn note_flush(&self, is_blocked: bool) {
+        lock(&self.state).is_write_blocked = is_blocked;
+    }
+
+    pub(super) fn mark_closed(&self) {
+        self.is_closed.store(true, Relaxed);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    pub(super) fn usage(&self, id: u64) -> Usage {
+        let state = lock(&self.state);
+        Usage {
+            id,
+            caller: state.owner.id,
+            bytes: self.account.bytes(),
+            is_idle: state.calls > 0 && state.unflushed_calls == 0,
+            since: state.idle_since,
+        }
+    }
+
+    /// The caller in whose queue the connection's task waits.
+    fn queue(&self) -> Arc<Caller> {
+        // The key's tasks wait for no turn, and a closed connection is only to be dropped.
+        if self.is_closed() {
+            return self.callers.key.clone();
+        }
+        let state = lock(&self.state);
+        let caller = if state.calls == 0 { &state.latest.0 } else { &state.owner };
+        if state.arrival_turns == 0 || caller.id == CallerId::Key {
+            return caller.clone();
+        }
+        // A proxy may send a player's move on a connection that has just carried a flood.
+        let is_behind = caller.waiting_tasks() > self.arriving.waiting_tasks();
+        if state.calls == 0 || is_behind { self.arriving.clone() } else { caller.clone() }
+    }
+
+    fn end_turn(&self) {
+        let mut state = lock(&self.state);
+        state.read_this_turn = 0;
+        state.arrival_turns = state.arrival_turns.saturating_sub(1);
+        if state.owner.id != CallerId::Key {
+            state.peak_calls = state.peak_calls.max(state.unflushed_calls);
+        }
+        if !state.is_write_blocked {
+            if state.open_calls == 0 && state.unflushed_calls > 0 {
+                state.arrival_turns = ARRIVAL_TURNS;
+                state.idle_since = Instant::now();
+            }
+            state.unflushed_calls = state.open_calls;
+        }
+        self.overhead.set(state.overhead_bytes());
+    }
+}
+
+impl State {
+    fn overhead_bytes(&self) -> usize {
+        // Buffers grow by doubling.
+        let buffers = self.peak_calls * STREAM_SLOT_BYTES + 2 * self.unparsed_bytes;
+        match self.owner.id {
+            CallerId::Key => 0,
+            CallerId::Seat(_) | CallerId::Watchers(_) => buffers,
+            CallerId::Anonymous(_) | CallerId::Arriving(_) => buffers + CONNECTION_BYTES,
+        }
+    }
+}
+
+fn new_line() -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(RUNNING_CALLS))
+}

@@ -1,0 +1,169 @@
+//! Shares the server among its callers, so that none can crowd out the others.
+//!
+//! Every call and connection belongs to a *caller*, which is the credential that it showed. Callers
+//! take turns on the CPU. When memory or connections run out, the caller that holds the most gives way.
+
+mod body;
+mod call;
+mod caller;
+mod connection;
+mod eviction;
+mod memory;
+mod socket;
+
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    net::IpAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use async_task::Task;
+pub(crate) use body::{ReplyBody, RequestBody};
+pub(crate) use call::Call;
+pub(crate) use caller::CallerId;
+pub(crate) use connection::Connection;
+pub(crate) use socket::Socket;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use self::{caller::Callers, eviction::Usage, memory::Budget};
+
+/// The connections of one port.
+pub(crate) struct Fairness {
+    max_connections: usize,
+    /// A permit is returned only when its socket is closed, so this also bounds the open files.
+    slots: Arc<Semaphore>,
+    budget: Arc<Budget>,
+    callers: Arc<Callers>,
+    open: Mutex<OpenConnections>,
+}
+
+#[derive(Default)]
+struct OpenConnections {
+    last_id: u64,
+    /// To drop a task is to close its connection.
+    by_id: HashMap<u64, (Arc<Connection>, Task<(), Arc<Connection>>)>,
+}
+
+/// Keeps a connection among the open ones for as long as its task lives.
+struct Registration {
+    fairness: Arc<Fairness>,
+    id: u64,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Fairness {
+    pub fn new(max_connections: usize, max_bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            max_connections,
+            slots: Arc::new(Semaphore::new(max_connections)),
+            budget: Arc::new(Budget::new(max_bytes)),
+            callers: Callers::new(),
+            open: Mutex::default(),
+        })
+    }
+
+    /// Room for one more connection, for which others may be closed. `None` if none can be spared.
+    pub async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
+        if self.slots.available_permits() == 0 {
+            self.close(eviction::for_connections(self.usage(), self.max_connections)?);
+        }
+        self.slots.clone().acquire_owned().await.ok()
+    }
+
+    /// Runs the task that `serve` makes, in the turns of whoever calls on the connection.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        slot: OwnedSemaphorePermit,
+        peer: IpAddr,
+        serve: impl FnOnce(Arc<Connection>) -> F,
+    ) {
+        let connection = Connection::new(peer, self.callers.clone(), self.budget.clone());
+        let serving = Box::pin(serve(connection.clone()));
+        let mut open = lock(&self.open);
+        open.last_id += 1;
+        let id = open.last_id;
+        let registration = Registration { fairness: self.clone(), id, _slot: slot };
+        let (runnable, task) = connection.new_task(async move {
+            let _registration = registration;
+            serving.await;
+        });
+        open.by_id.insert(id, (connection, task));
+        drop(open);
+        runnable.schedule();
+    }
+
+    /// Closes connections whenever their calls hold too much memory.
+    pub async fn enforce_budget(&self) -> Infallible {
+        loop {
+            self.budget.exceeded().await;
+            self.close(eviction::for_memory(self.usage(), self.budget.max_bytes));
+        }
+    }
+
+    fn usage(&self) -> Vec<Usage> {
+        lock(&self.open).by_id.iter().map(|(&id, (connection, _))| connection.usage(id)).collect()
+    }
+
+    fn close(&self, evicted: Vec<Usage>) {
+        for Usage { id, caller, bytes, .. } in evicted {
+            let removed = lock(&self.open).by_id.remove(&id);
+            if let Some((connection, _task)) = removed {
+                tracing::debug!(?caller, bytes, "closed a connection to make room");
+                connection.mark_closed();
+            }
+        }
+        self.callers.drop_closed_tasks();
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // Bound to a name, so that the task is dropped after the lock.
+        let _removed = lock(&self.fairness.open).by_id.remove(&self.id);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use futures_util::{FutureExt, future::join_all};
+    use hyper::Request;
+    use tokio::task::coop::consume_budget;
+
+    use super::*;
+
+    fn connect(callers: &Arc<Callers>, peer: &str) -> Arc<Connection> {
+        Connection::new(peer.parse().unwrap(), callers.clone(), Arc::new(Budget::new(1 << 30)))
+    }
+
+    #[tokio::test]
+    async fn a_task_waits_for_a_turn_of_another_caller_and_not_for_its_backlog() {
+        let callers = Callers::new();
+        let done = Arc::new(AtomicUsize::new(0));
+        let spawn = |caller| {
+            let call = connect(&callers, "::1").begin_call(caller, &Request::new(()));
+            let done = done.clone();
+            call.spawn(consume_budget().map(move |()| done.fetch_add(1, Relaxed)))
+        };
+        let flood = Vec::from_iter((0..5000).map(|_| spawn(None)));
+        let done_before = spawn(Some(CallerId::Seat(1))).await;
+        assert!(done_before < 500, "it waited for {done_before}");
+        assert_eq!(join_all(flood).await.len() + 1, done.load(Relaxed));
+    }
+
+    #[tokio::test]
+    async fn strangers_are_told_apart_by_their_hosts() {
+        let callers = Callers::new();
+        let caller_of = |peer| connect(&callers, peer).usage(0).caller;
+        assert_eq!(caller_of("2001:db8::1"), caller_of("2001:db8::2"));
+        assert_ne!(caller_of("2001:db8::1"), caller_of("2001:db8:0:1::1"));
+        assert_eq!(caller_of("::ffff:192.0.2.1"), caller_of("192.0.2.1"));
+        assert_ne!(caller_of("::ffff:192.0.2.1"), caller_of("::ffff:192.0.2.2"));
+    }
+}

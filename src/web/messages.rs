@@ -1,0 +1,48 @@
+//! Takes the router's reply apart into its messages.
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use http_body_util::BodyExt;
+use tonic::{Code, Status, body::Body};
+
+use crate::{
+    fairness::{Call, ReplyBody},
+    grpc::PREFIX_BYTES,
+    service::{Cause, Error},
+};
+
+/// tonic's own decoder would copy them, and a stalled reader's copy would count against nobody.
+pub(super) struct Messages {
+    body: ReplyBody<Body>,
+    /// What is left of the last frame, which holds whole messages.
+    rest: Bytes,
+}
+
+impl Messages {
+    pub fn new(body: Body, call: Arc<Call>) -> Self {
+        Self { body: ReplyBody::new(body, call), rest: Bytes::new() }
+    }
+
+    /// The next message, as protobuf.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Status> {
+        if self.rest.is_empty() {
+            // Even an empty slice keeps its frame.
+            self.rest = Bytes::new();
+            let Some(frame) = self.body.frame().await.transpose()? else { return Ok(None) };
+            if let Some(status) = frame.trailers_ref().and_then(Status::from_header_map) {
+                return if status.code() == Code::Ok { Ok(None) } else { Err(status) };
+            }
+            self.rest = frame.into_data().unwrap_or_default();
+        }
+        let message = self.split_off_message();
+        Ok(Some(message.ok_or_else(|| Error::from(Cause::Bug("a reply was cut short")))?))
+    }
+
+    fn split_off_message(&mut self) -> Option<Bytes> {
+        let (&[_, length @ ..], after) = self.rest.split_first_chunk::<PREFIX_BYTES>()?;
+        let message = self.rest.slice_ref(after.get(..u32::from_be_bytes(length) as usize)?);
+        self.rest.advance(PREFIX_BYTES + message.len());
+        Some(message)
+    }
+}
