@@ -120,8 +120,16 @@ impl Caller {
     }
 
     pub fn schedule(self: &Arc<Self>, task: Runnable) {
+        self.enqueue(task, VecDeque::push_back);
+    }
+
+    pub fn schedule_first(self: &Arc<Self>, task: Runnable) {
+        self.enqueue(task, VecDeque::push_front);
+    }
+
+    fn enqueue(self: &Arc<Self>, task: Runnable, push: fn(&mut VecDeque<Runnable>, Runnable)) {
         let mut queue = lock(&self.queue);
-        queue.tasks.push_back(task);
+        push(&mut queue.tasks, task);
         let has_worker = mem::replace(&mut queue.has_worker, true);
         drop(queue);
         if self.id == CallerId::Key {

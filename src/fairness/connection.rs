@@ -27,8 +27,12 @@ use super::{
 const READ_BYTES_PER_TURN: usize = 4 << 10;
 /// The turns in which a connection may show who calls next: enough for TLS, settings and headers.
 const ARRIVAL_TURNS: u8 = 8;
+/// On a full server, keeps the queue of one address's arrivals to a few milliseconds of work.
+pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
 /// A connection's task and buffers. With a credential, only `--max-connections` limits them.
 const CONNECTION_BYTES: usize = 32 << 10;
+/// A connection that has sent nothing has only its task.
+const SILENT_CONNECTION_BYTES: usize = 4 << 10;
 /// HTTP/2 keeps this much for each call that a connection ever had at once.
 const STREAM_SLOT_BYTES: usize = 2 << 10;
 /// hyper refuses longer headers, so input beyond this was a body or a control frame.
@@ -55,6 +59,7 @@ struct State {
     /// The open calls, and those whose end may not have been written to the socket yet.
     unflushed_calls: usize,
     peak_calls: usize,
+    is_silent: bool,
     is_http2: bool,
     idle_since: Instant,
     arrival_turns: u8,
@@ -76,6 +81,7 @@ impl Connection {
             open_calls: 0,
             unflushed_calls: 0,
             peak_calls: 0,
+            is_silent: true,
             is_http2: false,
             idle_since: Instant::now(),
             arrival_turns: ARRIVAL_TURNS,
@@ -87,11 +93,15 @@ impl Connection {
             host,
             callers,
             arriving,
-            overhead: account.charge(CONNECTION_BYTES),
+            overhead: account.charge(SILENT_CONNECTION_BYTES),
             account,
             is_closed: AtomicBool::new(false),
             state: Mutex::new(state),
         })
+    }
+
+    pub fn note_first_bytes(&self) {
+        lock(&self.state).is_silent = false;
     }
 
     /// `caller` is `None` for a call without a valid credential.
@@ -155,7 +165,7 @@ impl Connection {
             });
             take_turn.await;
         };
-        let schedule = |task: Runnable| task.metadata().queue().schedule(task);
+        let schedule = |task: Runnable| task.metadata().clone().schedule(task);
         Builder::new().metadata(self.clone()).propagate_panic(true).spawn(|_| in_turns, schedule)
     }
 
@@ -165,13 +175,18 @@ impl Connection {
         work: F,
     ) -> Task<F::Output, Arc<Self>> {
         let schedule = move |task: Runnable| match task.metadata().is_closed() {
-            true => task.metadata().queue().schedule(task),
+            true => task.metadata().clone().schedule(task),
             false => caller.schedule(task),
         };
         let builder = Builder::new().metadata(self.clone()).propagate_panic(true);
         let (runnable, task) = builder.spawn(|_| work, schedule);
         runnable.schedule();
         task
+    }
+
+    /// The connections from its address that wait to be read.
+    pub(super) fn waiting_arrivals(&self) -> usize {
+        self.arriving.waiting_tasks()
     }
 
     /// How much the socket may still read in this turn.
@@ -221,20 +236,29 @@ impl Connection {
         }
     }
 
-    /// The caller in whose queue the connection's task waits.
-    fn queue(&self) -> Arc<Caller> {
-        // The key's tasks wait for no turn, and a closed connection is only to be dropped.
+    /// Puts the connection's own task in the queue of whoever it works for.
+    fn schedule(&self, task: Runnable) {
+        // The key's tasks wait for no turn, and a closed connection's are only to be dropped.
         if self.is_closed() {
-            return self.callers.key.clone();
+            return self.callers.key.schedule(task);
         }
         let state = lock(&self.state);
-        let caller = if state.calls == 0 { &state.latest.0 } else { &state.owner };
-        if state.arrival_turns == 0 || caller.id == CallerId::Key {
-            return caller.clone();
+        let State { calls, is_silent, arrival_turns, .. } = *state;
+        let caller = if calls == 0 { state.latest.0.clone() } else { state.owner.clone() };
+        drop(state);
+        if arrival_turns == 0 || caller.id == CallerId::Key {
+            caller.schedule(task);
+        } else if is_silent {
+            self.arriving.schedule(task);
+        } else if calls == 0 {
+            // Or all of a crowd would have made their buffers before any showed a credential.
+            self.arriving.schedule_first(task);
+        } else if self.waiting_arrivals() < caller.waiting_tasks().min(MAX_WAITING_ARRIVALS / 2) {
+            // A proxy may send a player's move on a connection that has just carried a flood.
+            self.arriving.schedule(task);
+        } else {
+            caller.schedule(task);
         }
-        // A proxy may send a player's move on a connection that has just carried a flood.
-        let is_behind = caller.waiting_tasks() > self.arriving.waiting_tasks();
-        if state.calls == 0 || is_behind { self.arriving.clone() } else { caller.clone() }
     }
 
     fn end_turn(&self) {
@@ -260,6 +284,7 @@ impl State {
         // Buffers grow by doubling.
         let buffers = self.peak_calls * STREAM_SLOT_BYTES + 2 * self.unparsed_bytes;
         match self.owner.id {
+            _ if self.is_silent => SILENT_CONNECTION_BYTES,
             CallerId::Key => 0,
             CallerId::Seat(_) | CallerId::Watchers(_) => buffers,
             CallerId::Anonymous(_) | CallerId::Arriving(_) => buffers + CONNECTION_BYTES,

@@ -16,6 +16,7 @@ use std::{
     convert::Infallible,
     net::IpAddr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use async_task::Task;
@@ -23,10 +24,14 @@ pub(crate) use body::{ReplyBody, RequestBody};
 pub(crate) use call::Call;
 pub(crate) use caller::CallerId;
 pub(crate) use connection::Connection;
+use futures_util::future::BoxFuture;
 pub(crate) use socket::Socket;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::sleep,
+};
 
-use self::{caller::Callers, eviction::Usage, memory::Budget};
+use self::{caller::Callers, connection::MAX_WAITING_ARRIVALS, eviction::Usage, memory::Budget};
 
 /// The connections of one port.
 pub(crate) struct Fairness {
@@ -71,15 +76,36 @@ impl Fairness {
         self.slots.clone().acquire_owned().await.ok()
     }
 
-    /// Runs the task that `serve` makes, in the turns of whoever calls on the connection.
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+    /// Starts the task that `serve` makes, in the turns of whoever calls on the connection. Returns
+    /// when the next may be accepted, so that later ones cannot push it out before it is read.
+    pub async fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         slot: OwnedSemaphorePermit,
         peer: IpAddr,
         serve: impl FnOnce(Arc<Connection>) -> F,
     ) {
         let connection = Connection::new(peer, self.callers.clone(), self.budget.clone());
-        let serving = Box::pin(serve(connection.clone()));
+        self.start(slot, connection.clone(), Box::pin(serve(connection.clone())));
+        let when_full = MAX_WAITING_ARRIVALS.min(self.max_connections / 8);
+        while connection.waiting_arrivals() > when_full + self.slots.available_permits() {
+            sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    /// Closes connections whenever their calls hold too much memory.
+    pub async fn enforce_budget(&self) -> Infallible {
+        loop {
+            self.budget.exceeded().await;
+            self.close(eviction::for_memory(self.usage(), self.budget.max_bytes));
+        }
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        slot: OwnedSemaphorePermit,
+        connection: Arc<Connection>,
+        serving: BoxFuture<'static, ()>,
+    ) {
         let mut open = lock(&self.open);
         open.last_id += 1;
         let id = open.last_id;
@@ -91,14 +117,6 @@ impl Fairness {
         open.by_id.insert(id, (connection, task));
         drop(open);
         runnable.schedule();
-    }
-
-    /// Closes connections whenever their calls hold too much memory.
-    pub async fn enforce_budget(&self) -> Infallible {
-        loop {
-            self.budget.exceeded().await;
-            self.close(eviction::for_memory(self.usage(), self.budget.max_bytes));
-        }
     }
 
     fn usage(&self) -> Vec<Usage> {

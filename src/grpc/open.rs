@@ -73,7 +73,8 @@ impl OpenServices {
             Some("grpc.reflection.v1.ServerReflection") => self.v1.clone(),
             Some("grpc.reflection.v1alpha.ServerReflection") => self.v1alpha.clone(),
             _ => {
-                return Status::unimplemented("no such method: list them by reflection").into_http();
+                return Status::unimplemented("no such method: list them by reflection")
+                    .into_http();
             }
         };
         let Ok(reply) = reflection.call(request.map(|body| read_ahead(body, call))).await;

@@ -37,14 +37,14 @@ use crate::{
     service::Service,
 };
 
-/// For a TLS handshake, and for a request's headers.
+/// For a connection's first bytes, for a TLS handshake, and for a request's headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Common balancers keep an idle connection for 60 s, and must be the ones to close it.
 const HTTP1_IDLE: Duration = Duration::from_secs(75);
 /// An accept that failed for want of descriptors fails again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Fewer than one turn can serve, so that a new connection is read before later ones push it out.
-const ACCEPTS_PER_TURN: usize = 16;
+/// About as long as a caller's turn, when each makes room by closing another connection.
+const ACCEPTS_PER_TURN: usize = 32;
 
 /// One type for both, so that hyper is compiled once.
 type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
@@ -134,7 +134,11 @@ impl Connections {
             return self.note_refusal();
         };
         let greet = |connection| self.tasks.track_future(self.clone().greet(stream, connection));
-        self.fairness.spawn(slot, peer.ip(), greet);
+        self.fairness.spawn(slot, peer.ip(), greet).await;
+    }
+
+    fn header_timeout(&self) -> Duration {
+        HEADER_TIMEOUT.min(self.limits.request_timeout)
     }
 
     fn note_refusal(&self) {
@@ -145,6 +149,11 @@ impl Connections {
 
     async fn greet(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
         let _counted = Counted::new(self.clone());
+        // hyper and rustls make their buffers at once, and a silent connection needs none.
+        let mut first_byte = [0];
+        let first_bytes = timeout(self.header_timeout(), stream.peek(&mut first_byte));
+        let Some(Ok(Ok(1))) = self.closing.run_until_cancelled(first_bytes).await else { return };
+        connection.note_first_bytes();
         // Without it the connection is only slower.
         let _ = stream.set_nodelay(true);
         if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
@@ -182,7 +191,7 @@ impl Connections {
         let requests = service_fn(|request| self.begin(request, &connection));
         let mut serving = pin!(http.serve_connection(socket, requests));
         // The last part of the time is for saying goodbye, in which a call may still begin.
-        let header_timeout = HEADER_TIMEOUT.min(self.limits.request_timeout);
+        let header_timeout = self.header_timeout();
         let goodbye = header_timeout / 20;
         tokio::select! {
             biased;
