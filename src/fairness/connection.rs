@@ -33,6 +33,8 @@ pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
 const CONNECTION_BYTES: usize = 32 << 10;
 /// A connection that has sent nothing has only its task.
 const SILENT_CONNECTION_BYTES: usize = 4 << 10;
+/// What the kernel, TLS and HTTP/2 buffer for a peer who does not read.
+const SEND_BUFFER_BYTES: usize = 192 << 10;
 /// HTTP/2 keeps this much for each call that a connection ever had at once.
 const STREAM_SLOT_BYTES: usize = 2 << 10;
 /// hyper refuses longer headers, so input beyond this was a body or a control frame.
@@ -282,7 +284,9 @@ impl Connection {
 impl State {
     fn overhead_bytes(&self) -> usize {
         // Buffers grow by doubling.
-        let buffers = self.peak_calls * STREAM_SLOT_BYTES + 2 * self.unparsed_bytes;
+        let input = 2 * self.unparsed_bytes;
+        let output = if self.is_write_blocked { SEND_BUFFER_BYTES } else { 0 };
+        let buffers = input + output + self.peak_calls * STREAM_SLOT_BYTES;
         match self.owner.id {
             _ if self.is_silent => SILENT_CONNECTION_BYTES,
             CallerId::Key => 0,

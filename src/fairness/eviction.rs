@@ -49,7 +49,8 @@ pub(super) fn for_memory(mut all: Vec<Usage>, max_bytes: usize) -> Vec<Usage> {
     let totals = totals(&all, |it| it.bytes);
     all.retain(|it| it.bytes > 0);
     all.sort_by_cached_key(|it| {
-        (Reverse(weighted(it.caller, &totals)), Reverse(it.bytes / SIZE_STEP_BYTES), it.since)
+        let size = it.bytes / SIZE_STEP_BYTES;
+        (Reverse(weighted(it.caller, &totals)), Reverse(size), !it.is_idle, it.since)
     });
     let must_go = |usage: &Usage| {
         let is_over = held > target;

@@ -156,6 +156,9 @@ impl Connections {
         connection.note_first_bytes();
         // Without it the connection is only slower.
         let _ = stream.set_nodelay(true);
+        // Or the kernel would hold megabytes for each peer who does not read.
+        #[cfg(target_os = "linux")]
+        let _ = SockRef::from(&stream).set_tcp_notsent_lowat(64 << 10);
         if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
             tracing::debug!(%error, "cannot set a connection's TCP keepalive");
         }
