@@ -31,6 +31,8 @@ const CHUNK_EVENTS: i64 = 4096;
 /// The most recent games in progress that are brought into memory after a start.
 const WARM_GAMES: usize = 10_000;
 const WARM_BYTES: usize = 16 << 20;
+/// A longer game is left out, since other loads would wait for it.
+const WARM_GAME_EVENTS: i64 = 16_384;
 
 /// What a sweep does to a game whose stored time is at or before the given one. Returns whether the
 /// game really was due.
@@ -126,8 +128,8 @@ impl Service {
         drop(reader);
         let budget = WARM_BYTES.min(self.shared.options.cache_bytes);
         let mut loaded_bytes = 0;
-        let unmarked = rows.iter().filter(|row| !row.is_mark());
-        for ids in chunks(unmarked.map(|row| (row.game_id.as_str(), row.version))) {
+        let wanted = rows.iter().filter(|row| !row.is_mark() && row.version <= WARM_GAME_EVENTS);
+        for ids in chunks(wanted.map(|row| (row.game_id.as_str(), row.version))) {
             let room = self.shared.queue.admit(Class::Chore, ids.len())?;
             let games = ids.clone();
             let weigh = move |desk: &mut Desk| {

@@ -102,9 +102,10 @@ impl Appender for HeadLink {
     async fn commit(&self, changes: &Changes) -> Result<()> {
         let mut slot = self.link.lock().await;
         let mut link = slot.take().ok_or_else(|| StoreError::Unfit("the claim was lost".into()))?;
-        let notify = if changes.is_empty() { "" } else { "NOTIFY tictactoe;" };
-        let sql = format!("{}{notify} COMMIT", writes::script(changes));
-        self.run(&mut link, sql, PATIENCE).await?;
+        let end = if changes.is_empty() { "COMMIT" } else { "NOTIFY tictactoe; COMMIT" };
+        for sql in writes::scripts(changes, end) {
+            self.run(&mut link, sql, PATIENCE).await?;
+        }
         self.connector.seen.fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
         *slot = Some(link);
         Ok(())

@@ -86,7 +86,10 @@ impl Link for Session {
     }
 
     async fn write(&mut self, changes: &Changes) -> Result<()> {
-        self.run(writes::script(changes)).await
+        for sql in writes::scripts(changes, "") {
+            self.run(sql).await?;
+        }
+        Ok(())
     }
 
     async fn file_problems(&mut self) -> Result<Vec<String>> {

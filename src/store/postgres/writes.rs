@@ -1,9 +1,9 @@
-//! Sends changes as one text.
+//! Sends changes as one text, unless they are very many.
 //!
 //! sqlx cannot send bound statements and their `COMMIT` in one round trip. So they are prepared by
 //! name, and each column is written out as an array of digits: text travels as hexadecimal.
 
-use std::{borrow::Borrow, fmt::Write, sync::LazyLock};
+use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 
 use super::link::DIALECT;
 use crate::{
@@ -14,23 +14,31 @@ use crate::{
     },
 };
 
+/// A statement with more rows takes several round trips, so that each stays within its timeout.
+const STATEMENT_ROWS: usize = 50_000;
+
 /// What a connection must run before it can write.
 pub(super) static PREPARE: LazyLock<String> = LazyLock::new(|| {
-    let mut text = Text { sql: String::new(), prepares: true };
+    let mut text = Text { prepares: true, ..Text::default() };
     Changes::default().write_to(&mut text);
     text.sql
 });
 
+#[derive(Default)]
 struct Text {
+    /// The texts of the round trips before this one.
+    earlier: Vec<String>,
     sql: String,
     /// It defines every statement, and runs none.
     prepares: bool,
 }
 
-pub(super) fn script(changes: &Changes) -> String {
-    let mut text = Text { sql: String::new(), prepares: false };
+/// The text of each round trip. The last has `end` after its statements.
+pub(super) fn scripts(changes: &Changes, end: &str) -> Vec<String> {
+    let mut text = Text::default();
     changes.write_to(&mut text);
-    text.sql
+    text.earlier.push(text.sql + end);
+    text.earlier
 }
 
 impl Script for Text {
@@ -47,7 +55,7 @@ impl Script for Text {
         &mut self,
         name: &str,
         sql: &str,
-        rows: impl ExactSizeIterator<Item: Borrow<R>>,
+        mut rows: impl ExactSizeIterator<Item: Borrow<R>>,
     ) {
         if self.prepares {
             self.sql.extend([
@@ -57,8 +65,14 @@ impl Script for Text {
                 &sql.replace("{rows}", &select::<R>()),
                 ";",
             ]);
-        } else if rows.len() > 0 {
-            self.sql.extend(["EXECUTE ", name, "('{", &arrays(rows).join("}', '{"), "}');"]);
+            return;
+        }
+        while rows.len() > 0 {
+            let arrays = arrays(rows.by_ref().take(STATEMENT_ROWS));
+            self.sql.extend(["EXECUTE ", name, "('{", &arrays.join("}', '{"), "}');"]);
+            if rows.len() > 0 {
+                self.earlier.push(mem::take(&mut self.sql));
+            }
         }
     }
 }
