@@ -49,10 +49,10 @@ impl Call {
         self.caller.id == CallerId::Key
     }
 
-    /// Says how much it now holds for its request's body.
+    /// Says how much it now holds in buffers. They count twice, for what the allocator keeps.
     pub fn hold(&self, bytes: usize) {
         if let Some(charge) = &self.charge {
-            charge.set(self.base_bytes + bytes);
+            charge.set(self.base_bytes + 2 * bytes);
         }
     }
 

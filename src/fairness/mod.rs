@@ -46,8 +46,8 @@ pub(crate) struct Fairness {
 #[derive(Default)]
 struct OpenConnections {
     last_id: u64,
-    /// To drop a task is to close its connection.
-    by_id: HashMap<u64, (Arc<Connection>, Task<(), Arc<Connection>>)>,
+    /// To drop a task is to close its connection, which is the task's metadata.
+    by_id: HashMap<u64, Task<(), Arc<Connection>>>,
 }
 
 /// Keeps a connection among the open ones for as long as its task lives.
@@ -114,21 +114,21 @@ impl Fairness {
             let _registration = registration;
             serving.await;
         });
-        open.by_id.insert(id, (connection, task));
+        open.by_id.insert(id, task);
         drop(open);
         runnable.schedule();
     }
 
     fn usage(&self) -> Vec<Usage> {
-        lock(&self.open).by_id.iter().map(|(&id, (connection, _))| connection.usage(id)).collect()
+        lock(&self.open).by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
     }
 
     fn close(&self, evicted: Vec<Usage>) {
         for Usage { id, caller, bytes, .. } in evicted {
             let removed = lock(&self.open).by_id.remove(&id);
-            if let Some((connection, _task)) = removed {
+            if let Some(task) = removed {
                 tracing::debug!(?caller, bytes, "closed a connection to make room");
-                connection.mark_closed();
+                task.metadata().mark_closed();
             }
         }
         self.callers.drop_closed_tasks();

@@ -70,7 +70,7 @@ impl Intake {
         call: &Call,
     ) -> Result<(), Status> {
         let limit = limit_for(call);
-        let mut bytes = self.in_time(self.receive(request.body_mut(), encoding, call)).await??;
+        let mut bytes = self.receive(request.body_mut(), encoding, call).await?;
         let headers = request.headers_mut();
         if !encoding.is_framed {
             if is_gzip_content(headers)? {
@@ -92,18 +92,30 @@ impl Intake {
             ));
         }
         call.hold(bytes.capacity());
-        *request.body_mut() = Body::new(Full::new(Bytes::from(bytes)));
+        *request.body_mut() = whole(bytes);
         Ok(())
     }
 
-    /// Refuses a call if `receiving` its request takes too long.
-    pub async fn in_time<T>(&self, receiving: impl Future<Output = T>) -> Result<T, Error> {
-        let late = |_| Cause::Overloaded("the request took too long to arrive").into();
-        timeout(self.timeout, receiving).await.map_err(late)
+    /// Leaves a gRPC request with its one message in memory, as it was sent.
+    pub async fn buffer(&self, request: &mut Request, call: &Call) -> Result<(), Status> {
+        *request.body_mut() = whole(self.receive(request.body_mut(), Encoding::GRPC, call).await?);
+        Ok(())
+    }
+
+    async fn receive(
+        &self,
+        body: &mut Body,
+        encoding: Encoding,
+        call: &Call,
+    ) -> Result<Vec<u8>, Status> {
+        let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
+        timeout(self.timeout, self.receive_within_limits(body, encoding, call))
+            .await
+            .map_err(late)?
     }
 
     /// Goes by the announced length where there is one, so that it refuses before the rest comes.
-    async fn receive(
+    async fn receive_within_limits(
         &self,
         body: &mut Body,
         encoding: Encoding,
@@ -153,6 +165,10 @@ impl Intake {
 
 fn limit_for(call: &Call) -> usize {
     if call.has_key() { MOST_REQUEST_BYTES } else { SMALL_REQUEST_BYTES }
+}
+
+fn whole(bytes: Vec<u8>) -> Body {
+    Body::new(Full::new(Bytes::from(bytes)))
 }
 
 /// Handlers give every error its details. One without comes from decoding the request.
@@ -221,7 +237,7 @@ fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
 
 fn in_words(limit: usize) -> &'static str {
     if limit == SMALL_REQUEST_BYTES {
-        "the limit of 16 KiB for a token"
+        "the limit of 16 KiB for a token, health and reflection"
     } else {
         "the limit of 4 MiB"
     }

@@ -27,10 +27,10 @@ use crate::{
 
 /// The server as a whole, and its one service.
 const HEALTH_NAMES: [&str; 2] = ["", SERVICE_NAME];
-/// The buffer that tonic's own codec gives each request and each reply.
-const CODEC_BYTES: usize = 8 << 10;
+/// The buffer that tonic's own codec gives each reply.
+const HEALTH_BYTES: usize = 8 << 10;
 /// Reflection makes two answers ahead of its reader, and each can be a whole proto file.
-const REFLECTION_BYTES: usize = 64 << 10;
+const REFLECTION_BYTES: usize = 48 << 10;
 
 pub(super) struct OpenServices {
     health: HealthServer<HealthService>,
@@ -61,24 +61,28 @@ impl OpenServices {
     }
 
     /// These services are always ready.
-    pub async fn call(&self, request: Request, call: &Arc<Call>, intake: &Intake) -> Response {
-        let mut reflection = match request.uri().path().split('/').nth(1) {
-            Some("grpc.health.v1.Health") => {
-                // It answers as soon as it has the whole request.
-                call.hold(CODEC_BYTES + SMALL_REQUEST_BYTES);
-                let reply = intake.in_time(self.health.clone().call(request)).await;
-                call.hold(CODEC_BYTES);
-                return reply.map_or_else(|late| Status::from(late).into_http(), |Ok(reply)| reply);
+    pub async fn call(&self, mut request: Request, call: &Arc<Call>, intake: &Intake) -> Response {
+        let reply = match request.uri().path().split('/').nth(1) {
+            Some("grpc.health.v1.Health") => match intake.buffer(&mut request, call).await {
+                Ok(()) => {
+                    call.hold(HEALTH_BYTES);
+                    self.health.clone().call(request)
+                }
+                Err(refusal) => return refusal.into_http(),
+            },
+            Some("grpc.reflection.v1.ServerReflection") => {
+                self.v1.clone().call(request.map(|body| read_ahead(body, call)))
             }
-            Some("grpc.reflection.v1.ServerReflection") => self.v1.clone(),
-            Some("grpc.reflection.v1alpha.ServerReflection") => self.v1alpha.clone(),
+            Some("grpc.reflection.v1alpha.ServerReflection") => {
+                self.v1alpha.clone().call(request.map(|body| read_ahead(body, call)))
+            }
             _ => {
                 return Status::unimplemented("no such method: list them by reflection")
                     .into_http();
             }
         };
-        let Ok(reply) = reflection.call(request.map(|body| read_ahead(body, call))).await;
-        reply
+        let Ok(response) = reply.await;
+        response
     }
 }
 
