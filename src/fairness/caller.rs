@@ -58,7 +58,7 @@ pub(super) struct Caller {
 
 /// The callers that have a connection or a call.
 pub(super) struct Callers {
-    pub key: Arc<Caller>,
+    key: Arc<Caller>,
     others: Mutex<HashMap<CallerId, Weak<Caller>>>,
 }
 
@@ -93,16 +93,11 @@ impl Callers {
     }
 
     /// A task frees its memory and its socket only when it leaves its queue, which may be long.
-    pub fn drop_closed_tasks(&self) {
+    pub fn hurry_closed_tasks(&self) {
         let callers = Vec::from_iter(lock(&self.others).values().filter_map(Weak::upgrade));
         for caller in callers {
             let mut queue = lock(&caller.queue);
-            let tasks = mem::take(&mut queue.tasks).into_iter();
-            let (closed, open) = tasks.partition(|task| task.metadata().is_closed());
-            queue.tasks = open;
-            // To drop a task can wake others, which need the lock.
-            drop(queue);
-            drop(closed);
+            queue.tasks.make_contiguous().sort_by_cached_key(|task| !task.metadata().is_closed());
         }
     }
 }
@@ -120,6 +115,9 @@ impl Caller {
     }
 
     pub fn schedule(self: &Arc<Self>, task: Runnable) {
+        if task.metadata().is_closed() {
+            return self.schedule_first(task);
+        }
         self.enqueue(task, VecDeque::push_back);
     }
 
@@ -168,6 +166,7 @@ impl Caller {
             return false;
         };
         drop(queue);
+        // A closed connection's task is dropped instead.
         if !task.metadata().is_closed() {
             task.run();
         }

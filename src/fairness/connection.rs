@@ -176,10 +176,7 @@ impl Connection {
         caller: Arc<Caller>,
         work: F,
     ) -> Task<F::Output, Arc<Self>> {
-        let schedule = move |task: Runnable| match task.metadata().is_closed() {
-            true => task.metadata().clone().schedule(task),
-            false => caller.schedule(task),
-        };
+        let schedule = move |task| caller.schedule(task);
         let builder = Builder::new().metadata(self.clone()).propagate_panic(true);
         let (runnable, task) = builder.spawn(|_| work, schedule);
         runnable.schedule();
@@ -240,15 +237,11 @@ impl Connection {
 
     /// Puts the connection's own task in the queue of whoever it works for.
     fn schedule(&self, task: Runnable) {
-        // The key's tasks wait for no turn, and a closed connection's are only to be dropped.
-        if self.is_closed() {
-            return self.callers.key.schedule(task);
-        }
         let state = lock(&self.state);
         let State { calls, is_silent, arrival_turns, .. } = *state;
         let caller = if calls == 0 { state.latest.0.clone() } else { state.owner.clone() };
         drop(state);
-        if arrival_turns == 0 || caller.id == CallerId::Key {
+        if arrival_turns == 0 || caller.id == CallerId::Key || self.is_closed() {
             caller.schedule(task);
         } else if is_silent {
             self.arriving.schedule(task);

@@ -131,7 +131,7 @@ impl Fairness {
                 task.metadata().mark_closed();
             }
         }
-        self.callers.drop_closed_tasks();
+        self.callers.hurry_closed_tasks();
     }
 }
 
