@@ -36,8 +36,11 @@ class Client:
         return getattr(self.stub, rpc)(request, metadata=AS_BACKEND)
 
     def play_long(self, game_id: str, count: int) -> None:
-        """Shifts every second row, so that no line is ever complete."""
         self.call("CreateGame", game_id=game_id, size=100)
+        self.fill_board(game_id, count)
+
+    def fill_board(self, game_id: str, count: int) -> None:
+        """Shifts every second row, so that no line is ever complete."""
         moves = [
             {"game_id": game_id, "player": n % 2 + 1, "row": n // 100, "col": (n + n // 200) % 100}
             for n in range(count)

@@ -93,6 +93,10 @@ class Server:
     process: subprocess.Popen[bytes]
     start_seconds: float
 
+    @property
+    def port(self) -> int:
+        return int(self.url.rsplit(":", 1)[1])
+
     def start_bench(self, flags: str) -> subprocess.Popen[str]:
         command = [executable("tictactoe"), "bench", "--json", "--server", self.url, *flags.split()]
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=CLIENT_ENV)
@@ -127,6 +131,12 @@ class Server:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
+    def mebibytes(self, field: str = "VmRSS") -> float:
+        return self.megabytes(field) * 1e6 / 2**20
+
+    def reset_peak_memory(self) -> None:
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+
     def metrics(self) -> Figures:
         lines = fetch(f"{self.url}/metrics").splitlines()
         pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
@@ -134,11 +144,14 @@ class Server:
 
 
 @contextmanager
-def serve(database: Path | str, flags: str = "", binary: str = "") -> Iterator[Server]:
+def serve(
+    database: Path | str, flags: str = "", binary: str = "", launcher: Sequence[str] = ()
+) -> Iterator[Server]:
     address = f"127.0.0.1:{free_port()}"
     command = [binary or executable("tictactoe"), "--listen", address, "--database", str(database)]
+    command = [*launcher, *command, *flags.split()]
     started = time.monotonic()
-    with daemon([*command, *flags.split()], lambda: fetch(f"http://{address}/healthz")) as process:
+    with daemon(command, lambda: fetch(f"http://{address}/healthz")) as process:
         yield Server(f"http://{address}", process, time.monotonic() - started)
 
 
@@ -170,9 +183,12 @@ def interleave(rounds: int, runs: dict[str, Callable[[], Figures]]) -> dict[str,
 
 
 def show(name: str, figures: Figures) -> None:
-    shown = {
-        key: value for key, value in figures.items() if value and key not in ("count", "seconds")
-    }
+    show_all(name, {key: value for key, value in figures.items() if value})
+
+
+def show_all(name: str, figures: Figures) -> None:
+    """With the figures that are zero."""
+    shown = {key: value for key, value in figures.items() if key not in ("count", "seconds")}
     parts = (f"{key} {value:,.{0 if value >= 1000 else 2}f}" for key, value in shown.items())
     print(f"{name:<36} {', '.join(parts)}", flush=True)
 
