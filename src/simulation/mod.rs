@@ -74,7 +74,7 @@ async fn one_server_on_sqlite_behaves_like_the_model() {
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn two_replicas_on_postgres_behave_like_the_model() {
     let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
-    over_seeds(7..11, async |seed| {
+    over_seeds(7..13, async |seed| {
         let schema = Schema::create(&server).await;
         let met = Simulation::run(seed, schema.location(), 2).await;
         schema.remove().await;
