@@ -284,6 +284,9 @@ fn http_settings(limits: Limits, executor: CallExecutor) -> auto::Builder<CallEx
         .timer(TokioTimer::new())
         .auto_date_header(false)
         .max_concurrent_streams(limits.max_streams)
+        // h2 cuts a connection off once its small unread frames, at 256 bytes each, fill half of
+        // this window. Every call in flight may have two.
+        .initial_connection_window_size(limits.max_streams.clamp(1 << 10, 1 << 20) << 10)
         .max_local_error_reset_streams(1024)
         // A client that cancels all its calls at once is within its rights.
         .max_pending_accept_reset_streams(limits.max_streams as usize)
