@@ -303,7 +303,7 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
                  execution_time) VALUES (999, 'newer', true, '', 0)";
     database.execute(newer).await;
     assert_eq!(reason(new.client().await.r#move(mark("g0", 2, 0, 2)).await), "STORAGE_UNAVAILABLE");
-    assert!(new.log().contains("upgrade this replica"), "{}", new.log());
+    new.await_log("upgrade this replica").await;
 }
 
 #[tokio::test]
