@@ -10,7 +10,7 @@ const ANONYMOUS_WEIGHT: usize = 8;
 const HEADROOM_DIVISOR: usize = 64;
 /// A seat or an address with no more than this part of all connections keeps those that are in use.
 const FAIR_SHARE_DIVISOR: usize = 32;
-/// Connections whose memory differs by less go by age, so that a new one is not taken for the worst.
+/// Strangers' connections whose memory differs by less go by age, so that a new one can show a credential.
 const SIZE_STEP_BYTES: usize = 64 << 10;
 
 /// What one connection holds.
@@ -49,7 +49,7 @@ pub(super) fn for_memory(mut all: Vec<Usage>, max_bytes: usize) -> Vec<Usage> {
     let totals = totals(&all, |it| it.bytes);
     all.retain(|it| it.bytes > 0);
     all.sort_by_cached_key(|it| {
-        let size = it.bytes / SIZE_STEP_BYTES;
+        let size = if it.caller.has_credential() { it.bytes } else { it.bytes / SIZE_STEP_BYTES };
         (Reverse(weighted(it.caller, &totals)), Reverse(size), !it.is_idle, it.since)
     });
     let must_go = |usage: &Usage| {
@@ -121,6 +121,13 @@ mod tests {
         let all = open(&[(seat, 1, 900 * KIB), (round, 100, 10 * KIB), (round, 1, 500 * KIB)]);
         assert!(for_memory(all.clone(), 3000 * KIB).is_empty());
         assert_eq!(ids(for_memory(all, 2000 * KIB)), [101]);
+    }
+
+    #[test]
+    fn a_spectator_outlasts_newer_connections_of_the_same_token_that_hold_a_little_more() {
+        let round = CallerId::Watchers(1);
+        let all = open(&[(round, 10, 2 * KIB), (round, 50, 40 * KIB)]);
+        assert_eq!(ids(for_memory(all, 2000 * KIB)), [10, 11]);
     }
 
     #[test]
