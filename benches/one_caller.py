@@ -44,6 +44,7 @@ def floods(client: Client) -> Iterator[tuple[str, Flood]]:
     move = call("Move", seat, game_id="own", player=2, row=0, col=0)
     wrong = replace(move, credential=seat[:-4] + "AAAA")
     half = replace(move, message=bytes(16_000), connections=6, sends_whole=False)
+    small_read = replace(call("GetGame", seat, game_id="own"), connections=11_000, calls=1)
     read = call("GetGame", reader, game_id="long")
     history = replace(call("ListEvents", reader), message=json.dumps({"gameId": "long"}).encode())
     stream = call("WatchGame", watcher, game_id="played")
@@ -63,11 +64,15 @@ def floods(client: Client) -> Iterator[tuple[str, Flood]]:
     yield "histories as JSON", replace(history, connections=2)
     yield "idle connections", Flood(connections=15_000)
     yield "half requests, a token", half
+    yield "the same, 11,000 connections", replace(small_read, sends_whole=False)
     yield "half requests to health", replace(half, path=f"{HEALTH}/Check", credential="")
     yield "health streams", Flood(f"{HEALTH}/Watch", connections=20, calls=4000)
     yield "unread replies", replace(read, connections=3, reads_replies=False)
+    yield "small ones, 11,000 connections", replace(small_read, reads_replies=False)
     yield "unread refusals", replace(wrong, connections=200, reads_socket=False)
     yield "unread streams", replace(replay, connections=3, reads_replies=False)
+    unread_stream = replace(stream, connections=11_000, calls=1, reads_replies=False)
+    yield "short ones, 11,000 connections", unread_stream
     yield "streams of the player's game", replace(stream, connections=4)
     yield "streams of the player's round", replace(feed, connections=4)
 

@@ -3,7 +3,7 @@
 use std::{
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
     time::Duration,
 };
 
@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::timeout;
 
-use super::{call::Call, memory::Charge};
+use super::{call::Call, connection::PeerWait, memory::Charge};
 
 /// More than the largest request, so that one that is somewhat too large still hears why.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
@@ -30,6 +30,7 @@ pub(crate) struct RequestBody {
     body: Option<Incoming>,
     call: Arc<Call>,
     timeout: Duration,
+    wait: Option<PeerWait>,
 }
 
 /// A reply's body, whose bytes count against the connection until they have been sent.
@@ -41,11 +42,12 @@ pub(crate) struct ReplyBody<B> {
 struct ChargedBytes {
     bytes: Bytes,
     _charge: Charge,
+    _wait: PeerWait,
 }
 
 impl RequestBody {
     pub fn new(body: Incoming, call: Arc<Call>, timeout: Duration) -> Self {
-        Self { body: Some(body), call, timeout }
+        Self { body: Some(body), call, timeout, wait: None }
     }
 }
 
@@ -55,11 +57,12 @@ impl Body for RequestBody {
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<hyper::Error> {
         let Some(body) = &mut self.body else { return Poll::Ready(None) };
-        let frame = ready!(Pin::new(body).poll_frame(context));
-        if !matches!(frame, Some(Ok(_))) {
+        let polled = Pin::new(body).poll_frame(context);
+        self.wait = polled.is_pending().then(|| self.call.connection.wait_for_request());
+        if matches!(polled, Poll::Ready(None | Some(Err(_)))) {
             self.body = None;
         }
-        Poll::Ready(frame)
+        polled
     }
 
     fn size_hint(&self) -> SizeHint {
@@ -72,6 +75,7 @@ impl Drop for RequestBody {
         let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
         let (call, limit) = (self.call.clone(), self.timeout);
         let discarding = async move {
+            let _wait = call.connection.wait_for_request();
             let _ = timeout(limit, discard(body)).await;
             drop(call);
         };
@@ -88,9 +92,11 @@ impl<B> ReplyBody<B> {
         if self.call.has_key() {
             return bytes;
         }
+        let connection = &self.call.connection;
         // The buffer behind them may be twice as large.
-        let charge = self.call.connection.account.charge(FRAME_BYTES + 2 * bytes.len());
-        Bytes::from_owner(ChargedBytes { bytes, _charge: charge })
+        let charge = connection.account.charge(FRAME_BYTES + 2 * bytes.len());
+        let wait = connection.wait_for_reader();
+        Bytes::from_owner(ChargedBytes { bytes, _charge: charge, _wait: wait })
     }
 }
 

@@ -29,7 +29,7 @@ const READ_BYTES_PER_TURN: usize = 4 << 10;
 const ARRIVAL_TURNS: u8 = 8;
 /// On a full server, keeps the queue of one address's arrivals to a few milliseconds of work.
 pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
-/// A connection's task and buffers. With a credential, only `--max-connections` limits them.
+/// A connection's task and buffers. With a credential, they count only while it waits for its peer.
 const CONNECTION_BYTES: usize = 32 << 10;
 /// A connection that has sent nothing has only its task.
 const SILENT_CONNECTION_BYTES: usize = 4 << 10;
@@ -69,7 +69,11 @@ struct State {
     /// Read since the last call began or anything was written, so perhaps the start of a request.
     unparsed_bytes: usize,
     is_write_blocked: bool,
+    peer_waits: usize,
 }
+
+/// A request that the peer has yet to finish, or a frame that it has yet to read.
+pub(super) struct PeerWait(Arc<Connection>);
 
 impl Connection {
     pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<Budget>) -> Arc<Self> {
@@ -90,6 +94,7 @@ impl Connection {
             read_this_turn: 0,
             unparsed_bytes: 0,
             is_write_blocked: false,
+            peer_waits: 0,
         };
         Arc::new(Self {
             host,
@@ -144,8 +149,20 @@ impl Connection {
     /// While a request's headers are due, the number of calls before it.
     pub fn awaited_request(&self) -> Option<u64> {
         let state = lock(&self.state);
-        let has_begun = !state.is_http2 && state.open_calls == 0 && state.unparsed_bytes > 0;
-        (state.calls == 0 || has_begun).then_some(state.calls)
+        state.awaits_headers().then_some(state.calls)
+    }
+
+    pub(super) fn wait_for_request(self: &Arc<Self>) -> PeerWait {
+        let mut state = lock(&self.state);
+        state.peer_waits += 1;
+        self.overhead.set(state.overhead_bytes());
+        PeerWait(self.clone())
+    }
+
+    /// It counts only if it outlasts the connection's next turn, or one move would count a whole crowd.
+    pub(super) fn wait_for_reader(self: &Arc<Self>) -> PeerWait {
+        lock(&self.state).peer_waits += 1;
+        PeerWait(self.clone())
     }
 
     pub(super) fn end_call(&self) {
@@ -274,7 +291,24 @@ impl Connection {
     }
 }
 
+impl Drop for PeerWait {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        state.peer_waits -= 1;
+        self.0.overhead.set(state.overhead_bytes());
+    }
+}
+
 impl State {
+    fn awaits_headers(&self) -> bool {
+        let has_begun = !self.is_http2 && self.open_calls == 0 && self.unparsed_bytes > 0;
+        self.calls == 0 || has_begun
+    }
+
+    fn waits_for_peer(&self) -> bool {
+        self.peer_waits > 0 || self.is_write_blocked || self.awaits_headers()
+    }
+
     fn overhead_bytes(&self) -> usize {
         // Buffers grow by doubling.
         let input = 2 * self.unparsed_bytes;
@@ -283,8 +317,8 @@ impl State {
         match self.owner.id {
             _ if self.is_silent => SILENT_CONNECTION_BYTES,
             CallerId::Key => 0,
-            CallerId::Seat(_) | CallerId::Watchers(_) => buffers,
-            CallerId::Anonymous(_) | CallerId::Arriving(_) => buffers + CONNECTION_BYTES,
+            CallerId::Seat(_) | CallerId::Watchers(_) if !self.waits_for_peer() => buffers,
+            _ => buffers + CONNECTION_BYTES,
         }
     }
 }

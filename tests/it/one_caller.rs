@@ -251,6 +251,35 @@ async fn unfinished_and_unauthenticated_calls_cost_their_connection_once_they_fi
 }
 
 #[tokio::test]
+async fn a_tokens_connections_count_as_memory_while_they_wait_for_it_and_cost_no_other_spectator() {
+    const CONNECTIONS: usize = 4000;
+    rlimit::increase_nofile_limit(2 * CONNECTIONS as u64).unwrap();
+    let small = with_prefix(&GetGameRequest { game_id: "small".into(), version: None });
+    let (half, whole) = (&small[..7], &small[..]);
+    for (method, body, ends) in
+        [("GetGame", half, false), ("Move", half, false), ("GetGame", whole, true)]
+    {
+        let mut table = Table::start(&["--request-timeout", "10m"]).await;
+        let game = CreateGameRequest { labels: labels(&ROUND), ..classic("small") };
+        table.backend.create_game(signed(KEY, game)).await.unwrap();
+        let watch = WatchGameRequest { game_id: "g".into(), after_version: Some(1) };
+        let mut spectator = table.server.client().await;
+        let mut watching = spectator.watch_game(signed(&table.spectator, watch)).await.unwrap();
+
+        let mut flood = Vec::new();
+        for _ in 0..CONNECTIONS {
+            let mut deaf = Deaf::connect(&table.server).await;
+            deaf.send(1, &format!("{SERVICE}/{method}"), &table.spectator, body, ends).await;
+            flood.push(deaf);
+        }
+        let any_closed = async || flood.iter().any(|deaf| deaf.closed.is_finished()).then_some(());
+        eventually("a connection to be closed", any_closed).await;
+        table.assert_a_player_is_served().await;
+        assert_eq!(next_event(watching.get_mut()).await.unwrap().version, 2);
+    }
+}
+
+#[tokio::test]
 async fn half_a_health_check_is_refused_at_the_request_timeout() {
     let database = Database::new().await;
     let server = Server::start(&database, &["--request-timeout", "1s"]).await;
