@@ -1,6 +1,10 @@
 //! How long a game's history may grow.
 
-use super::{event::Action, game::Game, player::PlayerId, refusal::Refusal, ruling::Ruling};
+use std::time::Duration;
+
+use super::{
+    event::Action, game::Game, player::PlayerId, refusal::Refusal, ruling::Ruling, time::Time,
+};
 
 /// Take-backs are refused before a game can pass this.
 const MAX_EVENTS: usize = 50_000;
@@ -9,7 +13,9 @@ const MAX_OFFERS_PER_PLAYER: usize = 100;
 const MAX_RULINGS: usize = 1000;
 /// From here on, a seat's revocation is its last, and the seat gets no new token.
 const MAX_REVOCATIONS: usize = 2000;
+/// From here on, overrules must be `OVERRULE_PAUSE` apart. A flat refusal would leave a wrong result for good.
 const MAX_OVERRULES: usize = 2000;
+const OVERRULE_PAUSE: Duration = Duration::from_secs(3600);
 
 impl Game {
     /// Whether a seat has no valid token and gets none, so that a revocation would change nothing.
@@ -35,14 +41,16 @@ impl Game {
         self.check_count(is_own_offer, MAX_OFFERS_PER_PLAYER, "offers of a draw from one player")
     }
 
-    pub(super) fn check_ruling_limit(&self, ruling: Ruling) -> Result<(), Refusal> {
+    pub(super) fn check_ruling_limit(&self, ruling: Ruling, now: Time) -> Result<(), Refusal> {
         match ruling {
             // Each follows a pause.
             Ruling::Resume => Ok(()),
             // These end by `is_revoked_for_good`.
             Ruling::RevokeTokens { .. } => Ok(()),
+            Ruling::Overrule { .. } if self.update_time().until(now) >= OVERRULE_PAUSE => Ok(()),
             Ruling::Overrule { .. } => {
-                self.check_count(Action::is_overrule, MAX_OVERRULES, "overrules")
+                let what = "overrules, and after that one an hour";
+                self.check_count(Action::is_overrule, MAX_OVERRULES, what)
             }
             Ruling::Pause | Ruling::AddTime { .. } | Ruling::TakeBack { .. } => {
                 let is_ruling = |action| matches!(action, Action::Ruled(_));
@@ -74,5 +82,42 @@ impl Game {
             return Err(Refusal::TooManyEvents { what, most });
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{
+        decide::{Decision, Wish},
+        rules::Rules,
+        turns::Moment,
+    };
+
+    fn take(game: &mut Game, wish: Wish, now: Time) -> Result<(), Refusal> {
+        let Decision::New(event) = game.decide(wish.into(), Moment::at(now))? else {
+            panic!("{wish:?} changes nothing");
+        };
+        game.apply(event);
+        Ok(())
+    }
+
+    #[test]
+    fn after_a_loop_of_overrules_the_result_can_be_put_right_once_an_hour() {
+        let overrule = |winner| Wish::Rule(Ruling::Overrule { winner });
+        let at_minute = |minute: u64| Time(0).plus(Duration::from_secs(60 * minute));
+        let mut game = Game::start(Rules::new(3, 3, &["X", "O"], 1).unwrap(), Moment::at(Time(0)));
+        take(&mut game, Wish::Abort, at_minute(0)).unwrap();
+        for count in 0..2000 {
+            take(&mut game, overrule(count % 2), at_minute(0)).unwrap();
+        }
+        let refusal = take(&mut game, overrule(2), at_minute(59)).unwrap_err();
+        assert_eq!(
+            refusal.to_string(),
+            "a game takes at most 2000 overrules, and after that one an hour"
+        );
+        take(&mut game, overrule(2), at_minute(60)).unwrap();
+        take(&mut game, overrule(1), at_minute(119)).unwrap_err();
+        assert_eq!(game.winner(), 2);
     }
 }

@@ -74,7 +74,7 @@ impl Game {
             return Ok(Decision::Repeat(version));
         }
         let standing = self.after_ruling(ruling, moment)?;
-        self.check_ruling_limit(ruling)?;
+        self.check_ruling_limit(ruling, moment.now)?;
         let annex = Annex::new(String::new(), self.cleared_by(ruling));
         Ok(Decision::New(Event { time: moment.now, action, standing, annex }))
     }

@@ -62,7 +62,7 @@ async fn a_loop_of_revocations_stops_growing_the_game_and_a_leaked_token_can_sti
 }
 
 #[tokio::test]
-async fn a_result_is_overruled_at_most_2000_times() {
+async fn a_loop_of_overrules_is_refused_after_2000() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
