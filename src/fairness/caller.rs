@@ -8,11 +8,12 @@ use std::{
     future::poll_fn,
     mem,
     net::{IpAddr, Ipv6Addr},
-    sync::{Arc, Mutex, Weak, atomic::AtomicUsize},
+    sync::{Arc, Weak, atomic::AtomicUsize},
     task::Poll,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use tokio::{
     runtime::Handle,
     sync::Semaphore,
@@ -20,7 +21,7 @@ use tokio::{
     time::sleep,
 };
 
-use super::{connection::Connection, lock};
+use super::connection::Connection;
 
 const TIME_SLICE: Duration = Duration::from_millis(1);
 /// A task cannot be stopped midway. After a turn this long, the caller rests for as long again.
@@ -83,7 +84,7 @@ impl Callers {
         if id == CallerId::Key {
             return self.key.clone();
         }
-        let mut others = lock(&self.others);
+        let mut others = self.others.lock();
         let known = others.entry(id).or_default();
         known.upgrade().unwrap_or_else(|| {
             let caller = Caller::new(id, Arc::downgrade(self));
@@ -94,9 +95,9 @@ impl Callers {
 
     /// A task frees its memory and its socket only when it leaves its queue, which may be long.
     pub fn hurry_closed_tasks(&self) {
-        let callers = Vec::from_iter(lock(&self.others).values().filter_map(Weak::upgrade));
+        let callers = Vec::from_iter(self.others.lock().values().filter_map(Weak::upgrade));
         for caller in callers {
-            let mut queue = lock(&caller.queue);
+            let mut queue = caller.queue.lock();
             queue.tasks.make_contiguous().sort_by_cached_key(|task| !task.metadata().is_closed());
         }
     }
@@ -126,7 +127,7 @@ impl Caller {
     }
 
     fn enqueue(self: &Arc<Self>, task: Runnable, push: fn(&mut VecDeque<Runnable>, Runnable)) {
-        let mut queue = lock(&self.queue);
+        let mut queue = self.queue.lock();
         push(&mut queue.tasks, task);
         let has_worker = mem::replace(&mut queue.has_worker, true);
         drop(queue);
@@ -138,7 +139,7 @@ impl Caller {
     }
 
     pub fn waiting_tasks(&self) -> usize {
-        lock(&self.queue).tasks.len()
+        self.queue.lock().tasks.len()
     }
 
     async fn run_one(self: Arc<Self>) {
@@ -160,7 +161,7 @@ impl Caller {
 
     /// Returns false if no task was waiting.
     fn run_next(&self) -> bool {
-        let mut queue = lock(&self.queue);
+        let mut queue = self.queue.lock();
         let Some(task) = queue.tasks.pop_front() else {
             queue.has_worker = false;
             return false;
@@ -177,7 +178,7 @@ impl Caller {
 impl Drop for Caller {
     fn drop(&mut self) {
         let Some(callers) = self.callers.upgrade() else { return };
-        let mut others = lock(&callers.others);
+        let mut others = callers.others.lock();
         // A successor may have taken the entry already.
         if others.get(&self.id).is_some_and(|known| known.strong_count() == 0) {
             others.remove(&self.id);

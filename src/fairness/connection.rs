@@ -5,7 +5,7 @@ use std::{
     net::IpAddr,
     pin::pin,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Instant,
@@ -13,13 +13,13 @@ use std::{
 
 use async_task::{Builder, Task};
 use hyper::{Request, Version};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
     call::Call,
     caller::{Caller, CallerId, Callers, RUNNING_CALLS, Runnable, host_of},
     eviction::Usage,
-    lock,
     memory::{Account, Budget, Charge},
 };
 
@@ -108,7 +108,7 @@ impl Connection {
     }
 
     pub fn note_first_bytes(&self) {
-        lock(&self.state).is_silent = false;
+        self.state.lock().is_silent = false;
     }
 
     /// `caller` is `None` for a call without a valid credential.
@@ -118,7 +118,7 @@ impl Connection {
         request: &Request<B>,
     ) -> Arc<Call> {
         let id = caller.unwrap_or(CallerId::Anonymous(self.host));
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.latest.0.id != id {
             state.latest = (self.callers.get(id), new_line());
         }
@@ -138,7 +138,7 @@ impl Connection {
 
     /// Runs the task of the call that began last.
     pub fn spawn_latest_call(self: &Arc<Self>, call: impl Future<Output = ()> + Send + 'static) {
-        let caller = lock(&self.state).latest.0.clone();
+        let caller = self.state.lock().latest.0.clone();
         if caller.id == CallerId::Key {
             tokio::spawn(call);
         } else {
@@ -148,12 +148,12 @@ impl Connection {
 
     /// While a request's headers are due, the number of calls before it.
     pub fn awaited_request(&self) -> Option<u64> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state.awaits_headers().then_some(state.calls)
     }
 
     pub(super) fn wait_for_request(self: &Arc<Self>) -> PeerWait {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.peer_waits += 1;
         self.overhead.set(state.overhead_bytes());
         PeerWait(self.clone())
@@ -161,12 +161,12 @@ impl Connection {
 
     /// It counts only if it outlasts the connection's next turn, or one move would count a whole crowd.
     pub(super) fn wait_for_reader(self: &Arc<Self>) -> PeerWait {
-        lock(&self.state).peer_waits += 1;
+        self.state.lock().peer_waits += 1;
         PeerWait(self.clone())
     }
 
     pub(super) fn end_call(&self) {
-        lock(&self.state).open_calls -= 1;
+        self.state.lock().open_calls -= 1;
     }
 
     /// The connection's own task.
@@ -207,7 +207,7 @@ impl Connection {
 
     /// How much the socket may still read in this turn.
     pub(super) fn read_allowance(&self) -> usize {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         match state.owner.id {
             CallerId::Key => usize::MAX,
             _ => READ_BYTES_PER_TURN.saturating_sub(state.read_this_turn),
@@ -215,13 +215,13 @@ impl Connection {
     }
 
     pub(super) fn note_read(&self, bytes: usize) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.read_this_turn += bytes;
         state.unparsed_bytes = MAX_UNPARSED_BYTES.min(state.unparsed_bytes + bytes);
     }
 
     pub(super) fn note_write(&self, is_blocked: bool) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_write_blocked = is_blocked;
         if !is_blocked {
             state.unparsed_bytes = 0;
@@ -230,7 +230,7 @@ impl Connection {
 
     /// Under TLS a write only fills a buffer, and the flush finds the socket full.
     pub(super) fn note_flush(&self, is_blocked: bool) {
-        lock(&self.state).is_write_blocked = is_blocked;
+        self.state.lock().is_write_blocked = is_blocked;
     }
 
     pub(super) fn mark_closed(&self) {
@@ -242,7 +242,7 @@ impl Connection {
     }
 
     pub(super) fn usage(&self, id: u64) -> Usage {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         Usage {
             id,
             caller: state.owner.id,
@@ -254,7 +254,7 @@ impl Connection {
 
     /// Puts the connection's own task in the queue of whoever it works for.
     fn schedule(&self, task: Runnable) {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let State { calls, is_silent, arrival_turns, .. } = *state;
         let caller = if calls == 0 { state.latest.0.clone() } else { state.owner.clone() };
         drop(state);
@@ -274,7 +274,7 @@ impl Connection {
     }
 
     fn end_turn(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.read_this_turn = 0;
         state.arrival_turns = state.arrival_turns.saturating_sub(1);
         if state.owner.id != CallerId::Key {
@@ -293,7 +293,7 @@ impl Connection {
 
 impl Drop for PeerWait {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state.lock();
         state.peer_waits -= 1;
         self.0.overhead.set(state.overhead_bytes());
     }

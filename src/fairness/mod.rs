@@ -11,13 +11,7 @@ mod eviction;
 mod memory;
 mod socket;
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    net::IpAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
 use async_task::Task;
 pub(crate) use body::{ReplyBody, RequestBody};
@@ -25,6 +19,7 @@ pub(crate) use call::Call;
 pub(crate) use caller::CallerId;
 pub(crate) use connection::Connection;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 pub(crate) use socket::Socket;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -106,7 +101,7 @@ impl Fairness {
         connection: Arc<Connection>,
         serving: BoxFuture<'static, ()>,
     ) {
-        let mut open = lock(&self.open);
+        let mut open = self.open.lock();
         open.last_id += 1;
         let id = open.last_id;
         let registration = Registration { fairness: self.clone(), id, _slot: slot };
@@ -120,12 +115,12 @@ impl Fairness {
     }
 
     fn usage(&self) -> Vec<Usage> {
-        lock(&self.open).by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
+        self.open.lock().by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
     }
 
     fn close(&self, evicted: Vec<Usage>) {
         for Usage { id, caller, bytes, .. } in evicted {
-            let removed = lock(&self.open).by_id.remove(&id);
+            let removed = self.open.lock().by_id.remove(&id);
             if let Some(task) = removed {
                 tracing::debug!(?caller, bytes, "closed a connection to make room");
                 task.metadata().mark_closed();
@@ -138,12 +133,8 @@ impl Fairness {
 impl Drop for Registration {
     fn drop(&mut self) {
         // Bound to a name, so that the task is dropped after the lock.
-        let _removed = lock(&self.fairness.open).by_id.remove(&self.id);
+        let _removed = self.fairness.open.lock().by_id.remove(&self.id);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,11 +1,8 @@
 //! Hands durable events to watchers. It never waits for one: a watcher that lags rereads the store.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, SemaphorePermit, broadcast},
     time::sleep,
@@ -79,7 +76,7 @@ impl Feed {
         let Some(topic) = topic else {
             return Subscription { feed: self.clone(), topic: None, updates: self.all.subscribe() };
         };
-        let Audiences { games, rounds, .. } = &mut *self.audiences();
+        let Audiences { games, rounds, .. } = &mut *self.audiences.lock();
         let audience = match &topic {
             Topic::Game(id) => games.entry(id.clone()).or_insert_with(Audience::new).clone(),
             Topic::Round(round) => rounds.get(round).cloned().unwrap_or_else(|| {
@@ -95,7 +92,7 @@ impl Feed {
     /// A send fails only when nobody listens, so failures are ignored.
     pub fn publish(&self, notices: Vec<Notice>) {
         let Some(last) = notices.last() else { return };
-        let mut audiences = self.audiences();
+        let mut audiences = self.audiences.lock();
         audiences.unreported = Some(last.record.position);
         if !audiences.games.is_empty() {
             for notice in &notices {
@@ -115,7 +112,7 @@ impl Feed {
     pub async fn keep_reporting_progress(&self) {
         loop {
             sleep(PROGRESS_INTERVAL).await;
-            let mut audiences = self.audiences();
+            let mut audiences = self.audiences.lock();
             let Some(position) = audiences.unreported.take() else { continue };
             for (_, audience) in audiences.rounds.iter().filter(|(round, _)| round.is_for_key) {
                 let _ = audience.updates.send(Update::Progress(position));
@@ -125,7 +122,7 @@ impl Feed {
 
     pub fn reread(&self) {
         let _ = self.all.send(Update::Reread);
-        let mut audiences = self.audiences();
+        let mut audiences = self.audiences.lock();
         // The log may have gone back.
         audiences.unreported = None;
         for (_, audience) in audiences.rounds.iter() {
@@ -136,13 +133,9 @@ impl Feed {
     }
 
     pub fn tell_all_games(&self, update: &Update) {
-        for audience in self.audiences().games.values() {
+        for audience in self.audiences.lock().games.values() {
             let _ = audience.updates.send(update.clone());
         }
-    }
-
-    fn audiences(&self) -> MutexGuard<'_, Audiences> {
-        self.audiences.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -170,7 +163,7 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         let Some((topic, audience)) = self.topic.take() else { return };
         // Leaving under the lock makes exactly one watcher the last.
-        let mut audiences = self.feed.audiences();
+        let mut audiences = self.feed.audiences.lock();
         let has_others = Arc::strong_count(&audience) > 2;
         drop(audience);
         match topic {

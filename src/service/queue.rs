@@ -4,12 +4,9 @@
 //! of every load. No class has priority, and within one the oldest job goes first. So a flood can
 //! slow its own class, but starves nobody.
 
-use std::{
-    collections::VecDeque,
-    mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::VecDeque, mem, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
@@ -96,7 +93,7 @@ impl Queue {
     /// Takes room for a job of about `weight` commands, or refuses at once.
     pub fn admit(&self, class: Class, weight: usize) -> Result<Room> {
         let weight = weight.max(1);
-        let mut ledger = lock(&self.ledger);
+        let mut ledger = self.ledger.lock();
         if ledger.is_closed {
             return Err(Cause::ShuttingDown.into());
         }
@@ -130,21 +127,21 @@ impl Queue {
     }
 
     pub fn note_refused_player(&self) {
-        lock(&self.ledger).has_refused_player = true;
+        self.ledger.lock().has_refused_player = true;
     }
 
     pub fn pulse(&self) {
-        let has_refused = mem::take(&mut lock(&self.ledger).has_refused_player);
+        let has_refused = mem::take(&mut self.ledger.lock().has_refused_player);
         self.tell(Event::Pulse { has_refused });
     }
 
     /// Refuses new jobs. Those already admitted still finish.
     pub fn close(&self) {
-        lock(&self.ledger).is_closed = true;
+        self.ledger.lock().is_closed = true;
     }
 
     pub fn depth(&self) -> usize {
-        lock(&self.ledger).held.iter().sum()
+        self.ledger.lock().held.iter().sum()
     }
 }
 
@@ -170,7 +167,7 @@ impl Room {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        lock(&self.ledger).held[self.class as usize] -= self.weight;
+        self.ledger.lock().held[self.class as usize] -= self.weight;
     }
 }
 
@@ -228,8 +225,4 @@ impl Lines {
         jobs.extend(self.reads.drain(..));
         jobs
     }
-}
-
-fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
-    ledger.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,8 +3,9 @@
 //! sqlx's pool pings a connection as it comes back, with no timeout, so a silent one would keep its
 //! place for good. It also reports a long line and a lost database alike.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sqlx::{Connection, PgConnection};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -61,13 +62,9 @@ impl Pool {
     }
 
     fn take_idle(&self) -> Option<Kept> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         idle.retain(|kept| self.connector.trusts(kept));
         idle.pop()
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Kept>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -81,6 +78,6 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let kept = self.kept.take().filter(|_| self.goes_back);
-        self.pool.idle().extend(kept);
+        self.pool.idle.lock().extend(kept);
     }
 }

@@ -7,10 +7,10 @@ use std::{
     fs::{self, File},
     io::{self, Read, Seek, Write},
     path::Path,
-    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::{
@@ -56,7 +56,7 @@ impl RunId {
     }
 
     pub fn was_written_over(&self) -> bool {
-        let mut database = self.database.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut database = self.database.lock();
         self.number.is_some() && read(&mut database) != self.number
     }
 }
