@@ -15,6 +15,7 @@ use tokio::{
 use tonic::{Code, Status, body::Body};
 
 use super::{
+    framing::{PREFIX_BYTES, Prefix, framed, split_prefix},
     methods::Method,
     router::{Request, Response, code_of},
 };
@@ -34,8 +35,6 @@ pub(crate) const MOST_PARTS: usize = 125_000;
 const ROOM_BYTES: usize = 80 << 20;
 /// The part of that room which large requests leave to small ones.
 const SMALL_ROOM_BYTES: usize = 16 << 20;
-/// A gRPC message starts with a flag that says whether it is packed, and its length.
-pub(crate) const PREFIX_BYTES: usize = 5;
 
 pub(super) struct Intake {
     room: Semaphore,
@@ -77,7 +76,7 @@ impl Intake {
                 bytes = unzip(&bytes, limit)?;
             }
             bytes = framed(0, &bytes);
-        } else if let Some(([1, ..], packed)) = bytes.split_first_chunk::<PREFIX_BYTES>()
+        } else if let Some((Prefix { flags: 1, .. }, packed)) = split_prefix(&bytes)
             && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
         {
             bytes = framed(0, &unzip(packed, limit)?);
@@ -126,14 +125,11 @@ impl Intake {
         let mut bytes = Vec::new();
         let mut room = None;
         loop {
-            let (received, announced) =
-                match (encoding.is_framed, bytes.split_first_chunk::<PREFIX_BYTES>()) {
-                    (false, _) => (bytes.len(), content_length),
-                    (true, None) => (0, None),
-                    (true, Some((&[_, length @ ..], message))) => {
-                        (message.len(), Some(u32::from_be_bytes(length) as usize))
-                    }
-                };
+            let (received, announced) = match (encoding.is_framed, split_prefix(&bytes)) {
+                (false, _) => (bytes.len(), content_length),
+                (true, None) => (0, None),
+                (true, Some((prefix, message))) => (message.len(), Some(prefix.length)),
+            };
             let size = announced.unwrap_or(received);
             if size > limit {
                 return Err(invalid(format!("is larger than {}", in_words(limit))));
@@ -200,21 +196,12 @@ fn unzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
 }
 
 fn plain_message(frame: &[u8]) -> Result<&[u8], Status> {
-    match frame.split_first_chunk::<PREFIX_BYTES>() {
-        Some((&[0, length @ ..], message))
-            if u32::from_be_bytes(length) as usize == message.len() =>
-        {
-            Ok(message)
-        }
+    match split_prefix(frame) {
+        Some((Prefix { flags: 0, length }, message)) if length == message.len() => Ok(message),
         _ => {
             Err(invalid("cannot be read: it must be one whole message, plain or packed with gzip"))
         }
     }
-}
-
-pub(crate) fn framed(flags: u8, message: &[u8]) -> Vec<u8> {
-    let length = u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes();
-    [&[flags], &length[..], message].concat()
 }
 
 /// Counts nested messages and strings, this many levels down. Bad bytes are left to the decoder.

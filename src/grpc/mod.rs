@@ -4,6 +4,7 @@ mod access;
 mod codec;
 mod cutoff;
 mod deadline;
+mod framing;
 mod from_proto;
 mod grant;
 mod handlers;
@@ -19,9 +20,10 @@ mod status;
 mod to_proto;
 
 pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
+pub(crate) use framing::{PREFIX_BYTES, framed, split_prefix};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use intake::{Encoding, MOST_PARTS, PREFIX_BYTES, framed};
+pub(crate) use intake::{Encoding, MOST_PARTS};
 pub(crate) use open::report_health;
 pub(crate) use router::{CallContext, Reply, Router};
 pub(crate) use status::code_name;

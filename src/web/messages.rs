@@ -8,7 +8,7 @@ use tonic::{Code, Status, body::Body};
 
 use crate::{
     fairness::{Call, ReplyBody},
-    grpc::PREFIX_BYTES,
+    grpc::{PREFIX_BYTES, split_prefix},
     service::{Cause, Error},
 };
 
@@ -40,8 +40,8 @@ impl Messages {
     }
 
     fn split_off_message(&mut self) -> Option<Bytes> {
-        let (&[_, length @ ..], after) = self.rest.split_first_chunk::<PREFIX_BYTES>()?;
-        let message = self.rest.slice_ref(after.get(..u32::from_be_bytes(length) as usize)?);
+        let (prefix, after) = split_prefix(&self.rest)?;
+        let message = self.rest.slice_ref(after.get(..prefix.length)?);
         self.rest.advance(PREFIX_BYTES + message.len());
         Some(message)
     }
