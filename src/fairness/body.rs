@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::timeout;
 
-use super::{call::Call, connection::PeerWait, memory::Charge};
+use super::{call::Call, connection::PeerWait, memory::Reservation};
 
 /// More than the largest request, so that one that is somewhat too large still hears why.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
@@ -39,9 +39,9 @@ pub(crate) struct ReplyBody<B> {
     call: Arc<Call>,
 }
 
-struct ChargedBytes {
+struct ReservedBytes {
     bytes: Bytes,
-    _charge: Charge,
+    _reservation: Reservation,
     _wait: PeerWait,
 }
 
@@ -88,15 +88,15 @@ impl<B> ReplyBody<B> {
         Self { body, call }
     }
 
-    fn charged(&self, bytes: Bytes) -> Bytes {
+    fn reserved(&self, bytes: Bytes) -> Bytes {
         if self.call.has_key() {
             return bytes;
         }
         let connection = &self.call.connection;
         // The buffer behind them may be twice as large.
-        let charge = connection.account.charge(FRAME_BYTES + 2 * bytes.len());
+        let reservation = connection.memory.reserve(FRAME_BYTES + 2 * bytes.len());
         let wait = connection.wait_for_reader();
-        Bytes::from_owner(ChargedBytes { bytes, _charge: charge, _wait: wait })
+        Bytes::from_owner(ReservedBytes { bytes, _reservation: reservation, _wait: wait })
     }
 }
 
@@ -106,7 +106,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for ReplyBody<B> {
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<B::Error> {
         let polled = Pin::new(&mut self.body).poll_frame(context);
-        polled.map_ok(|frame| frame.map_data(|bytes| self.charged(bytes)))
+        polled.map_ok(|frame| frame.map_data(|bytes| self.reserved(bytes)))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -118,7 +118,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for ReplyBody<B> {
     }
 }
 
-impl AsRef<[u8]> for ChargedBytes {
+impl AsRef<[u8]> for ReservedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }

@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::{
     caller::{Caller, CallerId},
     connection::Connection,
-    memory::Charge,
+    memory::Reservation,
 };
 
 /// A call's task, and the buffers of its codec.
@@ -26,7 +26,7 @@ pub(crate) struct Call {
     /// Shared with the same caller's other calls on this connection.
     line: Arc<Semaphore>,
     /// `None` for the key, whose calls the service's queue bounds.
-    charge: Option<Charge>,
+    reservation: Option<Reservation>,
     /// Its task and its headers.
     base_bytes: usize,
     is_stream: AtomicBool,
@@ -41,8 +41,15 @@ impl Call {
     ) -> Self {
         let is_counted = caller.id != CallerId::Key;
         let base_bytes = if is_counted { CALL_BYTES + head_bytes(request) } else { 0 };
-        let charge = is_counted.then(|| connection.account.charge(base_bytes));
-        Self { connection, caller, line, charge, base_bytes, is_stream: AtomicBool::new(false) }
+        let reservation = is_counted.then(|| connection.memory.reserve(base_bytes));
+        Self {
+            connection,
+            caller,
+            line,
+            reservation,
+            base_bytes,
+            is_stream: AtomicBool::new(false),
+        }
     }
 
     pub fn has_key(&self) -> bool {
@@ -51,8 +58,8 @@ impl Call {
 
     /// Says how much it now holds in buffers. They count twice, for what the allocator keeps.
     pub fn hold(&self, bytes: usize) {
-        if let Some(charge) = &self.charge {
-            charge.set(self.base_bytes + 2 * bytes);
+        if let Some(reservation) = &self.reservation {
+            reservation.resize(self.base_bytes + 2 * bytes);
         }
     }
 
@@ -86,8 +93,8 @@ impl Call {
     pub fn become_stream(&self) {
         self.is_stream.store(true, Relaxed);
         self.caller.streams.fetch_add(1, Relaxed);
-        if let Some(charge) = &self.charge {
-            charge.set(0);
+        if let Some(reservation) = &self.reservation {
+            reservation.resize(0);
         }
     }
 }

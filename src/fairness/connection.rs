@@ -19,8 +19,8 @@ use tokio::sync::Semaphore;
 use super::{
     call::Call,
     caller::{Caller, CallerId, Callers, RUNNING_CALLS, Runnable, host_of},
-    eviction::Usage,
-    memory::{Account, Budget, Charge},
+    eviction::ConnectionUsage,
+    memory::{ConnectionMemory, MemoryBudget, Reservation},
 };
 
 /// Bounds the calls that one turn of a connection can start.
@@ -44,9 +44,9 @@ pub(crate) struct Connection {
     host: IpAddr,
     callers: Arc<Callers>,
     arriving: Arc<Caller>,
-    pub(super) account: Arc<Account>,
+    pub(super) memory: Arc<ConnectionMemory>,
     /// For what belongs to no single call.
-    overhead: Charge,
+    overhead: Reservation,
     is_closed: AtomicBool,
     state: Mutex<State>,
 }
@@ -54,8 +54,9 @@ pub(crate) struct Connection {
 struct State {
     /// Whose the connection is: the most trusted caller since it last had no call.
     owner: Arc<Caller>,
-    /// The caller of its latest call, and the line in which that caller's calls wait here.
-    latest: (Arc<Caller>, Arc<Semaphore>),
+    latest_caller: Arc<Caller>,
+    /// Where the latest caller's calls on this connection wait to run.
+    latest_line: Arc<Semaphore>,
     calls: u64,
     open_calls: usize,
     /// The open calls, and those whose end may not have been written to the socket yet.
@@ -76,13 +77,14 @@ struct State {
 pub(super) struct PeerWait(Arc<Connection>);
 
 impl Connection {
-    pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<Budget>) -> Arc<Self> {
+    pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<MemoryBudget>) -> Arc<Self> {
         let host = host_of(peer);
         let arriving = callers.get(CallerId::Arriving(host));
-        let account = Account::new(budget);
+        let memory = ConnectionMemory::new(budget);
         let state = State {
             owner: arriving.clone(),
-            latest: (callers.get(CallerId::Anonymous(host)), new_line()),
+            latest_caller: callers.get(CallerId::Anonymous(host)),
+            latest_line: new_line(),
             calls: 0,
             open_calls: 0,
             unflushed_calls: 0,
@@ -100,8 +102,8 @@ impl Connection {
             host,
             callers,
             arriving,
-            overhead: account.charge(SILENT_CONNECTION_BYTES),
-            account,
+            overhead: memory.reserve(SILENT_CONNECTION_BYTES),
+            memory,
             is_closed: AtomicBool::new(false),
             state: Mutex::new(state),
         })
@@ -119,10 +121,12 @@ impl Connection {
     ) -> Arc<Call> {
         let id = caller.unwrap_or(CallerId::Anonymous(self.host));
         let mut state = self.state.lock();
-        if state.latest.0.id != id {
-            state.latest = (self.callers.get(id), new_line());
+        if state.latest_caller.id != id {
+            state.latest_caller = self.callers.get(id);
+            state.latest_line = new_line();
         }
-        let (caller, line) = state.latest.clone();
+        let caller = state.latest_caller.clone();
+        let line = state.latest_line.clone();
         if state.open_calls == 0 || id > state.owner.id {
             state.owner = caller.clone();
         }
@@ -138,7 +142,7 @@ impl Connection {
 
     /// Runs the task of the call that began last.
     pub fn spawn_latest_call(self: &Arc<Self>, call: impl Future<Output = ()> + Send + 'static) {
-        let caller = self.state.lock().latest.0.clone();
+        let caller = self.state.lock().latest_caller.clone();
         if caller.id == CallerId::Key {
             tokio::spawn(call);
         } else {
@@ -155,7 +159,7 @@ impl Connection {
     pub(super) fn wait_for_request(self: &Arc<Self>) -> PeerWait {
         let mut state = self.state.lock();
         state.peer_waits += 1;
-        self.overhead.set(state.overhead_bytes());
+        self.overhead.resize(state.overhead_bytes());
         PeerWait(self.clone())
     }
 
@@ -241,12 +245,12 @@ impl Connection {
         self.is_closed.load(Relaxed)
     }
 
-    pub(super) fn usage(&self, id: u64) -> Usage {
+    pub(super) fn usage(&self, id: u64) -> ConnectionUsage {
         let state = self.state.lock();
-        Usage {
+        ConnectionUsage {
             id,
             caller: state.owner.id,
-            bytes: self.account.bytes(),
+            bytes: self.memory.bytes(),
             is_idle: state.calls > 0 && state.unflushed_calls == 0,
             since: state.idle_since,
         }
@@ -256,7 +260,7 @@ impl Connection {
     fn schedule(&self, task: Runnable) {
         let state = self.state.lock();
         let State { calls, is_silent, arrival_turns, .. } = *state;
-        let caller = if calls == 0 { state.latest.0.clone() } else { state.owner.clone() };
+        let caller = if calls == 0 { state.latest_caller.clone() } else { state.owner.clone() };
         drop(state);
         if arrival_turns == 0 || caller.id == CallerId::Key || self.is_closed() {
             caller.schedule(task);
@@ -287,7 +291,7 @@ impl Connection {
             }
             state.unflushed_calls = state.open_calls;
         }
-        self.overhead.set(state.overhead_bytes());
+        self.overhead.resize(state.overhead_bytes());
     }
 }
 
@@ -295,7 +299,7 @@ impl Drop for PeerWait {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.peer_waits -= 1;
-        self.0.overhead.set(state.overhead_bytes());
+        self.0.overhead.resize(state.overhead_bytes());
     }
 }
 

@@ -15,7 +15,7 @@ const SIZE_STEP_BYTES: usize = 64 << 10;
 
 /// What one connection holds.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Usage {
+pub(super) struct ConnectionUsage {
     pub id: u64,
     pub caller: CallerId,
     pub bytes: usize,
@@ -26,7 +26,10 @@ pub(super) struct Usage {
 }
 
 /// Makes room for one more connection, or returns `None` if none can be spared.
-pub(super) fn for_connections(mut all: Vec<Usage>, max: usize) -> Option<Vec<Usage>> {
+pub(super) fn for_connections(
+    mut all: Vec<ConnectionUsage>,
+    max: usize,
+) -> Option<Vec<ConnectionUsage>> {
     if all.len() < max {
         return Some(Vec::new());
     }
@@ -43,7 +46,7 @@ pub(super) fn for_connections(mut all: Vec<Usage>, max: usize) -> Option<Vec<Usa
 }
 
 /// Brings the memory under its limit.
-pub(super) fn for_memory(mut all: Vec<Usage>, max_bytes: usize) -> Vec<Usage> {
+pub(super) fn for_memory(mut all: Vec<ConnectionUsage>, max_bytes: usize) -> Vec<ConnectionUsage> {
     let mut held: usize = all.iter().map(|it| it.bytes).sum();
     let target = max_bytes - max_bytes / HEADROOM_DIVISOR;
     let totals = totals(&all, |it| it.bytes);
@@ -52,7 +55,7 @@ pub(super) fn for_memory(mut all: Vec<Usage>, max_bytes: usize) -> Vec<Usage> {
         let size = if it.caller.has_credential() { it.bytes } else { it.bytes / SIZE_STEP_BYTES };
         (Reverse(weighted(it.caller, &totals)), Reverse(size), !it.is_idle, it.since)
     });
-    let must_go = |usage: &Usage| {
+    let must_go = |usage: &ConnectionUsage| {
         let is_over = held > target;
         held -= usage.bytes;
         is_over
@@ -60,7 +63,10 @@ pub(super) fn for_memory(mut all: Vec<Usage>, max_bytes: usize) -> Vec<Usage> {
     all.into_iter().take_while(must_go).collect()
 }
 
-fn totals(all: &[Usage], amount: impl Fn(&Usage) -> usize) -> HashMap<CallerId, usize> {
+fn totals(
+    all: &[ConnectionUsage],
+    amount: impl Fn(&ConnectionUsage) -> usize,
+) -> HashMap<CallerId, usize> {
     let mut totals = HashMap::new();
     for usage in all {
         *totals.entry(usage.caller).or_default() += amount(usage);
@@ -82,17 +88,17 @@ mod tests {
     const KIB: usize = 1024;
 
     /// Connections in use, oldest first. Each group is a caller, a count, and the bytes of each.
-    fn open(groups: &[(CallerId, usize, usize)]) -> Vec<Usage> {
+    fn open(groups: &[(CallerId, usize, usize)]) -> Vec<ConnectionUsage> {
         let start = Instant::now();
         let each = groups.iter().flat_map(|&(caller, count, bytes)| vec![(caller, bytes); count]);
         let usage = |(id, (caller, bytes))| {
             let since = start + Duration::from_secs(id);
-            Usage { id, caller, bytes, is_idle: false, since }
+            ConnectionUsage { id, caller, bytes, is_idle: false, since }
         };
         (0..).zip(each).map(usage).collect()
     }
 
-    fn ids(chosen: Vec<Usage>) -> Vec<u64> {
+    fn ids(chosen: Vec<ConnectionUsage>) -> Vec<u64> {
         chosen.iter().map(|it| it.id).collect()
     }
 

@@ -8,37 +8,37 @@ use std::sync::{
 use tokio::sync::Notify;
 
 /// For all connections of a port.
-pub(super) struct Budget {
+pub(super) struct MemoryBudget {
     pub max_bytes: usize,
     bytes: AtomicUsize,
     exceeded: Notify,
 }
 
 /// One connection's part of the budget.
-pub(super) struct Account {
+pub(super) struct ConnectionMemory {
     bytes: AtomicUsize,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
 }
 
-/// Bytes that count against an account until this is dropped.
-pub(super) struct Charge {
-    account: Arc<Account>,
+/// Bytes that count against a connection until this is dropped.
+pub(super) struct Reservation {
+    memory: Arc<ConnectionMemory>,
     bytes: AtomicUsize,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub fn new(max_bytes: usize) -> Self {
         Self { max_bytes, bytes: AtomicUsize::new(0), exceeded: Notify::new() }
     }
 
-    /// Waits until a charge finds the budget exceeded.
+    /// Waits until a reservation finds the budget exceeded.
     pub async fn exceeded(&self) {
         self.exceeded.notified().await;
     }
 }
 
-impl Account {
-    pub fn new(budget: Arc<Budget>) -> Arc<Self> {
+impl ConnectionMemory {
+    pub fn new(budget: Arc<MemoryBudget>) -> Arc<Self> {
         Arc::new(Self { bytes: AtomicUsize::new(0), budget })
     }
 
@@ -47,10 +47,10 @@ impl Account {
     }
 
     /// It never fails, since the connection that must give way may be another.
-    pub fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
-        let charge = Charge { account: self.clone(), bytes: AtomicUsize::new(0) };
-        charge.set(bytes);
-        charge
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Reservation {
+        let reservation = Reservation { memory: self.clone(), bytes: AtomicUsize::new(0) };
+        reservation.resize(bytes);
+        reservation
     }
 
     fn add(&self, bytes: usize) {
@@ -66,19 +66,19 @@ impl Account {
     }
 }
 
-impl Charge {
-    pub fn set(&self, bytes: usize) {
+impl Reservation {
+    pub fn resize(&self, bytes: usize) {
         let before = self.bytes.swap(bytes, Relaxed);
         if bytes > before {
-            self.account.add(bytes - before);
+            self.memory.add(bytes - before);
         } else if bytes < before {
-            self.account.subtract(before - bytes);
+            self.memory.subtract(before - bytes);
         }
     }
 }
 
-impl Drop for Charge {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.set(0);
+        self.resize(0);
     }
 }

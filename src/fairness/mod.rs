@@ -26,14 +26,17 @@ use tokio::{
     time::sleep,
 };
 
-use self::{caller::Callers, connection::MAX_WAITING_ARRIVALS, eviction::Usage, memory::Budget};
+use self::{
+    caller::Callers, connection::MAX_WAITING_ARRIVALS, eviction::ConnectionUsage,
+    memory::MemoryBudget,
+};
 
 /// The connections of one port.
 pub(crate) struct Fairness {
     max_connections: usize,
     /// A permit is returned only when its socket is closed, so this also bounds the open files.
     slots: Arc<Semaphore>,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
     callers: Arc<Callers>,
     open: Mutex<OpenConnections>,
 }
@@ -57,7 +60,7 @@ impl Fairness {
         Arc::new(Self {
             max_connections,
             slots: Arc::new(Semaphore::new(max_connections)),
-            budget: Arc::new(Budget::new(max_bytes)),
+            budget: Arc::new(MemoryBudget::new(max_bytes)),
             callers: Callers::new(),
             open: Mutex::default(),
         })
@@ -114,12 +117,12 @@ impl Fairness {
         runnable.schedule();
     }
 
-    fn usage(&self) -> Vec<Usage> {
+    fn usage(&self) -> Vec<ConnectionUsage> {
         self.open.lock().by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
     }
 
-    fn close(&self, evicted: Vec<Usage>) {
-        for Usage { id, caller, bytes, .. } in evicted {
+    fn close(&self, evicted: Vec<ConnectionUsage>) {
+        for ConnectionUsage { id, caller, bytes, .. } in evicted {
             let removed = self.open.lock().by_id.remove(&id);
             if let Some(task) = removed {
                 tracing::debug!(?caller, bytes, "closed a connection to make room");
@@ -148,7 +151,11 @@ mod tests {
     use super::*;
 
     fn connect(callers: &Arc<Callers>, peer: &str) -> Arc<Connection> {
-        Connection::new(peer.parse().unwrap(), callers.clone(), Arc::new(Budget::new(1 << 30)))
+        Connection::new(
+            peer.parse().unwrap(),
+            callers.clone(),
+            Arc::new(MemoryBudget::new(1 << 30)),
+        )
     }
 
     #[tokio::test]

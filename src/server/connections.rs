@@ -76,7 +76,7 @@ pub(super) struct Connections {
 struct CallExecutor(Arc<Connection>);
 
 /// Counts a connection in the metrics while it lives.
-struct Counted(Arc<Connections>);
+struct ConnectionGauge(Arc<Connections>);
 
 impl Connections {
     pub fn new(
@@ -148,7 +148,7 @@ impl Connections {
     }
 
     async fn greet(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
-        let _counted = Counted::new(self.clone());
+        let _gauge = ConnectionGauge::new(self.clone());
         // hyper and rustls make their buffers at once, and a silent connection needs none.
         let mut first_byte = [0];
         let first_bytes = timeout(self.header_timeout(), stream.peek(&mut first_byte));
@@ -260,7 +260,7 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for CallExecutor {
     }
 }
 
-impl Counted {
+impl ConnectionGauge {
     fn new(connections: Arc<Connections>) -> Self {
         if let Some((_, service)) = &connections.referee {
             service.metrics().connections.inc();
@@ -269,7 +269,7 @@ impl Counted {
     }
 }
 
-impl Drop for Counted {
+impl Drop for ConnectionGauge {
     fn drop(&mut self) {
         if let Some((_, service)) = &self.0.referee {
             service.metrics().connections.dec();

@@ -14,7 +14,7 @@ use tonic::{Status, body::Body};
 use super::{
     connect,
     content::{Codec, Content},
-    messages::Messages,
+    messages::ReplyMessages,
     parse::parse,
     reply::{self, Form},
     sse,
@@ -72,7 +72,7 @@ async fn forward(
     mut request: Request,
     context: CallContext,
     content: Content,
-) -> Result<Messages, Status> {
+) -> Result<ReplyMessages, Status> {
     spell_as_grpc(request.headers_mut());
     let encoding = Encoding {
         is_framed: content.is_enveloped,
@@ -82,7 +82,7 @@ async fn forward(
     if let Some(refusal) = Status::from_header_map(response.headers()) {
         return Err(refusal);
     }
-    Ok(Messages::new(response.into_body(), context.call))
+    Ok(ReplyMessages::new(response.into_body(), context.call))
 }
 
 fn spell_as_grpc(headers: &mut HeaderMap) {

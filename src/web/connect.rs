@@ -11,7 +11,7 @@ use tonic::Status;
 
 use super::{
     content::{Codec, Content},
-    messages::Messages,
+    messages::ReplyMessages,
     reply,
 };
 use crate::grpc::framed;
@@ -20,7 +20,7 @@ pub(super) const STREAM_ENCODING: &str = "connect-content-encoding";
 /// The flag of the last envelope, which holds JSON in either codec.
 const END_OF_STREAM: u8 = 0b10;
 
-type Replies = Result<Messages, Status>;
+type Replies = Result<ReplyMessages, Status>;
 
 /// Even a refusal has the status 200, and comes as the end of the stream. A message is fetched only
 /// when the last has been sent, so a stalled reader piles nothing up.
@@ -49,7 +49,7 @@ async fn next_message(
     replies: Replies,
     output: MessageDescriptor,
     codec: Codec,
-) -> Result<Option<(Bytes, Messages)>, Status> {
+) -> Result<Option<(Bytes, ReplyMessages)>, Status> {
     let mut replies = replies?;
     let Some(mut message) = replies.next().await? else { return Ok(None) };
     if codec == Codec::Json {

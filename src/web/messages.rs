@@ -13,13 +13,13 @@ use crate::{
 };
 
 /// tonic's own decoder would copy them, and a stalled reader's copy would count against nobody.
-pub(super) struct Messages {
+pub(super) struct ReplyMessages {
     body: ReplyBody<Body>,
     /// What is left of the last frame, which holds whole messages.
     rest: Bytes,
 }
 
-impl Messages {
+impl ReplyMessages {
     pub fn new(body: Body, call: Arc<Call>) -> Self {
         Self { body: ReplyBody::new(body, call), rest: Bytes::new() }
     }

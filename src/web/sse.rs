@@ -13,13 +13,13 @@ use futures_util::stream;
 use prost_reflect::{DynamicMessage, MessageDescriptor, Value};
 use tonic::Status;
 
-use super::{messages::Messages, reply};
+use super::{messages::ReplyMessages, reply};
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
 /// A message is fetched only when the last has been sent, so a stalled reader piles nothing up.
 pub(super) fn respond(
-    replies: Messages,
+    replies: ReplyMessages,
     output: MessageDescriptor,
     keepalive: Duration,
 ) -> Response {
@@ -53,7 +53,7 @@ pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Resul
 }
 
 async fn next_event(
-    replies: &mut Messages,
+    replies: &mut ReplyMessages,
     output: MessageDescriptor,
 ) -> Result<Option<Event>, Status> {
     let Some(message) = replies.next().await? else { return Ok(None) };
