@@ -2,14 +2,16 @@
 
 mod connections;
 mod database;
+mod http;
+mod limits;
 mod listen;
 pub(crate) mod tls;
 
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
-pub(crate) use connections::Limits;
 use futures_util::FutureExt;
+pub(crate) use limits::Limits;
 pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic_health::server::HealthReporter;
