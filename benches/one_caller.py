@@ -45,9 +45,11 @@ def floods(client: Client) -> Iterator[tuple[str, Flood]]:
     wrong = replace(move, credential=seat[:-4] + "AAAA")
     half = replace(move, message=bytes(16_000), connections=6, sends_whole=False)
     small_read = replace(call("GetGame", seat, game_id="own"), connections=11_000, calls=1)
+    small_unread = replace(small_read, reads_replies=False)
     read = call("GetGame", reader, game_id="long")
     history = replace(call("ListEvents", reader), message=json.dumps({"gameId": "long"}).encode())
     stream = call("WatchGame", watcher, game_id="played")
+    unread_stream = replace(stream, connections=11_000, calls=1, reads_replies=False)
     replay = call("WatchGame", reader, game_id="long", after_version=0)
     feed = call("WatchEvents", spectator, labels=ROUND, from_now=True)
     # In protobuf: the file that has this symbol.
@@ -68,11 +70,11 @@ def floods(client: Client) -> Iterator[tuple[str, Flood]]:
     yield "half requests to health", replace(half, path=f"{HEALTH}/Check", credential="")
     yield "health streams", Flood(f"{HEALTH}/Watch", connections=20, calls=4000)
     yield "unread replies", replace(read, connections=3, reads_replies=False)
-    yield "small ones, 11,000 connections", replace(small_read, reads_replies=False)
+    yield "small ones, 11,000 connections", replace(small_unread, connects_per_second=2000)
+    yield "the same, all 11,000 at once", small_unread
     yield "unread refusals", replace(wrong, connections=200, reads_socket=False)
     yield "unread streams", replace(replay, connections=3, reads_replies=False)
-    unread_stream = replace(stream, connections=11_000, calls=1, reads_replies=False)
-    yield "short ones, 11,000 connections", unread_stream
+    yield "short ones, 11,000 connections", replace(unread_stream, connects_per_second=2000)
     yield "streams of the player's game", replace(stream, connections=4)
     yield "streams of the player's round", replace(feed, connections=4)
 

@@ -39,6 +39,7 @@ class Flood:
     """Each call is reset as soon as it is sent."""
     pings: int = 0
     """In flight on each connection."""
+    connects_per_second: int = 1_000_000
 
 
 def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
@@ -169,6 +170,7 @@ class Client:
         self.counts: Counter[str] = Counter()
         self.connections: set[Connection] = set()
         self.selector = selectors.DefaultSelector()
+        self.started = time.monotonic()
 
     def run(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -176,7 +178,10 @@ class Client:
             self.step()
 
     def step(self) -> None:
-        for _ in range(min(CONNECTS_AT_ONCE, self.flood.connections - len(self.connections))):
+        missing = self.flood.connections - len(self.connections)
+        allowed = int((time.monotonic() - self.started) * self.flood.connects_per_second)
+        opened = len(self.connections) + self.counts["closed"]
+        for _ in range(min(CONNECTS_AT_ONCE, missing, allowed - opened)):
             connection = Connection(self.port, self.flood, self.counts)
             self.connections.add(connection)
             self.selector.register(connection.socket, selectors.EVENT_WRITE, connection)
