@@ -157,7 +157,7 @@ class Connection:
 
     def interest(self) -> int:
         reading = selectors.EVENT_READ if self.flood.reads_socket else 0
-        return reading | (selectors.EVENT_WRITE if self.unsent else 0)
+        return reading | (selectors.EVENT_WRITE if self.unsent or self.may_call() else 0)
 
 
 class Client:
