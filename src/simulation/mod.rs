@@ -103,19 +103,25 @@ async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
 }
 
 async fn over_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
+    /// Races decide whether a run meets the rarest cases, so it goes on until it has.
+    const EXTRA_SEEDS: u64 = 20;
     let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
         let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
         start.parse().unwrap()..end.parse().unwrap()
     });
-    let (mut met, mut commands) = (BTreeSet::new(), 0);
-    for seed in chosen.clone().unwrap_or(usual) {
-        let (cases, count) = run(seed).await;
-        met.extend(cases);
+    let (seeds, extra_seeds) = chosen.map_or((usual, EXTRA_SEEDS), |chosen| (chosen, 0));
+    let mut missed = BTreeSet::from_iter(CASES.split(", "));
+    let mut commands = 0;
+    for seed in seeds.start..seeds.end + extra_seeds {
+        if seed >= seeds.end && missed.is_empty() {
+            break;
+        }
+        let (met, count) = run(seed).await;
+        missed.retain(|&case| !met.contains(case));
         commands += count;
     }
     println!("compared the answers to {commands} commands");
-    let missed: Vec<_> = CASES.split(", ").filter(|&case| !met.contains(case)).collect();
-    assert!(chosen.is_some() || missed.is_empty(), "no run met {missed:?}");
+    assert!(extra_seeds == 0 || missed.is_empty(), "no run met {missed:?}");
 }
 
 struct Simulation {
