@@ -13,7 +13,7 @@ const MAX_OFFERS_PER_PLAYER: usize = 100;
 const MAX_RULINGS: usize = 1000;
 /// From here on, a seat's revocation is its last, and the seat gets no new token.
 const MAX_REVOCATIONS: usize = 2000;
-/// From here on, overrules must be `OVERRULE_PAUSE` apart. A flat refusal would leave a wrong result for good.
+/// From here on, overrules are slowed. To refuse them all could leave a wrong result for good.
 const MAX_OVERRULES: usize = 2000;
 const OVERRULE_PAUSE: Duration = Duration::from_secs(3600);
 
