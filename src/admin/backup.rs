@@ -13,7 +13,7 @@ use crate::{
     engine::Time,
     log::Position,
     store::{
-        self, Access, Changes, Lane, Location, Progress, Store,
+        self, AccessMode, Changes, Location, Progress, ReaderPool, Store,
         sqlite::{
             self,
             files::{PRIVATE, beside, lock, mode_for_copy_of, mode_of, owner_of, prepare},
@@ -78,7 +78,7 @@ pub(crate) async fn restore(
     // Unlike the server's own skip, this one holds even if the clock was set back.
     let resume = Position::at(now).max(readable_head(location).await.unwrap_or_default());
     let store =
-        store::open(&Location::Sqlite(scratch.path.clone()), Access::Write, progress).await?;
+        store::open(&Location::Sqlite(scratch.path.clone()), AccessMode::Write, progress).await?;
     let intact = skip_to(&*store, resume).await;
     store.close().await;
     let intact = intact?;
@@ -97,7 +97,7 @@ pub(crate) async fn restore(
 }
 
 async fn skip_to(store: &dyn Store, resume: Position) -> anyhow::Result<Position> {
-    let mut tables = store.begin(Access::Write).await?;
+    let mut tables = store.begin(AccessMode::Write).await?;
     if let Some(finding) = tables.file_problems().await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }
@@ -110,8 +110,8 @@ async fn skip_to(store: &dyn Store, resume: Position) -> anyhow::Result<Position
 }
 
 async fn readable_head(location: &Location) -> Option<Position> {
-    let store = store::open(location, Access::Read, &|_, _| ()).await.ok()?;
-    let head = async { store.reader(Lane::Callers).await?.head().await }.await;
+    let store = store::open(location, AccessMode::Read, &|_, _| ()).await.ok()?;
+    let head = async { store.reader(ReaderPool::Callers).await?.head().await }.await;
     store.close().await;
     head.ok()
 }

@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use crate::{
     log::{
-        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judged, OutageLine,
-        Position, Row,
+        EXPORT_FORMAT, EXPORT_VERSION, EventLine, EventRow, ExportFooter, ExportHeader, GameId,
+        OutageLine, Payload, Position, ReplayedEvent,
     },
-    store::{Access, Progress, Reader, Scan, Store},
+    store::{AccessMode, Progress, Reader, Scan, Store},
 };
 
 pub(crate) struct Exported {
@@ -29,14 +29,14 @@ pub(crate) async fn export(
     skips_damaged: bool,
     progress: Progress<'_>,
 ) -> anyhow::Result<Exported> {
-    let tables = &mut store.begin(Access::Read).await?;
+    let tables = &mut store.begin(AccessMode::Read).await?;
     let mut judge = tables.judge(false).await?;
     let skipped =
         if skips_damaged { find_damaged(tables, progress).await? } else { BTreeMap::new() };
-    judge.broken = skipped.clone();
-    let header = Header {
-        format: FORMAT.into(),
-        version: FORMAT_VERSION,
+    judge.damaged = skipped.clone();
+    let header = ExportHeader {
+        format: EXPORT_FORMAT.into(),
+        version: EXPORT_VERSION,
         head: tables.head().await?.0,
         lost_positions: tables.lost_positions().await?,
     };
@@ -46,10 +46,13 @@ pub(crate) async fn export(
     }
     let mut count = 0;
     // The first pass has found whose these rows are, which this one could get wrong.
-    let is_known_damage = |row: &Row| skips_damaged && row.decode().is_err();
-    let mut write = |row: &Row| match if is_known_damage(row) { Ok(None) } else { judge.take(row) }
-    {
-        Ok(Some(Judged { game_id, record, .. })) => {
+    let is_known_damage = |row: &EventRow| skips_damaged && row.decode().is_err();
+    let mut write = |row: &EventRow| match if is_known_damage(row) {
+        Ok(None)
+    } else {
+        judge.replay_row(row)
+    } {
+        Ok(Some(ReplayedEvent { game_id, record, .. })) => {
             count += 1;
             write_line(&mut out, &EventLine::new(&game_id, row, &record))
         }
@@ -61,7 +64,7 @@ pub(crate) async fn export(
     {
         written?;
     }
-    write_line(&mut out, &Footer { count })?;
+    write_line(&mut out, &ExportFooter { count })?;
     out.flush()?;
     Ok(Exported { events: count, skipped })
 }
@@ -74,9 +77,9 @@ async fn find_damaged(
     let mut judge = tables.judge(true).await?;
     let mut keys = HashMap::new();
     let mut doubled = Vec::new();
-    let mut check = |row: &Row| {
-        if let Ok(Some(Judged { game_id, record, .. })) = judge.take(row)
-            && !matches!(record.fact, Fact::Acted(..))
+    let mut check = |row: &EventRow| {
+        if let Ok(Some(ReplayedEvent { game_id, record, .. })) = judge.replay_row(row)
+            && !matches!(record.payload, Payload::Acted(..))
             && let Some(earlier) = keys.insert(game_id.clone(), record.position)
         {
             doubled.push((earlier, Some(game_id)));
@@ -86,10 +89,10 @@ async fn find_damaged(
     while scan.next(tables, |rows| rows.iter().for_each(&mut check)).await?.is_some() {}
     // A game that had ended before its damage showed is known by its key alone.
     for (id, key) in keys {
-        judge.broken.entry(key).and_modify(|name| *name = Some(id));
+        judge.damaged.entry(key).and_modify(|name| *name = Some(id));
     }
-    judge.broken.extend(doubled);
-    Ok(judge.broken)
+    judge.damaged.extend(doubled);
+    Ok(judge.damaged)
 }
 
 fn write_line(mut out: impl Write, line: &impl Serialize) -> anyhow::Result<()> {

@@ -11,11 +11,11 @@ use serde::de::DeserializeOwned;
 use crate::{
     engine::Action,
     log::{
-        EventLine, FORMAT, FORMAT_VERSION, Fact, Footer, GameId, Header, Judge, Notice, OutageLine,
-        Position,
+        EXPORT_FORMAT, EXPORT_VERSION, EventLine, ExportFooter, ExportHeader, GameId, LoggedEvent,
+        OutageLine, Payload, Position, Replayer,
     },
     store::{
-        Access, Changes, Found, PAGE_ROWS, Progress, Store, Transaction, finish_deriving,
+        AccessMode, Changes, GameLookup, PAGE_ROWS, Progress, Store, Transaction, finish_deriving,
         save_judged,
     },
 };
@@ -30,7 +30,7 @@ pub(crate) async fn import(
     input: impl BufRead,
     progress: Progress<'_>,
 ) -> anyhow::Result<u64> {
-    let mut tables = store.begin(Access::Write).await?;
+    let mut tables = store.begin(AccessMode::Write).await?;
     ensure!(
         tables.head().await? == Position(0),
         "the database is not empty; import into a new one"
@@ -41,9 +41,10 @@ pub(crate) async fn import(
         "the input is empty; give it what `tictactoe export` wrote"
     );
     let header = read_header(&lines.text).with_context(|| lines.place())?;
-    let mut importer = Importer { judge: Judge::strict(Vec::new()), header, ..Importer::default() };
+    let mut importer =
+        Importer { judge: Replayer::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
-    let footer: Footer = loop {
+    let footer: ExportFooter = loop {
         ensure!(
             lines.advance(MAX_LINE_MIB)?,
             "the input ends after line {} with no count: it was cut short",
@@ -64,7 +65,7 @@ pub(crate) async fn import(
         }
         importer.add(notice).with_context(|| lines.place())?;
         count += 1;
-        if importer.changes.notices.len() >= PAGE_ROWS {
+        if importer.changes.events.len() >= PAGE_ROWS {
             tables.write(&std::mem::take(&mut importer.changes)).await?;
             progress(count, None);
         }
@@ -78,7 +79,7 @@ pub(crate) async fn import(
     ensure!(!lines.advance(MAX_LINE_MIB)?, "{}: nothing may follow the count", lines.place());
 
     let Importer { header, judge, last, mut changes, .. } = importer;
-    if let Some(chain) = judge.kept().iter().find(|chain| chain.game().is_in_opening()) {
+    if let Some(chain) = judge.open_games().iter().find(|chain| chain.game().is_in_opening()) {
         bail!("game {} lacks moves of its opening", chain.id());
     }
     let head = last.max(Position(header.head));
@@ -91,8 +92,8 @@ pub(crate) async fn import(
 
 #[derive(Default)]
 struct Importer {
-    header: Header,
-    judge: Judge,
+    header: ExportHeader,
+    judge: Replayer,
     keys: HashMap<GameId, Position>,
     last: Position,
     changes: Changes,
@@ -112,20 +113,20 @@ impl Importer {
 
     /// Reads a finished game back from the tables, which get its rows again at the end.
     async fn recall(&mut self, id: &GameId, tables: &mut Transaction) -> anyhow::Result<()> {
-        if self.keys.get(id).is_none_or(|&key| self.judge.chain(key).is_some()) {
+        if self.keys.get(id).is_none_or(|&key| self.judge.open_game(key).is_some()) {
             return Ok(());
         }
         tables.write(&std::mem::take(&mut self.changes)).await?;
         for loaded in tables.load(std::slice::from_ref(id)).await? {
-            if let Found::Game(chain) = loaded.found {
+            if let GameLookup::Game(chain) = loaded.lookup {
                 self.changes.removed_games.push(chain.key().0);
-                self.judge.recall(chain);
+                self.judge.reopen(chain);
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, Notice { game_id, mut record, .. }: Notice) -> anyhow::Result<()> {
+    fn add(&mut self, LoggedEvent { game_id, mut record, .. }: LoggedEvent) -> anyhow::Result<()> {
         let position = record.position;
         ensure!(position > self.last, "position {position} must be above {}", self.last);
         ensure!(position < Position::LIMIT, "position {position} is too large");
@@ -135,17 +136,18 @@ impl Importer {
             next_gap.is_none_or(|&(first, _)| position.0 < first),
             "the header lists position {position} as lost"
         );
-        if let Fact::Acted(..) = record.fact {
-            let chain = self.keys.get(&game_id).and_then(|&key| self.judge.chain(key));
+        if let Payload::Acted(..) = record.payload {
+            let chain = self.keys.get(&game_id).and_then(|&key| self.judge.open_game(key));
             let chain =
                 chain.with_context(|| format!("game {game_id} is over, or was never created"))?;
-            (record.game, record.previous) = (chain.key(), Some(chain.last()));
+            (record.game, record.previous) = (chain.key(), Some(chain.last_position()));
         } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }
-        let judged = self.judge.step(record).map_err(|problem| anyhow!("the event {problem}"))?;
+        let judged =
+            self.judge.replay_record(record).map_err(|problem| anyhow!("the event {problem}"))?;
         save_judged(&mut self.changes, judged.ended.as_deref());
-        self.changes.notices.push(Notice::bare(game_id, judged.record));
+        self.changes.events.push(LoggedEvent::without_rules(game_id, judged.record));
         self.last = position;
         Ok(())
     }
@@ -187,13 +189,13 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-fn read_header(text: &[u8]) -> anyhow::Result<Header> {
+fn read_header(text: &[u8]) -> anyhow::Result<ExportHeader> {
     const NO_HEADER: &str = "this is not the header of a tictactoe export, alone on its line";
-    let header = parse::<Header>(text).context(NO_HEADER)?;
-    ensure!(header.format == FORMAT, NO_HEADER);
+    let header = parse::<ExportHeader>(text).context(NO_HEADER)?;
+    ensure!(header.format == EXPORT_FORMAT, NO_HEADER);
     let version = header.version;
     ensure!(
-        version <= FORMAT_VERSION,
+        version <= EXPORT_VERSION,
         "the export has format {version}, which is newer; upgrade tictactoe"
     );
     let is_sound = |&(first, last): &(i64, i64)| 0 < first && first <= last && last <= header.head;
@@ -205,8 +207,8 @@ fn read_header(text: &[u8]) -> anyhow::Result<Header> {
     Ok(header)
 }
 
-fn read_event(text: &[u8]) -> anyhow::Result<Notice> {
-    Ok(parse::<EventLine>(text)?.into_notice()?)
+fn read_event(text: &[u8]) -> anyhow::Result<LoggedEvent> {
+    Ok(parse::<EventLine>(text)?.into_event()?)
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> anyhow::Result<T> {

@@ -13,11 +13,11 @@ pub(crate) use import::import;
 pub(crate) use scratch::Scratch;
 pub(crate) use verify::verify;
 
-use crate::store::{self, Access, Progress, Store, StoreError};
+use crate::store::{self, AccessMode, Progress, Store, StoreError};
 
 /// Makes the derived tables again, all or nothing. Returns the number of events.
 pub(crate) async fn rebuild(store: &dyn Store, progress: Progress<'_>) -> anyhow::Result<u64> {
-    let mut tables = store.begin(Access::Write).await?;
+    let mut tables = store.begin(AccessMode::Write).await?;
     let events = store::derive(&mut tables, true, progress).await.map_err(|error| match error {
         StoreError::Unfit(problem) => anyhow!(
             "{problem}; nothing was changed: restore a backup, or remove that game with DeleteGame"

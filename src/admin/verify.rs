@@ -6,10 +6,10 @@ use std::{
 };
 
 use crate::{
-    engine::{Moment, Outages},
-    log::{Chain, Coded, Judge, OutageRow, Position, Row},
+    engine::{Outages, TimeContext},
+    log::{EventRow, LoggedGame, OutageRow, Position, Replayer, StoredEnum},
     store::{
-        Access, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction, tags_of,
+        AccessMode, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction, tags_of,
     },
 };
 
@@ -39,7 +39,7 @@ struct Audit {
 }
 
 pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
-    let tables = &mut store.begin(Access::Read).await?;
+    let tables = &mut store.begin(AccessMode::Read).await?;
     let (head, rows) = (tables.ends().await?.0, tables.outages_after(0).await?);
     let mut outages = Outages::default();
     outages.extend(rows.iter().map(OutageRow::outage));
@@ -57,12 +57,12 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
     while let Some(ended) = scan.next(tables, |rows| audit.replay(&mut judge, rows)).await? {
         audit.compare(tables, &Vec::from_iter(&ended)).await?;
     }
-    for chains in judge.kept().chunks(PAGE_ROWS) {
+    for chains in judge.open_games().chunks(PAGE_ROWS) {
         audit.compare(tables, chains).await?;
     }
     (audit.report.events, audit.report.replay_time) = (scan.events, scan.time);
     // Beside a broken game, the totals would differ for that reason alone.
-    if judge.broken.is_empty() {
+    if judge.damaged.is_empty() {
         audit.check_totals(tables).await?;
     }
     for finding in tables.file_problems().await? {
@@ -73,19 +73,20 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
 
 impl Audit {
     /// Returns the games that ended.
-    fn replay(&mut self, judge: &mut Judge, rows: &[Row]) -> Vec<Chain> {
-        let ended = |row| judge.take(row).map_err(|problem| self.log_problem(problem)).ok()??.ended;
+    fn replay(&mut self, judge: &mut Replayer, rows: &[EventRow]) -> Vec<LoggedGame> {
+        let ended =
+            |row| judge.replay_row(row).map_err(|problem| self.log_problem(problem)).ok()??.ended;
         rows.iter().filter_map(ended).map(|chain| *chain).collect()
     }
 
-    async fn compare(&mut self, tables: &mut Transaction, chains: &[&Chain]) -> Result<()> {
+    async fn compare(&mut self, tables: &mut Transaction, chains: &[&LoggedGame]) -> Result<()> {
         let keys: Vec<_> = chains.iter().map(|chain| chain.key().0).collect();
         let rows = tables.games_at(&keys).await?;
         let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
         let tags = if self.is_old { Vec::new() } else { tables.tags_at(&keys).await? };
         let tags: HashSet<_> = tags.into_iter().collect();
         for chain in chains {
-            let (id, key, last) = (chain.id(), chain.key().0, chain.last().0);
+            let (id, key, last) = (chain.id(), chain.key().0, chain.last_position().0);
             self.report.games += 1;
             match rows.get(&key) {
                 Some(row) if row.last_position > last && is_witness(row) => self.log_problem(format!(
@@ -109,11 +110,11 @@ impl Audit {
     }
 
     /// A game in progress may lag in its times, and in its progress since the checkpoint.
-    fn is_current(&self, row: &GameRow, chain: &Chain) -> bool {
-        let mut expected = GameRow::new(chain, Moment::at(chain.game().update_time()));
-        if !chain.game().standing().is_over() {
+    fn is_current(&self, row: &GameRow, chain: &LoggedGame) -> bool {
+        let mut expected = GameRow::new(chain, TimeContext::at(chain.game().update_time()));
+        if !chain.game().state().is_over() {
             expected.active_time = expected.active_time.min(row.active_time);
-            let lags = chain.last() > self.checkpoint && row.checked_id().is_some();
+            let lags = chain.last_position() > self.checkpoint && row.checked_id().is_some();
             let deadline = chain.game().deadline(&self.outages).map(|time| time.0);
             if row.deadline.zip(deadline).is_some_and(|(stored, real)| stored <= real || lags) {
                 expected.deadline = row.deadline;

@@ -3,7 +3,7 @@ use std::{cell::Cell as Counter, collections::HashMap};
 use fastrand::Rng;
 
 use super::{Budget, Suggestion, Verdict, suggest};
-use crate::engine::{BotLevel, Cell, Decision, Game, Moment, Rules, Status, Time, Wish};
+use crate::engine::{BotLevel, Cell, Command, Decision, Game, Rules, Status, Time, TimeContext};
 
 const LEVELS: [BotLevel; 3] = [BotLevel::Easy, BotLevel::Medium, BotLevel::Hard];
 
@@ -23,7 +23,8 @@ fn after(game: &Game, cell: Cell) -> Game {
 }
 
 fn resign(game: &mut Game, player: i32) {
-    let Ok(Decision::New(event)) = game.decide(Wish::Resign { player }.into(), Moment::at(Time(0)))
+    let Ok(Decision::New(event)) =
+        game.decide(Command::Resign { player }.into(), TimeContext::at(Time(0)))
     else {
         panic!("player {player} cannot resign");
     };

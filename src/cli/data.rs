@@ -13,7 +13,7 @@ use super::{database::Database, progress_bar, signals::until_signal};
 use crate::{
     admin,
     service::{Clock, SystemClock},
-    store::{self, Access, Location, Progress, Store},
+    store::{self, AccessMode, Location, Progress, Store},
 };
 
 #[derive(clap::Subcommand)]
@@ -69,7 +69,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             check_file_exists(&database.location()?)?;
             let events = on_store(
                 &database,
-                Access::Write,
+                AccessMode::Write,
                 async |store: &dyn Store, progress: Progress| admin::rebuild(store, progress).await,
             )
             .await?;
@@ -122,7 +122,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             let import = async |store: &dyn Store, progress: Progress| {
                 admin::import(store, input, progress).await.context("nothing was imported")
             };
-            println!("imported {} events", on_store(&database, Access::Write, import).await?);
+            println!("imported {} events", on_store(&database, AccessMode::Write, import).await?);
         }
     }
     Ok(())
@@ -150,7 +150,7 @@ async fn export(
         let export = async |store: &dyn Store, progress: Progress| {
             admin::export(store, BufWriter::new(out), skips_damaged, progress).await
         };
-        on_store(database, Access::Read, export).await
+        on_store(database, AccessMode::Read, export).await
     };
     let exported = if let Some(file) = file {
         let mut scratch = admin::Scratch::for_copy(&database.location()?, &file)?;
@@ -171,7 +171,7 @@ async fn export(
 async fn verify(database: &Database) -> anyhow::Result<()> {
     let verify =
         async |store: &dyn Store, progress: Progress| Ok(admin::verify(store, progress).await?);
-    let report = on_store(database, Access::Read, verify).await?;
+    let report = on_store(database, AccessMode::Read, verify).await?;
     report.problems.iter().for_each(|problem| println!("{problem}"));
     let (events, games, seconds) = (report.events, report.games, report.replay_time.as_secs_f64());
     match (report.log_problems, report.derived_problems) {
@@ -188,7 +188,7 @@ async fn verify(database: &Database) -> anyhow::Result<()> {
 
 async fn on_store<T>(
     database: &Database,
-    access: Access,
+    access: AccessMode,
     work: impl AsyncFnOnce(&dyn Store, Progress) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let location = database.location()?;

@@ -5,24 +5,24 @@
 
 use super::{
     board::Cell,
-    event::{Action, EndReason, Event, Standing, Status, Version},
+    event::{Action, EndReason, Event, GameState, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
     rules::{InvalidField, Rules},
     ruling::Ruling,
-    turns::Moment,
+    turns::TimeContext,
 };
 
 /// What a caller wants, with its numbers still unchecked.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Command {
-    pub wish: Wish,
+pub(crate) struct VersionedCommand {
+    pub command: Command,
     pub expected_version: Option<Version>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Wish {
+pub(crate) enum Command {
     /// `by_server` may move for a bot.
     Move {
         row: i32,
@@ -50,9 +50,9 @@ pub(crate) enum Decision {
     Repeat(Version),
 }
 
-impl From<Wish> for Command {
-    fn from(wish: Wish) -> Self {
-        Self { wish, expected_version: None }
+impl From<Command> for VersionedCommand {
+    fn from(wish: Command) -> Self {
+        Self { command: wish, expected_version: None }
     }
 }
 
@@ -62,7 +62,7 @@ impl Game {
         let cell = self.on_board(row, col)?;
         let player = self.seat(player)?;
         self.check_move(player, cell, false)?;
-        self.set_standing(self.after_move(player, cell, Moment::at(self.update_time())));
+        self.set_state(self.after_move(player, cell, TimeContext::at(self.update_time())));
         self.take_move(player, cell);
         Ok(self.winner())
     }
@@ -94,14 +94,14 @@ impl Game {
     pub(crate) fn check_opening(
         rules: &Rules,
         cells: &[(i32, i32)],
-    ) -> Result<Vec<Wish>, InvalidField> {
+    ) -> Result<Vec<Command>, InvalidField> {
         let mut scratch = None;
         let check = |(index, &(row, col))| {
             let invalid = |problem| InvalidField::new(format!("opening[{index}]"), problem);
             let game = scratch.get_or_insert_with(|| Self::new(rules.clone()));
-            let wish = Wish::Move { row, col, player: game.next_player(), by_server: true };
-            match game.decide(wish.into(), Moment::at(game.update_time())) {
-                Ok(Decision::New(event)) if !event.standing.is_over() => game.apply(event),
+            let wish = Command::Move { row, col, player: game.next_player(), by_server: true };
+            match game.decide(wish.into(), TimeContext::at(game.update_time())) {
+                Ok(Decision::New(event)) if !event.state.is_over() => game.apply(event),
                 Ok(_) => return Err(invalid("must not end the game".into())),
                 Err(refusal) => return Err(invalid(format!("cannot be played: {refusal}"))),
             }
@@ -111,68 +111,79 @@ impl Game {
     }
 
     #[inline(always)]
-    pub(crate) fn decide(&self, command: Command, moment: Moment) -> Result<Decision, Refusal> {
+    pub(crate) fn decide(
+        &self,
+        command: VersionedCommand,
+        time_context: TimeContext,
+    ) -> Result<Decision, Refusal> {
         // A clock that steps back must not reorder a game's events.
-        let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
+        let time_context =
+            TimeContext { now: time_context.now.max(self.update_time()), ..time_context };
         let expected = command.expected_version;
-        match command.wish {
-            Wish::Move { row, col, player, by_server } => {
+        match command.command {
+            Command::Move { row, col, player, by_server } => {
                 let cell = self.on_board(row, col)?;
                 let player = self.seat(player)?;
-                self.accept(Action::Moved(player, cell), expected, moment, || {
+                self.accept(Action::Moved(player, cell), expected, time_context, || {
                     self.check_move(player, cell, by_server)?;
-                    Ok(self.after_move(player, cell, moment))
+                    Ok(self.after_move(player, cell, time_context))
                 })
             }
-            Wish::Resign { player } => {
+            Command::Resign { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::Resigned(player), expected, moment, || {
+                self.accept(Action::Resigned(player), expected, time_context, || {
                     self.check_may_act(player, false)?;
-                    Ok(self.without(player, EndReason::Resignation, moment))
+                    Ok(self.without(player, EndReason::Resignation, time_context))
                 })
             }
-            Wish::OfferDraw { player } => {
+            Command::OfferDraw { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::DrawOffered(player), expected, moment, || {
-                    self.after_offer(player, moment)
+                self.accept(Action::DrawOffered(player), expected, time_context, || {
+                    self.after_offer(player, time_context)
                 })
             }
-            Wish::Abort => self.accept(Action::Aborted, expected, moment, || {
-                Ok(self.ended(Status::Aborted, None, EndReason::Aborted, moment))
+            Command::Abort => self.accept(Action::Aborted, expected, time_context, || {
+                Ok(self.ended(Status::Aborted, None, EndReason::Aborted, time_context))
             }),
-            Wish::Declare { winner: 0 } => {
-                self.accept(Action::Declared(None), expected, moment, || {
-                    Ok(self.ended(Status::Draw, None, EndReason::Declared, moment))
+            Command::Declare { winner: 0 } => {
+                self.accept(Action::Declared(None), expected, time_context, || {
+                    Ok(self.ended(Status::Draw, None, EndReason::Declared, time_context))
                 })
             }
-            Wish::Declare { winner } => {
+            Command::Declare { winner } => {
                 let winner = self.seat(winner)?;
-                self.accept(Action::Declared(Some(winner)), expected, moment, || {
+                self.accept(Action::Declared(Some(winner)), expected, time_context, || {
                     self.check_may_act(winner, true)?;
-                    Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, moment))
+                    Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, time_context))
                 })
             }
-            Wish::Rule(ruling) => self.rule(ruling, expected, moment),
+            Command::Rule(ruling) => self.rule(ruling, expected, time_context),
         }
     }
 
     /// The event that takes the player on turn out, once the deadline has come.
     #[inline]
-    pub(crate) fn timeout(&self, moment: Moment) -> Option<Event> {
-        self.deadline(moment.outages).filter(|&deadline| deadline <= moment.now)?;
-        self.timeout_after(self.history.move_count(), moment)
+    pub(crate) fn timeout(&self, time_context: TimeContext) -> Option<Event> {
+        self.deadline(time_context.outages).filter(|&deadline| deadline <= time_context.now)?;
+        self.timeout_after(self.history.move_count(), time_context)
     }
 
     /// The timeout of the player on turn, in a game in which this many moves were made.
-    pub(super) fn timeout_after(&self, moves: usize, moment: Moment) -> Option<Event> {
-        let player = self.standing().next_player?;
-        let moment = Moment { now: moment.now.max(self.update_time()), ..moment };
-        let standing = if self.is_void_without(player, moves) {
-            self.ended(Status::Aborted, None, EndReason::Timeout, moment)
+    pub(super) fn timeout_after(&self, moves: usize, time_context: TimeContext) -> Option<Event> {
+        let player = self.state().next_player?;
+        let time_context =
+            TimeContext { now: time_context.now.max(self.update_time()), ..time_context };
+        let state = if self.is_void_without(player, moves) {
+            self.ended(Status::Aborted, None, EndReason::Timeout, time_context)
         } else {
-            self.without(player, EndReason::Timeout, moment)
+            self.without(player, EndReason::Timeout, time_context)
         };
-        Some(Event { time: moment.now, action: Action::TimedOut(player), standing, annex: None })
+        Some(Event {
+            time: time_context.now,
+            action: Action::TimedOut(player),
+            state: state,
+            ruling_details: None,
+        })
     }
 
     /// Whether a timeout of this player aborts the game, because it has not really begun.
@@ -180,7 +191,7 @@ impl Game {
         if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
             return false;
         }
-        let never_came = self.standing().clocks.as_ref().is_some_and(|it| it.awaits(player));
+        let never_came = self.state().clocks.as_ref().is_some_and(|it| it.awaits(player));
         never_came || moves <= self.rules().opening_length()
     }
 
@@ -196,7 +207,7 @@ impl Game {
     /// The player on turn, or the refusal that says how the game ended.
     #[inline]
     pub(crate) fn on_turn(&self) -> Result<PlayerId, Refusal> {
-        self.standing().next_player.ok_or_else(|| self.game_over())
+        self.state().next_player.ok_or_else(|| self.game_over())
     }
 
     #[inline]
@@ -213,20 +224,25 @@ impl Game {
         &self,
         action: Action,
         expected: Option<Version>,
-        moment: Moment,
-        outcome: impl FnOnce() -> Result<Standing, Refusal>,
+        time_context: TimeContext,
+        outcome: impl FnOnce() -> Result<GameState, Refusal>,
     ) -> Result<Decision, Refusal> {
         if let Some(version) = self.repeated(action, expected)? {
             return Ok(Decision::Repeat(version));
         }
         self.on_turn()?;
-        Ok(Decision::New(Event { time: moment.now, action, standing: outcome()?, annex: None }))
+        Ok(Decision::New(Event {
+            time: time_context.now,
+            action,
+            state: outcome()?,
+            ruling_details: None,
+        }))
     }
 
     #[inline(always)]
     fn check_move(&self, player: PlayerId, cell: Cell, by_server: bool) -> Result<(), Refusal> {
         let on_turn = self.on_turn()?;
-        if self.standing().is_paused {
+        if self.state().is_paused {
             return Err(Refusal::GamePaused);
         }
         self.check_may_act(player, by_server)?;
@@ -241,25 +257,32 @@ impl Game {
 
     /// For a move that has been checked.
     #[inline(always)]
-    fn after_move(&self, player: PlayerId, cell: Cell, moment: Moment) -> Standing {
+    fn after_move(&self, player: PlayerId, cell: Cell, time_context: TimeContext) -> GameState {
         if self.board.would_win(cell, player) {
-            self.ended(Status::Won, Some(player), EndReason::Line, moment)
+            self.ended(Status::Won, Some(player), EndReason::Line, time_context)
         } else if self.mark_count() + 1 == self.rules().cell_count() {
-            self.ended(Status::Draw, None, EndReason::BoardFull, moment)
+            self.ended(Status::Draw, None, EndReason::BoardFull, time_context)
         } else {
-            let draw_offers = self.standing().draw_offers & player.bit();
-            Standing { draw_offers, ..self.new_turn(self.player_after(player), true, moment) }
+            let draw_offers = self.state().draw_offers & player.bit();
+            GameState {
+                draw_offers,
+                ..self.new_turn(self.player_after(player), true, time_context)
+            }
         }
     }
 
-    fn after_offer(&self, player: PlayerId, moment: Moment) -> Result<Standing, Refusal> {
+    fn after_offer(
+        &self,
+        player: PlayerId,
+        time_context: TimeContext,
+    ) -> Result<GameState, Refusal> {
         self.check_may_act(player, false)?;
         self.check_offer_limit(player)?;
         if self.do_others_offer(player) {
-            return Ok(self.ended(Status::Draw, None, EndReason::Agreement, moment));
+            return Ok(self.ended(Status::Draw, None, EndReason::Agreement, time_context));
         }
-        let draw_offers = self.standing().draw_offers | player.bit();
-        Ok(Standing { draw_offers, ..self.same_turn(moment) })
+        let draw_offers = self.state().draw_offers | player.bit();
+        Ok(GameState { draw_offers, ..self.same_turn(time_context) })
     }
 
     #[inline(always)]

@@ -43,13 +43,13 @@ pub(crate) struct Event {
     pub time: Time,
     pub action: Action,
     /// Carried along so that neither replay nor a reader has to judge the action again.
-    pub standing: Standing,
-    pub annex: Option<Arc<Annex>>,
+    pub state: GameState,
+    pub ruling_details: Option<Arc<RulingDetails>>,
 }
 
 /// What an arbiter's event tells its readers. The game itself keeps none of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Annex {
+pub(crate) struct RulingDetails {
     pub note: String,
     /// The cells that a take-back freed, in the order in which they were played.
     pub cleared: Vec<Cell>,
@@ -69,7 +69,7 @@ pub(crate) enum Action {
 
 /// Whose turn it is, or how the game ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Standing {
+pub(crate) struct GameState {
     pub status: Status,
     pub winner: Option<PlayerId>,
     pub next_player: Option<PlayerId>,
@@ -87,13 +87,13 @@ impl Event {
     #[inline]
     pub fn with_note(mut self, note: &str) -> Self {
         if !note.is_empty() && matches!(self.action, Action::Ruled(_) | Action::Declared(_)) {
-            Arc::make_mut(self.annex.get_or_insert_default()).note = note.into();
+            Arc::make_mut(self.ruling_details.get_or_insert_default()).note = note.into();
         }
         self
     }
 }
 
-impl Annex {
+impl RulingDetails {
     /// `None` if it would be empty.
     pub fn new(note: String, cleared: Vec<Cell>) -> Option<Arc<Self>> {
         let is_empty = note.is_empty() && cleared.is_empty();
@@ -130,7 +130,7 @@ impl Action {
     }
 }
 
-impl Standing {
+impl GameState {
     pub fn turn(player: PlayerId, deadline: Option<Time>, clocks: Option<Arc<Clocks>>) -> Self {
         Self {
             status: Status::InProgress,

@@ -2,12 +2,12 @@
 
 use super::{
     board::{Board, Cell, spilled_bytes},
-    event::{Action, EndReason, Event, Standing, Version},
+    event::{Action, EndReason, Event, GameState, Version},
     history::History,
     player::{BotLevel, PlayerId},
     rules::Rules,
     ruling::Ruling,
-    summary::Summary,
+    summary::GameSummary,
     time::Time,
 };
 
@@ -20,7 +20,7 @@ pub struct Game {
     mark_count: u16,
     /// One bit for each player who is out.
     eliminated: u16,
-    standing: Standing,
+    state: GameState,
     create_time: Time,
     update_time: Time,
 }
@@ -28,21 +28,21 @@ pub struct Game {
 /// An event that cannot have happened in this game.
 #[derive(Debug, thiserror::Error)]
 #[error("the event does not fit its game")]
-pub(crate) struct Misfit;
+pub(crate) struct IllegalEvent;
 
 impl Game {
     /// The first and last cell of the line that won.
     pub(crate) fn line_ends(&self) -> Option<[Cell; 2]> {
-        self.standing.end_reason.filter(|&reason| reason == EndReason::Line)?;
+        self.state.end_reason.filter(|&reason| reason == EndReason::Line)?;
         let (player, cell) = self.marks().next_back()?;
         self.board.line_through(cell, player)
     }
 
-    pub(crate) fn summary(&self) -> Summary {
-        Summary {
+    pub(crate) fn summary(&self) -> GameSummary {
+        GameSummary {
             rules: self.rules.clone(),
             version: self.version(),
-            standing: self.standing.clone(),
+            state: self.state.clone(),
             eliminated: self.eliminated,
             line_ends: self.line_ends(),
             create_time: self.create_time,
@@ -52,8 +52,8 @@ impl Game {
 
     /// The game at an earlier version. A history keeps no times, so it takes that version's own.
     /// It has no notes, which only a retry needs.
-    pub(crate) fn rewound(&self, version: Version, time: Time, standing: Standing) -> Self {
-        let mut game = Self::empty(self.rules.clone(), self.create_time, standing);
+    pub(crate) fn rewound(&self, version: Version, time: Time, state: GameState) -> Self {
+        let mut game = Self::empty(self.rules.clone(), self.create_time, state);
         for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
             game.take(action, "");
         }
@@ -61,13 +61,13 @@ impl Game {
     }
 
     /// A game at its first version.
-    pub(crate) fn empty(rules: Rules, time: Time, standing: Standing) -> Self {
+    pub(crate) fn empty(rules: Rules, time: Time, state: GameState) -> Self {
         Self {
             board: Board::new(&rules),
             history: History::default(),
             mark_count: 0,
             eliminated: 0,
-            standing,
+            state: state,
             create_time: time,
             update_time: time,
             rules,
@@ -76,7 +76,7 @@ impl Game {
 
     /// For a copy that is shown, whose deadline an outage has moved.
     pub(crate) fn with_deadline(mut self, deadline: Option<Time>) -> Self {
-        self.standing.deadline = deadline;
+        self.state.deadline = deadline;
         self
     }
 
@@ -88,15 +88,18 @@ impl Game {
     /// Takes an event that this game just decided.
     #[inline]
     pub(crate) fn apply(&mut self, event: Event) {
-        self.set_standing(event.standing);
+        self.set_state(event.state);
         self.update_time = event.time;
-        self.take(event.action, event.annex.as_ref().map_or("", |annex| &annex.note));
+        self.take(
+            event.action,
+            event.ruling_details.as_ref().map_or("", |ruling_details| &ruling_details.note),
+        );
     }
 
     #[inline(always)]
-    pub(super) fn set_standing(&mut self, standing: Standing) {
+    pub(super) fn set_state(&mut self, state: GameState) {
         // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
-        let _earlier = std::mem::replace(&mut self.standing, standing);
+        let _earlier = std::mem::replace(&mut self.state, state);
     }
 
     #[inline]
@@ -138,12 +141,12 @@ impl Game {
         let (player, cell) = self.history.pop()?;
         self.board.clear(cell, player);
         self.mark_count -= 1;
-        self.standing = Standing::turn(player, None, None);
+        self.state = GameState::turn(player, None, None);
         Some((player, cell))
     }
 
     /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
-    pub(crate) fn replay(&mut self, event: Event) -> Result<(), Misfit> {
+    pub(crate) fn replay(&mut self, event: Event) -> Result<(), IllegalEvent> {
         let seated = |player: PlayerId| player.index() < self.rules.seats();
         let action_fits = match event.action {
             Action::Moved(player, Cell { row, col }) => {
@@ -158,15 +161,15 @@ impl Game {
             }
             Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
-        let Standing { winner, next_player, .. } = event.standing;
+        let GameState { winner, next_player, .. } = event.state;
         let is_timely = match event.action.is_overrule() {
-            true => self.standing.is_over() && event.standing.is_over(),
-            false => !self.standing.is_over(),
+            true => self.state.is_over() && event.state.is_over(),
+            false => !self.state.is_over(),
         };
         if !is_timely || !action_fits || !winner.into_iter().chain(next_player).all(seated) {
-            return Err(Misfit);
+            return Err(IllegalEvent);
         }
-        self.apply(Event { standing: event.standing.with_clocks(&self.rules), ..event });
+        self.apply(Event { state: event.state.with_clocks(&self.rules), ..event });
         Ok(())
     }
 
@@ -174,8 +177,8 @@ impl Game {
         &self.rules
     }
 
-    pub(crate) fn standing(&self) -> &Standing {
-        &self.standing
+    pub(crate) fn state(&self) -> &GameState {
+        &self.state
     }
 
     #[inline]
@@ -198,7 +201,7 @@ impl Game {
 
     /// The level of the player on turn, if that is a bot and may move.
     pub(crate) fn bot_on_turn(&self) -> Option<BotLevel> {
-        self.rules.bot(self.standing.next_player?).filter(|_| !self.standing.is_paused)
+        self.rules.bot(self.state.next_player?).filter(|_| !self.state.is_paused)
     }
 
     pub(crate) fn mark_count(&self) -> usize {
@@ -211,11 +214,8 @@ impl Game {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let clocks = self
-            .standing
-            .clocks
-            .as_deref()
-            .map_or(0, |it| size_of_val(it) + spilled_bytes(&it.left));
+        let clocks =
+            self.state.clocks.as_deref().map_or(0, |it| size_of_val(it) + spilled_bytes(&it.left));
         clocks + self.rules.heap_bytes() + self.board.heap_bytes() + self.history.heap_bytes()
     }
 

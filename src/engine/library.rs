@@ -14,17 +14,17 @@ impl Game {
 
     /// Whether the game goes on, and if not, how it ended.
     pub fn status(&self) -> Status {
-        self.standing().status
+        self.state().status
     }
 
     /// The winner's number, or 0 while nobody has won.
     pub fn winner(&self) -> i32 {
-        self.standing().winner.map_or(0, PlayerId::number)
+        self.state().winner.map_or(0, PlayerId::number)
     }
 
     /// The number of the player on turn, or 0 once the game is over.
     pub fn next_player(&self) -> i32 {
-        self.standing().next_player.map_or(0, PlayerId::number)
+        self.state().next_player.map_or(0, PlayerId::number)
     }
 
     /// Row by row, the number of the player on each cell, or 0.
@@ -65,7 +65,7 @@ impl Game {
 
     /// The row and column of each free cell, row by row. There is none once the game is over.
     pub fn legal_moves(&self) -> impl Iterator<Item = (i32, i32)> {
-        let size = if self.standing().is_over() { 0 } else { self.rules().size() };
+        let size = if self.state().is_over() { 0 } else { self.rules().size() };
         let cells = (0..size).flat_map(move |row| (0..size).map(move |col| Cell { row, col }));
         let free = cells.filter(|&cell| !self.board.is_taken(cell));
         free.map(|cell| (cell.row.into(), cell.col.into()))

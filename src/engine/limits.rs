@@ -89,14 +89,14 @@ impl Game {
 mod tests {
     use super::*;
     use crate::engine::{
-        decide::{Decision, Wish},
+        decide::{Command, Decision},
         rules::Rules,
-        turns::Moment,
+        turns::TimeContext,
     };
 
-    fn take(game: &mut Game, wish: Wish, now: Time) -> Result<(), Refusal> {
-        let Decision::New(event) = game.decide(wish.into(), Moment::at(now))? else {
-            panic!("{wish:?} changes nothing");
+    fn take(game: &mut Game, command: Command, now: Time) -> Result<(), Refusal> {
+        let Decision::New(event) = game.decide(command.into(), TimeContext::at(now))? else {
+            panic!("{command:?} changes nothing");
         };
         game.apply(event);
         Ok(())
@@ -104,10 +104,11 @@ mod tests {
 
     #[test]
     fn after_a_loop_of_overrules_the_result_can_be_put_right_once_an_hour() {
-        let overrule = |winner| Wish::Rule(Ruling::Overrule { winner });
+        let overrule = |winner| Command::Rule(Ruling::Overrule { winner });
         let at_minute = |minute: u64| Time(0).plus(Duration::from_secs(60 * minute));
-        let mut game = Game::start(Rules::new(3, 3, &["X", "O"], 1).unwrap(), Moment::at(Time(0)));
-        take(&mut game, Wish::Abort, at_minute(0)).unwrap();
+        let mut game =
+            Game::start(Rules::new(3, 3, &["X", "O"], 1).unwrap(), TimeContext::at(Time(0)));
+        take(&mut game, Command::Abort, at_minute(0)).unwrap();
         for count in 0..2000 {
             take(&mut game, overrule(count % 2), at_minute(0)).unwrap();
         }

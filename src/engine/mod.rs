@@ -69,9 +69,9 @@ pub use rules::{InvalidField, Rules};
 
 pub(crate) use board::{Cell, spilled_bytes};
 pub(crate) use clocks::{Clocks, TimeControl};
-pub(crate) use decide::{Command, Decision, Wish};
+pub(crate) use decide::{Command, Decision, VersionedCommand};
 pub(crate) use event::{
-    Action, Annex, EndReason, Event, MAX_NOTE_BYTES, Standing, Version, check_note,
+    Action, EndReason, Event, GameState, MAX_NOTE_BYTES, RulingDetails, Version, check_note,
 };
 pub(crate) use outage::{Outage, Outages, TurnStart};
 pub(crate) use owners::DIRECTIONS;
@@ -80,6 +80,6 @@ pub(crate) use rules::{
     Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
 };
 pub(crate) use ruling::Ruling;
-pub(crate) use summary::{Summary, line_between};
+pub(crate) use summary::{GameSummary, line_between};
 pub(crate) use time::Time;
-pub(crate) use turns::Moment;
+pub(crate) use turns::TimeContext;

@@ -65,7 +65,7 @@ pub enum Refusal {
 impl Game {
     #[cold]
     pub(super) fn game_over(&self) -> Refusal {
-        let ending = match (self.standing().winner, self.status()) {
+        let ending = match (self.state().winner, self.status()) {
             (Some(winner), _) => {
                 format!("player {} ({}) won", winner.number(), self.symbol(winner))
             }

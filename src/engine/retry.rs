@@ -2,7 +2,7 @@
 
 use super::{
     board::Cell,
-    event::{Action, EndReason, Standing, Status, Version},
+    event::{Action, EndReason, GameState, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
@@ -45,20 +45,20 @@ impl Game {
     pub(crate) fn after_earlier_move(
         &self,
         version: Version,
-    ) -> Option<(Standing, Option<[Cell; 2]>)> {
+    ) -> Option<(GameState, Option<[Cell; 2]>)> {
         let Action::Moved(mover, cell) = self.history.action_at(version)? else { return None };
         if self.history.action_at(version.next())?.is_overrule() {
             let line = self.board.line_through(cell, mover);
             let ending = match line {
-                Some(_) => Standing::end(Status::Won, Some(mover), EndReason::Line, None),
-                None => Standing::end(Status::Draw, None, EndReason::BoardFull, None),
+                Some(_) => GameState::end(Status::Won, Some(mover), EndReason::Line, None),
+                None => GameState::end(Status::Draw, None, EndReason::BoardFull, None),
             };
             return Some((ending, line));
         }
         let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
         let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
         let next = mover.following(self.rules().seats(), out);
-        Some((Standing::turn(next, None, None), None))
+        Some((GameState::turn(next, None, None), None))
     }
 
     fn done_after(&self, expected: Version, action: Action) -> Result<Option<Version>, Refusal> {
@@ -88,9 +88,9 @@ impl Game {
     }
 
     fn has_offered(&self, player: PlayerId) -> bool {
-        match self.standing().end_reason {
+        match self.state().end_reason {
             Some(EndReason::Agreement) => !self.is_eliminated(player),
-            _ => self.standing().draw_offers & player.bit() != 0,
+            _ => self.state().draw_offers & player.bit() != 0,
         }
     }
 }

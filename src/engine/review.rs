@@ -2,40 +2,49 @@
 
 use super::{
     board::Cell,
-    decide::{Decision, Wish},
-    event::{Action, Event, Standing},
+    decide::{Command, Decision},
+    event::{Action, Event, GameState},
     game::Game,
     player::PlayerId,
     rules::Rules,
-    turns::Moment,
+    turns::TimeContext,
 };
 
 impl Game {
     /// Whether a game with these rules, created at that moment, would have begun just so.
-    pub(crate) fn begins_with(rules: &Rules, stored: &Standing, moment: Moment) -> bool {
-        let game = Self::start(rules.clone(), moment_for(stored, rules, moment));
-        is_stored_as(game.standing(), stored, rules)
+    pub(crate) fn begins_with(
+        rules: &Rules,
+        stored: &GameState,
+        time_context: TimeContext,
+    ) -> bool {
+        let game = Self::start(rules.clone(), moment_for(stored, rules, time_context));
+        is_stored_as(game.state(), stored, rules)
     }
 
     /// Whether the referee, asked at that moment, would have logged just this event.
-    pub(crate) fn review(&self, event: &Event, moment: Moment) -> Result<(), String> {
+    pub(crate) fn review(&self, event: &Event, time_context: TimeContext) -> Result<(), String> {
         if self.is_in_opening()
             && (!matches!(event.action, Action::Moved(..))
                 || event.time != self.update_time()
-                || event.standing.is_over())
+                || event.state.is_over())
         {
             return Err("it is not the rest of the opening".into());
         }
         // Only the start of the next turn tells how long the command waited.
-        let decided = event.standing.clocks.as_ref().map_or(moment.now, |clocks| clocks.turn.time);
-        let moment = moment_for(&event.standing, self.rules(), Moment { decided, ..moment });
+        let decided =
+            event.state.clocks.as_ref().map_or(time_context.now, |clocks| clocks.turn.time);
+        let time_context = moment_for(
+            &event.state,
+            self.rules(),
+            TimeContext { decided_at: decided, ..time_context },
+        );
         let is_stored = |decided: Event| {
-            is_stored_as(&decided.standing, &event.standing, self.rules())
-                && Event { standing: event.standing.clone(), ..decided } == *event
+            is_stored_as(&decided.state, &event.state, self.rules())
+                && Event { state: event.state.clone(), ..decided } == *event
         };
-        if let Some(timeout) = self.timeout(moment) {
+        if let Some(timeout) = self.timeout(time_context) {
             // Up to format 3, a game whose moves were all taken back counted as not begun.
-            let earlier_timeout = self.timeout_after(self.mark_count(), moment);
+            let earlier_timeout = self.timeout_after(self.mark_count(), time_context);
             if is_stored(timeout) || earlier_timeout.is_some_and(is_stored) {
                 return Ok(());
             }
@@ -45,15 +54,15 @@ impl Game {
             return Err("it is earlier than the event before".into());
         }
         let decision = match wish_for(event.action).ok_or("no deadline had passed")? {
-            Wish::Rule(ruling) => self.rule_at_any_length(ruling, None, moment),
-            wish => self.decide(wish.into(), moment),
+            Command::Rule(ruling) => self.rule_at_any_length(ruling, None, time_context),
+            wish => self.decide(wish.into(), time_context),
         };
         let decided = match decision {
             Ok(Decision::New(decided)) => decided,
             Ok(Decision::Repeat(_)) => return Err("it repeats what was done already".into()),
             Err(refusal) => return Err(refusal.to_string()),
         };
-        let note = event.annex.as_ref().map_or("", |annex| &annex.note);
+        let note = event.ruling_details.as_ref().map_or("", |ruling_details| &ruling_details.note);
         if !is_stored(decided.with_note(note)) {
             return Err("its outcome is not what the rules give".into());
         }
@@ -62,29 +71,33 @@ impl Game {
 }
 
 /// An event is held against the rules of its time, and one that lacks clocks knew of no outage.
-fn moment_for<'a>(stored: &Standing, rules: &Rules, moment: Moment<'a>) -> Moment<'a> {
-    if stored.lacks_clocks(rules) { Moment::at(moment.now) } else { moment }
+fn moment_for<'a>(
+    stored: &GameState,
+    rules: &Rules,
+    time_context: TimeContext<'a>,
+) -> TimeContext<'a> {
+    if stored.lacks_clocks(rules) { TimeContext::at(time_context.now) } else { time_context }
 }
 
-fn is_stored_as(decided: &Standing, stored: &Standing, rules: &Rules) -> bool {
+fn is_stored_as(decided: &GameState, stored: &GameState, rules: &Rules) -> bool {
     let clocks = decided.clocks.clone().filter(|_| !stored.lacks_clocks(rules));
-    Standing { clocks, ..decided.clone() } == *stored
+    GameState { clocks, ..decided.clone() } == *stored
 }
 
 /// `None` for a timeout, which nobody asks for.
-fn wish_for(action: Action) -> Option<Wish> {
+fn wish_for(action: Action) -> Option<Command> {
     Some(match action {
-        Action::Moved(player, Cell { row, col }) => Wish::Move {
+        Action::Moved(player, Cell { row, col }) => Command::Move {
             row: row.into(),
             col: col.into(),
             player: player.number(),
             by_server: true,
         },
-        Action::Resigned(player) => Wish::Resign { player: player.number() },
+        Action::Resigned(player) => Command::Resign { player: player.number() },
         Action::TimedOut(_) => return None,
-        Action::Aborted => Wish::Abort,
-        Action::Declared(winner) => Wish::Declare { winner: winner.map_or(0, PlayerId::number) },
-        Action::DrawOffered(player) => Wish::OfferDraw { player: player.number() },
-        Action::Ruled(ruling) => Wish::Rule(ruling),
+        Action::Aborted => Command::Abort,
+        Action::Declared(winner) => Command::Declare { winner: winner.map_or(0, PlayerId::number) },
+        Action::DrawOffered(player) => Command::OfferDraw { player: player.number() },
+        Action::Ruled(ruling) => Command::Rule(ruling),
     })
 }

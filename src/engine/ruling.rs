@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use super::{
     board::Cell,
     decide::Decision,
-    event::{Action, Annex, EndReason, Event, Standing, Status, Version},
+    event::{Action, EndReason, Event, GameState, RulingDetails, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
     rules::{LONGEST_TIME, SECOND},
-    turns::Moment,
+    turns::TimeContext,
 };
 
 /// With its numbers as the caller gave them.
@@ -50,9 +50,9 @@ impl Game {
         &self,
         ruling: Ruling,
         expected: Option<Version>,
-        moment: Moment,
+        time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
-        let decision = self.rule_at_any_length(ruling, expected, moment)?;
+        let decision = self.rule_at_any_length(ruling, expected, time_context)?;
         if let (Decision::New(_), Ruling::TakeBack { moves }) = (&decision, ruling) {
             self.check_take_back_limit(moves as usize)?;
         }
@@ -64,7 +64,7 @@ impl Game {
         &self,
         ruling: Ruling,
         expected: Option<Version>,
-        moment: Moment,
+        time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
         if let Some(player) = ruling.player() {
             self.seat(player)?;
@@ -73,10 +73,15 @@ impl Game {
         if let Some(version) = self.repeated(action, expected)? {
             return Ok(Decision::Repeat(version));
         }
-        let standing = self.after_ruling(ruling, moment)?;
-        self.check_ruling_limit(ruling, moment.now)?;
-        let annex = Annex::new(String::new(), self.cleared_by(ruling));
-        Ok(Decision::New(Event { time: moment.now, action, standing, annex }))
+        let state = self.after_ruling(ruling, time_context)?;
+        self.check_ruling_limit(ruling, time_context.now)?;
+        let ruling_details = RulingDetails::new(String::new(), self.cleared_by(ruling));
+        Ok(Decision::New(Event {
+            time: time_context.now,
+            action,
+            state: state,
+            ruling_details: ruling_details,
+        }))
     }
 
     /// The version at which a seat's tokens were last revoked.
@@ -87,11 +92,11 @@ impl Game {
 
     /// Whether the ruling would change nothing.
     pub(super) fn is_as_ruled(&self, ruling: Ruling) -> bool {
-        let standing = self.standing();
+        let state = self.state();
         match ruling {
-            Ruling::Pause => standing.is_paused,
-            Ruling::Resume => !standing.is_paused && !standing.is_over(),
-            Ruling::Overrule { winner: 0 } => standing.status == Status::Draw,
+            Ruling::Pause => state.is_paused,
+            Ruling::Resume => !state.is_paused && !state.is_over(),
+            Ruling::Overrule { winner: 0 } => state.status == Status::Draw,
             Ruling::Overrule { winner } => self.winner() == winner,
             Ruling::RevokeTokens { player } => self.is_revoked_for_good(player),
             Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
@@ -104,29 +109,29 @@ impl Game {
         after_opening.min(self.history.marks_since_a_player_left())
     }
 
-    fn after_ruling(&self, ruling: Ruling, moment: Moment) -> Result<Standing, Refusal> {
-        match (ruling, self.standing().next_player) {
+    fn after_ruling(
+        &self,
+        ruling: Ruling,
+        time_context: TimeContext,
+    ) -> Result<GameState, Refusal> {
+        match (ruling, self.state().next_player) {
             (Ruling::Overrule { .. }, Some(_)) => Err(Refusal::GameNotOver),
             (Ruling::Overrule { winner }, None) => {
                 let winner = PlayerId::new(winner);
                 let status = if winner.is_some() { Status::Won } else { Status::Draw };
-                Ok(Standing::end(
-                    status,
-                    winner,
-                    EndReason::Declared,
-                    self.standing().clocks.clone(),
-                ))
+                Ok(GameState::end(status, winner, EndReason::Declared, self.state().clocks.clone()))
             }
             (_, None) => Err(self.game_over()),
             (Ruling::Pause | Ruling::Resume, Some(on_turn)) => {
-                let turn = self.new_turn(on_turn, false, moment).paused_if(ruling == Ruling::Pause);
-                Ok(Standing { draw_offers: self.standing().draw_offers, ..turn })
+                let turn =
+                    self.new_turn(on_turn, false, time_context).paused_if(ruling == Ruling::Pause);
+                Ok(GameState { draw_offers: self.state().draw_offers, ..turn })
             }
             (Ruling::AddTime { player, micros }, _) => {
-                self.after_added_time(self.seat(player)?, micros, moment)
+                self.after_added_time(self.seat(player)?, micros, time_context)
             }
-            (Ruling::TakeBack { moves }, _) => self.after_take_back(moves, moment),
-            (Ruling::RevokeTokens { .. }, _) => Ok(self.same_turn(moment)),
+            (Ruling::TakeBack { moves }, _) => self.after_take_back(moves, time_context),
+            (Ruling::RevokeTokens { .. }, _) => Ok(self.same_turn(time_context)),
         }
     }
 
@@ -135,28 +140,28 @@ impl Game {
         &self,
         player: PlayerId,
         micros: i64,
-        moment: Moment,
-    ) -> Result<Standing, Refusal> {
+        time_context: TimeContext,
+    ) -> Result<GameState, Refusal> {
         if self.is_eliminated(player) {
             return Err(self.player_eliminated(player));
         }
         let invalid = |problem| Refusal::InvalidRuling { field: "ruling.add_time.time", problem };
         let no_bank = || invalid("needs a game with a time_control.initial".into());
-        let left_now = self.time_left_at(player, moment).ok_or_else(no_bank)?;
+        let left_now = self.time_left_at(player, time_context).ok_or_else(no_bank)?;
         if !(SECOND..=LONGEST_TIME).contains(&shifted(left_now, micros)) {
             let (player, seconds) = (player.number(), left_now.as_secs_f64());
             return Err(invalid(format!(
                 "must leave 1 second to 30 days, and player {player} has {seconds:.1} s"
             )));
         }
-        let mut standing = self.standing().clone();
-        let clocks = Arc::make_mut(standing.clocks.as_mut().ok_or_else(no_bank)?);
+        let mut state = self.state().clone();
+        let clocks = Arc::make_mut(state.clocks.as_mut().ok_or_else(no_bank)?);
         clocks.left[player.index()] = shifted(clocks.left[player.index()], micros);
-        standing.deadline = standing.current_deadline(self.rules(), moment.outages);
-        Ok(standing)
+        state.deadline = state.current_deadline(self.rules(), time_context.outages);
+        Ok(state)
     }
 
-    fn after_take_back(&self, moves: i32, moment: Moment) -> Result<Standing, Refusal> {
+    fn after_take_back(&self, moves: i32, time_context: TimeContext) -> Result<GameState, Refusal> {
         let most = self.moves_to_take_back();
         let count = usize::try_from(moves).ok().filter(|count| (1..=most).contains(count));
         let Some((player, _)) = count.and_then(|count| self.marks().nth_back(count - 1)) else {
@@ -166,7 +171,7 @@ impl Game {
             );
             return Err(Refusal::InvalidRuling { field: "ruling.take_back.moves", problem });
         };
-        Ok(self.new_turn(player, false, moment).paused_if(self.standing().is_paused))
+        Ok(self.new_turn(player, false, time_context).paused_if(self.state().is_paused))
     }
 
     fn cleared_by(&self, ruling: Ruling) -> Vec<Cell> {

@@ -2,15 +2,15 @@
 
 use super::{
     board::Cell,
-    event::{Standing, Version},
+    event::{GameState, Version},
     rules::Rules,
     time::Time,
 };
 
-pub(crate) struct Summary {
+pub(crate) struct GameSummary {
     pub rules: Rules,
     pub version: Version,
-    pub standing: Standing,
+    pub state: GameState,
     /// One bit for each player who is out, the lowest for player 1.
     pub eliminated: u16,
     pub line_ends: Option<[Cell; 2]>,

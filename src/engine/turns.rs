@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     clocks::Clocks,
-    event::{EndReason, Standing, Status},
+    event::{EndReason, GameState, Status},
     game::Game,
     outage::{Outages, TurnStart},
     player::PlayerId,
@@ -14,21 +14,21 @@ use super::{
 
 /// What the rules are told about time.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment<'a> {
+pub(crate) struct TimeContext<'a> {
     /// A command is judged, and its player charged, as of this time.
     pub now: Time,
     /// The next turn begins no earlier. It is later than `now` for a command that had to wait.
-    pub decided: Time,
+    pub decided_at: Time,
     pub outages: &'a Outages,
 }
 
-impl<'a> Moment<'a> {
+impl<'a> TimeContext<'a> {
     pub fn new(now: Time, outages: &'a Outages) -> Self {
-        Self { now, decided: now, outages }
+        Self { now, decided_at: now, outages }
     }
 }
 
-impl Moment<'static> {
+impl TimeContext<'static> {
     /// With no outage behind it.
     pub fn at(now: Time) -> Self {
         static NONE: Outages = Outages::NONE;
@@ -36,7 +36,7 @@ impl Moment<'static> {
     }
 }
 
-impl Standing {
+impl GameState {
     /// The deadline as it is now. The stored one knows only the outages before its event.
     #[inline]
     pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
@@ -65,13 +65,15 @@ impl Standing {
 
     #[inline(always)]
     fn turn_from(
-        moment: Moment,
+        time_context: TimeContext,
         player: PlayerId,
         rules: &Rules,
         clocks: Option<Arc<Clocks>>,
     ) -> Self {
         let deadline = match (&clocks, rules.clock()) {
-            (Some(clocks), Some(control)) => Some(clocks.deadline(control, player, moment.outages)),
+            (Some(clocks), Some(control)) => {
+                Some(clocks.deadline(control, player, time_context.outages))
+            }
             _ => None,
         };
         Self::turn(player, deadline, clocks)
@@ -81,47 +83,51 @@ impl Standing {
 impl Game {
     /// Starts a game on an empty board.
     pub fn new(rules: Rules) -> Self {
-        Self::start(rules, Moment::at(Time::default()))
+        Self::start(rules, TimeContext::at(Time::default()))
     }
 
-    pub(crate) fn start(rules: Rules, moment: Moment) -> Self {
-        let turn = || moment.outages.start_turn(moment.now);
+    pub(crate) fn start(rules: Rules, time_context: TimeContext) -> Self {
+        let turn = || time_context.outages.start_turn(time_context.now);
         let start_clocks = |control| Arc::new(Clocks::new(control, rules.seats(), turn()));
         let clocks = rules.clock().map(start_clocks);
-        let standing = Standing::turn_from(moment, rules.first_player(), &rules, clocks);
-        Self::empty(rules, moment.now, standing)
+        let state = GameState::turn_from(time_context, rules.first_player(), &rules, clocks);
+        Self::empty(rules, time_context.now, state)
     }
 
     /// It is in progress under a time limit, though it may be paused.
     pub(crate) fn has_running_clock(&self) -> bool {
-        self.standing().clocks.is_some() && !self.standing().is_over()
+        self.state().clocks.is_some() && !self.state().is_over()
     }
 
     #[inline]
     pub(crate) fn deadline(&self, outages: &Outages) -> Option<Time> {
-        self.standing().current_deadline(self.rules(), outages)
+        self.state().current_deadline(self.rules(), outages)
     }
 
     /// Since when it has waited for a move that may never come. `None` if it is paused, or if a
     /// deadline or a bot will move it on.
     pub(crate) fn idle_since(&self) -> Option<Time> {
-        let standing = self.standing();
-        let goes_on = standing.deadline.is_some() || self.bot_on_turn().is_some();
-        (!standing.is_paused && !goes_on).then(|| self.update_time())
+        let state = self.state();
+        let goes_on = state.deadline.is_some() || self.bot_on_turn().is_some();
+        (!state.is_paused && !goes_on).then(|| self.update_time())
     }
 
     /// A time before which nobody runs out, whatever moves are made from `now` on. Only a system
     /// clock that goes back can bring a deadline before it.
     pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {
-        let clocks = self.standing().clocks.as_ref().zip(self.rules().clock());
+        let clocks = self.state().clocks.as_ref().zip(self.rules().clock());
         let Some((clocks, control)) = clocks else { return deadline };
         let shortest = clocks.shortest_turn(control, |seat| self.eliminated() >> seat & 1 == 0);
         deadline.min(now.max(self.update_time()).plus(shortest))
     }
 
     /// What a player has left of `initial`, with the turn so far taken off.
-    pub(super) fn time_left_at(&self, player: PlayerId, moment: Moment) -> Option<Duration> {
-        self.clocks_after_turn(false, moment)?.left.get(player.index()).copied()
+    pub(super) fn time_left_at(
+        &self,
+        player: PlayerId,
+        time_context: TimeContext,
+    ) -> Option<Duration> {
+        self.clocks_after_turn(false, time_context)?.left.get(player.index()).copied()
     }
 
     /// The first player after this one who is still in the game.
@@ -132,37 +138,47 @@ impl Game {
 
     /// Whether all who are still in, but for this player, have an offer of a draw standing.
     pub(super) fn do_others_offer(&self, player: PlayerId) -> bool {
-        let accounted_for = self.standing().draw_offers | self.eliminated() | player.bit();
+        let accounted_for = self.state().draw_offers | self.eliminated() | player.bit();
         accounted_for.count_ones() as usize == self.rules().seats()
     }
 
     /// Where the game stands once `player` is out.
-    pub(super) fn without(&self, player: PlayerId, reason: EndReason, moment: Moment) -> Standing {
+    pub(super) fn without(
+        &self,
+        player: PlayerId,
+        reason: EndReason,
+        time_context: TimeContext,
+    ) -> GameState {
         let next = self.player_after(player);
         if self.player_after(next) == player {
-            return self.ended(Status::Won, Some(next), reason, moment);
+            return self.ended(Status::Won, Some(next), reason, time_context);
         }
         if self.do_others_offer(player) {
-            return self.ended(Status::Draw, None, EndReason::Agreement, moment);
+            return self.ended(Status::Draw, None, EndReason::Agreement, time_context);
         }
-        let turn = if self.standing().next_player == Some(player) {
-            self.new_turn(next, false, moment).paused_if(self.standing().is_paused)
+        let turn = if self.state().next_player == Some(player) {
+            self.new_turn(next, false, time_context).paused_if(self.state().is_paused)
         } else {
-            self.same_turn(moment)
+            self.same_turn(time_context)
         };
-        Standing { draw_offers: self.standing().draw_offers & !player.bit(), ..turn }
+        GameState { draw_offers: self.state().draw_offers & !player.bit(), ..turn }
     }
 
     /// For an event that leaves the turn and its clock as they are.
-    pub(super) fn same_turn(&self, moment: Moment) -> Standing {
-        Standing { deadline: self.deadline(moment.outages), ..self.standing().clone() }
+    pub(super) fn same_turn(&self, time_context: TimeContext) -> GameState {
+        GameState { deadline: self.deadline(time_context.outages), ..self.state().clone() }
     }
 
     /// Ends the present turn, and begins one for `player`, with no pause and no offer.
     #[inline(always)]
-    pub(super) fn new_turn(&self, player: PlayerId, has_moved: bool, moment: Moment) -> Standing {
-        let clocks = self.clocks_after_turn(has_moved, moment);
-        Standing::turn_from(moment, player, self.rules(), clocks)
+    pub(super) fn new_turn(
+        &self,
+        player: PlayerId,
+        has_moved: bool,
+        time_context: TimeContext,
+    ) -> GameState {
+        let clocks = self.clocks_after_turn(has_moved, time_context);
+        GameState::turn_from(time_context, player, self.rules(), clocks)
     }
 
     #[inline(always)]
@@ -171,25 +187,30 @@ impl Game {
         status: Status,
         winner: Option<PlayerId>,
         reason: EndReason,
-        moment: Moment,
-    ) -> Standing {
+        time_context: TimeContext,
+    ) -> GameState {
         let has_moved = matches!(reason, EndReason::Line | EndReason::BoardFull);
-        Standing::end(status, winner, reason, self.clocks_after_turn(has_moved, moment))
+        GameState::end(status, winner, reason, self.clocks_after_turn(has_moved, time_context))
     }
 
     #[inline(always)]
-    fn clocks_after_turn(&self, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
-        self.charge(self.standing().clocks.as_ref()?, has_moved, moment)
+    fn clocks_after_turn(&self, has_moved: bool, time_context: TimeContext) -> Option<Arc<Clocks>> {
+        self.charge(self.state().clocks.as_ref()?, has_moved, time_context)
     }
 
     /// Ends the turn on a copy of the clocks, and begins the next.
     #[inline(never)]
-    fn charge(&self, clocks: &Clocks, has_moved: bool, moment: Moment) -> Option<Arc<Clocks>> {
-        let Moment { now, decided, outages } = moment;
+    fn charge(
+        &self,
+        clocks: &Clocks,
+        has_moved: bool,
+        time_context: TimeContext,
+    ) -> Option<Arc<Clocks>> {
+        let TimeContext { now, decided_at: decided, outages } = time_context;
         let mut clocks = clocks.clone();
-        if !self.is_in_opening() && !self.standing().is_paused {
+        if !self.is_in_opening() && !self.state().is_paused {
             let control = self.rules().clock()?;
-            clocks.end_turn(control, self.standing().next_player?, has_moved, now, outages);
+            clocks.end_turn(control, self.state().next_player?, has_moved, now, outages);
         }
         clocks.turn = outages.start_turn(now.max(decided));
         Some(Arc::new(clocks))

@@ -6,7 +6,7 @@ use super::{page, proto};
 use crate::{
     engine::{
         BotLevel, Command, Game, InvalidField, Labels, MAX_USER_ID_BYTES, Player, Rules, Settings,
-        Status, TimeControl, Version, Wish, check_labels,
+        Status, TimeControl, Version, VersionedCommand, check_labels,
     },
     log::{GameId, Position},
     service::{FeedFilter, ListQuery, NewGame, Result},
@@ -67,19 +67,22 @@ fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
     Ok(Player { symbol: player.symbol.into(), user_id: player.user_id.into(), bot })
 }
 
-pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, Command)> {
+pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, VersionedCommand)> {
     let id = game_id(&request.game_id)?;
     let required = |field, value: Option<i32>| {
         value.ok_or_else(|| InvalidField::new(field, "is required, and counts from 0"))
     };
     let row = required("row", request.row)?;
     let col = required("col", request.col)?;
-    let wish = Wish::Move { row, col, player: player(request.player)?, by_server: false };
+    let wish = Command::Move { row, col, player: player(request.player)?, by_server: false };
     Ok((id, command(wish, request.expected_version)?))
 }
 
-pub(super) fn command(wish: Wish, expected_version: Option<i32>) -> Result<Command> {
-    Ok(Command { wish, expected_version: version("expected_version", expected_version, 0)? })
+pub(super) fn command(wish: Command, expected_version: Option<i32>) -> Result<VersionedCommand> {
+    Ok(VersionedCommand {
+        command: wish,
+        expected_version: version("expected_version", expected_version, 0)?,
+    })
 }
 
 pub(super) fn winner(field: &str, number: Option<i32>) -> Result<i32> {

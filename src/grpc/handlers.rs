@@ -18,7 +18,7 @@ use super::{
     ruling, to_proto,
 };
 use crate::{
-    engine::{Wish, check_note},
+    engine::{Command, check_note},
     log::GameId,
     service::{self, Error, EventPage, LogNews, Service},
 };
@@ -93,7 +93,7 @@ impl GameService for Handlers {
         let (service, request) =
             self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Wish::Resign { player: from_proto::player(request.player)? };
+        let wish = Command::Resign { player: from_proto::player(request.player)? };
         Ok(Response::new(ResignResponse {
             game: command(&service, id, wish, request.expected_version).await?,
         }))
@@ -103,7 +103,7 @@ impl GameService for Handlers {
         let (service, request) =
             self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Wish::OfferDraw { player: from_proto::player(request.player)? };
+        let wish = Command::OfferDraw { player: from_proto::player(request.player)? };
         Ok(Response::new(OfferDrawResponse {
             game: command(&service, id, wish, request.expected_version).await?,
         }))
@@ -113,14 +113,14 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         Ok(Response::new(AbortGameResponse {
-            game: command(&self.service, id, Wish::Abort, request.expected_version).await?,
+            game: command(&self.service, id, Command::Abort, request.expected_version).await?,
         }))
     }
 
     async fn end_game(&self, request: Request<EndGameRequest>) -> Reply<EndGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Wish::Declare { winner: from_proto::winner("winner", request.winner)? };
+        let wish = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
         let command = from_proto::command(wish, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
         let snapshot = self.service.command(id, command, request.note).await?;
@@ -265,7 +265,7 @@ impl Handlers {
 async fn command(
     service: &Service,
     id: GameId,
-    wish: Wish,
+    wish: Command,
     expected_version: Option<i32>,
 ) -> service::Result<Option<Game>> {
     let command = from_proto::command(wish, expected_version)?;

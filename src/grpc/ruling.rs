@@ -5,14 +5,14 @@ use super::{
     proto::{self, ruling::Action},
 };
 use crate::{
-    engine::{Command, InvalidField, Ruling, Wish, check_note},
+    engine::{Command, InvalidField, Ruling, VersionedCommand, check_note},
     service::Result,
 };
 
 const MICROS: i64 = 1_000_000;
 
 /// Also returns the note.
-pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(Command, String)> {
+pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedCommand, String)> {
     let proto::Ruling { action, note } = request.ruling.unwrap_or_default();
     let problem = "needs one of pause, resume, add_time, take_back, revoke_tokens and overrule";
     let ruling = match action.ok_or_else(|| InvalidField::new("ruling", problem))? {
@@ -31,7 +31,7 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(Command, Stri
         }
     };
     check_note("ruling.note", &note)?;
-    Ok((from_proto::command(Wish::Rule(ruling), request.expected_version)?, note))
+    Ok((from_proto::command(Command::Rule(ruling), request.expected_version)?, note))
 }
 
 pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {

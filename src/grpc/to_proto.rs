@@ -9,10 +9,10 @@ use super::{
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
-        Action, Annex, BotLevel, Cell, EndReason, Game, Player, PlayerId, Rules, Standing, Status,
-        Summary, Time, Version, line_between,
+        Action, BotLevel, Cell, EndReason, Game, GameState, GameSummary, Player, PlayerId, Rules,
+        RulingDetails, Status, Time, Version, line_between,
     },
-    log::{DeletionCause, Fact, GameId, Notice},
+    log::{DeletionCause, GameId, LoggedEvent, Payload},
     service::{GameNews, Listed, Played, Snapshot},
 };
 
@@ -33,8 +33,8 @@ fn with_board(summary: proto::Game, game: &Game) -> proto::Game {
 }
 
 /// A game without its board.
-fn summary(id: &GameId, game: &Summary) -> proto::Game {
-    let standing = &game.standing;
+fn summary(id: &GameId, game: &GameSummary) -> proto::Game {
+    let state = &game.state;
     let event::Created {
         size,
         win_length,
@@ -54,49 +54,49 @@ fn summary(id: &GameId, game: &Summary) -> proto::Game {
         first_player,
         move_timeout,
         version: game.version.0,
-        status: status(standing.status),
-        winner: Some(number(standing.winner)),
-        next_player: number(standing.next_player),
-        end_reason: end_reason(standing.end_reason),
+        status: status(state.status),
+        winner: Some(number(state.winner)),
+        next_player: number(state.next_player),
+        end_reason: end_reason(state.end_reason),
         winning_line: cells(game.line_ends),
         eliminated_players: numbers(game.eliminated),
         cells: Vec::new(),
         board: Vec::new(),
         create_time: Some(timestamp(game.create_time)),
         update_time: Some(timestamp(game.update_time)),
-        move_deadline: standing.deadline.map(timestamp),
+        move_deadline: state.deadline.map(timestamp),
         time_control,
-        time_left: time_left(standing),
+        time_left: time_left(state),
         exact_length,
         labels,
         opening_length,
-        paused: standing.is_paused,
-        draw_offers: numbers(standing.draw_offers),
+        paused: state.is_paused,
+        draw_offers: numbers(state.draw_offers),
     }
 }
 
-pub(super) fn played(Played { version, standing, line_ends }: Played) -> proto::MoveResponse {
+pub(super) fn played(Played { version, state, line_ends }: Played) -> proto::MoveResponse {
     proto::MoveResponse {
-        winner: Some(number(standing.winner)),
-        status: status(standing.status),
-        next_player: number(standing.next_player),
+        winner: Some(number(state.winner)),
+        status: status(state.status),
+        next_player: number(state.next_player),
         version: version.0,
         winning_line: cells(line_ends),
-        end_reason: end_reason(standing.end_reason),
-        move_deadline: standing.deadline.map(timestamp),
-        time_left: time_left(&standing),
+        end_reason: end_reason(state.end_reason),
+        move_deadline: state.deadline.map(timestamp),
+        time_left: time_left(&state),
     }
 }
 
-pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
-    let kind = match &record.fact {
-        Fact::Created(_, rules, _) => event::Kind::Created(created(rules)),
-        Fact::Acted(action, _, annex) => acted(*action, annex.as_deref()),
-        Fact::Deleted(_, cause) => {
+pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> proto::Event {
+    let kind = match &record.payload {
+        Payload::Created(_, rules, _) => event::Kind::Created(created(rules)),
+        Payload::Acted(action, _, ruling_details) => acted(*action, ruling_details.as_deref()),
+        Payload::Deleted(_, cause) => {
             event::Kind::Deleted(event::Deleted { expired: *cause == DeletionCause::Expiry })
         }
     };
-    let standing = record.standing();
+    let state = record.state();
     let ended = rules.filter(|_| record.ends_game());
     proto::Event {
         game_id: game_id.to_string(),
@@ -104,14 +104,14 @@ pub(super) fn event(Notice { game_id, record, rules }: Notice) -> proto::Event {
         position: record.position.0,
         time: Some(timestamp(record.time)),
         kind: Some(kind),
-        status: standing.map_or(0, |standing| status(standing.status)),
-        winner: standing.map(|standing| number(standing.winner)),
-        next_player: number(standing.and_then(|standing| standing.next_player)),
-        end_reason: end_reason(standing.and_then(|standing| standing.end_reason)),
-        move_deadline: standing.and_then(|standing| standing.deadline).map(timestamp),
-        time_left: standing.map(time_left).unwrap_or_default(),
-        paused: standing.is_some_and(|standing| standing.is_paused),
-        draw_offers: numbers(standing.map_or(0, |standing| standing.draw_offers)),
+        status: state.map_or(0, |state| status(state.status)),
+        winner: state.map(|state| number(state.winner)),
+        next_player: number(state.and_then(|state| state.next_player)),
+        end_reason: end_reason(state.and_then(|state| state.end_reason)),
+        move_deadline: state.and_then(|state| state.deadline).map(timestamp),
+        time_left: state.map(time_left).unwrap_or_default(),
+        paused: state.is_some_and(|state| state.is_paused),
+        draw_offers: numbers(state.map_or(0, |state| state.draw_offers)),
         players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
     }
@@ -143,9 +143,10 @@ pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
     Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
 }
 
-fn acted(action: Action, annex: Option<&Annex>) -> event::Kind {
+fn acted(action: Action, ruling_details: Option<&RulingDetails>) -> event::Kind {
     use event::*;
-    let note = || annex.map(|annex| annex.note.clone()).unwrap_or_default();
+    let note =
+        || ruling_details.map(|ruling_details| ruling_details.note.clone()).unwrap_or_default();
     match action {
         Action::Moved(player, Cell { row, col }) => Kind::Moved(Moved {
             player: player.number(),
@@ -159,7 +160,12 @@ fn acted(action: Action, annex: Option<&Annex>) -> event::Kind {
         Action::DrawOffered(player) => Kind::DrawOffered(DrawOffered { player: player.number() }),
         Action::Ruled(given) => Kind::Ruled(Ruled {
             ruling: Some(ruling::to_proto(given, note())),
-            cleared: annex.iter().flat_map(|annex| &annex.cleared).copied().map(cell).collect(),
+            cleared: ruling_details
+                .iter()
+                .flat_map(|ruling_details| &ruling_details.cleared)
+                .copied()
+                .map(cell)
+                .collect(),
         }),
     }
 }
@@ -202,8 +208,8 @@ fn created(rules: &Rules) -> event::Created {
     }
 }
 
-fn time_left(standing: &Standing) -> Vec<prost_types::Duration> {
-    standing.clocks.iter().flat_map(|clocks| &clocks.left).copied().filter_map(duration).collect()
+fn time_left(state: &GameState) -> Vec<prost_types::Duration> {
+    state.clocks.iter().flat_map(|clocks| &clocks.left).copied().filter_map(duration).collect()
 }
 
 fn duration(span: std::time::Duration) -> Option<prost_types::Duration> {

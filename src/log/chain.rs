@@ -4,53 +4,63 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     names::{GameId, Position},
-    record::{Damage, Fact, Notice, Record},
+    record::{Damage, EventRecord, LoggedEvent, Payload},
 };
-use crate::engine::{Event, Game, Moment, Rules, Version, spilled_bytes};
+use crate::engine::{Event, Game, Rules, TimeContext, Version, spilled_bytes};
 
 /// A game, and where its events are in the log.
 #[derive(Clone, Debug)]
-pub(crate) struct Chain {
+pub(crate) struct LoggedGame {
     id: GameId,
     game: Game,
     /// One for each version. With these, a page of history or a deletion follows no link.
     positions: SmallVec<[Position; 4]>,
 }
 
-impl Chain {
+impl LoggedGame {
     /// A new game, and the event that records it.
-    pub fn create(id: GameId, rules: Rules, position: Position, moment: Moment) -> (Self, Notice) {
-        let game = Game::start(rules.clone(), moment);
-        let fact = Fact::Created(id.clone(), rules, game.standing().clone());
+    pub fn create(
+        id: GameId,
+        rules: Rules,
+        position: Position,
+        time_context: TimeContext,
+    ) -> (Self, LoggedEvent) {
+        let game = Game::start(rules.clone(), time_context);
+        let payload = Payload::Created(id.clone(), rules, game.state().clone());
         let chain = Self { id, game, positions: smallvec![position] };
-        let notice = chain.notice(Record::unlinked(position, Version::FIRST, moment.now, fact));
+        let notice = chain.notice(EventRecord::unlinked(
+            position,
+            Version::FIRST,
+            time_context.now,
+            payload,
+        ));
         (chain, notice)
     }
 
     /// Takes an event that the game just decided, and returns it as it is to be stored.
-    pub fn append(&mut self, event: Event, position: Position) -> Notice {
-        let previous = Some(self.last());
+    pub fn append(&mut self, event: Event, position: Position) -> LoggedEvent {
+        let previous = Some(self.last_position());
         self.game.apply(event.clone());
         self.positions.push(position);
-        self.notice(Record {
+        self.notice(EventRecord {
             position,
             game: self.key(),
             previous,
             version: self.game.version(),
             time: event.time,
-            fact: Fact::Acted(event.action, event.standing, event.annex),
+            payload: Payload::Acted(event.action, event.state, event.ruling_details),
         })
     }
 
     /// Begins with a stored creation.
-    pub fn start(record: &Record) -> Result<Self, Damage> {
-        let &Record { position, time, .. } = record;
-        match &record.fact {
-            Fact::Created(id, rules, standing)
-                if (record.game, record.version, standing.next_player)
+    pub fn from_creation(record: &EventRecord) -> Result<Self, Damage> {
+        let &EventRecord { position, time, .. } = record;
+        match &record.payload {
+            Payload::Created(id, rules, state)
+                if (record.game, record.version, state.next_player)
                     == (position, Version::FIRST, Some(rules.first_player())) =>
             {
-                let game = Game::empty(rules.clone(), time, standing.clone().with_clocks(rules));
+                let game = Game::empty(rules.clone(), time, state.clone().with_clocks(rules));
                 Ok(Self { id: id.clone(), game, positions: smallvec![position] })
             }
             _ => Err(Damage { position, problem: "is not how a game begins" }),
@@ -58,7 +68,7 @@ impl Chain {
     }
 
     /// Takes the next stored event, after checking that it fits. Its verdict is not judged again.
-    pub fn follow(&mut self, record: &Record) -> Result<(), Damage> {
+    pub fn replay(&mut self, record: &EventRecord) -> Result<(), Damage> {
         let damage = |problem| Damage { position: record.position, problem };
         if !self.leads_to(record) {
             return Err(damage(
@@ -72,13 +82,13 @@ impl Chain {
         Ok(())
     }
 
-    pub fn leads_to(&self, record: &Record) -> bool {
+    pub fn leads_to(&self, record: &EventRecord) -> bool {
         (record.game, record.previous, record.version)
-            == (self.key(), Some(self.last()), self.game.version().next())
+            == (self.key(), Some(self.last_position()), self.game.version().next())
     }
 
-    fn notice(&self, record: Record) -> Notice {
-        Notice::new(self.id.clone(), record, self.game.rules())
+    fn notice(&self, record: EventRecord) -> LoggedEvent {
+        LoggedEvent::new(self.id.clone(), record, self.game.rules())
     }
 
     pub fn id(&self) -> &GameId {
@@ -94,7 +104,7 @@ impl Chain {
         self.positions[0]
     }
 
-    pub fn last(&self) -> Position {
+    pub fn last_position(&self) -> Position {
         self.positions[self.positions.len() - 1]
     }
 

@@ -3,7 +3,7 @@
 use crate::engine::{BotLevel, EndReason, InvalidField, Status};
 
 /// An enum that is stored as its place in a list, counting from 1.
-pub(crate) trait Coded: Copy + PartialEq + 'static {
+pub(crate) trait StoredEnum: Copy + PartialEq + 'static {
     const ALL: &[(Self, &str)];
 
     fn code(self) -> i64 {
@@ -31,7 +31,7 @@ pub(crate) trait Coded: Copy + PartialEq + 'static {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum EventKind {
     Created,
     Moved,
     Resigned,
@@ -48,7 +48,7 @@ pub(crate) enum Kind {
     TokensRevoked,
 }
 
-impl Coded for Kind {
+impl StoredEnum for EventKind {
     const ALL: &[(Self, &str)] = &[
         (Self::Created, "created"),
         (Self::Moved, "moved"),
@@ -67,7 +67,7 @@ impl Coded for Kind {
     ];
 }
 
-impl Coded for Status {
+impl StoredEnum for Status {
     const ALL: &[(Self, &str)] = &[
         (Self::InProgress, "in_progress"),
         (Self::Won, "won"),
@@ -76,7 +76,7 @@ impl Coded for Status {
     ];
 }
 
-impl Coded for EndReason {
+impl StoredEnum for EndReason {
     const ALL: &[(Self, &str)] = &[
         (Self::Line, "line"),
         (Self::BoardFull, "board_full"),
@@ -88,7 +88,7 @@ impl Coded for EndReason {
     ];
 }
 
-impl Coded for BotLevel {
+impl StoredEnum for BotLevel {
     const ALL: &[(Self, &str)] =
         &[(Self::Easy, "easy"), (Self::Medium, "medium"), (Self::Hard, "hard")];
 }

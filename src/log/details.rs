@@ -4,9 +4,9 @@ use std::{ops::Not, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{DeletionCause, Fact, Record};
+use super::record::{DeletionCause, EventRecord, Payload};
 use crate::engine::{
-    Action, Annex, Cell, Clocks, InvalidField, Ruling, Time, TurnStart, check_note,
+    Action, Cell, Clocks, InvalidField, Ruling, RulingDetails, Time, TurnStart, check_note,
 };
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -41,21 +41,21 @@ pub(super) struct Details {
 
 impl Details {
     /// `None` if there is nothing to say, as for an ordinary move with no clock.
-    pub fn of(record: &Record) -> Option<Self> {
-        if let Fact::Deleted(_, DeletionCause::Expiry) = record.fact {
+    pub fn of(record: &EventRecord) -> Option<Self> {
+        if let Payload::Deleted(_, DeletionCause::Expiry) = record.payload {
             return Some(Self { expired: true, ..Self::default() });
         }
-        let standing = record.standing()?;
-        let mut details = match &standing.clocks {
+        let state = record.state()?;
+        let mut details = match &state.clocks {
             Some(clocks) => Self::of_clocks(clocks, record.time),
             None => Self::none(),
         };
-        details.draw_offers = Some(standing.draw_offers).filter(|&bits| bits != 0);
-        details.paused = standing.is_paused;
+        details.draw_offers = Some(state.draw_offers).filter(|&bits| bits != 0);
+        details.paused = state.is_paused;
         if let Some(Action::Ruled(Ruling::AddTime { micros, .. })) = record.action() {
             details.added_time_us = Some(micros);
         }
-        if let Some(Annex { note, cleared }) = record.annex() {
+        if let Some(RulingDetails { note, cleared }) = record.ruling_details() {
             details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
             details.note.clone_from(note);
         }
@@ -83,10 +83,10 @@ impl Details {
         if self.expired { DeletionCause::Expiry } else { DeletionCause::Request }
     }
 
-    pub fn into_annex(self) -> Result<Option<Arc<Annex>>, InvalidField> {
+    pub fn into_annex(self) -> Result<Option<Arc<RulingDetails>>, InvalidField> {
         check_note("details.note", &self.note)?;
         let cleared = self.cleared.into_iter().map(|(row, col)| Cell { row, col });
-        Ok(Annex::new(self.note, cleared.collect()))
+        Ok(RulingDetails::new(self.note, cleared.collect()))
     }
 
     fn of_clocks(Clocks { left, awaited, turn }: &Clocks, time: Time) -> Self {

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
-    chain::Chain,
+    chain::LoggedGame,
     names::{GameId, Position},
-    record::{Fact, OutageRow, Record},
-    row::Row,
+    record::{EventRecord, OutageRow, Payload},
+    row::EventRow,
 };
-use crate::engine::{Game, Moment, Outages, Time};
+use crate::engine::{Game, Outages, Time, TimeContext};
 
 #[derive(Default)]
-pub(crate) struct Judge {
+pub(crate) struct Replayer {
     /// Whether each verdict is held against the rules, and not only each event against its chain.
     is_strict: bool,
     /// Those before the last event, and those still to come.
@@ -19,31 +19,31 @@ pub(crate) struct Judge {
     pub later_outages: VecDeque<OutageRow>,
     /// The time of the last event.
     pub now: Time,
-    live: HashMap<Position, Box<Chain>>,
+    live: HashMap<Position, Box<LoggedGame>>,
     /// The keys of games that are kept past their ending, because their result is overruled.
     pub overruled: HashSet<Position>,
     /// Games that were found damaged, by key, with the id where it is known.
-    pub broken: BTreeMap<Position, Option<GameId>>,
+    pub damaged: BTreeMap<Position, Option<GameId>>,
 }
 
 /// A sound event.
-pub(crate) struct Judged {
+pub(crate) struct ReplayedEvent {
     pub game_id: GameId,
-    pub record: Record,
+    pub record: EventRecord,
     /// The game, if this event ended it and no other will follow.
-    pub ended: Option<Box<Chain>>,
+    pub ended: Option<Box<LoggedGame>>,
 }
 
-impl Judge {
+impl Replayer {
     pub fn strict(outages: Vec<OutageRow>) -> Self {
         Self { is_strict: true, later_outages: outages.into(), ..Self::default() }
     }
 
     /// Says what is wrong with a damaged row, and skips the later rows of its game with `None`.
-    pub fn take(&mut self, row: &Row) -> Result<Option<Judged>, String> {
+    pub fn replay_row(&mut self, row: &EventRow) -> Result<Option<ReplayedEvent>, String> {
         let (key, problem) = match row.decode() {
-            Ok(record) if self.broken.contains_key(&record.game) => return Ok(None),
-            Ok(record) => match self.step(record) {
+            Ok(record) if self.damaged.contains_key(&record.game) => return Ok(None),
+            Ok(record) => match self.replay_record(record) {
                 Ok(judged) => return Ok(Some(judged)),
                 Err(problem) => (Position(row.game), problem),
             },
@@ -52,74 +52,74 @@ impl Judge {
         let named = || GameId::parse(row.game_id.as_deref()?).ok();
         let id = self.live.remove(&key).map(|chain| chain.id().clone()).or_else(named);
         let of_game = id.as_ref().map(|id| format!(" (game {id})")).unwrap_or_default();
-        self.broken.entry(key).or_insert(id);
+        self.damaged.entry(key).or_insert(id);
         Err(format!("the event at position {} {problem}{of_game}", row.position))
     }
 
     /// The error says what is wrong with the event.
-    pub fn step(&mut self, record: Record) -> Result<Judged, String> {
+    pub fn replay_record(&mut self, record: EventRecord) -> Result<ReplayedEvent, String> {
         let game_id = self.follow(&record)?;
         let is_last = record.ends_game() && !self.overruled.contains(&record.game);
         let ended = if is_last { self.live.remove(&record.game) } else { None };
-        Ok(Judged { game_id, record, ended })
+        Ok(ReplayedEvent { game_id, record, ended })
     }
 
     /// Takes back a game that had ended, for a reader who learns only now that it is overruled.
-    pub fn recall(&mut self, chain: Chain) {
+    pub fn reopen(&mut self, chain: LoggedGame) {
         self.overruled.insert(chain.key());
         self.live.insert(chain.key(), Box::new(chain));
     }
 
     /// A game that is kept.
-    pub fn chain(&self, key: Position) -> Option<&Chain> {
+    pub fn open_game(&self, key: Position) -> Option<&LoggedGame> {
         self.live.get(&key).map(Box::as_ref)
     }
 
     /// The games that are still kept, oldest first.
-    pub fn kept(&self) -> Vec<&Chain> {
+    pub fn open_games(&self) -> Vec<&LoggedGame> {
         let mut chains: Vec<_> = self.live.values().map(Box::as_ref).collect();
         chains.sort_unstable_by_key(|chain| chain.key());
         chains
     }
 
-    fn follow(&mut self, record: &Record) -> Result<GameId, String> {
+    fn follow(&mut self, record: &EventRecord) -> Result<GameId, String> {
         while let Some(row) =
             self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
         {
             self.outages.push(row.outage());
         }
         self.now = record.time;
-        let moment = Moment::new(record.time, &self.outages);
-        match &record.fact {
-            Fact::Deleted(id, _) => Ok(id.clone()),
-            Fact::Created(id, rules, standing) => {
-                let chain = Chain::start(record).map_err(|damage| damage.problem)?;
-                if self.is_strict && !Game::begins_with(rules, standing, moment) {
+        let time_context = TimeContext::new(record.time, &self.outages);
+        match &record.payload {
+            Payload::Deleted(id, _) => Ok(id.clone()),
+            Payload::Created(id, rules, state) => {
+                let chain = LoggedGame::from_creation(record).map_err(|damage| damage.problem)?;
+                if self.is_strict && !Game::begins_with(rules, state, time_context) {
                     return Err("is not how a game with these rules begins".into());
                 }
                 self.live.insert(record.position, Box::new(chain));
                 Ok(id.clone())
             }
-            Fact::Acted(..) => {
+            Payload::Acted(..) => {
                 let chain =
                     self.live.get_mut(&record.game).ok_or("belongs to no game in progress")?;
                 if let Some(event) =
                     record.event().filter(|_| self.is_strict && chain.leads_to(record))
                 {
-                    let verdict = chain.game().review(&event, moment);
+                    let verdict = chain.game().review(&event, time_context);
                     verdict.map_err(|problem| format!("breaks the rules: {problem}"))?;
                 }
-                chain.follow(record).map_err(|damage| damage.problem)?;
+                chain.replay(record).map_err(|damage| damage.problem)?;
                 Ok(chain.id().clone())
             }
         }
     }
 
     /// The kept game whose last event the row says that it follows.
-    fn linked_game(&self, row: &Row) -> Option<Position> {
+    fn linked_game(&self, row: &EventRow) -> Option<Position> {
         let previous = Position(row.previous?);
-        let named = self.chain(Position(row.game));
+        let named = self.open_game(Position(row.game));
         let mut chains = named.into_iter().chain(self.live.values().map(Box::as_ref));
-        chains.find(|chain| chain.last() == previous).map(Chain::key)
+        chains.find(|chain| chain.last_position() == previous).map(LoggedGame::key)
     }
 }

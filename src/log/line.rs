@@ -3,22 +3,22 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    codes::{Coded, Kind},
+    codes::{EventKind, StoredEnum},
     details::Details,
     names::GameId,
-    record::{Fact, Notice, OutageRow, Record},
-    row::Row,
+    record::{EventRecord, LoggedEvent, OutageRow, Payload},
+    row::EventRow,
     rules::StoredRules,
 };
 use crate::engine::{EndReason, InvalidField, Rules, Status};
 
-pub(crate) const FORMAT: &str = "tictactoe-events";
-pub(crate) const FORMAT_VERSION: u32 = 1;
+pub(crate) const EXPORT_FORMAT: &str = "tictactoe-events";
+pub(crate) const EXPORT_VERSION: u32 = 1;
 /// The end of the year 9999, past which a protobuf timestamp is not valid.
 const LAST_TIME_US: i64 = 253_402_300_799_999_999;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub(crate) struct ExportHeader {
     pub format: String,
     pub version: u32,
     /// The last position that was ever used.
@@ -38,7 +38,7 @@ pub(crate) struct OutageLine {
 /// Shows that the file was not cut short.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Footer {
+pub(crate) struct ExportFooter {
     pub count: u64,
 }
 
@@ -81,15 +81,15 @@ impl OutageLine {
 
 impl EventLine {
     /// `record` is what `row` decodes to.
-    pub fn new(game_id: &GameId, row: &Row, record: &Record) -> Self {
+    pub fn new(game_id: &GameId, row: &EventRow, record: &EventRecord) -> Self {
         Self {
             position: row.position,
             game_id: game_id.to_string(),
             version: row.version,
             time_us: row.time,
-            kind: word::<Kind>(Some(row.kind)).unwrap_or_default(),
-            rules: match &record.fact {
-                Fact::Created(_, rules, _) => Some(StoredRules::new(rules)),
+            kind: word::<EventKind>(Some(row.kind)).unwrap_or_default(),
+            rules: match &record.payload {
+                Payload::Created(_, rules, _) => Some(StoredRules::new(rules)),
                 _ => None,
             },
             player: row.player,
@@ -105,17 +105,17 @@ impl EventLine {
     }
 
     /// The record comes unlinked: its `game` is its own position, and it has no `previous`.
-    pub fn into_notice(self) -> Result<Notice, InvalidField> {
+    pub fn into_event(self) -> Result<LoggedEvent, InvalidField> {
         if !(0..=LAST_TIME_US).contains(&self.time_us) {
             return Err(InvalidField::new("time_us", "is out of range"));
         }
         let game_id = GameId::parse(&self.game_id)?;
-        let row = Row {
+        let row = EventRow {
             position: self.position,
             game: self.position,
             version: self.version,
             time: self.time_us,
-            kind: Kind::from_word("kind", &self.kind)?.code(),
+            kind: EventKind::from_word("kind", &self.kind)?.code(),
             player: self.player,
             cell_row: self.row,
             cell_col: self.col,
@@ -126,20 +126,20 @@ impl EventLine {
             deadline: self.deadline_us,
             details: self.details.and_then(|details| serde_json::to_string(&details).ok()),
             game_id: Some(self.game_id),
-            ..Row::default()
+            ..EventRow::default()
         };
         let rules = || {
             let rules = self.rules.ok_or_else(|| InvalidField::new("rules", "is required"))?;
             Rules::from_export(rules.into_settings()?)
         };
-        Ok(Notice::bare(game_id, row.read(rules)?))
+        Ok(LoggedEvent::without_rules(game_id, row.read(rules)?))
     }
 }
 
-fn word<T: Coded>(code: Option<i64>) -> Option<String> {
+fn word<T: StoredEnum>(code: Option<i64>) -> Option<String> {
     Some(T::from_code(code?)?.word().to_owned())
 }
 
-fn code<T: Coded>(field: &str, word: Option<String>) -> Result<Option<i64>, InvalidField> {
+fn code<T: StoredEnum>(field: &str, word: Option<String>) -> Result<Option<i64>, InvalidField> {
     word.map(|word| Ok(T::from_word(field, &word)?.code())).transpose()
 }

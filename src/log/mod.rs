@@ -11,11 +11,13 @@ mod record;
 mod row;
 mod rules;
 
-pub(crate) use chain::Chain;
-pub(crate) use codes::{Coded, Kind};
+pub(crate) use chain::LoggedGame;
+pub(crate) use codes::{EventKind, StoredEnum};
 pub(crate) use columns::{Column, Columns, Field, Value, table_row};
-pub(crate) use judge::{Judge, Judged};
-pub(crate) use line::{EventLine, FORMAT, FORMAT_VERSION, Footer, Header, OutageLine};
+pub(crate) use judge::{ReplayedEvent, Replayer};
+pub(crate) use line::{
+    EXPORT_FORMAT, EXPORT_VERSION, EventLine, ExportFooter, ExportHeader, OutageLine,
+};
 pub(crate) use names::{GameId, Position};
-pub(crate) use record::{Damage, DeletionCause, Fact, Notice, OutageRow, Record};
-pub(crate) use row::{Row, checksum};
+pub(crate) use record::{Damage, DeletionCause, EventRecord, LoggedEvent, OutageRow, Payload};
+pub(crate) use row::{EventRow, checksum};

@@ -9,7 +9,7 @@ use super::{
     names::{GameId, Position},
 };
 use crate::engine::{
-    Action, Annex, Event, Labels, Outage, Rules, Standing, Time, Version, has_labels,
+    Action, Event, GameState, Labels, Outage, Rules, RulingDetails, Time, Version, has_labels,
 };
 
 /// What the classic settings and players take on the wire, and some more.
@@ -17,20 +17,20 @@ const SETTINGS_BYTES: usize = 64;
 const CELL_BYTES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Record {
+pub(crate) struct EventRecord {
     pub position: Position,
     /// The key of the game. A deletion belongs to no chain, and has its own position here.
     pub game: Position,
     pub previous: Option<Position>,
     pub version: Version,
     pub time: Time,
-    pub fact: Fact,
+    pub payload: Payload,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Fact {
-    Created(GameId, Rules, Standing),
-    Acted(Action, Standing, Option<Arc<Annex>>),
+pub(crate) enum Payload {
+    Created(GameId, Rules, GameState),
+    Acted(Action, GameState, Option<Arc<RulingDetails>>),
     Deleted(GameId, DeletionCause),
 }
 
@@ -44,9 +44,9 @@ pub(crate) enum DeletionCause {
 
 /// A record with its game's id, which most rows do not store.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Notice {
+pub(crate) struct LoggedEvent {
     pub game_id: GameId,
-    pub record: Record,
+    pub record: EventRecord,
     /// The game's rules, if the event ends it or a filter on labels could want it.
     pub rules: Option<Rules>,
 }
@@ -74,52 +74,56 @@ pub(crate) struct Damage {
     pub problem: &'static str,
 }
 
-impl Record {
+impl EventRecord {
     /// A creation or a deletion, which links to no earlier event.
-    pub fn unlinked(position: Position, version: Version, time: Time, fact: Fact) -> Self {
-        Self { position, game: position, previous: None, version, time, fact }
+    pub fn unlinked(position: Position, version: Version, time: Time, payload: Payload) -> Self {
+        Self { position, game: position, previous: None, version, time, payload: payload }
     }
 
     /// The engine's event, unless this is a creation or a deletion.
     pub fn event(&self) -> Option<Event> {
-        let Fact::Acted(action, standing, annex) = &self.fact else { return None };
+        let Payload::Acted(action, state, ruling_details) = &self.payload else { return None };
         Some(Event {
             time: self.time,
             action: *action,
-            standing: standing.clone(),
-            annex: annex.clone(),
+            state: state.clone(),
+            ruling_details: ruling_details.clone(),
         })
     }
 
     pub fn action(&self) -> Option<Action> {
-        if let Fact::Acted(action, ..) = self.fact { Some(action) } else { None }
+        if let Payload::Acted(action, ..) = self.payload { Some(action) } else { None }
     }
 
-    pub fn annex(&self) -> Option<&Annex> {
-        if let Fact::Acted(_, _, annex) = &self.fact { annex.as_deref() } else { None }
+    pub fn ruling_details(&self) -> Option<&RulingDetails> {
+        if let Payload::Acted(_, _, ruling_details) = &self.payload {
+            ruling_details.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn ends_game(&self) -> bool {
-        self.standing().is_some_and(Standing::is_over)
+        self.state().is_some_and(GameState::is_over)
     }
 
     /// Where the game stands afterwards, unless it is gone.
-    pub fn standing(&self) -> Option<&Standing> {
-        match &self.fact {
-            Fact::Created(_, _, standing) | Fact::Acted(_, standing, _) => Some(standing),
-            Fact::Deleted(..) => None,
+    pub fn state(&self) -> Option<&GameState> {
+        match &self.payload {
+            Payload::Created(_, _, state) | Payload::Acted(_, state, _) => Some(state),
+            Payload::Deleted(..) => None,
         }
     }
 }
 
-impl Notice {
-    pub fn new(game_id: GameId, record: Record, rules: &Rules) -> Self {
+impl LoggedEvent {
+    pub fn new(game_id: GameId, record: EventRecord, rules: &Rules) -> Self {
         let is_wanted = record.ends_game() || !rules.labels().is_empty();
         Self { game_id, record, rules: is_wanted.then(|| rules.clone()) }
     }
 
     /// For a deletion, whose game has no rules left, or an event that is only to be stored.
-    pub fn bare(game_id: GameId, record: Record) -> Self {
+    pub fn without_rules(game_id: GameId, record: EventRecord) -> Self {
         Self { game_id, record, rules: None }
     }
 
@@ -129,20 +133,22 @@ impl Notice {
     }
 
     /// More than it takes in memory, and more than it takes on the wire.
-    pub fn weight(&self) -> usize {
-        let rules = match &self.record.fact {
-            Fact::Created(_, rules, _) => Some(rules),
+    pub fn max_bytes(&self) -> usize {
+        let rules = match &self.record.payload {
+            Payload::Created(_, rules, _) => Some(rules),
             _ => self.rules.as_ref(),
         };
-        let clocks = self.record.standing().and_then(|standing| standing.clocks.as_deref());
-        let annex_bytes = |annex: &Annex| {
-            size_of_val(annex) + annex.note.len() + annex.cleared.len() * CELL_BYTES
+        let clocks = self.record.state().and_then(|state| state.clocks.as_deref());
+        let annex_bytes = |ruling_details: &RulingDetails| {
+            size_of_val(ruling_details)
+                + ruling_details.note.len()
+                + ruling_details.cleared.len() * CELL_BYTES
         };
         size_of::<Self>()
             + self.game_id.as_str().len()
             + rules.map_or(0, |rules| SETTINGS_BYTES + rules.heap_bytes())
             + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.left))
-            + self.record.annex().map_or(0, annex_bytes)
+            + self.record.ruling_details().map_or(0, annex_bytes)
     }
 }
 

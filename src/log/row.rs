@@ -3,21 +3,22 @@
 use serde::Deserialize;
 
 use super::{
-    codes::{Coded, Kind},
+    codes::{EventKind, StoredEnum},
     columns::table_row,
     details::Details,
     names::{GameId, Position},
-    record::{Damage, Fact, Record},
+    record::{Damage, EventRecord, Payload},
     rules::StoredRules,
 };
 use crate::engine::{
-    Action, Cell, EndReason, InvalidField, PlayerId, Rules, Ruling, Standing, Status, Time, Version,
+    Action, Cell, EndReason, GameState, InvalidField, PlayerId, Rules, Ruling, Status, Time,
+    Version,
 };
 
 table_row! {
     /// One row of `events`, not yet trusted.
     #[derive(Clone, Debug, Default, Deserialize)]
-    pub(crate) struct Row {
+    pub(crate) struct EventRow {
         pub position: i64,
         pub game: i64,
         pub previous: Option<i64>,
@@ -40,8 +41,8 @@ table_row! {
     }
 }
 
-impl Row {
-    pub fn encode(record: &Record) -> Self {
+impl EventRow {
+    pub fn encode(record: &EventRecord) -> Self {
         let mut row = Self {
             position: record.position.0,
             game: record.game.0,
@@ -50,30 +51,30 @@ impl Row {
             time: record.time.0,
             ..Self::default()
         };
-        row.kind = match record.fact {
-            Fact::Created(..) => Kind::Created.code(),
-            Fact::Acted(action, ..) => row.take_action(action).code(),
-            Fact::Deleted(..) => Kind::Deleted.code(),
+        row.kind = match record.payload {
+            Payload::Created(..) => EventKind::Created.code(),
+            Payload::Acted(action, ..) => row.take_action(action).code(),
+            Payload::Deleted(..) => EventKind::Deleted.code(),
         };
-        if let Some(standing) = record.standing() {
-            row.status = Some(standing.status.code());
-            row.winner = standing.winner.map(number);
-            row.next_player = standing.next_player.map(number);
-            row.end_reason = standing.end_reason.map(Coded::code);
-            row.deadline = standing.deadline.map(|time| time.0);
+        if let Some(state) = record.state() {
+            row.status = Some(state.status.code());
+            row.winner = state.winner.map(number);
+            row.next_player = state.next_player.map(number);
+            row.end_reason = state.end_reason.map(StoredEnum::code);
+            row.deadline = state.deadline.map(|time| time.0);
         }
         row.details = Details::of(record).and_then(|details| serde_json::to_string(&details).ok());
-        if let Fact::Created(id, ..) | Fact::Deleted(id, _) = &record.fact {
+        if let Payload::Created(id, ..) | Payload::Deleted(id, _) = &record.payload {
             row.game_id = Some(id.as_str().to_owned());
         }
-        if let Fact::Created(_, rules, _) = &record.fact {
+        if let Payload::Created(_, rules, _) = &record.payload {
             row.rules = serde_json::to_string(&StoredRules::new(rules)).ok();
         }
         row.checksum = row.checksum_in(row.game);
         row
     }
 
-    pub fn decode(&self) -> Result<Record, Damage> {
+    pub fn decode(&self) -> Result<EventRecord, Damage> {
         let damage = |problem| Damage { position: Position(self.position), problem };
         if !self.is_intact() {
             return Err(damage("does not match its checksum"));
@@ -102,12 +103,12 @@ impl Row {
     pub(super) fn read(
         &self,
         rules: impl FnOnce() -> Result<Rules, InvalidField>,
-    ) -> Result<Record, InvalidField> {
+    ) -> Result<EventRecord, InvalidField> {
         let id = || GameId::parse(self.game_id.as_deref().unwrap_or_default());
         let details = self.details.as_deref().map_or(Ok(Details::none()), serde_json::from_str);
         let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
-        let standing = || {
-            Ok::<_, InvalidField>(Standing {
+        let state = || {
+            Ok::<_, InvalidField>(GameState {
                 status: required("status", self.status, Status::from_code)?,
                 winner: optional("winner", self.winner, PlayerId::new)?,
                 next_player: optional("next_player", self.next_player, PlayerId::new)?,
@@ -118,76 +119,80 @@ impl Row {
                 draw_offers: details.draw_offers.unwrap_or(0),
             })
         };
-        let fact = match required("kind", Some(self.kind), Kind::from_code)? {
-            Kind::Created => Fact::Created(id()?, rules()?, standing()?),
-            Kind::Deleted => Fact::Deleted(id()?, details.deletion_cause()),
-            kind => Fact::Acted(self.action(kind, &details)?, standing()?, details.into_annex()?),
+        let payload = match required("kind", Some(self.kind), EventKind::from_code)? {
+            EventKind::Created => Payload::Created(id()?, rules()?, state()?),
+            EventKind::Deleted => Payload::Deleted(id()?, details.deletion_cause()),
+            kind => Payload::Acted(self.action(kind, &details)?, state()?, details.into_annex()?),
         };
         let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
-        Ok(Record {
+        Ok(EventRecord {
             position: Position(self.position),
             game: Position(self.game),
             previous: self.previous.map(Position),
             version: Version(required("version", Some(self.version), version)?),
             time: Time(self.time),
-            fact,
+            payload: payload,
         })
     }
 
     /// Fills the columns that say who did what.
-    fn take_action(&mut self, action: Action) -> Kind {
+    fn take_action(&mut self, action: Action) -> EventKind {
         let (kind, player) = match action {
             Action::Moved(player, cell) => {
                 self.cell_row = Some(cell.row.into());
                 self.cell_col = Some(cell.col.into());
-                (Kind::Moved, Some(number(player)))
+                (EventKind::Moved, Some(number(player)))
             }
-            Action::Resigned(player) => (Kind::Resigned, Some(number(player))),
-            Action::TimedOut(player) => (Kind::TimedOut, Some(number(player))),
-            Action::Aborted => (Kind::Aborted, None),
-            Action::Declared(_) => (Kind::Declared, None),
-            Action::DrawOffered(player) => (Kind::DrawOffered, Some(number(player))),
-            Action::Ruled(Ruling::Pause) => (Kind::Paused, None),
-            Action::Ruled(Ruling::Resume) => (Kind::Resumed, None),
-            Action::Ruled(Ruling::AddTime { player, .. }) => (Kind::TimeAdded, Some(player.into())),
-            Action::Ruled(Ruling::TakeBack { .. }) => (Kind::TakenBack, None),
-            Action::Ruled(Ruling::Overrule { .. }) => (Kind::Overruled, None),
+            Action::Resigned(player) => (EventKind::Resigned, Some(number(player))),
+            Action::TimedOut(player) => (EventKind::TimedOut, Some(number(player))),
+            Action::Aborted => (EventKind::Aborted, None),
+            Action::Declared(_) => (EventKind::Declared, None),
+            Action::DrawOffered(player) => (EventKind::DrawOffered, Some(number(player))),
+            Action::Ruled(Ruling::Pause) => (EventKind::Paused, None),
+            Action::Ruled(Ruling::Resume) => (EventKind::Resumed, None),
+            Action::Ruled(Ruling::AddTime { player, .. }) => {
+                (EventKind::TimeAdded, Some(player.into()))
+            }
+            Action::Ruled(Ruling::TakeBack { .. }) => (EventKind::TakenBack, None),
+            Action::Ruled(Ruling::Overrule { .. }) => (EventKind::Overruled, None),
             Action::Ruled(Ruling::RevokeTokens { player }) => {
-                (Kind::TokensRevoked, Some(player.into()))
+                (EventKind::TokensRevoked, Some(player.into()))
             }
         };
         self.player = player;
         kind
     }
 
-    fn action(&self, kind: Kind, details: &Details) -> Result<Action, InvalidField> {
+    fn action(&self, kind: EventKind, details: &Details) -> Result<Action, InvalidField> {
         let player = || required("player", self.player, PlayerId::new);
         let winner = || optional("winner", self.winner, PlayerId::new);
         Ok(match kind {
-            Kind::Created | Kind::Deleted => return Err(InvalidField::new("kind", "is no action")),
-            Kind::Moved => {
+            EventKind::Created | EventKind::Deleted => {
+                return Err(InvalidField::new("kind", "is no action"));
+            }
+            EventKind::Moved => {
                 let row = required("row", self.cell_row, |row| row.try_into().ok())?;
                 let col = required("col", self.cell_col, |col| col.try_into().ok())?;
                 Action::Moved(player()?, Cell { row, col })
             }
-            Kind::Resigned => Action::Resigned(player()?),
-            Kind::TimedOut => Action::TimedOut(player()?),
-            Kind::Aborted => Action::Aborted,
-            Kind::Declared => Action::Declared(winner()?),
-            Kind::DrawOffered => Action::DrawOffered(player()?),
-            Kind::Paused => Action::Ruled(Ruling::Pause),
-            Kind::Resumed => Action::Ruled(Ruling::Resume),
-            Kind::TimeAdded => {
+            EventKind::Resigned => Action::Resigned(player()?),
+            EventKind::TimedOut => Action::TimedOut(player()?),
+            EventKind::Aborted => Action::Aborted,
+            EventKind::Declared => Action::Declared(winner()?),
+            EventKind::DrawOffered => Action::DrawOffered(player()?),
+            EventKind::Paused => Action::Ruled(Ruling::Pause),
+            EventKind::Resumed => Action::Ruled(Ruling::Resume),
+            EventKind::TimeAdded => {
                 let micros = required("details.added_time_us", details.added_time_us, Some)?;
                 Action::Ruled(Ruling::AddTime { player: player()?.number(), micros })
             }
-            Kind::TakenBack => {
+            EventKind::TakenBack => {
                 Action::Ruled(Ruling::TakeBack { moves: details.cleared.len() as i32 })
             }
-            Kind::TokensRevoked => {
+            EventKind::TokensRevoked => {
                 Action::Ruled(Ruling::RevokeTokens { player: player()?.number() })
             }
-            Kind::Overruled => {
+            EventKind::Overruled => {
                 Action::Ruled(Ruling::Overrule { winner: winner()?.map_or(0, PlayerId::number) })
             }
         })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{codes::Coded, details::micros};
+use super::{codes::StoredEnum, details::micros};
 use crate::engine::{BotLevel, InvalidField, Labels, Player, Rules, Settings, TimeControl};
 
 /// The JSON in the `rules` column, with every default resolved.

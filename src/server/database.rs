@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use tokio::time::sleep;
 
-use crate::store::{self, Access, Location, OpenError, Store};
+use crate::store::{self, AccessMode, Location, OpenError, Store};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -37,7 +37,7 @@ async fn wait_for(mut replicas: String, location: &Location) -> Opened {
 }
 
 async fn try_to_open(location: &Location) -> Opened {
-    store::open(location, Access::Write, &log_progress).await
+    store::open(location, AccessMode::Write, &log_progress).await
 }
 
 fn log_wait(replicas: &str) {

@@ -12,9 +12,11 @@ use super::{
     job::Job,
 };
 use crate::{
-    engine::{Action, Command, Decision, Event, Game, Moment, Outages, Rules, Time, Version},
-    log::{Chain, DeletionCause, Fact, GameId, Notice, Position, Record},
-    store::{Changes, Extent, Found},
+    engine::{
+        Action, Decision, Event, Game, Outages, Rules, Time, TimeContext, Version, VersionedCommand,
+    },
+    log::{DeletionCause, EventRecord, GameId, LoggedEvent, LoggedGame, Payload, Position},
+    store::{Changes, GameLookup, SaveScope},
 };
 
 /// A shorter wait is charged, so that a turn usually begins at the very time of its event.
@@ -105,12 +107,12 @@ impl Batch {
     }
 
     /// Under a time limit, a command is judged as of its arrival.
-    fn moment_for(&self, game: &Game) -> Moment<'_> {
-        let mut moment = Moment::new(self.now, &self.outages);
+    fn moment_for(&self, game: &Game) -> TimeContext<'_> {
+        let mut time_context = TimeContext::new(self.now, &self.outages);
         if self.waited > LONGEST_CHARGED_WAIT && game.has_running_clock() {
-            moment.now = self.now.minus(self.waited);
+            time_context.now = self.now.minus(self.waited);
         }
-        moment
+        time_context
     }
 
     /// How long ago a game's thinking time ran out, if the job that is being run came after that.
@@ -122,26 +124,26 @@ impl Batch {
 
     pub fn create(&mut self, entry: &mut Entry, rules: Rules) {
         let position = self.next_position();
-        let moment = Moment::new(self.now, &self.outages);
-        let (chain, notice) = Chain::create(entry.id().clone(), rules, position, moment);
-        self.changes.notices.push(notice);
+        let time_context = TimeContext::new(self.now, &self.outages);
+        let (chain, notice) = LoggedGame::create(entry.id().clone(), rules, position, time_context);
+        self.changes.events.push(notice);
         self.starts_clock |= chain.game().has_running_clock();
         if chain.game().bot_on_turn().is_some() {
             self.bot_turns.push(chain.id().clone());
         }
-        entry.found = Found::Game(chain);
-        entry.mark(Extent::New);
+        entry.found = GameLookup::Game(chain);
+        entry.mark(SaveScope::New);
     }
 
     /// Returns the version that the command made, now or earlier.
-    pub fn carry_out(&mut self, entry: &mut Entry, command: Command) -> Result<Version> {
+    pub fn carry_out(&mut self, entry: &mut Entry, command: VersionedCommand) -> Result<Version> {
         self.carry_out_with_note(entry, command, "")
     }
 
     pub fn carry_out_with_note(
         &mut self,
         entry: &mut Entry,
-        command: Command,
+        command: VersionedCommand,
         note: &str,
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
@@ -175,23 +177,27 @@ impl Batch {
         let (mut positions, mut version) = remains;
         let mut time = self.now;
         match &entry.found {
-            Found::Game(chain) => {
+            GameLookup::Game(chain) => {
                 positions = chain.positions();
                 version = chain.game().version();
                 time = time.max(chain.game().update_time());
             }
-            Found::Damaged(..) => {}
-            Found::Absent(_) | Found::Deleted(..) => return,
+            GameLookup::Damaged(..) => {}
+            GameLookup::Absent(_) | GameLookup::Deleted(..) => return,
         }
         self.changes.removed_events.extend(positions.iter().map(|position| position.0));
         self.changes.removed_games.push(entry.key().0);
         let id = entry.id().clone();
         let position = self.next_position();
-        let record =
-            Record::unlinked(position, version.next(), time, Fact::Deleted(id.clone(), cause));
-        self.changes.notices.push(Notice::bare(id.clone(), record));
-        entry.found = Found::Deleted(id, position);
-        entry.mark(Extent::Whole);
+        let record = EventRecord::unlinked(
+            position,
+            version.next(),
+            time,
+            Payload::Deleted(id.clone(), cause),
+        );
+        self.changes.events.push(LoggedEvent::without_rules(id.clone(), record));
+        entry.found = GameLookup::Deleted(id, position);
+        entry.mark(SaveScope::Whole);
     }
 
     /// Returns the version that the event makes.
@@ -199,9 +205,9 @@ impl Batch {
         let chain = entry.chain()?;
         let was_bots_turn = chain.game().bot_on_turn().is_some();
         let is_ruling = matches!(event.action, Action::Ruled(_));
-        self.starts_clock |= chain.game().standing().is_paused && event.standing.deadline.is_some();
+        self.starts_clock |= chain.game().state().is_paused && event.state.deadline.is_some();
         let notice = chain.append(event, self.next_position());
-        self.changes.notices.push(notice);
+        self.changes.events.push(notice);
         let is_bots_turn = chain.game().bot_on_turn().is_some();
         if is_bots_turn {
             self.bot_turns.push(chain.id().clone());
@@ -209,9 +215,9 @@ impl Batch {
         let version = chain.game().version();
         // Lists need the end at once, a ruling can bring a deadline nearer, and a bot's turn must
         // outlive a restart. The rest can wait.
-        let is_over = chain.game().standing().is_over();
+        let is_over = chain.game().state().is_over();
         let is_urgent = is_over || is_ruling || was_bots_turn || is_bots_turn;
-        entry.mark(if is_urgent { Extent::Whole } else { Extent::Progress });
+        entry.mark(if is_urgent { SaveScope::Whole } else { SaveScope::Progress });
         Ok(version)
     }
 
@@ -238,6 +244,6 @@ impl Mark {
 
 /// The game, if it is in progress under a time limit.
 fn on_the_clock(entry: &Entry) -> Option<&Game> {
-    let Found::Game(chain) = &entry.found else { return None };
+    let GameLookup::Game(chain) = &entry.found else { return None };
     Some(chain.game()).filter(|game| game.has_running_clock())
 }

@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{
     bot::{self, Budget, Suggestion},
-    engine::{BotLevel, Command, Game, Time, Version, Wish},
+    engine::{BotLevel, Command, Game, Time, Version, VersionedCommand},
     log::GameId,
-    store::{Due, Lane},
+    store::{Due, ReaderPool},
 };
 
 const PAUSE: Duration = Duration::from_millis(1);
@@ -85,7 +85,7 @@ impl Service {
     }
 
     pub(crate) async fn overdue_turns(&self) -> Result<Vec<GameId>> {
-        let mut reader = self.shared.store.reader(Lane::Service).await?;
+        let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
         let due = reader.due(Due::BotTurn, self.now().minus(OVERDUE), None, MOST_TURNS).await?;
         Ok(due.iter().filter_map(|game| GameId::parse(&game.id).ok()).collect())
     }
@@ -100,8 +100,8 @@ impl Service {
         let (thread, think_time) = thread.ok_or(Cause::ShuttingDown)?;
         let cell = self.search(game, level, Instant::now() + think_time, thread, false).await?.cell;
         let wish =
-            Wish::Move { row: cell.row.into(), col: cell.col.into(), player, by_server: true };
-        self.play(id.clone(), Command { wish, expected_version }).await?;
+            Command::Move { row: cell.row.into(), col: cell.col.into(), player, by_server: true };
+        self.play(id.clone(), VersionedCommand { command: wish, expected_version }).await?;
         Ok(())
     }
 
@@ -136,15 +136,14 @@ impl Service {
 
 /// How long the bot on turn may take in all, waiting for a thread included.
 fn time_slice(game: &Game, now: Time) -> Duration {
-    let this_turn =
-        game.standing().deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
+    let this_turn = game.state().deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
     this_turn.min(share_of_bank(game).unwrap_or(Duration::MAX))
 }
 
 /// A commit and a read cost each move something, so the bank must last to a full board.
 fn share_of_bank(game: &Game) -> Option<Duration> {
-    let clocks = game.standing().clocks.as_ref()?;
-    let player = game.standing().next_player.filter(|&player| !clocks.awaits(player))?;
+    let clocks = game.state().clocks.as_ref()?;
+    let player = game.state().next_player.filter(|&player| !clocks.awaits(player))?;
     let left = *clocks.left.get(player.index())?;
     let rules = game.rules();
     let free_cells = rules.cell_count() - game.mark_count();

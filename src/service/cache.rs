@@ -10,8 +10,8 @@ use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
 use super::error::{Cause, Result};
 use crate::{
-    log::{Chain, Fact, GameId, Position, Record},
-    store::{Extent, Found, Loaded},
+    log::{EventRecord, GameId, LoggedGame, Payload, Position},
+    store::{GameLookup, LoadedGame, SaveScope},
 };
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
@@ -35,9 +35,9 @@ pub(super) struct Cache {
 }
 
 pub(super) struct Entry {
-    pub found: Found,
+    pub found: GameLookup,
     /// What its rows lack. A load from them would fork the game, so until they have it, it stays.
-    pub unsaved: Option<Extent>,
+    pub unsaved: Option<SaveScope>,
     /// The number of the last batch that saved it.
     pub saved_in: u32,
     /// One use is no sign of another: every game that is loaded has that.
@@ -49,7 +49,7 @@ pub(super) struct Entry {
 struct Listed {
     bytes: usize,
     is_settled: bool,
-    unsaved: Option<Extent>,
+    unsaved: Option<SaveScope>,
 }
 
 impl Cache {
@@ -102,10 +102,10 @@ impl Cache {
         let after = entry.listed();
         self.bytes = self.bytes - before.bytes + after.bytes;
         match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
-            Some(Extent::Whole | Extent::New | Extent::Repair) => {
+            Some(SaveScope::Whole | SaveScope::New | SaveScope::Repair) => {
                 self.outdated.push(entry.id().clone())
             }
-            Some(Extent::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
+            Some(SaveScope::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
             None => {}
         }
         if after.is_settled && !before.is_settled {
@@ -115,8 +115,8 @@ impl Cache {
     }
 
     /// Takes in what the store said.
-    pub fn admit(&mut self, Loaded { found, unsaved }: Loaded) {
-        if let Found::Damaged(id, _, damage) = &found {
+    pub fn admit(&mut self, LoadedGame { lookup: found, unsaved }: LoadedGame) {
+        if let GameLookup::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
         self.change(&found.id().clone(), |entry| {
@@ -179,64 +179,68 @@ impl Entry {
     }
 
     /// The game, if it is there and readable.
-    pub fn chain(&mut self) -> Result<&mut Chain> {
+    pub fn chain(&mut self) -> Result<&mut LoggedGame> {
         match &mut self.found {
-            Found::Game(chain) => Ok(chain),
-            Found::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
-            Found::Deleted(id, _) => Err(Cause::Deleted(id.clone()).into()),
-            Found::Damaged(_, _, damage) => Err((*damage).into()),
+            GameLookup::Game(chain) => Ok(chain),
+            GameLookup::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
+            GameLookup::Deleted(id, _) => Err(Cause::Deleted(id.clone()).into()),
+            GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
         }
     }
 
     /// Leaves it to the flusher to save at least this much of the game's rows.
-    pub fn mark(&mut self, extent: Extent) {
+    pub fn mark(&mut self, extent: SaveScope) {
         self.unsaved = self.unsaved.max(Some(extent));
     }
 
     /// The last event that an answer about this id rests on.
     pub fn last(&self) -> Position {
         match &self.found {
-            Found::Game(chain) => chain.last(),
-            Found::Deleted(_, position) => *position,
-            Found::Absent(_) | Found::Damaged(..) => Position::default(),
+            GameLookup::Game(chain) => chain.last_position(),
+            GameLookup::Deleted(_, position) => *position,
+            GameLookup::Absent(_) | GameLookup::Damaged(..) => Position::default(),
         }
     }
 
     /// Applies a record that another replica appended, unless the entry already reflects it.
-    pub fn follow(&mut self, record: &Record) {
-        let followed = match (&mut self.found, &record.fact) {
-            (_, Fact::Deleted(id, _)) => {
-                self.found = Found::Deleted(id.clone(), record.position);
+    pub fn follow(&mut self, record: &EventRecord) {
+        let followed = match (&mut self.found, &record.payload) {
+            (_, Payload::Deleted(id, _)) => {
+                self.found = GameLookup::Deleted(id.clone(), record.position);
                 Ok(())
             }
-            (Found::Absent(_), _) => Chain::start(record).map(|it| self.found = Found::Game(it)),
-            (Found::Game(chain), _) if record.position > chain.last() => chain.follow(record),
+            (GameLookup::Absent(_), _) => {
+                LoggedGame::from_creation(record).map(|it| self.found = GameLookup::Game(it))
+            }
+            (GameLookup::Game(chain), _) if record.position > chain.last_position() => {
+                chain.replay(record)
+            }
             _ => Ok(()),
         };
         if let Err(damage) = followed {
-            self.found = Found::Damaged(self.id().clone(), record.game, damage);
+            self.found = GameLookup::Damaged(self.id().clone(), record.game, damage);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let game = if let Found::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
+        let game = if let GameLookup::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
         size_of::<Self>() + ENTRY_OVERHEAD_BYTES + game
     }
 
     fn absent(id: &GameId) -> Self {
-        Self { found: Found::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
+        Self { found: GameLookup::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
     }
 
     pub fn key(&self) -> Position {
         match &self.found {
-            Found::Game(chain) => chain.key(),
-            Found::Damaged(_, key, _) => *key,
-            Found::Absent(_) | Found::Deleted(..) => Position::default(),
+            GameLookup::Game(chain) => chain.key(),
+            GameLookup::Damaged(_, key, _) => *key,
+            GameLookup::Absent(_) | GameLookup::Deleted(..) => Position::default(),
         }
     }
 
     fn is_settled(&self) -> bool {
-        !matches!(&self.found, Found::Game(chain) if !chain.game().standing().is_over())
+        !matches!(&self.found, GameLookup::Game(chain) if !chain.game().state().is_over())
     }
 
     fn listed(&self) -> Listed {

@@ -12,9 +12,9 @@ use super::{
     reads::Snapshot,
 };
 use crate::{
-    engine::{Cell, Command, Game, Rules, Standing, Version, Wish},
+    engine::{Cell, Command, Game, GameState, Rules, Version, VersionedCommand},
     log::{DeletionCause, GameId, Position},
-    store::{Access, Found},
+    store::{AccessMode, GameLookup},
 };
 
 /// Openings make a batch larger than its items. It goes to the writer in parts of about this weight.
@@ -26,24 +26,27 @@ pub(crate) struct NewGame {
     is_id_new: bool,
     rules: Rules,
     /// Moves that have been checked.
-    opening: Vec<Wish>,
+    opening: Vec<Command>,
 }
 
 /// The result of a move.
 pub(crate) struct Played {
     pub version: Version,
-    pub standing: Standing,
+    pub state: GameState,
     pub line_ends: Option<[Cell; 2]>,
 }
 
 impl Service {
-    pub async fn play(&self, id: GameId, mark: Command) -> Result<Played> {
+    pub async fn play(&self, id: GameId, mark: VersionedCommand) -> Result<Played> {
         let class = if self.class == Class::Chore { Class::Chore } else { Class::Player };
         self.change(class, id, move |entry, batch| play(mark, entry, batch)).await
     }
 
     /// The moves are played in order, and each succeeds or fails alone.
-    pub async fn play_many(&self, moves: Vec<(GameId, Command)>) -> Result<Vec<Result<Played>>> {
+    pub async fn play_many(
+        &self,
+        moves: Vec<(GameId, VersionedCommand)>,
+    ) -> Result<Vec<Result<Played>>> {
         let room = self.shared.queue.admit(Class::Batch, moves.len())?;
         let games = moves.iter().map(|(id, _)| id.clone()).collect();
         let play_all = move |desk: &mut Desk| {
@@ -51,11 +54,16 @@ impl Service {
                 |(id, mark): &(_, _)| desk.with(id, |entry, batch| play(*mark, entry, batch));
             Ok(moves.iter().map(play).collect())
         };
-        self.shared.queue.run(room, Access::Write, games, play_all).await
+        self.shared.queue.run(room, AccessMode::Write, games, play_all).await
     }
 
     /// Any other command, which is answered with the whole game.
-    pub async fn command(&self, id: GameId, command: Command, note: String) -> Result<Snapshot> {
+    pub async fn command(
+        &self,
+        id: GameId,
+        command: VersionedCommand,
+        note: String,
+    ) -> Result<Snapshot> {
         let carry_out = move |entry: &mut Entry, batch: &mut Batch| {
             batch.carry_out_with_note(entry, command, &note)?;
             Ok(Snapshot::of(entry.chain()?, &batch.outages))
@@ -72,7 +80,7 @@ impl Service {
                 Ok(Snapshot::of(entry.chain()?, &batch.outages))
             })
         };
-        self.shared.queue.run(room, Access::Write, games, create).await
+        self.shared.queue.run(room, AccessMode::Write, games, create).await
     }
 
     pub async fn create_many(&self, mut games: Vec<NewGame>) -> Result<Vec<Result<GameId>>> {
@@ -91,7 +99,7 @@ impl Service {
                 Ok(Vec::from_iter(part.iter().map(create)))
             };
             replies.extend(
-                self.shared.queue.run(room.clone(), Access::Write, stored, create_all).await?,
+                self.shared.queue.run(room.clone(), AccessMode::Write, stored, create_all).await?,
             );
         }
         Ok(replies)
@@ -107,7 +115,7 @@ impl Service {
                 return Ok(());
             };
             let _room = self.room_to_read()?;
-            remains = Some(self.shared.store.begin(Access::Read).await?.remains(key).await?);
+            remains = Some(self.shared.store.begin(AccessMode::Read).await?.remains(key).await?);
         }
     }
 
@@ -127,14 +135,14 @@ impl Service {
         };
         self.shared
             .queue
-            .run(room, Access::Write, games, move |desk| desk.with(&id, &if_allowed))
+            .run(room, AccessMode::Write, games, move |desk| desk.with(&id, &if_allowed))
             .await
     }
 }
 
 impl NewGame {
     /// Without an id it gets a new one.
-    pub fn new(id: Option<GameId>, rules: Rules, opening: Vec<Wish>) -> Self {
+    pub fn new(id: Option<GameId>, rules: Rules, opening: Vec<Command>) -> Self {
         Self { is_id_new: id.is_none(), id: id.unwrap_or_else(GameId::generate), rules, opening }
     }
 
@@ -150,22 +158,22 @@ impl NewGame {
     /// Does nothing if this very request has made the game already.
     fn create(&self, entry: &mut Entry, batch: &mut Batch) -> Result<()> {
         match &entry.found {
-            Found::Absent(_) => {
+            GameLookup::Absent(_) => {
                 batch.create(entry, self.rules.clone());
                 self.opening
                     .iter()
                     .try_for_each(|&wish| batch.carry_out(entry, wish.into()).map(drop))
             }
-            Found::Game(chain) if self.is_what_made(chain.game()) => Ok(()),
-            Found::Game(_) => Err(Cause::IdTaken(self.id.clone()).into()),
-            Found::Deleted(..) => Err(Cause::IdRetired(self.id.clone()).into()),
-            Found::Damaged(_, _, damage) => Err((*damage).into()),
+            GameLookup::Game(chain) if self.is_what_made(chain.game()) => Ok(()),
+            GameLookup::Game(_) => Err(Cause::IdTaken(self.id.clone()).into()),
+            GameLookup::Deleted(..) => Err(Cause::IdRetired(self.id.clone()).into()),
+            GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
         }
     }
 
     fn is_what_made(&self, game: &Game) -> bool {
         let given = self.opening.iter().filter_map(|wish| match *wish {
-            Wish::Move { row, col, .. } => Some((row, col)),
+            Command::Move { row, col, .. } => Some((row, col)),
             _ => None,
         });
         let made = game.marks().map(|(_, cell)| (cell.row.into(), cell.col.into()));
@@ -173,17 +181,17 @@ impl NewGame {
     }
 }
 
-fn play(mark: Command, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
+fn play(mark: VersionedCommand, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
     let version = batch.carry_out(entry, mark)?;
     let game = entry.chain()?.game();
     // For a retry, the move may lie in the past.
     if version < game.version()
-        && let Some((standing, line_ends)) = game.after_earlier_move(version)
+        && let Some((state, line_ends)) = game.after_earlier_move(version)
     {
-        return Ok(Played { version, standing, line_ends });
+        return Ok(Played { version, state, line_ends });
     }
-    let standing = Standing { deadline: game.deadline(&batch.outages), ..game.standing().clone() };
-    Ok(Played { version, standing, line_ends: game.line_ends() })
+    let state = GameState { deadline: game.deadline(&batch.outages), ..game.state().clone() };
+    Ok(Played { version, state, line_ends: game.line_ends() })
 }
 
 /// Returns the key of a damaged game whose `remains` it needs first: its rows and highest version.
@@ -193,8 +201,8 @@ fn delete(
     batch: &mut Batch,
 ) -> Result<Option<Position>> {
     match (&entry.found, remains) {
-        (Found::Absent(id), _) => return Err(Cause::NotFound(id.clone()).into()),
-        (Found::Damaged(_, key, _), None) => return Ok(Some(*key)),
+        (GameLookup::Absent(id), _) => return Err(Cause::NotFound(id.clone()).into()),
+        (GameLookup::Damaged(_, key, _), None) => return Ok(Some(*key)),
         (_, Some((positions, version))) => {
             batch.delete(entry, DeletionCause::Request, (positions, *version))
         }

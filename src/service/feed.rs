@@ -12,7 +12,7 @@ use super::{
     queue::Class,
     rounds::{Round, RoundIndex},
 };
-use crate::log::{GameId, Notice, Position};
+use crate::log::{GameId, LoggedEvent, Position};
 
 /// While a filter skips events, the reader hears this often how far the log has come.
 pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -23,7 +23,7 @@ const TOPIC_UPDATES_KEPT: usize = 16;
 
 #[derive(Clone)]
 pub(super) enum Update {
-    Events(Arc<[Notice]>),
+    Events(Arc<[LoggedEvent]>),
     /// Events may have gone by unannounced.
     Reread,
     /// The last deadline that a stream sent may not be the true one any more.
@@ -90,7 +90,7 @@ impl Feed {
     }
 
     /// A send fails only when nobody listens, so failures are ignored.
-    pub fn publish(&self, notices: Vec<Notice>) {
+    pub fn publish(&self, notices: Vec<LoggedEvent>) {
         let Some(last) = notices.last() else { return };
         let mut audiences = self.audiences.lock();
         audiences.unreported = Some(last.record.position);
@@ -174,7 +174,7 @@ impl Drop for Subscription {
     }
 }
 
-fn send_in_chunks(notices: Vec<Notice>, updates: &broadcast::Sender<Update>) {
+fn send_in_chunks(notices: Vec<LoggedEvent>, updates: &broadcast::Sender<Update>) {
     let mut rest = notices.into_iter();
     while updates.receiver_count() > 0 && rest.len() > 0 {
         let count = fitting(rest.as_slice(), CHUNK_BYTES);
@@ -183,10 +183,10 @@ fn send_in_chunks(notices: Vec<Notice>, updates: &broadcast::Sender<Update>) {
 }
 
 /// How many of the first notices fit in `bytes`. A single one always does.
-pub(super) fn fitting(notices: &[Notice], bytes: usize) -> usize {
+pub(super) fn fitting(notices: &[LoggedEvent], bytes: usize) -> usize {
     let mut total = 0;
-    let fits = |notice: &&Notice| {
-        total += notice.weight();
+    let fits = |notice: &&LoggedEvent| {
+        total += notice.max_bytes();
         total <= bytes
     };
     notices.iter().take_while(fits).count().max(1).min(notices.len())

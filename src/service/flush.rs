@@ -7,9 +7,9 @@ use std::{cmp::Reverse, mem};
 
 use super::{batch::Batch, cache::Cache};
 use crate::{
-    engine::Moment,
+    engine::TimeContext,
     log::{GameId, Position},
-    store::Found,
+    store::GameLookup,
 };
 
 /// Wait for this many events for each row to be saved, as far as the store lets `games` lag.
@@ -71,14 +71,14 @@ impl Flusher {
         for id in mem::take(&mut cache.outdated) {
             save(&id, cache, batch);
         }
-        self.events_since += batch.changes.notices.len();
+        self.events_since += batch.changes.events.len();
         if self.events_since > 0 && self.is_due(pace, cache.lagging.len()) {
             self.begin(cache, batch.head);
         }
         let Some(running) = self.running.as_mut().filter(|_| pace != Pace::Hold) else { return };
         let rows = match pace {
             Pace::Everything => usize::MAX,
-            _ => SLICE_ROWS + batch.changes.notices.len(),
+            _ => SLICE_ROWS + batch.changes.events.len(),
         };
         for (_, id) in running.games.drain(running.games.len().saturating_sub(rows)..) {
             save(&id, cache, batch);
@@ -117,10 +117,10 @@ fn save(id: &GameId, cache: &mut Cache, batch: &mut Batch) {
     let Some(entry) = cache.peek(id) else { return };
     let Some(extent) = entry.unsaved.take() else { return };
     entry.saved_in = batch.number;
-    let moment = Moment::new(batch.now, &batch.outages);
+    let time_context = TimeContext::new(batch.now, &batch.outages);
     match &entry.found {
-        Found::Game(chain) => batch.changes.save(chain, moment, extent),
-        Found::Damaged(_, key, _) => batch.changes.damaged.push(key.0),
-        Found::Absent(_) | Found::Deleted(..) => {}
+        GameLookup::Game(chain) => batch.changes.save(chain, time_context, extent),
+        GameLookup::Damaged(_, key, _) => batch.changes.damaged.push(key.0),
+        GameLookup::Absent(_) | GameLookup::Deleted(..) => {}
     }
 }

@@ -10,7 +10,7 @@ use super::{
     error::{Error, Result},
     queue::{Class, Room},
 };
-use crate::{log::GameId, store::Access};
+use crate::{log::GameId, store::AccessMode};
 
 pub(super) type Games = SmallVec<[GameId; 1]>;
 
@@ -18,7 +18,7 @@ pub(super) struct Job {
     /// Its class and its weight.
     pub room: Room,
     /// Whether it may change anything. One that only reads can be run again.
-    pub access: Access,
+    pub access: AccessMode,
     /// These are in memory when it runs.
     pub games: Games,
     /// When the writer got it.
@@ -44,7 +44,7 @@ impl Job {
     /// Also returns where the answer will come.
     pub fn new<T: Send + 'static>(
         room: Room,
-        access: Access,
+        access: AccessMode,
         games: Games,
         run: impl FnMut(&mut Desk) -> Result<T> + Send + 'static,
     ) -> (Self, oneshot::Receiver<Result<T>>) {
@@ -59,11 +59,11 @@ impl Job {
 
     /// A single move, or another write by a seat.
     pub fn is_move(&self) -> bool {
-        self.access == Access::Write && self.room.class() == Class::Player
+        self.access == AccessMode::Write && self.room.class() == Class::Player
     }
 
     pub fn may_change(&self, id: &GameId) -> bool {
-        self.access == Access::Write && self.games.contains(id)
+        self.access == AccessMode::Write && self.games.contains(id)
     }
 
     pub fn run(&mut self, desk: &mut Desk) {

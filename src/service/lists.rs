@@ -10,9 +10,9 @@ use super::{
     job::Games,
 };
 use crate::{
-    engine::{Game, Summary},
+    engine::{Game, GameSummary},
     log::{GameId, Position},
-    store::{Access, Extent, GameFilter, GameRow, tags_of},
+    store::{AccessMode, GameFilter, GameRow, SaveScope, tags_of},
 };
 
 /// Games fetched at a time while a page is filled.
@@ -31,7 +31,7 @@ pub(crate) struct ListQuery {
 pub(crate) struct Listed {
     key: Position,
     pub id: GameId,
-    pub summary: Summary,
+    pub summary: GameSummary,
     /// Only `with_boards`.
     pub game: Option<Game>,
 }
@@ -56,9 +56,8 @@ impl Service {
         rows.truncate(limit);
         for chunk in rows.chunks(if with_boards { CHUNK_WITH_BOARDS } else { CHUNK }) {
             for mut listed in self.look_up(chunk, with_boards).await? {
-                let Summary { standing, rules, .. } = &mut listed.summary;
-                standing.deadline =
-                    standing.current_deadline(rules, &self.shared.bulletin.outages());
+                let GameSummary { state: state, rules, .. } = &mut listed.summary;
+                state.deadline = state.current_deadline(rules, &self.shared.bulletin.outages());
                 // The game may have ended since the query, or a derived row may be wrong.
                 if matches(&filter, &listed.summary) && !take(&listed) {
                     return Ok(Some(before));
@@ -105,7 +104,7 @@ impl Service {
             let glance = |&(key, ref id, is_intact)| glance(desk, key, id, is_intact, with_boards);
             Ok(named.iter().filter_map(glance).collect())
         };
-        self.shared.queue.run(room, Access::Read, needed, glance_at_all).await
+        self.shared.queue.run(room, AccessMode::Read, needed, glance_at_all).await
     }
 }
 
@@ -122,7 +121,7 @@ fn glance(
     }
     let copy = |entry: &mut Entry, _: &mut Batch| {
         if !is_row_intact {
-            entry.mark(Extent::Repair);
+            entry.mark(SaveScope::Repair);
         }
         let chain = entry.chain()?;
         let summary = chain.game().summary();
@@ -133,7 +132,7 @@ fn glance(
     Some(Glance::Known(Box::new(listed)))
 }
 
-fn matches(filter: &GameFilter, game: &Summary) -> bool {
-    let has_status = filter.status.is_none_or(|status| status == game.standing.status);
+fn matches(filter: &GameFilter, game: &GameSummary) -> bool {
+    let has_status = filter.status.is_none_or(|status| status == game.state.status);
     has_status && filter.tags.iter().all(|tag| tags_of(&game.rules).contains(tag))
 }

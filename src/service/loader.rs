@@ -8,8 +8,8 @@ use super::{
     queue::{CLASSES, LOAD_SHARE},
 };
 use crate::{
-    log::{GameId, Notice, Record},
-    store::Loaded,
+    log::{EventRecord, GameId, LoggedEvent},
+    store::LoadedGame,
 };
 
 /// The ids to load for each class, oldest wish first.
@@ -20,7 +20,7 @@ pub(super) struct Loader {
     /// Oldest first.
     pub parked: Vec<Job>,
     /// The ids in the running load, each with what other replicas have appended to it meanwhile.
-    running: Option<HashMap<GameId, Vec<Record>>>,
+    running: Option<HashMap<GameId, Vec<EventRecord>>>,
 }
 
 impl Loader {
@@ -46,7 +46,7 @@ impl Loader {
     }
 
     /// The load may have read this event's game before the event was there.
-    pub fn note(&mut self, notice: &Notice) {
+    pub fn note(&mut self, notice: &LoggedEvent) {
         if let Some(missed) = self.running.as_mut().and_then(|ids| ids.get_mut(&notice.game_id)) {
             missed.push(notice.record.clone());
         }
@@ -58,10 +58,10 @@ impl Loader {
     }
 
     /// Ends the load, and returns the parked jobs, some of which may be ready now.
-    pub fn end(&mut self, all: Vec<Loaded>, cache: &mut Cache) -> Vec<Job> {
+    pub fn end(&mut self, all: Vec<LoadedGame>, cache: &mut Cache) -> Vec<Job> {
         let mut running = self.running.take().unwrap_or_default();
         for loaded in all {
-            let Some((id, missed)) = running.remove_entry(loaded.found.id()) else { continue };
+            let Some((id, missed)) = running.remove_entry(loaded.lookup.id()) else { continue };
             cache.admit(loaded);
             missed.iter().for_each(|record| cache.change(&id, |entry| entry.follow(record)));
         }

@@ -15,7 +15,7 @@ use super::{
     job::{Games, Job},
     writer::Event,
 };
-use crate::store::Access;
+use crate::store::AccessMode;
 
 pub(super) const CLASSES: usize = 4;
 /// The games that one load may fetch for each class.
@@ -109,13 +109,13 @@ impl Queue {
     pub fn run<T: Send + 'static, F: FnMut(&mut Desk) -> Result<T> + Send + 'static>(
         &self,
         room: Room,
-        access: Access,
+        access: AccessMode,
         games: Games,
         work: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
         let (job, answer) = Job::new(room, access, games, work);
         match &self.reads {
-            Some(reads) if access == Access::Read => drop(reads.send(job)),
+            Some(reads) if access == AccessMode::Read => drop(reads.send(job)),
             _ => self.tell(Event::Job(job)),
         }
         // Once the writer has ended, jobs are dropped.
@@ -181,8 +181,8 @@ impl Lines {
 
     pub fn push(&mut self, job: Job) {
         match job.access {
-            Access::Read => self.reads.push_back(job),
-            Access::Write => self.writes[job.room.class() as usize].jobs.push_back(job),
+            AccessMode::Read => self.reads.push_back(job),
+            AccessMode::Write => self.writes[job.room.class() as usize].jobs.push_back(job),
         }
     }
 

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     engine::{Game, Outages, Rules, Version},
-    log::{Chain, GameId, Notice, Position, Record},
-    store::{Access, Lane, Reader},
+    log::{EventRecord, GameId, LoggedEvent, LoggedGame, Position},
+    store::{AccessMode, Reader, ReaderPool},
 };
 
 /// A copy of a game, all of it durable.
@@ -23,7 +23,7 @@ pub(crate) struct Snapshot {
 }
 
 pub(crate) struct EventPage {
-    pub events: Vec<Notice>,
+    pub events: Vec<LoggedEvent>,
     pub has_more: bool,
 }
 
@@ -45,7 +45,7 @@ impl Service {
     /// The game at a version, or else as it is now.
     pub async fn read_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
         let Some(version) = version else { return self.read(id).await };
-        let look = move |chain: &Chain| {
+        let look = move |chain: &LoggedGame| {
             check_version(chain.game(), version)?;
             Ok((chain.game().clone(), chain.position_of(version)))
         };
@@ -53,9 +53,9 @@ impl Service {
         let mut snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
         if version < snapshot.game.version()
             && let Some(record) = self.history(&id, &[position]).await?.pop()
-            && let Some(standing) = record.standing()
+            && let Some(state) = record.state()
         {
-            snapshot.game = snapshot.game.rewound(version, record.time, standing.clone());
+            snapshot.game = snapshot.game.rewound(version, record.time, state.clone());
         }
         Ok(snapshot)
     }
@@ -73,7 +73,7 @@ impl Service {
         seen: Option<Position>,
         limit: usize,
     ) -> Result<PagePlan> {
-        let plan = move |chain: &Chain| {
+        let plan = move |chain: &LoggedGame| {
             seen.map_or(Ok(()), |seen| check_not_lost(chain, seen))?;
             check_version(chain.game(), after)?;
             let later = &chain.positions()[after.count()..];
@@ -89,7 +89,7 @@ impl Service {
 
     pub(super) async fn read_page(&self, plan: PagePlan) -> Result<EventPage> {
         let records = self.history(&plan.id, &plan.positions).await?;
-        let notice = |record| Notice::new(plan.id.clone(), record, &plan.rules);
+        let notice = |record| LoggedEvent::new(plan.id.clone(), record, &plan.rules);
         Ok(EventPage { events: records.into_iter().map(notice).collect(), has_more: plan.has_more })
     }
 
@@ -99,14 +99,14 @@ impl Service {
     }
 
     pub(super) async fn reader(&self) -> Result<Reader> {
-        Ok(self.shared.store.reader(Lane::Callers).await?)
+        Ok(self.shared.store.reader(ReaderPool::Callers).await?)
     }
 
     /// Has the writer take from one game what a read needs.
     pub(super) async fn look<T: Send + 'static>(
         &self,
         id: GameId,
-        look: impl Fn(&Chain) -> Result<T> + Send + 'static,
+        look: impl Fn(&LoggedGame) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let room = self.shared.queue.admit(self.class, 1)?;
         let games = smallvec![id.clone()];
@@ -117,10 +117,10 @@ impl Service {
                 look(entry.chain()?)
             })
         };
-        self.shared.queue.run(room, Access::Read, games, work).await
+        self.shared.queue.run(room, AccessMode::Read, games, work).await
     }
 
-    async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<Record>> {
+    async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<EventRecord>> {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
@@ -135,13 +135,13 @@ impl Service {
 }
 
 impl Snapshot {
-    pub(super) fn of(chain: &Chain, outages: &Outages) -> Self {
+    pub(super) fn of(chain: &LoggedGame, outages: &Outages) -> Self {
         Self::new(chain.id().clone(), chain.game().clone(), outages)
     }
 
     pub(super) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
-        let is_extended = deadline != game.standing().deadline;
+        let is_extended = deadline != game.state().deadline;
         Self { id, game: game.with_deadline(deadline), is_extended }
     }
 }
@@ -154,7 +154,7 @@ pub(super) fn check_version(game: &Game, asked: Version) -> Result<()> {
     Ok(())
 }
 
-fn check_not_lost(chain: &Chain, asked: Position) -> Result<()> {
+fn check_not_lost(chain: &LoggedGame, asked: Position) -> Result<()> {
     let Err(index) = chain.positions().binary_search(&asked) else { return Ok(()) };
     let intact = chain.positions()[..index].last().copied().unwrap_or_default();
     Err(Cause::PositionLost { asked, intact }.into())

@@ -12,8 +12,8 @@ use tokio::{
 
 use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
 use crate::{
-    log::{Notice, OutageRow, Position},
-    store::{Lane, Reader, Result, StoreError, Tip},
+    log::{LoggedEvent, OutageRow, Position},
+    store::{LogEnd, Reader, ReaderPool, Result, StoreError},
 };
 
 const PULSE_INTERVAL: Duration = Duration::from_millis(50);
@@ -28,9 +28,9 @@ pub(super) struct Stretch {
     pub after: Position,
     /// It can lie beyond the tip, since the events are read a moment later.
     pub end: Position,
-    pub tip: Tip,
+    pub tip: LogEnd,
     /// `None` if they are too many or damaged, or if positions were skipped. Loads know best then.
-    pub events: Option<Vec<Notice>>,
+    pub events: Option<Vec<LoggedEvent>>,
     /// Those that are new.
     pub outages: Vec<OutageRow>,
 }
@@ -96,19 +96,19 @@ async fn look(shared: &Shared) -> Result<()> {
 }
 
 /// Fails if the log is shorter than it was `known` to be before the tip was read.
-pub(super) fn check_holds(tip: Tip, known: Mark) -> Result<()> {
+pub(super) fn check_holds(tip: LogEnd, known: Mark) -> Result<()> {
     let holds = tip.head.position >= known.position.0 && tip.outages >= known.outages;
     if holds { Ok(()) } else { Err(StoreError::WentBack) }
 }
 
-pub(super) async fn read_up_to(tip: Tip, known: Mark, shared: &Shared) -> Result<Stretch> {
+pub(super) async fn read_up_to(tip: LogEnd, known: Mark, shared: &Shared) -> Result<Stretch> {
     let after = known.position;
     let end = Position(tip.head.position);
     let mut stretch = Stretch { after, end, tip, events: Some(Vec::new()), outages: Vec::new() };
     if known.covers(stretch.mark()) {
         return Ok(stretch);
     }
-    let mut reader = shared.store.reader(Lane::Service).await?;
+    let mut reader = shared.store.reader(ReaderPool::Service).await?;
     if tip.outages > known.outages {
         stretch.outages = reader.outages_after(known.outages).await?;
     }
@@ -131,7 +131,7 @@ async fn read_events(
     reader: &mut Reader,
     after: Position,
     tip: Position,
-) -> Result<Option<Vec<Notice>>> {
+) -> Result<Option<Vec<LoggedEvent>>> {
     if tip.0 - after.0 >= MOST_EVENTS as i64 {
         return Ok(None);
     }
@@ -142,7 +142,7 @@ async fn read_events(
 }
 
 /// Whether the events begin at the very next position. Only then can `after` not have been lost.
-pub(super) fn follows(events: &[Notice], after: Position) -> bool {
+pub(super) fn follows(events: &[LoggedEvent], after: Position) -> bool {
     events.first().is_some_and(|first| first.record.position == after.next())
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     engine::Labels,
-    log::{Fact, Notice},
+    log::{LoggedEvent, Payload},
 };
 
 /// The games that have some labels, of which there is at least one.
@@ -58,9 +58,12 @@ impl<T> RoundIndex<T> {
     }
 
     /// Each round that some of the events belong to, with those events in order.
-    pub fn distribute(&self, notices: &[Notice]) -> impl Iterator<Item = (&T, Vec<Notice>)> {
+    pub fn distribute(
+        &self,
+        notices: &[LoggedEvent],
+    ) -> impl Iterator<Item = (&T, Vec<LoggedEvent>)> {
         // By the address of the round's value.
-        let mut shares: HashMap<*const T, (&T, Vec<Notice>)> = HashMap::new();
+        let mut shares: HashMap<*const T, (&T, Vec<LoggedEvent>)> = HashMap::new();
         for notice in notices.iter().filter(|_| !self.by_label.is_empty()) {
             for (_, value) in self.rounds_of(notice) {
                 shares.entry(value).or_insert((value, Vec::new())).1.push(notice.clone());
@@ -69,9 +72,9 @@ impl<T> RoundIndex<T> {
         shares.into_values()
     }
 
-    fn rounds_of(&self, notice: &Notice) -> Vec<&(Round, T)> {
+    fn rounds_of(&self, notice: &LoggedEvent) -> Vec<&(Round, T)> {
         // A deletion has no labels left.
-        if matches!(notice.record.fact, Fact::Deleted(..)) {
+        if matches!(notice.record.payload, Payload::Deleted(..)) {
             return self.iter().filter(|(round, _)| round.is_for_key).collect();
         }
         let hashes = notice.rules.iter().flat_map(|rules| self.hashes(rules.labels()));

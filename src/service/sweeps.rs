@@ -17,9 +17,9 @@ use super::{
     writer::Event,
 };
 use crate::{
-    engine::{Status, Time, Wish},
+    engine::{Command, Status, Time},
     log::{DeletionCause, GameId, Position},
-    store::{Access, Due, Extent, FEW_OUTAGES, GameFilter, Lane},
+    store::{AccessMode, Due, FEW_OUTAGES, GameFilter, ReaderPool, SaveScope},
 };
 
 const DEADLINE_INTERVAL: Duration = Duration::from_millis(100);
@@ -69,7 +69,8 @@ impl Service {
 
     async fn forget_needless_outages(&self) -> Result<()> {
         if self.shared.bulletin.outages().kept() > FEW_OUTAGES {
-            let count = self.shared.store.reader(Lane::Service).await?.needless_outages().await?;
+            let count =
+                self.shared.store.reader(ReaderPool::Service).await?.needless_outages().await?;
             self.shared.queue.tell(Event::OutagesExpired(count));
         }
         Ok(())
@@ -123,7 +124,7 @@ impl Service {
     pub(super) async fn warm_up(&self) -> Result<()> {
         self.until_healthy().await;
         let filter = GameFilter { status: Some(Status::InProgress), tags: Vec::new() };
-        let mut reader = self.shared.store.reader(Lane::Service).await?;
+        let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
         let rows = reader.list(&filter, Position::LIMIT, WARM_GAMES).await?;
         drop(reader);
         let budget = WARM_BYTES.min(self.shared.options.cache_bytes);
@@ -136,7 +137,7 @@ impl Service {
                 let bytes = |id| desk.with(id, |entry, _| Ok(entry.bytes()));
                 ids.iter().map(bytes).sum::<Result<usize>>()
             };
-            loaded_bytes += self.shared.queue.run(room, Access::Read, games, weigh).await?;
+            loaded_bytes += self.shared.queue.run(room, AccessMode::Read, games, weigh).await?;
             if loaded_bytes >= budget {
                 break;
             }
@@ -149,7 +150,7 @@ impl Service {
     async fn sweep(&self, due: Due, until: Time, visit: Visit, count: &mut usize) -> Result<()> {
         let mut after = None;
         loop {
-            let mut reader = self.shared.store.reader(Lane::Service).await?;
+            let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
             let mut page = reader.due(due, until, after.as_ref(), PAGE).await?;
             drop(reader);
             for ids in chunks(page.iter().map(|game| (game.id.as_str(), game.version))) {
@@ -161,7 +162,7 @@ impl Service {
                         |id| desk.with(id, |entry, batch| visit(entry, batch, until)).ok();
                     Ok(ids.iter().filter_map(was_due).filter(|&was_due| was_due).count())
                 };
-                *count += self.shared.queue.run(room, Access::Write, games, visit_all).await?;
+                *count += self.shared.queue.run(room, AccessMode::Write, games, visit_all).await?;
             }
             let Some(last) = page.pop() else { return Ok(()) };
             after = Some(last);
@@ -173,28 +174,28 @@ fn time_out(entry: &mut Entry, batch: &mut Batch) -> Result<bool> {
     let last = entry.last();
     batch.enforce_deadline(entry)?;
     // Moves leave the stored times behind, so a sweep can come early. This sets them right.
-    entry.mark(Extent::Whole);
+    entry.mark(SaveScope::Whole);
     Ok(entry.last() > last)
 }
 
 fn abort_if_idle(entry: &mut Entry, batch: &mut Batch, since: Time) -> Result<bool> {
     let game = entry.chain()?.game();
-    let is_due = !game.standing().is_over() && game.idle_since().is_some_and(|idle| idle <= since);
+    let is_due = !game.state().is_over() && game.idle_since().is_some_and(|idle| idle <= since);
     if is_due {
-        batch.carry_out(entry, Wish::Abort.into())?;
+        batch.carry_out(entry, Command::Abort.into())?;
     }
-    entry.mark(Extent::Whole);
+    entry.mark(SaveScope::Whole);
     Ok(is_due)
 }
 
 /// Goes by the game's own events, and not just by its row.
 fn delete_if_ended(entry: &mut Entry, batch: &mut Batch, by: Time) -> Result<bool> {
     let game = entry.chain()?.game();
-    let is_due = game.standing().is_over() && game.update_time() <= by;
+    let is_due = game.state().is_over() && game.update_time() <= by;
     if is_due {
         batch.delete(entry, DeletionCause::Expiry, Default::default());
     }
-    entry.mark(Extent::Whole);
+    entry.mark(SaveScope::Whole);
     Ok(is_due)
 }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     engine::{Labels, has_labels},
-    log::{Chain, GameId, Position},
+    log::{GameId, LoggedGame, Position},
 };
 
 /// Who makes a call.
@@ -59,7 +59,7 @@ impl Service {
 
     /// What a token that is issued now must say.
     pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
-        let look = move |chain: &Chain| {
+        let look = move |chain: &LoggedGame| {
             let game = chain.game();
             if let Some(player) = player {
                 game.check_may_get_token(player)
@@ -96,6 +96,6 @@ impl Bearer {
     }
 }
 
-fn last_revocation(chain: &Chain, player: Option<i32>) -> Option<Position> {
+fn last_revocation(chain: &LoggedGame, player: Option<i32>) -> Option<Position> {
     Some(chain.position_of(chain.game().last_revocation(player?)?))
 }

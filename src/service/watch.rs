@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     engine::{Action, Labels, Ruling, Time, Version},
-    log::{Chain, Fact, GameId, Notice, Position},
-    store::Found,
+    log::{GameId, LoggedEvent, LoggedGame, Payload, Position},
+    store::GameLookup,
 };
 
 /// What a stalled reader holds at most.
@@ -32,14 +32,14 @@ const LOG_PAGE_BYTES: usize = 512 << 10;
 const LOOK_SPACING: Duration = Duration::from_micros(200);
 
 pub(crate) enum GameNews {
-    Events(Vec<Notice>),
+    Events(Vec<LoggedEvent>),
     /// An outage has moved the deadline.
     Game(Box<Snapshot>),
 }
 
 pub(crate) struct LogNews {
     /// There are none only if a filter skipped them.
-    pub events: Vec<Notice>,
+    pub events: Vec<LoggedEvent>,
     /// Where to resume after.
     pub position: Position,
 }
@@ -90,7 +90,7 @@ impl Service {
         after: Option<Version>,
     ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
         let mut pager = self.pager(Some(Topic::Game(id.clone())))?;
-        let look = move |chain: &Chain| {
+        let look = move |chain: &LoggedGame| {
             let version = after.unwrap_or(chain.game().version());
             check_version(chain.game(), version)?;
             Ok((chain.game().clone(), version, chain.position_of(version)))
@@ -99,7 +99,7 @@ impl Service {
         let snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
         let game = &snapshot.game;
         pager.is_behind = version < game.version();
-        let has_more = pager.is_behind || !game.standing().is_over();
+        let has_more = pager.is_behind || !game.state().is_over();
         let watch = GameWatch {
             pager,
             id,
@@ -108,7 +108,7 @@ impl Service {
             opened_at: game.version(),
             has_clock: game.has_running_clock(),
             next_look: snapshot.is_extended.then(Instant::now),
-            shown_deadline: game.standing().deadline.filter(|_| after.is_none()),
+            shown_deadline: game.state().deadline.filter(|_| after.is_none()),
         };
         Ok((snapshot, try_unfold(watch, GameWatch::next)))
     }
@@ -175,7 +175,7 @@ impl Pager {
     async fn next(
         &mut self,
         read: impl FnOnce(&Self) -> BoxFuture<'_, Result<EventPage>>,
-    ) -> Result<Vec<Notice>> {
+    ) -> Result<Vec<LoggedEvent>> {
         let draining = &self.service.shared.draining;
         if !self.is_behind {
             match draining.run_until_cancelled(self.live.next()).await.ok_or(Cause::ShuttingDown)? {
@@ -203,7 +203,7 @@ impl Pager {
         }
     }
 
-    fn revokes_own_seat(&self, events: &[Notice]) -> bool {
+    fn revokes_own_seat(&self, events: &[LoggedEvent]) -> bool {
         let Some(player) = self.service.bearer.player() else { return false };
         let revocation = Action::Ruled(Ruling::RevokeTokens { player });
         events.iter().any(|event| event.record.action() == Some(revocation))
@@ -235,10 +235,13 @@ impl Pager {
     async fn read_deletion(&self, id: GameId) -> Result<EventPage> {
         let mut reader = self.service.reader().await?;
         if let Some(loaded) = reader.load(slice::from_ref(&id)).await?.pop()
-            && let Found::Deleted(_, position) = loaded.found
+            && let GameLookup::Deleted(_, position) = loaded.lookup
             && let Some(record) = reader.records_at(&[position]).await??.pop()
         {
-            return Ok(EventPage { events: vec![Notice::bare(id, record)], has_more: false });
+            return Ok(EventPage {
+                events: vec![LoggedEvent::without_rules(id, record)],
+                has_more: false,
+            });
         }
         Err(Error::from(Cause::Deleted(id.clone())).about(&id))
     }
@@ -299,8 +302,8 @@ impl GameWatch {
     }
 
     /// Moves past the event, unless it has been sent already.
-    fn pass(&mut self, Notice { record, .. }: &Notice) -> bool {
-        let is_deletion = matches!(record.fact, Fact::Deleted(..));
+    fn pass(&mut self, LoggedEvent { record, .. }: &LoggedEvent) -> bool {
+        let is_deletion = matches!(record.payload, Payload::Deleted(..));
         let is_end = is_deletion || (record.ends_game() && record.version >= self.opened_at);
         let is_new = self.version.is_some_and(|sent| is_deletion || record.version > sent);
         if is_new {
@@ -325,7 +328,7 @@ impl GameWatch {
                 return None;
             }
         };
-        let deadline = snapshot.game.standing().deadline;
+        let deadline = snapshot.game.state().deadline;
         let is_current = Some(snapshot.game.version()) == self.version;
         if !snapshot.is_extended || !is_current || deadline == self.shown_deadline {
             return None;
@@ -358,8 +361,8 @@ impl LogWatch {
         }
     }
 
-    fn passes(&self, event: &Notice) -> bool {
-        if matches!(event.record.fact, Fact::Deleted(..)) {
+    fn passes(&self, event: &LoggedEvent) -> bool {
+        if matches!(event.record.payload, Payload::Deleted(..)) {
             // It has no labels left, so it would show a round's token the ids of other games.
             return matches!(self.pager.service.bearer, Bearer::Key);
         }

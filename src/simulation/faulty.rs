@@ -10,7 +10,8 @@ use tokio::sync::oneshot;
 
 use crate::service::Clock;
 use crate::store::{
-    Access, Appender, Changes, Lane, Reader, Result, Store, StoreError, Tip, Transaction,
+    AccessMode, Appender, Changes, LogEnd, Reader, ReaderPool, Result, Store, StoreError,
+    Transaction,
 };
 
 /// How a commit that was held up ends.
@@ -61,8 +62,8 @@ impl Faults {
     }
 }
 
-fn on_own_clock(tip: Option<Tip>, clock: &dyn Clock) -> Option<Tip> {
-    tip.map(|tip| Tip { now: clock.now(), ..tip })
+fn on_own_clock(tip: Option<LogEnd>, clock: &dyn Clock) -> Option<LogEnd> {
+    tip.map(|tip| LogEnd { now: clock.now(), ..tip })
 }
 
 fn planted() -> StoreError {
@@ -79,8 +80,8 @@ impl Store for Faulty {
         })
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Reader> {
-        if lane == Lane::Service {
+    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
+        if lane == ReaderPool::Service {
             let hold = self.faults.load_hold.lock().unwrap().take();
             if let Some(hold) = hold {
                 let (release, released) = oneshot::channel();
@@ -95,11 +96,11 @@ impl Store for Faulty {
         self.store.reader(lane).await
     }
 
-    async fn begin(&self, access: Access) -> Result<Transaction> {
+    async fn begin(&self, access: AccessMode) -> Result<Transaction> {
         self.store.begin(access).await
     }
 
-    async fn tip(&self) -> Result<Option<Tip>> {
+    async fn tip(&self) -> Result<Option<LogEnd>> {
         Ok(on_own_clock(self.store.tip().await?, &*self.clock))
     }
 
@@ -132,7 +133,7 @@ impl Appender for FaultyAppender {
         self.appender.connect().await
     }
 
-    async fn claim(&self) -> Result<Option<Tip>> {
+    async fn claim(&self) -> Result<Option<LogEnd>> {
         Ok(on_own_clock(self.appender.claim().await?, &*self.clock))
     }
 
@@ -140,7 +141,7 @@ impl Appender for FaultyAppender {
         self.faults.turns.fetch_add(1, SeqCst);
         // Callers who have been answered get to run before the turn after this one.
         tokio::task::yield_now().await;
-        let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.notices.is_empty());
+        let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.events.is_empty());
         let (sender, fate) = oneshot::channel();
         let fate = match hold.map(|hold| hold.send(sender)) {
             _ if self.faults.is_dead.load(SeqCst) => Fate::FailsBeforeLanding,

@@ -3,7 +3,7 @@
 
 use crate::{
     grpc::proto::Event,
-    store::{Lane, Store},
+    store::{ReaderPool, Store},
 };
 
 /// The first and last position of each gap, in order.
@@ -11,7 +11,7 @@ pub struct Gaps(Vec<(i64, i64)>);
 
 impl Gaps {
     pub async fn of(store: &dyn Store) -> Self {
-        Self(store.reader(Lane::Callers).await.unwrap().lost_positions().await.unwrap())
+        Self(store.reader(ReaderPool::Callers).await.unwrap().lost_positions().await.unwrap())
     }
 
     pub fn number_at(&self, position: i64) -> i64 {

@@ -258,7 +258,7 @@ impl Simulation {
         for replica in self.replicas.drain(..) {
             replica.stop().await;
         }
-        let store = store::open(&self.location, store::Access::Read, &|_, _| ()).await.unwrap();
+        let store = store::open(&self.location, store::AccessMode::Read, &|_, _| ()).await.unwrap();
         assert_eq!(admin::verify(&*store, &|_, _| ()).await.unwrap().problems, [""; 0]);
         store.close().await;
     }

@@ -55,7 +55,7 @@ pub struct Replica {
 impl Replica {
     /// Its chores run only during a step that says so.
     pub async fn start(location: &Location, options: Options, clock: Arc<ManualClock>) -> Self {
-        let store = store::open(location, store::Access::Write, &|_, _| ()).await.unwrap();
+        let store = store::open(location, store::AccessMode::Write, &|_, _| ()).await.unwrap();
         let faults = Arc::<Faults>::default();
         let faulty =
             Arc::new(Faulty { store: store.clone(), faults: faults.clone(), clock: clock.clone() });

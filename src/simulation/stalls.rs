@@ -19,7 +19,7 @@ use crate::{
     grpc::proto::{game_service_server::GameService, *},
     log::OutageRow,
     service::{Clock, RETRY_DELAY},
-    store::{Lane, Reader},
+    store::{Reader, ReaderPool},
 };
 
 const PULSE: Duration = Duration::from_millis(50);
@@ -244,7 +244,7 @@ impl Simulation {
     }
 
     pub async fn reader(&self) -> Reader {
-        self.replicas[0].store.reader(Lane::Callers).await.unwrap()
+        self.replicas[0].store.reader(ReaderPool::Callers).await.unwrap()
     }
 
     fn now(&self) -> i64 {

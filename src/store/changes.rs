@@ -7,8 +7,8 @@ use super::{
     rows::{GameRow, HeadRow, KeyRow, LostRow, NameRow, ProgressRow, TagRow, tags_of},
 };
 use crate::{
-    engine::Moment,
-    log::{Chain, Coded, Columns, Notice, OutageRow, Row},
+    engine::TimeContext,
+    log::{Columns, EventRow, LoggedEvent, LoggedGame, OutageRow, StoredEnum},
 };
 
 /// Up to this many rows, a commit's time goes mostly to its round trips and its sync.
@@ -45,7 +45,7 @@ const PROBE_LOG: &str = "SAVEPOINT probe;
 pub(crate) struct Changes {
     /// It has no events, but must prove that one could be added.
     pub probes_log: bool,
-    pub notices: Vec<Notice>,
+    pub events: Vec<LoggedEvent>,
     /// The first and last of each range.
     pub lost_positions: Vec<(i64, i64)>,
     pub outages: Vec<OutageRow>,
@@ -65,7 +65,7 @@ pub(crate) struct Changes {
 
 /// How much of a game's derived rows is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Extent {
+pub(crate) enum SaveScope {
     /// How far a game in progress has come. This leaves the indexes of lists alone.
     Progress,
     /// Its whole row, and its tags.
@@ -97,7 +97,7 @@ pub(super) trait Script {
 impl Changes {
     /// The number of rows to write.
     pub fn len(&self) -> usize {
-        let log = self.notices.len() + self.lost_positions.len() + self.outages.len();
+        let log = self.events.len() + self.lost_positions.len() + self.outages.len();
         let saved = self.progress.len() + self.games.len() + self.new_games.len() + self.tags.len();
         let removed = self.damaged.len() + self.removed_events.len() + self.removed_games.len();
         log + saved + removed + usize::from(self.head.is_some())
@@ -108,19 +108,19 @@ impl Changes {
     }
 
     /// Saves what is derived from a game. Do it once for each game, after its last change.
-    pub fn save(&mut self, chain: &Chain, moment: Moment, extent: Extent) {
-        let row = GameRow::new(chain, moment);
-        if extent == Extent::Progress {
+    pub fn save(&mut self, chain: &LoggedGame, time_context: TimeContext, extent: SaveScope) {
+        let row = GameRow::new(chain, time_context);
+        if extent == SaveScope::Progress {
             self.progress.insert(row.game, ProgressRow::of(&row));
             return;
         }
         let status = chain.game().status().code();
         let tags = tags_of(chain.game().rules()).into_iter();
         self.tags.extend(tags.map(|tag| ((row.game, tag), status)));
-        if extent == Extent::Repair {
+        if extent == SaveScope::Repair {
             self.replaced_games.push(NameRow { game: row.game, game_id: row.game_id.clone() });
         }
-        let rows = if extent >= Extent::New { &mut self.new_games } else { &mut self.games };
+        let rows = if extent >= SaveScope::New { &mut self.new_games } else { &mut self.games };
         rows.insert(row.game, row);
     }
 
@@ -128,8 +128,8 @@ impl Changes {
         if self.probes_log {
             script.add_plain(PROBE_LOG);
         }
-        let events = self.notices.iter().map(|notice| Row::encode(&notice.record));
-        script.add::<Row>("add_events", "INSERT INTO events {rows}", events);
+        let events = self.events.iter().map(|notice| EventRow::encode(&notice.record));
+        script.add::<EventRow>("add_events", "INSERT INTO events {rows}", events);
         let lost = self.lost_positions.iter().map(LostRow::new);
         script.add::<LostRow>("add_lost", "INSERT INTO lost_positions {rows}", lost);
         script.add::<OutageRow>("add_outages", "INSERT INTO outages {rows}", self.outages.iter());

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::Access,
+    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::AccessMode,
     transaction::Transaction,
 };
 use crate::{engine::Time, log::Value};
@@ -19,13 +19,13 @@ pub(crate) trait Store: Send + Sync {
     /// After any error, drop it and take a new one.
     fn appender(&self) -> Arc<dyn Appender>;
     /// Do not hold one while waiting for anything else.
-    async fn reader(&self, lane: Lane) -> Result<Reader>;
+    async fn reader(&self, lane: ReaderPool) -> Result<Reader>;
     /// One that reads sees one moment of the database, and holds up no server. One that writes
     /// keeps all other writers out, and is undone unless it is committed.
-    async fn begin(&self, access: Access) -> Result<Transaction>;
+    async fn begin(&self, access: AccessMode) -> Result<Transaction>;
     /// Where other processes have left the log, if they can append. It also checks that the
     /// database is still there.
-    async fn tip(&self) -> Result<Option<Tip>>;
+    async fn tip(&self) -> Result<Option<LogEnd>>;
     /// Whether other processes can append.
     fn is_shared(&self) -> bool;
     /// How many events `games` may lag behind the log. Zero if other processes load from it.
@@ -43,7 +43,7 @@ pub(crate) trait Store: Send + Sync {
 
 /// Each has connections of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lane {
+pub(crate) enum ReaderPool {
     Callers,
     /// The writer's loads, and the sweeps.
     Service,
@@ -55,14 +55,14 @@ pub(crate) trait Appender: Send + Sync {
     /// Call it once, first. An appender never connects again, since that could lead to another log.
     async fn connect(&self) -> Result<()>;
     /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
-    async fn claim(&self) -> Result<Option<Tip>>;
+    async fn claim(&self) -> Result<Option<LogEnd>>;
     /// Makes the changes durable, or fails with an unknown outcome.
     async fn commit(&self, changes: &Changes) -> Result<()>;
 }
 
 /// Where other processes have left the log.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tip {
+pub(crate) struct LogEnd {
     pub head: HeadRow,
     pub outages: usize,
     /// By a clock that all processes share.

@@ -1,28 +1,28 @@
 //! Makes the derived tables again from the log.
 
 use super::{
-    changes::{Changes, Extent},
-    contract::{Lane, Store},
+    changes::{Changes, SaveScope},
+    contract::{ReaderPool, Store},
     error::{Result, StoreError},
     reader::Reader,
     rows::HeadRow,
     scan::{PAGE_ROWS, Progress, Scan},
-    schema::Access,
+    schema::AccessMode,
     transaction::Transaction,
 };
 use crate::{
-    engine::{Moment, Time},
-    log::{Chain, Judge, Position, Row},
+    engine::{Time, TimeContext},
+    log::{EventRow, LoggedGame, Position, Replayer},
 };
 
 /// After a migration, and whenever the row of `head` is not as it was written. A damaged game is
 /// left without a sound row. If this is cut short, the next start does it again.
 pub(super) async fn if_unfit(store: &dyn Store, progress: Progress<'_>) -> Result<()> {
     let is_fit = |head: Option<HeadRow>| head.is_some_and(|head| head.is_intact());
-    if is_fit(store.reader(Lane::Service).await?.ends().await?.0) {
+    if is_fit(store.reader(ReaderPool::Service).await?.ends().await?.0) {
         return Ok(());
     }
-    let mut tables = store.begin(Access::Write).await?;
+    let mut tables = store.begin(AccessMode::Write).await?;
     // Another replica may have done it meanwhile.
     if !is_fit(tables.ends().await?.0) {
         derive(&mut tables, false, progress).await?;
@@ -33,10 +33,10 @@ pub(super) async fn if_unfit(store: &dyn Store, progress: Progress<'_>) -> Resul
 /// Format 3 stored no time for games under a `move_timeout`, so the upgrade itself would be charged
 /// to them. The last event is the latest proof that the service was alive.
 pub(super) async fn store_missing_alive_time(store: &dyn Store) -> Result<()> {
-    if head_that_lacks_alive_time(&mut store.reader(Lane::Service).await?).await?.is_none() {
+    if head_that_lacks_alive_time(&mut store.reader(ReaderPool::Service).await?).await?.is_none() {
         return Ok(());
     }
-    let mut tables = store.begin(Access::Write).await?;
+    let mut tables = store.begin(AccessMode::Write).await?;
     // Another replica may have written meanwhile.
     if let Some(head) = head_that_lacks_alive_time(&mut tables).await? {
         let last_event = "(SELECT * FROM events ORDER BY position DESC LIMIT 1) AS last";
@@ -62,10 +62,10 @@ pub(crate) async fn derive(
     let head = tables.head().await?;
     tables.clear_derived(!is_strict).await?;
     let mut judge = tables.judge(is_strict).await?;
-    let mut derive_page = |rows: &[Row]| {
+    let mut derive_page = |rows: &[EventRow]| {
         let mut changes = Changes::default();
         for row in rows {
-            match judge.take(row) {
+            match judge.replay_row(row) {
                 Ok(judged) => save_judged(&mut changes, judged.and_then(|it| it.ended).as_deref()),
                 Err(problem) if is_strict => return Err(StoreError::Unfit(problem)),
                 Err(problem) => tracing::error!("the log is damaged: {problem}"),
@@ -82,26 +82,29 @@ pub(crate) async fn derive(
 }
 
 /// Adds the rows of games that no later event will change.
-pub(crate) fn save_judged<'a>(changes: &mut Changes, chains: impl IntoIterator<Item = &'a Chain>) {
+pub(crate) fn save_judged<'a>(
+    changes: &mut Changes,
+    chains: impl IntoIterator<Item = &'a LoggedGame>,
+) {
     for chain in chains {
-        changes.save(chain, Moment::at(chain.game().update_time()), Extent::New);
+        changes.save(chain, TimeContext::at(chain.game().update_time()), SaveScope::New);
     }
 }
 
 /// Saves the games that the judge has kept to the end of the log, and says that the tables are whole.
 pub(crate) async fn finish_deriving(
     tables: &mut Transaction,
-    judge: &Judge,
+    judge: &Replayer,
     head: Position,
 ) -> Result<()> {
-    for chains in judge.kept().chunks(PAGE_ROWS) {
+    for chains in judge.open_games().chunks(PAGE_ROWS) {
         let mut changes = Changes::default();
         save_judged(&mut changes, chains.iter().copied());
         tables.write(&changes).await?;
     }
     let mut changes = Changes::default();
     // A forked game may have been saved when its first branch ended.
-    changes.damaged = judge.broken.keys().map(|key| key.0).collect();
+    changes.damaged = judge.damaged.keys().map(|key| key.0).collect();
     let (row, _) = tables.ends().await?;
     let stored = row.filter(HeadRow::is_intact).and_then(|row| row.alive());
     // Where the time of the last proof of life is lost, the last event errs on the players' side.

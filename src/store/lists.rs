@@ -10,8 +10,8 @@ use super::{
     rows::GameRow,
 };
 use crate::{
-    engine::{Status, Summary, Time},
-    log::{Coded, Fact, Position, Row},
+    engine::{GameSummary, Status, Time},
+    log::{EventRow, Payload, Position, StoredEnum},
 };
 
 /// How many of a tag's newest games are looked at to tell how rare it is.
@@ -84,20 +84,20 @@ impl Reader {
 
     /// Games as their rows and their first and last events show them, by key. Leaves out a game if
     /// one of the three is damaged. It is wrong for a game whose row lags.
-    pub async fn summaries(&mut self, keys: &[i64]) -> Result<HashMap<i64, Summary>> {
+    pub async fn summaries(&mut self, keys: &[i64]) -> Result<HashMap<i64, GameSummary>> {
         let games = self.games_at(keys).await?;
         let ends: Vec<_> = games.iter().flat_map(|row| [row.game, row.last_position]).collect();
-        let sound = |row: &Row| Some((row.position, row.decode().ok()?));
+        let sound = |row: &EventRow| Some((row.position, row.decode().ok()?));
         let records: HashMap<_, _> = self.rows_at(&ends).await?.iter().filter_map(sound).collect();
         let summary = |row: &GameRow| {
             row.checked_id()?;
             let first = records.get(&row.game)?;
             let last = records.get(&row.last_position)?;
-            let Fact::Created(_, rules, _) = &first.fact else { return None };
-            Some(Summary {
+            let Payload::Created(_, rules, _) = &first.payload else { return None };
+            Some(GameSummary {
                 rules: rules.clone(),
                 version: last.version,
-                standing: last.standing()?.clone().with_clocks(rules),
+                state: last.state()?.clone().with_clocks(rules),
                 eliminated: row.eliminated.try_into().ok()?,
                 line_ends: row.line_ends(),
                 create_time: first.time,

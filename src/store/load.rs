@@ -5,33 +5,35 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::{
-    changes::Extent,
+    changes::SaveScope,
     contract::Dialect,
     error::Result,
     reader::{Reader, list, text},
     repair::{Suspect, Tails},
     rows::GameRow,
 };
-use crate::log::{Chain, Coded, Columns, Damage, GameId, Kind, Position, Record, Row};
+use crate::log::{
+    Columns, Damage, EventKind, EventRecord, EventRow, GameId, LoggedGame, Position, StoredEnum,
+};
 
 /// Bounds the time and memory of one read of chains. A longer game takes several reads.
 const READ_EVENTS: i64 = 16_384;
 
 /// What the log says about an id.
 #[derive(Debug)]
-pub(crate) enum Found {
+pub(crate) enum GameLookup {
     Absent(GameId),
-    Game(Chain),
+    Game(LoggedGame),
     /// With the game's key.
     Damaged(GameId, Position, Damage),
     /// At the position of its `deleted` event.
     Deleted(GameId, Position),
 }
 
-pub(crate) struct Loaded {
-    pub found: Found,
+pub(crate) struct LoadedGame {
+    pub lookup: GameLookup,
     /// What its rows lack.
-    pub unsaved: Option<Extent>,
+    pub unsaved: Option<SaveScope>,
 }
 
 /// What the tables say about an id, none of it checked.
@@ -57,17 +59,17 @@ pub(super) struct Lead {
 /// Ids, sorted by what it takes to answer for them.
 #[derive(Default)]
 struct Traced {
-    settled: Vec<Found>,
+    settled: Vec<GameLookup>,
     /// In the order of their ids.
     leads: Vec<Lead>,
     suspects: Vec<Suspect>,
 }
 
-impl Loaded {
+impl LoadedGame {
     /// A damaged game's row is to be marked, so that no sweep comes back to it.
-    pub fn new(found: Found, unsaved: Option<Extent>) -> Self {
-        let is_damaged = matches!(found, Found::Damaged(..));
-        Self { found, unsaved: if is_damaged { Some(Extent::Whole) } else { unsaved } }
+    pub fn new(found: GameLookup, unsaved: Option<SaveScope>) -> Self {
+        let is_damaged = matches!(found, GameLookup::Damaged(..));
+        Self { lookup: found, unsaved: if is_damaged { Some(SaveScope::Whole) } else { unsaved } }
     }
 }
 
@@ -77,7 +79,7 @@ impl Lead {
     }
 }
 
-impl Found {
+impl GameLookup {
     /// How many events were replayed for it.
     pub fn events(&self) -> usize {
         if let Self::Game(chain) = self { chain.positions().len() } else { 0 }
@@ -94,24 +96,28 @@ impl Found {
 impl Reader {
     /// Answers for the first id, and for as many of the others as one read holds. It is wrong for
     /// a game whose row lags, so such a game must stay in memory.
-    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<Loaded>> {
+    pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<LoadedGame>> {
         let Traced { mut settled, mut leads, suspects } = self.trace(ids).await?;
         settled.extend(self.replay(take_one_read(&mut leads)).await?);
-        let mut all = Vec::from_iter(settled.into_iter().map(|found| Loaded::new(found, None)));
+        let mut all = Vec::from_iter(settled.into_iter().map(|found| LoadedGame::new(found, None)));
         all.extend(self.repair(suspects).await?);
         for loaded in &mut all {
             // A deletion between two reads looks like a missing chain.
-            if let Found::Damaged(id, ..) = &loaded.found
+            if let GameLookup::Damaged(id, ..) = &loaded.lookup
                 && let Some(found) = self.trace(std::slice::from_ref(id)).await?.settled.pop()
             {
-                *loaded = Loaded::new(found, None);
+                *loaded = LoadedGame::new(found, None);
             }
         }
         Ok(all)
     }
 
     /// Replays the games that have events after the checkpoint which their rows lack.
-    pub async fn lagging(&mut self, checkpoint: Position, head: Position) -> Result<Vec<Loaded>> {
+    pub async fn lagging(
+        &mut self,
+        checkpoint: Position,
+        head: Position,
+    ) -> Result<Vec<LoadedGame>> {
         let mut tails = Tails::new();
         let mut after = checkpoint;
         while after < head
@@ -127,10 +133,13 @@ impl Reader {
         let keys: Vec<_> = tails.keys().copied().collect();
         let leads = self.games_at(&keys).await?.into_iter().filter_map(lead).collect();
         let replayed = self.replay_all(leads).await?;
-        Ok(replayed.into_iter().map(|found| Loaded::new(found, Some(Extent::Progress))).collect())
+        Ok(replayed
+            .into_iter()
+            .map(|found| LoadedGame::new(found, Some(SaveScope::Progress)))
+            .collect())
     }
 
-    pub(super) async fn replay_all(&mut self, mut leads: Vec<Lead>) -> Result<Vec<Found>> {
+    pub(super) async fn replay_all(&mut self, mut leads: Vec<Lead>) -> Result<Vec<GameLookup>> {
         let mut replayed = Vec::new();
         while !leads.is_empty() {
             replayed.extend(self.replay(take_one_read(&mut leads)).await?);
@@ -147,12 +156,12 @@ impl Reader {
         for id in ids.iter().cloned() {
             let Some(named) = answers.get(id.as_str()) else { continue };
             match (named.position.map(Position), &named.row) {
-                (None, None) => traced.settled.push(Found::Absent(id)),
+                (None, None) => traced.settled.push(GameLookup::Absent(id)),
                 (None, Some(row)) => {
                     traced.settled.push(self.judge_stray(id, Position(row.game)).await?);
                 }
-                (Some(position), None) if named.kind == Some(Kind::Deleted.code()) => {
-                    traced.settled.push(Found::Deleted(id, position));
+                (Some(position), None) if named.kind == Some(EventKind::Deleted.code()) => {
+                    traced.settled.push(GameLookup::Deleted(id, position));
                 }
                 (Some(_), Some(row)) if row.is_intact() && row.game_id == named.id => {
                     traced.leads.push(Lead::new(id, row));
@@ -181,14 +190,14 @@ impl Reader {
 
     /// A row of `games` has the id, and no event does. Either the creation has lost its id, or the
     /// row has another game's key.
-    async fn judge_stray(&mut self, id: GameId, key: Position) -> Result<Found> {
+    async fn judge_stray(&mut self, id: GameId, key: Position) -> Result<GameLookup> {
         Ok(match self.records_at(&[key]).await? {
-            Ok(_) => Found::Absent(id),
-            Err(damage) => Found::Damaged(id, key, damage),
+            Ok(_) => GameLookup::Absent(id),
+            Err(damage) => GameLookup::Damaged(id, key, damage),
         })
     }
 
-    async fn replay(&mut self, leads: Vec<Lead>) -> Result<Vec<Found>> {
+    async fn replay(&mut self, leads: Vec<Lead>) -> Result<Vec<GameLookup>> {
         if leads.is_empty() {
             return Ok(Vec::new());
         }
@@ -202,15 +211,15 @@ impl Reader {
                 unread = walk_back(position, &rows, &mut records);
             }
             replayed.push(match unread.and_then(|_| fold(&lead, records)) {
-                Ok(chain) => Found::Game(chain),
-                Err(damage) => Found::Damaged(lead.id, lead.key, damage),
+                Ok(chain) => GameLookup::Game(chain),
+                Err(damage) => GameLookup::Damaged(lead.id, lead.key, damage),
             });
         }
         Ok(replayed)
     }
 
     /// The events that lead to these, back to the last version that is a multiple of `READ_EVENTS`.
-    async fn chains_up_to(&mut self, positions: &[i64]) -> Result<Vec<Row>> {
+    async fn chains_up_to(&mut self, positions: &[i64]) -> Result<Vec<EventRow>> {
         let chains = format!(
             "(WITH RECURSIVE chain AS (SELECT * FROM events WHERE position {} UNION ALL
                 SELECT events.* FROM chain JOIN events ON events.position = chain.previous
@@ -248,8 +257,8 @@ fn take_one_read(leads: &mut Vec<Lead>) -> Vec<Lead> {
 /// Returns where the chain goes on, if that is in the next read.
 fn walk_back(
     mut position: Position,
-    rows: &[Row],
-    records: &mut Vec<Record>,
+    rows: &[EventRow],
+    records: &mut Vec<EventRecord>,
 ) -> Result<Option<Position>, Damage> {
     loop {
         let index = rows.binary_search_by_key(&position.0, |row| row.position);
@@ -265,12 +274,12 @@ fn walk_back(
 }
 
 /// Replays records that are latest first.
-fn fold(lead: &Lead, mut records: Vec<Record>) -> Result<Chain, Damage> {
+fn fold(lead: &Lead, mut records: Vec<EventRecord>) -> Result<LoggedGame, Damage> {
     let first = records.pop().ok_or(Damage { position: lead.last, problem: "is missing" })?;
-    let mut chain = Chain::start(&first)?;
+    let mut chain = LoggedGame::from_creation(&first)?;
     if *chain.id() != lead.id || chain.key() != lead.key {
         return Err(Damage { position: lead.last, problem: "belongs to another game" });
     }
-    records.iter().rev().try_for_each(|record| chain.follow(record))?;
+    records.iter().rev().try_for_each(|record| chain.replay(record))?;
     Ok(chain)
 }

@@ -22,24 +22,24 @@ mod transaction;
 
 use std::sync::Arc;
 
-pub(crate) use changes::{Changes, Extent, SMALL_COMMIT_ROWS};
-pub(crate) use contract::{Appender, Lane, Store, Tip};
+pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
+pub(crate) use contract::{Appender, LogEnd, ReaderPool, Store};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use lists::{Due, GameFilter};
-pub(crate) use load::{Found, Loaded};
+pub(crate) use load::{GameLookup, LoadedGame};
 pub(crate) use location::Location;
 pub(crate) use outages::FEW_OUTAGES;
 pub(crate) use reader::Reader;
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
-pub(crate) use schema::{Access, FORMAT};
+pub(crate) use schema::{AccessMode, FORMAT};
 pub(crate) use transaction::Transaction;
 
 /// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.
 pub(crate) async fn open(
     location: &Location,
-    access: Access,
+    access: AccessMode,
     progress: Progress<'_>,
 ) -> Result<Arc<dyn Store>, OpenError> {
     let store: Arc<dyn Store> = match location {
@@ -48,7 +48,7 @@ pub(crate) async fn open(
             Arc::new(postgres::Database::open(&address.options, access).await?)
         }
     };
-    if access == Access::Write {
+    if access == AccessMode::Write {
         derive::if_unfit(&*store, progress).await?;
         derive::store_missing_alive_time(&*store).await?;
     }
@@ -60,7 +60,7 @@ pub(crate) async fn migrate(location: &Location, progress: Progress<'_>) -> Resu
     if let Location::Postgres(address) = location {
         postgres::migrate_now(&address.options).await?;
     }
-    let store = open(location, Access::Write, progress).await?;
+    let store = open(location, AccessMode::Write, progress).await?;
     store.close().await;
     Ok(())
 }

@@ -13,7 +13,10 @@ use super::{
     rows::{GameRow, HeadRow},
     schema,
 };
-use crate::log::{Coded, Columns, Damage, Fact, Judge, Kind, Notice, Position, Record, Row, Value};
+use crate::log::{
+    Columns, Damage, EventKind, EventRecord, EventRow, LoggedEvent, Payload, Position, Replayer,
+    StoredEnum, Value,
+};
 
 /// The last of the `$2` positions after `$1`.
 const PAGE_END: &str = "(SELECT max(position) FROM
@@ -71,9 +74,12 @@ impl Reader {
     }
 
     /// A judge for this log. If it `is_strict`, it holds each verdict against the rules.
-    pub async fn judge(&mut self, is_strict: bool) -> Result<Judge> {
-        let mut judge =
-            if is_strict { Judge::strict(self.outages_after(0).await?) } else { Judge::default() };
+    pub async fn judge(&mut self, is_strict: bool) -> Result<Replayer> {
+        let mut judge = if is_strict {
+            Replayer::strict(self.outages_after(0).await?)
+        } else {
+            Replayer::default()
+        };
         judge.overruled = self.overruled().await?;
         Ok(judge)
     }
@@ -107,7 +113,7 @@ impl Reader {
         &mut self,
         after: Position,
         limit: usize,
-    ) -> Result<Vec<Result<Notice, Damage>>> {
+    ) -> Result<Vec<Result<LoggedEvent, Damage>>> {
         // The earlier creations of the page's games must be from the same moment as the page.
         let page = format!("events WHERE position > $1 AND position <= {PAGE_END}");
         let creations = (self.dialect().among)(&format!("SELECT game FROM {page} AND game <= $1"));
@@ -117,17 +123,19 @@ impl Reader {
         let rows = self.events(&both, &[number(after.0), number(limit as i64)]).await?;
 
         let mut games = HashMap::new();
-        let mut notice = |record: Record| {
-            match &record.fact {
-                Fact::Deleted(id, _) => return Ok(Notice::bare(id.clone(), record)),
-                Fact::Created(id, rules, _) => {
+        let mut notice = |record: EventRecord| {
+            match &record.payload {
+                Payload::Deleted(id, _) => {
+                    return Ok(LoggedEvent::without_rules(id.clone(), record));
+                }
+                Payload::Created(id, rules, _) => {
                     games.insert(record.position, (id.clone(), rules.clone()));
                 }
-                Fact::Acted(..) => {}
+                Payload::Acted(..) => {}
             }
             let orphan = Damage { position: record.position, problem: "belongs to no sound game" };
             let (id, rules) = games.get(&record.game).ok_or(orphan)?;
-            Ok(Notice::new(id.clone(), record, rules))
+            Ok(LoggedEvent::new(id.clone(), record, rules))
         };
         let mut notices: Vec<_> =
             rows.iter().map(|row| row.decode().and_then(&mut notice)).collect();
@@ -139,7 +147,7 @@ impl Reader {
     pub async fn records_at(
         &mut self,
         positions: &[Position],
-    ) -> Result<Result<Vec<Record>, Damage>> {
+    ) -> Result<Result<Vec<EventRecord>, Damage>> {
         let numbers: Vec<_> = positions.iter().map(|position| position.0).collect();
         let mut rows = self.rows_at(&numbers).await?.into_iter();
         let record = |&position: &Position| {
@@ -153,7 +161,7 @@ impl Reader {
         self.rows(&format!("games WHERE game {}", self.in_list()), &[text(&list(keys))]).await
     }
 
-    pub(super) async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<Row>> {
+    pub(super) async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<EventRow>> {
         let from = format!("events WHERE position {}", self.in_list());
         self.events(&from, &[text(&list(positions))]).await
     }
@@ -172,12 +180,16 @@ impl Reader {
 
     pub(super) async fn page(&mut self, after: Position, last: Position) -> Result<Packed> {
         let from = "events WHERE position > $1 AND position <= $2";
-        self.pack(&self.array(&Row::names()), from, &[number(after.0), number(last.0)]).await
+        self.pack(&self.array(&EventRow::names()), from, &[number(after.0), number(last.0)]).await
     }
 
     /// Rows of `events`, in order.
-    pub(super) async fn events(&mut self, from: &str, arguments: &[Value<'_>]) -> Result<Vec<Row>> {
-        self.pack(&self.array(&Row::names()), from, arguments).await?.into_events()
+    pub(super) async fn events(
+        &mut self,
+        from: &str,
+        arguments: &[Value<'_>],
+    ) -> Result<Vec<EventRow>> {
+        self.pack(&self.array(&EventRow::names()), from, arguments).await?.into_events()
     }
 
     pub(super) async fn rows<R: Columns + DeserializeOwned>(
@@ -235,8 +247,8 @@ impl Packed {
     }
 
     /// In order of position.
-    pub fn into_events(self) -> Result<Vec<Row>> {
-        let mut rows: Vec<Row> = self.unpack()?;
+    pub fn into_events(self) -> Result<Vec<EventRow>> {
+        let mut rows: Vec<EventRow> = self.unpack()?;
         rows.sort_by_cached_key(|row| row.position);
         Ok(rows)
     }
@@ -244,7 +256,7 @@ impl Packed {
 
 /// If damage has changed the `game` of such a row, the row that it follows still has the true one.
 pub(super) fn overruled_games(dialect: &Dialect) -> String {
-    let overrules = format!("events WHERE kind = {}", Kind::Overruled.code());
+    let overrules = format!("events WHERE kind = {}", EventKind::Overruled.code());
     let followed = (dialect.among)(&format!("SELECT previous FROM {overrules}"));
     format!(
         "(SELECT game FROM {overrules} UNION ALL SELECT game FROM events WHERE position {followed}) AS found"

@@ -5,14 +5,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    changes::Extent,
+    changes::SaveScope,
     error::Result,
-    load::{Found, Lead, Loaded},
+    load::{GameLookup, Lead, LoadedGame},
     reader::Reader,
     rows::GameRow,
     scan::PAGE_ROWS,
 };
-use crate::log::{Damage, GameId, Position, Row};
+use crate::log::{Damage, EventRow, GameId, Position};
 
 /// A game whose row cannot be trusted.
 pub(super) struct Suspect {
@@ -34,7 +34,7 @@ pub(super) struct Tail {
 pub(super) type Tails = HashMap<i64, Tail>;
 
 impl Reader {
-    pub(super) async fn repair(&mut self, suspects: Vec<Suspect>) -> Result<Vec<Loaded>> {
+    pub(super) async fn repair(&mut self, suspects: Vec<Suspect>) -> Result<Vec<LoadedGame>> {
         let (mut found, suspects) = self.confirm_marks(suspects).await?;
         let tails = self.search(&suspects).await?;
         let lead = |Suspect { id, key, .. }| {
@@ -45,7 +45,7 @@ impl Reader {
         for replayed in self.replay_all(suspects.into_iter().map(lead).collect()).await? {
             found.push(unless_forked(replayed, &tails));
         }
-        Ok(found.into_iter().map(|found| Loaded::new(found, Some(Extent::Repair))).collect())
+        Ok(found.into_iter().map(|found| LoadedGame::new(found, Some(SaveScope::Repair))).collect())
     }
 
     /// Adds the next page of the log to the tails of the games that are `wanted`. Returns where the
@@ -71,10 +71,13 @@ impl Reader {
 
     /// A mark may be the only sign that a game's last event is missing, so it stands unless the log
     /// is sound as far as the marked row says. Returns the damaged games, and the other suspects.
-    async fn confirm_marks(&mut self, mut all: Vec<Suspect>) -> Result<(Vec<Found>, Vec<Suspect>)> {
+    async fn confirm_marks(
+        &mut self,
+        mut all: Vec<Suspect>,
+    ) -> Result<(Vec<GameLookup>, Vec<Suspect>)> {
         let lead = |it: &Suspect| Some(Lead::new(it.id.clone(), it.mark.as_ref()?));
         let mut damaged = self.replay_all(all.iter().filter_map(lead).collect()).await?;
-        damaged.retain(|found| matches!(found, Found::Damaged(..)));
+        damaged.retain(|found| matches!(found, GameLookup::Damaged(..)));
         all.retain(|suspect| damaged.iter().all(|found| *found.id() != suspect.id));
         Ok((damaged, all))
     }
@@ -100,7 +103,7 @@ impl Reader {
         Ok(tails)
     }
 
-    async fn owner(&mut self, row: &Row) -> Result<Position> {
+    async fn owner(&mut self, row: &EventRow) -> Result<Position> {
         let mut linked = None;
         if let Some(previous) = row.previous.filter(|_| !row.is_intact()) {
             linked = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
@@ -110,12 +113,14 @@ impl Reader {
 }
 
 /// A chain must hold every event that the search counted for its game.
-fn unless_forked(found: Found, tails: &Tails) -> Found {
-    let Found::Game(chain) = &found else { return found };
+fn unless_forked(found: GameLookup, tails: &Tails) -> GameLookup {
+    let GameLookup::Game(chain) = &found else { return found };
     if tails.get(&chain.key().0).is_some_and(|tail| tail.events == found.events() as i64) {
         return found;
     }
-    let damage =
-        Damage { position: chain.last(), problem: "ends one of two histories of its game" };
-    Found::Damaged(chain.id().clone(), chain.key(), damage)
+    let damage = Damage {
+        position: chain.last_position(),
+        problem: "ends one of two histories of its game",
+    };
+    GameLookup::Damaged(chain.id().clone(), chain.key(), damage)
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use crate::{
-    engine::{Cell, Moment, Rules, Time},
-    log::{Chain, Coded, GameId, Position, checksum, table_row},
+    engine::{Cell, Rules, Time, TimeContext},
+    log::{GameId, LoggedGame, Position, StoredEnum, checksum, table_row},
 };
 
 table_row! {
@@ -90,7 +90,7 @@ table_row! {
 
 impl GameRow {
     /// With as late a time for the next look at its deadline as is safe from this moment on.
-    pub fn new(chain: &Chain, Moment { now, outages, .. }: Moment) -> Self {
+    pub fn new(chain: &LoggedGame, TimeContext { now, outages, .. }: TimeContext) -> Self {
         let game = chain.game();
         let pack = |[from, to]: [Cell; 2]| u32::from_be_bytes([from.row, from.col, to.row, to.col]);
         let mut row = Self {
@@ -98,7 +98,7 @@ impl GameRow {
             game_id: chain.id().as_str().to_owned(),
             status: game.status().code(),
             version: game.version().0.into(),
-            last_position: chain.last().0,
+            last_position: chain.last_position().0,
             eliminated: game.eliminated().into(),
             winning_line: game.line_ends().map(|ends| pack(ends).into()),
             active_time: game.idle_since().map_or(i64::MAX, |time| time.0),

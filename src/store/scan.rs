@@ -6,7 +6,7 @@ use super::{
     error::Result,
     reader::{Packed, Reader},
 };
-use crate::log::{Position, Row};
+use crate::log::{EventRow, Position};
 
 pub(crate) const PAGE_ROWS: usize = 4096;
 
@@ -37,7 +37,7 @@ impl<'a> Scan<'a> {
     pub async fn next<T>(
         &mut self,
         reader: &mut Reader,
-        work: impl FnOnce(&[Row]) -> T,
+        work: impl FnOnce(&[EventRow]) -> T,
     ) -> Result<Option<T>> {
         let Some((last, page)) = self.page.take() else { return Ok(None) };
         let started = Instant::now();

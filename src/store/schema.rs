@@ -15,7 +15,7 @@ pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations
 
 /// What is going to be done with a database, or in a transaction or a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(crate) enum AccessMode {
     /// To open a database this way creates and migrates it, and locks a SQLite file.
     Write,
     /// Changes nothing, and works beside a running server and on an older format.
@@ -38,7 +38,7 @@ pub(super) fn check(
     migrator: &Migrator,
     tables: &[String],
     applied: &[(i64, Vec<u8>)],
-    access: Access,
+    access: AccessMode,
 ) -> Result<i64, OpenError> {
     let is_ours = match (applied.first(), migrator.iter().next()) {
         (Some((_, checksum)), Some(first)) => **checksum == *first.checksum,
@@ -46,7 +46,7 @@ pub(super) fn check(
     };
     match applied.last().map_or(0, |(version, _)| *version) {
         _ if !is_ours => Err(OpenError::Foreign),
-        0 if access == Access::Read => Err(OpenError::Empty),
+        0 if access == AccessMode::Read => Err(OpenError::Empty),
         found if found > FORMAT => Err(OpenError::Newer { found, known: FORMAT }),
         found => Ok(found),
     }

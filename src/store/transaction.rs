@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     engine::Version,
-    log::{Position, Row},
+    log::{EventRow, Position},
 };
 
 /// A connection whose statements may take as long as the database is large.
@@ -36,9 +36,9 @@ impl Transaction {
                 OR position IN (SELECT previous FROM own) OR previous IN (SELECT position FROM own))
             ) AS suspects";
         let mut rows = self.events(suspects, &[number(key.0)]).await?;
-        let is_broken_creation = |row: &Row| row.position == key.0 && row.decode().is_err();
+        let is_broken_creation = |row: &EventRow| row.position == key.0 && row.decode().is_err();
         rows.retain(|row| row.owner(Some(key)) == key || is_broken_creation(row));
-        let version = |row: &Row| Some(row.decode().ok()?.version);
+        let version = |row: &EventRow| Some(row.decode().ok()?.version);
         let highest = rows.iter().filter_map(version).max().unwrap_or_default();
         Ok((rows.iter().map(|row| Position(row.position)).collect(), highest))
     }

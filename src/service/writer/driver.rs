@@ -16,7 +16,9 @@ use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
     log::Position,
     service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas, uptime::Uptime},
-    store::{Appender, Changes, HeadRow, Lane, Loaded, Result, SMALL_COMMIT_ROWS, StoreError},
+    store::{
+        Appender, Changes, HeadRow, LoadedGame, ReaderPool, Result, SMALL_COMMIT_ROWS, StoreError,
+    },
 };
 
 /// With nothing else to wake it, the writer is asked this often whether something is due.
@@ -77,7 +79,7 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
 async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box<Recovery>> {
     // First, so that a failover during or after the reads breaks this connection.
     appender.connect().await?;
-    let mut reader = shared.store.reader(Lane::Service).await?;
+    let mut reader = shared.store.reader(ReaderPool::Service).await?;
     let (head, last) = reader.ends().await?;
     let Some(head) = head.filter(HeadRow::is_intact) else {
         return Err(StoreError::Unfit(
@@ -106,7 +108,7 @@ async fn claim(
     }
     let mut has_clocks = true;
     if counts_clocks {
-        has_clocks = shared.store.reader(Lane::Service).await?.has_clocks().await?;
+        has_clocks = shared.store.reader(ReaderPool::Service).await?.has_clocks().await?;
     }
     Ok(Claim { stretch, has_clocks })
 }
@@ -124,10 +126,10 @@ async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Bo
 }
 
 /// In parts, so that one is replayed while the database reads the next.
-async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<Loaded>> {
+async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<LoadedGame>> {
     let mut parts = Vec::new();
     for ids in wanted.iter().flat_map(|ids| ids.chunks(LOAD_PART_IDS)) {
-        parts.push(async { shared.store.reader(Lane::Service).await?.load(ids).await });
+        parts.push(async { shared.store.reader(ReaderPool::Service).await?.load(ids).await });
     }
     Ok(try_join_all(parts).await?.into_iter().flatten().collect())
 }

@@ -23,7 +23,7 @@ use crate::{
         replicas::Stretch,
         uptime::Uptime,
     },
-    store::{Access, HeadRow},
+    store::{AccessMode, HeadRow},
 };
 
 pub(super) struct Memory {
@@ -116,9 +116,9 @@ impl Memory {
         let position = desk.rests_on.min(open.head);
         uptime.cover(open);
         match job.access {
-            Access::Read => Mark { position, outages: uptime.weighty_outages },
+            AccessMode::Read => Mark { position, outages: uptime.weighty_outages },
             // Any outage may have moved a deadline.
-            Access::Write => Mark::new(position, &open.outages),
+            AccessMode::Write => Mark::new(position, &open.outages),
         }
     }
 
@@ -130,7 +130,7 @@ impl Memory {
         if batch.saves_head {
             batch.changes.head = Some(HeadRow::new(self.flusher.checkpoint, self.uptime.alive));
             // The row says that moves can be taken, which only a write to `events` can show.
-            batch.changes.probes_log = batch.changes.notices.is_empty();
+            batch.changes.probes_log = batch.changes.events.is_empty();
         }
         batch
     }
@@ -138,7 +138,7 @@ impl Memory {
     /// Shows a batch that has become durable: first to streams, and then to its callers.
     pub fn land(&mut self, mut batch: Batch) {
         self.durable = batch.mark();
-        self.bulletin.feed.publish(mem::take(&mut batch.changes.notices));
+        self.bulletin.feed.publish(mem::take(&mut batch.changes.events));
         self.bulletin.set_durable(batch.head, &batch.outages);
         for row in &batch.changes.outages {
             let span = Time(row.start_time).until(Time(row.end_time));

@@ -15,7 +15,7 @@ use super::{batch::Mark, clock::Now, job::Job, loader::Wanted, replicas::Stretch
 use crate::{
     engine::Outages,
     log::Position,
-    store::{Changes, HeadRow, Loaded, Result},
+    store::{Changes, HeadRow, LoadedGame, Result},
 };
 
 /// What has happened.
@@ -27,7 +27,7 @@ pub(super) enum Event {
     Recovered(Result<Box<Recovery>>),
     Claimed(Result<Claim>),
     Committed(Result<Box<Changes>>),
-    Loaded(Result<Vec<Loaded>>),
+    Loaded(Result<Vec<LoadedGame>>),
     /// A look at what other replicas have appended has ended.
     Followed(Result<Box<Stretch>>),
     /// No clock needs this many of the first outages any more.
@@ -54,7 +54,7 @@ pub(super) struct Recovery {
     end: Position,
     outages: Outages,
     /// The games whose rows lag, replayed.
-    lagging: Vec<Loaded>,
+    lagging: Vec<LoadedGame>,
 }
 
 pub(super) struct Claim {

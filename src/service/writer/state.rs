@@ -21,7 +21,7 @@ use crate::{
         queue::Lines,
         replicas::Stretch,
     },
-    store::{Access, Changes, Loaded, Result, StoreError},
+    store::{AccessMode, Changes, LoadedGame, Result, StoreError},
 };
 
 /// Between two tries at a database that fails, unless a caller brings one on.
@@ -236,7 +236,7 @@ impl Writer {
             return;
         };
         let bulletin = &self.memory.bulletin;
-        bulletin.metrics.count_commit(changes.notices.len(), now.instant - since, batch.has_slice);
+        bulletin.metrics.count_commit(changes.events.len(), now.instant - since, batch.has_slice);
         if self.trouble.is_some() && !changes.is_empty() {
             self.trouble = None;
             bulletin.set_health(Health::Serving);
@@ -260,10 +260,10 @@ impl Writer {
         self.lines.end_turn();
     }
 
-    fn loaded(&mut self, loaded: Result<Vec<Loaded>>, now: Now) {
+    fn loaded(&mut self, loaded: Result<Vec<LoadedGame>>, now: Now) {
         match loaded {
             Ok(loaded) => {
-                let events: usize = loaded.iter().map(|it| it.found.events()).sum();
+                let events: usize = loaded.iter().map(|it| it.lookup.events()).sum();
                 self.memory.bulletin.metrics.loaded_events.inc_by(events as u64);
                 let jobs = self.loader.end(loaded, &mut self.memory.cache);
                 jobs.into_iter().for_each(|job| self.place(job));
@@ -342,7 +342,7 @@ impl Writer {
         if job.is_abandoned() {
             return;
         }
-        let may_time_out = job.access == Access::Write;
+        let may_time_out = job.access == AccessMode::Write;
         let has_waiting = |id: &GameId, longer_than| {
             let mut waiting = self.lines.iter().chain(&self.loader.parked);
             let is_earlier = |other: &Job| other.waited(now.instant) > longer_than;
@@ -351,7 +351,9 @@ impl Writer {
         let rests_on = self.memory.run(&mut job, now.instant, &has_waiting);
         match &mut self.state {
             // Where others can append, even a refusal counts only if the claim held.
-            _ if self.is_shared && job.access == Access::Write => self.memory.open.jobs.push(job),
+            _ if self.is_shared && job.access == AccessMode::Write => {
+                self.memory.open.jobs.push(job)
+            }
             _ if self.memory.durable.covers(rests_on) => job.answer(),
             State::Committing { batch, .. } if batch.mark().covers(rests_on) => {
                 batch.jobs.push(job)
@@ -393,7 +395,7 @@ impl Writer {
     }
 
     fn pace(&self, now: Now) -> Pace {
-        if self.trouble.is_some() && self.memory.open.changes.notices.is_empty() {
+        if self.trouble.is_some() && self.memory.open.changes.events.is_empty() {
             Pace::Hold
         } else if self.phase == Phase::Stopping {
             Pace::Everything

@@ -14,7 +14,7 @@ use crate::{
     engine::Time,
     store::{
         changes::Changes,
-        contract::{Appender, Tip},
+        contract::{Appender, LogEnd},
         error::{Result, StoreError},
         rows::HeadRow,
         schema::FORMAT,
@@ -55,7 +55,7 @@ impl HeadLink {
     }
 
     /// The tip without a claim.
-    pub async fn look(&self) -> Result<Tip> {
+    pub async fn look(&self) -> Result<LogEnd> {
         let mut slot = self.link.lock().await;
         let link = match slot.take().filter(|kept| self.connector.trusts(kept)) {
             Some(link) => link,
@@ -66,7 +66,7 @@ impl HeadLink {
         Ok(tip)
     }
 
-    async fn read_tip(&self, mut link: Kept, sql: &str, limit: Duration) -> Result<(Tip, Kept)> {
+    async fn read_tip(&self, mut link: Kept, sql: &str, limit: Duration) -> Result<(LogEnd, Kept)> {
         let seen = self.connector.seen.load(SeqCst);
         let tip = tip_in(self.run(&mut link, sql.into(), limit).await?.pop())?;
         if tip.head.position < seen {
@@ -90,7 +90,7 @@ impl Appender for HeadLink {
         Ok(())
     }
 
-    async fn claim(&self) -> Result<Option<Tip>> {
+    async fn claim(&self) -> Result<Option<LogEnd>> {
         let mut slot = self.link.lock().await;
         let link = slot.take().filter(|kept| self.connector.trusts(kept));
         let link = link.ok_or(StoreError::Timeout)?;
@@ -113,7 +113,7 @@ impl Appender for HeadLink {
 }
 
 /// Reads the last row that a trip gave, which is `read_tip`'s if `head` has a row.
-fn tip_in(row: Option<PgRow>) -> Result<Tip> {
+fn tip_in(row: Option<PgRow>) -> Result<LogEnd> {
     let unfit = |problem: &str| Err(StoreError::Unfit(problem.into()));
     let Some(row) = row.filter(|row| row.len() > 1) else {
         return unfit("`head` has no row; run `tictactoe rebuild`");
@@ -130,5 +130,5 @@ fn tip_in(row: Option<PgRow>) -> Result<Tip> {
         return unfit("the row of `head` is wrong; run `tictactoe rebuild`");
     }
     let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);
-    Ok(Tip { head, outages, now: Time(row.try_get("now")?) })
+    Ok(LogEnd { head, outages, now: Time(row.try_get("now")?) })
 }

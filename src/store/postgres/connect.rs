@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use crate::store::{
     error::{Result, StoreError},
-    schema::Access,
+    schema::AccessMode,
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -39,7 +39,7 @@ pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_s
 #[derive(Clone)]
 pub(super) struct Connector {
     options: PgConnectOptions,
-    access: Access,
+    access: AccessMode,
     /// The last position that this process has seen committed.
     pub seen: Arc<AtomicI64>,
     /// How often a connection has fallen silent.
@@ -53,7 +53,7 @@ pub(super) struct Kept {
 }
 
 impl Connector {
-    pub fn new(options: &PgConnectOptions, access: Access) -> Self {
+    pub fn new(options: &PgConnectOptions, access: AccessMode) -> Self {
         // Poolers refuse the start-up parameter for floats, and no column holds one.
         let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
         if options.get_application_name().is_none() {
@@ -100,7 +100,7 @@ impl Connector {
     /// An address may point at a standby for a moment, and a connection outlives that moment.
     pub async fn check(&self, link: &mut PgConnection) -> Result<()> {
         // `verify` and `export` see one moment of whichever server they are given.
-        if self.access == Access::Read {
+        if self.access == AccessMode::Read {
             return Ok(());
         }
         let sql = "SELECT pg_is_in_recovery()

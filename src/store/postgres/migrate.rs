@@ -8,7 +8,7 @@ use super::{
 };
 use crate::store::{
     error::{OpenError, StoreError},
-    schema::{self, Access, FORMAT},
+    schema::{self, AccessMode, FORMAT},
 };
 
 /// The connections that hold the lock of a serving replica.
@@ -32,7 +32,7 @@ pub(super) enum OlderReplicas {
 /// Returns the format, and whether no replica is serving.
 pub(super) async fn migrate(
     connector: &Connector,
-    access: Access,
+    access: AccessMode,
     older: OlderReplicas,
 ) -> Result<(i64, bool), OpenError> {
     let mut link = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
@@ -46,7 +46,7 @@ pub(super) async fn migrate(
 /// One transaction under one lock, so that replicas can start together.
 async fn migrate_on(
     link: &mut PgConnection,
-    access: Access,
+    access: AccessMode,
     older: OlderReplicas,
 ) -> Result<(i64, bool), OpenError> {
     let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
@@ -69,7 +69,7 @@ async fn migrate_on(
     ]);
     let mut format = schema::check(&migrator, &tables, &applied, access)?;
     let is_new = format == 0;
-    if access == Access::Write {
+    if access == AccessMode::Write {
         if (1..FORMAT).contains(&format) && older == OlderReplicas::Spare {
             check_none_is_serving(&mut transaction).await?;
         }

@@ -27,10 +27,10 @@ use self::{
     pool::Pool,
 };
 use super::{
-    contract::{Appender, Lane, Store, Tip},
+    contract::{Appender, LogEnd, ReaderPool, Store},
     error::{OpenError, Result},
     reader::Reader,
-    schema::Access,
+    schema::AccessMode,
     transaction::Transaction,
 };
 
@@ -46,15 +46,15 @@ pub(crate) struct Database {
 
 /// Migrates also while replicas of an earlier release serve.
 pub(super) async fn migrate_now(options: &PgConnectOptions) -> Result<(), OpenError> {
-    let connector = Connector::new(options, Access::Write);
-    migrate(&connector, Access::Write, OlderReplicas::CutOff).await?;
+    let connector = Connector::new(options, AccessMode::Write);
+    migrate(&connector, AccessMode::Write, OlderReplicas::CutOff).await?;
     Ok(())
 }
 
 impl Database {
     pub(super) async fn open(
         options: &PgConnectOptions,
-        access: Access,
+        access: AccessMode,
     ) -> Result<Self, OpenError> {
         let connector = Connector::new(options, access);
         let (format, was_alone) = migrate(&connector, access, OlderReplicas::Spare).await?;
@@ -81,15 +81,15 @@ impl Store for Database {
         Arc::new(HeadLink::new(self.connector.clone()))
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Reader> {
-        let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
+    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
+        let pool = if lane == ReaderPool::Callers { &self.callers } else { &self.service };
         Ok(self.reader_on(Session::new(pool.lease().await?)))
     }
 
-    async fn begin(&self, access: Access) -> Result<Transaction> {
+    async fn begin(&self, access: AccessMode) -> Result<Transaction> {
         let statements: &[&'static str] = match access {
-            Access::Read => &["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_LIMITS],
-            Access::Write => &[
+            AccessMode::Read => &["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_LIMITS],
+            AccessMode::Write => &[
                 &writes::PREPARE,
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on",
                 NO_LIMITS,
@@ -103,7 +103,7 @@ impl Store for Database {
         Ok(Transaction(self.reader_on(session)))
     }
 
-    async fn tip(&self) -> Result<Option<Tip>> {
+    async fn tip(&self) -> Result<Option<LogEnd>> {
         self.lookout.look().await.map(Some)
     }
 

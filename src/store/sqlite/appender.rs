@@ -21,7 +21,7 @@ use super::{
 };
 use crate::store::{
     changes::Changes,
-    contract::{Appender, Tip},
+    contract::{Appender, LogEnd},
     error::Result,
 };
 
@@ -137,7 +137,7 @@ impl Appender for Writer {
         Ok(())
     }
 
-    async fn claim(&self) -> Result<Option<Tip>> {
+    async fn claim(&self) -> Result<Option<LogEnd>> {
         Ok(None)
     }
 

@@ -32,10 +32,10 @@ use self::{
     run_id::RunId,
 };
 use super::{
-    contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, Lane, Store, Tip},
+    contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, LogEnd, ReaderPool, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
-    schema::{self, Access, FORMAT},
+    schema::{self, AccessMode, FORMAT},
     transaction::Transaction,
 };
 
@@ -65,8 +65,8 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub(super) async fn open(path: &Path, access: Access) -> Result<Self, OpenError> {
-        if access == Access::Read {
+    pub(super) async fn open(path: &Path, access: AccessMode) -> Result<Self, OpenError> {
+        if access == AccessMode::Read {
             let path = fs::canonicalize(path)?;
             let format = inspect(&path, access).await?;
             return Ok(Self::new(path, format, None));
@@ -132,9 +132,9 @@ impl Store for Database {
         self.appender.clone()
     }
 
-    async fn reader(&self, lane: Lane) -> Result<Reader> {
+    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
         self.check_files().await?;
-        let pool = if lane == Lane::Callers { &self.callers } else { &self.service };
+        let pool = if lane == ReaderPool::Callers { &self.callers } else { &self.service };
         match pool.acquire().await {
             // With no connection at all, it was not for a turn that it waited.
             Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::Busy),
@@ -142,10 +142,10 @@ impl Store for Database {
         }
     }
 
-    async fn begin(&self, access: Access) -> Result<Transaction> {
+    async fn begin(&self, access: AccessMode) -> Result<Transaction> {
         let (pool, begin) = match access {
-            Access::Read => (&self.callers, "BEGIN"),
-            Access::Write => (&self.writer, "BEGIN IMMEDIATE"),
+            AccessMode::Read => (&self.callers, "BEGIN"),
+            AccessMode::Write => (&self.writer, "BEGIN IMMEDIATE"),
         };
         let mut link = pool.acquire().await?;
         // It may be dropped in the middle of its transaction.
@@ -154,7 +154,7 @@ impl Store for Database {
         Ok(Transaction(self.reader_on(link)))
     }
 
-    async fn tip(&self) -> Result<Option<Tip>> {
+    async fn tip(&self) -> Result<Option<LogEnd>> {
         self.check_files().await?;
         Ok(None)
     }
@@ -193,7 +193,7 @@ impl Store for Database {
 /// Writes a consistent copy of a database of any format to a file that is new or empty.
 pub(crate) async fn copy(path: &Path, to: &str) -> Result<(), OpenError> {
     let path = fs::canonicalize(path)?;
-    inspect(&path, Access::Read).await?;
+    inspect(&path, AccessMode::Read).await?;
     let mut link = options(&path).read_only(true).connect().await?;
     sqlx::query("VACUUM INTO $1").bind(to).execute(&mut link).await?;
     Ok(link.close().await?)
@@ -240,7 +240,7 @@ fn options(path: &Path) -> SqliteConnectOptions {
 }
 
 /// Looks without writing, and returns the format.
-async fn inspect(path: &Path, access: Access) -> Result<i64, OpenError> {
+async fn inspect(path: &Path, access: AccessMode) -> Result<i64, OpenError> {
     // SQLite takes a file of one byte for an empty database, and would write over it.
     if fs::metadata(path)?.len() == 1 {
         return Err(OpenError::Foreign);
@@ -253,7 +253,7 @@ async fn inspect(path: &Path, access: Access) -> Result<i64, OpenError> {
     verdict
 }
 
-async fn read_schema(link: &mut SqliteConnection, access: Access) -> Result<i64, OpenError> {
+async fn read_schema(link: &mut SqliteConnection, access: AccessMode) -> Result<i64, OpenError> {
     let tables = sqlx::query_scalar("SELECT name FROM sqlite_schema WHERE type = 'table'");
     let tables: Vec<String> = tables.fetch_all(&mut *link).await.map_err(foreign)?;
     let mut applied = Vec::new();

@@ -38,7 +38,7 @@ pub(super) async fn write(link: &mut SqliteConnection, changes: &Changes) -> Res
 pub(super) async fn commit(link: &mut SqliteConnection, changes: &Changes) -> Result<()> {
     let mut trips = Trips::of(changes);
     // A lone statement is its own transaction.
-    let is_lone = changes.len() == changes.notices.len() && changes.len() <= STATEMENT_ROWS;
+    let is_lone = changes.len() == changes.events.len() && changes.len() <= STATEMENT_ROWS;
     if !is_lone {
         trips.enclose("BEGIN IMMEDIATE;", "COMMIT");
     }

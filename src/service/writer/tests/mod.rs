@@ -11,7 +11,7 @@ use tokio::sync::oneshot::Receiver;
 
 use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
 use crate::{
-    engine::{Outages, Rules, Settings, Time, TimeControl, Wish},
+    engine::{Command, Outages, Rules, Settings, Time, TimeControl},
     log::{GameId, Position},
     service::{
         Cause, Health, Result,
@@ -24,7 +24,7 @@ use crate::{
         replicas::Stretch,
         uptime::Uptime,
     },
-    store::{Access, Changes, Found, HeadRow, Loaded, StoreError, Tip},
+    store::{AccessMode, Changes, GameLookup, HeadRow, LoadedGame, LogEnd, StoreError},
 };
 
 const QUEUE_SIZE: usize = 8000;
@@ -116,7 +116,7 @@ impl Rig {
     }
 
     fn end_load(&mut self, wanted: Wanted) {
-        let absent = |id| Loaded::new(Found::Absent(id), None);
+        let absent = |id| LoadedGame::new(GameLookup::Absent(id), None);
         self.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(absent).collect())));
     }
 
@@ -124,7 +124,7 @@ impl Rig {
     fn send(
         &mut self,
         class: Class,
-        access: Access,
+        access: AccessMode,
         (name, needs): (&str, &[&str]),
         work: impl Fn(&mut Entry, &mut Batch) -> Result<()> + Send + 'static,
     ) -> Answer {
@@ -143,35 +143,35 @@ impl Rig {
 
     fn create(&mut self, class: Class, name: &str, time_control: Option<TimeControl>) -> Answer {
         let rules = Rules::from_settings(Settings { time_control, ..Settings::default() }).unwrap();
-        self.send(class, Access::Write, (name, &[]), move |entry, batch| {
+        self.send(class, AccessMode::Write, (name, &[]), move |entry, batch| {
             batch.create(entry, rules.clone());
             Ok(())
         })
     }
 
     fn play(&mut self, name: &str, col: i32, player: i32) -> Answer {
-        let wish = Wish::Move { row: 0, col, player, by_server: false };
-        self.send(Class::Player, Access::Write, (name, &[name]), move |entry, batch| {
-            batch.carry_out(entry, wish.into()).map(drop)
+        let command = Command::Move { row: 0, col, player, by_server: false };
+        self.send(Class::Player, AccessMode::Write, (name, &[name]), move |entry, batch| {
+            batch.carry_out(entry, command.into()).map(drop)
         })
     }
 
     /// The first move, in a batch that also names another game.
     fn play_beside(&mut self, name: &str, other: &str) -> Answer {
-        let wish = Wish::Move { row: 0, col: 0, player: 1, by_server: false };
-        self.send(Class::Batch, Access::Write, (name, &[name, other]), move |entry, batch| {
-            batch.carry_out(entry, wish.into()).map(drop)
+        let command = Command::Move { row: 0, col: 0, player: 1, by_server: false };
+        self.send(Class::Batch, AccessMode::Write, (name, &[name, other]), move |entry, batch| {
+            batch.carry_out(entry, command.into()).map(drop)
         })
     }
 
     fn sweep(&mut self, name: &str) -> Answer {
-        self.send(Class::Chore, Access::Write, (name, &[name]), |entry, batch| {
+        self.send(Class::Chore, AccessMode::Write, (name, &[name]), |entry, batch| {
             batch.enforce_deadline(entry)
         })
     }
 
     fn read(&mut self, class: Class, name: &str) -> Answer {
-        self.send(class, Access::Read, (name, &[name]), |_, _| Ok(()))
+        self.send(class, AccessMode::Read, (name, &[name]), |_, _| Ok(()))
     }
 
     /// With the game `g` at version 1.
@@ -314,7 +314,7 @@ fn a_load_from_before_a_recovery_is_not_believed() {
     let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
     rig.tell(Event::Committed(Err(failure())));
     rig.recover();
-    let deleted = |id| Loaded::new(Found::Deleted(id, Position(1)), None);
+    let deleted = |id| LoadedGame::new(GameLookup::Deleted(id, Position(1)), None);
     rig.tell(Event::Loaded(Ok(wanted.into_iter().flatten().map(deleted).collect())));
     rig.load();
     assert!(rig.poll().is_none());
@@ -327,8 +327,8 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
     let _created = rig.create(Class::Caller, "new", None);
     let changes = rig.begin_commit();
     let end = Position(SECOND_POSITION);
-    let tip = Tip { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
-    let events = Some(changes.notices.clone());
+    let tip = LogEnd { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
+    let events = Some(changes.events.clone());
     let stretch = Stretch { after: Position(end.0 - 1), end, tip, events, outages: Vec::new() };
     rig.tell(Event::Followed(Ok(Box::new(stretch))));
     let mut read = rig.read(Class::Caller, "g");
@@ -345,7 +345,7 @@ fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
         let mut rig = Rig::with_game(false, None);
         let _moved = rig.play("g", 0, 1);
         let changes = rig.begin_commit();
-        assert_eq!((changes.len(), changes.notices.len()), (1, 1));
+        assert_eq!((changes.len(), changes.events.len()), (1, 1));
         rig.tell(Event::Committed(Ok(changes)));
         assert!(rig.poll().is_none());
         if stops {
