@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-const MOST_PROBLEMS_LISTED: usize = 100;
+const MAX_PROBLEMS_LISTED: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -155,7 +155,7 @@ impl Audit {
     }
 
     fn list(&mut self, problem: String) {
-        if self.report.problems.len() < MOST_PROBLEMS_LISTED {
+        if self.report.problems.len() < MAX_PROBLEMS_LISTED {
             self.report.problems.push(problem);
         }
     }

@@ -17,7 +17,7 @@ use super::{
 };
 
 /// Bounds the stack, since forced replies do not count as depth.
-const MOST_PLIES: usize = 64;
+const MAX_PLIES: usize = 64;
 const ROOT_WIDTH: usize = 32;
 const WIDTH: usize = 12;
 /// Moves after this many get a shallower look first.
@@ -113,7 +113,7 @@ impl<'a> Search<'a> {
             Urgency::MustBlock(spot) => Some(spot),
             Urgency::Free => None,
         };
-        if self.position.ply() >= MOST_PLIES {
+        if self.position.ply() >= MAX_PLIES {
             return Ok(self.position.score());
         }
         if let Some(spot) = block {

@@ -10,9 +10,9 @@ use super::{
 };
 
 /// More than this many free cells are rarely solved in seconds.
-const MOST_FREE_CELLS: usize = 36;
+const MAX_FREE_CELLS: usize = 36;
 /// Bounds the stack.
-const MOST_PLIES: usize = 64;
+const MAX_PLIES: usize = 64;
 /// Keep the answers for each side apart from each other, and from the search's guesses.
 const SALTS: [u64; 2] = [0x5851_F42D_4C95_7F2D, 0x1405_7B7E_F767_814F];
 
@@ -23,7 +23,7 @@ pub(super) struct Solver<'a, 'b> {
 }
 
 pub(super) fn is_worth_trying(position: &Position) -> bool {
-    position.free_cells() <= MOST_FREE_CELLS || position.cannot_win(0) && position.cannot_win(1)
+    position.free_cells() <= MAX_FREE_CELLS || position.cannot_win(0) && position.cannot_win(1)
 }
 
 impl Solver<'_, '_> {
@@ -70,7 +70,7 @@ impl Solver<'_, '_> {
         if let Some(entry) = self.table.get(hash) {
             return Ok(entry.score == 1);
         }
-        if self.position.ply() >= MOST_PLIES {
+        if self.position.ply() >= MAX_PLIES {
             return Err(Spent);
         }
         let moves = if let Some(spot) = block {

@@ -3,7 +3,7 @@
 use super::evaluation::Score;
 
 /// 2 MiB.
-const MOST_ENTRIES: u64 = 1 << 17;
+const MAX_ENTRIES: u64 = 1 << 17;
 
 pub(super) struct Table {
     entries: Vec<Entry>,
@@ -31,7 +31,7 @@ impl Table {
     /// No larger than the search can fill, so that a short one does not pay for clearing it.
     pub fn new(nodes: u64, free_cells: usize) -> Self {
         let positions = 1 << (free_cells + 2).min(32);
-        let entries = nodes.min(positions).min(MOST_ENTRIES).next_power_of_two();
+        let entries = nodes.min(positions).min(MAX_ENTRIES).next_power_of_two();
         Self { entries: vec![Entry::default(); entries as usize] }
     }
 

@@ -9,7 +9,7 @@ use super::{
 };
 
 /// With two or three in a row, a large board has thousands of ways to make a threat.
-const MOST_WINDOWS: usize = 64;
+const MAX_WINDOWS: usize = 64;
 
 /// What the threats on the board mean for the side on turn.
 pub(super) enum Urgency {
@@ -54,7 +54,7 @@ pub(super) fn defences(position: &Position) -> Option<Defences> {
         blocks.retain(|spot| fork.contains(spot));
     }
     let own = attacks(position, position.turn);
-    if position.gaps::<2>(position.turn).nth(MOST_WINDOWS).is_some() {
+    if position.gaps::<2>(position.turn).nth(MAX_WINDOWS).is_some() {
         return None;
     }
     let mut counters: Vec<Spot> = own.iter().map(|&(spot, _)| spot).collect();
@@ -108,7 +108,7 @@ fn follow_up(
 }
 
 fn attacks(position: &Position, side: Side) -> Attacks {
-    let gaps = position.gaps(side).take(MOST_WINDOWS);
+    let gaps = position.gaps(side).take(MAX_WINDOWS);
     let mut attacks: Attacks = gaps.flat_map(|[a, b]| [(a, b), (b, a)]).collect();
     attacks.sort_unstable();
     attacks.dedup();

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::grpc::proto::{Game, GameStatus, ListGamesRequest};
 
-pub(super) const MOST_IN_A_PAGE: i32 = 1000;
+pub(super) const MAX_PAGE_SIZE: i32 = 1000;
 
 #[derive(clap::Args)]
 pub(super) struct Filter {

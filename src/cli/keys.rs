@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    grpc::{ApiKey, LEAST_KEY_CHARS},
+    grpc::{ApiKey, MIN_KEY_CHARS},
     server::tls,
 };
 
@@ -49,10 +49,10 @@ fn parse(keys: &[&str]) -> anyhow::Result<Vec<ApiKey>> {
     };
     let is_assignment = first
         .split_once('=')
-        .is_some_and(|(name, key)| is_name(name) && key.len() >= LEAST_KEY_CHARS);
+        .is_some_and(|(name, key)| is_name(name) && key.len() >= MIN_KEY_CHARS);
     ensure!(!is_assignment, "the key has a variable's name before it; give the key alone");
     let is_list =
-        first.contains(',') && first.split_terminator(',').all(|key| key.len() >= LEAST_KEY_CHARS);
+        first.contains(',') && first.split_terminator(',').all(|key| key.len() >= MIN_KEY_CHARS);
     ensure!(!is_list, "keys are separated by a comma; in a file, put each on a line of its own");
     keys.iter().map(|&key| ApiKey::new(&key.into()).map_err(|problem| anyhow!(problem))).collect()
 }

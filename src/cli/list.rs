@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    filter::{self, Filter, IfAway, MOST_IN_A_PAGE},
+    filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
     remote::Remote,
     screen,
 };
@@ -28,8 +28,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(Args { filter, limit, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
-    let games =
-        filter::games(&client, filter.request(MOST_IN_A_PAGE.min(limit + 1))?, IfAway::Fail);
+    let games = filter::games(&client, filter.request(MAX_PAGE_SIZE.min(limit + 1))?, IfAway::Fail);
     let limit = limit as usize;
     let mut rows: Vec<Row> = games.take(limit + 1).map_ok(|game| row(&game)).try_collect().await?;
     let has_more = rows.len() > limit;

@@ -13,7 +13,7 @@ pub(crate) const MAX_USER_ID_BYTES: usize = 128;
 const MAX_LABELS: usize = 8;
 pub(crate) const MAX_OPENING_MOVES: usize = 1000;
 pub(super) const SECOND: Duration = Duration::from_secs(1);
-pub(super) const LONGEST_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
+pub(super) const MAX_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
@@ -327,7 +327,7 @@ fn span(
     given: Option<Duration>,
     least: Duration,
 ) -> Result<Option<Duration>, InvalidField> {
-    if given.is_some_and(|span| !(least..=LONGEST_TIME).contains(&span)) {
+    if given.is_some_and(|span| !(least..=MAX_TIME).contains(&span)) {
         let least = if least.is_zero() { "0" } else { "1 second" };
         return Err(InvalidField::new(field, format!("must be {least} to 30 days")));
     }

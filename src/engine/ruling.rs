@@ -9,7 +9,7 @@ use super::{
     game::Game,
     player::PlayerId,
     refusal::Refusal,
-    rules::{LONGEST_TIME, SECOND},
+    rules::{MAX_TIME, SECOND},
     turns::TimeContext,
 };
 
@@ -148,7 +148,7 @@ impl Game {
         let invalid = |problem| Refusal::InvalidRuling { field: "ruling.add_time.time", problem };
         let no_bank = || invalid("needs a game with a time_control.initial".into());
         let left_now = self.time_left_at(player, time_context).ok_or_else(no_bank)?;
-        if !(SECOND..=LONGEST_TIME).contains(&shifted(left_now, micros)) {
+        if !(SECOND..=MAX_TIME).contains(&shifted(left_now, micros)) {
             let (player, seconds) = (player.number(), left_now.as_secs_f64());
             return Err(invalid(format!(
                 "must leave 1 second to 30 days, and player {player} has {seconds:.1} s"

@@ -7,7 +7,7 @@ use tokio::io::AsyncRead;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead};
 
 /// No request or answer comes near it, so a longer line is a remark and can be dropped.
-const MOST_LINE_BYTES: usize = 4096;
+const MAX_LINE_BYTES: usize = 4096;
 
 pub(crate) type Lines<R> = FramedRead<R, LineDecoder>;
 
@@ -15,7 +15,7 @@ pub(crate) struct LineDecoder(AnyDelimiterCodec);
 
 /// Each line comes trimmed. One that was too long comes empty.
 pub(crate) fn lines<R: AsyncRead>(input: R) -> Lines<R> {
-    let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), Vec::new(), MOST_LINE_BYTES);
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), Vec::new(), MAX_LINE_BYTES);
     FramedRead::new(input, LineDecoder(codec))
 }
 

@@ -11,7 +11,7 @@ use super::{
 
 /// After this long the game begins without the engine's `OK`, and the rest is on its clock.
 const START_PATIENCE: Duration = Duration::from_secs(15);
-const MOST_QUOTED_CHARS: usize = 60;
+const MAX_QUOTED_CHARS: usize = 60;
 
 /// What an engine is told about its game.
 #[derive(Clone, Copy)]
@@ -150,7 +150,7 @@ impl Engine {
 
 impl Fault {
     fn answered(answer: &Answer) -> Self {
-        Self::Answered(answer.to_string().chars().take(MOST_QUOTED_CHARS).collect())
+        Self::Answered(answer.to_string().chars().take(MAX_QUOTED_CHARS).collect())
     }
 }
 

@@ -26,7 +26,7 @@ use super::{
 /// For an engine that was told to end, or that has closed its output.
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 /// Of its standard error. The rest is dropped.
-const MOST_COMPLAINTS: usize = 50;
+const MAX_COMPLAINTS: usize = 50;
 /// An engine may be anyone's program, and with the key it could declare itself the winner.
 const SECRET_VARIABLES: [&str; 6] = [
     "TICTACTOE_API_KEY",
@@ -169,7 +169,7 @@ fn guard(_: &mut Command) -> io::Result<Option<Child>> {
 async fn relay(errors: ChildStderr, complain: impl Fn(&str)) {
     let mut lines = lines(errors);
     let said = lines.by_ref().map(Result::unwrap_or_default).filter(|line| ready(!line.is_empty()));
-    let mut first = said.take(MOST_COMPLAINTS);
+    let mut first = said.take(MAX_COMPLAINTS);
     while let Some(line) = first.next().await {
         complain(&line);
     }

@@ -14,7 +14,7 @@ use crate::{
     service::{Cause, Error, Result},
 };
 
-pub(crate) const LEAST_KEY_CHARS: usize = 16;
+pub(crate) const MIN_KEY_CHARS: usize = 16;
 
 /// Digests of a key. The key itself is not kept.
 pub(crate) struct ApiKey {
@@ -36,9 +36,9 @@ impl ApiKey {
     /// The error never quotes the key.
     pub fn new(key: &SecretString) -> Result<Self, String> {
         let key = key.expose_secret().trim();
-        if key.chars().count() < LEAST_KEY_CHARS {
+        if key.chars().count() < MIN_KEY_CHARS {
             return Err(format!(
-                "an API key needs at least {LEAST_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
+                "an API key needs at least {MIN_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
             ));
         }
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {

@@ -13,8 +13,8 @@ use crate::{
     store::{GameFilter, label_tag, user_tag},
 };
 
-const MOST_BATCH_ITEMS: usize = 4096;
-const MOST_PAGE_ITEMS: i32 = 1000;
+const MAX_BATCH_ITEMS: usize = 4096;
+const MAX_PAGE_ITEMS: i32 = 1000;
 
 pub(super) fn game_id(text: &str) -> Result<GameId> {
     Ok(GameId::parse(text)?)
@@ -135,9 +135,9 @@ pub(super) fn round(request: proto::IssueTokenRequest) -> Result<Labels> {
 }
 
 pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
-    if items.len() > MOST_BATCH_ITEMS {
+    if items.len() > MAX_BATCH_ITEMS {
         let problem =
-            format!("may have {MOST_BATCH_ITEMS} items, not {}: split the batch", items.len());
+            format!("may have {MAX_BATCH_ITEMS} items, not {}: split the batch", items.len());
         return Err(InvalidField::new(field, problem).into());
     }
     Ok(items)
@@ -146,9 +146,9 @@ pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
 pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
     match u16::try_from(asked) {
         Ok(0) => Ok(default),
-        Ok(size) if asked <= MOST_PAGE_ITEMS => Ok(size),
+        Ok(size) if asked <= MAX_PAGE_ITEMS => Ok(size),
         _ => {
-            let problem = format!("must be 1 to {MOST_PAGE_ITEMS}, not {asked}");
+            let problem = format!("must be 1 to {MAX_PAGE_ITEMS}, not {asked}");
             Err(InvalidField::new("page_size", problem).into())
         }
     }

@@ -24,9 +24,9 @@ use crate::{
 };
 
 const THINK_TIME: Duration = Duration::from_millis(200);
-const MOST_THINK_TIME: Duration = Duration::from_secs(10);
+const MAX_THINK_TIME: Duration = Duration::from_secs(10);
 const DAY: Duration = Duration::from_secs(24 * 3600);
-const MOST_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -207,7 +207,7 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let think_time =
-            from_proto::span("think_time", request.think_time, THINK_TIME, MOST_THINK_TIME)?;
+            from_proto::span("think_time", request.think_time, THINK_TIME, MAX_THINK_TIME)?;
         let version = from_proto::version("version", request.version, 1)?;
         let (suggestion, version) = self.service.suggest(id, version, think_time).await?;
         Ok(Response::new(to_proto::suggestion(suggestion, version)))
@@ -215,7 +215,7 @@ impl GameService for Handlers {
 
     async fn issue_token(&self, request: Request<IssueTokenRequest>) -> Reply<IssueTokenResponse> {
         let request = request.into_inner();
-        let ttl = from_proto::span("ttl", request.ttl, DAY, MOST_TTL)?;
+        let ttl = from_proto::span("ttl", request.ttl, DAY, MAX_TTL)?;
         let scope = self.scope_for(request).await?;
         let (token, expires) = self.access.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {

@@ -25,12 +25,12 @@ use crate::{
     service::{Cause, Error},
 };
 
-const MOST_REQUEST_BYTES: usize = 4 << 20;
+const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The limit without the API key.
 pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
 /// Players, labels, cells and the like in one request: above a full batch of games with 16 players
 /// and 8 labels each. Decoded, two bytes can take a hundred.
-pub(crate) const MOST_PARTS: usize = 125_000;
+pub(crate) const MAX_PARTS: usize = 125_000;
 /// For the key's requests that are still arriving, which no queue counts yet.
 const ROOM_BYTES: usize = 80 << 20;
 /// The part of that room which large requests leave to small ones.
@@ -85,7 +85,7 @@ impl Intake {
             bytes = framed(0, &transcode(&method.descriptor, headers, plain_message(&bytes)?)?);
             headers.clear();
         }
-        if bytes.len() > MOST_PARTS && count_parts(&bytes[PREFIX_BYTES..], 2) > MOST_PARTS {
+        if bytes.len() > MAX_PARTS && count_parts(&bytes[PREFIX_BYTES..], 2) > MAX_PARTS {
             return Err(invalid(
                 "cannot be read: it has far more items or players than the limits allow",
             ));
@@ -160,7 +160,7 @@ impl Intake {
 }
 
 fn limit_for(call: &Call) -> usize {
-    if call.has_key() { MOST_REQUEST_BYTES } else { SMALL_REQUEST_BYTES }
+    if call.has_key() { MAX_REQUEST_BYTES } else { SMALL_REQUEST_BYTES }
 }
 
 fn whole(bytes: Vec<u8>) -> Body {
@@ -208,7 +208,7 @@ fn plain_message(frame: &[u8]) -> Result<&[u8], Status> {
 fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
     let mut count = 0;
     while levels > 0
-        && count <= MOST_PARTS
+        && count <= MAX_PARTS
         && let Ok((tag, wire_type)) = decode_key(&mut bytes)
     {
         if wire_type == WireType::LengthDelimited {

@@ -19,11 +19,11 @@ mod ruling;
 mod status;
 mod to_proto;
 
-pub(crate) use access::{Access, ApiKey, LEAST_KEY_CHARS};
+pub(crate) use access::{Access, ApiKey, MIN_KEY_CHARS};
 pub(crate) use framing::{PREFIX_BYTES, framed, split_prefix};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use intake::{Encoding, MOST_PARTS};
+pub(crate) use intake::{Encoding, MAX_PARTS};
 pub(crate) use open::report_health;
 pub(crate) use router::{CallContext, Reply, Router};
 pub(crate) use status::code_name;

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A shorter wait is charged, so that a turn usually begins at the very time of its event.
-const LONGEST_CHARGED_WAIT: Duration = Duration::from_millis(50);
+const MAX_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
 /// What one commit will make durable, and who waits for that.
 #[derive(Default)]
@@ -109,7 +109,7 @@ impl Batch {
     /// Under a time limit, a command is judged as of its arrival.
     fn moment_for(&self, game: &Game) -> TimeContext<'_> {
         let mut time_context = TimeContext::new(self.now, &self.outages);
-        if self.waited > LONGEST_CHARGED_WAIT && game.has_running_clock() {
+        if self.waited > MAX_CHARGED_WAIT && game.has_running_clock() {
             time_context.now = self.now.minus(self.waited);
         }
         time_context

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Service,
     error::{Cause, Error, Result},
-    pool::MOST_TURNS,
+    pool::MAX_TURNS,
     reads::Snapshot,
 };
 use crate::{
@@ -72,7 +72,7 @@ impl Service {
                 }
             };
             for id in ready {
-                if in_hand.len() < MOST_TURNS && !in_hand.contains_key(&id) {
+                if in_hand.len() < MAX_TURNS && !in_hand.contains_key(&id) {
                     in_hand.insert(id.clone(), false);
                     turns.push(async {
                         // A turn that fails is still stored as due, so the poll brings it back.
@@ -86,7 +86,7 @@ impl Service {
 
     pub(crate) async fn overdue_turns(&self) -> Result<Vec<GameId>> {
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
-        let due = reader.due(Due::BotTurn, self.now().minus(OVERDUE), None, MOST_TURNS).await?;
+        let due = reader.due(Due::BotTurn, self.now().minus(OVERDUE), None, MAX_TURNS).await?;
         Ok(due.iter().filter_map(|game| GameId::parse(&game.id).ok()).collect())
     }
 

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, watch};
 use super::{
     batch::Mark,
     feed::{Feed, Update},
-    pool::MOST_TURNS,
+    pool::MAX_TURNS,
 };
 use crate::{
     engine::Outages,
@@ -36,7 +36,7 @@ pub(super) struct Bulletin {
 impl Bulletin {
     /// Also returns the games in which a bot comes on turn.
     pub fn new() -> (Self, mpsc::Receiver<GameId>) {
-        let (bot_turns, offered) = mpsc::channel(MOST_TURNS);
+        let (bot_turns, offered) = mpsc::channel(MAX_TURNS);
         let bulletin = Self {
             feed: Arc::new(Feed::new()),
             metrics: Metrics::new(),

@@ -19,7 +19,7 @@ const SETTLED_KEPT: usize = 8192;
 /// The map's links and slot, and what the allocator adds to an id.
 const ENTRY_OVERHEAD_BYTES: usize = 64;
 /// Bounds one search for something to evict.
-const MOST_SKIPS: usize = 256;
+const MAX_SKIPS: usize = 256;
 
 pub(super) struct Cache {
     /// A set, since an entry has its id. Oldest first, but one that is in steady use goes round
@@ -146,7 +146,7 @@ impl Cache {
             }
         }
         let mut skips = 0;
-        while self.bytes > self.budget_bytes && skips < MOST_SKIPS.min(self.len()) {
+        while self.bytes > self.budget_bytes && skips < MAX_SKIPS.min(self.len()) {
             let Some((entry, ())) = self.entries.front() else { break };
             let is_in_use = entry.uses > 1;
             if !is_in_use && is_free(entry) {

@@ -55,7 +55,7 @@ use crate::{
 /// How long an overloaded server asks callers to wait.
 pub(crate) const RETRY_DELAY: Duration = Duration::from_millis(100);
 /// Lists and histories under way, or waiting for a connection.
-const MOST_STORE_READS: usize = 1024;
+const MAX_STORE_READS: usize = 1024;
 
 #[derive(Clone)]
 pub(crate) struct Options {
@@ -108,7 +108,7 @@ impl Service {
             queue,
             bulletin: Arc::new(bulletin),
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
-            store_reads: Semaphore::new(MOST_STORE_READS),
+            store_reads: Semaphore::new(MAX_STORE_READS),
             stream_reads: Semaphore::new(1),
             bots: Pool::new(options.search_threads, bot_turns),
             appended: Notify::new(),

@@ -16,10 +16,10 @@ use tokio::{
 use crate::{engine::BotLevel, log::GameId};
 
 /// Turns in hand at once. The rest wait in the database, oldest first.
-pub(super) const MOST_TURNS: usize = 4096;
+pub(super) const MAX_TURNS: usize = 4096;
 const THINK_TIME: Duration = Duration::from_millis(300);
 /// Less than this is not worth starting a search for.
-const LEAST_THINK_TIME: Duration = Duration::from_millis(1);
+const MIN_THINK_TIME: Duration = Duration::from_millis(1);
 const GLANCE_THREADS: usize = 4;
 
 pub(super) struct Pool {
@@ -59,7 +59,7 @@ impl Pool {
             let behind = self.waiting.fetch_sub(1, Relaxed) - 1;
             let think_time = (THINK_TIME / (1 + behind / self.threads)).min(slice / 2);
             if let Ok(thread) = thread
-                && think_time >= LEAST_THINK_TIME
+                && think_time >= MIN_THINK_TIME
             {
                 return Some((thread.ok()?, think_time));
             }

@@ -21,7 +21,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// On a new connection, a move and its reply wait about this often for their turn on a thread.
 const MOVE_HOPS: usize = 12;
 /// Further behind than this, a replica forgets its games instead of following each event.
-const MOST_EVENTS: usize = 20_000;
+const MAX_EVENTS: usize = 20_000;
 
 /// The log from a known place to its end.
 pub(super) struct Stretch {
@@ -132,13 +132,13 @@ async fn read_events(
     after: Position,
     tip: Position,
 ) -> Result<Option<Vec<LoggedEvent>>> {
-    if tip.0 - after.0 >= MOST_EVENTS as i64 {
+    if tip.0 - after.0 >= MAX_EVENTS as i64 {
         return Ok(None);
     }
-    let page = reader.notices_after(after, MOST_EVENTS).await?;
+    let page = reader.notices_after(after, MAX_EVENTS).await?;
     let Ok(events) = page.into_iter().collect::<Result<Vec<_>, _>>() else { return Ok(None) };
     let reaches_tip = events.last().is_some_and(|last| last.record.position >= tip);
-    Ok((reaches_tip && events.len() < MOST_EVENTS).then_some(events))
+    Ok((reaches_tip && events.len() < MAX_EVENTS).then_some(events))
 }
 
 /// Whether the events begin at the very next position. Only then can `after` not have been lost.

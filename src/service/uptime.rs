@@ -17,9 +17,9 @@ use crate::{
 
 /// A turn holds two waits: for the commit that begins it, and for the one that ends it. Two of
 /// this length, and a pulse, stay under the half second that a player may be charged.
-const LONGEST_WAIT: Duration = Duration::from_millis(200);
+const MAX_WAIT: Duration = Duration::from_millis(200);
 /// After a longer gap between stored times, players also get time to reconnect.
-const LONGEST_GAP: Duration = Duration::from_secs(2);
+const MAX_GAP: Duration = Duration::from_secs(2);
 /// The stored time is renewed after this long, by a commit of its own if there is no other.
 const BEAT: Duration = Duration::from_millis(250);
 
@@ -60,7 +60,7 @@ impl Uptime {
     pub fn pulse(&mut self, now: Now, waited: Duration) {
         self.notice(now);
         // Whoever was refused is still waiting to try again.
-        if self.refused.is_none_or(|refused| now.instant - refused > LONGEST_WAIT) {
+        if self.refused.is_none_or(|refused| now.instant - refused > MAX_WAIT) {
             self.prompt = self.prompt.max(now.instant.checked_sub(waited));
         }
     }
@@ -74,7 +74,7 @@ impl Uptime {
         let silence = self.prompt.map_or(Duration::ZERO, |prompt| now.instant - prompt);
         if self.alive.is_none() {
             self.stall = None;
-        } else if silence > LONGEST_WAIT && self.stall.is_none() {
+        } else if silence > MAX_WAIT && self.stall.is_none() {
             self.stall_since(now.time.minus(silence));
         }
     }
@@ -89,7 +89,7 @@ impl Uptime {
     }
 
     pub fn has_gap(&self, now: Time) -> bool {
-        self.alive.is_some_and(|alive| self.has_restarted || alive.until(now) > LONGEST_GAP)
+        self.alive.is_some_and(|alive| self.has_restarted || alive.until(now) > MAX_GAP)
     }
 
     /// Whether a commit should store the time, and so ask if any clock still runs.
@@ -106,7 +106,7 @@ impl Uptime {
         let stall = self.stall.take();
         let Some(alive) = self.alive else { return };
         // While another replica was serving, a long absence of this one was no outage.
-        let earliest = if self.is_shared { alive.minus(LONGEST_GAP) } else { Time(i64::MIN) };
+        let earliest = if self.is_shared { alive.minus(MAX_GAP) } else { Time(i64::MIN) };
         let stall = stall.map(|start| start.max(earliest));
         if self.has_gap(now.time) {
             let start = stall.map_or(alive, |start| start.min(alive));

@@ -25,7 +25,7 @@ use crate::{
 const PULSE: Duration = Duration::from_millis(50);
 /// By then, a server that is well again has recorded all that was due.
 const AFTERMATH: Duration = Duration::from_millis(250);
-const MOST_OVERCHARGE: Duration = Duration::from_millis(500);
+const MAX_OVERCHARGE: Duration = Duration::from_millis(500);
 const BANK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,7 @@ impl Simulation {
             let seat = player as usize - 1;
             let left = reply.time_left[seat].try_into().unwrap();
             let charged = banks[seat] - left;
-            assert!(charged <= could_move + MOST_OVERCHARGE, "{charged:?} for {could_move:?}");
+            assert!(charged <= could_move + MAX_OVERCHARGE, "{charged:?} for {could_move:?}");
             banks[seat] = left;
         }
         self.finish_beat().await;

@@ -14,7 +14,7 @@ use crate::grpc::proto::{
     event::Kind, game_service_server::GameService, watch_game_response::Update, *,
 };
 
-const MOST_WATCHERS: usize = 6;
+const MAX_WATCHERS: usize = 6;
 
 pub struct Watcher {
     pub replica: usize,
@@ -60,7 +60,7 @@ impl Simulation {
             self.watch_game(game.game_id, (!is_from_now).then_some(version)).await
         };
         self.watchers.extend(watcher);
-        if self.watchers.len() > MOST_WATCHERS {
+        if self.watchers.len() > MAX_WATCHERS {
             let oldest = self.watchers.remove(0);
             self.read_all(oldest).await;
         }

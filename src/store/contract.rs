@@ -12,7 +12,7 @@ use crate::{engine::Time, log::Value};
 
 pub(super) const LANE_CONNECTIONS: usize = 3;
 /// A reader that has waited this long for a connection gives up.
-pub(super) const LONGEST_LINE: Duration = Duration::from_secs(10);
+pub(super) const POOL_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[async_trait]
 pub(crate) trait Store: Send + Sync {

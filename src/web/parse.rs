@@ -5,7 +5,7 @@ use serde_path_to_error::{Path, Segment};
 use tonic::Status;
 
 use super::reply;
-use crate::grpc::MOST_PARTS;
+use crate::grpc::MAX_PARTS;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -14,7 +14,7 @@ pub(super) fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<Dynami
     if text.trim_ascii().is_empty() {
         return Ok(DynamicMessage::new(descriptor));
     }
-    if count_objects(text) > MOST_PARTS {
+    if count_objects(text) > MAX_PARTS {
         return Err(reply::invalid("request", "has more items than a batch may: split it"));
     }
     let mut reader = serde_json::Deserializer::from_slice(text);

@@ -28,7 +28,7 @@ use crate::{
 
 pub(super) const CONNECT_VERSION: &str = "connect-protocol-version";
 /// An error quotes the caller's text, which may be megabytes long.
-const MOST_QUOTED_CHARS: usize = 200;
+const MAX_QUOTED_CHARS: usize = 200;
 
 static RPC_STATUS: LazyLock<Option<MessageDescriptor>> = LazyLock::new(|| {
     let mut pool = DescriptorPool::global();
@@ -60,7 +60,7 @@ pub(super) fn encode(message: &DynamicMessage) -> Result<String, Status> {
 }
 
 pub(super) fn invalid(field: &str, problem: &str) -> Status {
-    let shorten = |text: &str| text.chars().take(MOST_QUOTED_CHARS).collect::<String>();
+    let shorten = |text: &str| text.chars().take(MAX_QUOTED_CHARS).collect::<String>();
     Error::from(InvalidField::new(shorten(field), shorten(problem))).into()
 }
 

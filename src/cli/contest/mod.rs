@@ -37,7 +37,7 @@ use crate::{
 };
 
 /// It leaves room in a game's id for the game's number.
-const MOST_NAME_BYTES: usize = 48;
+const MAX_NAME_BYTES: usize = 48;
 /// For a server that is away as the command ends. What is not paused then is played again.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -153,8 +153,8 @@ impl Args {
 }
 
 fn name(text: &str) -> anyhow::Result<String> {
-    let is_sound = text.len() <= MOST_NAME_BYTES && GameId::parse(text).is_ok();
-    ensure!(is_sound, "must be 1 to {MOST_NAME_BYTES} of A-Z a-z 0-9 _ -");
+    let is_sound = text.len() <= MAX_NAME_BYTES && GameId::parse(text).is_ok();
+    ensure!(is_sound, "must be 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -");
     Ok(text.into())
 }
 

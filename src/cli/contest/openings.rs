@@ -13,15 +13,15 @@ use crate::{
     engine::{Game, MAX_OPENING_MOVES, Rules},
 };
 
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 const NOTATIONS: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
 
 /// The row and column of each move.
 pub(super) type Opening = Vec<(i32, i32)>;
 
 pub(super) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
-    let text = io::read_to_string(File::open(path)?.take(MOST_BYTES + 1))?;
-    ensure!(text.len() as u64 <= MOST_BYTES, "it is larger than 16 MiB");
+    let text = io::read_to_string(File::open(path)?.take(MAX_BYTES + 1))?;
+    ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than 16 MiB");
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
     let mut openings = Vec::new();
     for (number, line) in (1..).zip(lines) {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cli::{
-        filter::{self, IfAway, MOST_IN_A_PAGE},
+        filter::{self, IfAway, MAX_PAGE_SIZE},
         follow::{is_running, note},
         link,
         remote::{Remote, token_for},
@@ -25,7 +25,7 @@ use crate::{
     grpc::proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 
-const MOST_ATTEMPTS: usize = 10;
+const MAX_ATTEMPTS: usize = 10;
 
 pub(super) struct Runner<'a> {
     schedule: &'a Schedule,
@@ -69,7 +69,7 @@ impl<'a> Runner<'a> {
         let request = ListGamesRequest {
             status: status.into(),
             labels: self.schedule.labels(),
-            page_size: MOST_IN_A_PAGE,
+            page_size: MAX_PAGE_SIZE,
             ..Default::default()
         };
         filter::games(&self.calls.0, request, IfAway::Wait)
@@ -78,7 +78,7 @@ impl<'a> Runner<'a> {
     /// Returns the id of the game that counts.
     async fn settle(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
         let mut game = self.finish(pairing, 0, self.find(pairing, 0).await?).await?;
-        for attempt in 1..MOST_ATTEMPTS {
+        for attempt in 1..MAX_ATTEMPTS {
             if engine_out_of_time(&game, pairing).is_none() {
                 break;
             }

@@ -21,7 +21,7 @@ pub(in crate::cli) const USUAL_MOVE_TIME: Duration = Duration::from_secs(1);
 /// An engine loses this long after the time that it was told, as at Gomocup.
 pub(in crate::cli) const GRACE: Duration = Duration::from_secs(1);
 /// What a move may be charged beyond the engine's own time.
-const MOST_OVERHEAD: Duration = Duration::from_millis(500);
+const MAX_OVERHEAD: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
 
 /// By the number of their seat.
@@ -97,7 +97,7 @@ pub(in crate::cli) async fn play(
             return Ok(failed);
         }
         // After a longer wait than that, it is this process that was away.
-        table.count_thought(slept_at.elapsed().min(MOST_OVERHEAD));
+        table.count_thought(slept_at.elapsed().min(MAX_OVERHEAD));
     }
     Ok(Outcome::Over { was_slow: table.was_slow(), game: Box::new(table.game) })
 }
@@ -124,7 +124,7 @@ impl Table<'_> {
     }
 
     fn was_slow(&self) -> bool {
-        self.spare <= MOST_OVERHEAD
+        self.spare <= MAX_OVERHEAD
     }
 
     /// An engine has lost on time before it had all of its time. The rest shows whose fault that is.

@@ -16,7 +16,7 @@ use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{
-    filter::{self, Filter, IfAway, MOST_IN_A_PAGE},
+    filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
     follow::{fetch, note},
     past::{Move, Past},
     remote::{Client, Remote, explain, reason},
@@ -25,7 +25,7 @@ use super::{
 use crate::{grpc::proto::Game, log::GameId};
 
 /// Games whose events are being fetched at a time.
-const MOST_IN_FLIGHT: usize = 8;
+const MAX_IN_FLIGHT: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -67,7 +67,7 @@ struct Unfit(String);
 pub(super) async fn run(Args { games, format, to, filter, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
     let games = if games.is_empty() {
-        filter::games(&client, filter.request(MOST_IN_A_PAGE)?, IfAway::Fail).left_stream()
+        filter::games(&client, filter.request(MAX_PAGE_SIZE)?, IfAway::Fail).left_stream()
     } else {
         stream::iter(&games).then(|id| fetch(&client, id)).right_stream()
     };
@@ -90,7 +90,7 @@ fn with_moves(
         Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
         Err(status) => Err(explain(status)),
     };
-    games.map_ok(with_moves).try_buffered(MOST_IN_FLIGHT).try_filter_map(async |it| Ok(it))
+    games.map_ok(with_moves).try_buffered(MAX_IN_FLIGHT).try_filter_map(async |it| Ok(it))
 }
 
 async fn write_all(

@@ -26,7 +26,7 @@ use crate::{
 
 /// Between two tries at a database that fails, unless a caller brings one on.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_WRITE_PAUSE: Duration = Duration::from_secs(5);
+const MAX_WRITE_PAUSE: Duration = Duration::from_secs(5);
 /// A claim or a commit that takes this long fails health checks, though it may still succeed.
 const HUNG: Duration = Duration::from_secs(5);
 /// With no job for this long, there is time for a checkpoint.
@@ -175,7 +175,7 @@ impl Writer {
         self.start_over();
         if self.trouble.is_some() {
             // Each failed write costs a recovery. Pausing writes leaves most of the time to reads.
-            let pause = LONGEST_WRITE_PAUSE.min(3 * (now.instant - since));
+            let pause = MAX_WRITE_PAUSE.min(3 * (now.instant - since));
             self.trouble = Some(now.instant + pause);
         } else {
             self.memory.bulletin.set_health(Health::Serving);

@@ -14,7 +14,7 @@ use tokio::{
 
 use super::connect::{Connector, Kept};
 use crate::store::{
-    contract::{LANE_CONNECTIONS, LONGEST_LINE},
+    contract::{LANE_CONNECTIONS, POOL_WAIT_TIMEOUT},
     error::{Result, StoreError},
 };
 
@@ -39,7 +39,7 @@ impl Pool {
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
-        let turn = timeout(LONGEST_LINE, self.turns.clone().acquire_owned()).await;
+        let turn = timeout(POOL_WAIT_TIMEOUT, self.turns.clone().acquire_owned()).await;
         let _turn = turn.ok().and_then(Result::ok).ok_or(StoreError::Busy)?;
         let kept = self.take_idle();
         let mut lease = Lease { pool: self.clone(), kept, goes_back: true, _turn };

@@ -32,7 +32,7 @@ use self::{
     run_id::RunId,
 };
 use super::{
-    contract::{Appender, LANE_CONNECTIONS, LONGEST_LINE, LogEnd, ReaderPool, Store},
+    contract::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, AccessMode, FORMAT},
@@ -40,7 +40,7 @@ use super::{
 };
 
 /// A restart after a crash reads this many events again.
-const MOST_LAG_EVENTS: usize = 500_000;
+const MAX_LAG_EVENTS: usize = 500_000;
 
 /// A connection's first read opens the WAL, or makes it.
 const OPEN_WAL: &str = "SELECT count(*) FROM sqlite_schema";
@@ -164,7 +164,7 @@ impl Store for Database {
     }
 
     fn most_lag_events(&self) -> usize {
-        MOST_LAG_EVENTS
+        MAX_LAG_EVENTS
     }
 
     fn was_alone(&self) -> bool {
@@ -223,7 +223,7 @@ fn pool(size: usize, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> Sqlit
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
-        .acquire_timeout(LONGEST_LINE)
+        .acquire_timeout(POOL_WAIT_TIMEOUT)
 }
 
 /// The mode stays with the file. Where it cannot be had, SQLite says so only in its answer.
