@@ -2,7 +2,7 @@
 //!
 //! Arguments: the URL, connections, calls on each, and seconds. Prints count and rate as JSON.
 
-#[path = "../src/grpc/codec.rs"]
+#[path = "../src/proto/codec.rs"]
 mod codec;
 
 use std::time::{Duration, Instant};

@@ -23,6 +23,8 @@ mod log;
 #[cfg(feature = "server")]
 mod metrics;
 #[cfg(feature = "server")]
+mod proto;
+#[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod service;

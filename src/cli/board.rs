@@ -8,7 +8,7 @@ use super::{
     letters,
     screen::{padding, symbol, window},
 };
-use crate::grpc::proto::{Cell, Game};
+use crate::proto::{Cell, Game};
 
 /// The news, the columns' numbers and letters, the standing, the prompt and the gaps between them.
 const OTHER_LINES: usize = 8;

@@ -10,7 +10,7 @@ use super::{
     remote::{Client, explain},
     screen,
 };
-use crate::grpc::proto::{Game, GameStatus, ListGamesRequest};
+use crate::proto::{Game, GameStatus, ListGamesRequest};
 
 pub(super) const MAX_PAGE_SIZE: i32 = 1000;
 

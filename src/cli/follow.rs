@@ -12,7 +12,7 @@ use super::{
     offset::Offset,
     remote::{Client, explain},
 };
-use crate::grpc::proto::{
+use crate::proto::{
     Cell, EndReason, Event, Game, GameStatus, GetGameRequest, MoveRequest, WatchGameRequest,
     WatchGameResponse, event::Kind, watch_game_response::Update,
 };

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::{engine, grpc::proto};
+use crate::{engine, proto};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Level {

@@ -11,7 +11,7 @@ use super::{
     remote::Remote,
     screen,
 };
-use crate::grpc::proto::Game;
+use crate::proto::Game;
 
 type Row = [String; 5];
 

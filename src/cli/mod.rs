@@ -33,7 +33,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::grpc::proto::TimeControl;
+use crate::proto::TimeControl;
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
 ///

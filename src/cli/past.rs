@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use tonic::Status;
 
 use super::{follow::persist, remote::Client};
-use crate::grpc::proto::{Event, Game, ListEventsRequest, event::Kind};
+use crate::proto::{Event, Game, ListEventsRequest, event::Kind};
 
 #[derive(Default)]
 pub(super) struct Past {

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::variables::FromEnvironment;
 use crate::{
-    grpc::proto::{IssueTokenRequest, game_service_client::GameServiceClient},
+    proto::{IssueTokenRequest, game_service_client::GameServiceClient},
     server::tls,
 };
 

@@ -8,7 +8,7 @@ use std::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{board, letters};
-use crate::grpc::proto::{
+use crate::proto::{
     BotLevel, Cell, EndReason, Event, Game, GameStatus, Player, Ruling,
     event::Kind,
     ruling::{Action, TakeBack},

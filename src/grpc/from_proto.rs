@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::{page, proto};
+use super::page;
 use crate::{
     engine::{
         BotLevel, Command, Game, InvalidField, Labels, MAX_USER_ID_BYTES, Player, Rules, Settings,
         Status, TimeControl, Version, VersionedCommand, check_labels,
     },
     log::{GameId, Position},
+    proto,
     service::{FeedFilter, ListQuery, NewGame, Result},
     store::{GameFilter, label_tag, user_tag},
 };

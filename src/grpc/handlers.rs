@@ -14,12 +14,12 @@ use super::{
     from_proto,
     grant::{Grant, Scope, require},
     page::{self, Page},
-    proto::{game_service_server::GameService, watch_game_response::Update, *},
     ruling, to_proto,
 };
 use crate::{
     engine::{Command, check_note},
     log::GameId,
+    proto::{game_service_server::GameService, watch_game_response::Update, *},
     service::{self, Error, EventPage, LogNews, Service},
 };
 

@@ -5,9 +5,10 @@ use std::time::Instant;
 use hyper::HeaderMap;
 use tonic::Code;
 
-use super::{methods::Method, proto::game_service_server::SERVICE_NAME, status::code_name};
+use super::{methods::Method, status::code_name};
 use crate::{
     metrics::{CallLabels, MethodLabel, Metrics},
+    proto::game_service_server::SERVICE_NAME,
     telemetry::{Span, Tracer},
 };
 

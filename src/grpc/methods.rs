@@ -3,7 +3,7 @@
 use anyhow::Context;
 use prost_reflect::{DescriptorPool, MethodDescriptor};
 
-use super::proto::{DESCRIPTORS, game_service_server::SERVICE_NAME};
+use crate::proto::{DESCRIPTORS, game_service_server::SERVICE_NAME};
 
 pub(crate) struct Method {
     /// The only labels that metrics get, whatever paths callers make up.

@@ -1,7 +1,7 @@
-//! The gRPC edge: the only place that knows protobuf messages and status codes.
+//! The gRPC edge: admits each call, and converts its request, its reply and its errors.
 
 mod access;
-mod codec;
+
 mod cutoff;
 mod deadline;
 mod framing;
@@ -27,13 +27,3 @@ pub(crate) use intake::{Encoding, MAX_PARTS};
 pub(crate) use open::report_health;
 pub(crate) use router::{CallContext, Reply, Router};
 pub(crate) use status::code_name;
-
-/// The code generated from `game.proto`.
-#[allow(clippy::all, reason = "generated")]
-pub(crate) mod proto {
-    use super::codec::Codec;
-
-    tonic::include_proto!("tictactoe.v1");
-
-    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
-}

@@ -17,11 +17,11 @@ use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
     intake::{Intake, SMALL_REQUEST_BYTES},
-    proto::{self, game_service_server::SERVICE_NAME},
     router::{Request, Response},
 };
 use crate::{
     fairness::Call,
+    proto::{self, game_service_server::SERVICE_NAME},
     service::{Health, Service},
 };
 

@@ -2,8 +2,7 @@
 
 use prost::Message;
 
-use super::proto::ListGamesRequest;
-use crate::{engine::InvalidField, log::Position, service::Result};
+use crate::{engine::InvalidField, log::Position, proto::ListGamesRequest, service::Result};
 
 /// With room left for the token.
 const PAGE_BYTES: usize = (1 << 20) - 32;

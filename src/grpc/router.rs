@@ -21,10 +21,10 @@ use super::{
     measure::Measurement,
     methods::{self, Method},
     open::OpenServices,
-    proto::game_service_server::{GameServiceServer, SERVICE_NAME},
 };
 use crate::{
     fairness::{Call, CallerId, Connection},
+    proto::game_service_server::{GameServiceServer, SERVICE_NAME},
     service::{self, Cause, Error, Service},
     telemetry::Tracer,
 };

@@ -1,11 +1,9 @@
 //! A ruling, from the proto and back.
 
-use super::{
-    from_proto,
-    proto::{self, ruling::Action},
-};
+use super::from_proto;
 use crate::{
     engine::{Command, InvalidField, Ruling, VersionedCommand, check_note},
+    proto::{self, ruling::Action},
     service::Result,
 };
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::proto;
 use crate::{
     engine::Refusal,
+    proto,
     service::{Cause, Error, RETRY_DELAY},
 };
 

@@ -2,10 +2,7 @@
 
 use prost_types::Timestamp;
 
-use super::{
-    proto::{self, event, watch_game_response::Update},
-    ruling,
-};
+use super::ruling;
 use crate::{
     bot::{Suggestion, Verdict},
     engine::{
@@ -13,6 +10,7 @@ use crate::{
         RulingDetails, Status, Time, Version, line_between,
     },
     log::{DeletionCause, GameId, LoggedEvent, Payload},
+    proto::{self, event, watch_game_response::Update},
     service::{GameNews, Listed, Played, Snapshot},
 };
 

@@ -56,7 +56,7 @@ impl Service {
         rows.truncate(limit);
         for chunk in rows.chunks(if with_boards { CHUNK_WITH_BOARDS } else { CHUNK }) {
             for mut listed in self.look_up(chunk, with_boards).await? {
-                let GameSummary { state: state, rules, .. } = &mut listed.summary;
+                let GameSummary { state, rules, .. } = &mut listed.summary;
                 state.deadline = state.current_deadline(rules, &self.shared.bulletin.outages());
                 // The game may have ended since the query, or a derived row may be wrong.
                 if matches(&filter, &listed.summary) && !take(&listed) {

@@ -7,7 +7,7 @@ use super::{
     model::{Outcome, has_labels, is_over},
     outcome,
 };
-use crate::grpc::proto::{game_service_server::GameService, ruling::*, *};
+use crate::proto::{game_service_server::GameService, ruling::*, *};
 
 /// A seat's token, and the version at which it was issued.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use super::{
     replica::Replica,
     streams::Watcher,
 };
-use crate::grpc::proto::{event::Kind, game_service_server::GameService, *};
+use crate::proto::{event::Kind, game_service_server::GameService, *};
 
 /// Calls in flight: four times what the simulation's queue lets a class put in one turn.
 const FLOOD_CALLS: usize = 64;

@@ -11,7 +11,7 @@ use super::{
     model::{Outcome, SECOND},
     outcome,
 };
-use crate::grpc::proto::{game_service_server::GameService, *};
+use crate::proto::{game_service_server::GameService, *};
 
 const UNAVAILABLE: &str = "STORAGE_UNAVAILABLE";
 

@@ -2,7 +2,7 @@
 //! the simulation takes that from the log, and translates.
 
 use crate::{
-    grpc::proto::Event,
+    proto::Event,
     store::{ReaderPool, Store},
 };
 

@@ -32,10 +32,8 @@ use self::{
 };
 use crate::{
     admin,
-    grpc::{
-        Handlers,
-        proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
-    },
+    grpc::Handlers,
+    proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
     server,
     service::Options,
     store::{self, Location},

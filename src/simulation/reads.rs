@@ -7,7 +7,7 @@ use super::{
     model::{Outcome, has_labels, refuse_if},
     outcome,
 };
-use crate::grpc::proto::{game_service_server::GameService, *};
+use crate::proto::{game_service_server::GameService, *};
 
 /// A list that is being paged through, with other steps between its pages.
 pub struct Listing {

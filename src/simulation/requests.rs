@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Simulation, model::History};
-use crate::grpc::proto::*;
+use crate::proto::*;
 
 impl Simulation {
     pub fn one_in(&mut self, count: u32) -> bool {

@@ -17,7 +17,7 @@ use super::{
     outcome, reason,
 };
 use crate::{
-    grpc::proto::{game_service_server::GameService, *},
+    proto::{game_service_server::GameService, *},
     store::{Location, sqlite},
 };
 

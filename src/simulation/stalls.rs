@@ -16,8 +16,8 @@ use super::{
     outcome,
 };
 use crate::{
-    grpc::proto::{game_service_server::GameService, *},
     log::OutageRow,
+    proto::{game_service_server::GameService, *},
     service::{Clock, RETRY_DELAY},
     store::{Reader, ReaderPool},
 };

@@ -10,9 +10,7 @@ use super::{
     outcome, reason,
     replica::Replica,
 };
-use crate::grpc::proto::{
-    event::Kind, game_service_server::GameService, watch_game_response::Update, *,
-};
+use crate::proto::{event::Kind, game_service_server::GameService, watch_game_response::Update, *};
 
 const MAX_WATCHERS: usize = 6;
 

@@ -9,7 +9,7 @@ use super::{
     outcome,
     streams::Cursor,
 };
-use crate::grpc::proto::{game_service_server::GameService, *};
+use crate::proto::{game_service_server::GameService, *};
 
 impl Simulation {
     pub async fn create(&mut self) {

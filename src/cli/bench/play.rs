@@ -6,7 +6,7 @@ use tonic::{Code, Response, Status};
 use super::meter::Tally;
 use crate::{
     cli::remote::{Client, explain},
-    grpc::proto::{self, batch_create_games_response as created, batch_move_response as moved},
+    proto::{self, batch_create_games_response as created, batch_move_response as moved},
     service::RETRY_DELAY,
 };
 

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use super::{meter::Tally, play::Player};
 use crate::{
     cli::remote::explain,
-    grpc::proto::{WatchGameRequest, watch_game_response::Update},
+    proto::{WatchGameRequest, watch_game_response::Update},
 };
 
 /// Opens a stream on each of `count` games, and then plays them in turn. The delay runs from

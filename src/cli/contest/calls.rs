@@ -11,7 +11,7 @@ use crate::{
         remote::{Client, explain, reason},
     },
     engine::MAX_NOTE_BYTES,
-    grpc::proto::{
+    proto::{
         ArbitrateRequest, CreateGameRequest, DeleteGameRequest, EndGameRequest, Game,
         GetGameRequest, Ruling,
         ruling::{Action, AddTime, Pause, Resume},

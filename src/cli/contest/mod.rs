@@ -32,8 +32,8 @@ use super::{
 use crate::{
     engine::{MAX_USER_ID_BYTES, Rules},
     gomocup::Setup,
-    grpc::proto::{GameStatus, TimeControl},
     log::GameId,
+    proto::{GameStatus, TimeControl},
 };
 
 /// It leaves room in a game's id for the game's number.

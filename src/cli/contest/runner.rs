@@ -22,7 +22,7 @@ use crate::{
         screen::{self, escape},
     },
     gomocup::Engine,
-    grpc::proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
+    proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 
 const MAX_ATTEMPTS: usize = 10;

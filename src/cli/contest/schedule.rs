@@ -4,7 +4,7 @@ use super::openings::Opening;
 use crate::{
     engine::Labels,
     gomocup::{Program, Setup},
-    grpc::proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
+    proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
 };
 
 pub(super) struct Schedule {

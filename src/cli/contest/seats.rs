@@ -13,7 +13,7 @@ use crate::{
         screen::escape,
     },
     gomocup::{Engine, Fault, Point, Program, Setup, Stone},
-    grpc::proto::{EndReason, Event, Game, MoveRequest},
+    proto::{EndReason, Event, Game, MoveRequest},
 };
 
 /// For a game with no limit of its own.

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::schedule::Schedule;
 use crate::{
     cli::screen::{escape, padding},
-    grpc::proto::{Game, GameStatus},
+    proto::{Game, GameStatus},
 };
 
 /// Standard deviations on each side of a 95% interval.

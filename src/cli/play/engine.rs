@@ -13,7 +13,7 @@ use crate::{
         screen,
     },
     gomocup::{Program, Setup},
-    grpc::proto::Game,
+    proto::Game,
 };
 
 /// An engine that cannot start leaves the game as it is. One that fails later resigns it.

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     gomocup::Program,
-    grpc::proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
+    proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
 
 /// As long as an invitation lasts, so that a friend never joins a game that is lost.

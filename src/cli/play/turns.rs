@@ -13,7 +13,7 @@ use crate::{
         remote::{Client, explain},
         screen::{self, say},
     },
-    grpc::proto::{
+    proto::{
         BotLevel, Game, MoveRequest, OfferDrawRequest, ResignRequest, SuggestMoveRequest, Verdict,
     },
 };

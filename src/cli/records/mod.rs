@@ -22,7 +22,7 @@ use super::{
     remote::{Client, Remote, explain, reason},
     screen::{self, escape},
 };
-use crate::{grpc::proto::Game, log::GameId};
+use crate::{log::GameId, proto::Game};
 
 /// Games whose events are being fetched at a time.
 const MAX_IN_FLIGHT: usize = 8;

@@ -1,7 +1,7 @@
 //! Smart Game Format, in which gomoku is game 4.
 
 use super::{Record, Unfit};
-use crate::grpc::proto::{EndReason, Game, GameStatus};
+use crate::proto::{EndReason, Game, GameStatus};
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 

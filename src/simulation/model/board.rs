@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::grpc::proto::{Cell, Game};
+use crate::proto::{Cell, Game};
 
 pub fn index(game: &Game, row: i32, col: i32) -> Option<usize> {
     let range = 0..game.size;

@@ -1,7 +1,7 @@
 //! Thinking time in the model. An outage shifts a deadline, where the engine computes it afresh.
 
 use super::{SECOND, micros, timestamp};
-use crate::grpc::proto::Game;
+use crate::proto::Game;
 
 #[derive(Clone, Default)]
 pub struct Clock {

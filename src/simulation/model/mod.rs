@@ -15,7 +15,7 @@ use self::{
     board::{index, lines, opening_cells},
     clocks::Clock,
 };
-use crate::grpc::proto::{event::Kind, *};
+use crate::proto::{event::Kind, *};
 
 /// A reply, or the reason of the refusal.
 pub type Outcome<T> = Result<T, String>;

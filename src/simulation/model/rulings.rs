@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Model, Outcome, SECOND, clocks::span, end, is_bot, is_over, refuse_if, remaining};
-use crate::grpc::proto::{event::Kind, ruling::Action, *};
+use crate::proto::{event::Kind, ruling::Action, *};
 
 impl Model {
     pub fn offer_draw(&mut self, request: &OfferDrawRequest) -> Outcome<Game> {
