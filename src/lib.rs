@@ -9,6 +9,8 @@ pub mod engine;
 #[cfg(feature = "server")]
 mod admin;
 #[cfg(feature = "server")]
+mod auth;
+#[cfg(feature = "server")]
 mod bot;
 #[cfg(feature = "server")]
 mod cli;
@@ -35,6 +37,8 @@ mod simulation;
 mod store;
 #[cfg(feature = "server")]
 mod telemetry;
+#[cfg(feature = "server")]
+mod user_file;
 #[cfg(feature = "server")]
 mod web;
 

@@ -9,7 +9,7 @@ mod engine;
 mod filter;
 mod follow;
 mod health;
-mod keys;
+
 mod letters;
 mod level;
 mod link;

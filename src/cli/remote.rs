@@ -16,7 +16,7 @@ use url::Url;
 use super::variables::FromEnvironment;
 use crate::{
     proto::{IssueTokenRequest, game_service_client::GameServiceClient},
-    server::tls,
+    user_file,
 };
 
 pub(super) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
@@ -138,12 +138,13 @@ impl Remote {
     fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
         let mut config = match &self.tls_ca {
             Some(path) => {
-                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(tls::read(path)?))
+                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(user_file::read(path)?))
             }
             None => ClientTlsConfig::new().with_native_roots(),
         };
         if let Some((cert, key)) = self.tls_client_cert.as_ref().zip(self.tls_client_key.as_ref()) {
-            config = config.identity(Identity::from_pem(tls::read(cert)?, tls::read(key)?));
+            config =
+                config.identity(Identity::from_pem(user_file::read(cert)?, user_file::read(key)?));
         }
         Ok(config)
     }

@@ -13,12 +13,12 @@ use tracing::level_filters::LevelFilter;
 
 use super::{
     database::Database,
-    keys, share,
+    share,
     signals::{Stop, hangups, shutdown_signal},
     span, spare_cores,
 };
 use crate::{
-    grpc::{Access, ApiKey},
+    auth::{ApiKey, Authenticator, key_files},
     server::{
         self, Config, Limits,
         tls::{self, TlsSettings},
@@ -67,7 +67,7 @@ struct AccessArgs {
     /// Play friends on this network: listen on every address, make a key, and show your link
     #[arg(long, env = "TICTACTOE_SHARE", value_parser = BoolishValueParser::new())]
     share: bool,
-    /// A key that callers must send as `authorization: Bearer KEY`; repeat it, or use commas
+    /// A key that callers must send as `authorization: Principal KEY`; repeat it, or use commas
     #[arg(long, env = "TICTACTOE_API_KEY", hide_env_values = true, value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_name = "KEY")]
     api_key: Vec<SecretString>,
@@ -140,7 +140,7 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
     args.access.api_key_file.extend(host_key.clone());
     let Args { access, limits, .. } = &args;
     access.check_guards(address)?;
-    let keys = Arc::new(Access::new(access.keys()?));
+    let keys = Arc::new(Authenticator::new(access.keys()?));
     let tls = access.tls()?.map(watch::Sender::new);
     let config = Config {
         database,
@@ -201,7 +201,7 @@ impl AccessArgs {
     }
 
     fn keys(&self) -> anyhow::Result<Vec<ApiKey>> {
-        keys::read(&self.api_key, &self.api_key_file)
+        key_files::read(&self.api_key, &self.api_key_file)
     }
 
     fn tls(&self) -> anyhow::Result<Option<TlsSettings>> {
@@ -210,7 +210,7 @@ impl AccessArgs {
     }
 
     /// Each of the two keeps what it had if its files are bad.
-    fn reload(&self, access: &Access, tls: Option<&watch::Sender<TlsSettings>>) {
+    fn reload(&self, access: &Authenticator, tls: Option<&watch::Sender<TlsSettings>>) {
         let report = |what, outcome: anyhow::Result<()>| match outcome {
             Ok(()) => tracing::info!("reloaded the {what}"),
             Err(error) => tracing::error!("kept the old {what}: {error:#}"),

@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, bail};
 
-use super::keys;
 use crate::{
     admin::Scratch,
+    auth::key_files,
     store::{Location, sqlite::files::beside},
+    user_file,
 };
 
 /// It is reserved for documentation, so the way to it is the default route.
@@ -44,8 +45,8 @@ pub(super) fn show_host_link(
         tracing::info!("there is no terminal to show the host's link on; the key is in {file}");
         return Ok(());
     };
-    let text = keys::read_text(key_file)?;
-    let (_, key) = keys::key_lines(&text).next().context("the key has left its file")?;
+    let text = user_file::read_text(key_file)?;
+    let (_, key) = key_files::key_lines(&text).next().context("the key has left its file")?;
     let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
     let address = SocketAddr::new(address_for_friends(listener.ip()), listener.port());
     writeln!(terminal, "\nOpen this link, and keep it to yourself: it allows everything.\n")?;

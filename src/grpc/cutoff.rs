@@ -9,11 +9,11 @@ use futures_util::{
 };
 use tonic::{Request, Status};
 
-use super::{
-    access::{Access, bearer},
-    deadline::Deadline,
+use super::deadline::Deadline;
+use crate::{
+    auth::{Authenticator, bearer},
+    service::{self, Service},
 };
-use crate::service::{self, Service};
 
 pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -21,7 +21,7 @@ pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
 pub(super) struct Cutoff(BoxFuture<'static, Status>);
 
 impl Cutoff {
-    pub fn of<T>(request: &Request<T>, access: Arc<Access>, service: Service) -> Self {
+    pub fn of<T>(request: &Request<T>, access: Arc<Authenticator>, service: Service) -> Self {
         let deadline: Option<Deadline> = request.extensions().get().copied();
         let authorization = request.metadata().get("authorization");
         let credential = authorization.and_then(|it| bearer(it.as_bytes())).map(<[u8]>::to_vec);

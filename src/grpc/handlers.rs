@@ -9,14 +9,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response, Status};
 
 use super::{
-    access::Access,
     cutoff::{Cutoff, Stream},
     from_proto,
-    grant::{Grant, Scope, require},
     page::{self, Page},
     ruling, to_proto,
 };
 use crate::{
+    auth::{Authenticator, TokenClaims, TokenScope},
     engine::{Command, check_note},
     log::GameId,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
@@ -32,7 +31,7 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Handlers {
     pub service: Service,
-    pub access: Arc<Access>,
+    pub access: Arc<Authenticator>,
 }
 
 #[tonic::async_trait]
@@ -140,7 +139,7 @@ impl GameService for Handlers {
     }
 
     async fn list_games(&self, request: Request<ListGamesRequest>) -> Reply<ListGamesResponse> {
-        if let Some(Grant { scope, .. }) = request.extensions().get() {
+        if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
             scope.covers_all_with(&request.get_ref().labels)?;
         }
         let request = request.into_inner();
@@ -182,10 +181,8 @@ impl GameService for Handlers {
     ) -> Reply<Self::WatchEventsStream> {
         let cutoff = Cutoff::of(&request, self.access.clone(), self.service.clone());
         let mut service = self.service.clone();
-        if let Some(Grant { scope, .. }) = request.extensions().get() {
-            scope.covers_all_with(&request.get_ref().labels)?;
-            // To catch up would read the events of every game.
-            require(request.get_ref().from_now, "this token can only watch events from_now")?;
+        if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
+            scope.covers_feed(&request.get_ref().labels, request.get_ref().from_now)?;
             service = service.on_behalf_of(scope.bearer());
         }
         let request = request.into_inner();
@@ -242,22 +239,26 @@ impl Handlers {
         request: Request<T>,
         subject: impl Fn(&T) -> (&String, Option<i32>),
     ) -> service::Result<(Service, T)> {
-        let Some(Grant { scope, .. }) = request.extensions().get() else {
+        let Some(TokenClaims { scope, .. }) = request.extensions().get() else {
             return Ok((self.service.clone(), request.into_inner()));
         };
         let (game_id, seat) = subject(request.get_ref());
-        scope.covers(game_id, seat, &self.service).await?;
+        scope.covers(game_id, seat)?;
+        if let Some(labels) = scope.round() {
+            // Boxed, so that a move does not carry its state.
+            Box::pin(self.service.check_in_round(game_id, labels)).await?;
+        }
         Ok((self.service.on_behalf_of(scope.bearer()), request.into_inner()))
     }
 
     /// A game must exist to get a token. The games of a round can come later.
-    async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<Scope> {
+    async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<TokenScope> {
         if !request.labels.is_empty() {
-            return Ok(Scope::to_watch_round(from_proto::round(request)?));
+            return Ok(TokenScope::to_watch_round(from_proto::round(request)?));
         }
         let id = from_proto::game_id(&request.game_id)?;
         let player = request.player.map(from_proto::player).transpose()?;
-        Ok(Scope::for_game(&id, self.service.game_token(id.clone(), player).await?))
+        Ok(TokenScope::for_game(&id, self.service.game_token(id.clone(), player).await?))
     }
 }
 

@@ -1,14 +1,12 @@
 //! The gRPC edge: admits each call, and converts its request, its reply and its errors.
 
-mod access;
-
 mod cutoff;
 mod deadline;
 mod framing;
 mod from_proto;
-mod grant;
+
 mod handlers;
-mod hs256;
+
 mod intake;
 mod measure;
 mod methods;
@@ -19,7 +17,6 @@ mod ruling;
 mod status;
 mod to_proto;
 
-pub(crate) use access::{Access, ApiKey, MIN_KEY_CHARS};
 pub(crate) use framing::{PREFIX_BYTES, framed, split_prefix};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;

@@ -13,9 +13,7 @@ use tonic_health::server::HealthReporter;
 use tower::Service as _;
 
 use super::{
-    access::{Access, bearer},
     deadline::Deadline,
-    grant::Grant,
     handlers::Handlers,
     intake::{self, Encoding, Intake},
     measure::Measurement,
@@ -23,6 +21,7 @@ use super::{
     open::OpenServices,
 };
 use crate::{
+    auth::{Authenticator, TokenClaims, bearer},
     fairness::{Call, CallerId, Connection},
     proto::game_service_server::{GameServiceServer, SERVICE_NAME},
     service::{self, Cause, Error, Service},
@@ -36,7 +35,7 @@ pub(crate) type Reply = BoxFuture<'static, Result<Response, Infallible>>;
 pub(crate) struct Router {
     pub methods: Vec<Method>,
     service: Service,
-    access: Arc<Access>,
+    access: Arc<Authenticator>,
     tracer: Tracer,
     intake: Intake,
     scope_hasher: RandomState,
@@ -56,7 +55,7 @@ pub(crate) struct CallContext {
 struct Credential {
     method_index: usize,
     /// The key has no grant.
-    grant: service::Result<Option<Box<Grant>>>,
+    grant: service::Result<Option<Box<TokenClaims>>>,
     /// How often the keys had been replaced when it was checked.
     reloads: u64,
 }
@@ -71,7 +70,7 @@ impl CallContext {
 impl Router {
     pub async fn new(
         service: Service,
-        access: Arc<Access>,
+        access: Arc<Authenticator>,
         tracer: Tracer,
         request_timeout: Duration,
         health: &HealthReporter,
@@ -199,7 +198,7 @@ impl Router {
         Ok(response)
     }
 
-    fn authenticate(&self, headers: &HeaderMap) -> service::Result<Option<Box<Grant>>> {
+    fn authenticate(&self, headers: &HeaderMap) -> service::Result<Option<Box<TokenClaims>>> {
         let credential = headers.get(AUTHORIZATION).and_then(|value| bearer(value.as_bytes()));
         Ok(self.access.authenticate(credential, || self.service.now())?.map(Box::new))
     }

@@ -6,6 +6,7 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::{
+    auth::AuthError,
     engine::Refusal,
     proto,
     service::{Cause, Error, RETRY_DELAY},
@@ -15,8 +16,12 @@ const DOMAIN: &str = "tictactoe";
 
 fn classify(cause: &Cause) -> (Code, &'static str) {
     match cause {
-        Cause::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
-        Cause::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
+        Cause::Auth(error) => match error {
+            AuthError::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
+            AuthError::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
+            AuthError::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
+            AuthError::Signing => (Code::Internal, "INTERNAL"),
+        },
         Cause::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
         Cause::NotFound(_) | Cause::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
         Cause::IdTaken(_) | Cause::IdRetired(_) => (Code::AlreadyExists, "GAME_ALREADY_EXISTS"),
@@ -34,7 +39,7 @@ fn classify(cause: &Cause) -> (Code, &'static str) {
             Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
             Refusal::InvalidRuling { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
         },
-        Cause::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
+
         Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {
             (Code::OutOfRange, "CURSOR_AHEAD")
         }
@@ -71,6 +76,12 @@ impl From<Error> for Status {
         }
         details.set_error_info(reason, DOMAIN, metadata);
         Self::with_error_details(code, message, details)
+    }
+}
+
+impl From<AuthError> for Status {
+    fn from(error: AuthError) -> Self {
+        Error::from(error).into()
     }
 }
 

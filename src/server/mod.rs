@@ -18,7 +18,8 @@ use tonic_health::server::HealthReporter;
 
 use self::{connections::Connections, tls::Tls};
 use crate::{
-    grpc::{self, Access, Router},
+    auth::Authenticator,
+    grpc::{self, Router},
     service::{self, Service, SystemClock},
     store::Location,
     telemetry::Tracer,
@@ -36,7 +37,7 @@ const PROBE_HELD_BYTES: usize = 8 << 20;
 
 pub(crate) struct Config {
     pub database: Location,
-    pub access: Arc<Access>,
+    pub access: Arc<Authenticator>,
     pub guard: web::Guard,
     pub tls: Option<Tls>,
     pub limits: Limits,

@@ -2,6 +2,7 @@
 
 use std::{future::pending, path::Path, sync::Arc};
 
+use crate::user_file;
 use anyhow::{Context, ensure};
 use tokio_rustls::{
     TlsAcceptor,
@@ -41,7 +42,7 @@ pub(crate) fn settings(
         }
     };
     // The parser's own error may quote a line of the key.
-    let private_key = PrivateKeyDer::from_pem_slice(&read(key)?)
+    let private_key = PrivateKeyDer::from_pem_slice(&user_file::read(key)?)
         .ok()
         .with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
     let mut config = builder
@@ -65,14 +66,9 @@ pub(super) async fn until_untrusted(mut tls: Tls, chain: Vec<CertificateDer<'sta
     pending().await
 }
 
-/// A file's bytes, without the BOM that some editors put first.
-pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
 fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(path)?).collect();
+    let found: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(&user_file::read(path)?).collect();
     let found = found.unwrap_or_default();
     ensure!(!found.is_empty(), "{} holds no PEM certificate", path.display());
     Ok(found)

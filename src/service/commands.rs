@@ -10,6 +10,7 @@ use super::{
     job::Games,
     queue::Class,
     reads::Snapshot,
+    tokens::check_token,
 };
 use crate::{
     engine::{Cell, Command, Game, GameState, Rules, Version, VersionedCommand},
@@ -128,9 +129,9 @@ impl Service {
     ) -> Result<T> {
         let room = self.shared.queue.admit(class, 1)?;
         let games = smallvec![id.clone()];
-        let bearer = self.bearer.clone();
+        let principal = self.principal.clone();
         let if_allowed = move |entry: &mut Entry, batch: &mut Batch| {
-            bearer.check(entry)?;
+            check_token(&principal, entry)?;
             work(entry, batch)
         };
         self.shared

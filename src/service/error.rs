@@ -1,6 +1,7 @@
 //! Every way that a call can fail.
 
 use crate::{
+    auth::AuthError,
     engine::{Game, InvalidField, PlayerId, Refusal, Version},
     log::{Damage, GameId, Position},
     store::StoreError,
@@ -21,9 +22,7 @@ pub(crate) struct Error {
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("{0}")]
-    CredentialsInvalid(&'static str),
-    #[error("{0}")]
-    NotPermitted(&'static str),
+    Auth(AuthError),
     #[error("{0}")]
     InvalidField(InvalidField),
     #[error("there is no game {0}: check the id, or create the game")]
@@ -36,8 +35,6 @@ pub(crate) enum Cause {
     IdRetired(GameId),
     #[error("{0}")]
     Refused(Refusal),
-    #[error("tokens are signed with an API key, and this server has none: start it with --api-key")]
-    NoApiKey,
     #[error("version {asked} does not exist yet: the game is at version {latest}")]
     VersionAhead { asked: Version, latest: Version },
     #[error("position {asked} does not exist yet: the log ends at {head}")]
@@ -77,6 +74,12 @@ impl Error {
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
         Self { cause, game_id: None, version: None, next_player: None }
+    }
+}
+
+impl From<AuthError> for Error {
+    fn from(error: AuthError) -> Self {
+        Cause::Auth(error).into()
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
 pub(crate) use lists::{ListQuery, Listed};
 pub(crate) use reads::{EventPage, Snapshot};
-pub(crate) use tokens::{Bearer, GameToken};
+
 use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 pub(crate) use watch::{FeedFilter, GameNews, LogNews};
@@ -47,6 +47,7 @@ use self::{
     writer::Event,
 };
 use crate::{
+    auth::Principal,
     engine::Time,
     metrics::{self, Metrics},
     store::Store,
@@ -73,7 +74,7 @@ pub(crate) struct Service {
     shared: Arc<Shared>,
     /// Whose share of the queue this handle's jobs take.
     class: Class,
-    bearer: Bearer,
+    principal: Principal,
 }
 
 /// What callers, chores and the writer's driver have in common.
@@ -115,7 +116,8 @@ impl Service {
             draining: CancellationToken::new(),
             options,
         });
-        let service = Self { shared: shared.clone(), class: Class::Caller, bearer: Bearer::Key };
+        let service =
+            Self { shared: shared.clone(), class: Class::Caller, principal: Principal::Key };
         (service, writer::drive(shared, inbox))
     }
 

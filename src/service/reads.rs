@@ -7,6 +7,7 @@ use super::{
     Service,
     batch::Desk,
     error::{Cause, Error, Result},
+    tokens::check_token,
 };
 use crate::{
     engine::{Game, Outages, Rules, Version},
@@ -110,10 +111,10 @@ impl Service {
     ) -> Result<T> {
         let room = self.shared.queue.admit(self.class, 1)?;
         let games = smallvec![id.clone()];
-        let bearer = self.bearer.clone();
+        let principal = self.principal.clone();
         let work = move |desk: &mut Desk| {
             desk.with(&id, |entry, _| {
-                bearer.check(entry)?;
+                check_token(&principal, entry)?;
                 look(entry.chain()?)
             })
         };

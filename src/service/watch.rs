@@ -15,9 +15,9 @@ use super::{
     reads::{EventPage, Snapshot, check_version},
     replicas::follows,
     rounds::Round,
-    tokens::Bearer,
 };
 use crate::{
+    auth::Principal,
     engine::{Action, Labels, Ruling, Time, Version},
     log::{GameId, LoggedEvent, LoggedGame, Payload, Position},
     store::GameLookup,
@@ -119,8 +119,8 @@ impl Service {
         after: Option<Position>,
         filter: FeedFilter,
     ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
-        let round = match &self.bearer {
-            Bearer::Round(labels) => Some(Round { labels: labels.clone(), is_for_key: false }),
+        let round = match &self.principal {
+            Principal::Round(labels) => Some(Round { labels: labels.clone(), is_for_key: false }),
             _ if filter.labels.is_empty() => None,
             _ => Some(Round { labels: filter.labels.clone().into(), is_for_key: true }),
         };
@@ -204,7 +204,7 @@ impl Pager {
     }
 
     fn revokes_own_seat(&self, events: &[LoggedEvent]) -> bool {
-        let Some(player) = self.service.bearer.player() else { return false };
+        let Some(player) = self.service.principal.player() else { return false };
         let revocation = Action::Ruled(Ruling::RevokeTokens { player });
         events.iter().any(|event| event.record.action() == Some(revocation))
     }
@@ -247,7 +247,7 @@ impl Pager {
     }
 
     async fn read_log(&self, after: Position) -> Result<EventPage> {
-        let has_key = matches!(self.service.bearer, Bearer::Key);
+        let has_key = matches!(self.service.principal, Principal::Key);
         let _turn = if has_key { None } else { self.turn_to_read().await };
         let _room = self.service.room_to_read()?;
         let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
@@ -364,7 +364,7 @@ impl LogWatch {
     fn passes(&self, event: &LoggedEvent) -> bool {
         if matches!(event.record.payload, Payload::Deleted(..)) {
             // It has no labels left, so it would show a round's token the ids of other games.
-            return matches!(self.pager.service.bearer, Bearer::Key);
+            return matches!(self.pager.service.principal, Principal::Key);
         }
         let FeedFilter { labels, endings_only } = &self.filter;
         event.has_labels(labels) && (!endings_only || event.record.ends_game())

@@ -10,8 +10,9 @@ use tokio::task::JoinHandle;
 
 use super::faulty::{Faults, Faulty};
 use crate::{
+    auth::{ApiKey, Authenticator},
     engine::Time,
-    grpc::{Access, ApiKey, Handlers},
+    grpc::Handlers,
     service::{Clock, Health, Options, Service},
     store::{self, Location, Store},
 };
@@ -64,7 +65,7 @@ impl Replica {
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);
         let key = ApiKey::new(&"a-key-for-the-simulation".into()).unwrap();
-        let access = Arc::new(Access::new(vec![key]));
+        let access = Arc::new(Authenticator::new(vec![key]));
         Self { handlers: Handlers { service, access }, faults, writer, store }
     }
 

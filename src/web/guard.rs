@@ -16,9 +16,9 @@ use super::{
     reply::{CONNECT_VERSION, Form},
     sse::LAST_EVENT_ID,
 };
-use crate::service::{Cause, Error};
+use crate::{auth::AuthError, service::Error};
 
-const FOREIGN_HOST: Cause = Cause::NotPermitted(
+const FOREIGN_HOST: AuthError = AuthError::NotPermitted(
     "this server has no API key, so it answers only to localhost: \
      add this host's name with --allow-host, or set --api-key",
 );

@@ -1,21 +1,19 @@
 //! Reads API keys from flags and files. No error quotes a key.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{
-    grpc::{ApiKey, MIN_KEY_CHARS},
-    server::tls,
-};
+use super::api_key::{ApiKey, MIN_KEY_CHARS};
+use crate::user_file;
 
-pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<Vec<ApiKey>> {
+pub(crate) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<Vec<ApiKey>> {
     let given: Vec<_> = given.iter().map(|key| key.expose_secret().trim()).collect();
     let mut keys = parse(&given).context("--api-key (TICTACTOE_API_KEY)")?;
     for path in files {
         let (name, before) = (path.display(), keys.len());
-        for (number, line) in key_lines(&read_text(path)?) {
+        for (number, line) in key_lines(&user_file::read_text(path)?) {
             keys.extend(parse(&[line]).with_context(|| format!("{name}, line {number}"))?);
         }
         ensure!(
@@ -26,13 +24,8 @@ pub(super) fn read(given: &[SecretString], files: &[PathBuf]) -> anyhow::Result<
     Ok(keys)
 }
 
-pub(super) fn read_text(path: &Path) -> anyhow::Result<String> {
-    let text = String::from_utf8(tls::read(path)?).ok();
-    text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
-}
-
 /// The lines that are neither blank nor comments, with their numbers.
-pub(super) fn key_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
+pub(crate) fn key_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
     let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }

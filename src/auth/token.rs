@@ -7,21 +7,24 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::methods::Right;
+use super::{
+    error::{Result, require},
+    permission::Permission,
+    principal::{GameToken, Principal},
+};
 use crate::{
     engine::{Labels, Time, has_labels},
     fairness::CallerId,
     log::{GameId, Position},
-    service::{Bearer, Cause, GameToken, Result, Service},
 };
 
 const MICROS: i64 = 1_000_000;
 
 /// A caller with a key has none, and no limits.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Grant {
+pub(crate) struct TokenClaims {
     #[serde(flatten)]
-    pub scope: Scope,
+    pub scope: TokenScope,
     /// Unix seconds.
     exp: i64,
 }
@@ -29,7 +32,7 @@ pub(super) struct Grant {
 /// Tokens with the same scope are one caller. So a revoked one cannot hold up its successor.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Scope {
+pub(crate) struct TokenScope {
     #[serde(skip_serializing_if = "String::is_empty")]
     game: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,9 +46,9 @@ pub(super) struct Scope {
     labels: Labels,
 }
 
-impl Grant {
+impl TokenClaims {
     /// It lasts to the next whole second.
-    pub fn new(scope: Scope, until: Time) -> Self {
+    pub fn new(scope: TokenScope, until: Time) -> Self {
         Self { scope, exp: until.plus(Duration::from_micros(999_999)).0 / MICROS }
     }
 
@@ -54,7 +57,7 @@ impl Grant {
     }
 }
 
-impl Scope {
+impl TokenScope {
     pub fn for_game(game: &GameId, token: GameToken) -> Self {
         Self {
             game: game.to_string(),
@@ -69,11 +72,11 @@ impl Scope {
         Self { labels, ..Self::default() }
     }
 
-    pub fn bearer(&self) -> Bearer {
+    pub fn bearer(&self) -> Principal {
         if self.is_round() {
-            return Bearer::Round(self.labels.clone().into());
+            return Principal::Round(self.labels.clone().into());
         }
-        Bearer::Game(GameToken {
+        Principal::Game(GameToken {
             creation: self.creation.map(Position),
             player: self.seat,
             revocation: self.revocation.map(Position),
@@ -85,27 +88,38 @@ impl Scope {
         if self.seat.is_some() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }
 
-    pub fn allows(&self, needed: Right) -> Result<()> {
+    pub fn allows(&self, needed: Permission) -> Result<()> {
         let is_allowed = match needed {
-            Right::Watch => true,
-            Right::Play => self.seat.is_some(),
-            Right::Survey => self.is_round(),
-            Right::Manage => false,
+            Permission::Watch => true,
+            Permission::Play => self.seat.is_some(),
+            Permission::WatchMany => self.is_round(),
+            Permission::Manage => false,
         };
         let advice =
             "this token does not allow this call: use the API key, or a seat's token to play";
         require(is_allowed, advice)
     }
 
-    /// `seat` is the player whom the call acts for, if it acts.
-    pub async fn covers(&self, game_id: &str, seat: Option<i32>, service: &Service) -> Result<()> {
+    /// Checks a call about one game. `seat` is the player whom the call acts for, if it acts.
+    /// Whether the game belongs to a [round](Self::round) takes a look at the game itself.
+    pub fn covers(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
         if self.is_round() {
-            require(seat.is_none(), "this token can only watch")?;
-            // Boxed, so that a move does not carry its state.
-            return Box::pin(service.check_in_round(game_id, &self.labels)).await;
+            return require(seat.is_none(), "this token can only watch");
         }
         require(self.game == game_id, "this token is for another game")?;
         require(seat.is_none() || seat == self.seat, "this token is for another seat")
+    }
+
+    /// Checks a `WatchEvents` call. A token must start from now, because to catch up would read
+    /// the events of every game.
+    pub fn covers_feed(&self, labels: &Labels, is_from_now: bool) -> Result<()> {
+        self.covers_all_with(labels)?;
+        require(is_from_now, "this token can only watch events from_now")
+    }
+
+    /// The labels of the round, if this is a round's token.
+    pub fn round(&self) -> Option<&Labels> {
+        self.is_round().then_some(&self.labels)
     }
 
     /// For a list or a feed with this filter.
@@ -117,8 +131,4 @@ impl Scope {
     fn is_round(&self) -> bool {
         !self.labels.is_empty()
     }
-}
-
-pub(super) fn require(is_allowed: bool, advice: &'static str) -> Result<()> {
-    if is_allowed { Ok(()) } else { Err(Cause::NotPermitted(advice).into()) }
 }

@@ -1,0 +1,38 @@
+//! An API key, which allows every call and signs tokens.
+
+use jsonwebtoken::{DecodingKey, EncodingKey};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+
+use super::error::Result;
+
+pub(super) const MIN_KEY_CHARS: usize = 16;
+
+/// Digests of a key. The key itself is not kept.
+pub(crate) struct ApiKey {
+    pub(super) digest: [u8; 32],
+    pub(super) signing: EncodingKey,
+    pub(super) checking: DecodingKey,
+}
+
+impl ApiKey {
+    /// The error never quotes the key.
+    pub fn new(key: &SecretString) -> Result<Self, String> {
+        let key = key.expose_secret().trim();
+        if key.chars().count() < MIN_KEY_CHARS {
+            return Err(format!(
+                "an API key needs at least {MIN_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
+            ));
+        }
+        if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("an API key may hold only visible ASCII characters, and no spaces".into());
+        }
+        let secret =
+            Sha256::new().chain_update("tictactoe token v1\n").chain_update(key).finalize();
+        Ok(Self {
+            digest: Sha256::digest(key).into(),
+            signing: EncodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+            checking: DecodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+        })
+    }
+}

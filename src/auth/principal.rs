@@ -1,0 +1,57 @@
+//! Who makes a call, and what only the game can say about their token.
+
+use std::sync::Arc;
+
+use super::error::{Result, require};
+use crate::{
+    engine::Labels,
+    log::{LoggedGame, Position},
+};
+
+/// Who makes a call.
+#[derive(Clone)]
+pub(crate) enum Principal {
+    /// The API key, or the server itself.
+    Key,
+    Game(GameToken),
+    /// A token that watches every game with these labels.
+    Round(Arc<Labels>),
+}
+
+/// What a token for one game says, beside the game's id. It names events by their positions, which
+/// unlike ids and versions are not used again after a restore.
+#[derive(Clone, Copy)]
+pub(crate) struct GameToken {
+    /// The game's creation. A token of release 0.3 or earlier does not say.
+    pub creation: Option<Position>,
+    /// `None` if it can only watch.
+    pub player: Option<i32>,
+    /// The seat's last revocation before the token was issued.
+    pub revocation: Option<Position>,
+}
+
+impl Principal {
+    /// The player whose seat it holds.
+    pub fn player(&self) -> Option<i32> {
+        if let Self::Game(token) = self { token.player } else { None }
+    }
+}
+
+impl GameToken {
+    /// A token that is issued now.
+    pub fn new(game: &LoggedGame, player: Option<i32>) -> Self {
+        Self { creation: Some(game.key()), player, revocation: last_revocation(game, player) }
+    }
+
+    /// Checks that the token is for this very game, and has not been revoked.
+    pub fn check(&self, game: &LoggedGame) -> Result<()> {
+        let is_same_game = self.creation.is_none_or(|creation| creation == game.key());
+        require(is_same_game, "this token is for an earlier game with that id")?;
+        let is_current = self.revocation >= last_revocation(game, self.player);
+        require(is_current, "this seat's tokens were revoked: ask for a new one")
+    }
+}
+
+fn last_revocation(game: &LoggedGame, player: Option<i32>) -> Option<Position> {
+    Some(game.position_of(game.game().last_revocation(player?)?))
+}

@@ -1,0 +1,16 @@
+//! Reads a file that a user names, such as a key file or a certificate.
+
+use std::path::Path;
+
+use anyhow::Context;
+
+/// A file's bytes, without the BOM that some editors put first.
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+}
+
+pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
+    let text = String::from_utf8(read(path)?).ok();
+    text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+}
