@@ -2,7 +2,7 @@
 
 mod chain;
 mod codes;
-mod columns;
+
 mod details;
 mod judge;
 mod line;
@@ -13,7 +13,7 @@ mod rules;
 
 pub(crate) use chain::LoggedGame;
 pub(crate) use codes::{EventKind, StoredEnum};
-pub(crate) use columns::{Column, Columns, Field, Value, table_row};
+
 pub(crate) use judge::{ReplayedEvent, Replayer};
 pub(crate) use line::{
     EXPORT_FORMAT, EXPORT_VERSION, EventLine, ExportFooter, ExportHeader, OutageLine,

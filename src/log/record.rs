@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    columns::table_row,
-    names::{GameId, Position},
-};
+use super::names::{GameId, Position};
 use crate::engine::{
     Action, Event, GameState, Labels, Outage, Rules, RulingDetails, Time, Version, has_labels,
 };
@@ -51,20 +48,18 @@ pub(crate) struct LoggedEvent {
     pub rules: Option<Rules>,
 }
 
-table_row! {
-    /// A row of `outages`, which are part of the log.
-    #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-    #[serde(deny_unknown_fields)]
-    pub(crate) struct OutageRow {
-        /// Counts from 1, with no gap.
-        pub number: i64,
-        /// The events up to here were judged without it.
-        pub after_position: i64,
-        #[serde(rename = "start_us")]
-        pub start_time: i64,
-        #[serde(rename = "end_us")]
-        pub end_time: i64,
-    }
+/// A row of `outages`, which are part of the log.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OutageRow {
+    /// Counts from 1, with no gap.
+    pub number: i64,
+    /// The events up to here were judged without it.
+    pub after_position: i64,
+    #[serde(rename = "start_us")]
+    pub start_time: i64,
+    #[serde(rename = "end_us")]
+    pub end_time: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

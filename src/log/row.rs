@@ -4,7 +4,6 @@ use serde::Deserialize;
 
 use super::{
     codes::{EventKind, StoredEnum},
-    columns::table_row,
     details::Details,
     names::{GameId, Position},
     record::{Damage, EventRecord, Payload},
@@ -15,30 +14,28 @@ use crate::engine::{
     Version,
 };
 
-table_row! {
-    /// One row of `events`, not yet trusted.
-    #[derive(Clone, Debug, Default, Deserialize)]
-    pub(crate) struct EventRow {
-        pub position: i64,
-        pub game: i64,
-        pub previous: Option<i64>,
-        pub version: i64,
-        pub time: i64,
-        pub kind: i64,
-        pub player: Option<i64>,
-        pub cell_row: Option<i64>,
-        pub cell_col: Option<i64>,
-        pub status: Option<i64>,
-        pub winner: Option<i64>,
-        pub next_player: Option<i64>,
-        pub end_reason: Option<i64>,
-        pub deadline: Option<i64>,
-        pub game_id: Option<String>,
-        pub rules: Option<String>,
-        pub checksum: i64,
-        /// JSON, for whatever an event needs that has no column.
-        pub details: Option<String>,
-    }
+/// One row of `events`, not yet trusted.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct EventRow {
+    pub position: i64,
+    pub game: i64,
+    pub previous: Option<i64>,
+    pub version: i64,
+    pub time: i64,
+    pub kind: i64,
+    pub player: Option<i64>,
+    pub cell_row: Option<i64>,
+    pub cell_col: Option<i64>,
+    pub status: Option<i64>,
+    pub winner: Option<i64>,
+    pub next_player: Option<i64>,
+    pub end_reason: Option<i64>,
+    pub deadline: Option<i64>,
+    pub game_id: Option<String>,
+    pub rules: Option<String>,
+    pub checksum: i64,
+    /// JSON, for whatever an event needs that has no column.
+    pub details: Option<String>,
 }
 
 impl EventRow {

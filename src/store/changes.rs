@@ -3,12 +3,13 @@
 use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 
 use super::{
+    columns::Columns,
     contract::Dialect,
     rows::{GameRow, HeadRow, KeyRow, LostRow, NameRow, ProgressRow, TagRow, tags_of},
 };
 use crate::{
     engine::TimeContext,
-    log::{Columns, EventRow, LoggedEvent, LoggedGame, OutageRow, StoredEnum},
+    log::{EventRow, LoggedEvent, LoggedGame, OutageRow, StoredEnum},
 };
 
 /// Up to this many rows, a commit's time goes mostly to its round trips and its sync.

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::AccessMode,
-    transaction::Transaction,
+    changes::Changes, columns::Value, error::Result, reader::Reader, rows::HeadRow,
+    schema::AccessMode, transaction::Transaction,
 };
-use crate::{engine::Time, log::Value};
+use crate::engine::Time;
 
 pub(super) const LANE_CONNECTIONS: usize = 3;
 /// A reader that has waited this long for a connection gives up.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{
     changes::SaveScope,
+    columns::Columns,
     contract::Dialect,
     error::Result,
     reader::{Reader, list, text},
@@ -13,7 +14,7 @@ use super::{
     rows::GameRow,
 };
 use crate::log::{
-    Columns, Damage, EventKind, EventRecord, EventRow, GameId, LoggedGame, Position, StoredEnum,
+    Damage, EventKind, EventRecord, EventRow, GameId, LoggedGame, Position, StoredEnum,
 };
 
 /// Bounds the time and memory of one read of chains. A longer game takes several reads.

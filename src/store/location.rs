@@ -8,7 +8,7 @@ use std::{
 
 use sqlx::sqlite::SqliteConnectOptions;
 
-use super::postgres::url;
+use super::{error::Result, postgres::url};
 
 /// Shows itself without the password, and has no `Debug`, which would not.
 #[derive(Clone)]

@@ -4,6 +4,7 @@
 //! hold the SQL, which is the same for both.
 
 mod changes;
+mod columns;
 mod contract;
 mod derive;
 mod error;

@@ -8,14 +8,14 @@ use std::collections::{HashMap, HashSet};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    columns::{Columns, Value},
     contract::{Dialect, Link},
     error::{Result, StoreError},
     rows::{GameRow, HeadRow},
     schema,
 };
 use crate::log::{
-    Columns, Damage, EventKind, EventRecord, EventRow, LoggedEvent, Payload, Position, Replayer,
-    StoredEnum, Value,
+    Damage, EventKind, EventRecord, EventRow, LoggedEvent, Payload, Position, Replayer, StoredEnum,
 };
 
 /// The last of the `$2` positions after `$1`.

@@ -4,10 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use super::columns::{columns, table_row};
 use crate::{
     engine::{Cell, Rules, Time, TimeContext},
-    log::{GameId, LoggedGame, Position, StoredEnum, checksum, table_row},
+    log::{EventRow, GameId, LoggedGame, OutageRow, Position, StoredEnum, checksum},
 };
+
+columns!(EventRow:
+    position, game, previous, version, time, kind, player, cell_row, cell_col, status, winner,
+    next_player, end_reason, deadline, game_id, rules, checksum, details,
+);
+
+columns!(OutageRow: number, after_position, start_time, end_time);
 
 table_row! {
     /// A row of `games`.

@@ -5,7 +5,7 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::error::OpenError;
+use super::error::{OpenError, Result};
 
 /// The number of migrations.
 pub(crate) const FORMAT: i64 = 4;

@@ -5,13 +5,11 @@ use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{connect::PATIENCE, pool::Lease, watchdog::Watchdog, writes};
-use crate::{
-    log::Value,
-    store::{
-        changes::Changes,
-        contract::{Dialect, Link},
-        error::{Result, StoreError},
-    },
+use crate::store::{
+    changes::Changes,
+    columns::Value,
+    contract::{Dialect, Link},
+    error::{Result, StoreError},
 };
 
 pub(super) const DIALECT: Dialect = Dialect {

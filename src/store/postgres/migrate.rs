@@ -7,7 +7,7 @@ use super::{
     watchdog::Watchdog,
 };
 use crate::store::{
-    error::{OpenError, StoreError},
+    error::{OpenError, Result, StoreError},
     schema::{self, AccessMode, FORMAT},
 };
 

@@ -9,6 +9,8 @@ use sqlx::{
 };
 use url::Url;
 
+use crate::store::error::Result;
+
 const MALFORMED: &str = "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME URL; \
     percent-encode any special characters in the password";
 const MANY_HOSTS: &str =

@@ -6,12 +6,10 @@
 use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 
 use super::link::DIALECT;
-use crate::{
-    log::{Column, Columns, Value},
-    store::{
-        changes::{Changes, Script},
-        contract::Dialect,
-    },
+use crate::store::{
+    changes::{Changes, Script},
+    columns::{Column, Columns, Value},
+    contract::Dialect,
 };
 
 /// A statement with more rows takes several round trips, so that each stays within its timeout.

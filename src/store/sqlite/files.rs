@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::store::error::OpenError;
+use crate::store::error::{OpenError, Result};
 
 /// The mode of a file that only its owner can use.
 pub(crate) const PRIVATE: u32 = 0o600;

@@ -4,13 +4,11 @@ use async_trait::async_trait;
 use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments};
 
 use super::writes;
-use crate::{
-    log::Value,
-    store::{
-        changes::Changes,
-        contract::{Dialect, Link},
-        error::Result,
-    },
+use crate::store::{
+    changes::Changes,
+    columns::Value,
+    contract::{Dialect, Link},
+    error::Result,
 };
 
 pub(super) const DIALECT: Dialect = Dialect {

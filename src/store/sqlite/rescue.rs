@@ -8,7 +8,7 @@ use std::{
 use sqlx::SqliteConnection;
 
 use super::files::{PRIVATE, beside, create_like, mode_of, owner_of, sync_folder_of};
-use crate::store::error::OpenError;
+use crate::store::error::{OpenError, Result};
 
 /// Puts a copy in place of the database file, which is incomplete without its WAL.
 pub(super) async fn replace(link: &mut SqliteConnection, path: &Path) -> Result<(), OpenError> {

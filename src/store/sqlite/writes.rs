@@ -5,13 +5,11 @@ use std::{borrow::Borrow, fmt::Write};
 use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 
 use super::link::DIALECT;
-use crate::{
-    log::{Column, Columns, Value},
-    store::{
-        changes::{Changes, SMALL_COMMIT_ROWS, Script},
-        contract::Dialect,
-        error::Result,
-    },
+use crate::store::{
+    changes::{Changes, SMALL_COMMIT_ROWS, Script},
+    columns::{Column, Columns, Value},
+    contract::Dialect,
+    error::Result,
 };
 
 /// The most rows in one statement.

@@ -1,7 +1,7 @@
 //! Lets a row's struct be the one list of its table's columns.
 
 /// A struct whose fields are a table's columns, by name and in order.
-pub(crate) trait Columns {
+pub(super) trait Columns {
     const COLUMNS: &[Column];
 
     /// One for each column.
@@ -13,22 +13,38 @@ pub(crate) trait Columns {
     }
 }
 
-pub(crate) struct Column {
+pub(super) struct Column {
     pub name: &'static str,
     pub is_text: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Value<'a> {
+pub(super) enum Value<'a> {
     Number(Option<i64>),
     Text(Option<&'a str>),
 }
 
 /// A type that a column can have.
-pub(crate) trait Field {
+pub(super) trait Field {
     const IS_TEXT: bool = false;
 
     fn value(&self) -> Value<'_>;
+}
+
+/// Implements `Columns` for a struct. List all its fields, in the order of their declaration.
+macro_rules! columns {
+    ($name:ident: $($field:ident),* $(,)?) => {
+        impl $crate::store::columns::Columns for $name {
+            const COLUMNS: &[$crate::store::columns::Column] = &[
+                $($crate::store::columns::Column::new(stringify!($field), |row: &Self| &row.$field)),*
+            ];
+
+            fn values(&self) -> impl AsRef<[$crate::store::columns::Value<'_>]> {
+                let Self { $($field),* } = self;
+                [$($crate::store::columns::Field::value($field)),*]
+            }
+        }
+    };
 }
 
 /// Declares a struct, and implements `Columns` for it.
@@ -42,20 +58,17 @@ macro_rules! table_row {
             $($(#[$about_field])* pub $field: $type,)*
         }
 
-        impl $crate::log::Columns for $name {
-            const COLUMNS: &[$crate::log::Column] = &[$($crate::log::Column {
-                name: stringify!($field),
-                is_text: <$type as $crate::log::Field>::IS_TEXT,
-            }),*];
-
-            fn values(&self) -> impl AsRef<[$crate::log::Value<'_>]> {
-                [$($crate::log::Field::value(&self.$field)),*]
-            }
-        }
+        $crate::store::columns::columns!($name: $($field),*);
     };
 }
+pub(super) use {columns, table_row};
 
-pub(crate) use table_row;
+impl Column {
+    /// `_field` only tells the column's type.
+    pub const fn new<R, F: Field>(name: &'static str, _field: fn(&R) -> &F) -> Self {
+        Self { name, is_text: F::IS_TEXT }
+    }
+}
 
 impl Value<'_> {
     pub fn is_null(self) -> bool {
