@@ -21,7 +21,7 @@ pub(super) fn choose(
     level: BotLevel,
     budget: &Budget,
 ) -> Option<(Spot, Option<Verdict>)> {
-    let player = game.state().next_player?;
+    let player = game.state().next_player()?;
     if let Some(spot) = glance::winning_spots(grid, player).next() {
         return Some((spot, Some(Verdict::Win)));
     }

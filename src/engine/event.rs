@@ -163,6 +163,43 @@ impl GameState {
         }
     }
 
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    pub fn winner(&self) -> Option<PlayerId> {
+        self.winner
+    }
+
+    pub fn next_player(&self) -> Option<PlayerId> {
+        self.next_player
+    }
+
+    pub fn end_reason(&self) -> Option<EndReason> {
+        self.end_reason
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.deadline
+    }
+
+    /// For a copy that is shown, whose deadline an outage has moved.
+    pub fn set_deadline(&mut self, deadline: Option<Time>) {
+        self.deadline = deadline;
+    }
+
+    pub fn clocks(&self) -> Option<&Clocks> {
+        self.clocks.as_deref()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    pub fn draw_offers(&self) -> u16 {
+        self.draw_offers
+    }
+
     pub fn is_over(&self) -> bool {
         self.status != Status::InProgress
     }

@@ -52,36 +52,36 @@ fn summary(id: &GameId, game: &GameSummary) -> proto::Game {
         first_player,
         move_timeout,
         version: game.version.0,
-        status: status(state.status),
-        winner: Some(number(state.winner)),
-        next_player: number(state.next_player),
-        end_reason: end_reason(state.end_reason),
+        status: status(state.status()),
+        winner: Some(number(state.winner())),
+        next_player: number(state.next_player()),
+        end_reason: end_reason(state.end_reason()),
         winning_line: cells(game.line_ends),
         eliminated_players: numbers(game.eliminated),
         cells: Vec::new(),
         board: Vec::new(),
         create_time: Some(timestamp(game.create_time)),
         update_time: Some(timestamp(game.update_time)),
-        move_deadline: state.deadline.map(timestamp),
+        move_deadline: state.deadline().map(timestamp),
         time_control,
         time_left: time_left(state),
         exact_length,
         labels,
         opening_length,
-        paused: state.is_paused,
-        draw_offers: numbers(state.draw_offers),
+        paused: state.is_paused(),
+        draw_offers: numbers(state.draw_offers()),
     }
 }
 
 pub(super) fn played(Played { version, state, line_ends }: Played) -> proto::MoveResponse {
     proto::MoveResponse {
-        winner: Some(number(state.winner)),
-        status: status(state.status),
-        next_player: number(state.next_player),
+        winner: Some(number(state.winner())),
+        status: status(state.status()),
+        next_player: number(state.next_player()),
         version: version.0,
         winning_line: cells(line_ends),
-        end_reason: end_reason(state.end_reason),
-        move_deadline: state.deadline.map(timestamp),
+        end_reason: end_reason(state.end_reason()),
+        move_deadline: state.deadline().map(timestamp),
         time_left: time_left(&state),
     }
 }
@@ -102,14 +102,14 @@ pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> prot
         position: record.position.0,
         time: Some(timestamp(record.time)),
         kind: Some(kind),
-        status: state.map_or(0, |state| status(state.status)),
-        winner: state.map(|state| number(state.winner)),
-        next_player: number(state.and_then(|state| state.next_player)),
-        end_reason: end_reason(state.and_then(|state| state.end_reason)),
-        move_deadline: state.and_then(|state| state.deadline).map(timestamp),
+        status: state.map_or(0, |state| status(state.status())),
+        winner: state.map(|state| number(state.winner())),
+        next_player: number(state.and_then(|state| state.next_player())),
+        end_reason: end_reason(state.and_then(|state| state.end_reason())),
+        move_deadline: state.and_then(|state| state.deadline()).map(timestamp),
         time_left: state.map(time_left).unwrap_or_default(),
-        paused: state.is_some_and(|state| state.is_paused),
-        draw_offers: numbers(state.map_or(0, |state| state.draw_offers)),
+        paused: state.is_some_and(|state| state.is_paused()),
+        draw_offers: numbers(state.map_or(0, |state| state.draw_offers())),
         players: ended.as_ref().map(players).unwrap_or_default(),
         labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
     }
@@ -207,7 +207,13 @@ fn created(rules: &Rules) -> event::Created {
 }
 
 fn time_left(state: &GameState) -> Vec<prost_types::Duration> {
-    state.clocks.iter().flat_map(|clocks| &clocks.left).copied().filter_map(duration).collect()
+    state
+        .clocks()
+        .into_iter()
+        .flat_map(|clocks| &clocks.left)
+        .copied()
+        .filter_map(duration)
+        .collect()
 }
 
 fn duration(span: std::time::Duration) -> Option<prost_types::Duration> {

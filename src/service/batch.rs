@@ -205,7 +205,7 @@ impl Batch {
         let chain = entry.chain()?;
         let was_bots_turn = chain.game().bot_on_turn().is_some();
         let is_ruling = matches!(event.action, Action::Ruled(_));
-        self.starts_clock |= chain.game().state().is_paused && event.state.deadline.is_some();
+        self.starts_clock |= chain.game().state().is_paused() && event.state.deadline().is_some();
         let notice = chain.append(event, self.next_position());
         self.changes.events.push(notice);
         let is_bots_turn = chain.game().bot_on_turn().is_some();

@@ -136,14 +136,15 @@ impl Service {
 
 /// How long the bot on turn may take in all, waiting for a thread included.
 fn time_slice(game: &Game, now: Time) -> Duration {
-    let this_turn = game.state().deadline.map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
+    let this_turn =
+        game.state().deadline().map_or(Duration::MAX, |deadline| now.until(deadline) / 2);
     this_turn.min(share_of_bank(game).unwrap_or(Duration::MAX))
 }
 
 /// A commit and a read cost each move something, so the bank must last to a full board.
 fn share_of_bank(game: &Game) -> Option<Duration> {
-    let clocks = game.state().clocks.as_ref()?;
-    let player = game.state().next_player.filter(|&player| !clocks.awaits(player))?;
+    let clocks = game.state().clocks()?;
+    let player = game.state().next_player().filter(|&player| !clocks.awaits(player))?;
     let left = *clocks.left.get(player.index())?;
     let rules = game.rules();
     let free_cells = rules.cell_count() - game.mark_count();

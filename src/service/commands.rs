@@ -191,7 +191,8 @@ fn play(mark: VersionedCommand, entry: &mut Entry, batch: &mut Batch) -> Result<
     {
         return Ok(Played { version, state, line_ends });
     }
-    let state = GameState { deadline: game.deadline(&batch.outages), ..game.state().clone() };
+    let mut state = game.state().clone();
+    state.set_deadline(game.deadline(&batch.outages));
     Ok(Played { version, state, line_ends: game.line_ends() })
 }
 

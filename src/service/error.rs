@@ -66,7 +66,7 @@ impl Error {
 
     pub fn at(mut self, game: &Game) -> Self {
         self.version = Some(game.version());
-        self.next_player = game.state().next_player;
+        self.next_player = game.state().next_player();
         self
     }
 }

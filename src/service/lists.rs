@@ -57,7 +57,7 @@ impl Service {
         for chunk in rows.chunks(if with_boards { CHUNK_WITH_BOARDS } else { CHUNK }) {
             for mut listed in self.look_up(chunk, with_boards).await? {
                 let GameSummary { state, rules, .. } = &mut listed.summary;
-                state.deadline = state.current_deadline(rules, &self.shared.bulletin.outages());
+                state.set_deadline(state.current_deadline(rules, &self.shared.bulletin.outages()));
                 // The game may have ended since the query, or a derived row may be wrong.
                 if matches(&filter, &listed.summary) && !take(&listed) {
                     return Ok(Some(before));
@@ -133,6 +133,6 @@ fn glance(
 }
 
 fn matches(filter: &GameFilter, game: &GameSummary) -> bool {
-    let has_status = filter.status.is_none_or(|status| status == game.state.status);
+    let has_status = filter.status.is_none_or(|status| status == game.state.status());
     has_status && filter.tags.iter().all(|tag| tags_of(&game.rules).contains(tag))
 }

@@ -142,7 +142,7 @@ impl Snapshot {
 
     pub(super) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
-        let is_extended = deadline != game.state().deadline;
+        let is_extended = deadline != game.state().deadline();
         Self { id, game: game.with_deadline(deadline), is_extended }
     }
 }

@@ -108,7 +108,7 @@ impl Service {
             opened_at: game.version(),
             has_clock: game.has_running_clock(),
             next_look: snapshot.is_extended.then(Instant::now),
-            shown_deadline: game.state().deadline.filter(|_| after.is_none()),
+            shown_deadline: game.state().deadline().filter(|_| after.is_none()),
         };
         Ok((snapshot, try_unfold(watch, GameWatch::next)))
     }
@@ -328,7 +328,7 @@ impl GameWatch {
                 return None;
             }
         };
-        let deadline = snapshot.game.state().deadline;
+        let deadline = snapshot.game.state().deadline();
         let is_current = Some(snapshot.game.version()) == self.version;
         if !snapshot.is_extended || !is_current || deadline == self.shown_deadline {
             return None;

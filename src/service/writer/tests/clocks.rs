@@ -69,7 +69,7 @@ fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overt
     let changes = rig.begin_commit();
     let record = &changes.events[0].record;
     assert_eq!(record.time, rig.now.time.minus(SECOND));
-    assert_eq!(record.state().unwrap().deadline, Some(rig.now.time.plus(SECOND)));
+    assert_eq!(record.state().unwrap().deadline(), Some(rig.now.time.plus(SECOND)));
     rig.tell(Event::Committed(Ok(changes)));
     assert_eq!(said(&mut moved), "version 2");
 }
