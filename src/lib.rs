@@ -15,9 +15,12 @@ mod bot;
 #[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "server")]
-mod fairness;
+mod client;
 #[cfg(feature = "server")]
-mod gomocup;
+mod contest;
+#[cfg(feature = "server")]
+mod fairness;
+
 #[cfg(feature = "server")]
 mod grpc;
 #[cfg(feature = "server")]

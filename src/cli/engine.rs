@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use futures_util::TryStreamExt;
 
 use super::{level::Level, screen};
-use crate::gomocup::{Brain, lines};
+use crate::contest::gomocup::{Brain, lines};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -8,10 +8,8 @@ use futures_util::{Stream, stream};
 use tonic::{Code, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
-use super::{
-    offset::Offset,
-    remote::{Client, explain},
-};
+use super::remote::{Client, explain};
+use crate::client::Offset;
 use crate::proto::{
     Cell, EndReason, Event, Game, GameStatus, GetGameRequest, MoveRequest, WatchGameRequest,
     WatchGameResponse, event::Kind, watch_game_response::Update,

@@ -14,7 +14,7 @@ mod letters;
 mod level;
 mod link;
 mod list;
-mod offset;
+
 mod past;
 mod play;
 mod records;

@@ -30,8 +30,8 @@ use super::{
     span,
 };
 use crate::{
+    contest::gomocup::Setup,
     engine::{MAX_USER_ID_BYTES, Rules},
-    gomocup::Setup,
     log::GameId,
     proto::{GameStatus, TimeControl},
 };

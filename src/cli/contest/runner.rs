@@ -21,7 +21,7 @@ use crate::{
         remote::{Remote, token_for},
         screen::{self, escape},
     },
-    gomocup::Engine,
+    contest::gomocup::Engine,
     proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 

@@ -2,8 +2,8 @@
 
 use super::openings::Opening;
 use crate::{
+    contest::gomocup::{Program, Setup},
     engine::Labels,
-    gomocup::{Program, Setup},
     proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
 };
 

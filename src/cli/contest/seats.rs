@@ -12,7 +12,7 @@ use crate::{
         remote::{Client, explain, reason},
         screen::escape,
     },
-    gomocup::{Engine, Fault, Point, Program, Setup, Stone},
+    contest::gomocup::{Engine, Fault, Point, Program, Setup, Stone},
     proto::{EndReason, Event, Game, MoveRequest},
 };
 

@@ -12,7 +12,7 @@ use crate::{
         remote::{Client, explain, reason},
         screen,
     },
-    gomocup::{Program, Setup},
+    contest::gomocup::{Program, Setup},
     proto::Game,
 };
 

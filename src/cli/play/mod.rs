@@ -20,7 +20,7 @@ use super::{
     span,
 };
 use crate::{
-    gomocup::Program,
+    contest::gomocup::Program,
     proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
 

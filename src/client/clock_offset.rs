@@ -7,7 +7,7 @@ use tonic::metadata::MetadataMap;
 
 /// One moment, as each of the two tells it.
 #[derive(Clone, Copy)]
-pub(super) struct Offset {
+pub(crate) struct Offset {
     here: SystemTime,
     there: SystemTime,
 }

@@ -1,0 +1,3 @@
+//! Matches between engines, and the protocol by which they play.
+
+pub(crate) mod gomocup;
