@@ -3,46 +3,34 @@
 //! Callers only queue work and wait. Once the writer has run a job, it finishes it even if the
 //! caller has left, so a cancelled call cannot leave memory and log apart.
 
-mod batch;
-mod bots;
-mod bulletin;
-mod cache;
+mod calls;
+mod chores;
 mod clock;
-mod commands;
 mod error;
-mod feed;
-mod flush;
-mod job;
-mod lists;
-mod loader;
-mod pool;
+mod published;
 mod queue;
-mod reads;
-mod replicas;
-mod rounds;
-mod sweeps;
-mod tokens;
+mod replication;
+mod streams;
 mod uptime;
-mod watch;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use bulletin::Health;
+pub(crate) use calls::commands::{NewGame, Played};
+pub(crate) use calls::lists::{ListQuery, Listed};
+pub(crate) use calls::reads::{EventPage, Snapshot};
 pub(crate) use clock::{Clock, SystemClock};
-pub(crate) use commands::{NewGame, Played};
 pub(crate) use error::{Cause, Error, Result};
-pub(crate) use lists::{ListQuery, Listed};
-pub(crate) use reads::{EventPage, Snapshot};
+pub(crate) use published::Health;
 
+pub(crate) use streams::watch::{FeedFilter, GameNews, LogNews};
 use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
-pub(crate) use watch::{FeedFilter, GameNews, LogNews};
 
 use self::{
-    bulletin::Bulletin,
+    chores::search_pool::Pool,
     clock::SharedClock,
-    pool::Pool,
+    published::Bulletin,
     queue::{Class, Queue},
     writer::Event,
 };

@@ -12,10 +12,12 @@ use tokio::{
     time::{MissedTickBehavior, interval},
 };
 
-use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
+use super::{
+    Action, Claim, Event, Recovery, batch::Mark, loader::Wanted, memory::Memory, state::Writer,
+};
 use crate::{
     log::Position,
-    service::{Shared, batch::Mark, loader::Wanted, queue::Inbox, replicas, uptime::Uptime},
+    service::{Shared, clock::Now, queue::Inbox, replication, uptime::Uptime},
     store::{
         Appender, Changes, HeadRow, LoadedGame, ReaderPool, Result, SMALL_COMMIT_ROWS, StoreError,
     },
@@ -37,7 +39,7 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
     // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.
     let mut step: Fuse<BoxFuture<Event>> = Fuse::terminated();
     let mut tasks = JoinSet::new();
-    tasks.spawn(replicas::follow(shared.clone(), inbox.reads));
+    tasks.spawn(replication::follow(shared.clone(), inbox.reads));
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut events = Vec::new();
@@ -103,8 +105,8 @@ async fn claim(
     let mut stretch = None;
     if let Some(tip) = appender.claim().await? {
         shared.clock.correct(tip.now, asked);
-        replicas::check_holds(tip, known)?;
-        stretch = Some(Box::new(replicas::read_up_to(tip, known, shared).await?));
+        replication::check_holds(tip, known)?;
+        stretch = Some(Box::new(replication::read_up_to(tip, known, shared).await?));
     }
     let mut has_clocks = true;
     if counts_clocks {

@@ -8,21 +8,18 @@ use std::{
 
 use hashlink::LinkedHashSet;
 
-use super::Recovery;
+use super::{
+    Recovery,
+    batch::{Batch, Desk, Mark},
+    cache::Cache,
+    checkpoints::{Flusher, Pace},
+    loader::Loader,
+};
 use crate::{
     engine::Time,
     log::{GameId, Position},
     metrics,
-    service::{
-        batch::{Batch, Desk, Mark},
-        bulletin::Bulletin,
-        cache::Cache,
-        flush::{Flusher, Pace},
-        job::Job,
-        loader::Loader,
-        replicas::Stretch,
-        uptime::Uptime,
-    },
+    service::{published::Bulletin, queue::job::Job, replication::Stretch, uptime::Uptime},
     store::{AccessMode, HeadRow},
 };
 

@@ -3,7 +3,11 @@
 //! `state` makes every choice, and has no `async`, no clock and no database. It is told each
 //! [`Event`], and asked for the next [`Action`]. `driver` does what it says.
 
+pub(super) mod batch;
+pub(super) mod cache;
+mod checkpoints;
 mod driver;
+mod loader;
 mod memory;
 mod state;
 #[cfg(test)]
@@ -11,7 +15,8 @@ mod tests;
 
 pub(super) use driver::drive;
 
-use super::{batch::Mark, clock::Now, job::Job, loader::Wanted, replicas::Stretch};
+use self::{batch::Mark, loader::Wanted};
+use super::{queue::job::Job, replication::Stretch};
 use crate::{
     engine::Outages,
     log::Position,

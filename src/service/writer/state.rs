@@ -8,18 +8,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Action, Claim, Event, Now, Recovery, memory::Memory};
+use super::{
+    Action, Claim, Event, Recovery, batch::Batch, checkpoints::Pace, loader::Loader, memory::Memory,
+};
 use crate::{
     log::GameId,
     service::{
-        batch::Batch,
-        bulletin::Health,
+        clock::Now,
         error::{Cause, Error},
-        flush::Pace,
-        job::Job,
-        loader::Loader,
-        queue::Lines,
-        replicas::Stretch,
+        published::Health,
+        queue::{Lines, job::Job},
+        replication::Stretch,
     },
     store::{AccessMode, Changes, LoadedGame, Result, StoreError},
 };

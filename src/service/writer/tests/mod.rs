@@ -9,19 +9,26 @@ use std::{
 
 use tokio::sync::oneshot::Receiver;
 
-use super::{Action, Claim, Event, Now, Recovery, memory::Memory, state::Writer};
+use super::{
+    Action, Claim, Event, Recovery,
+    batch::{Batch, Desk},
+    cache::Entry,
+    loader::Wanted,
+    memory::Memory,
+    state::Writer,
+};
 use crate::{
     engine::{Command, Outages, Rules, Settings, Time, TimeControl},
     log::{GameId, Position},
     service::{
-        Cause, Health, Result,
-        batch::{Batch, Desk},
-        bulletin::Bulletin,
-        cache::Entry,
-        job::{Games, Job},
-        loader::Wanted,
-        queue::{Class, LOAD_SHARE, Queue},
-        replicas::Stretch,
+        clock::Now,
+        error::{Cause, Result},
+        published::{Bulletin, Health},
+        queue::{
+            Class, LOAD_SHARE, Queue,
+            job::{Games, Job},
+        },
+        replication::Stretch,
         uptime::Uptime,
     },
     store::{AccessMode, Changes, GameLookup, HeadRow, LoadedGame, LogEnd, StoreError},

@@ -6,16 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    cache::{Cache, Entry},
-    error::{Cause, Error, Result},
-    job::Job,
-};
+use super::cache::{Cache, Entry};
 use crate::{
     engine::{
         Action, Decision, Event, Game, Outages, Rules, Time, TimeContext, Version, VersionedCommand,
     },
     log::{DeletionCause, EventRecord, GameId, LoggedEvent, LoggedGame, Payload, Position},
+    service::{
+        error::{Cause, Error, Result},
+        queue::job::Job,
+    },
     store::{Changes, GameLookup, SaveScope},
 };
 
@@ -24,7 +24,7 @@ const MAX_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
 /// What one commit will make durable, and who waits for that.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(in crate::service) struct Batch {
     pub changes: Changes,
     /// Decided jobs whose answers rest on it.
     pub jobs: Vec<Job>,
@@ -53,13 +53,13 @@ pub(super) struct Batch {
 
 /// How far the log has come, in events and in outages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Mark {
+pub(in crate::service) struct Mark {
     pub position: Position,
     pub outages: usize,
 }
 
 /// What a job works with.
-pub(super) struct Desk<'a> {
+pub(in crate::service) struct Desk<'a> {
     pub cache: &'a mut Cache,
     pub batch: &'a mut Batch,
     /// The last event that the job has seen.

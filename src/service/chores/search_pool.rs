@@ -16,13 +16,13 @@ use tokio::{
 use crate::{engine::BotLevel, log::GameId};
 
 /// Turns in hand at once. The rest wait in the database, oldest first.
-pub(super) const MAX_TURNS: usize = 4096;
+pub(in crate::service) const MAX_TURNS: usize = 4096;
 const THINK_TIME: Duration = Duration::from_millis(300);
 /// Less than this is not worth starting a search for.
 const MIN_THINK_TIME: Duration = Duration::from_millis(1);
 const GLANCE_THREADS: usize = 4;
 
-pub(super) struct Pool {
+pub(in crate::service) struct Pool {
     threads: u32,
     pub seats: Arc<Semaphore>,
     /// As many again, but these pause while every thread for seats is busy.

@@ -10,7 +10,12 @@ use tokio::{
     time::sleep,
 };
 
-use super::{Shared, batch::Mark, error::Cause, job::Job, writer::Event};
+use super::{
+    Shared,
+    error::Cause,
+    queue::job::Job,
+    writer::{Event, batch::Mark},
+};
 use crate::{
     log::{LoggedEvent, OutageRow, Position},
     store::{LogEnd, Reader, ReaderPool, Result, StoreError},

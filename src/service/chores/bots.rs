@@ -12,16 +12,16 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Service,
-    error::{Cause, Error, Result},
-    pool::MAX_TURNS,
-    reads::Snapshot,
-};
+use super::search_pool::MAX_TURNS;
 use crate::{
     bot::{self, Budget, Suggestion},
     engine::{BotLevel, Command, Game, Time, Version, VersionedCommand},
     log::GameId,
+    service::{
+        Service,
+        calls::reads::Snapshot,
+        error::{Cause, Error, Result},
+    },
     store::{Due, ReaderPool},
 };
 
@@ -47,7 +47,7 @@ impl Service {
         Ok((self.search(game, BotLevel::Hard, until, thread, true).await?, version))
     }
 
-    pub(super) async fn keep_playing_bots(&self) {
+    pub(in crate::service) async fn keep_playing_bots(&self) {
         let mut offered = self.shared.bots.offered.lock().await;
         let mut poll = interval(POLL_INTERVAL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);

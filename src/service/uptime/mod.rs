@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{batch::Batch, clock::Now};
+use super::{clock::Now, writer::batch::Batch};
 use crate::{
     engine::{Outage, Outages, Time},
     log::OutageRow,

@@ -1,15 +1,15 @@
 //! What only a game can say about a token. Its signature and its rights are checked at the edge.
 
-use super::{
-    Service,
-    cache::Entry,
-    error::{Cause, Error, Result},
-    queue::Class,
-};
 use crate::{
     auth::{AuthError, GameToken, Principal},
     engine::{Labels, has_labels},
     log::{GameId, LoggedGame},
+    service::{
+        Service,
+        error::{Cause, Error, Result},
+        queue::Class,
+        writer::cache::Entry,
+    },
 };
 
 impl Service {
@@ -49,7 +49,7 @@ impl Service {
 }
 
 /// The writer runs this as part of each job, so that no call can slip in behind a revocation.
-pub(super) fn check_token(principal: &Principal, entry: &mut Entry) -> Result<()> {
+pub(in crate::service) fn check_token(principal: &Principal, entry: &mut Entry) -> Result<()> {
     let Principal::Game(token) = principal else { return Ok(()) };
     Ok(token.check(entry.chain()?)?)
 }

@@ -17,7 +17,7 @@ const EVENTS_PER_ROW: usize = 4;
 /// Rows in a slice, on top of one for each event of its commit, which keeps it ahead of the moves.
 const SLICE_ROWS: usize = 256;
 
-pub(super) struct Flusher {
+pub(in crate::service) struct Flusher {
     /// `games` accounts for every event up to here, once the batches so far are committed.
     pub checkpoint: Position,
     /// The events that this writer has appended since the last checkpoint began.
@@ -28,7 +28,7 @@ pub(super) struct Flusher {
 
 /// How much progress to save with a commit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pace {
+pub(in crate::service) enum Pace {
     /// None, since the database is failing.
     Hold,
     WhenDue,

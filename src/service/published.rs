@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 
 use super::{
-    batch::Mark,
-    feed::{Feed, Update},
-    pool::MAX_TURNS,
+    chores::search_pool::MAX_TURNS,
+    streams::feed::{Feed, Update},
+    writer::batch::Mark,
 };
 use crate::{
     engine::Outages,

@@ -5,16 +5,19 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
-use super::{
-    batch::Desk,
-    error::{Error, Result},
-    queue::{Class, Room},
+use super::{Class, Room};
+use crate::{
+    log::GameId,
+    service::{
+        error::{Error, Result},
+        writer::batch::Desk,
+    },
+    store::AccessMode,
 };
-use crate::{log::GameId, store::AccessMode};
 
-pub(super) type Games = SmallVec<[GameId; 1]>;
+pub(in crate::service) type Games = SmallVec<[GameId; 1]>;
 
-pub(super) struct Job {
+pub(in crate::service) struct Job {
     /// Its class and its weight.
     pub room: Room,
     /// Whether it may change anything. One that only reads can be run again.

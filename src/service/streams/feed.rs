@@ -8,21 +8,21 @@ use tokio::{
     time::sleep,
 };
 
-use super::{
-    queue::Class,
-    rounds::{Round, RoundIndex},
+use super::rounds::{Round, RoundIndex};
+use crate::{
+    log::{GameId, LoggedEvent, Position},
+    service::queue::Class,
 };
-use crate::log::{GameId, LoggedEvent, Position};
 
 /// While a filter skips events, the reader hears this often how far the log has come.
-pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+pub(in crate::service) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// Together these bound the feed of all games to about 32 MiB, however many read it.
 const CHUNKS_KEPT: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
 const TOPIC_UPDATES_KEPT: usize = 16;
 
 #[derive(Clone)]
-pub(super) enum Update {
+pub(in crate::service) enum Update {
     Events(Arc<[LoggedEvent]>),
     /// Events may have gone by unannounced.
     Reread,
@@ -34,17 +34,17 @@ pub(super) enum Update {
 
 /// A part of the log. Whoever watches one is not woken by the rest.
 #[derive(Clone)]
-pub(super) enum Topic {
+pub(in crate::service) enum Topic {
     Game(GameId),
     Round(Round),
 }
 
-pub(super) struct Feed {
+pub(in crate::service) struct Feed {
     all: broadcast::Sender<Update>,
     audiences: Mutex<Audiences>,
 }
 
-pub(super) struct Subscription {
+pub(in crate::service) struct Subscription {
     feed: Arc<Feed>,
     topic: Option<(Topic, Arc<Audience>)>,
     updates: broadcast::Receiver<Update>,
@@ -183,7 +183,7 @@ fn send_in_chunks(notices: Vec<LoggedEvent>, updates: &broadcast::Sender<Update>
 }
 
 /// How many of the first notices fit in `bytes`. A single one always does.
-pub(super) fn fitting(notices: &[LoggedEvent], bytes: usize) -> usize {
+pub(in crate::service) fn fitting(notices: &[LoggedEvent], bytes: usize) -> usize {
     let mut total = 0;
     let fits = |notice: &&LoggedEvent| {
         total += notice.max_bytes();

@@ -2,21 +2,18 @@
 
 use std::{collections::HashMap, mem};
 
-use super::{
-    cache::Cache,
-    job::Job,
-    queue::{CLASSES, LOAD_SHARE},
-};
+use super::cache::Cache;
 use crate::{
     log::{EventRecord, GameId, LoggedEvent},
+    service::queue::{CLASSES, LOAD_SHARE, job::Job},
     store::LoadedGame,
 };
 
 /// The ids to load for each class, oldest wish first.
-pub(super) type Wanted = [Vec<GameId>; CLASSES];
+pub(in crate::service) type Wanted = [Vec<GameId>; CLASSES];
 
 #[derive(Default)]
-pub(super) struct Loader {
+pub(in crate::service) struct Loader {
     /// Oldest first.
     pub parked: Vec<Job>,
     /// The ids in the running load, each with what other replicas have appended to it meanwhile.

@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::{
-    Service,
-    batch::{Batch, Desk},
-    cache::Entry,
-    error::Result,
-    job::Games,
-};
 use crate::{
     engine::{Game, GameSummary},
     log::{GameId, Position},
+    service::{
+        Service,
+        error::Result,
+        queue::job::Games,
+        writer::{
+            batch::{Batch, Desk},
+            cache::Entry,
+        },
+    },
     store::{AccessMode, GameFilter, GameRow, SaveScope, tags_of},
 };
 

@@ -8,9 +8,9 @@ use std::{
 
 use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
-use super::error::{Cause, Result};
 use crate::{
     log::{EventRecord, GameId, LoggedGame, Payload, Position},
+    service::error::{Cause, Result},
     store::{GameLookup, LoadedGame, SaveScope},
 };
 
@@ -21,7 +21,7 @@ const ENTRY_OVERHEAD_BYTES: usize = 64;
 /// Bounds one search for something to evict.
 const MAX_SKIPS: usize = 256;
 
-pub(super) struct Cache {
+pub(in crate::service) struct Cache {
     /// A set, since an entry has its id. Oldest first, but one that is in steady use goes round
     /// again when it comes up for eviction.
     entries: LinkedHashMap<Entry, ()>,
@@ -34,7 +34,7 @@ pub(super) struct Cache {
     budget_bytes: usize,
 }
 
-pub(super) struct Entry {
+pub(in crate::service) struct Entry {
     pub found: GameLookup,
     /// What its rows lack. A load from them would fork the game, so until they have it, it stays.
     pub unsaved: Option<SaveScope>,

@@ -9,17 +9,19 @@ use tokio::{
 };
 
 use super::{
-    RETRY_DELAY, Service,
-    error::{Cause, Error, Result},
-    feed::{self, PROGRESS_INTERVAL, Subscription, Topic, Update},
-    reads::{EventPage, Snapshot, check_version},
-    replicas::follows,
+    feed::{PROGRESS_INTERVAL, Subscription, Topic, Update, fitting},
     rounds::Round,
 };
 use crate::{
     auth::Principal,
     engine::{Action, Labels, Ruling, Time, Version},
     log::{GameId, LoggedEvent, LoggedGame, Payload, Position},
+    service::{
+        RETRY_DELAY, Service,
+        calls::reads::{EventPage, Snapshot, check_version},
+        error::{Cause, Error, Result},
+        replication::follows,
+    },
     store::GameLookup,
 };
 
@@ -262,7 +264,7 @@ impl Pager {
         if let Some(damage) = first_damage {
             return Err(damage.into());
         }
-        events.truncate(feed::fitting(&events, LOG_PAGE_BYTES));
+        events.truncate(fitting(&events, LOG_PAGE_BYTES));
         let has_more = read == LOG_PAGE_EVENTS || events.len() < read;
         Ok(EventPage { events, has_more })
     }

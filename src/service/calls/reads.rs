@@ -3,15 +3,15 @@
 use smallvec::smallvec;
 use tokio::sync::SemaphorePermit;
 
-use super::{
-    Service,
-    batch::Desk,
-    error::{Cause, Error, Result},
-    tokens::check_token,
-};
+use super::tokens::check_token;
 use crate::{
     engine::{Game, Outages, Rules, Version},
     log::{EventRecord, GameId, LoggedEvent, LoggedGame, Position},
+    service::{
+        Service,
+        error::{Cause, Error, Result},
+        writer::batch::Desk,
+    },
     store::{AccessMode, Reader, ReaderPool},
 };
 
@@ -29,7 +29,7 @@ pub(crate) struct EventPage {
 }
 
 /// Where in the log a page of a game's events lies.
-pub(super) struct PagePlan {
+pub(in crate::service) struct PagePlan {
     id: GameId,
     pub positions: Vec<Position>,
     has_more: bool,
@@ -67,7 +67,7 @@ impl Service {
     }
 
     /// `seen` is the position of an event that the reader has, and that the game must still have.
-    pub(super) async fn plan_page(
+    pub(in crate::service) async fn plan_page(
         &self,
         id: GameId,
         after: Version,
@@ -88,23 +88,23 @@ impl Service {
         self.look(id, plan).await
     }
 
-    pub(super) async fn read_page(&self, plan: PagePlan) -> Result<EventPage> {
+    pub(in crate::service) async fn read_page(&self, plan: PagePlan) -> Result<EventPage> {
         let records = self.history(&plan.id, &plan.positions).await?;
         let notice = |record| LoggedEvent::new(plan.id.clone(), record, &plan.rules);
         Ok(EventPage { events: records.into_iter().map(notice).collect(), has_more: plan.has_more })
     }
 
-    pub(super) fn room_to_read(&self) -> Result<SemaphorePermit<'_>> {
+    pub(in crate::service) fn room_to_read(&self) -> Result<SemaphorePermit<'_>> {
         let room = self.shared.store_reads.try_acquire();
         Ok(room.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
     }
 
-    pub(super) async fn reader(&self) -> Result<Reader> {
+    pub(in crate::service) async fn reader(&self) -> Result<Reader> {
         Ok(self.shared.store.reader(ReaderPool::Callers).await?)
     }
 
     /// Has the writer take from one game what a read needs.
-    pub(super) async fn look<T: Send + 'static>(
+    pub(in crate::service) async fn look<T: Send + 'static>(
         &self,
         id: GameId,
         look: impl Fn(&LoggedGame) -> Result<T> + Send + 'static,
@@ -136,18 +136,18 @@ impl Service {
 }
 
 impl Snapshot {
-    pub(super) fn of(chain: &LoggedGame, outages: &Outages) -> Self {
+    pub(in crate::service) fn of(chain: &LoggedGame, outages: &Outages) -> Self {
         Self::new(chain.id().clone(), chain.game().clone(), outages)
     }
 
-    pub(super) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
+    pub(in crate::service) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
         let is_extended = deadline != game.state().deadline();
         Self { id, game: game.with_deadline(deadline), is_extended }
     }
 }
 
-pub(super) fn check_version(game: &Game, asked: Version) -> Result<()> {
+pub(in crate::service) fn check_version(game: &Game, asked: Version) -> Result<()> {
     let latest = game.version();
     if asked > latest {
         return Err(Error::from(Cause::VersionAhead { asked, latest }).at(game));

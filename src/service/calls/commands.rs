@@ -2,19 +2,19 @@
 
 use smallvec::smallvec;
 
-use super::{
-    Service,
-    batch::{Batch, Desk},
-    cache::Entry,
-    error::{Cause, Result},
-    job::Games,
-    queue::Class,
-    reads::Snapshot,
-    tokens::check_token,
-};
+use super::{reads::Snapshot, tokens::check_token};
 use crate::{
     engine::{Cell, Command, Game, GameState, Rules, Version, VersionedCommand},
     log::{DeletionCause, GameId, Position},
+    service::{
+        Service,
+        error::{Cause, Result},
+        queue::{Class, job::Games},
+        writer::{
+            batch::{Batch, Desk},
+            cache::Entry,
+        },
+    },
     store::{AccessMode, GameLookup},
 };
 

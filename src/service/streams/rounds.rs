@@ -13,14 +13,14 @@ use crate::{
 
 /// The games that have some labels, of which there is at least one.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Round {
+pub(in crate::service) struct Round {
     pub labels: Arc<Labels>,
     /// Its readers hold the API key, so they also hear of all deletions and of the log's progress.
     pub is_for_key: bool,
 }
 
 /// A map from rounds to values. Each round is filed under the hash of one of its labels.
-pub(super) struct RoundIndex<T> {
+pub(in crate::service) struct RoundIndex<T> {
     by_label: HashMap<u64, Vec<(Round, T)>>,
     hasher: RandomState,
 }

@@ -7,18 +7,20 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{
-    Health, Options, Service,
-    batch::{Batch, Desk},
-    cache::Entry,
-    error::Result,
-    job::Games,
-    queue::Class,
-    writer::Event,
-};
 use crate::{
     engine::{Command, Status, Time},
     log::{DeletionCause, GameId, Position},
+    service::{
+        Options, Service,
+        error::Result,
+        published::Health,
+        queue::{Class, job::Games},
+        writer::{
+            Event,
+            batch::{Batch, Desk},
+            cache::Entry,
+        },
+    },
     store::{AccessMode, Due, FEW_OUTAGES, GameFilter, ReaderPool, SaveScope},
 };
 
@@ -40,7 +42,7 @@ type Visit = fn(&mut Entry, &mut Batch, Time) -> Result<bool>;
 
 impl Service {
     /// Separate loops, so that a long clean-up delays no timeout. Whatever fails is still due next time.
-    pub(super) async fn keep_sweeping(&self) {
+    pub(in crate::service) async fn keep_sweeping(&self) {
         let deadlines = async {
             loop {
                 self.until_healthy().await;
@@ -115,13 +117,13 @@ impl Service {
         outcome
     }
 
-    pub(super) async fn until_healthy(&self) {
+    pub(in crate::service) async fn until_healthy(&self) {
         let is_healthy = |health: &Health| matches!(health, Health::Serving | Health::Draining);
         let _ = self.health().wait_for(is_healthy).await;
     }
 
     /// Loads recent games, so that their first moves after a restart need not wait.
-    pub(super) async fn warm_up(&self) -> Result<()> {
+    pub(in crate::service) async fn warm_up(&self) -> Result<()> {
         self.until_healthy().await;
         let filter = GameFilter { status: Some(Status::InProgress), tags: Vec::new() };
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;

@@ -4,16 +4,17 @@
 //! of every load. No class has priority, and within one the oldest job goes first. So a flood can
 //! slow its own class, but starves nobody.
 
+pub(super) mod job;
+
 use std::{collections::VecDeque, mem, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use self::job::{Games, Job};
 use super::{
-    batch::Desk,
     error::{Cause, Result},
-    job::{Games, Job},
-    writer::Event,
+    writer::{Event, batch::Desk},
 };
 use crate::store::AccessMode;
 

@@ -1,0 +1,5 @@
+//! The work that no caller asks for.
+
+mod bots;
+pub(super) mod search_pool;
+mod sweeps;

@@ -1,0 +1,5 @@
+//! Streams of events.
+
+pub(super) mod feed;
+mod rounds;
+pub(super) mod watch;
