@@ -28,11 +28,11 @@ use tokio::sync::{Notify, Semaphore, watch::Receiver};
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    chores::search_pool::Pool,
+    chores::search_pool::SearchPool,
     clock::SharedClock,
-    published::Bulletin,
-    queue::{Class, Queue},
-    writer::Event,
+    published::Published,
+    queue::{JobClass, Queue},
+    writer::WriterInput,
 };
 use crate::{
     auth::Principal,
@@ -61,7 +61,7 @@ pub(crate) struct Options {
 pub(crate) struct Service {
     shared: Arc<Shared>,
     /// Whose share of the queue this handle's jobs take.
-    class: Class,
+    class: JobClass,
     principal: Principal,
 }
 
@@ -71,12 +71,12 @@ struct Shared {
     store: Arc<dyn Store>,
     clock: SharedClock,
     queue: Queue,
-    bulletin: Arc<Bulletin>,
+    published: Arc<Published>,
     watchers: Arc<Semaphore>,
     store_reads: Semaphore,
     /// Streams that catch up on their games wait here, which leaves calls a connection.
     stream_reads: Semaphore,
-    bots: Pool,
+    search_pool: SearchPool,
     /// Says that another replica may have appended.
     appended: Notify,
     draining: CancellationToken,
@@ -90,32 +90,32 @@ impl Service {
         clock: Arc<dyn Clock>,
     ) -> (Self, impl Future<Output = ()> + Send + 'static) {
         let (queue, inbox) = Queue::new(options.max_queue, store.is_shared());
-        let (bulletin, bot_turns) = Bulletin::new();
+        let (published, bot_turns) = Published::new();
         let shared = Arc::new(Shared {
             store,
             clock: SharedClock::new(clock),
             queue,
-            bulletin: Arc::new(bulletin),
+            published: Arc::new(published),
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
             store_reads: Semaphore::new(MAX_STORE_READS),
             stream_reads: Semaphore::new(1),
-            bots: Pool::new(options.search_threads, bot_turns),
+            search_pool: SearchPool::new(options.search_threads, bot_turns),
             appended: Notify::new(),
             draining: CancellationToken::new(),
             options,
         });
         let service =
-            Self { shared: shared.clone(), class: Class::Caller, principal: Principal::Key };
+            Self { shared: shared.clone(), class: JobClass::Caller, principal: Principal::Key };
         (service, writer::drive(shared, inbox))
     }
 
     /// Does what no caller asks for, until `drain`: sweeps, bots, and the store's own upkeep.
     pub async fn run_chores(mut self) {
-        self.class = Class::Chore;
+        self.class = JobClass::Chore;
         let wake = || self.shared.appended.notify_one();
         let chores = async {
             let upkeep = self.shared.store.run_in_background(&wake);
-            let progress = self.shared.bulletin.feed.keep_reporting_progress();
+            let progress = self.shared.published.feed.keep_reporting_progress();
             let bots = self.keep_playing_bots();
             tokio::join!(self.keep_sweeping(), bots, self.warm_up(), upkeep, progress)
         };
@@ -124,7 +124,7 @@ impl Service {
 
     /// Fails health checks, and serves on.
     pub fn announce_drain(&self) {
-        self.shared.bulletin.set_health(Health::Draining);
+        self.shared.published.set_health(Health::Draining);
     }
 
     pub async fn until_drained(&self, work: impl Future<Output = ()>) {
@@ -135,14 +135,14 @@ impl Service {
     pub fn drain(&self) {
         self.announce_drain();
         self.shared.queue.close();
-        self.shared.queue.tell(Event::Drain);
+        self.shared.queue.send(WriterInput::Drain);
         self.shared.draining.cancel();
     }
 
     /// Lets the writer finish what it has, save a checkpoint and end.
     pub fn stop(&self) {
         self.drain();
-        self.shared.queue.tell(Event::Stop);
+        self.shared.queue.send(WriterInput::Stop);
     }
 
     /// A connection was turned away. It may have been a player's, so that is an outage.
@@ -151,7 +151,7 @@ impl Service {
     }
 
     pub fn health(&self) -> Receiver<Health> {
-        self.shared.bulletin.health()
+        self.shared.published.health()
     }
 
     /// For a clock that is set by hand, which the usual pulses cannot keep up with.
@@ -165,7 +165,7 @@ impl Service {
     }
 
     pub fn metrics(&self) -> &Metrics {
-        &self.shared.bulletin.metrics
+        &self.shared.published.metrics
     }
 
     pub fn render_metrics(&self) -> String {

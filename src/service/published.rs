@@ -6,8 +6,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     chores::search_pool::MAX_TURNS,
-    streams::feed::{Feed, Update},
-    writer::batch::Mark,
+    streams::feed::{Feed, FeedMessage},
+    writer::batch::Watermark,
 };
 use crate::{
     engine::Outages,
@@ -24,7 +24,7 @@ pub(crate) enum Health {
     Draining,
 }
 
-pub(super) struct Bulletin {
+pub(super) struct Published {
     pub feed: Arc<Feed>,
     pub metrics: Metrics,
     health: watch::Sender<Health>,
@@ -33,18 +33,18 @@ pub(super) struct Bulletin {
     bot_turns: mpsc::Sender<GameId>,
 }
 
-impl Bulletin {
+impl Published {
     /// Also returns the games in which a bot comes on turn.
     pub fn new() -> (Self, mpsc::Receiver<GameId>) {
         let (bot_turns, offered) = mpsc::channel(MAX_TURNS);
-        let bulletin = Self {
+        let published = Self {
             feed: Arc::new(Feed::new()),
             metrics: Metrics::new(),
             health: watch::Sender::new(Health::Starting),
             durable: watch::Sender::default(),
             bot_turns,
         };
-        (bulletin, offered)
+        (published, offered)
     }
 
     pub fn health(&self) -> watch::Receiver<Health> {
@@ -72,9 +72,9 @@ impl Bulletin {
         self.metrics.storage_failures.inc();
     }
 
-    pub fn durable(&self) -> Mark {
+    pub fn durable(&self) -> Watermark {
         let (position, outages) = &*self.durable.borrow();
-        Mark::new(*position, outages)
+        Watermark::new(*position, outages)
     }
 
     pub fn outages(&self) -> Arc<Outages> {
@@ -85,7 +85,7 @@ impl Bulletin {
         let (_, earlier) = self.durable.send_replace((position, outages.clone()));
         self.metrics.log_position.set(position.0);
         if earlier.len() != outages.len() {
-            self.feed.tell_all_games(&Update::Outage);
+            self.feed.send_to_game_watchers(&FeedMessage::Outage);
         }
     }
 

@@ -9,10 +9,10 @@ use crate::{
     service::{
         Service,
         error::{Cause, Result},
-        queue::{Class, job::Games},
+        queue::{JobClass, job::GameIds},
         writer::{
-            batch::{Batch, Desk},
-            cache::Entry,
+            batch::{Batch, JobContext},
+            cache::CacheEntry,
         },
     },
     store::{AccessMode, GameLookup},
@@ -39,7 +39,7 @@ pub(crate) struct Played {
 
 impl Service {
     pub async fn play(&self, id: GameId, mark: VersionedCommand) -> Result<Played> {
-        let class = if self.class == Class::Chore { Class::Chore } else { Class::Player };
+        let class = if self.class == JobClass::Chore { JobClass::Chore } else { JobClass::Player };
         self.change(class, id, move |entry, batch| play(mark, entry, batch)).await
     }
 
@@ -48,14 +48,15 @@ impl Service {
         &self,
         moves: Vec<(GameId, VersionedCommand)>,
     ) -> Result<Vec<Result<Played>>> {
-        let room = self.shared.queue.admit(Class::Batch, moves.len())?;
+        let permit = self.shared.queue.admit(JobClass::Batch, moves.len())?;
         let games = moves.iter().map(|(id, _)| id.clone()).collect();
-        let play_all = move |desk: &mut Desk| {
-            let play =
-                |(id, mark): &(_, _)| desk.with(id, |entry, batch| play(*mark, entry, batch));
+        let play_all = move |context: &mut JobContext| {
+            let play = |(id, mark): &(_, _)| {
+                context.with_game(id, |entry, batch| play(*mark, entry, batch))
+            };
             Ok(moves.iter().map(play).collect())
         };
-        self.shared.queue.run(room, AccessMode::Write, games, play_all).await
+        self.shared.queue.run(permit, AccessMode::Write, games, play_all).await
     }
 
     /// Any other command, which is answered with the whole game.
@@ -65,42 +66,45 @@ impl Service {
         command: VersionedCommand,
         note: String,
     ) -> Result<Snapshot> {
-        let carry_out = move |entry: &mut Entry, batch: &mut Batch| {
+        let carry_out = move |entry: &mut CacheEntry, batch: &mut Batch| {
             batch.carry_out_with_note(entry, command, &note)?;
-            Ok(Snapshot::of(entry.chain()?, &batch.outages))
+            Ok(Snapshot::of(entry.logged_game()?, &batch.outages))
         };
         self.change(self.class, id, carry_out).await
     }
 
     pub async fn create(&self, game: NewGame) -> Result<Snapshot> {
-        let room = self.shared.queue.admit(self.class, game.weight())?;
+        let permit = self.shared.queue.admit(self.class, game.weight())?;
         let games = game.stored_id().into_iter().collect();
-        let create = move |desk: &mut Desk| {
-            desk.with(&game.id, |entry, batch| {
+        let create = move |context: &mut JobContext| {
+            context.with_game(&game.id, |entry, batch| {
                 game.create(entry, batch)?;
-                Ok(Snapshot::of(entry.chain()?, &batch.outages))
+                Ok(Snapshot::of(entry.logged_game()?, &batch.outages))
             })
         };
-        self.shared.queue.run(room, AccessMode::Write, games, create).await
+        self.shared.queue.run(permit, AccessMode::Write, games, create).await
     }
 
     pub async fn create_many(&self, mut games: Vec<NewGame>) -> Result<Vec<Result<GameId>>> {
         let weight: usize = games.iter().map(NewGame::weight).sum();
         // `OVERLOADED` says that nothing was written, so all parts use the room of the first.
-        let room = self.shared.queue.admit(Class::Batch, weight.min(PART_EVENTS))?;
+        let permit = self.shared.queue.admit(JobClass::Batch, weight.min(PART_EVENTS))?;
         let mut replies = Vec::new();
         while !games.is_empty() {
             let part = take_part(&mut games);
-            let stored: Games = part.iter().filter_map(NewGame::stored_id).collect();
-            let create_all = move |desk: &mut Desk| {
+            let stored: GameIds = part.iter().filter_map(NewGame::stored_id).collect();
+            let create_all = move |context: &mut JobContext| {
                 let create = |game: &NewGame| {
-                    desk.with(&game.id, |entry, batch| game.create(entry, batch))?;
+                    context.with_game(&game.id, |entry, batch| game.create(entry, batch))?;
                     Ok(game.id.clone())
                 };
                 Ok(Vec::from_iter(part.iter().map(create)))
             };
             replies.extend(
-                self.shared.queue.run(room.clone(), AccessMode::Write, stored, create_all).await?,
+                self.shared
+                    .queue
+                    .run(permit.clone(), AccessMode::Write, stored, create_all)
+                    .await?,
             );
         }
         Ok(replies)
@@ -110,12 +114,13 @@ impl Service {
         let mut remains = None;
         // The search for a damaged game's rows takes long, so the writer does not wait for it.
         loop {
-            let delete =
-                move |entry: &mut Entry, batch: &mut Batch| delete(remains.as_ref(), entry, batch);
+            let delete = move |entry: &mut CacheEntry, batch: &mut Batch| {
+                delete(remains.as_ref(), entry, batch)
+            };
             let Some(key) = self.change(self.class, id.clone(), delete).await? else {
                 return Ok(());
             };
-            let _room = self.room_to_read()?;
+            let _permit = self.read_permit()?;
             remains = Some(self.shared.store.begin(AccessMode::Read).await?.remains(key).await?);
         }
     }
@@ -123,20 +128,22 @@ impl Service {
     /// Has the writer run `work` on one game.
     async fn change<T: Send + 'static>(
         &self,
-        class: Class,
+        class: JobClass,
         id: GameId,
-        work: impl Fn(&mut Entry, &mut Batch) -> Result<T> + Send + 'static,
+        work: impl Fn(&mut CacheEntry, &mut Batch) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let room = self.shared.queue.admit(class, 1)?;
+        let permit = self.shared.queue.admit(class, 1)?;
         let games = smallvec![id.clone()];
         let principal = self.principal.clone();
-        let if_allowed = move |entry: &mut Entry, batch: &mut Batch| {
+        let if_allowed = move |entry: &mut CacheEntry, batch: &mut Batch| {
             check_token(&principal, entry)?;
             work(entry, batch)
         };
         self.shared
             .queue
-            .run(room, AccessMode::Write, games, move |desk| desk.with(&id, &if_allowed))
+            .run(permit, AccessMode::Write, games, move |context| {
+                context.with_game(&id, &if_allowed)
+            })
             .await
     }
 }
@@ -157,15 +164,15 @@ impl NewGame {
     }
 
     /// Does nothing if this very request has made the game already.
-    fn create(&self, entry: &mut Entry, batch: &mut Batch) -> Result<()> {
-        match &entry.found {
+    fn create(&self, entry: &mut CacheEntry, batch: &mut Batch) -> Result<()> {
+        match &entry.lookup {
             GameLookup::Absent(_) => {
                 batch.create(entry, self.rules.clone());
                 self.opening
                     .iter()
                     .try_for_each(|&wish| batch.carry_out(entry, wish.into()).map(drop))
             }
-            GameLookup::Game(chain) if self.is_what_made(chain.game()) => Ok(()),
+            GameLookup::Game(logged_game) if self.is_what_made(logged_game.game()) => Ok(()),
             GameLookup::Game(_) => Err(Cause::IdTaken(self.id.clone()).into()),
             GameLookup::Deleted(..) => Err(Cause::IdRetired(self.id.clone()).into()),
             GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
@@ -182,9 +189,9 @@ impl NewGame {
     }
 }
 
-fn play(mark: VersionedCommand, entry: &mut Entry, batch: &mut Batch) -> Result<Played> {
+fn play(mark: VersionedCommand, entry: &mut CacheEntry, batch: &mut Batch) -> Result<Played> {
     let version = batch.carry_out(entry, mark)?;
-    let game = entry.chain()?.game();
+    let game = entry.logged_game()?.game();
     // For a retry, the move may lie in the past.
     if version < game.version()
         && let Some((state, line_ends)) = game.after_earlier_move(version)
@@ -199,10 +206,10 @@ fn play(mark: VersionedCommand, entry: &mut Entry, batch: &mut Batch) -> Result<
 /// Returns the key of a damaged game whose `remains` it needs first: its rows and highest version.
 fn delete(
     remains: Option<&(Vec<Position>, Version)>,
-    entry: &mut Entry,
+    entry: &mut CacheEntry,
     batch: &mut Batch,
 ) -> Result<Option<Position>> {
-    match (&entry.found, remains) {
+    match (&entry.lookup, remains) {
         (GameLookup::Absent(id), _) => return Err(Cause::NotFound(id.clone()).into()),
         (GameLookup::Damaged(_, key, _), None) => return Ok(Some(*key)),
         (_, Some((positions, version))) => {

@@ -8,10 +8,10 @@ use crate::{
     service::{
         Service,
         error::Result,
-        queue::job::Games,
+        queue::job::GameIds,
         writer::{
-            batch::{Batch, Desk},
-            cache::Entry,
+            batch::{Batch, JobContext},
+            cache::CacheEntry,
         },
     },
     store::{AccessMode, GameFilter, GameRow, SaveScope, tags_of},
@@ -52,14 +52,14 @@ impl Service {
         ListQuery { filter, mut before, limit, with_boards }: ListQuery,
         mut take: impl FnMut(&Listed) -> bool,
     ) -> Result<Option<Position>> {
-        let _room = self.room_to_read()?;
+        let _permit = self.read_permit()?;
         let mut rows = self.reader().await?.list(&filter, before, limit + 1).await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         for chunk in rows.chunks(if with_boards { CHUNK_WITH_BOARDS } else { CHUNK }) {
             for mut listed in self.look_up(chunk, with_boards).await? {
                 let GameSummary { state, rules, .. } = &mut listed.summary;
-                state.set_deadline(state.current_deadline(rules, &self.shared.bulletin.outages()));
+                state.set_deadline(state.current_deadline(rules, &self.shared.published.outages()));
                 // The game may have ended since the query, or a derived row may be wrong.
                 if matches(&filter, &listed.summary) && !take(&listed) {
                     return Ok(Some(before));
@@ -100,37 +100,38 @@ impl Service {
         };
         let named: Vec<_> = rows.iter().filter_map(name).collect();
         let needed = named.iter().filter(|(.., is_intact)| with_boards || !is_intact);
-        let needed: Games = needed.map(|(_, id, _)| id.clone()).collect();
-        let room = self.shared.queue.admit(self.class, named.len())?;
-        let glance_at_all = move |desk: &mut Desk| {
-            let glance = |&(key, ref id, is_intact)| glance(desk, key, id, is_intact, with_boards);
+        let needed: GameIds = needed.map(|(_, id, _)| id.clone()).collect();
+        let permit = self.shared.queue.admit(self.class, named.len())?;
+        let glance_at_all = move |context: &mut JobContext| {
+            let glance =
+                |&(key, ref id, is_intact)| glance(context, key, id, is_intact, with_boards);
             Ok(named.iter().filter_map(glance).collect())
         };
-        self.shared.queue.run(room, AccessMode::Read, needed, glance_at_all).await
+        self.shared.queue.run(permit, AccessMode::Read, needed, glance_at_all).await
     }
 }
 
 /// `None` if the game is gone or damaged, or if the row is not its own.
 fn glance(
-    desk: &mut Desk,
+    context: &mut JobContext,
     key: Position,
     id: &GameId,
     is_row_intact: bool,
     with_board: bool,
 ) -> Option<Glance> {
-    if !desk.cache.contains(id) {
+    if !context.cache.contains(id) {
         return Some(Glance::NotInMemory(key, id.clone()));
     }
-    let copy = |entry: &mut Entry, _: &mut Batch| {
+    let copy = |entry: &mut CacheEntry, _: &mut Batch| {
         if !is_row_intact {
-            entry.mark(SaveScope::Repair);
+            entry.mark_unsaved(SaveScope::Repair);
         }
-        let chain = entry.chain()?;
-        let summary = chain.game().summary();
-        let game = with_board.then(|| chain.game().clone());
-        Ok(Listed { key: chain.key(), id: id.clone(), summary, game })
+        let logged_game = entry.logged_game()?;
+        let summary = logged_game.game().summary();
+        let game = with_board.then(|| logged_game.game().clone());
+        Ok(Listed { key: logged_game.key(), id: id.clone(), summary, game })
     };
-    let listed = desk.with(id, copy).ok().filter(|listed| listed.key == key)?;
+    let listed = context.with_game(id, copy).ok().filter(|listed| listed.key == key)?;
     Some(Glance::Known(Box::new(listed)))
 }
 

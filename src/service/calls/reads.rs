@@ -10,7 +10,7 @@ use crate::{
     service::{
         Service,
         error::{Cause, Error, Result},
-        writer::batch::Desk,
+        writer::batch::JobContext,
     },
     store::{AccessMode, Reader, ReaderPool},
 };
@@ -20,7 +20,7 @@ pub(crate) struct Snapshot {
     pub id: GameId,
     pub game: Game,
     /// An outage has moved its deadline since its last event.
-    pub is_extended: bool,
+    pub is_deadline_extended: bool,
 }
 
 pub(crate) struct EventPage {
@@ -39,19 +39,19 @@ pub(in crate::service) struct PagePlan {
 impl Service {
     /// The game as it is now.
     pub async fn read(&self, id: GameId) -> Result<Snapshot> {
-        let game = self.look(id.clone(), |chain| Ok(chain.game().clone())).await?;
-        Ok(Snapshot::new(id, game, &self.shared.bulletin.outages()))
+        let game = self.look(id.clone(), |logged_game| Ok(logged_game.game().clone())).await?;
+        Ok(Snapshot::new(id, game, &self.shared.published.outages()))
     }
 
     /// The game at a version, or else as it is now.
     pub async fn read_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
         let Some(version) = version else { return self.read(id).await };
-        let look = move |chain: &LoggedGame| {
-            check_version(chain.game(), version)?;
-            Ok((chain.game().clone(), chain.position_of(version)))
+        let look = move |logged_game: &LoggedGame| {
+            check_version(logged_game.game(), version)?;
+            Ok((logged_game.game().clone(), logged_game.position_of(version)))
         };
         let (game, position) = self.look(id.clone(), look).await?;
-        let mut snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
+        let mut snapshot = Snapshot::new(id.clone(), game, &self.shared.published.outages());
         if version < snapshot.game.version()
             && let Some(record) = self.history(&id, &[position]).await?.pop()
             && let Some(state) = record.state()
@@ -74,15 +74,15 @@ impl Service {
         seen: Option<Position>,
         limit: usize,
     ) -> Result<PagePlan> {
-        let plan = move |chain: &LoggedGame| {
-            seen.map_or(Ok(()), |seen| check_not_lost(chain, seen))?;
-            check_version(chain.game(), after)?;
-            let later = &chain.positions()[after.count()..];
+        let plan = move |logged_game: &LoggedGame| {
+            seen.map_or(Ok(()), |seen| check_not_lost(logged_game, seen))?;
+            check_version(logged_game.game(), after)?;
+            let later = &logged_game.positions()[after.count()..];
             Ok(PagePlan {
-                id: chain.id().clone(),
+                id: logged_game.id().clone(),
                 positions: later.iter().copied().take(limit).collect(),
                 has_more: later.len() > limit,
-                rules: chain.game().rules().clone(),
+                rules: logged_game.game().rules().clone(),
             })
         };
         self.look(id, plan).await
@@ -90,13 +90,13 @@ impl Service {
 
     pub(in crate::service) async fn read_page(&self, plan: PagePlan) -> Result<EventPage> {
         let records = self.history(&plan.id, &plan.positions).await?;
-        let notice = |record| LoggedEvent::new(plan.id.clone(), record, &plan.rules);
-        Ok(EventPage { events: records.into_iter().map(notice).collect(), has_more: plan.has_more })
+        let event = |record| LoggedEvent::new(plan.id.clone(), record, &plan.rules);
+        Ok(EventPage { events: records.into_iter().map(event).collect(), has_more: plan.has_more })
     }
 
-    pub(in crate::service) fn room_to_read(&self) -> Result<SemaphorePermit<'_>> {
-        let room = self.shared.store_reads.try_acquire();
-        Ok(room.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
+    pub(in crate::service) fn read_permit(&self) -> Result<SemaphorePermit<'_>> {
+        let permit = self.shared.store_reads.try_acquire();
+        Ok(permit.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
     }
 
     pub(in crate::service) async fn reader(&self) -> Result<Reader> {
@@ -109,23 +109,23 @@ impl Service {
         id: GameId,
         look: impl Fn(&LoggedGame) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let room = self.shared.queue.admit(self.class, 1)?;
+        let permit = self.shared.queue.admit(self.class, 1)?;
         let games = smallvec![id.clone()];
         let principal = self.principal.clone();
-        let work = move |desk: &mut Desk| {
-            desk.with(&id, |entry, _| {
+        let work = move |context: &mut JobContext| {
+            context.with_game(&id, |entry, _| {
                 check_token(&principal, entry)?;
-                look(entry.chain()?)
+                look(entry.logged_game()?)
             })
         };
-        self.shared.queue.run(room, AccessMode::Read, games, work).await
+        self.shared.queue.run(permit, AccessMode::Read, games, work).await
     }
 
     async fn history(&self, id: &GameId, positions: &[Position]) -> Result<Vec<EventRecord>> {
         if positions.is_empty() {
             return Ok(Vec::new());
         }
-        let _room = self.room_to_read()?;
+        let _permit = self.read_permit()?;
         let records = self.reader().await?.records_at(positions).await?;
         if records.is_err() {
             // A deletion since the look seems like damage. This reports it as what it is.
@@ -136,14 +136,14 @@ impl Service {
 }
 
 impl Snapshot {
-    pub(in crate::service) fn of(chain: &LoggedGame, outages: &Outages) -> Self {
-        Self::new(chain.id().clone(), chain.game().clone(), outages)
+    pub(in crate::service) fn of(logged_game: &LoggedGame, outages: &Outages) -> Self {
+        Self::new(logged_game.id().clone(), logged_game.game().clone(), outages)
     }
 
     pub(in crate::service) fn new(id: GameId, game: Game, outages: &Outages) -> Self {
         let deadline = game.deadline(outages);
         let is_extended = deadline != game.state().deadline();
-        Self { id, game: game.with_deadline(deadline), is_extended }
+        Self { id, game: game.with_deadline(deadline), is_deadline_extended: is_extended }
     }
 }
 
@@ -155,8 +155,8 @@ pub(in crate::service) fn check_version(game: &Game, asked: Version) -> Result<(
     Ok(())
 }
 
-fn check_not_lost(chain: &LoggedGame, asked: Position) -> Result<()> {
-    let Err(index) = chain.positions().binary_search(&asked) else { return Ok(()) };
-    let intact = chain.positions()[..index].last().copied().unwrap_or_default();
+fn check_not_lost(logged_game: &LoggedGame, asked: Position) -> Result<()> {
+    let Err(index) = logged_game.positions().binary_search(&asked) else { return Ok(()) };
+    let intact = logged_game.positions()[..index].last().copied().unwrap_or_default();
     Err(Cause::PositionLost { asked, intact }.into())
 }

@@ -7,15 +7,15 @@ use crate::{
     service::{
         Service,
         error::{Cause, Error, Result},
-        queue::Class,
-        writer::cache::Entry,
+        queue::JobClass,
+        writer::cache::CacheEntry,
     },
 };
 
 impl Service {
     /// The calls of a seat's token have the same room as moves.
     pub fn on_behalf_of(&self, principal: Principal) -> Self {
-        let class = if principal.player().is_some() { Class::Player } else { Class::Caller };
+        let class = if principal.player().is_some() { JobClass::Player } else { JobClass::Caller };
         Self { shared: self.shared.clone(), class, principal }
     }
 
@@ -24,7 +24,7 @@ impl Service {
     pub async fn check_in_round(&self, id: &str, round: &Labels) -> Result<()> {
         let outside = || AuthError::NotPermitted("this token is for other games").into();
         let id = GameId::parse(id).map_err(|_| outside())?;
-        match self.look(id, |chain| Ok(chain.game().rules().clone())).await {
+        match self.look(id, |logged_game| Ok(logged_game.game().rules().clone())).await {
             Ok(rules) if has_labels(rules.labels(), round) => Ok(()),
             Ok(_) => Err(outside()),
             Err(error) => match error.cause {
@@ -36,20 +36,20 @@ impl Service {
 
     /// What a token that is issued now must say.
     pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
-        let look = move |chain: &LoggedGame| {
-            let game = chain.game();
+        let look = move |logged_game: &LoggedGame| {
+            let game = logged_game.game();
             if let Some(player) = player {
                 game.check_may_get_token(player)
                     .map_err(|refusal| Error::from(refusal).at(game))?;
             }
-            Ok(GameToken::new(chain, player))
+            Ok(GameToken::new(logged_game, player))
         };
         self.look(id, look).await
     }
 }
 
 /// The writer runs this as part of each job, so that no call can slip in behind a revocation.
-pub(in crate::service) fn check_token(principal: &Principal, entry: &mut Entry) -> Result<()> {
+pub(in crate::service) fn check_token(principal: &Principal, entry: &mut CacheEntry) -> Result<()> {
     let Principal::Game(token) = principal else { return Ok(()) };
-    Ok(token.check(entry.chain()?)?)
+    Ok(token.check(entry.logged_game()?)?)
 }

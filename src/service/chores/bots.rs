@@ -41,14 +41,14 @@ impl Service {
         let until = Instant::now() + think_time;
         let Snapshot { id, game, .. } = self.read_at(id, version).await?;
         game.on_turn().map_err(|refusal| Error::from(refusal).about(&id).at(&game))?;
-        let thread = self.shared.bots.suggestions.clone().try_acquire_owned();
+        let thread = self.shared.search_pool.suggestions.clone().try_acquire_owned();
         let thread = thread.map_err(|_| Cause::Overloaded("every search thread is busy"))?;
         let version = game.version();
         Ok((self.search(game, BotLevel::Hard, until, thread, true).await?, version))
     }
 
     pub(in crate::service) async fn keep_playing_bots(&self) {
-        let mut offered = self.shared.bots.offered.lock().await;
+        let mut offered = self.shared.search_pool.offered.lock().await;
         let mut poll = interval(POLL_INTERVAL);
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut turns = FuturesUnordered::new();
@@ -96,7 +96,7 @@ impl Service {
         let Some(level) = game.bot_on_turn() else { return Ok(()) };
         let player = game.next_player();
         let expected_version = Some(game.version());
-        let thread = self.shared.bots.thread_for(level, time_slice(&game, self.now())).await;
+        let thread = self.shared.search_pool.thread_for(level, time_slice(&game, self.now())).await;
         let (thread, think_time) = thread.ok_or(Cause::ShuttingDown)?;
         let cell = self.search(game, level, Instant::now() + think_time, thread, false).await?.cell;
         let wish =
@@ -118,7 +118,7 @@ impl Service {
         let _stop_on_drop = stop.clone().drop_guard();
         // Random enough, and the same again when a simulation sets the clock.
         let seed = self.now().0.cast_unsigned();
-        let seats = self.shared.bots.seats.clone();
+        let seats = self.shared.search_pool.seats.clone();
         let search = tokio::task::spawn_blocking(move || {
             let _thread = thread;
             let should_stop = || {

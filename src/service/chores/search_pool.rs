@@ -22,7 +22,7 @@ const THINK_TIME: Duration = Duration::from_millis(300);
 const MIN_THINK_TIME: Duration = Duration::from_millis(1);
 const GLANCE_THREADS: usize = 4;
 
-pub(in crate::service) struct Pool {
+pub(in crate::service) struct SearchPool {
     threads: u32,
     pub seats: Arc<Semaphore>,
     /// As many again, but these pause while every thread for seats is busy.
@@ -34,7 +34,7 @@ pub(in crate::service) struct Pool {
     pub offered: Mutex<mpsc::Receiver<GameId>>,
 }
 
-impl Pool {
+impl SearchPool {
     pub fn new(threads: usize, offered: mpsc::Receiver<GameId>) -> Self {
         Self {
             threads: threads as u32,

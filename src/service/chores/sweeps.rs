@@ -14,11 +14,11 @@ use crate::{
         Options, Service,
         error::Result,
         published::Health,
-        queue::{Class, job::Games},
+        queue::{JobClass, job::GameIds},
         writer::{
-            Event,
-            batch::{Batch, Desk},
-            cache::Entry,
+            WriterInput,
+            batch::{Batch, JobContext},
+            cache::CacheEntry,
         },
     },
     store::{AccessMode, Due, FEW_OUTAGES, GameFilter, ReaderPool, SaveScope},
@@ -38,7 +38,7 @@ const WARM_GAME_EVENTS: i64 = 16_384;
 
 /// What a sweep does to a game whose stored time is at or before the given one. Returns whether the
 /// game really was due.
-type Visit = fn(&mut Entry, &mut Batch, Time) -> Result<bool>;
+type Visit = fn(&mut CacheEntry, &mut Batch, Time) -> Result<bool>;
 
 impl Service {
     /// Separate loops, so that a long clean-up delays no timeout. Whatever fails is still due next time.
@@ -70,10 +70,10 @@ impl Service {
     }
 
     async fn forget_needless_outages(&self) -> Result<()> {
-        if self.shared.bulletin.outages().kept() > FEW_OUTAGES {
+        if self.shared.published.outages().kept() > FEW_OUTAGES {
             let count =
                 self.shared.store.reader(ReaderPool::Service).await?.needless_outages().await?;
-            self.shared.queue.tell(Event::OutagesExpired(count));
+            self.shared.queue.send(WriterInput::OutagesExpired(count));
         }
         Ok(())
     }
@@ -133,13 +133,13 @@ impl Service {
         let mut loaded_bytes = 0;
         let wanted = rows.iter().filter(|row| !row.is_mark() && row.version <= WARM_GAME_EVENTS);
         for ids in chunks(wanted.map(|row| (row.game_id.as_str(), row.version))) {
-            let room = self.shared.queue.admit(Class::Chore, ids.len())?;
+            let permit = self.shared.queue.admit(JobClass::Chore, ids.len())?;
             let games = ids.clone();
-            let weigh = move |desk: &mut Desk| {
-                let bytes = |id| desk.with(id, |entry, _| Ok(entry.bytes()));
+            let weigh = move |context: &mut JobContext| {
+                let bytes = |id| context.with_game(id, |entry, _| Ok(entry.bytes()));
                 ids.iter().map(bytes).sum::<Result<usize>>()
             };
-            loaded_bytes += self.shared.queue.run(room, AccessMode::Read, games, weigh).await?;
+            loaded_bytes += self.shared.queue.run(permit, AccessMode::Read, games, weigh).await?;
             if loaded_bytes >= budget {
                 break;
             }
@@ -156,15 +156,16 @@ impl Service {
             let mut page = reader.due(due, until, after.as_ref(), PAGE).await?;
             drop(reader);
             for ids in chunks(page.iter().map(|game| (game.id.as_str(), game.version))) {
-                let room = self.shared.queue.admit(Class::Chore, ids.len())?;
+                let permit = self.shared.queue.admit(JobClass::Chore, ids.len())?;
                 let games = ids.clone();
-                let visit_all = move |desk: &mut Desk| {
+                let visit_all = move |context: &mut JobContext| {
                     // A game that is gone or damaged holds up no other.
                     let was_due =
-                        |id| desk.with(id, |entry, batch| visit(entry, batch, until)).ok();
+                        |id| context.with_game(id, |entry, batch| visit(entry, batch, until)).ok();
                     Ok(ids.iter().filter_map(was_due).filter(|&was_due| was_due).count())
                 };
-                *count += self.shared.queue.run(room, AccessMode::Write, games, visit_all).await?;
+                *count +=
+                    self.shared.queue.run(permit, AccessMode::Write, games, visit_all).await?;
             }
             let Some(last) = page.pop() else { return Ok(()) };
             after = Some(last);
@@ -172,39 +173,39 @@ impl Service {
     }
 }
 
-fn time_out(entry: &mut Entry, batch: &mut Batch) -> Result<bool> {
-    let last = entry.last();
+fn time_out(entry: &mut CacheEntry, batch: &mut Batch) -> Result<bool> {
+    let last = entry.last_position();
     batch.enforce_deadline(entry)?;
     // Moves leave the stored times behind, so a sweep can come early. This sets them right.
-    entry.mark(SaveScope::Whole);
-    Ok(entry.last() > last)
+    entry.mark_unsaved(SaveScope::Whole);
+    Ok(entry.last_position() > last)
 }
 
-fn abort_if_idle(entry: &mut Entry, batch: &mut Batch, since: Time) -> Result<bool> {
-    let game = entry.chain()?.game();
+fn abort_if_idle(entry: &mut CacheEntry, batch: &mut Batch, since: Time) -> Result<bool> {
+    let game = entry.logged_game()?.game();
     let is_due = !game.state().is_over() && game.idle_since().is_some_and(|idle| idle <= since);
     if is_due {
         batch.carry_out(entry, Command::Abort.into())?;
     }
-    entry.mark(SaveScope::Whole);
+    entry.mark_unsaved(SaveScope::Whole);
     Ok(is_due)
 }
 
 /// Goes by the game's own events, and not just by its row.
-fn delete_if_ended(entry: &mut Entry, batch: &mut Batch, by: Time) -> Result<bool> {
-    let game = entry.chain()?.game();
+fn delete_if_ended(entry: &mut CacheEntry, batch: &mut Batch, by: Time) -> Result<bool> {
+    let game = entry.logged_game()?.game();
     let is_due = game.state().is_over() && game.update_time() <= by;
     if is_due {
         batch.delete(entry, DeletionCause::Expiry, Default::default());
     }
-    entry.mark(SaveScope::Whole);
+    entry.mark_unsaved(SaveScope::Whole);
     Ok(is_due)
 }
 
 /// Groups ids, each given with its game's number of events.
-fn chunks<'a>(games: impl Iterator<Item = (&'a str, i64)>) -> Vec<Games> {
+fn chunks<'a>(games: impl Iterator<Item = (&'a str, i64)>) -> Vec<GameIds> {
     let mut chunks = Vec::new();
-    let mut chunk = Games::new();
+    let mut chunk = GameIds::new();
     let mut events = 0;
     for (id, version) in games {
         chunk.extend(GameId::parse(id));

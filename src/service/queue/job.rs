@@ -5,25 +5,25 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
-use super::{Class, Room};
+use super::{JobClass, Permit};
 use crate::{
     log::GameId,
     service::{
         error::{Error, Result},
-        writer::batch::Desk,
+        writer::batch::JobContext,
     },
     store::AccessMode,
 };
 
-pub(in crate::service) type Games = SmallVec<[GameId; 1]>;
+pub(in crate::service) type GameIds = SmallVec<[GameId; 1]>;
 
 pub(in crate::service) struct Job {
     /// Its class and its weight.
-    pub room: Room,
+    pub permit: Permit,
     /// Whether it may change anything. One that only reads can be run again.
     pub access: AccessMode,
     /// These are in memory when it runs.
-    pub games: Games,
+    pub games: GameIds,
     /// When the writer got it.
     pub arrived: Option<Instant>,
     work: Box<dyn Work>,
@@ -31,7 +31,7 @@ pub(in crate::service) struct Job {
 
 /// A `Call` of any type.
 trait Work: Send {
-    fn run(&mut self, desk: &mut Desk);
+    fn run(&mut self, context: &mut JobContext);
     fn is_abandoned(&self) -> bool;
     fn answer(self: Box<Self>, error: Option<Error>);
 }
@@ -46,14 +46,14 @@ struct Call<F, T> {
 impl Job {
     /// Also returns where the answer will come.
     pub fn new<T: Send + 'static>(
-        room: Room,
+        permit: Permit,
         access: AccessMode,
-        games: Games,
-        run: impl FnMut(&mut Desk) -> Result<T> + Send + 'static,
+        games: GameIds,
+        run: impl FnMut(&mut JobContext) -> Result<T> + Send + 'static,
     ) -> (Self, oneshot::Receiver<Result<T>>) {
         let (caller, answer) = oneshot::channel();
         let work = Box::new(Call { run, reply: None, caller });
-        (Self { room, access, games, arrived: None, work }, answer)
+        (Self { permit: permit, access, games, arrived: None, work }, answer)
     }
 
     pub fn waited(&self, now: Instant) -> Duration {
@@ -62,15 +62,15 @@ impl Job {
 
     /// A single move, or another write by a seat.
     pub fn is_move(&self) -> bool {
-        self.access == AccessMode::Write && self.room.class() == Class::Player
+        self.access == AccessMode::Write && self.permit.class() == JobClass::Player
     }
 
     pub fn may_change(&self, id: &GameId) -> bool {
         self.access == AccessMode::Write && self.games.contains(id)
     }
 
-    pub fn run(&mut self, desk: &mut Desk) {
-        self.work.run(desk);
+    pub fn run(&mut self, context: &mut JobContext) {
+        self.work.run(context);
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -80,19 +80,19 @@ impl Job {
     /// Sends what came of running it.
     pub fn answer(self) {
         // The room is free before the caller can send again.
-        drop(self.room);
+        drop(self.permit);
         self.work.answer(None);
     }
 
     pub fn refuse(self, error: impl Into<Error>) {
-        drop(self.room);
+        drop(self.permit);
         self.work.answer(Some(error.into()));
     }
 }
 
-impl<F: FnMut(&mut Desk) -> Result<T> + Send, T: Send> Work for Call<F, T> {
-    fn run(&mut self, desk: &mut Desk) {
-        self.reply = Some((self.run)(desk));
+impl<F: FnMut(&mut JobContext) -> Result<T> + Send, T: Send> Work for Call<F, T> {
+    fn run(&mut self, context: &mut JobContext) {
+        self.reply = Some((self.run)(context));
     }
 
     fn is_abandoned(&self) -> bool {

@@ -11,19 +11,19 @@ use std::{collections::VecDeque, mem, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use self::job::{Games, Job};
+use self::job::{GameIds, Job};
 use super::{
     error::{Cause, Result},
-    writer::{Event, batch::Desk},
+    writer::{WriterInput, batch::JobContext},
 };
 use crate::store::AccessMode;
 
-pub(super) const CLASSES: usize = 4;
+pub(super) const CLASS_COUNT: usize = 4;
 /// The games that one load may fetch for each class.
 pub(super) const LOAD_SHARE: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
+pub(super) enum JobClass {
     /// A single move, and any call with a seat's token.
     Player,
     /// Every other single call.
@@ -35,43 +35,43 @@ pub(super) enum Class {
 
 /// The callers' end.
 pub(super) struct Queue {
-    ledger: Arc<Mutex<Ledger>>,
+    ledger: Arc<Mutex<QueueUsage>>,
     /// Both channels are bounded by the room that each job holds.
-    events: UnboundedSender<Event>,
+    events: UnboundedSender<WriterInput>,
     /// Where other replicas append, a read goes by way of a look at the log.
     reads: Option<UnboundedSender<Job>>,
 }
 
 /// The other end.
 pub(super) struct Inbox {
-    pub events: UnboundedReceiver<Event>,
+    pub events: UnboundedReceiver<WriterInput>,
     pub reads: UnboundedReceiver<Job>,
 }
 
 /// A job's place in the queue, from its admission until its answer. Clones share one place.
 #[derive(Clone)]
-pub(super) struct Room(Arc<Place>);
+pub(super) struct Permit(Arc<Place>);
 
 /// The jobs whose games are in memory, and that wait to be run.
-pub(super) struct Lines {
+pub(super) struct ReadyJobs {
     reads: VecDeque<Job>,
-    writes: [Line; CLASSES],
+    writes: [Line; CLASS_COUNT],
     /// A line gives a turn no more jobs once they weigh this much, which bounds a commit's time.
     share: usize,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct QueueUsage {
     size: usize,
     /// The weight that each class has in the queue.
-    held: [usize; CLASSES],
+    held: [usize; CLASS_COUNT],
     is_closed: bool,
     has_refused_player: bool,
 }
 
 struct Place {
-    ledger: Arc<Mutex<Ledger>>,
-    class: Class,
+    ledger: Arc<Mutex<QueueUsage>>,
+    class: JobClass,
     weight: usize,
 }
 
@@ -84,7 +84,7 @@ struct Line {
 
 impl Queue {
     pub fn new(size: usize, is_shared: bool) -> (Self, Inbox) {
-        let ledger = Arc::new(Mutex::new(Ledger { size, ..Ledger::default() }));
+        let ledger = Arc::new(Mutex::new(QueueUsage { size, ..QueueUsage::default() }));
         let (events, event_inbox) = unbounded_channel();
         let (reads, read_inbox) = unbounded_channel();
         let queue = Self { ledger, events, reads: is_shared.then_some(reads) };
@@ -92,38 +92,38 @@ impl Queue {
     }
 
     /// Takes room for a job of about `weight` commands, or refuses at once.
-    pub fn admit(&self, class: Class, weight: usize) -> Result<Room> {
+    pub fn admit(&self, class: JobClass, weight: usize) -> Result<Permit> {
         let weight = weight.max(1);
         let mut ledger = self.ledger.lock();
         if ledger.is_closed {
             return Err(Cause::ShuttingDown.into());
         }
         if !ledger.has_room(class, weight) {
-            ledger.has_refused_player |= class == Class::Player;
+            ledger.has_refused_player |= class == JobClass::Player;
             return Err(Cause::Overloaded("the server's queue is full").into());
         }
         ledger.held[class as usize] += weight;
-        Ok(Room(Arc::new(Place { ledger: self.ledger.clone(), class, weight })))
+        Ok(Permit(Arc::new(Place { ledger: self.ledger.clone(), class, weight })))
     }
 
     /// Has the writer run `work` with these games in memory. The answer comes once it is durable.
-    pub fn run<T: Send + 'static, F: FnMut(&mut Desk) -> Result<T> + Send + 'static>(
+    pub fn run<T: Send + 'static, F: FnMut(&mut JobContext) -> Result<T> + Send + 'static>(
         &self,
-        room: Room,
+        permit: Permit,
         access: AccessMode,
-        games: Games,
+        games: GameIds,
         work: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
-        let (job, answer) = Job::new(room, access, games, work);
+        let (job, answer) = Job::new(permit, access, games, work);
         match &self.reads {
             Some(reads) if access == AccessMode::Read => drop(reads.send(job)),
-            _ => self.tell(Event::Job(job)),
+            _ => self.send(WriterInput::Job(job)),
         }
         // Once the writer has ended, jobs are dropped.
         async { answer.await.map_err(|_| Cause::ShuttingDown)? }
     }
 
-    pub fn tell(&self, event: Event) {
+    pub fn send(&self, event: WriterInput) {
         let _ = self.events.send(event);
     }
 
@@ -133,7 +133,7 @@ impl Queue {
 
     pub fn pulse(&self) {
         let has_refused = mem::take(&mut self.ledger.lock().has_refused_player);
-        self.tell(Event::Pulse { has_refused });
+        self.send(WriterInput::Pulse { has_refused });
     }
 
     /// Refuses new jobs. Those already admitted still finish.
@@ -146,22 +146,22 @@ impl Queue {
     }
 }
 
-impl Ledger {
+impl QueueUsage {
     /// Whatever the others hold, a class that has less than a sixteenth of the queue gets in.
-    fn has_room(&self, class: Class, weight: usize) -> bool {
+    fn has_room(&self, class: JobClass, weight: usize) -> bool {
         let own = self.held[class as usize];
         let fits = self.held.iter().sum::<usize>() + weight <= self.size;
         match class {
-            Class::Chore => true,
+            JobClass::Chore => true,
             _ if own < self.size.div_ceil(16) => true,
-            Class::Batch => fits && own + weight <= self.size - self.size / 4,
-            Class::Player | Class::Caller => fits,
+            JobClass::Batch => fits && own + weight <= self.size - self.size / 4,
+            JobClass::Player | JobClass::Caller => fits,
         }
     }
 }
 
-impl Room {
-    pub fn class(&self) -> Class {
+impl Permit {
+    pub fn class(&self) -> JobClass {
         self.0.class
     }
 }
@@ -172,7 +172,7 @@ impl Drop for Place {
     }
 }
 
-impl Lines {
+impl ReadyJobs {
     /// A class that fills a small queue is through it in about eight turns.
     pub fn new(queue_size: usize, is_shared: bool) -> Self {
         // PostgreSQL takes longer over a row, and a move may wait for a turn of each replica.
@@ -183,7 +183,7 @@ impl Lines {
     pub fn push(&mut self, job: Job) {
         match job.access {
             AccessMode::Read => self.reads.push_back(job),
-            AccessMode::Write => self.writes[job.room.class() as usize].jobs.push_back(job),
+            AccessMode::Write => self.writes[job.permit.class() as usize].jobs.push_back(job),
         }
     }
 
@@ -197,7 +197,7 @@ impl Lines {
         let may_give = |line: &&mut Line| line.given < self.share && !line.jobs.is_empty();
         let line = self.writes.iter_mut().find(may_give)?;
         let job = line.jobs.pop_front()?;
-        line.given += job.room.0.weight;
+        line.given += job.permit.0.weight;
         Some(job)
     }
 
@@ -206,7 +206,7 @@ impl Lines {
     }
 
     pub fn first_move(&self) -> Option<&Job> {
-        self.writes[Class::Player as usize].jobs.front()
+        self.writes[JobClass::Player as usize].jobs.front()
     }
 
     pub fn has_writes(&self) -> bool {

@@ -8,10 +8,10 @@ use tokio::{
     time::sleep,
 };
 
-use super::rounds::{Round, RoundIndex};
+use super::rounds::{RoundFilter, RoundIndex};
 use crate::{
     log::{GameId, LoggedEvent, Position},
-    service::queue::Class,
+    service::queue::JobClass,
 };
 
 /// While a filter skips events, the reader hears this often how far the log has come.
@@ -22,7 +22,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 const TOPIC_UPDATES_KEPT: usize = 16;
 
 #[derive(Clone)]
-pub(in crate::service) enum Update {
+pub(in crate::service) enum FeedMessage {
     Events(Arc<[LoggedEvent]>),
     /// Events may have gone by unannounced.
     Reread,
@@ -36,31 +36,31 @@ pub(in crate::service) enum Update {
 #[derive(Clone)]
 pub(in crate::service) enum Topic {
     Game(GameId),
-    Round(Round),
+    Round(RoundFilter),
 }
 
 pub(in crate::service) struct Feed {
-    all: broadcast::Sender<Update>,
-    audiences: Mutex<Audiences>,
+    all: broadcast::Sender<FeedMessage>,
+    channels: Mutex<TopicChannels>,
 }
 
 pub(in crate::service) struct Subscription {
     feed: Arc<Feed>,
-    topic: Option<(Topic, Arc<Audience>)>,
-    updates: broadcast::Receiver<Update>,
+    topic: Option<(Topic, Arc<TopicChannel>)>,
+    updates: broadcast::Receiver<FeedMessage>,
 }
 
 #[derive(Default)]
-struct Audiences {
-    games: HashMap<GameId, Arc<Audience>>,
-    rounds: RoundIndex<Arc<Audience>>,
+struct TopicChannels {
+    games: HashMap<GameId, Arc<TopicChannel>>,
+    rounds: RoundIndex<Arc<TopicChannel>>,
     /// The last event that was published, until the readers of rounds have heard of it.
     unreported: Option<Position>,
 }
 
 /// The watchers of one topic.
-struct Audience {
-    updates: broadcast::Sender<Update>,
+struct TopicChannel {
+    updates: broadcast::Sender<FeedMessage>,
     /// The turns at the store of those who are behind. Onlookers cannot hold up the players.
     seats: Semaphore,
     onlookers: Semaphore,
@@ -68,7 +68,7 @@ struct Audience {
 
 impl Feed {
     pub fn new() -> Self {
-        Self { all: broadcast::Sender::new(CHUNKS_KEPT), audiences: Mutex::default() }
+        Self { all: broadcast::Sender::new(CHUNKS_KEPT), channels: Mutex::default() }
     }
 
     /// Subscribe first and read the store second, so that no event falls between the two.
@@ -76,70 +76,70 @@ impl Feed {
         let Some(topic) = topic else {
             return Subscription { feed: self.clone(), topic: None, updates: self.all.subscribe() };
         };
-        let Audiences { games, rounds, .. } = &mut *self.audiences.lock();
-        let audience = match &topic {
-            Topic::Game(id) => games.entry(id.clone()).or_insert_with(Audience::new).clone(),
+        let TopicChannels { games, rounds, .. } = &mut *self.channels.lock();
+        let channel = match &topic {
+            Topic::Game(id) => games.entry(id.clone()).or_insert_with(TopicChannel::new).clone(),
             Topic::Round(round) => rounds.get(round).cloned().unwrap_or_else(|| {
-                let audience = Audience::new();
-                rounds.insert(round.clone(), audience.clone());
-                audience
+                let channel = TopicChannel::new();
+                rounds.insert(round.clone(), channel.clone());
+                channel
             }),
         };
-        let updates = audience.updates.subscribe();
-        Subscription { feed: self.clone(), topic: Some((topic, audience)), updates }
+        let updates = channel.updates.subscribe();
+        Subscription { feed: self.clone(), topic: Some((topic, channel)), updates }
     }
 
     /// A send fails only when nobody listens, so failures are ignored.
-    pub fn publish(&self, notices: Vec<LoggedEvent>) {
-        let Some(last) = notices.last() else { return };
-        let mut audiences = self.audiences.lock();
-        audiences.unreported = Some(last.record.position);
-        if !audiences.games.is_empty() {
-            for notice in &notices {
-                if let Some(audience) = audiences.games.get(&notice.game_id) {
-                    let _ = audience.updates.send(Update::Events(Arc::new([notice.clone()])));
+    pub fn publish(&self, events: Vec<LoggedEvent>) {
+        let Some(last) = events.last() else { return };
+        let mut channels = self.channels.lock();
+        channels.unreported = Some(last.record.position);
+        if !channels.games.is_empty() {
+            for event in &events {
+                if let Some(channel) = channels.games.get(&event.game_id) {
+                    let _ = channel.updates.send(FeedMessage::Events(Arc::new([event.clone()])));
                 }
             }
         }
-        for (audience, own) in audiences.rounds.distribute(&notices) {
-            send_in_chunks(own, &audience.updates);
+        for (channel, own) in channels.rounds.distribute(&events) {
+            send_in_chunks(own, &channel.updates);
         }
-        drop(audiences);
-        send_in_chunks(notices, &self.all);
+        drop(channels);
+        send_in_chunks(events, &self.all);
     }
 
     /// The readers of a round see no other events, and would else keep an ever older cursor.
     pub async fn keep_reporting_progress(&self) {
         loop {
             sleep(PROGRESS_INTERVAL).await;
-            let mut audiences = self.audiences.lock();
-            let Some(position) = audiences.unreported.take() else { continue };
-            for (_, audience) in audiences.rounds.iter().filter(|(round, _)| round.is_for_key) {
-                let _ = audience.updates.send(Update::Progress(position));
+            let mut channels = self.channels.lock();
+            let Some(position) = channels.unreported.take() else { continue };
+            for (_, channel) in channels.rounds.iter().filter(|(round, _)| round.is_for_key) {
+                let _ = channel.updates.send(FeedMessage::Progress(position));
             }
         }
     }
 
-    pub fn reread(&self) {
-        let _ = self.all.send(Update::Reread);
-        let mut audiences = self.audiences.lock();
+    pub fn request_reread(&self) {
+        let _ = self.all.send(FeedMessage::Reread);
+        let mut channels = self.channels.lock();
         // The log may have gone back.
-        audiences.unreported = None;
-        for (_, audience) in audiences.rounds.iter() {
-            let _ = audience.updates.send(Update::Reread);
+        channels.unreported = None;
+        for (_, channel) in channels.rounds.iter() {
+            let _ = channel.updates.send(FeedMessage::Reread);
         }
-        drop(audiences);
-        self.tell_all_games(&Update::Reread);
+        drop(channels);
+        self.send_to_game_watchers(&FeedMessage::Reread);
     }
 
-    pub fn tell_all_games(&self, update: &Update) {
-        for audience in self.audiences.lock().games.values() {
-            let _ = audience.updates.send(update.clone());
+    pub fn send_to_game_watchers(&self, update: &FeedMessage) {
+        for channel in self.channels.lock().games.values() {
+            let _ = channel.updates.send(update.clone());
         }
     }
 }
 
-impl Audience {
+impl TopicChannel {
     fn new() -> Arc<Self> {
         let updates = broadcast::Sender::new(TOPIC_UPDATES_KEPT);
         Arc::new(Self { updates, seats: Semaphore::new(1), onlookers: Semaphore::new(1) })
@@ -147,47 +147,47 @@ impl Audience {
 }
 
 impl Subscription {
-    pub async fn next(&mut self) -> Update {
-        self.updates.recv().await.unwrap_or(Update::Reread)
+    pub async fn next(&mut self) -> FeedMessage {
+        self.updates.recv().await.unwrap_or(FeedMessage::Reread)
     }
 
     /// Waits until no other watcher of its topic and kind reads the store.
-    pub async fn turn_to_read(&self, class: Class) -> Option<SemaphorePermit<'_>> {
-        let (_, audience) = self.topic.as_ref()?;
-        let turns = if class == Class::Player { &audience.seats } else { &audience.onlookers };
+    pub async fn turn_to_read(&self, class: JobClass) -> Option<SemaphorePermit<'_>> {
+        let (_, channel) = self.topic.as_ref()?;
+        let turns = if class == JobClass::Player { &channel.seats } else { &channel.onlookers };
         turns.acquire().await.ok()
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let Some((topic, audience)) = self.topic.take() else { return };
+        let Some((topic, channel)) = self.topic.take() else { return };
         // Leaving under the lock makes exactly one watcher the last.
-        let mut audiences = self.feed.audiences.lock();
-        let has_others = Arc::strong_count(&audience) > 2;
-        drop(audience);
+        let mut channels = self.feed.channels.lock();
+        let has_others = Arc::strong_count(&channel) > 2;
+        drop(channel);
         match topic {
             _ if has_others => {}
-            Topic::Game(id) => _ = audiences.games.remove(&id),
-            Topic::Round(round) => audiences.rounds.remove(&round),
+            Topic::Game(id) => _ = channels.games.remove(&id),
+            Topic::Round(round) => channels.rounds.remove(&round),
         }
     }
 }
 
-fn send_in_chunks(notices: Vec<LoggedEvent>, updates: &broadcast::Sender<Update>) {
-    let mut rest = notices.into_iter();
+fn send_in_chunks(events: Vec<LoggedEvent>, updates: &broadcast::Sender<FeedMessage>) {
+    let mut rest = events.into_iter();
     while updates.receiver_count() > 0 && rest.len() > 0 {
-        let count = fitting(rest.as_slice(), CHUNK_BYTES);
-        let _ = updates.send(Update::Events(rest.by_ref().take(count).collect()));
+        let count = count_that_fit(rest.as_slice(), CHUNK_BYTES);
+        let _ = updates.send(FeedMessage::Events(rest.by_ref().take(count).collect()));
     }
 }
 
 /// How many of the first notices fit in `bytes`. A single one always does.
-pub(in crate::service) fn fitting(notices: &[LoggedEvent], bytes: usize) -> usize {
+pub(in crate::service) fn count_that_fit(events: &[LoggedEvent], bytes: usize) -> usize {
     let mut total = 0;
-    let fits = |notice: &&LoggedEvent| {
-        total += notice.max_bytes();
+    let fits = |event: &&LoggedEvent| {
+        total += event.max_bytes();
         total <= bytes
     };
-    notices.iter().take_while(fits).count().max(1).min(notices.len())
+    events.iter().take_while(fits).count().max(1).min(events.len())
 }

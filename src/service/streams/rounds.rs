@@ -13,7 +13,7 @@ use crate::{
 
 /// The games that have some labels, of which there is at least one.
 #[derive(Clone, PartialEq, Eq)]
-pub(in crate::service) struct Round {
+pub(in crate::service) struct RoundFilter {
     pub labels: Arc<Labels>,
     /// Its readers hold the API key, so they also hear of all deletions and of the log's progress.
     pub is_for_key: bool,
@@ -21,7 +21,7 @@ pub(in crate::service) struct Round {
 
 /// A map from rounds to values. Each round is filed under the hash of one of its labels.
 pub(in crate::service) struct RoundIndex<T> {
-    by_label: HashMap<u64, Vec<(Round, T)>>,
+    by_label: HashMap<u64, Vec<(RoundFilter, T)>>,
     hasher: RandomState,
 }
 
@@ -32,18 +32,18 @@ impl<T> Default for RoundIndex<T> {
 }
 
 impl<T> RoundIndex<T> {
-    pub fn get(&self, round: &Round) -> Option<&T> {
+    pub fn get(&self, round: &RoundFilter) -> Option<&T> {
         let mut candidates = self.hashes(&round.labels).flat_map(|hash| self.filed_under(hash));
         candidates.find(|(filed, _)| filed == round).map(|(_, value)| value)
     }
 
     /// Files it under its rarest label, since all rounds of one event may share another.
-    pub fn insert(&mut self, round: Round, value: T) {
+    pub fn insert(&mut self, round: RoundFilter, value: T) {
         let rarest = self.hashes(&round.labels).min_by_key(|&hash| self.filed_under(hash).len());
         self.by_label.entry(rarest.unwrap_or_default()).or_default().push((round, value));
     }
 
-    pub fn remove(&mut self, round: &Round) {
+    pub fn remove(&mut self, round: &RoundFilter) {
         for hash in Vec::from_iter(self.hashes(&round.labels)) {
             let Some(rounds) = self.by_label.get_mut(&hash) else { continue };
             rounds.retain(|(filed, _)| filed != round);
@@ -53,40 +53,40 @@ impl<T> RoundIndex<T> {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &(Round, T)> {
+    pub fn iter(&self) -> impl Iterator<Item = &(RoundFilter, T)> {
         self.by_label.values().flatten()
     }
 
     /// Each round that some of the events belong to, with those events in order.
     pub fn distribute(
         &self,
-        notices: &[LoggedEvent],
+        events: &[LoggedEvent],
     ) -> impl Iterator<Item = (&T, Vec<LoggedEvent>)> {
         // By the address of the round's value.
         let mut shares: HashMap<*const T, (&T, Vec<LoggedEvent>)> = HashMap::new();
-        for notice in notices.iter().filter(|_| !self.by_label.is_empty()) {
-            for (_, value) in self.rounds_of(notice) {
-                shares.entry(value).or_insert((value, Vec::new())).1.push(notice.clone());
+        for event in events.iter().filter(|_| !self.by_label.is_empty()) {
+            for (_, value) in self.rounds_of(event) {
+                shares.entry(value).or_insert((value, Vec::new())).1.push(event.clone());
             }
         }
         shares.into_values()
     }
 
-    fn rounds_of(&self, notice: &LoggedEvent) -> Vec<&(Round, T)> {
+    fn rounds_of(&self, event: &LoggedEvent) -> Vec<&(RoundFilter, T)> {
         // A deletion has no labels left.
-        if matches!(notice.record.payload, Payload::Deleted(..)) {
+        if matches!(event.record.payload, Payload::Deleted(..)) {
             return self.iter().filter(|(round, _)| round.is_for_key).collect();
         }
-        let hashes = notice.rules.iter().flat_map(|rules| self.hashes(rules.labels()));
+        let hashes = event.rules.iter().flat_map(|rules| self.hashes(rules.labels()));
         let candidates = hashes.flat_map(|hash| self.filed_under(hash));
-        candidates.filter(|(round, _)| notice.has_labels(&round.labels)).collect()
+        candidates.filter(|(round, _)| event.has_labels(&round.labels)).collect()
     }
 
     fn hashes(&self, labels: &Labels) -> impl Iterator<Item = u64> {
         labels.iter().map(|label| self.hasher.hash_one(label))
     }
 
-    fn filed_under(&self, hash: u64) -> &[(Round, T)] {
+    fn filed_under(&self, hash: u64) -> &[(RoundFilter, T)] {
         self.by_label.get(&hash).map_or(&[], Vec::as_slice)
     }
 }
@@ -99,7 +99,7 @@ mod tests {
     fn the_rounds_of_one_event_are_filed_apart_and_leave_nothing_behind() {
         let round = |number: usize| {
             let labels = [("event".into(), "open".into()), ("round".into(), number.to_string())];
-            Round { labels: Arc::new(labels.into()), is_for_key: false }
+            RoundFilter { labels: Arc::new(labels.into()), is_for_key: false }
         };
         let mut index = RoundIndex::default();
         (0..1000).for_each(|number| index.insert(round(number), number));

@@ -9,8 +9,8 @@ use tokio::{
 };
 
 use super::{
-    feed::{PROGRESS_INTERVAL, Subscription, Topic, Update, fitting},
-    rounds::Round,
+    feed::{FeedMessage, PROGRESS_INTERVAL, Subscription, Topic, count_that_fit},
+    rounds::RoundFilter,
 };
 use crate::{
     auth::Principal,
@@ -52,18 +52,18 @@ pub(crate) struct FeedFilter {
 }
 
 /// Gives events from the store while a stream is behind, and else from the live feed. Some come twice.
-struct Pager {
+struct EventSource {
     service: Service,
     live: Subscription,
     is_behind: bool,
     has_heard_of_outage: bool,
     /// The live feed has no more events for this stream up to here.
     progress: Position,
-    _room: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 struct GameWatch {
-    pager: Pager,
+    source: EventSource,
     id: GameId,
     /// The last version that was sent, or `None` once the game's end was.
     version: Option<Version>,
@@ -79,7 +79,7 @@ struct GameWatch {
 }
 
 struct LogWatch {
-    pager: Pager,
+    source: EventSource,
     position: Position,
     filter: FeedFilter,
 }
@@ -91,25 +91,25 @@ impl Service {
         id: GameId,
         after: Option<Version>,
     ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
-        let mut pager = self.pager(Some(Topic::Game(id.clone())))?;
-        let look = move |chain: &LoggedGame| {
-            let version = after.unwrap_or(chain.game().version());
-            check_version(chain.game(), version)?;
-            Ok((chain.game().clone(), version, chain.position_of(version)))
+        let mut source = self.source(Some(Topic::Game(id.clone())))?;
+        let look = move |logged_game: &LoggedGame| {
+            let version = after.unwrap_or(logged_game.game().version());
+            check_version(logged_game.game(), version)?;
+            Ok((logged_game.game().clone(), version, logged_game.position_of(version)))
         };
         let (game, version, position) = self.look(id.clone(), look).await?;
-        let snapshot = Snapshot::new(id.clone(), game, &self.shared.bulletin.outages());
+        let snapshot = Snapshot::new(id.clone(), game, &self.shared.published.outages());
         let game = &snapshot.game;
-        pager.is_behind = version < game.version();
-        let has_more = pager.is_behind || !game.state().is_over();
+        source.is_behind = version < game.version();
+        let has_more = source.is_behind || !game.state().is_over();
         let watch = GameWatch {
-            pager,
+            source,
             id,
             version: has_more.then_some(version),
             position,
             opened_at: game.version(),
             has_clock: game.has_running_clock(),
-            next_look: snapshot.is_extended.then(Instant::now),
+            next_look: snapshot.is_deadline_extended.then(Instant::now),
             shown_deadline: game.state().deadline().filter(|_| after.is_none()),
         };
         Ok((snapshot, try_unfold(watch, GameWatch::next)))
@@ -122,16 +122,18 @@ impl Service {
         filter: FeedFilter,
     ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
         let round = match &self.principal {
-            Principal::Round(labels) => Some(Round { labels: labels.clone(), is_for_key: false }),
+            Principal::Round(labels) => {
+                Some(RoundFilter { labels: labels.clone(), is_for_key: false })
+            }
             _ if filter.labels.is_empty() => None,
-            _ => Some(Round { labels: filter.labels.clone().into(), is_for_key: true }),
+            _ => Some(RoundFilter { labels: filter.labels.clone().into(), is_for_key: true }),
         };
-        let pager = self.pager(round.map(Topic::Round))?;
+        let source = self.source(round.map(Topic::Round))?;
         let asked = match after {
             Some(cursor) => self.check_cursor(cursor).await.map(|()| cursor)?,
             None => self.reader().await?.head().await?,
         };
-        Ok((asked, try_unfold(LogWatch { pager, position: asked, filter }, LogWatch::next)))
+        Ok((asked, try_unfold(LogWatch { source, position: asked, filter }, LogWatch::next)))
     }
 
     pub fn max_watchers(&self) -> usize {
@@ -152,13 +154,14 @@ impl Service {
         Err(Cause::PositionLost { asked, intact }.into())
     }
 
-    fn pager(&self, topic: Option<Topic>) -> Result<Pager> {
-        let room = self.shared.watchers.clone().try_acquire_owned();
-        let room = room.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?;
-        Ok(Pager {
-            _room: room,
+    fn source(&self, topic: Option<Topic>) -> Result<EventSource> {
+        let permit = self.shared.watchers.clone().try_acquire_owned();
+        let permit =
+            permit.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?;
+        Ok(EventSource {
+            _permit: permit,
             service: self.clone(),
-            live: self.shared.bulletin.feed.subscribe(topic),
+            live: self.shared.published.feed.subscribe(topic),
             is_behind: true,
             has_heard_of_outage: false,
             progress: Position(0),
@@ -172,7 +175,7 @@ impl Service {
     }
 }
 
-impl Pager {
+impl EventSource {
     /// The next events, which may be none. `read` is boxed, so that an idle watcher is small.
     async fn next(
         &mut self,
@@ -181,13 +184,13 @@ impl Pager {
         let draining = &self.service.shared.draining;
         if !self.is_behind {
             match draining.run_until_cancelled(self.live.next()).await.ok_or(Cause::ShuttingDown)? {
-                Update::Events(events) if !self.revokes_own_seat(&events) => {
+                FeedMessage::Events(events) if !self.revokes_own_seat(&events) => {
                     return Ok(events.to_vec());
                 }
                 // A read checks the token again.
-                Update::Events(_) | Update::Reread => self.is_behind = true,
-                Update::Outage => self.has_heard_of_outage = true,
-                Update::Progress(position) => self.progress = position,
+                FeedMessage::Events(_) | FeedMessage::Reread => self.is_behind = true,
+                FeedMessage::Outage => self.has_heard_of_outage = true,
+                FeedMessage::Progress(position) => self.progress = position,
             }
             return Ok(Vec::new());
         }
@@ -251,7 +254,7 @@ impl Pager {
     async fn read_log(&self, after: Position) -> Result<EventPage> {
         let has_key = matches!(self.service.principal, Principal::Key);
         let _turn = if has_key { None } else { self.turn_to_read().await };
-        let _room = self.service.room_to_read()?;
+        let _permit = self.service.read_permit()?;
         let page = self.service.reader().await?.notices_after(after, LOG_PAGE_EVENTS).await?;
         let first_damage = page.first().and_then(|first| first.as_ref().err().copied());
         let read = page.len();
@@ -264,7 +267,7 @@ impl Pager {
         if let Some(damage) = first_damage {
             return Err(damage.into());
         }
-        events.truncate(fitting(&events, LOG_PAGE_BYTES));
+        events.truncate(count_that_fit(&events, LOG_PAGE_BYTES));
         let has_more = read == LOG_PAGE_EVENTS || events.len() < read;
         Ok(EventPage { events, has_more })
     }
@@ -274,7 +277,7 @@ impl GameWatch {
     async fn next(mut self) -> Result<Option<(GameNews, Self)>> {
         while let Some(version) = self.version {
             self.plan_look();
-            let next_look = self.next_look.filter(|_| !self.pager.is_behind);
+            let next_look = self.next_look.filter(|_| !self.source.is_behind);
             if next_look.is_some_and(|time| time <= Instant::now()) {
                 match Box::pin(self.with_moved_deadline()).await {
                     Some(snapshot) => return Ok(Some((GameNews::Game(Box::new(snapshot)), self))),
@@ -283,7 +286,8 @@ impl GameWatch {
             }
             let id = &self.id;
             let seen = self.position;
-            let page = self.pager.next(|pager| pager.read_game(id.clone(), version, seen).boxed());
+            let page =
+                self.source.next(|source| source.read_game(id.clone(), version, seen).boxed());
             let mut events = match next_look {
                 Some(time) => Box::pin(timeout_at(time, page)).await.unwrap_or(Ok(Vec::new()))?,
                 None => page.await?,
@@ -297,9 +301,9 @@ impl GameWatch {
     }
 
     fn plan_look(&mut self) {
-        let has_heard_of_outage = mem::take(&mut self.pager.has_heard_of_outage);
-        if self.has_clock && (has_heard_of_outage || self.pager.is_behind) {
-            self.next_look.get_or_insert_with(|| self.pager.service.time_to_look());
+        let has_heard_of_outage = mem::take(&mut self.source.has_heard_of_outage);
+        if self.has_clock && (has_heard_of_outage || self.source.is_behind) {
+            self.next_look.get_or_insert_with(|| self.source.service.time_to_look());
         }
     }
 
@@ -318,21 +322,21 @@ impl GameWatch {
     /// The game, if the reader has all its events and none of them has the true deadline.
     async fn with_moved_deadline(&mut self) -> Option<Snapshot> {
         self.next_look = None;
-        let snapshot = match self.pager.service.read(self.id.clone()).await {
+        let snapshot = match self.source.service.read(self.id.clone()).await {
             Ok(snapshot) => snapshot,
             Err(Error { cause: Cause::Overloaded(_), .. }) => {
-                self.next_look = Some(self.pager.service.time_to_look() + RETRY_DELAY);
+                self.next_look = Some(self.source.service.time_to_look() + RETRY_DELAY);
                 return None;
             }
             // Reading its events again reports the failure.
             Err(_) => {
-                self.pager.is_behind = true;
+                self.source.is_behind = true;
                 return None;
             }
         };
         let deadline = snapshot.game.state().deadline();
         let is_current = Some(snapshot.game.version()) == self.version;
-        if !snapshot.is_extended || !is_current || deadline == self.shown_deadline {
+        if !snapshot.is_deadline_extended || !is_current || deadline == self.shown_deadline {
             return None;
         }
         self.shown_deadline = deadline;
@@ -346,7 +350,7 @@ impl LogWatch {
         let progress_time = Instant::now() + PROGRESS_INTERVAL;
         loop {
             let after = self.position;
-            let page = self.pager.next(|pager| pager.read_log(after).boxed());
+            let page = self.source.next(|source| source.read_log(after).boxed());
             let mut events = if after > sent {
                 timeout_at(progress_time, page).await.unwrap_or(Ok(Vec::new()))?
             } else {
@@ -354,7 +358,7 @@ impl LogWatch {
             };
             events.retain(|event| event.record.position > after);
             let last = events.last().map_or(after, |event| event.record.position);
-            self.position = last.max(self.pager.progress);
+            self.position = last.max(self.source.progress);
             events.retain(|event| self.passes(event));
             let is_progress_due = self.position > sent && Instant::now() >= progress_time;
             if !events.is_empty() || is_progress_due {
@@ -366,7 +370,7 @@ impl LogWatch {
     fn passes(&self, event: &LoggedEvent) -> bool {
         if matches!(event.record.payload, Payload::Deleted(..)) {
             // It has no labels left, so it would show a round's token the ids of other games.
-            return matches!(self.pager.service.principal, Principal::Key);
+            return matches!(self.source.service.principal, Principal::Key);
         }
         let FeedFilter { labels, endings_only } = &self.filter;
         event.has_labels(labels) && (!endings_only || event.record.ends_game())

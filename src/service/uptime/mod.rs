@@ -58,7 +58,7 @@ impl Uptime {
 
     /// The server has shown that it runs. The oldest move in hand has `waited` this long.
     pub fn pulse(&mut self, now: Now, waited: Duration) {
-        self.notice(now);
+        self.event(now);
         // Whoever was refused is still waiting to try again.
         if self.refused.is_none_or(|refused| now.instant - refused > MAX_WAIT) {
             self.prompt = self.prompt.max(now.instant.checked_sub(waited));
@@ -70,7 +70,7 @@ impl Uptime {
     }
 
     /// Call it before anything is judged.
-    pub fn notice(&mut self, now: Now) {
+    pub fn event(&mut self, now: Now) {
         let silence = self.prompt.map_or(Duration::ZERO, |prompt| now.instant - prompt);
         if self.alive.is_none() {
             self.stall = None;

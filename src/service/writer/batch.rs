@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::cache::{Cache, Entry};
+use super::cache::{Cache, CacheEntry};
 use crate::{
     engine::{
         Action, Decision, Event, Game, Outages, Rules, Time, TimeContext, Version, VersionedCommand,
@@ -53,28 +53,28 @@ pub(in crate::service) struct Batch {
 
 /// How far the log has come, in events and in outages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(in crate::service) struct Mark {
+pub(in crate::service) struct Watermark {
     pub position: Position,
     pub outages: usize,
 }
 
 /// What a job works with.
-pub(in crate::service) struct Desk<'a> {
+pub(in crate::service) struct JobContext<'a> {
     pub cache: &'a mut Cache,
     pub batch: &'a mut Batch,
     /// The last event that the job has seen.
-    pub rests_on: Position,
+    pub depends_on: Position,
     pub now: Instant,
     /// Whether a write for a game is still waiting, and has been for longer than this.
     pub has_waiting: &'a dyn Fn(&GameId, Duration) -> bool,
 }
 
-impl Desk<'_> {
+impl JobContext<'_> {
     /// Gives `work` one game, and notes what its answer rests on.
-    pub fn with<T>(
+    pub fn with_game<T>(
         &mut self,
         id: &GameId,
-        work: impl FnOnce(&mut Entry, &mut Batch) -> Result<T>,
+        work: impl FnOnce(&mut CacheEntry, &mut Batch) -> Result<T>,
     ) -> Result<T> {
         self.cache.change(id, |entry| {
             let overdue = self.batch.overdue(entry);
@@ -87,7 +87,7 @@ impl Desk<'_> {
             if self.batch.head > head && on_the_clock(entry).is_some() {
                 self.batch.first_turn.get_or_insert(self.now);
             }
-            self.rests_on = self.rests_on.max(entry.last());
+            self.depends_on = self.depends_on.max(entry.last_position());
             reply.map_err(|error| error.about(id))
         })
     }
@@ -102,8 +102,8 @@ impl Batch {
         mem::replace(self, Self { number, head, must_skip, outages, ..Self::default() })
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark::new(self.head, &self.outages)
+    pub fn watermark(&self) -> Watermark {
+        Watermark::new(self.head, &self.outages)
     }
 
     /// Under a time limit, a command is judged as of its arrival.
@@ -116,38 +116,43 @@ impl Batch {
     }
 
     /// How long ago a game's thinking time ran out, if the job that is being run came after that.
-    fn overdue(&self, entry: &Entry) -> Option<Duration> {
+    fn overdue(&self, entry: &CacheEntry) -> Option<Duration> {
         let game = on_the_clock(entry)?;
         let deadline = game.deadline(&self.outages)?;
         (deadline <= self.moment_for(game).now).then(|| deadline.until(self.now))
     }
 
-    pub fn create(&mut self, entry: &mut Entry, rules: Rules) {
+    pub fn create(&mut self, entry: &mut CacheEntry, rules: Rules) {
         let position = self.next_position();
         let time_context = TimeContext::new(self.now, &self.outages);
-        let (chain, notice) = LoggedGame::create(entry.id().clone(), rules, position, time_context);
-        self.changes.events.push(notice);
-        self.starts_clock |= chain.game().has_running_clock();
-        if chain.game().bot_on_turn().is_some() {
-            self.bot_turns.push(chain.id().clone());
+        let (logged_game, event) =
+            LoggedGame::create(entry.id().clone(), rules, position, time_context);
+        self.changes.events.push(event);
+        self.starts_clock |= logged_game.game().has_running_clock();
+        if logged_game.game().bot_on_turn().is_some() {
+            self.bot_turns.push(logged_game.id().clone());
         }
-        entry.found = GameLookup::Game(chain);
-        entry.mark(SaveScope::New);
+        entry.lookup = GameLookup::Game(logged_game);
+        entry.mark_unsaved(SaveScope::New);
     }
 
     /// Returns the version that the command made, now or earlier.
-    pub fn carry_out(&mut self, entry: &mut Entry, command: VersionedCommand) -> Result<Version> {
+    pub fn carry_out(
+        &mut self,
+        entry: &mut CacheEntry,
+        command: VersionedCommand,
+    ) -> Result<Version> {
         self.carry_out_with_note(entry, command, "")
     }
 
     pub fn carry_out_with_note(
         &mut self,
-        entry: &mut Entry,
+        entry: &mut CacheEntry,
         command: VersionedCommand,
         note: &str,
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
-        let game = entry.chain()?.game();
+        let game = entry.logged_game()?.game();
         let refused = |refusal| Error::from(refusal).at(game);
         match game.decide(command, self.moment_for(game)).map_err(refused)? {
             Decision::New(event) => self.record(entry, event.with_note(note)),
@@ -159,8 +164,8 @@ impl Batch {
     }
 
     /// A deadline holds from the moment it passes, whether or not the sweep has come by.
-    pub fn enforce_deadline(&mut self, entry: &mut Entry) -> Result<()> {
-        let game = entry.chain()?.game();
+    pub fn enforce_deadline(&mut self, entry: &mut CacheEntry) -> Result<()> {
+        let game = entry.logged_game()?.game();
         if let Some(event) = game.timeout(self.moment_for(game)) {
             self.record(entry, event)?;
         }
@@ -170,17 +175,17 @@ impl Batch {
     /// Removes a game. For a damaged one, `remains` has its rows and its highest version.
     pub fn delete(
         &mut self,
-        entry: &mut Entry,
+        entry: &mut CacheEntry,
         cause: DeletionCause,
         remains: (&[Position], Version),
     ) {
         let (mut positions, mut version) = remains;
         let mut time = self.now;
-        match &entry.found {
-            GameLookup::Game(chain) => {
-                positions = chain.positions();
-                version = chain.game().version();
-                time = time.max(chain.game().update_time());
+        match &entry.lookup {
+            GameLookup::Game(logged_game) => {
+                positions = logged_game.positions();
+                version = logged_game.game().version();
+                time = time.max(logged_game.game().update_time());
             }
             GameLookup::Damaged(..) => {}
             GameLookup::Absent(_) | GameLookup::Deleted(..) => return,
@@ -196,28 +201,29 @@ impl Batch {
             Payload::Deleted(id.clone(), cause),
         );
         self.changes.events.push(LoggedEvent::without_rules(id.clone(), record));
-        entry.found = GameLookup::Deleted(id, position);
-        entry.mark(SaveScope::Whole);
+        entry.lookup = GameLookup::Deleted(id, position);
+        entry.mark_unsaved(SaveScope::Whole);
     }
 
     /// Returns the version that the event makes.
-    fn record(&mut self, entry: &mut Entry, event: Event) -> Result<Version> {
-        let chain = entry.chain()?;
-        let was_bots_turn = chain.game().bot_on_turn().is_some();
+    fn record(&mut self, entry: &mut CacheEntry, event: Event) -> Result<Version> {
+        let logged_game = entry.logged_game()?;
+        let was_bots_turn = logged_game.game().bot_on_turn().is_some();
         let is_ruling = matches!(event.action, Action::Ruled(_));
-        self.starts_clock |= chain.game().state().is_paused() && event.state.deadline().is_some();
-        let notice = chain.append(event, self.next_position());
-        self.changes.events.push(notice);
-        let is_bots_turn = chain.game().bot_on_turn().is_some();
+        self.starts_clock |=
+            logged_game.game().state().is_paused() && event.state.deadline().is_some();
+        let event = logged_game.append(event, self.next_position());
+        self.changes.events.push(event);
+        let is_bots_turn = logged_game.game().bot_on_turn().is_some();
         if is_bots_turn {
-            self.bot_turns.push(chain.id().clone());
+            self.bot_turns.push(logged_game.id().clone());
         }
-        let version = chain.game().version();
+        let version = logged_game.game().version();
         // Lists need the end at once, a ruling can bring a deadline nearer, and a bot's turn must
         // outlive a restart. The rest can wait.
-        let is_over = chain.game().state().is_over();
+        let is_over = logged_game.game().state().is_over();
         let is_urgent = is_over || is_ruling || was_bots_turn || is_bots_turn;
-        entry.mark(if is_urgent { SaveScope::Whole } else { SaveScope::Progress });
+        entry.mark_unsaved(if is_urgent { SaveScope::Whole } else { SaveScope::Progress });
         Ok(version)
     }
 
@@ -232,7 +238,7 @@ impl Batch {
     }
 }
 
-impl Mark {
+impl Watermark {
     pub fn new(position: Position, outages: &Outages) -> Self {
         Self { position, outages: outages.len() }
     }
@@ -243,7 +249,7 @@ impl Mark {
 }
 
 /// The game, if it is in progress under a time limit.
-fn on_the_clock(entry: &Entry) -> Option<&Game> {
-    let GameLookup::Game(chain) = &entry.found else { return None };
-    Some(chain.game()).filter(|game| game.has_running_clock())
+fn on_the_clock(entry: &CacheEntry) -> Option<&Game> {
+    let GameLookup::Game(logged_game) = &entry.lookup else { return None };
+    Some(logged_game.game()).filter(|game| game.has_running_clock())
 }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
-const SETTLED_KEPT: usize = 8192;
+const MAX_INACTIVE_GAMES: usize = 8192;
 /// The map's links and slot, and what the allocator adds to an id.
 const ENTRY_OVERHEAD_BYTES: usize = 64;
 /// Bounds one search for something to evict.
@@ -24,18 +24,18 @@ const MAX_SKIPS: usize = 256;
 pub(in crate::service) struct Cache {
     /// A set, since an entry has its id. Oldest first, but one that is in steady use goes round
     /// again when it comes up for eviction.
-    entries: LinkedHashMap<Entry, ()>,
-    settled: VecDeque<GameId>,
+    entries: LinkedHashMap<CacheEntry, ()>,
+    inactive: VecDeque<GameId>,
     /// Games whose whole rows must go with the next commit.
-    pub outdated: Vec<GameId>,
+    pub urgent: Vec<GameId>,
     /// Games that have moved on since the last checkpoint began, with their keys.
     pub lagging: Vec<(Position, GameId)>,
     bytes: usize,
     budget_bytes: usize,
 }
 
-pub(in crate::service) struct Entry {
-    pub found: GameLookup,
+pub(in crate::service) struct CacheEntry {
+    pub lookup: GameLookup,
     /// What its rows lack. A load from them would fork the game, so until they have it, it stays.
     pub unsaved: Option<SaveScope>,
     /// The number of the last batch that saved it.
@@ -46,9 +46,9 @@ pub(in crate::service) struct Entry {
 
 /// What the cache's lists and sums know of an entry.
 #[derive(Default)]
-struct Listed {
+struct Accounting {
     bytes: usize,
-    is_settled: bool,
+    is_inactive: bool,
     unsaved: Option<SaveScope>,
 }
 
@@ -56,8 +56,8 @@ impl Cache {
     pub fn new(budget_bytes: usize) -> Self {
         Self {
             entries: LinkedHashMap::new(),
-            settled: VecDeque::new(),
-            outdated: Vec::new(),
+            inactive: VecDeque::new(),
+            urgent: Vec::new(),
             lagging: Vec::new(),
             bytes: 0,
             budget_bytes,
@@ -81,7 +81,7 @@ impl Cache {
     }
 
     /// For the flusher, whose look is no use of the game.
-    pub fn peek(&mut self, id: &GameId) -> Option<&mut Entry> {
+    pub fn peek(&mut self, id: &GameId) -> Option<&mut CacheEntry> {
         match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => Some(slot.into_key()),
             RawEntryMut::Vacant(_) => None,
@@ -89,59 +89,61 @@ impl Cache {
     }
 
     /// Runs `change` on an entry. An id that is not here is taken to be unused.
-    pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut Entry) -> T) -> T {
+    pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut CacheEntry) -> T) -> T {
         let (before, entry) = match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => {
                 let entry = slot.into_key();
                 entry.uses = entry.uses.saturating_add(1);
-                (entry.listed(), entry)
+                (entry.accounting(), entry)
             }
-            RawEntryMut::Vacant(slot) => (Listed::default(), slot.insert(Entry::absent(id), ()).0),
+            RawEntryMut::Vacant(slot) => {
+                (Accounting::default(), slot.insert(CacheEntry::absent(id), ()).0)
+            }
         };
         let result = change(entry);
-        let after = entry.listed();
+        let after = entry.accounting();
         self.bytes = self.bytes - before.bytes + after.bytes;
         match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
             Some(SaveScope::Whole | SaveScope::New | SaveScope::Repair) => {
-                self.outdated.push(entry.id().clone())
+                self.urgent.push(entry.id().clone())
             }
             Some(SaveScope::Progress) => self.lagging.push((entry.key(), entry.id().clone())),
             None => {}
         }
-        if after.is_settled && !before.is_settled {
-            self.settled.push_back(entry.id().clone());
+        if after.is_inactive && !before.is_inactive {
+            self.inactive.push_back(entry.id().clone());
         }
         result
     }
 
     /// Takes in what the store said.
-    pub fn admit(&mut self, LoadedGame { lookup: found, unsaved }: LoadedGame) {
+    pub fn insert_loaded(&mut self, LoadedGame { lookup: found, unsaved }: LoadedGame) {
         if let GameLookup::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
         self.change(&found.id().clone(), |entry| {
-            entry.found = found;
+            entry.lookup = found;
             entry.unsaved = unsaved;
         });
     }
 
     /// Whether lagging games are on their way to leaving nothing that could be evicted.
-    pub fn is_clogged(&self) -> bool {
+    pub fn needs_checkpoint(&self) -> bool {
         self.bytes > self.budget_bytes / 2 && self.lagging.len() > self.len() / 2
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.settled.len() > SETTLED_KEPT || self.bytes > self.budget_bytes
+    pub fn needs_eviction(&self) -> bool {
+        self.inactive.len() > MAX_INACTIVE_GAMES || self.bytes > self.budget_bytes
     }
 
     /// Evicts down to the limits, but no game that is unsaved, or that `must_stay`.
-    pub fn evict(&mut self, must_stay: impl Fn(&Entry) -> bool) {
-        let is_free = |entry: &Entry| entry.unsaved.is_none() && !must_stay(entry);
-        for _ in SETTLED_KEPT..self.settled.len() {
-            let Some(id) = self.settled.pop_front() else { break };
-            match self.peek(&id).filter(|entry| entry.is_settled()) {
+    pub fn evict(&mut self, must_stay: impl Fn(&CacheEntry) -> bool) {
+        let is_free = |entry: &CacheEntry| entry.unsaved.is_none() && !must_stay(entry);
+        for _ in MAX_INACTIVE_GAMES..self.inactive.len() {
+            let Some(id) = self.inactive.pop_front() else { break };
+            match self.peek(&id).filter(|entry| entry.is_inactive()) {
                 Some(entry) if is_free(entry) => self.remove(&id),
-                Some(_) => self.settled.push_back(id),
+                Some(_) => self.inactive.push_back(id),
                 None => {}
             }
         }
@@ -155,11 +157,11 @@ impl Cache {
                 continue;
             }
             skips += usize::from(!is_in_use);
-            self.send_round(&entry.id().clone());
+            self.give_second_chance(&entry.id().clone());
         }
     }
 
-    fn send_round(&mut self, id: &GameId) {
+    fn give_second_chance(&mut self, id: &GameId) {
         if let RawEntryMut::Occupied(mut slot) = self.entries.raw_entry_mut().from_key(id) {
             slot.key_mut().uses = 1;
             slot.to_back();
@@ -173,15 +175,15 @@ impl Cache {
     }
 }
 
-impl Entry {
+impl CacheEntry {
     pub fn id(&self) -> &GameId {
-        self.found.id()
+        self.lookup.id()
     }
 
     /// The game, if it is there and readable.
-    pub fn chain(&mut self) -> Result<&mut LoggedGame> {
-        match &mut self.found {
-            GameLookup::Game(chain) => Ok(chain),
+    pub fn logged_game(&mut self) -> Result<&mut LoggedGame> {
+        match &mut self.lookup {
+            GameLookup::Game(logged_game) => Ok(logged_game),
             GameLookup::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
             GameLookup::Deleted(id, _) => Err(Cause::Deleted(id.clone()).into()),
             GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
@@ -189,82 +191,86 @@ impl Entry {
     }
 
     /// Leaves it to the flusher to save at least this much of the game's rows.
-    pub fn mark(&mut self, extent: SaveScope) {
-        self.unsaved = self.unsaved.max(Some(extent));
+    pub fn mark_unsaved(&mut self, scope: SaveScope) {
+        self.unsaved = self.unsaved.max(Some(scope));
     }
 
     /// The last event that an answer about this id rests on.
-    pub fn last(&self) -> Position {
-        match &self.found {
-            GameLookup::Game(chain) => chain.last_position(),
+    pub fn last_position(&self) -> Position {
+        match &self.lookup {
+            GameLookup::Game(logged_game) => logged_game.last_position(),
             GameLookup::Deleted(_, position) => *position,
             GameLookup::Absent(_) | GameLookup::Damaged(..) => Position::default(),
         }
     }
 
     /// Applies a record that another replica appended, unless the entry already reflects it.
-    pub fn follow(&mut self, record: &EventRecord) {
-        let followed = match (&mut self.found, &record.payload) {
+    pub fn replay(&mut self, record: &EventRecord) {
+        let followed = match (&mut self.lookup, &record.payload) {
             (_, Payload::Deleted(id, _)) => {
-                self.found = GameLookup::Deleted(id.clone(), record.position);
+                self.lookup = GameLookup::Deleted(id.clone(), record.position);
                 Ok(())
             }
             (GameLookup::Absent(_), _) => {
-                LoggedGame::from_creation(record).map(|it| self.found = GameLookup::Game(it))
+                LoggedGame::from_creation(record).map(|it| self.lookup = GameLookup::Game(it))
             }
-            (GameLookup::Game(chain), _) if record.position > chain.last_position() => {
-                chain.replay(record)
+            (GameLookup::Game(logged_game), _) if record.position > logged_game.last_position() => {
+                logged_game.replay(record)
             }
             _ => Ok(()),
         };
         if let Err(damage) = followed {
-            self.found = GameLookup::Damaged(self.id().clone(), record.game, damage);
+            self.lookup = GameLookup::Damaged(self.id().clone(), record.game, damage);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let game = if let GameLookup::Game(chain) = &self.found { chain.heap_bytes() } else { 0 };
+        let game = if let GameLookup::Game(logged_game) = &self.lookup {
+            logged_game.heap_bytes()
+        } else {
+            0
+        };
         size_of::<Self>() + ENTRY_OVERHEAD_BYTES + game
     }
 
     fn absent(id: &GameId) -> Self {
-        Self { found: GameLookup::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
+        Self { lookup: GameLookup::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
     }
 
     pub fn key(&self) -> Position {
-        match &self.found {
-            GameLookup::Game(chain) => chain.key(),
+        match &self.lookup {
+            GameLookup::Game(logged_game) => logged_game.key(),
             GameLookup::Damaged(_, key, _) => *key,
             GameLookup::Absent(_) | GameLookup::Deleted(..) => Position::default(),
         }
     }
 
-    fn is_settled(&self) -> bool {
-        !matches!(&self.found, GameLookup::Game(chain) if !chain.game().state().is_over())
+    fn is_inactive(&self) -> bool {
+        !matches!(&self.lookup, GameLookup::Game(logged_game) if !logged_game.game().state().is_over())
     }
 
-    fn listed(&self) -> Listed {
-        Listed { bytes: self.bytes(), is_settled: self.is_settled(), unsaved: self.unsaved }
+    fn accounting(&self) -> Accounting {
+        Accounting { bytes: self.bytes(), is_inactive: self.is_inactive(), unsaved: self.unsaved }
     }
 }
 
 // To the map, an entry is its id, which no change alters.
-impl Borrow<GameId> for Entry {
+impl Borrow<GameId> for CacheEntry {
     fn borrow(&self) -> &GameId {
         self.id()
     }
 }
 
-impl Hash for Entry {
+impl Hash for CacheEntry {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.id().hash(hasher);
     }
 }
 
-impl PartialEq for Entry {
+impl PartialEq for CacheEntry {
     fn eq(&self, other: &Self) -> bool {
         self.id() == other.id()
     }
 }
 
-impl Eq for Entry {}
+impl Eq for CacheEntry {}

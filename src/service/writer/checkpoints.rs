@@ -17,7 +17,7 @@ const EVENTS_PER_ROW: usize = 4;
 /// Rows in a slice, on top of one for each event of its commit, which keeps it ahead of the moves.
 const SLICE_ROWS: usize = 256;
 
-pub(in crate::service) struct Flusher {
+pub(in crate::service) struct Checkpointer {
     /// `games` accounts for every event up to here, once the batches so far are committed.
     pub checkpoint: Position,
     /// The events that this writer has appended since the last checkpoint began.
@@ -28,7 +28,7 @@ pub(in crate::service) struct Flusher {
 
 /// How much progress to save with a commit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::service) enum Pace {
+pub(in crate::service) enum CheckpointPolicy {
     /// None, since the database is failing.
     Hold,
     WhenDue,
@@ -45,7 +45,7 @@ struct Checkpoint {
     games: Vec<(Position, GameId)>,
 }
 
-impl Flusher {
+impl Checkpointer {
     pub fn new(most_lag_events: usize) -> Self {
         Self { checkpoint: Position(0), events_since: 0, running: None, most_lag_events }
     }
@@ -58,26 +58,31 @@ impl Flusher {
     }
 
     /// Whether there is work that is worth a commit of its own.
-    pub fn has_work(&self, pace: Pace) -> bool {
-        match pace {
-            Pace::Hold => false,
-            Pace::WhenDue => self.running.is_some(),
-            Pace::Soon | Pace::Everything => self.running.is_some() || self.events_since > 0,
+    pub fn has_work(&self, policy: CheckpointPolicy) -> bool {
+        match policy {
+            CheckpointPolicy::Hold => false,
+            CheckpointPolicy::WhenDue => self.running.is_some(),
+            CheckpointPolicy::Soon | CheckpointPolicy::Everything => {
+                self.running.is_some() || self.events_since > 0
+            }
         }
     }
 
     /// Adds to a batch the rows that must go with it, and a slice of a checkpoint if one is due.
-    pub fn flush(&mut self, cache: &mut Cache, batch: &mut Batch, pace: Pace) {
-        for id in mem::take(&mut cache.outdated) {
+    pub fn flush(&mut self, cache: &mut Cache, batch: &mut Batch, policy: CheckpointPolicy) {
+        for id in mem::take(&mut cache.urgent) {
             save(&id, cache, batch);
         }
         self.events_since += batch.changes.events.len();
-        if self.events_since > 0 && self.is_due(pace, cache.lagging.len()) {
+        if self.events_since > 0 && self.is_due(policy, cache.lagging.len()) {
             self.begin(cache, batch.head);
         }
-        let Some(running) = self.running.as_mut().filter(|_| pace != Pace::Hold) else { return };
-        let rows = match pace {
-            Pace::Everything => usize::MAX,
+        let Some(running) = self.running.as_mut().filter(|_| policy != CheckpointPolicy::Hold)
+        else {
+            return;
+        };
+        let rows = match policy {
+            CheckpointPolicy::Everything => usize::MAX,
             _ => SLICE_ROWS + batch.changes.events.len(),
         };
         for (_, id) in running.games.drain(running.games.len().saturating_sub(rows)..) {
@@ -91,14 +96,14 @@ impl Flusher {
         }
     }
 
-    fn is_due(&self, pace: Pace, lagging_games: usize) -> bool {
+    fn is_due(&self, policy: CheckpointPolicy, lagging_games: usize) -> bool {
         let most = self.most_lag_events;
         let interval = (lagging_games * EVENTS_PER_ROW).clamp(most / 5, most);
-        match pace {
-            Pace::Hold => false,
-            Pace::WhenDue => self.running.is_none() && self.events_since >= interval,
-            Pace::Soon => self.running.is_none(),
-            Pace::Everything => true,
+        match policy {
+            CheckpointPolicy::Hold => false,
+            CheckpointPolicy::WhenDue => self.running.is_none() && self.events_since >= interval,
+            CheckpointPolicy::Soon => self.running.is_none(),
+            CheckpointPolicy::Everything => true,
         }
     }
 
@@ -115,11 +120,11 @@ impl Flusher {
 /// Adds to the batch what the game's rows lack, if anything.
 fn save(id: &GameId, cache: &mut Cache, batch: &mut Batch) {
     let Some(entry) = cache.peek(id) else { return };
-    let Some(extent) = entry.unsaved.take() else { return };
+    let Some(scope) = entry.unsaved.take() else { return };
     entry.saved_in = batch.number;
     let time_context = TimeContext::new(batch.now, &batch.outages);
-    match &entry.found {
-        GameLookup::Game(chain) => batch.changes.save(chain, time_context, extent),
+    match &entry.lookup {
+        GameLookup::Game(logged_game) => batch.changes.save(logged_game, time_context, scope),
         GameLookup::Damaged(_, key, _) => batch.changes.damaged.push(key.0),
         GameLookup::Absent(_) | GameLookup::Deleted(..) => {}
     }

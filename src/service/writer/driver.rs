@@ -13,7 +13,8 @@ use tokio::{
 };
 
 use super::{
-    Action, Claim, Event, Recovery, batch::Mark, loader::Wanted, memory::Memory, state::Writer,
+    Claim, Recovery, WriterAction, WriterInput, batch::Watermark, loader::IdsToLoad,
+    memory::Memory, state::Writer,
 };
 use crate::{
     log::Position,
@@ -29,15 +30,15 @@ const LOAD_PART_IDS: usize = 512;
 
 /// Runs until the writer has stopped, or one of its tasks has panicked.
 pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
-    let Shared { store, options, bulletin, clock, .. } = &*shared;
+    let Shared { store, options, published, clock, .. } = &*shared;
     let now = || Now { time: clock.now(), instant: clock.instant() };
     let uptime = Uptime::new(store.was_alone(), store.is_shared());
     let memory =
-        Memory::new(options.cache_bytes, store.most_lag_events(), uptime, bulletin.clone());
+        Memory::new(options.cache_bytes, store.most_lag_events(), uptime, published.clone());
     let mut writer = Writer::new(memory, options.max_queue, store.is_shared(), now());
     let mut appender = store.appender();
     // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.
-    let mut step: Fuse<BoxFuture<Event>> = Fuse::terminated();
+    let mut step: Fuse<BoxFuture<WriterInput>> = Fuse::terminated();
     let mut tasks = JoinSet::new();
     tasks.spawn(replication::follow(shared.clone(), inbox.reads));
     let mut ticks = interval(TICK);
@@ -46,21 +47,26 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
     loop {
         while let Some(action) = writer.poll(now()) {
             match action {
-                Action::Recover => {
+                WriterAction::Recover => {
                     appender = store.appender();
-                    tasks.spawn(recover(shared.clone(), appender.clone()).map(Event::Recovered));
+                    tasks.spawn(
+                        recover(shared.clone(), appender.clone()).map(WriterInput::Recovered),
+                    );
                 }
-                Action::Claim { known, counts_clocks } => {
+                WriterAction::Claim { known, counts_clocks } => {
                     let claiming = claim(&shared, appender.clone(), known, counts_clocks);
-                    step = claiming.map(Event::Claimed).boxed().fuse();
+                    step = claiming.map(WriterInput::Claimed).boxed().fuse();
                 }
-                Action::Commit(changes) => {
-                    step = commit(appender.clone(), changes).map(Event::Committed).boxed().fuse();
+                WriterAction::Commit(changes) => {
+                    step = commit(appender.clone(), changes)
+                        .map(WriterInput::Committed)
+                        .boxed()
+                        .fuse();
                 }
-                Action::Load(wanted) => {
-                    tasks.spawn(load(shared.clone(), wanted).map(Event::Loaded));
+                WriterAction::Load(wanted) => {
+                    tasks.spawn(load(shared.clone(), wanted).map(WriterInput::Loaded));
                 }
-                Action::Exit => return,
+                WriterAction::Exit => return,
             }
         }
         tokio::select! {
@@ -98,21 +104,21 @@ async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box
 async fn claim(
     shared: &Shared,
     appender: Arc<dyn Appender>,
-    known: Mark,
+    known: Watermark,
     counts_clocks: bool,
 ) -> Result<Claim> {
     let asked = shared.clock.instant();
-    let mut stretch = None;
-    if let Some(tip) = appender.claim().await? {
-        shared.clock.correct(tip.now, asked);
-        replication::check_holds(tip, known)?;
-        stretch = Some(Box::new(replication::read_up_to(tip, known, shared).await?));
+    let mut tail = None;
+    if let Some(log_end) = appender.claim().await? {
+        shared.clock.correct(log_end.now, asked);
+        replication::check_holds(log_end, known)?;
+        tail = Some(Box::new(replication::read_up_to(log_end, known, shared).await?));
     }
     let mut has_clocks = true;
     if counts_clocks {
         has_clocks = shared.store.reader(ReaderPool::Service).await?.has_clocks().await?;
     }
-    Ok(Claim { stretch, has_clocks })
+    Ok(Claim { tail, has_clocks })
 }
 
 /// A large one has a thread to itself. Its rows take a while to encode, and between its several
@@ -128,7 +134,7 @@ async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Bo
 }
 
 /// In parts, so that one is replayed while the database reads the next.
-async fn load(shared: Arc<Shared>, wanted: Wanted) -> Result<Vec<LoadedGame>> {
+async fn load(shared: Arc<Shared>, wanted: IdsToLoad) -> Result<Vec<LoadedGame>> {
     let mut parts = Vec::new();
     for ids in wanted.iter().flat_map(|ids| ids.chunks(LOAD_PART_IDS)) {
         parts.push(async { shared.store.reader(ReaderPool::Service).await?.load(ids).await });

@@ -5,12 +5,12 @@ use std::{collections::HashMap, mem};
 use super::cache::Cache;
 use crate::{
     log::{EventRecord, GameId, LoggedEvent},
-    service::queue::{CLASSES, LOAD_SHARE, job::Job},
+    service::queue::{CLASS_COUNT, LOAD_SHARE, job::Job},
     store::LoadedGame,
 };
 
 /// The ids to load for each class, oldest wish first.
-pub(in crate::service) type Wanted = [Vec<GameId>; CLASSES];
+pub(in crate::service) type IdsToLoad = [Vec<GameId>; CLASS_COUNT];
 
 #[derive(Default)]
 pub(in crate::service) struct Loader {
@@ -22,14 +22,14 @@ pub(in crate::service) struct Loader {
 
 impl Loader {
     /// However many jobs need a game, it is asked for once.
-    pub fn begin(&mut self, cache: &Cache) -> Option<Wanted> {
+    pub fn begin(&mut self, cache: &Cache) -> Option<IdsToLoad> {
         if self.running.is_some() || self.parked.is_empty() {
             return None;
         }
         let running = self.running.insert(HashMap::new());
-        let mut wanted = Wanted::default();
+        let mut wanted = IdsToLoad::default();
         for job in &self.parked {
-            let share = &mut wanted[job.room.class() as usize];
+            let share = &mut wanted[job.permit.class() as usize];
             for id in &job.games {
                 if share.len() == LOAD_SHARE {
                     break;
@@ -43,9 +43,9 @@ impl Loader {
     }
 
     /// The load may have read this event's game before the event was there.
-    pub fn note(&mut self, notice: &LoggedEvent) {
-        if let Some(missed) = self.running.as_mut().and_then(|ids| ids.get_mut(&notice.game_id)) {
-            missed.push(notice.record.clone());
+    pub fn note(&mut self, event: &LoggedEvent) {
+        if let Some(missed) = self.running.as_mut().and_then(|ids| ids.get_mut(&event.game_id)) {
+            missed.push(event.record.clone());
         }
     }
 
@@ -59,8 +59,8 @@ impl Loader {
         let mut running = self.running.take().unwrap_or_default();
         for loaded in all {
             let Some((id, missed)) = running.remove_entry(loaded.lookup.id()) else { continue };
-            cache.admit(loaded);
-            missed.iter().for_each(|record| cache.change(&id, |entry| entry.follow(record)));
+            cache.insert_loaded(loaded);
+            missed.iter().for_each(|record| cache.change(&id, |entry| entry.replay(record)));
         }
         mem::take(&mut self.parked)
     }

@@ -10,16 +10,16 @@ use hashlink::LinkedHashSet;
 
 use super::{
     Recovery,
-    batch::{Batch, Desk, Mark},
+    batch::{Batch, JobContext, Watermark},
     cache::Cache,
-    checkpoints::{Flusher, Pace},
+    checkpoints::{CheckpointPolicy, Checkpointer},
     loader::Loader,
 };
 use crate::{
     engine::Time,
     log::{GameId, Position},
     metrics,
-    service::{published::Bulletin, queue::job::Job, replication::Stretch, uptime::Uptime},
+    service::{published::Published, queue::job::Job, replication::LogTail, uptime::Uptime},
     store::{AccessMode, HeadRow},
 };
 
@@ -27,10 +27,10 @@ pub(super) struct Memory {
     pub cache: Cache,
     /// The batch that is being decided.
     pub open: Batch,
-    pub durable: Mark,
-    pub flusher: Flusher,
+    pub durable: Watermark,
+    pub checkpointer: Checkpointer,
     pub uptime: Uptime,
-    pub bulletin: Arc<Bulletin>,
+    pub published: Arc<Published>,
 }
 
 impl Memory {
@@ -38,15 +38,15 @@ impl Memory {
         cache_bytes: usize,
         most_lag_events: usize,
         uptime: Uptime,
-        bulletin: Arc<Bulletin>,
+        published: Arc<Published>,
     ) -> Self {
         Self {
             cache: Cache::new(cache_bytes),
             open: Batch::default(),
-            durable: Mark::default(),
-            flusher: Flusher::new(most_lag_events),
+            durable: Watermark::default(),
+            checkpointer: Checkpointer::new(most_lag_events),
             uptime,
-            bulletin,
+            published: published,
         }
     }
 
@@ -56,44 +56,44 @@ impl Memory {
         self.open.outages = Arc::new(outages);
         self.open.must_skip = true;
         self.forget(end);
-        self.flusher.restart(Position(head.position), end);
-        lagging.into_iter().for_each(|loaded| self.cache.admit(loaded));
+        self.checkpointer.restart(Position(head.position), end);
+        lagging.into_iter().for_each(|loaded| self.cache.insert_loaded(loaded));
     }
 
     /// Applies what other replicas appended, while no batch is under way. Returns false if it had
     /// to forget its games instead.
-    pub fn follow(&mut self, stretch: Stretch, loader: &mut Loader) -> bool {
+    pub fn follow(&mut self, tail: LogTail, loader: &mut Loader) -> bool {
         let known = self.durable;
         // It was read before a recovery that found a shorter log.
-        if stretch.after > known.position {
+        if tail.after > known.position {
             return true;
         }
-        if stretch.end >= known.position {
-            self.uptime.alive = stretch.tip.head.alive();
+        if tail.end >= known.position {
+            self.uptime.alive = tail.log_end.head.alive();
         }
-        for row in stretch.outages {
+        for row in tail.outages {
             // It may have come with an earlier stretch.
             if row.number == self.open.outages.len() as i64 + 1 {
                 Arc::make_mut(&mut self.open.outages).push(row.outage());
             }
         }
-        let end = stretch.end.max(known.position);
+        let end = tail.end.max(known.position);
         // Each replica saves all its rows, and the next row of `head` must not put the log back.
-        self.flusher.restart(end, end);
+        self.checkpointer.restart(end, end);
         // It may hold only this replica's own commit, which has landed since.
-        let events = if end > known.position { stretch.events } else { Some(Vec::new()) };
+        let events = if end > known.position { tail.events } else { Some(Vec::new()) };
         let Some(mut events) = events else {
             self.forget(end);
             return false;
         };
-        events.retain(|notice| notice.record.position > known.position);
-        for notice in &events {
-            if self.cache.contains(&notice.game_id) {
-                self.cache.change(&notice.game_id, |entry| entry.follow(&notice.record));
+        events.retain(|event| event.record.position > known.position);
+        for event in &events {
+            if self.cache.contains(&event.game_id) {
+                self.cache.change(&event.game_id, |entry| entry.replay(&event.record));
             }
-            loader.note(notice);
+            loader.note(event);
         }
-        self.bulletin.feed.publish(events);
+        self.published.feed.publish(events);
         self.skip_to(end);
         true
     }
@@ -104,28 +104,30 @@ impl Memory {
         job: &mut Job,
         now: Instant,
         has_waiting: &dyn Fn(&GameId, Duration) -> bool,
-    ) -> Mark {
+    ) -> Watermark {
         let Self { cache, open, uptime, .. } = self;
         open.waited = job.waited(now);
-        let mut desk = Desk { cache, batch: open, rests_on: Position(0), now, has_waiting };
-        job.run(&mut desk);
+        let mut context =
+            JobContext { cache, batch: open, depends_on: Position(0), now, has_waiting };
+        job.run(&mut context);
         // A load can bring another replica's events early, and those are durable.
-        let position = desk.rests_on.min(open.head);
+        let position = context.depends_on.min(open.head);
         uptime.cover(open);
         match job.access {
-            AccessMode::Read => Mark { position, outages: uptime.weighty_outages },
+            AccessMode::Read => Watermark { position, outages: uptime.weighty_outages },
             // Any outage may have moved a deadline.
-            AccessMode::Write => Mark::new(position, &open.outages),
+            AccessMode::Write => Watermark::new(position, &open.outages),
         }
     }
 
     /// Takes the open batch, with the rows that go with it.
-    pub fn seal(&mut self, pace: Pace, takes_moves: bool) -> Batch {
+    pub fn seal(&mut self, policy: CheckpointPolicy, takes_moves: bool) -> Batch {
         let mut batch = self.open.seal();
-        self.flusher.flush(&mut self.cache, &mut batch, pace);
+        self.checkpointer.flush(&mut self.cache, &mut batch, policy);
         self.uptime.renew(&mut batch, takes_moves);
         if batch.saves_head {
-            batch.changes.head = Some(HeadRow::new(self.flusher.checkpoint, self.uptime.alive));
+            batch.changes.head =
+                Some(HeadRow::new(self.checkpointer.checkpoint, self.uptime.alive));
             // The row says that moves can be taken, which only a write to `events` can show.
             batch.changes.probes_log = batch.changes.events.is_empty();
         }
@@ -134,16 +136,16 @@ impl Memory {
 
     /// Shows a batch that has become durable: first to streams, and then to its callers.
     pub fn land(&mut self, mut batch: Batch) {
-        self.durable = batch.mark();
-        self.bulletin.feed.publish(mem::take(&mut batch.changes.events));
-        self.bulletin.set_durable(batch.head, &batch.outages);
+        self.durable = batch.watermark();
+        self.published.feed.publish(mem::take(&mut batch.changes.events));
+        self.published.set_durable(batch.head, &batch.outages);
         for row in &batch.changes.outages {
             let span = Time(row.start_time).until(Time(row.end_time));
-            self.bulletin.metrics.outages.inc();
+            self.published.metrics.outages.inc();
             tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
         }
         batch.jobs.into_iter().for_each(Job::answer);
-        batch.bot_turns.into_iter().for_each(|id| self.bulletin.offer_bot_turn(id));
+        batch.bot_turns.into_iter().for_each(|id| self.published.offer_bot_turn(id));
     }
 
     /// Keeps the games that `waiting` jobs need, and those whose rows are still `committing`.
@@ -152,12 +154,12 @@ impl Memory {
         waiting: impl Iterator<Item = &'a Job>,
         committing: Option<&Batch>,
     ) {
-        if self.cache.is_crowded() {
+        if self.cache.needs_eviction() {
             let needed: LinkedHashSet<_> = waiting.flat_map(|job| &job.games).collect();
             let saving = committing.map(|batch| batch.number);
             self.cache.evict(|entry| Some(entry.saved_in) == saving || needed.contains(entry.id()));
         }
-        let metrics = &self.bulletin.metrics;
+        let metrics = &self.published.metrics;
         metrics::set(&metrics.games_in_memory, self.cache.len());
         metrics::set(&metrics.cache_bytes, self.cache.bytes());
     }
@@ -170,12 +172,12 @@ impl Memory {
     fn forget(&mut self, end: Position) {
         self.cache.clear();
         self.skip_to(end);
-        self.bulletin.feed.reread();
+        self.published.feed.request_reread();
     }
 
     fn skip_to(&mut self, end: Position) {
         self.open.head = end;
-        self.durable = self.open.mark();
-        self.bulletin.set_durable(end, &self.open.outages);
+        self.durable = self.open.watermark();
+        self.published.set_durable(end, &self.open.outages);
     }
 }

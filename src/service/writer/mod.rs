@@ -15,8 +15,8 @@ mod tests;
 
 pub(super) use driver::drive;
 
-use self::{batch::Mark, loader::Wanted};
-use super::{queue::job::Job, replication::Stretch};
+use self::{batch::Watermark, loader::IdsToLoad};
+use super::{queue::job::Job, replication::LogTail};
 use crate::{
     engine::Outages,
     log::Position,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What has happened.
-pub(super) enum Event {
+pub(super) enum WriterInput {
     Job(Job),
     /// No more moves are taken, so the time from here on is an outage.
     Drain,
@@ -34,7 +34,7 @@ pub(super) enum Event {
     Committed(Result<Box<Changes>>),
     Loaded(Result<Vec<LoadedGame>>),
     /// A look at what other replicas have appended has ended.
-    Followed(Result<Box<Stretch>>),
+    Followed(Result<Box<LogTail>>),
     /// No clock needs this many of the first outages any more.
     OutagesExpired(usize),
     /// The process runs and sees the log. Also says whether a move or a connection was turned away.
@@ -44,11 +44,11 @@ pub(super) enum Event {
 }
 
 /// What to do. Each but the last is answered by the event of the same name.
-enum Action {
+enum WriterAction {
     Recover,
-    Claim { known: Mark, counts_clocks: bool },
+    Claim { known: Watermark, counts_clocks: bool },
     Commit(Box<Changes>),
-    Load(Wanted),
+    Load(IdsToLoad),
     Exit,
 }
 
@@ -64,7 +64,7 @@ pub(super) struct Recovery {
 
 pub(super) struct Claim {
     /// What other replicas have appended, if there can be any.
-    stretch: Option<Box<Stretch>>,
+    tail: Option<Box<LogTail>>,
     /// False only if they were counted, and there is none.
     has_clocks: bool,
 }

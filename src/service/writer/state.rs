@@ -9,7 +9,8 @@ use std::{
 };
 
 use super::{
-    Action, Claim, Event, Recovery, batch::Batch, checkpoints::Pace, loader::Loader, memory::Memory,
+    Claim, Recovery, WriterAction, WriterInput, batch::Batch, checkpoints::CheckpointPolicy,
+    loader::Loader, memory::Memory,
 };
 use crate::{
     log::GameId,
@@ -17,8 +18,8 @@ use crate::{
         clock::Now,
         error::{Cause, Error},
         published::Health,
-        queue::{Lines, job::Job},
-        replication::Stretch,
+        queue::{ReadyJobs, job::Job},
+        replication::LogTail,
     },
     store::{AccessMode, Changes, LoadedGame, Result, StoreError},
 };
@@ -35,10 +36,10 @@ pub(super) struct Writer {
     state: State,
     phase: Phase,
     memory: Memory,
-    lines: Lines,
+    lines: ReadyJobs,
     loader: Loader,
     /// What other replicas appended, if it came while a commit or a recovery was under way.
-    unfollowed: Option<Box<Stretch>>,
+    unfollowed: Option<Box<LogTail>>,
     /// When writes may be tried again. It is set from a failure until one has worked.
     trouble: Option<Instant>,
     last_job: Instant,
@@ -81,7 +82,7 @@ impl Writer {
             state: State::Stale { retry_at: now.instant },
             phase: Phase::Serving,
             memory,
-            lines: Lines::new(queue_size, is_shared),
+            lines: ReadyJobs::new(queue_size, is_shared),
             loader: Loader::default(),
             unfollowed: None,
             trouble: None,
@@ -90,41 +91,43 @@ impl Writer {
         }
     }
 
-    pub fn handle(&mut self, event: Event, now: Now) {
+    pub fn handle(&mut self, event: WriterInput, now: Now) {
         match event {
-            Event::Job(job) if self.phase == Phase::Stopping => job.refuse(Cause::ShuttingDown),
-            Event::Job(mut job) => {
+            WriterInput::Job(job) if self.phase == Phase::Stopping => {
+                job.refuse(Cause::ShuttingDown)
+            }
+            WriterInput::Job(mut job) => {
                 job.arrived = Some(now.instant);
                 self.last_job = now.instant;
                 self.place(job);
             }
-            Event::Drain => self.phase = self.phase.max(Phase::Draining),
-            Event::Stop => self.phase = Phase::Stopping,
-            Event::Recovered(Ok(recovery)) => self.recovered(*recovery, now),
-            Event::Recovered(Err(error)) => {
+            WriterInput::Drain => self.phase = self.phase.max(Phase::Draining),
+            WriterInput::Stop => self.phase = Phase::Stopping,
+            WriterInput::Recovered(Ok(recovery)) => self.recovered(*recovery, now),
+            WriterInput::Recovered(Err(error)) => {
                 self.fail(&error, now.instant + RETRY_PAUSE);
                 refuse(self.take_waiting());
             }
-            Event::Claimed(Ok(claim)) => self.claimed(claim),
-            Event::Committed(Ok(changes)) => self.committed(*changes, now),
-            Event::Claimed(Err(error)) | Event::Committed(Err(error)) => {
+            WriterInput::Claimed(Ok(claim)) => self.claimed(claim),
+            WriterInput::Committed(Ok(changes)) => self.committed(*changes, now),
+            WriterInput::Claimed(Err(error)) | WriterInput::Committed(Err(error)) => {
                 self.fail(&error, now.instant);
             }
-            Event::Loaded(loaded) => self.loaded(loaded, now),
-            Event::OutagesExpired(count) => self.memory.forget_outages(count),
-            Event::Pulse { has_refused } => self.pulse(has_refused, now),
-            Event::Followed(Ok(stretch)) => self.unfollowed = Some(stretch),
+            WriterInput::Loaded(loaded) => self.loaded(loaded, now),
+            WriterInput::OutagesExpired(count) => self.memory.forget_outages(count),
+            WriterInput::Pulse { has_refused } => self.pulse(has_refused, now),
+            WriterInput::Followed(Ok(tail)) => self.unfollowed = Some(tail),
             // A failed read leaves memory as it was, and drops no commit. The next write will tell.
-            Event::Followed(Err(error)) => {
-                self.memory.bulletin.report_failure(&error);
+            WriterInput::Followed(Err(error)) => {
+                self.memory.published.report_failure(&error);
                 self.trouble.get_or_insert(now.instant);
             }
         }
     }
 
     /// Runs the jobs that can be run, and says what to do next. Ask until there is nothing.
-    pub fn poll(&mut self, now: Now) -> Option<Action> {
-        self.memory.uptime.notice(now);
+    pub fn poll(&mut self, now: Now) -> Option<WriterAction> {
+        self.memory.uptime.event(now);
         self.notice_hang(now);
         match self.state {
             State::Stale { retry_at } => return self.leave_stale(retry_at, now),
@@ -139,7 +142,7 @@ impl Writer {
             self.run_reads(now);
         }
         if let Some(wanted) = self.loader.begin(&self.memory.cache) {
-            return Some(Action::Load(wanted));
+            return Some(WriterAction::Load(wanted));
         }
         if matches!(self.state, State::Idle) { self.leave_idle(now) } else { None }
     }
@@ -149,21 +152,21 @@ impl Writer {
             && now.instant - since >= HUNG
             && self.trouble.is_none()
         {
-            self.memory.bulletin.report_failure(&StoreError::Timeout);
+            self.memory.published.report_failure(&StoreError::Timeout);
             self.trouble = Some(now.instant);
         }
     }
 
-    fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<Action> {
+    fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<WriterAction> {
         if self.phase == Phase::Stopping && self.trouble.is_some() {
             refuse(self.take_waiting());
-            return Some(Action::Exit);
+            return Some(WriterAction::Exit);
         }
         if now.instant < retry_at && !self.has_waiting() {
             return None;
         }
         self.state = State::Recovering { since: now.instant };
-        Some(Action::Recover)
+        Some(WriterAction::Recover)
     }
 
     fn recovered(&mut self, recovery: Recovery, now: Now) {
@@ -177,21 +180,21 @@ impl Writer {
             let pause = MAX_WRITE_PAUSE.min(3 * (now.instant - since));
             self.trouble = Some(now.instant + pause);
         } else {
-            self.memory.bulletin.set_health(Health::Serving);
+            self.memory.published.set_health(Health::Serving);
         }
         self.evict();
     }
 
-    fn leave_idle(&mut self, now: Now) -> Option<Action> {
+    fn leave_idle(&mut self, now: Now) -> Option<WriterAction> {
         if self.trouble.is_some_and(|resume| now.instant < resume) {
             refuse(self.lines.take_writes());
         }
         if self.lines.has_writes() || !self.memory.open.jobs.is_empty() || self.is_chore_due(now) {
             self.state = State::Claiming { since: now.instant };
             let counts_clocks = self.memory.uptime.is_beat_due(now.time);
-            return Some(Action::Claim { known: self.memory.durable, counts_clocks });
+            return Some(WriterAction::Claim { known: self.memory.durable, counts_clocks });
         }
-        (self.phase == Phase::Stopping && !self.has_waiting()).then_some(Action::Exit)
+        (self.phase == Phase::Stopping && !self.has_waiting()).then_some(WriterAction::Exit)
     }
 
     /// Whether there is reason to commit though no job asks for it.
@@ -202,43 +205,43 @@ impl Writer {
             None => {
                 let is_beat_due =
                     self.phase == Phase::Serving && self.memory.uptime.is_beat_due(now.time);
-                let has_rows = !self.memory.cache.outdated.is_empty();
-                is_beat_due || has_rows || self.memory.flusher.has_work(self.pace(now))
+                let has_rows = !self.memory.cache.urgent.is_empty();
+                is_beat_due || has_rows || self.memory.checkpointer.has_work(self.policy(now))
             }
         }
     }
 
     fn claimed(&mut self, claim: Claim) {
-        if let Some(stretch) = claim.stretch {
-            self.unfollowed = Some(stretch);
+        if let Some(tail) = claim.tail {
+            self.unfollowed = Some(tail);
             self.follow_replicas();
         }
         self.state = State::Deciding { has_clocks: claim.has_clocks };
     }
 
     /// It never waits to fill a batch.
-    fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> Action {
+    fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> WriterAction {
         self.memory.open.now = now.time;
         self.memory.uptime.account(&mut self.memory.open, now, has_clocks);
         self.run_writes(now);
         self.lines.end_turn();
         // Only a commit that writes something shows that the trouble is over.
         self.memory.open.saves_head |= self.trouble.is_some();
-        let mut batch = self.memory.seal(self.pace(now), self.phase == Phase::Serving);
+        let mut batch = self.memory.seal(self.policy(now), self.phase == Phase::Serving);
         let changes = mem::take(&mut batch.changes);
         self.state = State::Committing { batch: Box::new(batch), since: now.instant };
-        Action::Commit(Box::new(changes))
+        WriterAction::Commit(Box::new(changes))
     }
 
     fn committed(&mut self, changes: Changes, now: Now) {
         let State::Committing { batch, since } = mem::replace(&mut self.state, State::Idle) else {
             return;
         };
-        let bulletin = &self.memory.bulletin;
-        bulletin.metrics.count_commit(changes.events.len(), now.instant - since, batch.has_slice);
+        let published = &self.memory.published;
+        published.metrics.count_commit(changes.events.len(), now.instant - since, batch.has_slice);
         if self.trouble.is_some() && !changes.is_empty() {
             self.trouble = None;
-            bulletin.set_health(Health::Serving);
+            published.set_health(Health::Serving);
         }
         self.evict();
         self.memory.land(Batch { changes, ..*batch });
@@ -247,7 +250,7 @@ impl Writer {
     /// Whether a commit happened is for the log to say, so every write in hand is refused. A read
     /// has changed nothing, and runs again after the recovery.
     fn fail(&mut self, error: &StoreError, retry_at: Instant) {
-        self.memory.bulletin.report_failure(error);
+        self.memory.published.report_failure(error);
         self.trouble = Some(retry_at);
         if let State::Committing { batch, .. } =
             mem::replace(&mut self.state, State::Stale { retry_at })
@@ -263,7 +266,7 @@ impl Writer {
         match loaded {
             Ok(loaded) => {
                 let events: usize = loaded.iter().map(|it| it.lookup.events()).sum();
-                self.memory.bulletin.metrics.loaded_events.inc_by(events as u64);
+                self.memory.published.metrics.loaded_events.inc_by(events as u64);
                 let jobs = self.loader.end(loaded, &mut self.memory.cache);
                 jobs.into_iter().for_each(|job| self.place(job));
                 self.evict();
@@ -305,8 +308,8 @@ impl Writer {
     }
 
     fn follow_replicas(&mut self) {
-        let Some(stretch) = self.unfollowed.take() else { return };
-        if !self.memory.follow(*stretch, &mut self.loader) {
+        let Some(tail) = self.unfollowed.take() else { return };
+        if !self.memory.follow(*tail, &mut self.loader) {
             self.start_over();
         }
         self.evict();
@@ -316,7 +319,7 @@ impl Writer {
         let Memory { durable, uptime, .. } = &self.memory;
         if matches!(self.state, State::Committing { .. }) {
             // Only the end of the commit tells whose those later events are.
-            return self.unfollowed.as_ref().is_none_or(|stretch| durable.covers(stretch.mark()));
+            return self.unfollowed.as_ref().is_none_or(|tail| durable.covers(tail.mark()));
         }
         // Deadlines are right only once a long outage is recorded, so wait for one that is coming.
         let can_record = self.trouble.is_none() && self.phase == Phase::Serving;
@@ -354,7 +357,7 @@ impl Writer {
                 self.memory.open.jobs.push(job)
             }
             _ if self.memory.durable.covers(rests_on) => job.answer(),
-            State::Committing { batch, .. } if batch.mark().covers(rests_on) => {
+            State::Committing { batch, .. } if batch.watermark().covers(rests_on) => {
                 batch.jobs.push(job)
             }
             _ => self.memory.open.jobs.push(job),
@@ -393,15 +396,15 @@ impl Writer {
         self.memory.evict(self.lines.iter().chain(&self.loader.parked), committing);
     }
 
-    fn pace(&self, now: Now) -> Pace {
+    fn policy(&self, now: Now) -> CheckpointPolicy {
         if self.trouble.is_some() && self.memory.open.changes.events.is_empty() {
-            Pace::Hold
+            CheckpointPolicy::Hold
         } else if self.phase == Phase::Stopping {
-            Pace::Everything
-        } else if now.instant >= self.last_job + QUIET || self.memory.cache.is_clogged() {
-            Pace::Soon
+            CheckpointPolicy::Everything
+        } else if now.instant >= self.last_job + QUIET || self.memory.cache.needs_checkpoint() {
+            CheckpointPolicy::Soon
         } else {
-            Pace::WhenDue
+            CheckpointPolicy::WhenDue
         }
     }
 }

@@ -14,10 +14,10 @@ impl Rig {
 
     /// Time passes in a process that runs.
     fn pulse_for(&mut self, span: Duration, has_refused: bool) {
-        self.tell(Event::Pulse { has_refused });
+        self.tell(WriterInput::Pulse { has_refused });
         for _ in 0..span.as_millis() / PULSE.as_millis() {
             self.pass(PULSE);
-            self.tell(Event::Pulse { has_refused });
+            self.tell(WriterInput::Pulse { has_refused });
         }
     }
 
@@ -26,7 +26,7 @@ impl Rig {
     fn next_outage(&mut self) -> Option<Duration> {
         let changes = self.begin_commit();
         let outage = changes.outages.first().map(|row| row.outage());
-        self.tell(Event::Committed(Ok(changes)));
+        self.tell(WriterInput::Committed(Ok(changes)));
         outage.map(|outage| outage.start.until(outage.end))
     }
 }
@@ -44,13 +44,13 @@ fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
     rig.pass(10 * SECOND);
     let mut late = rig.play("g", 1, 2);
     assert!(rig.poll().is_none());
-    rig.tell(Event::Committed(Ok(hung)));
+    rig.tell(WriterInput::Committed(Ok(hung)));
     let changes = rig.begin_commit();
     assert_eq!(
         Vec::from_iter(changes.outages.iter().map(|row| row.after_position)),
         [SECOND_POSITION]
     );
-    rig.tell(Event::Committed(Ok(changes)));
+    rig.tell(WriterInput::Committed(Ok(changes)));
     assert_eq!(said(&mut late), "version 3");
 }
 
@@ -59,7 +59,7 @@ fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overt
     let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
     rig.pass(SECOND / 2);
     let mut moved = rig.play_beside("g", "cold");
-    let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
+    let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
     rig.pass(SECOND);
     let mut swept = rig.sweep("g");
     rig.commit();
@@ -70,7 +70,7 @@ fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overt
     let record = &changes.events[0].record;
     assert_eq!(record.time, rig.now.time.minus(SECOND));
     assert_eq!(record.state().unwrap().deadline(), Some(rig.now.time.plus(SECOND)));
-    rig.tell(Event::Committed(Ok(changes)));
+    rig.tell(WriterInput::Committed(Ok(changes)));
     assert_eq!(said(&mut moved), "version 2");
 }
 
@@ -79,7 +79,7 @@ fn a_move_that_came_too_late_holds_up_no_timeout() {
     let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
     rig.pass(SECOND);
     let _late = rig.play_beside("g", "cold");
-    assert!(matches!(rig.poll(), Some(Action::Load(_))));
+    assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
     rig.pass(SECOND / 2);
     let mut swept = rig.sweep("g");
     rig.commit();
@@ -90,16 +90,16 @@ fn a_move_that_came_too_late_holds_up_no_timeout() {
 fn a_slow_commit_is_a_stall_only_if_a_player_waits_for_it() {
     for is_shared in [false, true] {
         let mut rig = Rig::on_the_clock(is_shared);
-        let _other = rig.create(Class::Caller, "other", None);
+        let _other = rig.create(JobClass::Caller, "other", None);
         let changes = rig.begin_commit();
         rig.pulse_for(SECOND / 2, false);
-        rig.tell(Event::Committed(Ok(changes)));
+        rig.tell(WriterInput::Committed(Ok(changes)));
         assert_eq!(rig.next_outage(), None);
 
         let _moved = rig.play("g", 0, 1);
         let changes = rig.begin_commit();
         rig.pulse_for(SECOND, false);
-        rig.tell(Event::Committed(Ok(changes)));
+        rig.tell(WriterInput::Committed(Ok(changes)));
         let mut swept = rig.sweep("g");
         assert_eq!(rig.next_outage(), Some(SECOND));
         assert_eq!(said(&mut swept), "version 2");
@@ -120,11 +120,11 @@ fn a_late_pulse_is_a_stall_and_so_is_a_refused_move() {
 fn a_wait_for_the_lock_is_a_stall_on_a_replica_that_has_no_move() {
     let mut rig = Rig::on_the_clock(true);
     let mut swept = rig.sweep("g");
-    assert!(matches!(rig.poll(), Some(Action::Claim { .. })));
+    assert!(matches!(rig.poll(), Some(WriterAction::Claim { .. })));
     rig.pulse_for(SECOND + PULSE, false);
     let mut later = rig.sweep("g");
     let changes = rig.grant_claim();
-    rig.tell(Event::Committed(Ok(changes)));
+    rig.tell(WriterInput::Committed(Ok(changes)));
     assert_eq!([&mut swept, &mut later].map(said), ["version 1"; 2]);
 }
 
@@ -133,10 +133,10 @@ fn a_slow_load_is_a_stall_only_beside_replicas_or_if_it_fails() {
     for (is_shared, fails) in [(false, false), (false, true), (true, false)] {
         let mut rig = Rig::on_the_clock(is_shared);
         let _moved = rig.play("cold", 0, 1);
-        let Some(Action::Load(wanted)) = rig.poll() else { panic!("no load began") };
+        let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
         rig.pulse_for(SECOND, false);
         if fails {
-            rig.tell(Event::Loaded(Err(failure())));
+            rig.tell(WriterInput::Loaded(Err(failure())));
         } else {
             rig.end_load(wanted);
         }
@@ -147,12 +147,12 @@ fn a_slow_load_is_a_stall_only_beside_replicas_or_if_it_fails() {
 #[test]
 fn the_first_clock_does_not_run_behind_a_hung_commit() {
     let mut rig = Rig::new(false);
-    let _other = rig.create(Class::Caller, "other", None);
+    let _other = rig.create(JobClass::Caller, "other", None);
     let hung = rig.begin_commit();
-    let _created = rig.create(Class::Caller, "g", Some(per_move(SECOND)));
+    let _created = rig.create(JobClass::Caller, "g", Some(per_move(SECOND)));
     assert!(rig.poll().is_none());
     rig.pass(10 * SECOND);
-    rig.tell(Event::Committed(Ok(hung)));
+    rig.tell(WriterInput::Committed(Ok(hung)));
     assert_eq!(rig.next_outage(), Some(15 * SECOND));
 }
 
@@ -161,7 +161,7 @@ fn a_read_does_not_wait_for_a_stall_to_be_recorded() {
     let mut rig = Rig::on_the_clock(false);
     rig.pass(SECOND);
     assert_eq!(rig.begin_commit().outages.len(), 1);
-    let mut read = rig.read(Class::Player, "g");
+    let mut read = rig.read(JobClass::Player, "g");
     assert!(rig.poll().is_none());
     assert_eq!(said(&mut read), "version 1");
 }
