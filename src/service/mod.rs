@@ -10,6 +10,7 @@ mod error;
 mod published;
 mod queue;
 mod replication;
+mod sharing;
 mod streams;
 mod uptime;
 mod writer;
@@ -89,7 +90,7 @@ impl Service {
         options: Options,
         clock: Arc<dyn Clock>,
     ) -> (Self, impl Future<Output = ()> + Send + 'static) {
-        let (queue, inbox) = Queue::new(options.max_queue, store.is_shared());
+        let (queue, inbox) = Queue::new(options.max_queue, store.sharing());
         let (published, bot_turns) = Published::new();
         let shared = Arc::new(Shared {
             store,

@@ -8,10 +8,12 @@ use std::sync::{
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 
-use crate::service::Clock;
-use crate::store::{
-    AccessMode, Appender, Changes, LogEnd, Reader, ReaderPool, Result, Store, StoreError,
-    Transaction,
+use crate::{
+    service::Clock,
+    store::{
+        AccessMode, Appender, Changes, LogEnd, Reader, ReaderPool, Result, Sharing, Store,
+        StoreError, Transaction,
+    },
 };
 
 /// How a commit that was held up ends.
@@ -104,18 +106,13 @@ impl Store for Faulty {
         Ok(on_own_clock(self.store.tip().await?, &*self.clock))
     }
 
-    fn is_shared(&self) -> bool {
-        self.store.is_shared()
-    }
-
-    fn most_lag_events(&self) -> usize {
-        // Few, so that checkpoints run all the time.
-        self.store.most_lag_events().min(40)
-    }
-
-    /// The simulation's replicas seldom run the chores by which they would know of each other.
-    fn was_alone(&self) -> bool {
-        !self.is_shared()
+    fn sharing(&self) -> Sharing {
+        match self.store.sharing() {
+            // Few, so that checkpoints run all the time.
+            Sharing::Exclusive { .. } => Sharing::Exclusive { max_lag_events: 40 },
+            // The simulation's replicas seldom run the chores by which they would know of each other.
+            Sharing::Shared { .. } => Sharing::Shared { is_first_replica: false },
+        }
     }
 
     async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {

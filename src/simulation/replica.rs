@@ -14,7 +14,7 @@ use crate::{
     engine::Time,
     grpc::Handlers,
     service::{Clock, Health, Options, Service},
-    store::{self, Location, Store},
+    store::{self, Location, Sharing, Store},
 };
 
 pub struct ManualClock(Mutex<(Time, Instant)>);
@@ -67,6 +67,10 @@ impl Replica {
         let key = ApiKey::new(&"a-key-for-the-simulation".into()).unwrap();
         let access = Arc::new(Authenticator::new(vec![key]));
         Self { handlers: Handlers { service, access }, faults, writer, store }
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        matches!(self.store.sharing(), Sharing::Shared { .. })
     }
 
     pub async fn stop(self) {

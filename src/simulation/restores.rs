@@ -59,7 +59,7 @@ impl Simulation {
         let lost = self.last_position().await;
         let mut open_feeds = Vec::new();
         // SQLite's one server stops first, which ends its streams.
-        for replica in self.replicas.iter().filter(|replica| replica.store.is_shared()) {
+        for replica in self.replicas.iter().filter(|replica| replica.is_on_postgres()) {
             let request = Request::new(WatchEventsRequest { from_now: true, ..Default::default() });
             let mut feed = outcome(replica.handlers.watch_events(request).await).unwrap();
             assert_eq!(feed.next().await.unwrap().unwrap().position, lost);

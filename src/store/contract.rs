@@ -26,12 +26,8 @@ pub(crate) trait Store: Send + Sync {
     /// Where other processes have left the log, if they can append. It also checks that the
     /// database is still there.
     async fn tip(&self) -> Result<Option<LogEnd>>;
-    /// Whether other processes can append.
-    fn is_shared(&self) -> bool;
-    /// How many events `games` may lag behind the log. Zero if other processes load from it.
-    fn most_lag_events(&self) -> usize;
-    /// Whether no other server was running when this one opened the database.
-    fn was_alone(&self) -> bool;
+    fn sharing(&self) -> Sharing;
+
     /// Does the database's own upkeep, and never ends. Calls `wake` when another process may have
     /// appended, which is a hint, and can miss some.
     async fn run_in_background(&self, wake: &(dyn Fn() + Sync));
@@ -39,6 +35,21 @@ pub(crate) trait Store: Send + Sync {
     /// as a backup.
     async fn rescue(&self) {}
     async fn close(&self);
+}
+
+/// Whether other processes can append to the log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// Only this process writes, as with SQLite.
+    Exclusive {
+        /// The most events that a start after a crash should have to read again.
+        max_lag_events: usize,
+    },
+    /// Any number of replicas write in turn, as with PostgreSQL.
+    Shared {
+        /// No other replica was serving when this one opened the database.
+        is_first_replica: bool,
+    },
 }
 
 /// Each has connections of its own.

@@ -24,7 +24,7 @@ mod transaction;
 use std::sync::Arc;
 
 pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
-pub(crate) use contract::{Appender, LogEnd, ReaderPool, Store};
+pub(crate) use contract::{Appender, LogEnd, ReaderPool, Sharing, Store};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use lists::{Due, GameFilter};

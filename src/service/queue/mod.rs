@@ -16,7 +16,7 @@ use super::{
     error::{Cause, Result},
     writer::{WriterInput, batch::JobContext},
 };
-use crate::store::AccessMode;
+use crate::store::{AccessMode, Sharing};
 
 pub(super) const CLASS_COUNT: usize = 4;
 /// The games that one load may fetch for each class.
@@ -83,11 +83,11 @@ struct Line {
 }
 
 impl Queue {
-    pub fn new(size: usize, is_shared: bool) -> (Self, Inbox) {
+    pub fn new(size: usize, sharing: Sharing) -> (Self, Inbox) {
         let ledger = Arc::new(Mutex::new(QueueUsage { size, ..QueueUsage::default() }));
         let (events, event_inbox) = unbounded_channel();
         let (reads, read_inbox) = unbounded_channel();
-        let queue = Self { ledger, events, reads: is_shared.then_some(reads) };
+        let queue = Self { ledger, events, reads: sharing.reads_wait_for_poll().then_some(reads) };
         (queue, Inbox { events: event_inbox, reads: read_inbox })
     }
 
@@ -174,9 +174,8 @@ impl Drop for Place {
 
 impl ReadyJobs {
     /// A class that fills a small queue is through it in about eight turns.
-    pub fn new(queue_size: usize, is_shared: bool) -> Self {
-        // PostgreSQL takes longer over a row, and a move may wait for a turn of each replica.
-        let share = (queue_size / 8).clamp(16, if is_shared { 1000 } else { 4096 });
+    pub fn new(queue_size: usize, sharing: Sharing) -> Self {
+        let share = (queue_size / 8).clamp(16, sharing.max_batch_share());
         Self { reads: VecDeque::new(), writes: Default::default(), share }
     }
 

@@ -13,6 +13,7 @@ use super::{clock::Now, writer::batch::Batch};
 use crate::{
     engine::{Outage, Outages, Time},
     log::OutageRow,
+    store::Sharing,
 };
 
 /// A turn holds two waits: for the commit that begins it, and for the one that ends it. Two of
@@ -31,7 +32,7 @@ pub(super) struct Uptime {
     pub weighty_outages: usize,
     /// The only server has started, which makes any gap a long outage.
     has_restarted: bool,
-    is_shared: bool,
+    shares_clocks: bool,
     /// Up to here, moves were prompt or an outage is recorded. `None` before the first pulse.
     prompt: Option<Instant>,
     /// When a move was last told to try again.
@@ -41,8 +42,12 @@ pub(super) struct Uptime {
 }
 
 impl Uptime {
-    pub fn new(is_alone: bool, is_shared: bool) -> Self {
-        Self { has_restarted: is_alone, is_shared, ..Self::default() }
+    pub fn new(sharing: Sharing) -> Self {
+        Self {
+            has_restarted: sharing.starts_after_outage(),
+            shares_clocks: sharing.shares_clocks(),
+            ..Self::default()
+        }
     }
 
     /// Goes back to what is `stored`. Outages that were `decided` and did not land are still due.
@@ -106,7 +111,7 @@ impl Uptime {
         let stall = self.stall.take();
         let Some(alive) = self.alive else { return };
         // While another replica was serving, a long absence of this one was no outage.
-        let earliest = if self.is_shared { alive.minus(MAX_GAP) } else { Time(i64::MIN) };
+        let earliest = if self.shares_clocks { alive.minus(MAX_GAP) } else { Time(i64::MIN) };
         let stall = stall.map(|start| start.max(earliest));
         if self.has_gap(now.time) {
             let start = stall.map_or(alive, |start| start.min(alive));

@@ -32,10 +32,14 @@ const LOAD_PART_IDS: usize = 512;
 pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
     let Shared { store, options, published, clock, .. } = &*shared;
     let now = || Now { time: clock.now(), instant: clock.instant() };
-    let uptime = Uptime::new(store.was_alone(), store.is_shared());
-    let memory =
-        Memory::new(options.cache_bytes, store.most_lag_events(), uptime, published.clone());
-    let mut writer = Writer::new(memory, options.max_queue, store.is_shared(), now());
+    let uptime = Uptime::new(store.sharing());
+    let memory = Memory::new(
+        options.cache_bytes,
+        store.sharing().max_lag_events(),
+        uptime,
+        published.clone(),
+    );
+    let mut writer = Writer::new(memory, options.max_queue, store.sharing(), now());
     let mut appender = store.appender();
     // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.
     let mut step: Fuse<BoxFuture<WriterInput>> = Fuse::terminated();

@@ -21,7 +21,7 @@ use crate::{
         queue::{ReadyJobs, job::Job},
         replication::LogTail,
     },
-    store::{AccessMode, Changes, LoadedGame, Result, StoreError},
+    store::{AccessMode, Changes, LoadedGame, Result, Sharing, StoreError},
 };
 
 /// Between two tries at a database that fails, unless a caller brings one on.
@@ -43,8 +43,8 @@ pub(super) struct Writer {
     /// When writes may be tried again. It is set from a failure until one has worked.
     trouble: Option<Instant>,
     last_job: Instant,
-    /// Other replicas append too, so nothing can be decided without a claim.
-    is_shared: bool,
+
+    sharing: Sharing,
 }
 
 enum State {
@@ -77,17 +77,17 @@ enum Phase {
 }
 
 impl Writer {
-    pub fn new(memory: Memory, queue_size: usize, is_shared: bool, now: Now) -> Self {
+    pub fn new(memory: Memory, queue_size: usize, sharing: Sharing, now: Now) -> Self {
         Self {
             state: State::Stale { retry_at: now.instant },
             phase: Phase::Serving,
             memory,
-            lines: ReadyJobs::new(queue_size, is_shared),
+            lines: ReadyJobs::new(queue_size, sharing),
             loader: Loader::default(),
             unfollowed: None,
             trouble: None,
             last_job: now.instant,
-            is_shared,
+            sharing,
         }
     }
 
@@ -135,7 +135,8 @@ impl Writer {
             State::Deciding { has_clocks } => return Some(self.decide_and_commit(now, has_clocks)),
             State::Idle | State::Claiming { .. } => self.follow_replicas(),
             // An outage lasts for as long as a commit takes, so nothing is judged until that ends.
-            State::Committing { .. } if self.is_shared || self.memory.uptime.is_out(now.time) => {}
+            State::Committing { .. }
+                if self.sharing.decisions_need_lock() || self.memory.uptime.is_out(now.time) => {}
             State::Committing { .. } => self.run_writes(now),
         }
         if self.may_read(now) {
@@ -301,7 +302,7 @@ impl Writer {
             _ => None,
         };
         // Only an outage keeps other replicas from timing out a move that waits for its game here.
-        let parked = if self.is_shared { &self.loader.parked[..] } else { &[] };
+        let parked = if self.sharing.shares_clocks() { &self.loader.parked[..] } else { &[] };
         let moves = [self.lines.first_move(), parked.iter().find(|job| job.is_move())];
         let arrivals = moves.into_iter().flatten().filter_map(|job| job.arrived);
         arrivals.chain(under_way).chain(self.memory.open.first_turn).min()
@@ -353,7 +354,7 @@ impl Writer {
         let rests_on = self.memory.run(&mut job, now.instant, &has_waiting);
         match &mut self.state {
             // Where others can append, even a refusal counts only if the claim held.
-            _ if self.is_shared && job.access == AccessMode::Write => {
+            _ if self.sharing.decisions_need_lock() && job.access == AccessMode::Write => {
                 self.memory.open.jobs.push(job)
             }
             _ if self.memory.durable.covers(rests_on) => job.answer(),

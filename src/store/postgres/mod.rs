@@ -27,7 +27,7 @@ use self::{
     pool::Pool,
 };
 use super::{
-    contract::{Appender, LogEnd, ReaderPool, Store},
+    contract::{Appender, LogEnd, ReaderPool, Sharing, Store},
     error::{OpenError, Result},
     reader::Reader,
     schema::AccessMode,
@@ -107,16 +107,8 @@ impl Store for Database {
         self.lookout.look().await.map(Some)
     }
 
-    fn is_shared(&self) -> bool {
-        true
-    }
-
-    fn most_lag_events(&self) -> usize {
-        0
-    }
-
-    fn was_alone(&self) -> bool {
-        self.was_alone
+    fn sharing(&self) -> Sharing {
+        Sharing::Shared { is_first_replica: self.was_alone }
     }
 
     async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {

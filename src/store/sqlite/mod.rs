@@ -32,7 +32,7 @@ use self::{
     run_id::RunId,
 };
 use super::{
-    contract::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Store},
+    contract::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, AccessMode, FORMAT},
@@ -159,16 +159,8 @@ impl Store for Database {
         Ok(None)
     }
 
-    fn is_shared(&self) -> bool {
-        false
-    }
-
-    fn most_lag_events(&self) -> usize {
-        MAX_LAG_EVENTS
-    }
-
-    fn was_alone(&self) -> bool {
-        true
+    fn sharing(&self) -> Sharing {
+        Sharing::Exclusive { max_lag_events: MAX_LAG_EVENTS }
     }
 
     async fn run_in_background(&self, _: &(dyn Fn() + Sync)) {

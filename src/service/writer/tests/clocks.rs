@@ -6,8 +6,8 @@ const PULSE: Duration = Duration::from_millis(50);
 
 impl Rig {
     /// With the game `g`, in which each move may take a second.
-    fn on_the_clock(is_shared: bool) -> Self {
-        let mut rig = Self::with_game(is_shared, Some(per_move(SECOND)));
+    fn on_the_clock(sharing: Sharing) -> Self {
+        let mut rig = Self::with_game(sharing, Some(per_move(SECOND)));
         rig.pulse_for(Duration::ZERO, false);
         rig
     }
@@ -38,7 +38,7 @@ fn per_move(span: Duration) -> TimeControl {
 #[test]
 fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
     let control = TimeControl { initial: Some(3 * SECOND), ..TimeControl::default() };
-    let mut rig = Rig::with_game(false, Some(control));
+    let mut rig = Rig::with_game(EXCLUSIVE, Some(control));
     let _first = rig.play("g", 0, 1);
     let hung = rig.begin_commit();
     rig.pass(10 * SECOND);
@@ -56,7 +56,7 @@ fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
 
 #[test]
 fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overtakes_it() {
-    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
+    let mut rig = Rig::with_game(EXCLUSIVE, Some(per_move(SECOND)));
     rig.pass(SECOND / 2);
     let mut moved = rig.play_beside("g", "cold");
     let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
@@ -76,7 +76,7 @@ fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overt
 
 #[test]
 fn a_move_that_came_too_late_holds_up_no_timeout() {
-    let mut rig = Rig::with_game(false, Some(per_move(SECOND)));
+    let mut rig = Rig::with_game(EXCLUSIVE, Some(per_move(SECOND)));
     rig.pass(SECOND);
     let _late = rig.play_beside("g", "cold");
     assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
@@ -88,8 +88,8 @@ fn a_move_that_came_too_late_holds_up_no_timeout() {
 
 #[test]
 fn a_slow_commit_is_a_stall_only_if_a_player_waits_for_it() {
-    for is_shared in [false, true] {
-        let mut rig = Rig::on_the_clock(is_shared);
+    for sharing in [EXCLUSIVE, SHARED] {
+        let mut rig = Rig::on_the_clock(sharing);
         let _other = rig.create(JobClass::Caller, "other", None);
         let changes = rig.begin_commit();
         rig.pulse_for(SECOND / 2, false);
@@ -108,7 +108,7 @@ fn a_slow_commit_is_a_stall_only_if_a_player_waits_for_it() {
 
 #[test]
 fn a_late_pulse_is_a_stall_and_so_is_a_refused_move() {
-    let mut rig = Rig::on_the_clock(false);
+    let mut rig = Rig::on_the_clock(EXCLUSIVE);
     rig.pass(SECOND);
     rig.pulse_for(PULSE, false);
     assert_eq!(rig.next_outage(), Some(SECOND + PULSE));
@@ -118,7 +118,7 @@ fn a_late_pulse_is_a_stall_and_so_is_a_refused_move() {
 
 #[test]
 fn a_wait_for_the_lock_is_a_stall_on_a_replica_that_has_no_move() {
-    let mut rig = Rig::on_the_clock(true);
+    let mut rig = Rig::on_the_clock(SHARED);
     let mut swept = rig.sweep("g");
     assert!(matches!(rig.poll(), Some(WriterAction::Claim { .. })));
     rig.pulse_for(SECOND + PULSE, false);
@@ -130,8 +130,8 @@ fn a_wait_for_the_lock_is_a_stall_on_a_replica_that_has_no_move() {
 
 #[test]
 fn a_slow_load_is_a_stall_only_beside_replicas_or_if_it_fails() {
-    for (is_shared, fails) in [(false, false), (false, true), (true, false)] {
-        let mut rig = Rig::on_the_clock(is_shared);
+    for (sharing, fails) in [(EXCLUSIVE, false), (EXCLUSIVE, true), (SHARED, false)] {
+        let mut rig = Rig::on_the_clock(sharing);
         let _moved = rig.play("cold", 0, 1);
         let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
         rig.pulse_for(SECOND, false);
@@ -140,13 +140,13 @@ fn a_slow_load_is_a_stall_only_beside_replicas_or_if_it_fails() {
         } else {
             rig.end_load(wanted);
         }
-        assert_eq!(rig.next_outage(), (is_shared || fails).then_some(SECOND));
+        assert_eq!(rig.next_outage(), (sharing == SHARED || fails).then_some(SECOND));
     }
 }
 
 #[test]
 fn the_first_clock_does_not_run_behind_a_hung_commit() {
-    let mut rig = Rig::new(false);
+    let mut rig = Rig::new(EXCLUSIVE);
     let _other = rig.create(JobClass::Caller, "other", None);
     let hung = rig.begin_commit();
     let _created = rig.create(JobClass::Caller, "g", Some(per_move(SECOND)));
@@ -158,7 +158,7 @@ fn the_first_clock_does_not_run_behind_a_hung_commit() {
 
 #[test]
 fn a_read_does_not_wait_for_a_stall_to_be_recorded() {
-    let mut rig = Rig::on_the_clock(false);
+    let mut rig = Rig::on_the_clock(EXCLUSIVE);
     rig.pass(SECOND);
     assert_eq!(rig.begin_commit().outages.len(), 1);
     let mut read = rig.read(JobClass::Player, "g");

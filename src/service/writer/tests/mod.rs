@@ -31,7 +31,7 @@ use crate::{
         replication::LogTail,
         uptime::Uptime,
     },
-    store::{AccessMode, Changes, GameLookup, HeadRow, LoadedGame, LogEnd, StoreError},
+    store::{AccessMode, Changes, GameLookup, HeadRow, LoadedGame, LogEnd, Sharing, StoreError},
 };
 
 const QUEUE_SIZE: usize = 8000;
@@ -39,6 +39,8 @@ const TURN_SHARE: usize = QUEUE_SIZE / 8;
 const SECOND: Duration = Duration::from_secs(1);
 /// The first event comes a second after the start, and skips to that time.
 const SECOND_POSITION: i64 = 1_000_002;
+const EXCLUSIVE: Sharing = Sharing::Exclusive { max_lag_events: 1000 };
+const SHARED: Sharing = Sharing::Shared { is_first_replica: true };
 const CLASSES: [JobClass; 4] =
     [JobClass::Player, JobClass::Caller, JobClass::Batch, JobClass::Chore];
 
@@ -54,17 +56,13 @@ struct Rig {
 
 impl Rig {
     /// A writer that has recovered an empty log.
-    fn new(is_shared: bool) -> Self {
+    fn new(sharing: Sharing) -> Self {
         let published = Arc::new(Published::new().0);
         let now = Now { time: Time(0), instant: Instant::now() };
-        let memory = Memory::new(
-            1 << 30,
-            if is_shared { 0 } else { 1000 },
-            Uptime::new(true, is_shared),
-            published.clone(),
-        );
-        let writer = Writer::new(memory, QUEUE_SIZE, is_shared, now);
-        let mut rig = Self { writer, queue: Queue::new(QUEUE_SIZE, is_shared).0, published, now };
+        let memory =
+            Memory::new(1 << 30, sharing.max_lag_events(), Uptime::new(sharing), published.clone());
+        let writer = Writer::new(memory, QUEUE_SIZE, sharing, now);
+        let mut rig = Self { writer, queue: Queue::new(QUEUE_SIZE, sharing).0, published, now };
         rig.recover();
         rig
     }
@@ -186,8 +184,8 @@ impl Rig {
     }
 
     /// With the game `g` at version 1.
-    fn with_game(is_shared: bool, time_control: Option<TimeControl>) -> Self {
-        let mut rig = Self::new(is_shared);
+    fn with_game(sharing: Sharing, time_control: Option<TimeControl>) -> Self {
+        let mut rig = Self::new(sharing);
         let mut created = rig.create(JobClass::Caller, "g", time_control);
         rig.commit();
         assert_eq!(said(&mut created), "version 1");
@@ -213,7 +211,7 @@ fn failure() -> StoreError {
 
 #[test]
 fn each_answer_waits_for_the_commit_that_it_rests_on_and_no_other() {
-    let mut rig = Rig::with_game(false, None);
+    let mut rig = Rig::with_game(EXCLUSIVE, None);
     let mut created = rig.create(JobClass::Caller, "new", None);
     let first = rig.begin_commit();
     let mut untouched = rig.read(JobClass::Caller, "g");
@@ -235,7 +233,7 @@ fn each_answer_waits_for_the_commit_that_it_rests_on_and_no_other() {
 
 #[test]
 fn beside_replicas_even_a_refusal_waits_for_a_claim_that_held() {
-    let mut rig = Rig::with_game(true, None);
+    let mut rig = Rig::with_game(SHARED, None);
     let mut refused = rig.play("g", 0, 2);
     rig.begin_commit();
     assert_eq!(said(&mut refused), "nothing");
@@ -245,7 +243,7 @@ fn beside_replicas_even_a_refusal_waits_for_a_claim_that_held() {
 
 #[test]
 fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_works() {
-    let mut rig = Rig::new(false);
+    let mut rig = Rig::new(EXCLUSIVE);
     let mut created = rig.create(JobClass::Caller, "g", None);
     rig.begin_commit();
     let mut moved = rig.play("g", 0, 1);
@@ -273,7 +271,7 @@ fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_wor
 
 #[test]
 fn a_hung_commit_fails_health_until_it_ends() {
-    let mut rig = Rig::with_game(false, None);
+    let mut rig = Rig::with_game(EXCLUSIVE, None);
     let mut moved = rig.play("g", 0, 1);
     let hung = rig.begin_commit();
     for health in [Health::Serving, Health::StorageFailed] {
@@ -287,7 +285,7 @@ fn a_hung_commit_fails_health_until_it_ends() {
 
 #[test]
 fn a_failed_read_drops_no_commit() {
-    let mut rig = Rig::with_game(true, None);
+    let mut rig = Rig::with_game(SHARED, None);
     let mut moved = rig.play("g", 0, 1);
     let changes = rig.begin_commit();
     let mut cold = rig.read(JobClass::Caller, "cold");
@@ -302,7 +300,7 @@ fn a_failed_read_drops_no_commit() {
 
 #[test]
 fn a_failed_load_refuses_only_the_jobs_that_needed_it() {
-    let mut rig = Rig::new(false);
+    let mut rig = Rig::new(EXCLUSIVE);
     let mut first = rig.read(JobClass::Caller, "failing");
     assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
     let mut second = rig.read(JobClass::Player, "failing");
@@ -318,7 +316,7 @@ fn a_failed_load_refuses_only_the_jobs_that_needed_it() {
 
 #[test]
 fn a_load_from_before_a_recovery_is_not_believed() {
-    let mut rig = Rig::new(false);
+    let mut rig = Rig::new(EXCLUSIVE);
     let _created = rig.create(JobClass::Caller, "other", None);
     rig.begin_commit();
     let mut read = rig.read(JobClass::Caller, "g");
@@ -334,7 +332,7 @@ fn a_load_from_before_a_recovery_is_not_believed() {
 
 #[test]
 fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
-    let mut rig = Rig::with_game(true, None);
+    let mut rig = Rig::with_game(SHARED, None);
     let _created = rig.create(JobClass::Caller, "new", None);
     let changes = rig.begin_commit();
     let end = Position(SECOND_POSITION);
@@ -353,7 +351,7 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
 #[test]
 fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
     for stops in [false, true] {
-        let mut rig = Rig::with_game(false, None);
+        let mut rig = Rig::with_game(EXCLUSIVE, None);
         let _moved = rig.play("g", 0, 1);
         let changes = rig.begin_commit();
         assert_eq!((changes.len(), changes.events.len()), (1, 1));
@@ -376,8 +374,8 @@ fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
 
 #[test]
 fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_turn() {
-    for (flooding, is_shared) in CLASSES.into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let mut rig = Rig::new(is_shared);
+    for (flooding, sharing) in CLASSES.into_iter().flat_map(|it| [(it, EXCLUSIVE), (it, SHARED)]) {
+        let mut rig = Rig::new(sharing);
         let mut flood = Vec::from_iter(
             (0..3 * TURN_SHARE).map(|n| rig.create(flooding, &format!("f{n}"), None)),
         );
@@ -394,7 +392,7 @@ fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_turn() {
 #[test]
 fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_load() {
     for flooding in CLASSES {
-        let mut rig = Rig::new(false);
+        let mut rig = Rig::new(EXCLUSIVE);
         let mut flood =
             Vec::from_iter((0..2 * LOAD_SHARE).map(|n| rig.read(flooding, &format!("f{n}"))));
         let others = CLASSES.into_iter().filter(|&class| class != flooding);
@@ -409,7 +407,7 @@ fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_load() {
 
 #[test]
 fn a_full_queue_refuses_only_the_excess_and_keeps_room_for_each_other_class() {
-    let queue = Queue::new(160, false).0;
+    let queue = Queue::new(160, EXCLUSIVE).0;
     let fill = |class| Vec::from_iter((0..1000).map_while(|_| queue.admit(class, 1).ok()));
     let held = [JobClass::Caller, JobClass::Player, JobClass::Batch, JobClass::Chore].map(fill);
     assert_eq!(held.each_ref().map(Vec::len), [160, 10, 10, 1000]);
