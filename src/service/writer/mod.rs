@@ -6,6 +6,7 @@
 pub(super) mod batch;
 pub(super) mod cache;
 mod checkpoints;
+mod database_status;
 mod driver;
 mod loader;
 mod memory;

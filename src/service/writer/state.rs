@@ -9,8 +9,12 @@ use std::{
 };
 
 use super::{
-    Claim, Recovery, WriterAction, WriterInput, batch::Batch, checkpoints::CheckpointPolicy,
-    loader::Loader, memory::Memory,
+    Claim, Recovery, WriterAction, WriterInput,
+    batch::Batch,
+    checkpoints::CheckpointPolicy,
+    database_status::{DatabaseStatus, RETRY_INTERVAL},
+    loader::Loader,
+    memory::Memory,
 };
 use crate::{
     log::GameId,
@@ -24,9 +28,6 @@ use crate::{
     store::{AccessMode, Changes, LoadedGame, Result, Sharing, StoreError},
 };
 
-/// Between two tries at a database that fails, unless a caller brings one on.
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const MAX_WRITE_PAUSE: Duration = Duration::from_secs(5);
 /// A claim or a commit that takes this long fails health checks, though it may still succeed.
 const HUNG: Duration = Duration::from_secs(5);
 /// With no job for this long, there is time for a checkpoint.
@@ -40,8 +41,7 @@ pub(super) struct Writer {
     loader: Loader,
     /// What other replicas appended, if it came while a commit or a recovery was under way.
     unfollowed: Option<Box<LogTail>>,
-    /// When writes may be tried again. It is set from a failure until one has worked.
-    trouble: Option<Instant>,
+    database: DatabaseStatus,
     last_job: Instant,
 
     sharing: Sharing,
@@ -85,7 +85,7 @@ impl Writer {
             lines: ReadyJobs::new(queue_size, sharing),
             loader: Loader::default(),
             unfollowed: None,
-            trouble: None,
+            database: DatabaseStatus::Working,
             last_job: now.instant,
             sharing,
         }
@@ -105,7 +105,7 @@ impl Writer {
             WriterInput::Stop => self.phase = Phase::Stopping,
             WriterInput::Recovered(Ok(recovery)) => self.recovered(*recovery, now),
             WriterInput::Recovered(Err(error)) => {
-                self.fail(&error, now.instant + RETRY_PAUSE);
+                self.fail(&error, now.instant + RETRY_INTERVAL);
                 refuse(self.take_waiting());
             }
             WriterInput::Claimed(Ok(claim)) => self.claimed(claim),
@@ -120,7 +120,9 @@ impl Writer {
             // A failed read leaves memory as it was, and drops no commit. The next write will tell.
             WriterInput::Followed(Err(error)) => {
                 self.memory.published.report_failure(&error);
-                self.trouble.get_or_insert(now.instant);
+                if self.database.is_working() {
+                    self.database = DatabaseStatus::retrying_from(now.instant);
+                }
             }
         }
     }
@@ -151,15 +153,15 @@ impl Writer {
     fn notice_hang(&mut self, now: Now) {
         if let State::Claiming { since } | State::Committing { since, .. } = self.state
             && now.instant - since >= HUNG
-            && self.trouble.is_none()
+            && self.database.is_working()
         {
             self.memory.published.report_failure(&StoreError::Timeout);
-            self.trouble = Some(now.instant);
+            self.database = DatabaseStatus::retrying_from(now.instant);
         }
     }
 
     fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<WriterAction> {
-        if self.phase == Phase::Stopping && self.trouble.is_some() {
+        if self.phase == Phase::Stopping && !self.database.is_working() {
             refuse(self.take_waiting());
             return Some(WriterAction::Exit);
         }
@@ -176,10 +178,8 @@ impl Writer {
         };
         self.memory.restore(recovery);
         self.start_over();
-        if self.trouble.is_some() {
-            // Each failed write costs a recovery. Pausing writes leaves most of the time to reads.
-            let pause = MAX_WRITE_PAUSE.min(3 * (now.instant - since));
-            self.trouble = Some(now.instant + pause);
+        if !self.database.is_working() {
+            self.database = DatabaseStatus::backing_off(now.instant - since, now.instant);
         } else {
             self.memory.published.set_health(Health::Serving);
         }
@@ -187,8 +187,12 @@ impl Writer {
     }
 
     fn leave_idle(&mut self, now: Now) -> Option<WriterAction> {
-        if self.trouble.is_some_and(|resume| now.instant < resume) {
-            refuse(self.lines.take_writes());
+        if let DatabaseStatus::BackingOff { until } = self.database {
+            if now.instant < until {
+                refuse(self.lines.take_writes());
+            } else {
+                self.database = DatabaseStatus::retrying_from(until);
+            }
         }
         if self.lines.has_writes() || !self.memory.open.jobs.is_empty() || self.is_chore_due(now) {
             self.state = State::Claiming { since: now.instant };
@@ -200,10 +204,11 @@ impl Writer {
 
     /// Whether there is reason to commit though no job asks for it.
     fn is_chore_due(&self, now: Now) -> bool {
-        match self.trouble {
-            // Nobody sends writes to a server that reports ill health, so it must find out itself.
-            Some(resume) => now.instant >= resume + RETRY_PAUSE,
-            None => {
+        match self.database {
+            DatabaseStatus::Failed | DatabaseStatus::BackingOff { .. } => false,
+
+            DatabaseStatus::Retrying { probe_at } => now.instant >= probe_at,
+            DatabaseStatus::Working => {
                 let is_beat_due =
                     self.phase == Phase::Serving && self.memory.uptime.is_beat_due(now.time);
                 let has_rows = !self.memory.cache.urgent.is_empty();
@@ -227,7 +232,7 @@ impl Writer {
         self.run_writes(now);
         self.lines.end_turn();
         // Only a commit that writes something shows that the trouble is over.
-        self.memory.open.saves_head |= self.trouble.is_some();
+        self.memory.open.saves_head |= !self.database.is_working();
         let mut batch = self.memory.seal(self.policy(now), self.phase == Phase::Serving);
         let changes = mem::take(&mut batch.changes);
         self.state = State::Committing { batch: Box::new(batch), since: now.instant };
@@ -240,8 +245,8 @@ impl Writer {
         };
         let published = &self.memory.published;
         published.metrics.count_commit(changes.events.len(), now.instant - since, batch.has_slice);
-        if self.trouble.is_some() && !changes.is_empty() {
-            self.trouble = None;
+        if !self.database.is_working() && !changes.is_empty() {
+            self.database = DatabaseStatus::Working;
             published.set_health(Health::Serving);
         }
         self.evict();
@@ -252,7 +257,7 @@ impl Writer {
     /// has changed nothing, and runs again after the recovery.
     fn fail(&mut self, error: &StoreError, retry_at: Instant) {
         self.memory.published.report_failure(error);
-        self.trouble = Some(retry_at);
+        self.database = DatabaseStatus::Failed;
         if let State::Committing { batch, .. } =
             mem::replace(&mut self.state, State::Stale { retry_at })
         {
@@ -286,7 +291,7 @@ impl Writer {
     }
 
     fn pulse(&mut self, has_refused: bool, now: Now) {
-        if has_refused || self.trouble.is_some() {
+        if has_refused || !self.database.is_working() {
             self.memory.uptime.note_refusal(now);
         }
         let waited = self.oldest_wait().map_or(Duration::ZERO, |since| now.instant - since);
@@ -323,7 +328,7 @@ impl Writer {
             return self.unfollowed.as_ref().is_none_or(|tail| durable.covers(tail.mark()));
         }
         // Deadlines are right only once a long outage is recorded, so wait for one that is coming.
-        let can_record = self.trouble.is_none() && self.phase == Phase::Serving;
+        let can_record = self.database.is_working() && self.phase == Phase::Serving;
         !(can_record && uptime.has_gap(now.time))
     }
 
@@ -398,7 +403,7 @@ impl Writer {
     }
 
     fn policy(&self, now: Now) -> CheckpointPolicy {
-        if self.trouble.is_some() && self.memory.open.changes.events.is_empty() {
+        if !self.database.is_working() && self.memory.open.changes.events.is_empty() {
             CheckpointPolicy::Hold
         } else if self.phase == Phase::Stopping {
             CheckpointPolicy::Everything
