@@ -1,4 +1,4 @@
-//! The time, as something that a test can set and that replicas agree on.
+//! The source of time. A test can set it by hand, and replicas agree on it.
 
 use std::{
     sync::{
@@ -11,25 +11,28 @@ use std::{
 use crate::engine::Time;
 
 pub(crate) trait Clock: Send + Sync {
+    /// The time of day, which can jump.
     fn now(&self) -> Time;
+    /// A monotonic time.
     fn instant(&self) -> Instant;
 }
 
+/// One reading of a clock.
 #[derive(Clone, Copy)]
 pub(super) struct Now {
-    /// What games are judged by. It can jump.
+    /// The time of day, by which games are judged. It can jump.
     pub time: Time,
-    /// What waits are measured by.
+    /// The monotonic time, by which waits are measured.
     pub instant: Instant,
 }
 
 pub(crate) struct SystemClock;
 
-/// This machine's clock, corrected by what the database last said.
-pub(super) struct SharedClock {
-    own: Arc<dyn Clock>,
+/// This machine's clock, corrected to that of a shared database so that all replicas agree.
+pub(super) struct DatabaseClock {
+    local: Arc<dyn Clock>,
     /// How far the database's clock is ahead, in microseconds.
-    skew: AtomicI64,
+    skew_micros: AtomicI64,
 }
 
 impl Clock for SystemClock {
@@ -42,25 +45,25 @@ impl Clock for SystemClock {
     }
 }
 
-impl SharedClock {
-    pub fn new(own: Arc<dyn Clock>) -> Self {
-        Self { own, skew: AtomicI64::new(0) }
+impl DatabaseClock {
+    pub fn new(local: Arc<dyn Clock>) -> Self {
+        Self { local, skew_micros: AtomicI64::new(0) }
     }
 
     pub fn now(&self) -> Time {
-        Time(self.own.now().0.saturating_add(self.skew.load(Relaxed)))
+        Time(self.local.now().0.saturating_add(self.skew_micros.load(Relaxed)))
     }
 
     pub fn instant(&self) -> Instant {
-        self.own.instant()
+        self.local.instant()
     }
 
-    /// Takes what the database said at some moment since it was `asked`. An answer that was held
-    /// up therefore does not put the clock back.
-    pub fn correct(&self, said: Time, asked: Instant) {
-        let own = self.own.now();
-        let latest = said.plus(self.instant() - asked);
-        let now = self.now().clamp(said, latest);
-        self.skew.store(now.0.saturating_sub(own.0), Relaxed);
+    /// Takes a time that the database read at some moment since `asked_at`. The clock moves only if it
+    /// is outside that range, so a delayed answer does not put it back.
+    pub fn correct(&self, database_time: Time, asked_at: Instant) {
+        let local = self.local.now();
+        let latest = database_time.plus(self.instant() - asked_at);
+        let now = self.now().clamp(database_time, latest);
+        self.skew_micros.store(now.0.saturating_sub(local.0), Relaxed);
     }
 }

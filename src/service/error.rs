@@ -9,7 +9,7 @@ use crate::{
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A cause, with what is known of the game that it concerns.
+/// Why a call failed, with what is known of the game that it concerns.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
 pub(crate) struct Error {
@@ -19,6 +19,7 @@ pub(crate) struct Error {
     pub next_player: Option<PlayerId>,
 }
 
+/// Why a call failed. `grpc/status.rs` gives each cause its status code and its reason.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
     #[error("{0}")]
@@ -59,11 +60,13 @@ pub(crate) enum Cause {
 }
 
 impl Error {
+    /// Names the game in the error.
     pub fn about(mut self, id: &GameId) -> Self {
         self.game_id = Some(id.clone());
         self
     }
 
+    /// Adds the game's version and the player on turn, which a caller needs to go on.
     pub fn at(mut self, game: &Game) -> Self {
         self.version = Some(game.version());
         self.next_player = game.state().next_player();
@@ -104,7 +107,7 @@ impl From<Damage> for Error {
     }
 }
 
-/// The details go to the operator's log, not to the caller.
+/// For a failed read. The details go to the operator's log, and not to the caller.
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         if matches!(error, StoreError::Busy) {

@@ -1,7 +1,11 @@
-//! Referees games on top of the store. Knows nothing of gRPC or HTTP.
+//! Referees games on top of the store. Knows nothing of gRPC, HTTP or SQL.
 //!
-//! Callers only queue work and wait. Once the writer has run a job, it finishes it even if the
-//! caller has left, so a cancelled call cannot leave memory and log apart.
+//! A call in `calls/` puts a request in the `queue/` and waits. The one `writer/` judges it, commits
+//! its event and answers. The caller does none of the work, so a call that is cancelled cannot leave
+//! a change half done.
+//!
+//! `streams/` hands durable events to watchers, `chores/` does what no caller asks for, and
+//! `uptime/` finds the outages that clocks must not count.
 
 mod calls;
 mod chores;
@@ -17,40 +21,39 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use calls::commands::{NewGame, Played};
-pub(crate) use calls::lists::{ListQuery, Listed};
-pub(crate) use calls::reads::{EventPage, Snapshot};
+pub(crate) use calls::{EventPage, ListQuery};
 pub(crate) use clock::{Clock, SystemClock};
 pub(crate) use error::{Cause, Error, Result};
 pub(crate) use published::Health;
-
-pub(crate) use streams::watch::{FeedFilter, GameNews, LogNews};
-use tokio::sync::{Notify, Semaphore, watch::Receiver};
+pub(crate) use queue::{Listed, NewGame, Played, Snapshot};
+pub(crate) use streams::{FeedFilter, GameNews, LogNews};
+use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    chores::search_pool::SearchPool,
-    clock::SharedClock,
+    chores::SearchPool,
+    clock::DatabaseClock,
     published::Published,
-    queue::{JobClass, Queue},
-    writer::WriterInput,
+    queue::{Job, JobClass, Message, Permit, Queue, Reply, Request},
 };
 use crate::{
     auth::Principal,
     engine::Time,
+    log::GameId,
     metrics::{self, Metrics},
-    store::Store,
+    store::{Reader, ReaderPool, Store},
 };
 
 /// How long an overloaded server asks callers to wait.
 pub(crate) const RETRY_DELAY: Duration = Duration::from_millis(100);
-/// Lists and histories under way, or waiting for a connection.
+/// The most lists and histories that may be running or waiting for a connection.
 const MAX_STORE_READS: usize = 1024;
 
+/// The settings of `tictactoe serve` that concern the service.
 #[derive(Clone)]
 pub(crate) struct Options {
     pub cache_bytes: usize,
-    /// Counted in commands, so a batch takes as much room as its items.
+    /// The queue's capacity in commands, so a batch takes as much of it as its items.
     pub max_queue: usize,
     pub max_watchers: usize,
     pub abort_idle: Option<Duration>,
@@ -58,109 +61,109 @@ pub(crate) struct Options {
     pub search_threads: usize,
 }
 
+/// A handle to the service, for one kind of caller. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Service {
     shared: Arc<Shared>,
-    /// Whose share of the queue this handle's jobs take.
+    /// The class of the jobs that this handle sends.
     class: JobClass,
     principal: Principal,
 }
 
-/// What callers, chores and the writer's driver have in common.
+/// What all handles and the writer's driver have in common.
 struct Shared {
     options: Options,
     store: Arc<dyn Store>,
-    clock: SharedClock,
+    clock: DatabaseClock,
     queue: Queue,
     published: Arc<Published>,
+    /// A permit for each open stream.
     watchers: Arc<Semaphore>,
+    /// A permit for each caller's read of the store.
     store_reads: Semaphore,
-    /// Streams that catch up on their games wait here, which leaves calls a connection.
+    /// Streams catch up one at a time, which leaves the other connections to calls.
     stream_reads: Semaphore,
     search_pool: SearchPool,
-    /// Says that another replica may have appended.
-    appended: Notify,
+    /// The games in which a bot has come on turn.
+    bot_turns: Mutex<mpsc::Receiver<GameId>>,
+    log_may_have_grown: Notify,
     draining: CancellationToken,
 }
 
 impl Service {
-    /// Also returns the writer, which recovers from the log and then serves until `stop`.
+    /// Also returns the writer, a future that recovers from the log and then serves until `stop`.
     pub fn new(
         store: Arc<dyn Store>,
         options: Options,
         clock: Arc<dyn Clock>,
     ) -> (Self, impl Future<Output = ()> + Send + 'static) {
-        let (queue, inbox) = Queue::new(options.max_queue, store.sharing());
+        let (queue, receivers) = Queue::new(options.max_queue, store.sharing());
         let (published, bot_turns) = Published::new();
         let shared = Arc::new(Shared {
             store,
-            clock: SharedClock::new(clock),
+            clock: DatabaseClock::new(clock),
             queue,
             published: Arc::new(published),
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
             store_reads: Semaphore::new(MAX_STORE_READS),
             stream_reads: Semaphore::new(1),
-            search_pool: SearchPool::new(options.search_threads, bot_turns),
-            appended: Notify::new(),
+            search_pool: SearchPool::new(options.search_threads),
+            bot_turns: Mutex::new(bot_turns),
+            log_may_have_grown: Notify::new(),
             draining: CancellationToken::new(),
             options,
         });
         let service =
             Self { shared: shared.clone(), class: JobClass::Caller, principal: Principal::Key };
-        (service, writer::drive(shared, inbox))
+        (service, writer::drive(shared, receivers))
     }
 
-    /// Does what no caller asks for, until `drain`: sweeps, bots, and the store's own upkeep.
-    pub async fn run_chores(mut self) {
-        self.class = JobClass::Chore;
-        let wake = || self.shared.appended.notify_one();
-        let chores = async {
-            let upkeep = self.shared.store.run_in_background(&wake);
-            let progress = self.shared.published.feed.keep_reporting_progress();
-            let bots = self.keep_playing_bots();
-            tokio::join!(self.keep_sweeping(), bots, self.warm_up(), upkeep, progress)
-        };
-        self.shared.draining.run_until_cancelled(chores).await;
+    /// A handle for the holder of a token. All calls of a seat's token are in the class of moves.
+    pub fn on_behalf_of(&self, principal: Principal) -> Self {
+        let class = if principal.player().is_some() { JobClass::Player } else { JobClass::Caller };
+        Self { shared: self.shared.clone(), class, principal }
     }
 
-    /// Fails health checks, and serves on.
+    /// The first step of a shutdown: fails health checks, and serves on.
     pub fn announce_drain(&self) {
         self.shared.published.set_health(Health::Draining);
     }
 
+    /// The second step: ends streams and chores, and refuses new calls. Queued calls still finish.
+    pub fn drain(&self) {
+        self.announce_drain();
+        self.shared.queue.close();
+        self.shared.queue.send(Message::Drain);
+        self.shared.draining.cancel();
+    }
+
+    /// The last step: lets the writer finish its jobs, save a checkpoint and exit.
+    pub fn stop(&self) {
+        self.drain();
+        self.shared.queue.send(Message::Stop);
+    }
+
+    /// Runs `work` until it ends or the service drains.
     pub async fn until_drained(&self, work: impl Future<Output = ()>) {
         self.shared.draining.run_until_cancelled(work).await;
     }
 
-    /// Ends streams and chores, and refuses new calls. Those already queued still finish.
-    pub fn drain(&self) {
-        self.announce_drain();
-        self.shared.queue.close();
-        self.shared.queue.send(WriterInput::Drain);
-        self.shared.draining.cancel();
-    }
-
-    /// Lets the writer finish what it has, save a checkpoint and end.
-    pub fn stop(&self) {
-        self.drain();
-        self.shared.queue.send(WriterInput::Stop);
-    }
-
-    /// A connection was turned away. It may have been a player's, so that is an outage.
+    /// Notes that a connection was refused. It may have been a player's, so that can be an outage.
     pub fn note_refused_connection(&self) {
         self.shared.queue.note_refused_player();
     }
 
-    pub fn health(&self) -> Receiver<Health> {
+    pub fn health(&self) -> watch::Receiver<Health> {
         self.shared.published.health()
     }
 
-    /// For a clock that is set by hand, which the usual pulses cannot keep up with.
+    /// Sends a heartbeat at once, for a test that moves the clock faster than real time.
     #[cfg(test)]
     pub fn pulse(&self) {
-        self.shared.queue.pulse();
+        self.shared.queue.send(self.shared.queue.heartbeat());
     }
 
+    /// The time by which games are judged.
     pub fn now(&self) -> Time {
         self.shared.clock.now()
     }
@@ -174,5 +177,32 @@ impl Service {
         metrics::set(&metrics.queue_depth, self.shared.queue.depth());
         metrics::set(&metrics.watchers, self.max_watchers() - self.free_watchers());
         metrics.render()
+    }
+
+    /// Sends the writer a request. Its result comes once all that it depends on is durable.
+    fn ask_writer<T, F: FnOnce(Reply<T>) -> Request>(
+        &self,
+        permit: Permit,
+        request: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let (reply, result) = Reply::channel();
+        let token = match self.principal {
+            Principal::Game(token) => Some(token),
+            Principal::Key | Principal::Round(_) => None,
+        };
+        self.shared.queue.submit(Job::new(request(reply), permit, token));
+        // A job is dropped unanswered only if the writer has exited.
+        async { result.await.map_err(|_| Cause::ShuttingDown)? }
+    }
+
+    /// A permit for a caller to read the store, or a refusal at once.
+    fn read_permit(&self) -> Result<SemaphorePermit<'_>> {
+        let permit = self.shared.store_reads.try_acquire();
+        Ok(permit.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
+    }
+
+    /// A connection from the pool for callers' reads.
+    async fn reader(&self) -> Result<Reader> {
+        Ok(self.shared.store.reader(ReaderPool::Callers).await?)
     }
 }

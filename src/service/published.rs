@@ -1,21 +1,21 @@
-//! What the writer makes known to the rest of the program. Nothing here waits.
+//! What the writer publishes to the rest of the program. Publishing never waits for a reader.
 
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, watch};
 
-use super::{
-    chores::search_pool::MAX_TURNS,
-    streams::feed::{Feed, FeedMessage},
-    writer::batch::Watermark,
-};
+use super::streams::{Feed, FeedMessage};
 use crate::{
     engine::Outages,
     log::{GameId, Position},
     metrics::Metrics,
-    store::StoreError,
+    store::{StoreError, Watermark},
 };
 
+/// The bots' turns that are held in memory at once. The rest wait in the database, oldest first.
+pub(super) const MAX_BOT_TURNS: usize = 4096;
+
+/// What health checks report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Health {
     Starting,
@@ -34,9 +34,9 @@ pub(super) struct Published {
 }
 
 impl Published {
-    /// Also returns the games in which a bot comes on turn.
+    /// Also returns the receiver of the games in which a bot comes on turn.
     pub fn new() -> (Self, mpsc::Receiver<GameId>) {
-        let (bot_turns, offered) = mpsc::channel(MAX_TURNS);
+        let (bot_turns, bot_turn_receiver) = mpsc::channel(MAX_BOT_TURNS);
         let published = Self {
             feed: Arc::new(Feed::new()),
             metrics: Metrics::new(),
@@ -44,14 +44,14 @@ impl Published {
             durable: watch::Sender::default(),
             bot_turns,
         };
-        (published, offered)
+        (published, bot_turn_receiver)
     }
 
     pub fn health(&self) -> watch::Receiver<Health> {
         self.health.subscribe()
     }
 
-    /// Returns whether that is a change. Nothing follows `Draining`.
+    /// Returns whether the health changed. `Draining` is final.
     pub fn set_health(&self, new: Health) -> bool {
         self.health.send_if_modified(|health| {
             if *health == new || *health == Health::Draining {
@@ -65,6 +65,7 @@ impl Published {
         })
     }
 
+    /// Fails health checks and counts the failure. Of a run of failures, only the first is logged.
     pub fn report_failure(&self, error: &StoreError) {
         if self.set_health(Health::StorageFailed) {
             tracing::error!(%error, "the database failed; writes are refused until it works again");
@@ -72,25 +73,27 @@ impl Published {
         self.metrics.storage_failures.inc();
     }
 
+    /// How much of the log is known to be durable.
     pub fn durable(&self) -> Watermark {
         let (position, outages) = &*self.durable.borrow();
         Watermark::new(*position, outages)
     }
 
+    /// The durable outages.
     pub fn outages(&self) -> Arc<Outages> {
         self.durable.borrow().1.clone()
     }
 
     pub fn set_durable(&self, position: Position, outages: &Arc<Outages>) {
-        let (_, earlier) = self.durable.send_replace((position, outages.clone()));
+        let (_, earlier_outages) = self.durable.send_replace((position, outages.clone()));
         self.metrics.log_position.set(position.0);
-        if earlier.len() != outages.len() {
+        if earlier_outages.len() != outages.len() {
             self.feed.send_to_game_watchers(&FeedMessage::Outage);
         }
     }
 
-    /// If there is no room to say so, the bots' poll finds the game.
-    pub fn offer_bot_turn(&self, id: GameId) {
+    /// Says that a bot is on turn in a game. If the channel is full, the bots' poll finds the game.
+    pub fn announce_bot_turn(&self, id: GameId) {
         let _ = self.bot_turns.try_send(id);
     }
 }

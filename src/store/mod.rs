@@ -19,12 +19,15 @@ mod rows;
 mod scan;
 mod schema;
 pub(crate) mod sqlite;
+mod tail;
 mod transaction;
 
 use std::sync::Arc;
 
 pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
-pub(crate) use contract::{Appender, LogEnd, ReaderPool, Sharing, Store};
+#[cfg(test)]
+pub(crate) use contract::LogEnd;
+pub(crate) use contract::{Appender, ReaderPool, Sharing, Store};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use lists::{Due, GameFilter};
@@ -35,7 +38,8 @@ pub(crate) use reader::Reader;
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
 pub(crate) use schema::{AccessMode, FORMAT};
-pub(crate) use transaction::Transaction;
+pub(crate) use tail::{LogTail, Watermark, begin_right_after};
+pub(crate) use transaction::{DamagedEvents, Transaction};
 
 /// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.
 pub(crate) async fn open(

@@ -16,6 +16,13 @@ use crate::{
 /// A connection whose statements may take as long as the database is large.
 pub(crate) struct Transaction(pub(super) Reader);
 
+/// All events of a damaged game, on every branch of its history.
+pub(crate) struct DamagedEvents {
+    pub positions: Vec<Position>,
+    /// The highest version among those that can be read.
+    pub last_version: Version,
+}
+
 impl Transaction {
     pub fn format(&self) -> i64 {
         self.0.format
@@ -28,7 +35,7 @@ impl Transaction {
 
     /// The positions of a damaged game's rows, every branch of them, and its highest version.
     /// It searches the log from the game's creation to its end.
-    pub async fn remains(&mut self, key: Position) -> Result<(Vec<Position>, Version)> {
+    pub async fn remains(&mut self, key: Position) -> Result<DamagedEvents> {
         // A row that is linked to the game's rows may be one of them, whatever it says.
         let suspects = "(
             WITH own AS (SELECT position, previous FROM events WHERE position >= $1 AND game = $1)
@@ -40,7 +47,8 @@ impl Transaction {
         rows.retain(|row| row.owner(Some(key)) == key || is_broken_creation(row));
         let version = |row: &EventRow| Some(row.decode().ok()?.version);
         let highest = rows.iter().filter_map(version).max().unwrap_or_default();
-        Ok((rows.iter().map(|row| Position(row.position)).collect(), highest))
+        let positions = rows.iter().map(|row| Position(row.position)).collect();
+        Ok(DamagedEvents { positions, last_version: highest })
     }
 
     pub async fn file_problems(&mut self) -> Result<Vec<String>> {

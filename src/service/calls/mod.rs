@@ -1,6 +1,9 @@
-//! What callers may ask of the service.
+//! What callers may ask of the service. Each call sends the writer a request, and waits for the reply.
 
-pub(super) mod commands;
-pub(super) mod lists;
-pub(super) mod reads;
-pub(super) mod tokens;
+mod commands;
+mod lists;
+mod reads;
+mod tokens;
+
+pub(crate) use lists::ListQuery;
+pub(crate) use reads::EventPage;

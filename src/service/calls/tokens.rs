@@ -1,30 +1,31 @@
-//! What only a game can say about a token. Its signature and its rights are checked at the edge.
+//! The questions about tokens that take a look at a game.
 
 use crate::{
-    auth::{AuthError, GameToken, Principal},
+    auth::{AuthError, GameToken},
     engine::{Labels, has_labels},
-    log::{GameId, LoggedGame},
+    log::GameId,
     service::{
         Service,
-        error::{Cause, Error, Result},
-        queue::JobClass,
-        writer::cache::CacheEntry,
+        error::{Cause, Result},
+        queue::Request,
     },
 };
 
 impl Service {
-    /// The calls of a seat's token have the same room as moves.
-    pub fn on_behalf_of(&self, principal: Principal) -> Self {
-        let class = if principal.player().is_some() { JobClass::Player } else { JobClass::Caller };
-        Self { shared: self.shared.clone(), class, principal }
+    /// What a token for this game must hold if it is issued now. With no `player` it can only watch.
+    pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
+        let permit = self.shared.queue.admit(self.class, 1)?;
+        self.ask_writer(permit, |reply| Request::DescribeToken { id, player, reply }).await
     }
 
-    /// Refuses every id outside the round alike, so that a token learns nothing of other games.
-    /// The answer holds for good, since labels never change and no id is used twice.
+    /// Checks that a game has a round's labels. Every id outside the round gets the same refusal, so
+    /// that the round's token learns nothing about other games. The answer holds for good, because
+    /// labels never change and no id is used twice.
     pub async fn check_in_round(&self, id: &str, round: &Labels) -> Result<()> {
         let outside = || AuthError::NotPermitted("this token is for other games").into();
         let id = GameId::parse(id).map_err(|_| outside())?;
-        match self.look(id, |logged_game| Ok(logged_game.game().rules().clone())).await {
+        let permit = self.shared.queue.admit(self.class, 1)?;
+        match self.ask_writer(permit, |reply| Request::GetRules { id, reply }).await {
             Ok(rules) if has_labels(rules.labels(), round) => Ok(()),
             Ok(_) => Err(outside()),
             Err(error) => match error.cause {
@@ -33,23 +34,4 @@ impl Service {
             },
         }
     }
-
-    /// What a token that is issued now must say.
-    pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
-        let look = move |logged_game: &LoggedGame| {
-            let game = logged_game.game();
-            if let Some(player) = player {
-                game.check_may_get_token(player)
-                    .map_err(|refusal| Error::from(refusal).at(game))?;
-            }
-            Ok(GameToken::new(logged_game, player))
-        };
-        self.look(id, look).await
-    }
-}
-
-/// The writer runs this as part of each job, so that no call can slip in behind a revocation.
-pub(in crate::service) fn check_token(principal: &Principal, entry: &mut CacheEntry) -> Result<()> {
-    let Principal::Game(token) = principal else { return Ok(()) };
-    Ok(token.check(entry.logged_game()?)?)
 }

@@ -1,4 +1,4 @@
-//! The threads that search, and the turns that wait for them.
+//! Bounds the threads that search for moves, and shares their time among the waiting bots.
 
 use std::{
     sync::{
@@ -9,61 +9,67 @@ use std::{
 };
 
 use tokio::{
-    sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
 
-use crate::{engine::BotLevel, log::GameId};
+use crate::engine::BotLevel;
 
-/// Turns in hand at once. The rest wait in the database, oldest first.
-pub(in crate::service) const MAX_TURNS: usize = 4096;
-const THINK_TIME: Duration = Duration::from_millis(300);
+/// How long a bot thinks when no other bot is waiting.
+const MAX_THINK_TIME: Duration = Duration::from_millis(300);
 /// Less than this is not worth starting a search for.
 const MIN_THINK_TIME: Duration = Duration::from_millis(1);
-const GLANCE_THREADS: usize = 4;
+const QUICK_MOVE_THREADS: usize = 4;
 
+/// Permits to use a blocking thread.
 pub(in crate::service) struct SearchPool {
-    threads: u32,
-    pub seats: Arc<Semaphore>,
-    /// As many again, but these pause while every thread for seats is busy.
-    pub suggestions: Arc<Semaphore>,
+    thread_count: u32,
+    /// For the searches of bots that have a seat.
+    pub(super) bot_threads: Arc<Semaphore>,
+    /// As many again for `SuggestMove`. These pause while every thread for bots is busy.
+    pub(super) suggestion_threads: Arc<Semaphore>,
     /// For moves with no search, which take microseconds on a usual board.
-    glances: Arc<Semaphore>,
-    waiting: AtomicU32,
-    /// Games in which a bot has come on turn.
-    pub offered: Mutex<mpsc::Receiver<GameId>>,
+    quick_move_threads: Arc<Semaphore>,
+    waiting_bots: AtomicU32,
+}
+
+/// A thread for one search, and how long the search may take.
+pub(super) struct SearchSlot {
+    pub thread: OwnedSemaphorePermit,
+    pub think_time: Duration,
 }
 
 impl SearchPool {
-    pub fn new(threads: usize, offered: mpsc::Receiver<GameId>) -> Self {
+    pub fn new(thread_count: usize) -> Self {
         Self {
-            threads: threads as u32,
-            seats: Arc::new(Semaphore::new(threads)),
-            suggestions: Arc::new(Semaphore::new(threads)),
-            glances: Arc::new(Semaphore::new(GLANCE_THREADS)),
-            waiting: AtomicU32::new(0),
-            offered: Mutex::new(offered),
+            thread_count: thread_count as u32,
+            bot_threads: Arc::new(Semaphore::new(thread_count)),
+            suggestion_threads: Arc::new(Semaphore::new(thread_count)),
+            quick_move_threads: Arc::new(Semaphore::new(QUICK_MOVE_THREADS)),
+            waiting_bots: AtomicU32::new(0),
         }
     }
 
-    /// A thread for a bot that may take `slice` in all, and how long it may think. The longer the
-    /// queue behind it, the less that is, down to no search.
-    pub async fn thread_for(
+    /// Waits for a slot for a bot that must move within `time_limit`. The more bots wait behind it,
+    /// the less it may think, down to no search at all.
+    pub(super) async fn slot_for(
         &self,
         level: BotLevel,
-        slice: Duration,
-    ) -> Option<(OwnedSemaphorePermit, Duration)> {
+        time_limit: Duration,
+    ) -> Option<SearchSlot> {
         if level != BotLevel::Easy {
-            self.waiting.fetch_add(1, Relaxed);
-            let thread = timeout(slice / 2, self.seats.clone().acquire_owned()).await;
-            let behind = self.waiting.fetch_sub(1, Relaxed) - 1;
-            let think_time = (THINK_TIME / (1 + behind / self.threads)).min(slice / 2);
+            self.waiting_bots.fetch_add(1, Relaxed);
+            let thread = timeout(time_limit / 2, self.bot_threads.clone().acquire_owned()).await;
+            let bots_behind = self.waiting_bots.fetch_sub(1, Relaxed) - 1;
+            let fair_time = MAX_THINK_TIME / (1 + bots_behind / self.thread_count);
+            let think_time = fair_time.min(time_limit / 2);
             if let Ok(thread) = thread
                 && think_time >= MIN_THINK_TIME
             {
-                return Some((thread.ok()?, think_time));
+                return Some(SearchSlot { thread: thread.ok()?, think_time });
             }
         }
-        Some((self.glances.clone().acquire_owned().await.ok()?, Duration::ZERO))
+        let thread = self.quick_move_threads.clone().acquire_owned().await.ok()?;
+        Some(SearchSlot { thread, think_time: Duration::ZERO })
     }
 }

@@ -1,66 +1,39 @@
-//! What a caller asks of the writer.
+//! A request on its way through the queue and the writer.
 
 use std::time::{Duration, Instant};
 
-use smallvec::SmallVec;
-use tokio::sync::oneshot;
-
-use super::{JobClass, Permit};
-use crate::{
-    log::GameId,
-    service::{
-        error::{Error, Result},
-        writer::batch::JobContext,
-    },
-    store::AccessMode,
+use super::{
+    admission::{JobClass, Permit},
+    request::{GameIds, Request},
 };
+use crate::{auth::GameToken, log::GameId, service::error::Error, store::AccessMode};
 
-pub(in crate::service) type GameIds = SmallVec<[GameId; 1]>;
-
+/// A request, with what the writer needs to schedule it.
 pub(in crate::service) struct Job {
-    /// Its class and its weight.
+    pub request: Box<Request>,
     pub permit: Permit,
-    /// Whether it may change anything. One that only reads can be run again.
+    /// The caller's token, if it is for one game. The writer checks it against that game.
+    pub token: Option<GameToken>,
+    /// Whether the request may change a game. A job that only reads can be run again.
     pub access: AccessMode,
-    /// These are in memory when it runs.
+    /// The games that must be in memory when the job runs.
     pub games: GameIds,
-    /// When the writer got it.
-    pub arrived: Option<Instant>,
-    work: Box<dyn Work>,
-}
-
-/// A `Call` of any type.
-trait Work: Send {
-    fn run(&mut self, context: &mut JobContext);
-    fn is_abandoned(&self) -> bool;
-    fn answer(self: Box<Self>, error: Option<Error>);
-}
-
-struct Call<F, T> {
-    run: F,
-    /// Kept until what it rests on is durable.
-    reply: Option<Result<T>>,
-    caller: oneshot::Sender<Result<T>>,
+    /// When the writer received the job.
+    pub arrived_at: Option<Instant>,
 }
 
 impl Job {
-    /// Also returns where the answer will come.
-    pub fn new<T: Send + 'static>(
-        permit: Permit,
-        access: AccessMode,
-        games: GameIds,
-        run: impl FnMut(&mut JobContext) -> Result<T> + Send + 'static,
-    ) -> (Self, oneshot::Receiver<Result<T>>) {
-        let (caller, answer) = oneshot::channel();
-        let work = Box::new(Call { run, reply: None, caller });
-        (Self { permit: permit, access, games, arrived: None, work }, answer)
+    pub fn new(request: Request, permit: Permit, token: Option<GameToken>) -> Self {
+        let access = request.access();
+        let games = request.games_to_load();
+        Self { request: Box::new(request), permit, token, access, games, arrived_at: None }
     }
 
     pub fn waited(&self, now: Instant) -> Duration {
-        self.arrived.map_or(Duration::ZERO, |arrived| now - arrived)
+        self.arrived_at.map_or(Duration::ZERO, |arrived_at| now - arrived_at)
     }
 
-    /// A single move, or another write by a seat.
+    /// Whether this is a single move, or another write by a seat.
     pub fn is_move(&self) -> bool {
         self.access == AccessMode::Write && self.permit.class() == JobClass::Player
     }
@@ -69,40 +42,22 @@ impl Job {
         self.access == AccessMode::Write && self.games.contains(id)
     }
 
-    pub fn run(&mut self, context: &mut JobContext) {
-        self.work.run(context);
+    /// Whether the caller has stopped waiting for the reply.
+    pub fn is_abandoned(&mut self) -> bool {
+        self.request.reply().is_abandoned()
     }
 
-    pub fn is_abandoned(&self) -> bool {
-        self.work.is_abandoned()
-    }
-
-    /// Sends what came of running it.
+    /// Sends the result that running the job has left in its reply.
     pub fn answer(self) {
-        // The room is free before the caller can send again.
-        drop(self.permit);
-        self.work.answer(None);
+        let Self { mut request, permit, .. } = self;
+        // First, so that the caller's next job finds the space free.
+        drop(permit);
+        request.reply().send();
     }
 
-    pub fn refuse(self, error: impl Into<Error>) {
-        drop(self.permit);
-        self.work.answer(Some(error.into()));
-    }
-}
-
-impl<F: FnMut(&mut JobContext) -> Result<T> + Send, T: Send> Work for Call<F, T> {
-    fn run(&mut self, context: &mut JobContext) {
-        self.reply = Some((self.run)(context));
-    }
-
-    fn is_abandoned(&self) -> bool {
-        self.caller.is_closed()
-    }
-
-    fn answer(self: Box<Self>, error: Option<Error>) {
-        if let Some(reply) = error.map(Err).or(self.reply) {
-            // The caller may have left, which changes nothing.
-            let _ = self.caller.send(reply);
-        }
+    /// Sends an error in place of any result.
+    pub fn refuse(mut self, error: impl Into<Error>) {
+        self.request.reply().set_error(error.into());
+        self.answer();
     }
 }

@@ -1,4 +1,5 @@
-//! Hands durable events to watchers. It never waits for one: a watcher that lags rereads the store.
+//! The live feed, which hands durable events to streams. It never waits for a slow stream: that one
+//! is told to read the store instead.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -14,67 +15,77 @@ use crate::{
     service::queue::JobClass,
 };
 
-/// While a filter skips events, the reader hears this often how far the log has come.
-pub(in crate::service) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
-/// Together these bound the feed of all games to about 32 MiB, however many read it.
-const CHUNKS_KEPT: usize = 512;
+/// While its filter skips events, a stream reports this often how far the log has come.
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// These two bound the feed of all games to about 32 MiB, however many streams read it.
+const MAX_BUFFERED_CHUNKS: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
-const TOPIC_UPDATES_KEPT: usize = 16;
+/// A stream of one topic that falls further behind than this goes back to the store.
+const MAX_BUFFERED_TOPIC_MESSAGES: usize = 16;
 
 #[derive(Clone)]
 pub(in crate::service) enum FeedMessage {
     Events(Arc<[LoggedEvent]>),
-    /// Events may have gone by unannounced.
+    /// The stream may have missed events, and must read the store.
     Reread,
-    /// The last deadline that a stream sent may not be the true one any more.
+    /// An outage was recorded, so the last deadline that a stream sent may be out of date.
     Outage,
     /// The topic has no more events up to here.
     Progress(Position),
 }
 
-/// A part of the log. Whoever watches one is not woken by the rest.
+/// The part of the log that a stream wants. Events outside its topic do not wake it.
 #[derive(Clone)]
-pub(in crate::service) enum Topic {
+pub(super) enum Topic {
     Game(GameId),
     Round(RoundFilter),
 }
 
 pub(in crate::service) struct Feed {
+    /// For the streams that have no topic.
     all: broadcast::Sender<FeedMessage>,
     channels: Mutex<TopicChannels>,
 }
 
-pub(in crate::service) struct Subscription {
+/// One stream's receiving end of the feed.
+pub(super) struct Subscription {
     feed: Arc<Feed>,
     topic: Option<(Topic, Arc<TopicChannel>)>,
-    updates: broadcast::Receiver<FeedMessage>,
+    messages: broadcast::Receiver<FeedMessage>,
 }
 
+/// The channel of each topic that has a stream.
 #[derive(Default)]
 struct TopicChannels {
     games: HashMap<GameId, Arc<TopicChannel>>,
     rounds: RoundIndex<Arc<TopicChannel>>,
-    /// The last event that was published, until the readers of rounds have heard of it.
+    /// The position of the last published event, until it is reported to the rounds' streams.
     unreported: Option<Position>,
 }
 
-/// The watchers of one topic.
+/// What the streams of one topic share.
 struct TopicChannel {
-    updates: broadcast::Sender<FeedMessage>,
-    /// The turns at the store of those who are behind. Onlookers cannot hold up the players.
-    seats: Semaphore,
-    onlookers: Semaphore,
+    messages: broadcast::Sender<FeedMessage>,
+    /// Lets one player's stream at a time catch up from the store.
+    player_catch_up: Semaphore,
+    /// The same for spectators, who thus cannot hold up the players.
+    spectator_catch_up: Semaphore,
 }
 
 impl Feed {
     pub fn new() -> Self {
-        Self { all: broadcast::Sender::new(CHUNKS_KEPT), channels: Mutex::default() }
+        Self { all: broadcast::Sender::new(MAX_BUFFERED_CHUNKS), channels: Mutex::default() }
     }
 
-    /// Subscribe first and read the store second, so that no event falls between the two.
-    pub fn subscribe(self: &Arc<Self>, topic: Option<Topic>) -> Subscription {
+    /// Subscribes to a topic, or else to all events. Subscribe before you read the store, so that no
+    /// event falls between the two.
+    pub(super) fn subscribe(self: &Arc<Self>, topic: Option<Topic>) -> Subscription {
         let Some(topic) = topic else {
-            return Subscription { feed: self.clone(), topic: None, updates: self.all.subscribe() };
+            return Subscription {
+                feed: self.clone(),
+                topic: None,
+                messages: self.all.subscribe(),
+            };
         };
         let TopicChannels { games, rounds, .. } = &mut *self.channels.lock();
         let channel = match &topic {
@@ -85,11 +96,11 @@ impl Feed {
                 channel
             }),
         };
-        let updates = channel.updates.subscribe();
-        Subscription { feed: self.clone(), topic: Some((topic, channel)), updates }
+        let messages = channel.messages.subscribe();
+        Subscription { feed: self.clone(), topic: Some((topic, channel)), messages }
     }
 
-    /// A send fails only when nobody listens, so failures are ignored.
+    /// Sends durable events to every stream that wants them. A send fails only when nobody listens.
     pub fn publish(&self, events: Vec<LoggedEvent>) {
         let Some(last) = events.last() else { return };
         let mut channels = self.channels.lock();
@@ -97,72 +108,83 @@ impl Feed {
         if !channels.games.is_empty() {
             for event in &events {
                 if let Some(channel) = channels.games.get(&event.game_id) {
-                    let _ = channel.updates.send(FeedMessage::Events(Arc::new([event.clone()])));
+                    let _ = channel.messages.send(FeedMessage::Events(Arc::new([event.clone()])));
                 }
             }
         }
-        for (channel, own) in channels.rounds.distribute(&events) {
-            send_in_chunks(own, &channel.updates);
+        for (channel, round_events) in channels.rounds.distribute(&events) {
+            send_in_chunks(round_events, &channel.messages);
         }
         drop(channels);
         send_in_chunks(events, &self.all);
     }
 
-    /// The readers of a round see no other events, and would else keep an ever older cursor.
+    /// Tells the API key's streams of a round how far the log has come. They see no other events, so
+    /// their cursors would otherwise fall ever further behind.
     pub async fn keep_reporting_progress(&self) {
         loop {
             sleep(PROGRESS_INTERVAL).await;
             let mut channels = self.channels.lock();
             let Some(position) = channels.unreported.take() else { continue };
             for (_, channel) in channels.rounds.iter().filter(|(round, _)| round.is_for_key) {
-                let _ = channel.updates.send(FeedMessage::Progress(position));
+                let _ = channel.messages.send(FeedMessage::Progress(position));
             }
         }
     }
 
+    /// Sends every stream back to the store.
     pub fn request_reread(&self) {
         let _ = self.all.send(FeedMessage::Reread);
         let mut channels = self.channels.lock();
-        // The log may have gone back.
+        // The log may have been restored to before that position.
         channels.unreported = None;
         for (_, channel) in channels.rounds.iter() {
-            let _ = channel.updates.send(FeedMessage::Reread);
+            let _ = channel.messages.send(FeedMessage::Reread);
         }
         drop(channels);
         self.send_to_game_watchers(&FeedMessage::Reread);
     }
 
-    pub fn send_to_game_watchers(&self, update: &FeedMessage) {
+    pub fn send_to_game_watchers(&self, message: &FeedMessage) {
         for channel in self.channels.lock().games.values() {
-            let _ = channel.updates.send(update.clone());
+            let _ = channel.messages.send(message.clone());
         }
     }
 }
 
 impl TopicChannel {
     fn new() -> Arc<Self> {
-        let updates = broadcast::Sender::new(TOPIC_UPDATES_KEPT);
-        Arc::new(Self { updates, seats: Semaphore::new(1), onlookers: Semaphore::new(1) })
+        let messages = broadcast::Sender::new(MAX_BUFFERED_TOPIC_MESSAGES);
+        Arc::new(Self {
+            messages,
+            player_catch_up: Semaphore::new(1),
+            spectator_catch_up: Semaphore::new(1),
+        })
     }
 }
 
 impl Subscription {
+    /// A stream that has fallen out of the buffer gets `Reread`.
     pub async fn next(&mut self) -> FeedMessage {
-        self.updates.recv().await.unwrap_or(FeedMessage::Reread)
+        self.messages.recv().await.unwrap_or(FeedMessage::Reread)
     }
 
-    /// Waits until no other watcher of its topic and kind reads the store.
-    pub async fn turn_to_read(&self, class: JobClass) -> Option<SemaphorePermit<'_>> {
+    /// Waits until no other stream of the same topic and kind is reading the store.
+    pub async fn catch_up_permit(&self, class: JobClass) -> Option<SemaphorePermit<'_>> {
         let (_, channel) = self.topic.as_ref()?;
-        let turns = if class == JobClass::Player { &channel.seats } else { &channel.onlookers };
-        turns.acquire().await.ok()
+        let semaphore = if class == JobClass::Player {
+            &channel.player_catch_up
+        } else {
+            &channel.spectator_catch_up
+        };
+        semaphore.acquire().await.ok()
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
         let Some((topic, channel)) = self.topic.take() else { return };
-        // Leaving under the lock makes exactly one watcher the last.
+        // Under the lock, exactly one stream finds that it is the last: only it and the map hold the channel.
         let mut channels = self.feed.channels.lock();
         let has_others = Arc::strong_count(&channel) > 2;
         drop(channel);
@@ -174,16 +196,16 @@ impl Drop for Subscription {
     }
 }
 
-fn send_in_chunks(events: Vec<LoggedEvent>, updates: &broadcast::Sender<FeedMessage>) {
+fn send_in_chunks(events: Vec<LoggedEvent>, messages: &broadcast::Sender<FeedMessage>) {
     let mut rest = events.into_iter();
-    while updates.receiver_count() > 0 && rest.len() > 0 {
+    while messages.receiver_count() > 0 && rest.len() > 0 {
         let count = count_that_fit(rest.as_slice(), CHUNK_BYTES);
-        let _ = updates.send(FeedMessage::Events(rest.by_ref().take(count).collect()));
+        let _ = messages.send(FeedMessage::Events(rest.by_ref().take(count).collect()));
     }
 }
 
-/// How many of the first notices fit in `bytes`. A single one always does.
-pub(in crate::service) fn count_that_fit(events: &[LoggedEvent], bytes: usize) -> usize {
+/// How many of the first events fit in `bytes`. A single event always does.
+pub(super) fn count_that_fit(events: &[LoggedEvent], bytes: usize) -> usize {
     let mut total = 0;
     let fits = |event: &&LoggedEvent| {
         total += event.max_bytes();

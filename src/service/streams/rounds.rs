@@ -1,4 +1,4 @@
-//! Finds the watched rounds that an event belongs to, without a look at the others.
+//! Finds the watched rounds that an event belongs to, in a time that does not grow with their number.
 
 use std::{
     collections::HashMap,
@@ -11,16 +11,16 @@ use crate::{
     log::{LoggedEvent, Payload},
 };
 
-/// The games that have some labels, of which there is at least one.
+/// Selects a round: the games that have all of these labels. There is at least one label.
 #[derive(Clone, PartialEq, Eq)]
-pub(in crate::service) struct RoundFilter {
+pub(super) struct RoundFilter {
     pub labels: Arc<Labels>,
-    /// Its readers hold the API key, so they also hear of all deletions and of the log's progress.
+    /// The round's streams have the API key, so they also get every deletion and the log's progress.
     pub is_for_key: bool,
 }
 
-/// A map from rounds to values. Each round is filed under the hash of one of its labels.
-pub(in crate::service) struct RoundIndex<T> {
+/// A map from rounds to values. Each round is indexed by the hash of one of its labels.
+pub(super) struct RoundIndex<T> {
     by_label: HashMap<u64, Vec<(RoundFilter, T)>>,
     hasher: RandomState,
 }
@@ -33,20 +33,20 @@ impl<T> Default for RoundIndex<T> {
 
 impl<T> RoundIndex<T> {
     pub fn get(&self, round: &RoundFilter) -> Option<&T> {
-        let mut candidates = self.hashes(&round.labels).flat_map(|hash| self.filed_under(hash));
-        candidates.find(|(filed, _)| filed == round).map(|(_, value)| value)
+        let mut candidates = self.hashes(&round.labels).flat_map(|hash| self.rounds_with(hash));
+        candidates.find(|(indexed, _)| indexed == round).map(|(_, value)| value)
     }
 
-    /// Files it under its rarest label, since all rounds of one event may share another.
+    /// Indexes a round by its rarest label, since all rounds of a tournament may share another.
     pub fn insert(&mut self, round: RoundFilter, value: T) {
-        let rarest = self.hashes(&round.labels).min_by_key(|&hash| self.filed_under(hash).len());
+        let rarest = self.hashes(&round.labels).min_by_key(|&hash| self.rounds_with(hash).len());
         self.by_label.entry(rarest.unwrap_or_default()).or_default().push((round, value));
     }
 
     pub fn remove(&mut self, round: &RoundFilter) {
         for hash in Vec::from_iter(self.hashes(&round.labels)) {
             let Some(rounds) = self.by_label.get_mut(&hash) else { continue };
-            rounds.retain(|(filed, _)| filed != round);
+            rounds.retain(|(indexed, _)| indexed != round);
             if rounds.is_empty() {
                 self.by_label.remove(&hash);
             }
@@ -62,23 +62,27 @@ impl<T> RoundIndex<T> {
         &self,
         events: &[LoggedEvent],
     ) -> impl Iterator<Item = (&T, Vec<LoggedEvent>)> {
-        // By the address of the round's value.
-        let mut shares: HashMap<*const T, (&T, Vec<LoggedEvent>)> = HashMap::new();
-        for event in events.iter().filter(|_| !self.by_label.is_empty()) {
+        // Keyed by the address of the round's value, which is cheaper to hash than its labels.
+        let mut events_by_round: HashMap<*const T, (&T, Vec<LoggedEvent>)> = HashMap::new();
+        if self.by_label.is_empty() {
+            return events_by_round.into_values();
+        }
+        for event in events {
             for (_, value) in self.rounds_of(event) {
-                shares.entry(value).or_insert((value, Vec::new())).1.push(event.clone());
+                let (_, round_events) = events_by_round.entry(value).or_insert((value, Vec::new()));
+                round_events.push(event.clone());
             }
         }
-        shares.into_values()
+        events_by_round.into_values()
     }
 
     fn rounds_of(&self, event: &LoggedEvent) -> Vec<&(RoundFilter, T)> {
-        // A deletion has no labels left.
+        // A deletion has no labels, so it goes to every round that may see it.
         if matches!(event.record.payload, Payload::Deleted(..)) {
             return self.iter().filter(|(round, _)| round.is_for_key).collect();
         }
         let hashes = event.rules.iter().flat_map(|rules| self.hashes(rules.labels()));
-        let candidates = hashes.flat_map(|hash| self.filed_under(hash));
+        let candidates = hashes.flat_map(|hash| self.rounds_with(hash));
         candidates.filter(|(round, _)| event.has_labels(&round.labels)).collect()
     }
 
@@ -86,7 +90,7 @@ impl<T> RoundIndex<T> {
         labels.iter().map(|label| self.hasher.hash_one(label))
     }
 
-    fn filed_under(&self, hash: u64) -> &[(RoundFilter, T)] {
+    fn rounds_with(&self, hash: u64) -> &[(RoundFilter, T)] {
         self.by_label.get(&hash).map_or(&[], Vec::as_slice)
     }
 }
@@ -96,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_rounds_of_one_event_are_filed_apart_and_leave_nothing_behind() {
+    fn the_rounds_of_one_event_are_indexed_apart_and_leave_nothing_behind() {
         let round = |number: usize| {
             let labels = [("event".into(), "open".into()), ("round".into(), number.to_string())];
             RoundFilter { labels: Arc::new(labels.into()), is_for_key: false }

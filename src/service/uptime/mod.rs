@@ -1,158 +1,194 @@
-//! Notices time in which no move could have been taken, and records it as an outage.
+//! Finds outages: times in which no move could have been taken, and which no clock may count.
 //!
-//! While a game with a time limit is in progress, the service keeps proving that it could take a
-//! move. Commits store the time, which outlives a crash. Pulses tell, in memory and more finely,
-//! that a move would be prompt. Time with no proof is an outage, whatever caused it.
+//! While a game with a time limit is in progress, the service keeps proving that it is available.
+//! Time with no proof is an outage, whatever caused it. There are two proofs:
+//!
+//! - The *alive time* is stored by commits, so it outlives a crash. A gap in it is a *long outage*.
+//! - The *heartbeat* is in memory, and finer. A gap in it is a *stall*.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+mod heartbeat;
+mod stalls;
 
-use super::{clock::Now, writer::batch::Batch};
+use std::{mem, time::Duration};
+
+pub(super) use heartbeat::keep_sending_heartbeats;
+
+use self::stalls::StallDetector;
+use super::clock::Now;
 use crate::{
     engine::{Outage, Outages, Time},
-    log::OutageRow,
     store::Sharing,
 };
 
-/// A turn holds two waits: for the commit that begins it, and for the one that ends it. Two of
-/// this length, and a pulse, stay under the half second that a player may be charged.
-const MAX_WAIT: Duration = Duration::from_millis(200);
-/// After a longer gap between stored times, players also get time to reconnect.
-const MAX_GAP: Duration = Duration::from_secs(2);
-/// The stored time is renewed after this long, by a commit of its own if there is no other.
-const BEAT: Duration = Duration::from_millis(250);
+/// A longer gap in the alive time is a long outage, after which players get time to reconnect.
+const MAX_ALIVE_TIME_GAP: Duration = Duration::from_secs(2);
+/// The alive time is renewed this often, by a commit of its own if there is no other.
+const ALIVE_TIME_INTERVAL: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
+/// Tracks the two proofs. The writer tells it what happens with `observe`, asks it with `status`,
+/// and brackets each batch with `begin_batch` and `end_batch`.
 pub(super) struct Uptime {
     /// When the service last proved that it could commit. `None` while no clock runs.
-    pub alive: Option<Time>,
-    /// The outages up to the last long one. Reads wait for these, since it moves deadlines far.
-    pub weighty_outages: usize,
-    /// The only server has started, which makes any gap a long outage.
+    alive_time: Option<Time>,
+    /// The next commit must store the alive time.
+    must_store: bool,
+    /// The whole service has been down, so the next gap is a long outage however short it is.
     has_restarted: bool,
-    shares_clocks: bool,
-    /// Up to here, moves were prompt or an outage is recorded. `None` before the first pulse.
-    prompt: Option<Instant>,
-    /// When a move was last told to try again.
-    refused: Option<Instant>,
-    /// The start of a stall that is still to be recorded.
-    stall: Option<Time>,
+    stalls: StallDetector,
+    sharing: Sharing,
+}
+
+/// Something that the writer has learned.
+pub(super) enum Observation {
+    /// A heartbeat has reached the writer.
+    Heartbeat {
+        /// How long the player who has waited longest has waited so far.
+        longest_wait: Duration,
+        is_refusing_moves: bool,
+    },
+    /// A move failed after this long, and its retry will be judged as of a later arrival.
+    MoveFailed { waited: Duration },
+    /// A game with a time limit was created or resumed. Its commit may still be far off.
+    ClockStarted,
+    /// Another replica may have stored this alive time.
+    AliveTimeRead(Option<Time>),
+    /// Memory was rebuilt from the log.
+    Recovered {
+        alive_time: Option<Time>,
+        /// The first outage that a failed commit lost, and that must be recorded again.
+        lost_outage: Option<Outage>,
+        has_lost_long_outage: bool,
+    },
+}
+
+/// What is known of the time up to now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum UptimeStatus {
+    /// The service has been available, or no clock runs.
+    Proven,
+    /// The service has been available, and it is time to store a new alive time.
+    RenewalDue,
+    /// A stall must be recorded before anything more is judged.
+    Stalled,
+    /// A long outage must be recorded before anything more is judged.
+    LongOutage,
+}
+
+/// An outage for the writer to record.
+pub(super) struct NewOutage {
+    pub outage: Outage,
+    pub is_long: bool,
+}
+
+/// The alive time as of a batch.
+pub(super) struct AliveTime {
+    pub time: Option<Time>,
+    /// It has changed, so the batch must store it.
+    pub is_new: bool,
 }
 
 impl Uptime {
     pub fn new(sharing: Sharing) -> Self {
         Self {
+            alive_time: None,
+            must_store: false,
             has_restarted: sharing.starts_after_outage(),
-            shares_clocks: sharing.shares_clocks(),
-            ..Self::default()
+            stalls: StallDetector::default(),
+            sharing,
         }
     }
 
-    /// Goes back to what is `stored`. Outages that were `decided` and did not land are still due.
-    pub fn restore(&mut self, alive: Option<Time>, stored: &Outages, decided: &Outages) {
-        self.alive = alive;
-        self.has_restarted |= self.weighty_outages > stored.len();
-        self.has_restarted &= alive.is_some();
-        self.weighty_outages = 0;
-        if let Some(lost) = decided.get(stored.len()) {
-            self.stall_since(lost.start);
+    pub fn observe(&mut self, observation: Observation, now: Now) {
+        match observation {
+            Observation::Heartbeat { longest_wait, is_refusing_moves } => {
+                if is_refusing_moves {
+                    self.stalls.note_refusal(now);
+                }
+                self.stalls.note_heartbeat(longest_wait, now);
+            }
+            Observation::MoveFailed { waited } => {
+                self.stalls.note_stall(now.time.minus(waited), now);
+                self.stalls.note_refusal(now);
+            }
+            Observation::ClockStarted => {
+                self.alive_time.get_or_insert(now.time);
+                self.must_store = true;
+            }
+            Observation::AliveTimeRead(alive_time) => self.alive_time = alive_time,
+            Observation::Recovered { alive_time, lost_outage, has_lost_long_outage } => {
+                self.alive_time = alive_time;
+                self.must_store = false;
+                self.has_restarted |= has_lost_long_outage;
+                self.has_restarted &= alive_time.is_some();
+                if let Some(outage) = lost_outage {
+                    self.stalls.note_stall(outage.start, now);
+                }
+            }
+        }
+        if self.alive_time.is_none() {
+            self.stalls.forget_stall();
         }
     }
 
-    /// The server has shown that it runs. The oldest move in hand has `waited` this long.
-    pub fn pulse(&mut self, now: Now, waited: Duration) {
-        self.event(now);
-        // Whoever was refused is still waiting to try again.
-        if self.refused.is_none_or(|refused| now.instant - refused > MAX_WAIT) {
-            self.prompt = self.prompt.max(now.instant.checked_sub(waited));
-        }
-    }
-
-    pub fn note_refusal(&mut self, now: Now) {
-        self.refused = Some(now.instant);
-    }
-
-    /// Call it before anything is judged.
-    pub fn event(&mut self, now: Now) {
-        let silence = self.prompt.map_or(Duration::ZERO, |prompt| now.instant - prompt);
-        if self.alive.is_none() {
-            self.stall = None;
-        } else if silence > MAX_WAIT && self.stall.is_none() {
-            self.stall_since(now.time.minus(silence));
-        }
-    }
-
-    pub fn stall_since(&mut self, start: Time) {
-        self.stall = Some(self.stall.map_or(start, |known| known.min(start)));
-    }
-
-    /// Whether nothing may be judged until an outage is recorded.
-    pub fn is_out(&self, now: Time) -> bool {
-        self.has_gap(now) || self.stall.is_some()
-    }
-
-    pub fn has_gap(&self, now: Time) -> bool {
-        self.alive.is_some_and(|alive| self.has_restarted || alive.until(now) > MAX_GAP)
-    }
-
-    /// Whether a commit should store the time, and so ask if any clock still runs.
-    pub fn is_beat_due(&self, now: Time) -> bool {
-        self.is_out(now) || self.is_stale(now)
-    }
-
-    /// Records any outage, before anything is judged by the batch's time. `has_clocks` is false
-    /// if the database is known to hold no running clock.
-    pub fn account(&mut self, batch: &mut Batch, now: Now, has_clocks: bool) {
-        if !has_clocks && !batch.starts_clock && self.alive.is_some() {
-            self.store(None, batch);
-        }
-        let stall = self.stall.take();
-        let Some(alive) = self.alive else { return };
-        // While another replica was serving, a long absence of this one was no outage.
-        let earliest = if self.shares_clocks { alive.minus(MAX_GAP) } else { Time(i64::MIN) };
-        let stall = stall.map(|start| start.max(earliest));
-        if self.has_gap(now.time) {
-            let start = stall.map_or(alive, |start| start.min(alive));
-            record(Outage::between(start, now.time), batch);
-            self.weighty_outages = batch.outages.len();
-        } else if let Some(start) = stall {
-            record(batch.outages.stall(start, now.time), batch);
+    pub fn status(&self, now: Now) -> UptimeStatus {
+        let Some(alive_time) = self.alive_time else { return UptimeStatus::Proven };
+        if self.has_restarted || alive_time.until(now.time) > MAX_ALIVE_TIME_GAP {
+            UptimeStatus::LongOutage
+        } else if self.stalls.stall_start(now).is_some() {
+            UptimeStatus::Stalled
+        } else if is_due_for_renewal(alive_time, now.time) {
+            UptimeStatus::RenewalDue
         } else {
-            return;
-        }
-        self.store(Some(now.time), batch);
-        self.prompt = self.prompt.map(|_| now.instant);
-    }
-
-    /// Watches over the first clock from its creation, which may be long before its commit.
-    pub fn cover(&mut self, open: &Batch) {
-        if open.starts_clock {
-            self.alive.get_or_insert(open.now);
+            UptimeStatus::Proven
         }
     }
 
-    /// Lets a batch that is about to be committed prove that the service is alive.
-    pub fn renew(&mut self, batch: &mut Batch, takes_moves: bool) {
-        if batch.starts_clock || (takes_moves && self.is_stale(batch.now)) {
-            self.store(Some(batch.now), batch);
+    /// Returns the outage that ends now, if any, which must be recorded before any job is judged.
+    /// `may_have_clocks` is false if the database is known to hold no running clock.
+    pub fn begin_batch(
+        &mut self,
+        outages: &Outages,
+        may_have_clocks: bool,
+        now: Now,
+    ) -> Option<NewOutage> {
+        let alive_time = self.alive_time?;
+        // A clock that started in the open batch is not in the database yet.
+        if !may_have_clocks && !self.must_store {
+            self.alive_time = None;
+            self.must_store = true;
+            self.stalls.forget_stall();
+            return None;
         }
+        let mut stall_start = self.stalls.stall_start(now);
+        if self.sharing.shares_clocks() {
+            // While another replica was serving, a long absence of this one was no outage.
+            stall_start = stall_start.map(|start| start.max(alive_time.minus(MAX_ALIVE_TIME_GAP)));
+        }
+        let is_long = self.status(now) == UptimeStatus::LongOutage;
+        let outage = if is_long {
+            let start = stall_start.map_or(alive_time, |start| start.min(alive_time));
+            Outage::between(start, now.time)
+        } else {
+            outages.stall(stall_start?, now.time)
+        };
+        self.stalls.end_stall(now);
+        self.must_store = true;
+        Some(NewOutage { outage, is_long })
     }
 
-    fn store(&mut self, alive: Option<Time>, batch: &mut Batch) {
-        self.alive = alive;
-        self.has_restarted = false;
-        batch.saves_head = true;
-    }
-
-    /// The stored time follows a clock that goes back, or it would hide the next gap.
-    fn is_stale(&self, now: Time) -> bool {
-        self.alive.is_some_and(|alive| alive.until(now).max(now.until(alive)) >= BEAT)
+    /// Renews the alive time if that is due. A server that takes no more moves proves nothing.
+    pub fn end_batch(&mut self, is_taking_moves: bool, now: Now) -> AliveTime {
+        let is_due = self.alive_time.is_some_and(|time| is_due_for_renewal(time, now.time));
+        let is_new = mem::take(&mut self.must_store) || (is_taking_moves && is_due);
+        if is_new {
+            self.alive_time = self.alive_time.and(Some(now.time));
+            self.has_restarted = false;
+        }
+        AliveTime { time: self.alive_time, is_new }
     }
 }
 
-fn record(outage: Outage, batch: &mut Batch) {
-    Arc::make_mut(&mut batch.outages).push(outage);
-    batch.changes.outages.push(OutageRow::new(batch.outages.len(), batch.head, outage));
+/// The alive time also follows a system clock that goes back, or it would hide the next gap.
+fn is_due_for_renewal(alive_time: Time, now: Time) -> bool {
+    alive_time.until(now).max(now.until(alive_time)) >= ALIVE_TIME_INTERVAL
 }

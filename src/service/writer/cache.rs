@@ -14,37 +14,41 @@ use crate::{
     store::{GameLookup, LoadedGame, SaveScope},
 };
 
-/// Finished, deleted and unknown ids stay this long, for the retries and reads that soon follow.
+/// The most *inactive* entries: finished, deleted and damaged games, and unused ids. They are kept
+/// only for the retries and reads that soon follow.
 const MAX_INACTIVE_GAMES: usize = 8192;
-/// The map's links and slot, and what the allocator adds to an id.
+/// What an entry takes beyond its own size: the map's links and slot, and the allocator's share.
 const ENTRY_OVERHEAD_BYTES: usize = 64;
-/// Bounds one search for something to evict.
+/// One eviction gives up after it has met this many entries that must stay.
 const MAX_SKIPS: usize = 256;
 
-pub(in crate::service) struct Cache {
-    /// A set, since an entry has its id. Oldest first, but one that is in steady use goes round
-    /// again when it comes up for eviction.
+pub(super) struct Cache {
+    /// A set, since an entry holds its own id. The front is evicted first, but an entry that was used
+    /// again gets a second chance at the back.
     entries: LinkedHashMap<CacheEntry, ()>,
+    /// The ids of the inactive entries, oldest first.
     inactive: VecDeque<GameId>,
-    /// Games whose whole rows must go with the next commit.
+    /// Games whose whole rows must be saved with the next commit.
     pub urgent: Vec<GameId>,
-    /// Games that have moved on since the last checkpoint began, with their keys.
+    /// Games that have had a move since the last checkpoint began, with their keys.
     pub lagging: Vec<(Position, GameId)>,
     bytes: usize,
     budget_bytes: usize,
 }
 
-pub(in crate::service) struct CacheEntry {
+/// What the writer knows about one id.
+pub(super) struct CacheEntry {
     pub lookup: GameLookup,
-    /// What its rows lack. A load from them would fork the game, so until they have it, it stays.
+    /// What the game's derived rows lack. Until that is saved the entry must stay, because a load
+    /// from those rows would miss the last events and fork the game.
     pub unsaved: Option<SaveScope>,
-    /// The number of the last batch that saved it.
-    pub saved_in: u32,
-    /// One use is no sign of another: every game that is loaded has that.
+    /// The number of the last batch that saved its rows.
+    pub saved_in_batch: u32,
+    /// Only a second use earns a second chance, since every loaded game has a first.
     uses: u8,
 }
 
-/// What the cache's lists and sums know of an entry.
+/// The facts about an entry that the cache's lists and its total size depend on.
 #[derive(Default)]
 struct Accounting {
     bytes: usize,
@@ -80,7 +84,7 @@ impl Cache {
         self.entries.contains_key(id)
     }
 
-    /// For the flusher, whose look is no use of the game.
+    /// Gives an entry without counting that as a use.
     pub fn peek(&mut self, id: &GameId) -> Option<&mut CacheEntry> {
         match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => Some(slot.into_key()),
@@ -88,7 +92,8 @@ impl Cache {
         }
     }
 
-    /// Runs `change` on an entry. An id that is not here is taken to be unused.
+    /// Runs `change` on an entry, and keeps the cache's lists up to date with the result. An id that
+    /// is not in the cache is taken to be unused.
     pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut CacheEntry) -> T) -> T {
         let (before, entry) = match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => {
@@ -116,7 +121,7 @@ impl Cache {
         result
     }
 
-    /// Takes in what the store said.
+    /// Adds a game that the store has loaded.
     pub fn insert_loaded(&mut self, LoadedGame { lookup: found, unsaved }: LoadedGame) {
         if let GameLookup::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
@@ -127,7 +132,7 @@ impl Cache {
         });
     }
 
-    /// Whether lagging games are on their way to leaving nothing that could be evicted.
+    /// Whether so many games lag that there would soon be nothing left to evict.
     pub fn needs_checkpoint(&self) -> bool {
         self.bytes > self.budget_bytes / 2 && self.lagging.len() > self.len() / 2
     }
@@ -136,13 +141,13 @@ impl Cache {
         self.inactive.len() > MAX_INACTIVE_GAMES || self.bytes > self.budget_bytes
     }
 
-    /// Evicts down to the limits, but no game that is unsaved, or that `must_stay`.
+    /// Evicts down to the limits. It keeps every game that is unsaved or that `must_stay`.
     pub fn evict(&mut self, must_stay: impl Fn(&CacheEntry) -> bool) {
-        let is_free = |entry: &CacheEntry| entry.unsaved.is_none() && !must_stay(entry);
+        let may_evict = |entry: &CacheEntry| entry.unsaved.is_none() && !must_stay(entry);
         for _ in MAX_INACTIVE_GAMES..self.inactive.len() {
             let Some(id) = self.inactive.pop_front() else { break };
             match self.peek(&id).filter(|entry| entry.is_inactive()) {
-                Some(entry) if is_free(entry) => self.remove(&id),
+                Some(entry) if may_evict(entry) => self.remove(&id),
                 Some(_) => self.inactive.push_back(id),
                 None => {}
             }
@@ -151,7 +156,7 @@ impl Cache {
         while self.bytes > self.budget_bytes && skips < MAX_SKIPS.min(self.len()) {
             let Some((entry, ())) = self.entries.front() else { break };
             let is_in_use = entry.uses > 1;
-            if !is_in_use && is_free(entry) {
+            if !is_in_use && may_evict(entry) {
                 self.bytes -= entry.bytes();
                 self.entries.pop_front();
                 continue;
@@ -180,7 +185,7 @@ impl CacheEntry {
         self.lookup.id()
     }
 
-    /// The game, if it is there and readable.
+    /// The game, or the error that says why there is none.
     pub fn logged_game(&mut self) -> Result<&mut LoggedGame> {
         match &mut self.lookup {
             GameLookup::Game(logged_game) => Ok(logged_game),
@@ -190,12 +195,12 @@ impl CacheEntry {
         }
     }
 
-    /// Leaves it to the flusher to save at least this much of the game's rows.
+    /// Notes that at least this much of the game's derived rows must be saved.
     pub fn mark_unsaved(&mut self, scope: SaveScope) {
         self.unsaved = self.unsaved.max(Some(scope));
     }
 
-    /// The last event that an answer about this id rests on.
+    /// The position of the last event that a reply about this id depends on.
     pub fn last_position(&self) -> Position {
         match &self.lookup {
             GameLookup::Game(logged_game) => logged_game.last_position(),
@@ -206,20 +211,20 @@ impl CacheEntry {
 
     /// Applies a record that another replica appended, unless the entry already reflects it.
     pub fn replay(&mut self, record: &EventRecord) {
-        let followed = match (&mut self.lookup, &record.payload) {
+        let replayed = match (&mut self.lookup, &record.payload) {
             (_, Payload::Deleted(id, _)) => {
                 self.lookup = GameLookup::Deleted(id.clone(), record.position);
                 Ok(())
             }
             (GameLookup::Absent(_), _) => {
-                LoggedGame::from_creation(record).map(|it| self.lookup = GameLookup::Game(it))
+                LoggedGame::from_creation(record).map(|game| self.lookup = GameLookup::Game(game))
             }
             (GameLookup::Game(logged_game), _) if record.position > logged_game.last_position() => {
                 logged_game.replay(record)
             }
             _ => Ok(()),
         };
-        if let Err(damage) = followed {
+        if let Err(damage) = replayed {
             self.lookup = GameLookup::Damaged(self.id().clone(), record.game, damage);
         }
     }
@@ -234,9 +239,10 @@ impl CacheEntry {
     }
 
     fn absent(id: &GameId) -> Self {
-        Self { lookup: GameLookup::Absent(id.clone()), unsaved: None, saved_in: 0, uses: 0 }
+        Self { lookup: GameLookup::Absent(id.clone()), unsaved: None, saved_in_batch: 0, uses: 0 }
     }
 
+    /// The position of the game's creation, or 0 if there is no game.
     pub fn key(&self) -> Position {
         match &self.lookup {
             GameLookup::Game(logged_game) => logged_game.key(),
@@ -254,7 +260,7 @@ impl CacheEntry {
     }
 }
 
-// To the map, an entry is its id, which no change alters.
+// The map hashes and compares an entry by its id alone, which never changes.
 impl Borrow<GameId> for CacheEntry {
     fn borrow(&self) -> &GameId {
         self.id()

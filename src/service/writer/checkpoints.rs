@@ -1,131 +1,162 @@
-//! Turns the games that commands have marked into derived rows.
+//! Decides when the derived rows of changed games are saved.
 //!
-//! A whole row goes with its own commit. Progress waits for a *checkpoint*, which saves it in
-//! sorted slices, so that an ordinary move only has to append.
+//! An urgent change is saved in the same commit as its event. An ordinary move only appends, and
+//! lets its game's row *lag* behind the log. A *checkpoint* saves all lagging rows, a sorted slice
+//! of them with each commit.
 
 use std::{cmp::Reverse, mem};
 
-use super::{batch::Batch, cache::Cache};
+use super::cache::Cache;
 use crate::{
     engine::TimeContext,
     log::{GameId, Position},
-    store::GameLookup,
+    store::{Changes, GameLookup},
 };
 
-/// Wait for this many events for each row to be saved, as far as the store lets `games` lag.
+/// A checkpoint waits for this many events for each lagging row, within the limit on the lag.
 const EVENTS_PER_ROW: usize = 4;
-/// Rows in a slice, on top of one for each event of its commit, which keeps it ahead of the moves.
+/// The rows in a slice, on top of one for each event of its commit. So a checkpoint outruns the moves.
 const SLICE_ROWS: usize = 256;
 
-pub(in crate::service) struct Checkpointer {
-    /// `games` accounts for every event up to here, once the batches so far are committed.
+pub(super) struct Checkpointer {
+    /// The table `games` accounts for every event up to here, once the sealed batches are durable.
     pub checkpoint: Position,
-    /// The events that this writer has appended since the last checkpoint began.
+    /// How many events this writer has appended since the last checkpoint began.
     events_since: usize,
-    running: Option<Checkpoint>,
-    most_lag_events: usize,
+    running: Option<RunningCheckpoint>,
+    max_lag_events: usize,
 }
 
-/// How much progress to save with a commit.
+/// How eagerly lagging rows are saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::service) enum CheckpointPolicy {
-    /// None, since the database is failing.
-    Hold,
+pub(super) enum CheckpointPolicy {
+    /// Save none, because the database is failing.
+    Suspend,
+    /// Begin a checkpoint once enough events have been appended.
     WhenDue,
-    /// Begin now: the writer is idle, or the cache cannot shrink without it.
-    Soon,
-    /// Leave nothing behind, as the server stops.
-    Everything,
+    /// Begin one now, because the writer is idle or the cache cannot shrink without it.
+    BeginNow,
+    /// Save every row in this commit, because the server is stopping.
+    FinishNow,
 }
 
-#[derive(Default)]
-struct Checkpoint {
-    began_at: Position,
-    /// The games that it has yet to save, highest key first.
+/// What a batch does for a checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CheckpointProgress {
+    None,
+    /// The batch saves a slice, and more are to come.
+    Partial,
+    /// The batch saves the last slice, so it must also store the new checkpoint.
+    Finished,
+}
+
+/// Adds games' derived rows to a batch.
+pub(super) struct RowSaver<'a> {
+    pub cache: &'a mut Cache,
+    pub changes: &'a mut Changes,
+    pub batch_number: u32,
+    pub time_context: TimeContext<'a>,
+}
+
+struct RunningCheckpoint {
+    /// The end of the log when it began.
+    position: Position,
+    /// The games that are still to be saved, with their keys, highest key first.
     games: Vec<(Position, GameId)>,
 }
 
 impl Checkpointer {
-    pub fn new(most_lag_events: usize) -> Self {
-        Self { checkpoint: Position(0), events_since: 0, running: None, most_lag_events }
+    pub fn new(max_lag_events: usize) -> Self {
+        Self { checkpoint: Position(0), events_since: 0, running: None, max_lag_events }
     }
 
-    /// For a log that ends at `head`, and whose rows account for it up to `checkpoint`.
+    /// Starts over, for a log that ends at `head` and whose rows account for it up to `checkpoint`.
     pub fn restart(&mut self, checkpoint: Position, head: Position) {
         self.checkpoint = checkpoint;
         self.events_since = usize::from(checkpoint < head);
         self.running = None;
     }
 
-    /// Whether there is work that is worth a commit of its own.
-    pub fn has_work(&self, policy: CheckpointPolicy) -> bool {
+    /// Whether there are rows to save that are worth a commit of their own.
+    pub fn needs_commit(&self, policy: CheckpointPolicy) -> bool {
         match policy {
-            CheckpointPolicy::Hold => false,
+            CheckpointPolicy::Suspend => false,
             CheckpointPolicy::WhenDue => self.running.is_some(),
-            CheckpointPolicy::Soon | CheckpointPolicy::Everything => {
+            CheckpointPolicy::BeginNow | CheckpointPolicy::FinishNow => {
                 self.running.is_some() || self.events_since > 0
             }
         }
     }
 
-    /// Adds to a batch the rows that must go with it, and a slice of a checkpoint if one is due.
-    pub fn flush(&mut self, cache: &mut Cache, batch: &mut Batch, policy: CheckpointPolicy) {
-        for id in mem::take(&mut cache.urgent) {
-            save(&id, cache, batch);
+    /// Adds the urgent rows to a batch that ends at `head`, and a slice if a checkpoint is running.
+    pub fn save_rows(
+        &mut self,
+        saver: &mut RowSaver,
+        head: Position,
+        policy: CheckpointPolicy,
+    ) -> CheckpointProgress {
+        for id in mem::take(&mut saver.cache.urgent) {
+            saver.save(&id);
         }
-        self.events_since += batch.changes.events.len();
-        if self.events_since > 0 && self.is_due(policy, cache.lagging.len()) {
-            self.begin(cache, batch.head);
+        let new_events = saver.changes.events.len();
+        self.events_since += new_events;
+        if self.events_since > 0 && self.is_due(policy, saver.cache.lagging.len()) {
+            self.begin(saver.cache, head);
         }
-        let Some(running) = self.running.as_mut().filter(|_| policy != CheckpointPolicy::Hold)
-        else {
-            return;
+
+        let Some(running) = &mut self.running else { return CheckpointProgress::None };
+        let slice_rows = match policy {
+            CheckpointPolicy::Suspend => return CheckpointProgress::None,
+            CheckpointPolicy::WhenDue | CheckpointPolicy::BeginNow => SLICE_ROWS + new_events,
+            CheckpointPolicy::FinishNow => usize::MAX,
         };
-        let rows = match policy {
-            CheckpointPolicy::Everything => usize::MAX,
-            _ => SLICE_ROWS + batch.changes.events.len(),
-        };
-        for (_, id) in running.games.drain(running.games.len().saturating_sub(rows)..) {
-            save(&id, cache, batch);
+        let slice_start = running.games.len().saturating_sub(slice_rows);
+        for (_, id) in running.games.drain(slice_start..) {
+            saver.save(&id);
         }
-        batch.has_slice = true;
-        if running.games.is_empty() {
-            self.checkpoint = running.began_at;
-            self.running = None;
-            batch.saves_head = true;
+        if !running.games.is_empty() {
+            return CheckpointProgress::Partial;
         }
+        self.checkpoint = running.position;
+        self.running = None;
+        CheckpointProgress::Finished
     }
 
     fn is_due(&self, policy: CheckpointPolicy, lagging_games: usize) -> bool {
-        let most = self.most_lag_events;
-        let interval = (lagging_games * EVENTS_PER_ROW).clamp(most / 5, most);
+        let max_lag = self.max_lag_events;
+        let interval = (lagging_games * EVENTS_PER_ROW).clamp(max_lag / 5, max_lag);
         match policy {
-            CheckpointPolicy::Hold => false,
+            CheckpointPolicy::Suspend => false,
             CheckpointPolicy::WhenDue => self.running.is_none() && self.events_since >= interval,
-            CheckpointPolicy::Soon => self.running.is_none(),
-            CheckpointPolicy::Everything => true,
+            CheckpointPolicy::BeginNow => self.running.is_none(),
+            CheckpointPolicy::FinishNow => true,
         }
     }
 
     fn begin(&mut self, cache: &mut Cache, head: Position) {
-        let earlier = self.running.take().unwrap_or_default();
         let mut games = mem::take(&mut cache.lagging);
-        games.extend(earlier.games);
+        if let Some(unfinished) = self.running.take() {
+            games.extend(unfinished.games);
+        }
+        // A slice of neighbouring rows touches few of the table's pages.
         games.sort_unstable_by_key(|&(key, _)| Reverse(key));
-        self.running = Some(Checkpoint { began_at: head, games });
+        self.running = Some(RunningCheckpoint { position: head, games });
         self.events_since = 0;
     }
 }
 
-/// Adds to the batch what the game's rows lack, if anything.
-fn save(id: &GameId, cache: &mut Cache, batch: &mut Batch) {
-    let Some(entry) = cache.peek(id) else { return };
-    let Some(scope) = entry.unsaved.take() else { return };
-    entry.saved_in = batch.number;
-    let time_context = TimeContext::new(batch.now, &batch.outages);
-    match &entry.lookup {
-        GameLookup::Game(logged_game) => batch.changes.save(logged_game, time_context, scope),
-        GameLookup::Damaged(_, key, _) => batch.changes.damaged.push(key.0),
-        GameLookup::Absent(_) | GameLookup::Deleted(..) => {}
+impl RowSaver<'_> {
+    /// Adds to the batch what a game's rows lack, if anything.
+    fn save(&mut self, id: &GameId) {
+        let Some(entry) = self.cache.peek(id) else { return };
+        let Some(scope) = entry.unsaved.take() else { return };
+        entry.saved_in_batch = self.batch_number;
+        match &entry.lookup {
+            GameLookup::Game(logged_game) => {
+                self.changes.save(logged_game, self.time_context, scope)
+            }
+            GameLookup::Damaged(_, key, _) => self.changes.damaged.push(key.0),
+            GameLookup::Absent(_) | GameLookup::Deleted(..) => {}
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Does the writer's I/O.
+//! Does the I/O that the writer's state machine asks for, and feeds it the results.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,140 +8,148 @@ use futures_util::{
 };
 use tokio::{
     runtime::Handle,
+    sync::mpsc::UnboundedReceiver,
     task::{JoinSet, spawn_blocking},
     time::{MissedTickBehavior, interval},
 };
 
-use super::{
-    Claim, Recovery, WriterAction, WriterInput, batch::Watermark, loader::IdsToLoad,
-    memory::Memory, state::Writer,
-};
+use super::{LogLock, Recovery, WriterAction, WriterInput, loader::IdsToLoad, state::Writer};
 use crate::{
     log::Position,
-    service::{Shared, clock::Now, queue::Inbox, replication, uptime::Uptime},
+    service::{
+        Shared,
+        clock::Now,
+        queue::{Message, Receivers},
+        replication::keep_polling,
+        uptime::keep_sending_heartbeats,
+    },
     store::{
-        Appender, Changes, HeadRow, LoadedGame, ReaderPool, Result, SMALL_COMMIT_ROWS, StoreError,
+        Appender, Changes, HeadRow, LoadedGame, LogTail, ReaderPool, Result, SMALL_COMMIT_ROWS,
+        StoreError, Watermark,
     },
 };
 
 /// With nothing else to wake it, the writer is asked this often whether something is due.
-const TICK: Duration = Duration::from_millis(250);
-const LOAD_PART_IDS: usize = 512;
+const TICK_INTERVAL: Duration = Duration::from_millis(250);
+const IDS_PER_LOAD_QUERY: usize = 512;
 
-/// Runs until the writer has stopped, or one of its tasks has panicked.
-pub(in crate::service) async fn drive(shared: Arc<Shared>, mut inbox: Inbox) {
+/// Runs the writer until it has stopped, or one of its tasks has panicked.
+pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers) {
     let Shared { store, options, published, clock, .. } = &*shared;
     let now = || Now { time: clock.now(), instant: clock.instant() };
-    let uptime = Uptime::new(store.sharing());
-    let memory = Memory::new(
-        options.cache_bytes,
-        store.sharing().max_lag_events(),
-        uptime,
-        published.clone(),
-    );
-    let mut writer = Writer::new(memory, options.max_queue, store.sharing(), now());
+    let mut writer = Writer::new(options, store.sharing(), published.clone(), now());
     let mut appender = store.appender();
-    // The claim or the commit. Every write waits for these, so they do not queue behind other tasks.
-    let mut step: Fuse<BoxFuture<WriterInput>> = Fuse::terminated();
+
+    // Every write waits for the lock and the commit, so these run here and not behind other tasks.
+    let mut lock_or_commit: Fuse<BoxFuture<WriterInput>> = Fuse::terminated();
     let mut tasks = JoinSet::new();
-    tasks.spawn(replication::follow(shared.clone(), inbox.reads));
-    let mut ticks = interval(TICK);
+    tasks.spawn(poll_and_beat(shared.clone(), receivers.poller));
+    let mut ticks = interval(TICK_INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut events = Vec::new();
+    let mut inbox = receivers.writer;
+    let mut messages = Vec::new();
+
     loop {
         while let Some(action) = writer.poll(now()) {
             match action {
                 WriterAction::Recover => {
                     appender = store.appender();
-                    tasks.spawn(
-                        recover(shared.clone(), appender.clone()).map(WriterInput::Recovered),
-                    );
+                    let recovering = recover(shared.clone(), appender.clone());
+                    tasks.spawn(recovering.map(WriterInput::Recovered));
                 }
-                WriterAction::Claim { known, counts_clocks } => {
-                    let claiming = claim(&shared, appender.clone(), known, counts_clocks);
-                    step = claiming.map(WriterInput::Claimed).boxed().fuse();
+                WriterAction::Lock { known, checks_for_clocks } => {
+                    let locking = lock(&shared, appender.clone(), known, checks_for_clocks);
+                    lock_or_commit = locking.map(WriterInput::Locked).boxed().fuse();
                 }
                 WriterAction::Commit(changes) => {
-                    step = commit(appender.clone(), changes)
-                        .map(WriterInput::Committed)
-                        .boxed()
-                        .fuse();
+                    let committing = commit(appender.clone(), changes);
+                    lock_or_commit = committing.map(WriterInput::Committed).boxed().fuse();
                 }
-                WriterAction::Load(wanted) => {
-                    tasks.spawn(load(shared.clone(), wanted).map(WriterInput::Loaded));
+                WriterAction::Load(ids) => {
+                    tasks.spawn(load(shared.clone(), ids).map(WriterInput::Loaded));
                 }
                 WriterAction::Exit => return,
             }
         }
         tokio::select! {
-            event = &mut step => events.push(event),
-            Some(ended) = tasks.join_next() => match ended {
-                Ok(event) => events.push(event),
-                Err(_) => return,
+            input = &mut lock_or_commit => writer.handle(input, now()),
+            Some(joined) = tasks.join_next() => match joined {
+                Ok(input) => writer.handle(input, now()),
+                Err(_panic) => return,
             },
-            _ = inbox.events.recv_many(&mut events, usize::MAX) => {}
+            _ = inbox.recv_many(&mut messages, usize::MAX) => {
+                let now = now();
+                for message in messages.drain(..) {
+                    writer.handle(WriterInput::Message(message), now);
+                }
+            }
             _ = ticks.tick() => {}
         }
-        let now = now();
-        events.drain(..).for_each(|event| writer.handle(event, now));
     }
 }
 
-/// It only reads, so it works on a full disk.
+/// Never ends.
+async fn poll_and_beat(shared: Arc<Shared>, inbox: UnboundedReceiver<Message>) -> WriterInput {
+    tokio::select! {
+        never = keep_polling(&shared, inbox) => match never {},
+        never = keep_sending_heartbeats(&shared.queue) => match never {},
+    }
+}
+
+/// A recovery only reads, so it works on a full disk.
 async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box<Recovery>> {
     // First, so that a failover during or after the reads breaks this connection.
     appender.connect().await?;
     let mut reader = shared.store.reader(ReaderPool::Service).await?;
-    let (head, last) = reader.ends().await?;
+    let (head, last_used) = reader.ends().await?;
     let Some(head) = head.filter(HeadRow::is_intact) else {
-        return Err(StoreError::Unfit(
-            "the row of `head` is wrong; restart, which mends it".into(),
-        ));
+        let problem = "the row of `head` is wrong; restart, which mends it";
+        return Err(StoreError::Unfit(problem.into()));
     };
     let checkpoint = Position(head.position);
-    let end = last.max(checkpoint);
+    let last_position = last_used.max(checkpoint);
     let outages = reader.recent_outages().await?;
-    let lagging = reader.lagging(checkpoint, end).await?;
-    Ok(Box::new(Recovery { head, end, outages, lagging }))
+    let lagging_games = reader.lagging(checkpoint, last_position).await?;
+    Ok(Box::new(Recovery { head, last_position, outages, lagging_games }))
 }
 
-async fn claim(
+async fn lock(
     shared: &Shared,
     appender: Arc<dyn Appender>,
     known: Watermark,
-    counts_clocks: bool,
-) -> Result<Claim> {
-    let asked = shared.clock.instant();
-    let mut tail = None;
+    checks_for_clocks: bool,
+) -> Result<LogLock> {
+    let asked_at = shared.clock.instant();
+    let mut lock = LogLock { tail: None, may_have_clocks: true };
     if let Some(log_end) = appender.claim().await? {
-        shared.clock.correct(log_end.now, asked);
-        replication::check_holds(log_end, known)?;
-        tail = Some(Box::new(replication::read_up_to(log_end, known, shared).await?));
+        shared.clock.correct(log_end.now, asked_at);
+        log_end.check_reaches(known)?;
+        lock.tail = Some(Box::new(LogTail::read(&*shared.store, known, log_end).await?));
     }
-    let mut has_clocks = true;
-    if counts_clocks {
-        has_clocks = shared.store.reader(ReaderPool::Service).await?.has_clocks().await?;
+    if checks_for_clocks {
+        let mut reader = shared.store.reader(ReaderPool::Service).await?;
+        lock.may_have_clocks = reader.has_clocks().await?;
     }
-    Ok(Claim { tail, has_clocks })
+    Ok(lock)
 }
 
-/// A large one has a thread to itself. Its rows take a while to encode, and between its several
-/// statements the database would wait for this one, which serves calls too.
+/// Commits a batch. A large batch runs on a blocking thread, because its rows take a while to
+/// encode, and because between its statements the database would wait for this thread's other work.
 async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Box<Changes>> {
     let is_small = changes.len() <= SMALL_COMMIT_ROWS;
     let committing = async move { appender.commit(&changes).await.map(|()| changes) };
     if is_small {
         return committing.await;
     }
-    let ended = spawn_blocking(|| Handle::current().block_on(committing)).await;
-    ended.map_err(|error| StoreError::Unfit(format!("a commit was cut short: {error}")))?
+    let joined = spawn_blocking(|| Handle::current().block_on(committing)).await;
+    joined.map_err(|error| StoreError::Unfit(format!("a commit was cut short: {error}")))?
 }
 
-/// In parts, so that one is replayed while the database reads the next.
-async fn load(shared: Arc<Shared>, wanted: IdsToLoad) -> Result<Vec<LoadedGame>> {
+/// Loads games in parts, so that one part is replayed while the database reads the next.
+async fn load(shared: Arc<Shared>, ids: IdsToLoad) -> Result<Vec<LoadedGame>> {
     let mut parts = Vec::new();
-    for ids in wanted.iter().flat_map(|ids| ids.chunks(LOAD_PART_IDS)) {
-        parts.push(async { shared.store.reader(ReaderPool::Service).await?.load(ids).await });
+    for part in ids.iter().flat_map(|class| class.chunks(IDS_PER_LOAD_QUERY)) {
+        parts.push(async { shared.store.reader(ReaderPool::Service).await?.load(part).await });
     }
     Ok(try_join_all(parts).await?.into_iter().flatten().collect())
 }

@@ -1,35 +1,37 @@
-//! The jobs that are parked until their games are in memory, and the one load that runs for them.
+//! Keeps track of the one load that brings games into memory for the parked jobs.
 
-use std::{collections::HashMap, mem};
+use std::collections::HashMap;
 
 use super::cache::Cache;
 use crate::{
     log::{EventRecord, GameId, LoggedEvent},
-    service::queue::{CLASS_COUNT, LOAD_SHARE, job::Job},
+    service::queue::{CLASS_COUNT, Job},
     store::LoadedGame,
 };
 
-/// The ids to load for each class, oldest wish first.
-pub(in crate::service) type IdsToLoad = [Vec<GameId>; CLASS_COUNT];
+/// The most games that one load fetches for each class of jobs.
+pub(super) const LOAD_SHARE: usize = 2048;
+
+/// The ids to load for each class, those of the oldest job first.
+pub(super) type IdsToLoad = [Vec<GameId>; CLASS_COUNT];
 
 #[derive(Default)]
-pub(in crate::service) struct Loader {
-    /// Oldest first.
-    pub parked: Vec<Job>,
+pub(super) struct Loader {
     /// The ids in the running load, each with what other replicas have appended to it meanwhile.
     running: Option<HashMap<GameId, Vec<EventRecord>>>,
 }
 
 impl Loader {
-    /// However many jobs need a game, it is asked for once.
-    pub fn begin(&mut self, cache: &Cache) -> Option<IdsToLoad> {
-        if self.running.is_some() || self.parked.is_empty() {
+    /// Begins a load, unless one is running or none is needed. It asks for each game once, however
+    /// many jobs need it.
+    pub fn begin(&mut self, parked: &[Job], cache: &Cache) -> Option<IdsToLoad> {
+        if self.running.is_some() || parked.is_empty() {
             return None;
         }
         let running = self.running.insert(HashMap::new());
-        let mut wanted = IdsToLoad::default();
-        for job in &self.parked {
-            let share = &mut wanted[job.permit.class() as usize];
+        let mut ids = IdsToLoad::default();
+        for job in parked {
+            let share = &mut ids[job.permit.class() as usize];
             for id in &job.games {
                 if share.len() == LOAD_SHARE {
                     break;
@@ -39,36 +41,41 @@ impl Loader {
                 }
             }
         }
-        Some(wanted)
+        Some(ids)
     }
 
-    /// The load may have read this event's game before the event was there.
-    pub fn note(&mut self, event: &LoggedEvent) {
-        if let Some(missed) = self.running.as_mut().and_then(|ids| ids.get_mut(&event.game_id)) {
-            missed.push(event.record.clone());
+    /// Keeps another replica's event, because the running load may have read its game too early.
+    pub fn note_appended(&mut self, event: &LoggedEvent) {
+        if let Some(running) = &mut self.running
+            && let Some(appended) = running.get_mut(&event.game_id)
+        {
+            appended.push(event.record.clone());
         }
     }
 
-    /// What the running load brings is older than the memory that it would land in.
-    pub fn disown(&mut self) {
-        self.running.iter_mut().for_each(HashMap::clear);
+    /// Ignores whatever the running load brings, because that is older than the rebuilt memory.
+    pub fn discard_results(&mut self) {
+        if let Some(running) = &mut self.running {
+            running.clear();
+        }
     }
 
-    /// Ends the load, and returns the parked jobs, some of which may be ready now.
-    pub fn end(&mut self, all: Vec<LoadedGame>, cache: &mut Cache) -> Vec<Job> {
+    /// Ends the load, and puts its games in the cache.
+    pub fn finish(&mut self, games: Vec<LoadedGame>, cache: &mut Cache) {
         let mut running = self.running.take().unwrap_or_default();
-        for loaded in all {
-            let Some((id, missed)) = running.remove_entry(loaded.lookup.id()) else { continue };
+        for loaded in games {
+            let Some((id, appended)) = running.remove_entry(loaded.lookup.id()) else { continue };
             cache.insert_loaded(loaded);
-            missed.iter().for_each(|record| cache.change(&id, |entry| entry.replay(record)));
+            for record in &appended {
+                cache.change(&id, |entry| entry.replay(record));
+            }
         }
-        mem::take(&mut self.parked)
     }
 
-    /// Ends a load that failed, and returns the jobs that needed it. The others stay for the next.
-    pub fn fail(&mut self) -> Vec<Job> {
+    /// Ends a load that failed, and takes out the jobs that needed it. The others stay parked.
+    pub fn fail(&mut self, parked: &mut Vec<Job>) -> Vec<Job> {
         let running = self.running.take().unwrap_or_default();
-        let needed_it = |job: &mut Job| job.games.iter().any(|id| running.contains_key(id));
-        self.parked.extract_if(.., needed_it).collect()
+        let needed_load = |job: &mut Job| job.games.iter().any(|id| running.contains_key(id));
+        parked.extract_if(.., needed_load).collect()
     }
 }

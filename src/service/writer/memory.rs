@@ -1,183 +1,256 @@
-//! The writer's picture of the log, which can be ahead of it by two batches.
+//! The writer's picture of the log. It can be two batches ahead of the database: one that is being
+//! committed, and the open one.
 
-use std::{
-    mem,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{mem, sync::Arc};
 
 use hashlink::LinkedHashSet;
 
 use super::{
     Recovery,
-    batch::{Batch, JobContext, Watermark},
+    batch::{OpenBatch, SealedBatch},
     cache::Cache,
-    checkpoints::{CheckpointPolicy, Checkpointer},
+    checkpoints::{CheckpointPolicy, CheckpointProgress, Checkpointer, RowSaver},
+    execute::JobContext,
     loader::Loader,
+    recorder::{EventRecorder, LogHead},
 };
 use crate::{
-    engine::Time,
-    log::{GameId, Position},
+    engine::TimeContext,
+    log::{OutageRow, Position},
     metrics,
-    service::{published::Published, queue::job::Job, replication::LogTail, uptime::Uptime},
-    store::{AccessMode, HeadRow},
+    service::{
+        clock::Now,
+        published::Published,
+        queue::{Job, WaitingJobs},
+        uptime::{Observation, Uptime},
+    },
+    store::{AccessMode, Changes, HeadRow, LogTail, Sharing, Watermark},
 };
 
 pub(super) struct Memory {
     pub cache: Cache,
-    /// The batch that is being decided.
-    pub open: Batch,
+    pub open_batch: OpenBatch,
+    /// How much of the log is known to be in the database.
     pub durable: Watermark,
     pub checkpointer: Checkpointer,
     pub uptime: Uptime,
     pub published: Arc<Published>,
+    head: LogHead,
+    /// The number of outages up to the last long one. A read waits until these are durable, because
+    /// a long outage moves deadlines far.
+    long_outage_count: usize,
+    next_batch_number: u32,
+}
+
+/// What the writer's state says about the batch that is being sealed.
+pub(super) struct SealOptions {
+    pub policy: CheckpointPolicy,
+    /// False once the server drains, when a commit no longer proves that it is available.
+    pub is_taking_moves: bool,
+    /// The batch must not be empty, because its commit is to show that the database works again.
+    pub must_write: bool,
+}
+
+/// What became of the cache when a tail was applied.
+#[derive(PartialEq, Eq)]
+pub(super) enum CacheState {
+    Kept,
+    Cleared,
 }
 
 impl Memory {
-    pub fn new(
-        cache_bytes: usize,
-        most_lag_events: usize,
-        uptime: Uptime,
-        published: Arc<Published>,
-    ) -> Self {
+    pub fn new(cache_bytes: usize, sharing: Sharing, published: Arc<Published>) -> Self {
         Self {
             cache: Cache::new(cache_bytes),
-            open: Batch::default(),
+            open_batch: OpenBatch::default(),
             durable: Watermark::default(),
-            checkpointer: Checkpointer::new(most_lag_events),
-            uptime,
-            published: published,
+            checkpointer: Checkpointer::new(sharing.max_lag_events()),
+            uptime: Uptime::new(sharing),
+            published,
+            head: LogHead::default(),
+            long_outage_count: 0,
+            next_batch_number: 0,
         }
     }
 
-    /// Starts afresh from what the database holds.
-    pub fn restore(&mut self, Recovery { head, end, outages, lagging }: Recovery) {
-        self.uptime.restore(head.alive(), &outages, &self.open.outages);
-        self.open.outages = Arc::new(outages);
-        self.open.must_skip = true;
-        self.forget(end);
-        self.checkpointer.restart(Position(head.position), end);
-        lagging.into_iter().for_each(|loaded| self.cache.insert_loaded(loaded));
+    /// Drops everything, and starts again from what the database holds.
+    pub fn rebuild(&mut self, recovery: Recovery, now: Now) {
+        let Recovery { head, last_position, outages, lagging_games } = recovery;
+        let recovered = Observation::Recovered {
+            alive_time: head.alive(),
+            lost_outage: self.head.outages.get(outages.len()),
+            has_lost_long_outage: self.long_outage_count > outages.len(),
+        };
+        self.uptime.observe(recovered, now);
+        self.long_outage_count = 0;
+        self.head.outages = Arc::new(outages);
+        self.head.must_skip = true;
+        self.clear_cache_and_jump_to(last_position);
+        self.checkpointer.restart(Position(head.position), last_position);
+        for loaded in lagging_games {
+            self.cache.insert_loaded(loaded);
+        }
     }
 
-    /// Applies what other replicas appended, while no batch is under way. Returns false if it had
-    /// to forget its games instead.
-    pub fn follow(&mut self, tail: LogTail, loader: &mut Loader) -> bool {
-        let known = self.durable;
-        // It was read before a recovery that found a shorter log.
-        if tail.after > known.position {
-            return true;
+    /// Applies what other replicas have appended. No batch may be open or committing.
+    pub fn apply_tail(&mut self, tail: LogTail, loader: &mut Loader, now: Now) -> CacheState {
+        let known = self.durable.position;
+        if tail.after > known {
+            // The tail was read before a recovery that found a shorter log.
+            return CacheState::Kept;
         }
-        if tail.end >= known.position {
-            self.uptime.alive = tail.log_end.head.alive();
+        if tail.last >= known {
+            self.uptime.observe(Observation::AliveTimeRead(tail.log_end.head.alive()), now);
         }
-        for row in tail.outages {
-            // It may have come with an earlier stretch.
-            if row.number == self.open.outages.len() as i64 + 1 {
-                Arc::make_mut(&mut self.open.outages).push(row.outage());
+        for row in tail.new_outages {
+            // An earlier tail may have brought this outage already.
+            if row.number == self.head.outages.len() as i64 + 1 {
+                Arc::make_mut(&mut self.head.outages).push(row.outage());
             }
         }
-        let end = tail.end.max(known.position);
-        // Each replica saves all its rows, and the next row of `head` must not put the log back.
-        self.checkpointer.restart(end, end);
-        // It may hold only this replica's own commit, which has landed since.
-        let events = if end > known.position { tail.events } else { Some(Vec::new()) };
+        let last = tail.last.max(known);
+        // Every replica saves its rows with its events, so the checkpoint is at the log's end.
+        self.checkpointer.restart(last, last);
+        // The tail may hold only this replica's own commit, which has ended since.
+        let events = if last > known { tail.events } else { Some(Vec::new()) };
         let Some(mut events) = events else {
-            self.forget(end);
-            return false;
+            self.clear_cache_and_jump_to(last);
+            return CacheState::Cleared;
         };
-        events.retain(|event| event.record.position > known.position);
+        events.retain(|event| event.record.position > known);
         for event in &events {
             if self.cache.contains(&event.game_id) {
                 self.cache.change(&event.game_id, |entry| entry.replay(&event.record));
             }
-            loader.note(event);
+            loader.note_appended(event);
         }
         self.published.feed.publish(events);
-        self.skip_to(end);
-        true
+        self.jump_to(last);
+        CacheState::Kept
     }
 
-    /// Runs a job, and returns how much of the log its answer rests on.
-    pub fn run(
-        &mut self,
-        job: &mut Job,
-        now: Instant,
-        has_waiting: &dyn Fn(&GameId, Duration) -> bool,
-    ) -> Watermark {
-        let Self { cache, open, uptime, .. } = self;
-        open.waited = job.waited(now);
-        let mut context =
-            JobContext { cache, batch: open, depends_on: Position(0), now, has_waiting };
-        job.run(&mut context);
-        // A load can bring another replica's events early, and those are durable.
-        let position = context.depends_on.min(open.head);
-        uptime.cover(open);
+    /// Adds to the open batch the outage that ends now, if there is one.
+    pub fn record_outage(&mut self, may_have_clocks: bool, now: Now) {
+        let Some(new) = self.uptime.begin_batch(&self.head.outages, may_have_clocks, now) else {
+            return;
+        };
+        Arc::make_mut(&mut self.head.outages).push(new.outage);
+        let number = self.head.outages.len();
+        let row = OutageRow::new(number, self.head.position, new.outage);
+        self.open_batch.changes.outages.push(row);
+        if new.is_long {
+            self.long_outage_count = number;
+        }
+    }
+
+    /// Runs a job. Returns how much of the log must be durable before the job is answered.
+    pub fn run(&mut self, job: &mut Job, other_jobs: &WaitingJobs, now: Now) -> Watermark {
+        let recorder = EventRecorder {
+            batch: &mut self.open_batch,
+            head: &mut self.head,
+            uptime: &mut self.uptime,
+            now,
+            waited: job.waited(now.instant),
+        };
+        let mut context = JobContext {
+            cache: &mut self.cache,
+            recorder,
+            other_jobs,
+            access: job.access,
+            token: job.token,
+            depends_on: Position(0),
+        };
+        context.execute(&mut job.request);
+        // A load can bring another replica's events from past the head, and those are durable.
+        let position = context.depends_on.min(self.head.position);
         match job.access {
-            AccessMode::Read => Watermark { position, outages: uptime.weighty_outages },
-            // Any outage may have moved a deadline.
-            AccessMode::Write => Watermark::new(position, &open.outages),
+            AccessMode::Read => Watermark { position, outages: self.long_outage_count },
+            // Any outage may have moved the deadline by which the write was judged.
+            AccessMode::Write => Watermark::new(position, &self.head.outages),
         }
     }
 
-    /// Takes the open batch, with the rows that go with it.
-    pub fn seal(&mut self, policy: CheckpointPolicy, takes_moves: bool) -> Batch {
-        let mut batch = self.open.seal();
-        self.checkpointer.flush(&mut self.cache, &mut batch, policy);
-        self.uptime.renew(&mut batch, takes_moves);
-        if batch.saves_head {
-            batch.changes.head =
-                Some(HeadRow::new(self.checkpointer.checkpoint, self.uptime.alive));
-            // The row says that moves can be taken, which only a write to `events` can show.
-            batch.changes.probes_log = batch.changes.events.is_empty();
+    /// Closes the open batch, and adds the derived rows and the row of `head` that go with it.
+    pub fn seal(&mut self, options: SealOptions, now: Now) -> (SealedBatch, Changes) {
+        let OpenBatch { mut changes, jobs, bot_turns, first_timed_turn } =
+            mem::take(&mut self.open_batch);
+        let number = self.next_batch_number;
+        self.next_batch_number = number.wrapping_add(1);
+
+        let mut saver = RowSaver {
+            cache: &mut self.cache,
+            changes: &mut changes,
+            batch_number: number,
+            time_context: TimeContext::new(now.time, &self.head.outages),
+        };
+        let progress = self.checkpointer.save_rows(&mut saver, self.head.position, options.policy);
+        let alive = self.uptime.end_batch(options.is_taking_moves, now);
+        if options.must_write || alive.is_new || progress == CheckpointProgress::Finished {
+            changes.head = Some(HeadRow::new(self.checkpointer.checkpoint, alive.time));
+            // That row says that moves can be taken, which only a write to `events` can show.
+            changes.probes_log = changes.events.is_empty();
         }
-        batch
+
+        let batch = SealedBatch {
+            number,
+            jobs,
+            bot_turns,
+            first_timed_turn,
+            last_position: self.head.position,
+            outages: self.head.outages.clone(),
+            is_part_of_checkpoint: progress != CheckpointProgress::None,
+        };
+        (batch, changes)
     }
 
     /// Shows a batch that has become durable: first to streams, and then to its callers.
-    pub fn land(&mut self, mut batch: Batch) {
+    pub fn publish(&mut self, batch: SealedBatch, changes: Changes) {
         self.durable = batch.watermark();
-        self.published.feed.publish(mem::take(&mut batch.changes.events));
-        self.published.set_durable(batch.head, &batch.outages);
-        for row in &batch.changes.outages {
-            let span = Time(row.start_time).until(Time(row.end_time));
+        self.published.feed.publish(changes.events);
+        self.published.set_durable(batch.last_position, &batch.outages);
+        for outage in changes.outages.iter().map(OutageRow::outage) {
+            let length = outage.start.until(outage.end);
             self.published.metrics.outages.inc();
-            tracing::warn!("recorded an outage: thinking clocks do not count {span:.1?}");
+            tracing::warn!("recorded an outage: thinking clocks do not count {length:.1?}");
         }
-        batch.jobs.into_iter().for_each(Job::answer);
-        batch.bot_turns.into_iter().for_each(|id| self.published.offer_bot_turn(id));
+        for job in batch.jobs {
+            job.answer();
+        }
+        for id in batch.bot_turns {
+            self.published.announce_bot_turn(id);
+        }
     }
 
-    /// Keeps the games that `waiting` jobs need, and those whose rows are still `committing`.
-    pub fn evict<'a>(
-        &mut self,
-        waiting: impl Iterator<Item = &'a Job>,
-        committing: Option<&Batch>,
-    ) {
+    /// Shrinks the cache. It keeps the games that `waiting` jobs need, and those whose rows are in
+    /// the batch that is `committing`.
+    pub fn evict(&mut self, waiting: &WaitingJobs, committing: Option<&SealedBatch>) {
         if self.cache.needs_eviction() {
-            let needed: LinkedHashSet<_> = waiting.flat_map(|job| &job.games).collect();
-            let saving = committing.map(|batch| batch.number);
-            self.cache.evict(|entry| Some(entry.saved_in) == saving || needed.contains(entry.id()));
+            let needed: LinkedHashSet<_> = waiting.iter().flat_map(|job| &job.games).collect();
+            let committing = committing.map(|batch| batch.number);
+            self.cache.evict(|entry| {
+                Some(entry.saved_in_batch) == committing || needed.contains(entry.id())
+            });
         }
         let metrics = &self.published.metrics;
         metrics::set(&metrics.games_in_memory, self.cache.len());
         metrics::set(&metrics.cache_bytes, self.cache.bytes());
     }
 
-    /// Readers get the shorter list with the next commit.
+    /// Frees the oldest outages. Readers get the shorter list with the next commit.
     pub fn forget_outages(&mut self, count: usize) {
-        Arc::make_mut(&mut self.open.outages).forget(count);
+        Arc::make_mut(&mut self.head.outages).forget(count);
     }
 
-    fn forget(&mut self, end: Position) {
+    fn clear_cache_and_jump_to(&mut self, position: Position) {
         self.cache.clear();
-        self.skip_to(end);
+        self.jump_to(position);
         self.published.feed.request_reread();
     }
 
-    fn skip_to(&mut self, end: Position) {
-        self.open.head = end;
-        self.durable = self.open.watermark();
-        self.published.set_durable(end, &self.open.outages);
+    /// Moves the head to a position up to which the log is durable.
+    fn jump_to(&mut self, position: Position) {
+        self.head.position = position;
+        self.durable = self.head.watermark();
+        self.published.set_durable(position, &self.head.outages);
     }
 }

@@ -1,71 +1,71 @@
-//! The one task that changes games: claim the log, decide, commit, publish, answer.
+//! The one task that changes games. It locks the log, decides a batch of jobs, commits their events,
+//! publishes those and answers the jobs.
 //!
-//! `state` makes every choice, and has no `async`, no clock and no database. It is told each
-//! [`Event`], and asked for the next [`Action`]. `driver` does what it says.
+//! `state.rs` makes every choice, and has no `async`, no clock and no database. It is given each
+//! [`WriterInput`], and asked for the next [`WriterAction`]. `driver.rs` does the I/O that it asks
+//! for. `execute.rs` says what each request does.
 
-pub(super) mod batch;
-pub(super) mod cache;
+mod batch;
+mod cache;
 mod checkpoints;
 mod database_status;
 mod driver;
+mod execute;
 mod loader;
 mod memory;
+mod recorder;
 mod state;
 #[cfg(test)]
 mod tests;
 
 pub(super) use driver::drive;
 
-use self::{batch::Watermark, loader::IdsToLoad};
-use super::{queue::job::Job, replication::LogTail};
+use self::loader::IdsToLoad;
+use super::queue::Message;
 use crate::{
     engine::Outages,
     log::Position,
-    store::{Changes, HeadRow, LoadedGame, Result},
+    store::{Changes, HeadRow, LoadedGame, LogTail, Result, Watermark},
 };
 
-/// What has happened.
-pub(super) enum WriterInput {
-    Job(Job),
-    /// No more moves are taken, so the time from here on is an outage.
-    Drain,
-    Stop,
+/// Something that has happened: a message has arrived, or an action has ended.
+enum WriterInput {
+    Message(Message),
     Recovered(Result<Box<Recovery>>),
-    Claimed(Result<Claim>),
+    Locked(Result<LogLock>),
     Committed(Result<Box<Changes>>),
     Loaded(Result<Vec<LoadedGame>>),
-    /// A look at what other replicas have appended has ended.
-    Followed(Result<Box<LogTail>>),
-    /// No clock needs this many of the first outages any more.
-    OutagesExpired(usize),
-    /// The process runs and sees the log. Also says whether a move or a connection was turned away.
-    Pulse {
-        has_refused: bool,
-    },
 }
 
-/// What to do. Each but the last is answered by the event of the same name.
+/// I/O for the driver to do. Each action but `Exit` ends in the input of the same name.
 enum WriterAction {
+    /// Read what it takes to rebuild memory from the log.
     Recover,
-    Claim { known: Watermark, counts_clocks: bool },
+    /// Keep other replicas from appending until the next commit, and read what they have appended.
+    Lock {
+        known: Watermark,
+        /// Also ask the database whether any clock still runs.
+        checks_for_clocks: bool,
+    },
     Commit(Box<Changes>),
     Load(IdsToLoad),
     Exit,
 }
 
-/// What the database holds, as far as a fresh start needs it.
-pub(super) struct Recovery {
+/// What the writer reads from the database to rebuild its memory.
+struct Recovery {
     head: HeadRow,
     /// The last position that was ever used.
-    end: Position,
+    last_position: Position,
     outages: Outages,
-    /// The games whose rows lag, replayed.
-    lagging: Vec<LoadedGame>,
+    /// The games whose derived rows lag behind the log, replayed.
+    lagging_games: Vec<LoadedGame>,
 }
 
-pub(super) struct Claim {
-    /// What other replicas have appended, if there can be any.
+/// What the writer learns as it locks the log.
+struct LogLock {
+    /// What other replicas have appended, if the database is shared.
     tail: Option<Box<LogTail>>,
-    /// False only if they were counted, and there is none.
-    has_clocks: bool,
+    /// False only if the database was asked, and holds no running clock.
+    may_have_clocks: bool,
 }

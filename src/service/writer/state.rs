@@ -1,420 +1,440 @@
 //! The writer as a state machine.
 //!
-//! A job is in one of three places: ready in the `lines`, parked with the `loader`, or decided and
-//! waiting in a batch. What is due is worked out from the state and the time, and never stored.
+//! A job is always in one of three places: ready or parked among the `waiting` jobs, or decided and
+//! in a batch. What is due next is worked out from the state and the time, and never stored.
 
 use std::{
     mem,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use super::{
-    Claim, Recovery, WriterAction, WriterInput,
-    batch::Batch,
+    LogLock, Recovery, WriterAction, WriterInput,
+    batch::SealedBatch,
     checkpoints::CheckpointPolicy,
     database_status::{DatabaseStatus, RETRY_INTERVAL},
     loader::Loader,
-    memory::Memory,
+    memory::{CacheState, Memory, SealOptions},
 };
 use crate::{
-    log::GameId,
     service::{
+        Options,
         clock::Now,
         error::{Cause, Error},
-        published::Health,
-        queue::{ReadyJobs, job::Job},
-        replication::LogTail,
+        published::{Health, Published},
+        queue::{Job, Message, WaitingJobs},
+        uptime::{Observation, UptimeStatus},
     },
-    store::{AccessMode, Changes, LoadedGame, Result, Sharing, StoreError},
+    store::{AccessMode, Changes, LoadedGame, LogTail, Sharing, StoreError},
 };
 
-/// A claim or a commit that takes this long fails health checks, though it may still succeed.
-const HUNG: Duration = Duration::from_secs(5);
+/// A lock or a commit that takes this long fails health checks, though it may still succeed.
+const HANG_TIMEOUT: Duration = Duration::from_secs(5);
 /// With no job for this long, there is time for a checkpoint.
-const QUIET: Duration = Duration::from_secs(1);
+const IDLE_CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Writer {
-    state: State,
-    phase: Phase,
-    memory: Memory,
-    lines: ReadyJobs,
-    loader: Loader,
-    /// What other replicas appended, if it came while a commit or a recovery was under way.
-    unfollowed: Option<Box<LogTail>>,
+    state: WriterState,
     database: DatabaseStatus,
-    last_job: Instant,
-
+    lifecycle: Lifecycle,
+    memory: Memory,
+    waiting: WaitingJobs,
+    loader: Loader,
+    /// What other replicas have appended, if a commit or a recovery keeps it from being applied.
+    pending_tail: Option<Box<LogTail>>,
+    last_job_at: Instant,
     sharing: Sharing,
 }
 
-enum State {
-    /// Memory cannot be trusted: at the start, and after any failure.
-    Stale {
-        retry_at: Instant,
-    },
-    Recovering {
-        since: Instant,
-    },
+/// Where the writer is in its cycle: `Idle`, `Locking`, `Deciding`, `Committing` and `Idle` again.
+enum WriterState {
+    /// Memory cannot be trusted. The writer starts here, and comes back here after any failure.
+    Stale { retry_at: Instant },
+    /// The driver is reading what it takes to rebuild memory from the log.
+    Recovering { since: Instant },
+    /// Nothing is being written. Reads are answered.
     Idle,
-    Claiming {
-        since: Instant,
-    },
-    /// The log is ours, and memory is up to date with it.
-    Deciding {
-        has_clocks: bool,
-    },
-    Committing {
-        batch: Box<Batch>,
-        since: Instant,
-    },
+    /// The driver is locking the log.
+    Locking { since: Instant },
+    /// The log is locked, and memory is up to date with it. The next poll runs the ready writes.
+    Deciding { may_have_clocks: bool },
+    /// The driver is committing a batch. Reads go on, and the next batch may be decided meanwhile.
+    Committing { batch: SealedBatch, since: Instant },
 }
 
+/// How far the server's shutdown has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
+enum Lifecycle {
     Serving,
     Draining,
     Stopping,
 }
 
 impl Writer {
-    pub fn new(memory: Memory, queue_size: usize, sharing: Sharing, now: Now) -> Self {
+    pub fn new(options: &Options, sharing: Sharing, published: Arc<Published>, now: Now) -> Self {
         Self {
-            state: State::Stale { retry_at: now.instant },
-            phase: Phase::Serving,
-            memory,
-            lines: ReadyJobs::new(queue_size, sharing),
-            loader: Loader::default(),
-            unfollowed: None,
+            state: WriterState::Stale { retry_at: now.instant },
             database: DatabaseStatus::Working,
-            last_job: now.instant,
+            lifecycle: Lifecycle::Serving,
+            memory: Memory::new(options.cache_bytes, sharing, published),
+            waiting: WaitingJobs::new(options.max_queue, sharing),
+            loader: Loader::default(),
+            pending_tail: None,
+            last_job_at: now.instant,
             sharing,
         }
     }
 
-    pub fn handle(&mut self, event: WriterInput, now: Now) {
-        match event {
-            WriterInput::Job(job) if self.phase == Phase::Stopping => {
-                job.refuse(Cause::ShuttingDown)
-            }
-            WriterInput::Job(mut job) => {
-                job.arrived = Some(now.instant);
-                self.last_job = now.instant;
-                self.place(job);
-            }
-            WriterInput::Drain => self.phase = self.phase.max(Phase::Draining),
-            WriterInput::Stop => self.phase = Phase::Stopping,
-            WriterInput::Recovered(Ok(recovery)) => self.recovered(*recovery, now),
+    /// Takes in something that has happened. Call [`poll`](Self::poll) afterwards.
+    pub fn handle(&mut self, input: WriterInput, now: Now) {
+        match input {
+            WriterInput::Message(message) => self.on_message(message, now),
+            WriterInput::Recovered(Ok(recovery)) => self.on_recovered(*recovery, now),
             WriterInput::Recovered(Err(error)) => {
-                self.fail(&error, now.instant + RETRY_INTERVAL);
-                refuse(self.take_waiting());
+                self.on_failure(&error, now.instant + RETRY_INTERVAL);
+                refuse_as_unavailable(self.waiting.take_all());
             }
-            WriterInput::Claimed(Ok(claim)) => self.claimed(claim),
-            WriterInput::Committed(Ok(changes)) => self.committed(*changes, now),
-            WriterInput::Claimed(Err(error)) | WriterInput::Committed(Err(error)) => {
-                self.fail(&error, now.instant);
+            WriterInput::Locked(Ok(lock)) => self.on_locked(lock, now),
+            WriterInput::Committed(Ok(changes)) => self.on_committed(*changes, now),
+            WriterInput::Locked(Err(error)) | WriterInput::Committed(Err(error)) => {
+                self.on_failure(&error, now.instant);
             }
-            WriterInput::Loaded(loaded) => self.loaded(loaded, now),
-            WriterInput::OutagesExpired(count) => self.memory.forget_outages(count),
-            WriterInput::Pulse { has_refused } => self.pulse(has_refused, now),
-            WriterInput::Followed(Ok(tail)) => self.unfollowed = Some(tail),
-            // A failed read leaves memory as it was, and drops no commit. The next write will tell.
-            WriterInput::Followed(Err(error)) => {
-                self.memory.published.report_failure(&error);
-                if self.database.is_working() {
-                    self.database = DatabaseStatus::retrying_from(now.instant);
-                }
-            }
+            WriterInput::Loaded(Ok(games)) => self.on_loaded(games),
+            WriterInput::Loaded(Err(error)) => self.on_failed_load(error, now),
         }
     }
 
-    /// Runs the jobs that can be run, and says what to do next. Ask until there is nothing.
+    /// Runs the jobs that can be run, and says what I/O to do next. Call it until it gives `None`.
     pub fn poll(&mut self, now: Now) -> Option<WriterAction> {
-        self.memory.uptime.event(now);
-        self.notice_hang(now);
+        self.check_for_hang(now);
         match self.state {
-            State::Stale { retry_at } => return self.leave_stale(retry_at, now),
-            State::Recovering { .. } => return None,
-            State::Deciding { has_clocks } => return Some(self.decide_and_commit(now, has_clocks)),
-            State::Idle | State::Claiming { .. } => self.follow_replicas(),
-            // An outage lasts for as long as a commit takes, so nothing is judged until that ends.
-            State::Committing { .. }
-                if self.sharing.decisions_need_lock() || self.memory.uptime.is_out(now.time) => {}
-            State::Committing { .. } => self.run_writes(now),
+            WriterState::Stale { retry_at } => return self.poll_stale(retry_at, now),
+            WriterState::Recovering { .. } => return None,
+            WriterState::Deciding { may_have_clocks } => {
+                return Some(self.decide_and_commit(may_have_clocks, now));
+            }
+            WriterState::Idle | WriterState::Locking { .. } => self.apply_pending_tail(now),
+            WriterState::Committing { .. } if self.may_decide_ahead(now) => self.run_writes(now),
+            WriterState::Committing { .. } => {}
         }
         if self.may_read(now) {
             self.run_reads(now);
         }
-        if let Some(wanted) = self.loader.begin(&self.memory.cache) {
-            return Some(WriterAction::Load(wanted));
+        if let Some(ids) = self.loader.begin(&self.waiting.parked, &self.memory.cache) {
+            return Some(WriterAction::Load(ids));
         }
-        if matches!(self.state, State::Idle) { self.leave_idle(now) } else { None }
+        if matches!(self.state, WriterState::Idle) { self.poll_idle(now) } else { None }
     }
 
-    fn notice_hang(&mut self, now: Now) {
-        if let State::Claiming { since } | State::Committing { since, .. } = self.state
-            && now.instant - since >= HUNG
-            && self.database.is_working()
-        {
-            self.memory.published.report_failure(&StoreError::Timeout);
-            self.database = DatabaseStatus::retrying_from(now.instant);
+    fn on_message(&mut self, message: Message, now: Now) {
+        match message {
+            Message::Job(job) if self.lifecycle == Lifecycle::Stopping => {
+                job.refuse(Cause::ShuttingDown);
+            }
+            Message::Job(mut job) => {
+                job.arrived_at = Some(now.instant);
+                self.last_job_at = now.instant;
+                self.enqueue(job);
+            }
+            Message::Heartbeat { has_refused_player } => {
+                let longest_wait = self.longest_wait_of_a_player(now);
+                let is_refusing_moves = has_refused_player || !self.database.is_working();
+                let heartbeat = Observation::Heartbeat { longest_wait, is_refusing_moves };
+                self.memory.uptime.observe(heartbeat, now);
+            }
+            Message::LogPolled(Ok(tail)) => self.pending_tail = Some(tail),
+            // A failed read leaves memory as it was, and drops no commit. The next write will tell.
+            Message::LogPolled(Err(error)) => self.doubt_database(&error, now),
+            Message::OutagesExpired(count) => self.memory.forget_outages(count),
+            Message::Drain => self.lifecycle = self.lifecycle.max(Lifecycle::Draining),
+            Message::Stop => self.lifecycle = Lifecycle::Stopping,
         }
     }
 
-    fn leave_stale(&mut self, retry_at: Instant, now: Now) -> Option<WriterAction> {
-        if self.phase == Phase::Stopping && !self.database.is_working() {
-            refuse(self.take_waiting());
-            return Some(WriterAction::Exit);
-        }
-        if now.instant < retry_at && !self.has_waiting() {
-            return None;
-        }
-        self.state = State::Recovering { since: now.instant };
-        Some(WriterAction::Recover)
-    }
-
-    fn recovered(&mut self, recovery: Recovery, now: Now) {
-        let State::Recovering { since } = mem::replace(&mut self.state, State::Idle) else {
-            return;
-        };
-        self.memory.restore(recovery);
-        self.start_over();
-        if !self.database.is_working() {
-            self.database = DatabaseStatus::backing_off(now.instant - since, now.instant);
-        } else {
-            self.memory.published.set_health(Health::Serving);
-        }
-        self.evict();
-    }
-
-    fn leave_idle(&mut self, now: Now) -> Option<WriterAction> {
+    /// Locks the log if there is anything to commit.
+    fn poll_idle(&mut self, now: Now) -> Option<WriterAction> {
         if let DatabaseStatus::BackingOff { until } = self.database {
             if now.instant < until {
-                refuse(self.lines.take_writes());
+                refuse_as_unavailable(self.waiting.take_ready_writes());
             } else {
                 self.database = DatabaseStatus::retrying_from(until);
             }
         }
-        if self.lines.has_writes() || !self.memory.open.jobs.is_empty() || self.is_chore_due(now) {
-            self.state = State::Claiming { since: now.instant };
-            let counts_clocks = self.memory.uptime.is_beat_due(now.time);
-            return Some(WriterAction::Claim { known: self.memory.durable, counts_clocks });
+        let has_jobs = self.waiting.has_ready_writes() || !self.memory.open_batch.jobs.is_empty();
+        if has_jobs || self.is_own_commit_due(now) {
+            self.state = WriterState::Locking { since: now.instant };
+            let checks_for_clocks = self.memory.uptime.status(now) != UptimeStatus::Proven;
+            return Some(WriterAction::Lock { known: self.memory.durable, checks_for_clocks });
         }
-        (self.phase == Phase::Stopping && !self.has_waiting()).then_some(WriterAction::Exit)
+        let is_done = self.lifecycle == Lifecycle::Stopping && self.waiting.is_empty();
+        is_done.then_some(WriterAction::Exit)
     }
 
-    /// Whether there is reason to commit though no job asks for it.
-    fn is_chore_due(&self, now: Now) -> bool {
+    /// Whether the writer has reason to commit though no job asks for it.
+    fn is_own_commit_due(&self, now: Now) -> bool {
         match self.database {
             DatabaseStatus::Failed | DatabaseStatus::BackingOff { .. } => false,
-
             DatabaseStatus::Retrying { probe_at } => now.instant >= probe_at,
             DatabaseStatus::Working => {
-                let is_beat_due =
-                    self.phase == Phase::Serving && self.memory.uptime.is_beat_due(now.time);
-                let has_rows = !self.memory.cache.urgent.is_empty();
-                is_beat_due || has_rows || self.memory.checkpointer.has_work(self.policy(now))
+                let must_prove_uptime = self.lifecycle == Lifecycle::Serving
+                    && self.memory.uptime.status(now) != UptimeStatus::Proven;
+                must_prove_uptime
+                    || !self.memory.cache.urgent.is_empty()
+                    || self.memory.checkpointer.needs_commit(self.checkpoint_policy(now))
             }
         }
     }
 
-    fn claimed(&mut self, claim: Claim) {
-        if let Some(tail) = claim.tail {
-            self.unfollowed = Some(tail);
-            self.follow_replicas();
+    fn on_locked(&mut self, lock: LogLock, now: Now) {
+        if let Some(tail) = lock.tail {
+            self.pending_tail = Some(tail);
+            self.apply_pending_tail(now);
         }
-        self.state = State::Deciding { has_clocks: claim.has_clocks };
+        self.state = WriterState::Deciding { may_have_clocks: lock.may_have_clocks };
     }
 
-    /// It never waits to fill a batch.
-    fn decide_and_commit(&mut self, now: Now, has_clocks: bool) -> WriterAction {
-        self.memory.open.now = now.time;
-        self.memory.uptime.account(&mut self.memory.open, now, has_clocks);
+    /// Runs the ready writes and commits them as one batch. It never waits for a batch to fill.
+    fn decide_and_commit(&mut self, may_have_clocks: bool, now: Now) -> WriterAction {
+        self.memory.record_outage(may_have_clocks, now);
         self.run_writes(now);
-        self.lines.end_turn();
-        // Only a commit that writes something shows that the trouble is over.
-        self.memory.open.saves_head |= !self.database.is_working();
-        let mut batch = self.memory.seal(self.policy(now), self.phase == Phase::Serving);
-        let changes = mem::take(&mut batch.changes);
-        self.state = State::Committing { batch: Box::new(batch), since: now.instant };
+        self.waiting.reset_shares();
+        let options = SealOptions {
+            policy: self.checkpoint_policy(now),
+            is_taking_moves: self.lifecycle == Lifecycle::Serving,
+            must_write: !self.database.is_working(),
+        };
+        let (batch, changes) = self.memory.seal(options, now);
+        self.state = WriterState::Committing { batch, since: now.instant };
         WriterAction::Commit(Box::new(changes))
     }
 
-    fn committed(&mut self, changes: Changes, now: Now) {
-        let State::Committing { batch, since } = mem::replace(&mut self.state, State::Idle) else {
+    /// The batch is durable, so its events are published and its jobs answered.
+    fn on_committed(&mut self, changes: Changes, now: Now) {
+        let WriterState::Committing { batch, since } =
+            mem::replace(&mut self.state, WriterState::Idle)
+        else {
             return;
         };
         let published = &self.memory.published;
-        published.metrics.count_commit(changes.events.len(), now.instant - since, batch.has_slice);
+        let elapsed = now.instant - since;
+        published.metrics.count_commit(changes.events.len(), elapsed, batch.is_part_of_checkpoint);
         if !self.database.is_working() && !changes.is_empty() {
             self.database = DatabaseStatus::Working;
             published.set_health(Health::Serving);
         }
         self.evict();
-        self.memory.land(Batch { changes, ..*batch });
+        self.memory.publish(batch, changes);
     }
 
-    /// Whether a commit happened is for the log to say, so every write in hand is refused. A read
-    /// has changed nothing, and runs again after the recovery.
-    fn fail(&mut self, error: &StoreError, retry_at: Instant) {
+    /// A lock, a commit or a recovery has failed.
+    ///
+    /// A failed commit may or may not have reached the disk, and only the log can say. So every
+    /// decided or ready write is refused with `STORAGE_UNAVAILABLE`, and memory is rebuilt from the
+    /// log. A read has changed nothing, so it runs again after that.
+    fn on_failure(&mut self, error: &StoreError, retry_at: Instant) {
         self.memory.published.report_failure(error);
         self.database = DatabaseStatus::Failed;
-        if let State::Committing { batch, .. } =
-            mem::replace(&mut self.state, State::Stale { retry_at })
+        let mut decided_jobs = match mem::replace(&mut self.state, WriterState::Stale { retry_at })
         {
-            batch.jobs.into_iter().for_each(|job| self.lines.push(job));
-        }
-        self.memory.open.seal().jobs.into_iter().for_each(|job| self.lines.push(job));
-        refuse(self.lines.take_writes());
-        self.lines.end_turn();
-    }
-
-    fn loaded(&mut self, loaded: Result<Vec<LoadedGame>>, now: Now) {
-        match loaded {
-            Ok(loaded) => {
-                let events: usize = loaded.iter().map(|it| it.lookup.events()).sum();
-                self.memory.published.metrics.loaded_events.inc_by(events as u64);
-                let jobs = self.loader.end(loaded, &mut self.memory.cache);
-                jobs.into_iter().for_each(|job| self.place(job));
-                self.evict();
-            }
-            Err(error) => {
-                let error = Error::from(error);
-                let jobs = self.loader.fail();
-                // Its retry will be judged as of a later arrival.
-                if let Some(oldest) = jobs.iter().find(|job| job.is_move()) {
-                    self.memory.uptime.stall_since(now.time.minus(oldest.waited(now.instant)));
-                    self.memory.uptime.note_refusal(now);
-                }
-                jobs.into_iter().for_each(|job| job.refuse(error.clone()));
-            }
-        }
-    }
-
-    fn pulse(&mut self, has_refused: bool, now: Now) {
-        if has_refused || !self.database.is_working() {
-            self.memory.uptime.note_refusal(now);
-        }
-        let waited = self.oldest_wait().map_or(Duration::ZERO, |since| now.instant - since);
-        self.memory.uptime.pulse(now, waited);
-    }
-
-    /// Since when a player has been waiting: to move, or to be told of a turn.
-    fn oldest_wait(&self) -> Option<Instant> {
-        let under_way = match &self.state {
-            // A move may be waiting for the same lock on another replica.
-            State::Claiming { since } => Some(*since),
-            State::Committing { batch, .. } => batch.first_turn,
-            _ => None,
+            WriterState::Committing { batch, .. } => batch.jobs,
+            _ => Vec::new(),
         };
-        // Only an outage keeps other replicas from timing out a move that waits for its game here.
-        let parked = if self.sharing.shares_clocks() { &self.loader.parked[..] } else { &[] };
-        let moves = [self.lines.first_move(), parked.iter().find(|job| job.is_move())];
-        let arrivals = moves.into_iter().flatten().filter_map(|job| job.arrived);
-        arrivals.chain(under_way).chain(self.memory.open.first_turn).min()
+        decided_jobs.extend(mem::take(&mut self.memory.open_batch).jobs);
+        for job in decided_jobs {
+            self.waiting.push_ready(job);
+        }
+        refuse_as_unavailable(self.waiting.take_ready_writes());
+        self.waiting.reset_shares();
     }
 
-    fn follow_replicas(&mut self) {
-        let Some(tail) = self.unfollowed.take() else { return };
-        if !self.memory.follow(*tail, &mut self.loader) {
-            self.start_over();
+    /// Begins a recovery when it is time to try again, or at once if a job is waiting.
+    fn poll_stale(&mut self, retry_at: Instant, now: Now) -> Option<WriterAction> {
+        if self.lifecycle == Lifecycle::Stopping && !self.database.is_working() {
+            refuse_as_unavailable(self.waiting.take_all());
+            return Some(WriterAction::Exit);
+        }
+        if now.instant < retry_at && self.waiting.is_empty() {
+            return None;
+        }
+        self.state = WriterState::Recovering { since: now.instant };
+        Some(WriterAction::Recover)
+    }
+
+    fn on_recovered(&mut self, recovery: Recovery, now: Now) {
+        let WriterState::Recovering { since } = mem::replace(&mut self.state, WriterState::Idle)
+        else {
+            return;
+        };
+        self.memory.rebuild(recovery, now);
+        self.requeue_after_cache_was_cleared();
+        if self.database.is_working() {
+            self.memory.published.set_health(Health::Serving);
+        } else {
+            self.database = DatabaseStatus::backing_off(now.instant - since, now.instant);
         }
         self.evict();
     }
 
-    fn may_read(&self, now: Now) -> bool {
-        let Memory { durable, uptime, .. } = &self.memory;
-        if matches!(self.state, State::Committing { .. }) {
-            // Only the end of the commit tells whose those later events are.
-            return self.unfollowed.as_ref().is_none_or(|tail| durable.covers(tail.mark()));
+    fn check_for_hang(&mut self, now: Now) {
+        if let WriterState::Locking { since } | WriterState::Committing { since, .. } = self.state
+            && now.instant - since >= HANG_TIMEOUT
+            && self.database.is_working()
+        {
+            self.doubt_database(&StoreError::Timeout, now);
         }
-        // Deadlines are right only once a long outage is recorded, so wait for one that is coming.
-        let can_record = self.database.is_working() && self.phase == Phase::Serving;
-        !(can_record && uptime.has_gap(now.time))
+    }
+
+    /// Fails health checks until a write commits. Memory is still right, so nothing is rebuilt.
+    fn doubt_database(&mut self, error: &StoreError, now: Now) {
+        self.memory.published.report_failure(error);
+        if self.database.is_working() {
+            self.database = DatabaseStatus::retrying_from(now.instant);
+        }
+    }
+
+    fn on_loaded(&mut self, games: Vec<LoadedGame>) {
+        let event_count: usize = games.iter().map(|loaded| loaded.lookup.events()).sum();
+        self.memory.published.metrics.loaded_events.inc_by(event_count as u64);
+        self.loader.finish(games, &mut self.memory.cache);
+        for job in self.waiting.take_parked() {
+            self.enqueue(job);
+        }
+        self.evict();
+    }
+
+    /// Refuses only the jobs that needed the load.
+    fn on_failed_load(&mut self, error: StoreError, now: Now) {
+        let error = Error::from(error);
+        let jobs = self.loader.fail(&mut self.waiting.parked);
+        if let Some(oldest_move) = jobs.iter().find(|job| job.is_move()) {
+            let waited = oldest_move.waited(now.instant);
+            self.memory.uptime.observe(Observation::MoveFailed { waited }, now);
+        }
+        for job in jobs {
+            job.refuse(error.clone());
+        }
+    }
+
+    fn apply_pending_tail(&mut self, now: Now) {
+        let Some(tail) = self.pending_tail.take() else { return };
+        if self.memory.apply_tail(*tail, &mut self.loader, now) == CacheState::Cleared {
+            self.requeue_after_cache_was_cleared();
+        }
+        self.evict();
+    }
+
+    /// Whether writes may be decided while the batch before them is still committing. An outage
+    /// lasts until that commit ends, so nothing can be judged during one.
+    fn may_decide_ahead(&self, now: Now) -> bool {
+        let status = self.memory.uptime.status(now);
+        let is_in_outage = matches!(status, UptimeStatus::Stalled | UptimeStatus::LongOutage);
+        !self.sharing.decisions_need_lock() && !is_in_outage
+    }
+
+    fn may_read(&self, now: Now) -> bool {
+        if matches!(self.state, WriterState::Committing { .. }) {
+            // A poll may have found later events. Only the end of the commit tells whose they are.
+            let is_known = |tail: &LogTail| self.memory.durable.covers(tail.watermark());
+            return self.pending_tail.as_deref().is_none_or(is_known);
+        }
+        // Deadlines are wrong until a long outage is recorded, so wait for that if it can be.
+        let can_record = self.database.is_working() && self.lifecycle == Lifecycle::Serving;
+        !(can_record && self.memory.uptime.status(now) == UptimeStatus::LongOutage)
     }
 
     fn run_reads(&mut self, now: Now) {
-        while let Some(job) = self.lines.next_read() {
+        while let Some(job) = self.waiting.next_read() {
             self.run(job, now);
         }
     }
 
     fn run_writes(&mut self, now: Now) {
-        self.memory.open.now = now.time;
-        while let Some(job) = self.lines.next_write() {
+        while let Some(job) = self.waiting.next_write() {
             self.run(job, now);
         }
     }
 
-    /// Answers the job, or leaves it with the batch that its answer rests on.
+    /// Runs a job. It is answered at once if all that it saw is durable, and else waits in the batch
+    /// that makes it so.
     fn run(&mut self, mut job: Job, now: Now) {
         if job.is_abandoned() {
             return;
         }
-        let may_time_out = job.access == AccessMode::Write;
-        let has_waiting = |id: &GameId, longer_than| {
-            let mut waiting = self.lines.iter().chain(&self.loader.parked);
-            let is_earlier = |other: &Job| other.waited(now.instant) > longer_than;
-            may_time_out && waiting.any(|other| is_earlier(other) && other.may_change(id))
-        };
-        let rests_on = self.memory.run(&mut job, now.instant, &has_waiting);
-        match &mut self.state {
-            // Where others can append, even a refusal counts only if the claim held.
-            _ if self.sharing.decisions_need_lock() && job.access == AccessMode::Write => {
-                self.memory.open.jobs.push(job)
-            }
-            _ if self.memory.durable.covers(rests_on) => job.answer(),
-            State::Committing { batch, .. } if batch.watermark().covers(rests_on) => {
-                batch.jobs.push(job)
-            }
-            _ => self.memory.open.jobs.push(job),
+        let depends_on = self.memory.run(&mut job, &self.waiting, now);
+        if job.access == AccessMode::Write && self.sharing.decisions_need_lock() {
+            self.memory.open_batch.jobs.push(job);
+        } else if self.memory.durable.covers(depends_on) {
+            job.answer();
+        } else if let WriterState::Committing { batch, .. } = &mut self.state
+            && batch.watermark().covers(depends_on)
+        {
+            batch.jobs.push(job);
+        } else {
+            self.memory.open_batch.jobs.push(job);
         }
     }
 
-    fn place(&mut self, job: Job) {
+    /// Makes a job ready if its games are in memory, and else parks it.
+    fn enqueue(&mut self, mut job: Job) {
         if job.games.iter().all(|id| self.memory.cache.contains(id)) {
-            self.lines.push(job);
+            self.waiting.push_ready(job);
         } else if !job.is_abandoned() {
-            self.loader.parked.push(job);
+            self.waiting.parked.push(job);
         }
     }
 
-    /// For when the games that jobs were waiting with have left memory.
-    fn start_over(&mut self) {
-        self.loader.disown();
-        self.take_waiting().into_iter().for_each(|job| self.place(job));
+    fn requeue_after_cache_was_cleared(&mut self) {
+        self.loader.discard_results();
+        for job in self.waiting.take_all() {
+            self.enqueue(job);
+        }
     }
 
-    fn has_waiting(&self) -> bool {
-        self.lines.iter().chain(&self.loader.parked).next().is_some()
-    }
-
-    fn take_waiting(&mut self) -> Vec<Job> {
-        let mut jobs = self.lines.take_all();
-        jobs.append(&mut self.loader.parked);
-        jobs
+    /// The longest that any player has been waiting: for a move to be judged, or to hear of a turn.
+    fn longest_wait_of_a_player(&self, now: Now) -> Duration {
+        let for_database = match &self.state {
+            // A move on another replica may be waiting for the same lock.
+            WriterState::Locking { since } => Some(*since),
+            WriterState::Committing { batch, .. } => batch.first_timed_turn,
+            _ => None,
+        };
+        let for_next_commit = self.memory.open_batch.first_timed_turn;
+        let in_queue = self.waiting.oldest_ready_move().and_then(|job| job.arrived_at);
+        // A parked move is safe from this writer's timeouts, but not from another replica's.
+        let mut for_load = None;
+        if self.sharing.shares_clocks() {
+            let oldest_move = self.waiting.parked.iter().find(|job| job.is_move());
+            for_load = oldest_move.and_then(|job| job.arrived_at);
+        }
+        let since = [for_database, for_next_commit, in_queue, for_load].into_iter().flatten().min();
+        since.map_or(Duration::ZERO, |since| now.instant - since)
     }
 
     fn evict(&mut self) {
         let committing = match &self.state {
-            State::Committing { batch, .. } => Some(&**batch),
+            WriterState::Committing { batch, .. } => Some(batch),
             _ => None,
         };
-        self.memory.evict(self.lines.iter().chain(&self.loader.parked), committing);
+        self.memory.evict(&self.waiting, committing);
     }
 
-    fn policy(&self, now: Now) -> CheckpointPolicy {
-        if !self.database.is_working() && self.memory.open.changes.events.is_empty() {
-            CheckpointPolicy::Hold
-        } else if self.phase == Phase::Stopping {
-            CheckpointPolicy::Everything
-        } else if now.instant >= self.last_job + QUIET || self.memory.cache.needs_checkpoint() {
-            CheckpointPolicy::Soon
+    fn checkpoint_policy(&self, now: Now) -> CheckpointPolicy {
+        let is_idle = now.instant >= self.last_job_at + IDLE_CHECKPOINT_DELAY;
+        if !self.database.is_working() && self.memory.open_batch.changes.events.is_empty() {
+            CheckpointPolicy::Suspend
+        } else if self.lifecycle == Lifecycle::Stopping {
+            CheckpointPolicy::FinishNow
+        } else if is_idle || self.memory.cache.needs_checkpoint() {
+            CheckpointPolicy::BeginNow
         } else {
             CheckpointPolicy::WhenDue
         }
     }
 }
 
-fn refuse(jobs: Vec<Job>) {
-    jobs.into_iter().for_each(|job| job.refuse(Cause::StorageUnavailable));
+fn refuse_as_unavailable(jobs: Vec<Job>) {
+    for job in jobs {
+        job.refuse(Cause::StorageUnavailable);
+    }
 }

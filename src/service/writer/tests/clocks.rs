@@ -2,22 +2,22 @@
 
 use super::*;
 
-const PULSE: Duration = Duration::from_millis(50);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
 
-impl Rig {
+impl TestWriter {
     /// With the game `g`, in which each move may take a second.
-    fn on_the_clock(sharing: Sharing) -> Self {
-        let mut rig = Self::with_game(sharing, Some(per_move(SECOND)));
-        rig.pulse_for(Duration::ZERO, false);
-        rig
+    fn with_timed_game(sharing: Sharing) -> Self {
+        let mut writer = Self::with_game(sharing, Some(per_move(SECOND)));
+        writer.run_for(Duration::ZERO, false);
+        writer
     }
 
-    /// Time passes in a process that runs.
-    fn pulse_for(&mut self, span: Duration, has_refused: bool) {
-        self.tell(WriterInput::Pulse { has_refused });
-        for _ in 0..span.as_millis() / PULSE.as_millis() {
-            self.pass(PULSE);
-            self.tell(WriterInput::Pulse { has_refused });
+    /// Lets time pass in a process that is running, and so sends heartbeats.
+    fn run_for(&mut self, span: Duration, has_refused_player: bool) {
+        self.send(Message::Heartbeat { has_refused_player });
+        for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
+            self.advance_clock(HEARTBEAT_INTERVAL);
+            self.send(Message::Heartbeat { has_refused_player });
         }
     }
 
@@ -26,7 +26,7 @@ impl Rig {
     fn next_outage(&mut self) -> Option<Duration> {
         let changes = self.begin_commit();
         let outage = changes.outages.first().map(|row| row.outage());
-        self.tell(WriterInput::Committed(Ok(changes)));
+        self.handle(WriterInput::Committed(Ok(changes)));
         outage.map(|outage| outage.start.until(outage.end))
     }
 }
@@ -38,130 +38,130 @@ fn per_move(span: Duration) -> TimeControl {
 #[test]
 fn nothing_is_judged_behind_a_hung_commit_until_its_outage_is_recorded() {
     let control = TimeControl { initial: Some(3 * SECOND), ..TimeControl::default() };
-    let mut rig = Rig::with_game(EXCLUSIVE, Some(control));
-    let _first = rig.play("g", 0, 1);
-    let hung = rig.begin_commit();
-    rig.pass(10 * SECOND);
-    let mut late = rig.play("g", 1, 2);
-    assert!(rig.poll().is_none());
-    rig.tell(WriterInput::Committed(Ok(hung)));
-    let changes = rig.begin_commit();
+    let mut writer = TestWriter::with_game(EXCLUSIVE, Some(control));
+    let _first = writer.play("g", 0, 1);
+    let hung = writer.begin_commit();
+    writer.advance_clock(10 * SECOND);
+    let mut late = writer.play("g", 1, 2);
+    assert!(writer.poll().is_none());
+    writer.handle(WriterInput::Committed(Ok(hung)));
+    let changes = writer.begin_commit();
     assert_eq!(
         Vec::from_iter(changes.outages.iter().map(|row| row.after_position)),
         [SECOND_POSITION]
     );
-    rig.tell(WriterInput::Committed(Ok(changes)));
-    assert_eq!(said(&mut late), "version 3");
+    writer.handle(WriterInput::Committed(Ok(changes)));
+    assert_eq!(answered(&mut late), "version 3");
 }
 
 #[test]
 fn a_move_that_waits_for_a_load_is_judged_as_of_its_arrival_and_no_timeout_overtakes_it() {
-    let mut rig = Rig::with_game(EXCLUSIVE, Some(per_move(SECOND)));
-    rig.pass(SECOND / 2);
-    let mut moved = rig.play_beside("g", "cold");
-    let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
-    rig.pass(SECOND);
-    let mut swept = rig.sweep("g");
-    rig.commit();
-    assert!(said(&mut swept).contains("goes first"));
+    let mut writer = TestWriter::with_game(EXCLUSIVE, Some(per_move(SECOND)));
+    writer.advance_clock(SECOND / 2);
+    let mut moved = writer.play_beside("g", "cold");
+    let Some(WriterAction::Load(ids)) = writer.poll() else { panic!("no load began") };
+    writer.advance_clock(SECOND);
+    let mut swept = writer.sweep("g");
+    writer.commit();
+    assert_eq!(answered(&mut swept), "0 timed out");
 
-    rig.end_load(wanted);
-    let changes = rig.begin_commit();
+    writer.end_load(ids);
+    let changes = writer.begin_commit();
     let record = &changes.events[0].record;
-    assert_eq!(record.time, rig.now.time.minus(SECOND));
-    assert_eq!(record.state().unwrap().deadline(), Some(rig.now.time.plus(SECOND)));
-    rig.tell(WriterInput::Committed(Ok(changes)));
-    assert_eq!(said(&mut moved), "version 2");
+    assert_eq!(record.time, writer.now.time.minus(SECOND));
+    assert_eq!(record.state().unwrap().deadline(), Some(writer.now.time.plus(SECOND)));
+    writer.handle(WriterInput::Committed(Ok(changes)));
+    assert_eq!(answered(&mut moved), "version 2");
 }
 
 #[test]
 fn a_move_that_came_too_late_holds_up_no_timeout() {
-    let mut rig = Rig::with_game(EXCLUSIVE, Some(per_move(SECOND)));
-    rig.pass(SECOND);
-    let _late = rig.play_beside("g", "cold");
-    assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
-    rig.pass(SECOND / 2);
-    let mut swept = rig.sweep("g");
-    rig.commit();
-    assert_eq!(said(&mut swept), "version 2");
+    let mut writer = TestWriter::with_game(EXCLUSIVE, Some(per_move(SECOND)));
+    writer.advance_clock(SECOND);
+    let _late = writer.play_beside("g", "cold");
+    assert!(matches!(writer.poll(), Some(WriterAction::Load(_))));
+    writer.advance_clock(SECOND / 2);
+    let mut swept = writer.sweep("g");
+    writer.commit();
+    assert_eq!(answered(&mut swept), "1 timed out");
 }
 
 #[test]
 fn a_slow_commit_is_a_stall_only_if_a_player_waits_for_it() {
     for sharing in [EXCLUSIVE, SHARED] {
-        let mut rig = Rig::on_the_clock(sharing);
-        let _other = rig.create(JobClass::Caller, "other", None);
-        let changes = rig.begin_commit();
-        rig.pulse_for(SECOND / 2, false);
-        rig.tell(WriterInput::Committed(Ok(changes)));
-        assert_eq!(rig.next_outage(), None);
+        let mut writer = TestWriter::with_timed_game(sharing);
+        let _other = writer.create(JobClass::Caller, "other", None);
+        let changes = writer.begin_commit();
+        writer.run_for(SECOND / 2, false);
+        writer.handle(WriterInput::Committed(Ok(changes)));
+        assert_eq!(writer.next_outage(), None);
 
-        let _moved = rig.play("g", 0, 1);
-        let changes = rig.begin_commit();
-        rig.pulse_for(SECOND, false);
-        rig.tell(WriterInput::Committed(Ok(changes)));
-        let mut swept = rig.sweep("g");
-        assert_eq!(rig.next_outage(), Some(SECOND));
-        assert_eq!(said(&mut swept), "version 2");
+        let _moved = writer.play("g", 0, 1);
+        let changes = writer.begin_commit();
+        writer.run_for(SECOND, false);
+        writer.handle(WriterInput::Committed(Ok(changes)));
+        let mut swept = writer.sweep("g");
+        assert_eq!(writer.next_outage(), Some(SECOND));
+        assert_eq!(answered(&mut swept), "0 timed out");
     }
 }
 
 #[test]
-fn a_late_pulse_is_a_stall_and_so_is_a_refused_move() {
-    let mut rig = Rig::on_the_clock(EXCLUSIVE);
-    rig.pass(SECOND);
-    rig.pulse_for(PULSE, false);
-    assert_eq!(rig.next_outage(), Some(SECOND + PULSE));
-    rig.pulse_for(SECOND, true);
-    assert_eq!(rig.next_outage(), Some(SECOND));
+fn a_late_heartbeat_is_a_stall_and_so_is_a_refused_move() {
+    let mut writer = TestWriter::with_timed_game(EXCLUSIVE);
+    writer.advance_clock(SECOND);
+    writer.run_for(HEARTBEAT_INTERVAL, false);
+    assert_eq!(writer.next_outage(), Some(SECOND + HEARTBEAT_INTERVAL));
+    writer.run_for(SECOND, true);
+    assert_eq!(writer.next_outage(), Some(SECOND));
 }
 
 #[test]
 fn a_wait_for_the_lock_is_a_stall_on_a_replica_that_has_no_move() {
-    let mut rig = Rig::on_the_clock(SHARED);
-    let mut swept = rig.sweep("g");
-    assert!(matches!(rig.poll(), Some(WriterAction::Claim { .. })));
-    rig.pulse_for(SECOND + PULSE, false);
-    let mut later = rig.sweep("g");
-    let changes = rig.grant_claim();
-    rig.tell(WriterInput::Committed(Ok(changes)));
-    assert_eq!([&mut swept, &mut later].map(said), ["version 1"; 2]);
+    let mut writer = TestWriter::with_timed_game(SHARED);
+    let mut swept = writer.sweep("g");
+    assert!(matches!(writer.poll(), Some(WriterAction::Lock { .. })));
+    writer.run_for(SECOND + HEARTBEAT_INTERVAL, false);
+    let mut later = writer.sweep("g");
+    let changes = writer.grant_lock();
+    writer.handle(WriterInput::Committed(Ok(changes)));
+    assert_eq!([&mut swept, &mut later].map(answered), ["0 timed out"; 2]);
 }
 
 #[test]
 fn a_slow_load_is_a_stall_only_beside_replicas_or_if_it_fails() {
     for (sharing, fails) in [(EXCLUSIVE, false), (EXCLUSIVE, true), (SHARED, false)] {
-        let mut rig = Rig::on_the_clock(sharing);
-        let _moved = rig.play("cold", 0, 1);
-        let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
-        rig.pulse_for(SECOND, false);
+        let mut writer = TestWriter::with_timed_game(sharing);
+        let _moved = writer.play("cold", 0, 1);
+        let Some(WriterAction::Load(ids)) = writer.poll() else { panic!("no load began") };
+        writer.run_for(SECOND, false);
         if fails {
-            rig.tell(WriterInput::Loaded(Err(failure())));
+            writer.handle(WriterInput::Loaded(Err(failure())));
         } else {
-            rig.end_load(wanted);
+            writer.end_load(ids);
         }
-        assert_eq!(rig.next_outage(), (sharing == SHARED || fails).then_some(SECOND));
+        assert_eq!(writer.next_outage(), (sharing == SHARED || fails).then_some(SECOND));
     }
 }
 
 #[test]
 fn the_first_clock_does_not_run_behind_a_hung_commit() {
-    let mut rig = Rig::new(EXCLUSIVE);
-    let _other = rig.create(JobClass::Caller, "other", None);
-    let hung = rig.begin_commit();
-    let _created = rig.create(JobClass::Caller, "g", Some(per_move(SECOND)));
-    assert!(rig.poll().is_none());
-    rig.pass(10 * SECOND);
-    rig.tell(WriterInput::Committed(Ok(hung)));
-    assert_eq!(rig.next_outage(), Some(15 * SECOND));
+    let mut writer = TestWriter::new(EXCLUSIVE);
+    let _other = writer.create(JobClass::Caller, "other", None);
+    let hung = writer.begin_commit();
+    let _created = writer.create(JobClass::Caller, "g", Some(per_move(SECOND)));
+    assert!(writer.poll().is_none());
+    writer.advance_clock(10 * SECOND);
+    writer.handle(WriterInput::Committed(Ok(hung)));
+    assert_eq!(writer.next_outage(), Some(15 * SECOND));
 }
 
 #[test]
 fn a_read_does_not_wait_for_a_stall_to_be_recorded() {
-    let mut rig = Rig::on_the_clock(EXCLUSIVE);
-    rig.pass(SECOND);
-    assert_eq!(rig.begin_commit().outages.len(), 1);
-    let mut read = rig.read(JobClass::Player, "g");
-    assert!(rig.poll().is_none());
-    assert_eq!(said(&mut read), "version 1");
+    let mut writer = TestWriter::with_timed_game(EXCLUSIVE);
+    writer.advance_clock(SECOND);
+    assert_eq!(writer.begin_commit().outages.len(), 1);
+    let mut read = writer.read(JobClass::Player, "g");
+    assert!(writer.poll().is_none());
+    assert_eq!(answered(&mut read), "version 1");
 }

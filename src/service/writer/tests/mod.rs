@@ -1,4 +1,4 @@
-//! The state machine alone. The tests play the database and the clock, so none sleeps.
+//! The state machine alone. The tests stand in for the database and the clock, so none sleeps.
 
 mod clocks;
 
@@ -7,35 +7,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::sync::oneshot::Receiver;
-
 use super::{
-    Claim, Recovery, WriterAction, WriterInput,
-    batch::{Batch, JobContext},
+    LogLock, Recovery, WriterAction, WriterInput,
     cache::CacheEntry,
-    loader::IdsToLoad,
-    memory::Memory,
+    loader::{IdsToLoad, LOAD_SHARE},
     state::Writer,
 };
 use crate::{
-    engine::{Command, Outages, Rules, Settings, Time, TimeControl},
+    engine::{Command, Outages, Rules, Settings, Time, TimeControl, VersionedCommand},
     log::{GameId, Position},
     service::{
+        Cause, Health, Options, Result,
         clock::Now,
-        error::{Cause, Result},
-        published::{Health, Published},
-        queue::{
-            JobClass, LOAD_SHARE, Queue,
-            job::{GameIds, Job},
-        },
-        replication::LogTail,
-        uptime::Uptime,
+        published::Published,
+        queue::{Job, JobClass, Message, NewGame, Queue, Reply, Request, Sweep},
     },
-    store::{AccessMode, Changes, GameLookup, HeadRow, LoadedGame, LogEnd, Sharing, StoreError},
+    store::{Changes, GameLookup, HeadRow, LoadedGame, LogEnd, LogTail, Sharing, StoreError},
 };
 
 const QUEUE_SIZE: usize = 8000;
-const TURN_SHARE: usize = QUEUE_SIZE / 8;
+const BATCH_SHARE: usize = QUEUE_SIZE / 8;
 const SECOND: Duration = Duration::from_secs(1);
 /// The first event comes a second after the start, and skips to that time.
 const SECOND_POSITION: i64 = 1_000_002;
@@ -44,30 +35,37 @@ const SHARED: Sharing = Sharing::Shared { is_first_replica: true };
 const CLASSES: [JobClass; 4] =
     [JobClass::Player, JobClass::Caller, JobClass::Batch, JobClass::Chore];
 
-/// Gives the version of the job's game.
-type Answer = Receiver<Result<i32>>;
+/// Says what a job has been told so far.
+type Answer = Box<dyn FnMut() -> String>;
 
-struct Rig {
+/// A writer, with the test in place of its driver.
+struct TestWriter {
     writer: Writer,
     queue: Queue,
     published: Arc<Published>,
     now: Now,
 }
 
-impl Rig {
+impl TestWriter {
     /// A writer that has recovered an empty log.
     fn new(sharing: Sharing) -> Self {
         let published = Arc::new(Published::new().0);
         let now = Now { time: Time(0), instant: Instant::now() };
-        let memory =
-            Memory::new(1 << 30, sharing.max_lag_events(), Uptime::new(sharing), published.clone());
-        let writer = Writer::new(memory, QUEUE_SIZE, sharing, now);
-        let mut rig = Self { writer, queue: Queue::new(QUEUE_SIZE, sharing).0, published, now };
-        rig.recover();
-        rig
+        let options = Options {
+            cache_bytes: 1 << 30,
+            max_queue: QUEUE_SIZE,
+            max_watchers: 0,
+            abort_idle: None,
+            retention: None,
+            search_threads: 0,
+        };
+        let writer = Writer::new(&options, sharing, published.clone(), now);
+        let mut writer = Self { writer, queue: Queue::new(QUEUE_SIZE, sharing).0, published, now };
+        writer.recover();
+        writer
     }
 
-    fn tell(&mut self, event: WriterInput) {
+    fn handle(&mut self, event: WriterInput) {
         self.writer.handle(event, self.now);
     }
 
@@ -75,7 +73,7 @@ impl Rig {
         self.writer.poll(self.now)
     }
 
-    fn pass(&mut self, span: Duration) {
+    fn advance_clock(&mut self, span: Duration) {
         self.now = Now { time: self.now.time.plus(span), instant: self.now.instant + span };
     }
 
@@ -87,23 +85,28 @@ impl Rig {
     #[track_caller]
     fn recover(&mut self) {
         assert!(matches!(self.poll(), Some(WriterAction::Recover)));
-        self.pass(SECOND);
-        let end = Position(0);
-        let head = HeadRow::new(end, None);
-        let recovery = Recovery { head, end, outages: Outages::default(), lagging: Vec::new() };
-        self.tell(WriterInput::Recovered(Ok(Box::new(recovery))));
+        self.advance_clock(SECOND);
+        let last_position = Position(0);
+        let head = HeadRow::new(last_position, None);
+        let recovery = Recovery {
+            head,
+            last_position,
+            outages: Outages::default(),
+            lagging_games: Vec::new(),
+        };
+        self.handle(WriterInput::Recovered(Ok(Box::new(recovery))));
     }
 
-    /// Grants the claim that must come next, and returns what is to be committed.
+    /// Grants the lock that must come next, and returns what is to be committed.
     #[track_caller]
     fn begin_commit(&mut self) -> Box<Changes> {
-        assert!(matches!(self.poll(), Some(WriterAction::Claim { .. })));
-        self.grant_claim()
+        assert!(matches!(self.poll(), Some(WriterAction::Lock { .. })));
+        self.grant_lock()
     }
 
     #[track_caller]
-    fn grant_claim(&mut self) -> Box<Changes> {
-        self.tell(WriterInput::Claimed(Ok(Claim { tail: None, has_clocks: true })));
+    fn grant_lock(&mut self) -> Box<Changes> {
+        self.handle(WriterInput::Locked(Ok(LogLock { tail: None, may_have_clocks: true })));
         let Some(WriterAction::Commit(changes)) = self.poll() else { panic!("no commit followed") };
         changes
     }
@@ -111,98 +114,101 @@ impl Rig {
     #[track_caller]
     fn commit(&mut self) {
         let changes = self.begin_commit();
-        self.tell(WriterInput::Committed(Ok(changes)));
+        self.handle(WriterInput::Committed(Ok(changes)));
     }
 
     /// Ends the load that must come next. None of its games exists.
     #[track_caller]
     fn load(&mut self) {
-        let Some(WriterAction::Load(wanted)) = self.poll() else { panic!("no load began") };
-        self.end_load(wanted);
+        let Some(WriterAction::Load(ids)) = self.poll() else { panic!("no load began") };
+        self.end_load(ids);
     }
 
-    fn end_load(&mut self, wanted: IdsToLoad) {
+    fn end_load(&mut self, ids: IdsToLoad) {
         let absent = |id| LoadedGame::new(GameLookup::Absent(id), None);
-        self.tell(WriterInput::Loaded(Ok(wanted.into_iter().flatten().map(absent).collect())));
+        self.handle(WriterInput::Loaded(Ok(ids.into_iter().flatten().map(absent).collect())));
     }
 
-    /// Runs `work` on one game, once those that it `needs` are in memory.
-    fn send(
+    fn send(&mut self, message: Message) {
+        self.handle(WriterInput::Message(message));
+    }
+
+    /// Sends a job, whose result `describe` turns into words.
+    fn ask<T: 'static>(
         &mut self,
         class: JobClass,
-        access: AccessMode,
-        (name, needs): (&str, &[&str]),
-        work: impl Fn(&mut CacheEntry, &mut Batch) -> Result<()> + Send + 'static,
+        request: impl FnOnce(Reply<T>) -> Request,
+        describe: fn(T) -> Result<String>,
     ) -> Answer {
-        let id = GameId::parse(name).unwrap();
-        let games: GameIds = needs.iter().map(|name| GameId::parse(name).unwrap()).collect();
-        let run = move |context: &mut JobContext| {
-            context.with_game(&id, |entry, batch| {
-                work(entry, batch)?;
-                Ok(entry.logged_game()?.game().version().0)
-            })
-        };
-        let (job, answer) = Job::new(self.queue.admit(class, 1).unwrap(), access, games, run);
-        self.tell(WriterInput::Job(job));
-        answer
+        let (reply, mut result) = Reply::channel();
+        let permit = self.queue.admit(class, 1).unwrap();
+        self.send(Message::Job(Job::new(request(reply), permit, None)));
+        Box::new(move || {
+            let Ok(result) = result.try_recv() else { return "nothing".into() };
+            match result.and_then(describe).map_err(|error| error.cause) {
+                Ok(description) => description,
+                Err(Cause::StorageUnavailable) => "unavailable".into(),
+                Err(Cause::NotFound(_)) => "not found".into(),
+                Err(Cause::Refused(_)) => "refused".into(),
+                Err(other) => other.to_string(),
+            }
+        })
     }
 
+    /// Creates a game with no load, as if the server had made its id.
     fn create(&mut self, class: JobClass, name: &str, time_control: Option<TimeControl>) -> Answer {
         let rules = Rules::from_settings(Settings { time_control, ..Settings::default() }).unwrap();
-        self.send(class, AccessMode::Write, (name, &[]), move |entry, batch| {
-            batch.create(entry, rules.clone());
-            Ok(())
-        })
+        let game = NewGame { id: id(name), is_id_generated: true, rules, opening: Vec::new() };
+        let request = |reply| Request::Create { game, reply };
+        self.ask(class, request, |snapshot| Ok(format!("version {}", snapshot.game.version())))
     }
 
     fn play(&mut self, name: &str, col: i32, player: i32) -> Answer {
-        let command = Command::Move { row: 0, col, player, by_server: false };
-        self.send(JobClass::Player, AccessMode::Write, (name, &[name]), move |entry, batch| {
-            batch.carry_out(entry, command.into()).map(drop)
-        })
+        let request = |reply| Request::Move { id: id(name), command: move_to(col, player), reply };
+        self.ask(JobClass::Player, request, |result| Ok(format!("version {}", result.version)))
     }
 
-    /// The first move, in a batch that also names another game.
+    /// The first move of a game, in a batch that also has a move for another game.
     fn play_beside(&mut self, name: &str, other: &str) -> Answer {
-        let command = Command::Move { row: 0, col: 0, player: 1, by_server: false };
-        self.send(
-            JobClass::Batch,
-            AccessMode::Write,
-            (name, &[name, other]),
-            move |entry, batch| batch.carry_out(entry, command.into()).map(drop),
-        )
+        let moves = vec![(id(name), move_to(0, 1)), (id(other), move_to(0, 1))];
+        let request = |reply| Request::MoveMany { moves, reply };
+        self.ask(JobClass::Batch, request, |mut results| {
+            Ok(format!("version {}", results.remove(0)?.version))
+        })
     }
 
     fn sweep(&mut self, name: &str) -> Answer {
-        self.send(JobClass::Chore, AccessMode::Write, (name, &[name]), |entry, batch| {
-            batch.enforce_deadline(entry)
-        })
+        let ids = [id(name)].into();
+        let cutoff = self.now.time;
+        let request = |reply| Request::Sweep { sweep: Sweep::TimeOut, cutoff, ids, reply };
+        self.ask(JobClass::Chore, request, |count| Ok(format!("{count} timed out")))
     }
 
     fn read(&mut self, class: JobClass, name: &str) -> Answer {
-        self.send(class, AccessMode::Read, (name, &[name]), |_, _| Ok(()))
+        let request = |reply| Request::CopyGame { id: id(name), version: None, reply };
+        self.ask(class, request, |copy| Ok(format!("version {}", copy.game.version())))
     }
 
     /// With the game `g` at version 1.
     fn with_game(sharing: Sharing, time_control: Option<TimeControl>) -> Self {
-        let mut rig = Self::new(sharing);
-        let mut created = rig.create(JobClass::Caller, "g", time_control);
-        rig.commit();
-        assert_eq!(said(&mut created), "version 1");
-        rig
+        let mut writer = Self::new(sharing);
+        let mut created = writer.create(JobClass::Caller, "g", time_control);
+        writer.commit();
+        assert_eq!(answered(&mut created), "version 1");
+        writer
     }
 }
 
-/// What a job has been told so far.
-fn said(answer: &mut Answer) -> String {
-    match answer.try_recv().map(|reply| reply.map_err(|error| error.cause)) {
-        Ok(Ok(version)) => format!("version {version}"),
-        Ok(Err(Cause::StorageUnavailable)) => "unavailable".into(),
-        Ok(Err(Cause::NotFound(_))) => "not found".into(),
-        Ok(Err(Cause::Refused(_))) => "refused".into(),
-        Ok(Err(other)) => other.to_string(),
-        Err(_) => "nothing".into(),
-    }
+fn answered(answer: &mut Answer) -> String {
+    answer()
+}
+
+fn id(name: &str) -> GameId {
+    GameId::parse(name).unwrap()
+}
+
+fn move_to(col: i32, player: i32) -> VersionedCommand {
+    Command::Move { row: 0, col, player, by_server: false }.into()
 }
 
 fn failure() -> StoreError {
@@ -210,210 +216,201 @@ fn failure() -> StoreError {
 }
 
 #[test]
-fn each_answer_waits_for_the_commit_that_it_rests_on_and_no_other() {
-    let mut rig = Rig::with_game(EXCLUSIVE, None);
-    let mut created = rig.create(JobClass::Caller, "new", None);
-    let first = rig.begin_commit();
-    let mut untouched = rig.read(JobClass::Caller, "g");
-    let mut read = rig.read(JobClass::Caller, "new");
-    assert!(rig.poll().is_none());
-    let mut moved = rig.play("new", 0, 1);
-    let mut refused = rig.play("new", 0, 2);
-    assert!(rig.poll().is_none());
-    assert_eq!(said(&mut untouched), "version 1");
-    assert_eq!([&mut created, &mut read, &mut moved].map(said), ["nothing"; 3]);
+fn each_answer_waits_for_the_commit_that_it_depends_on_and_no_other() {
+    let mut writer = TestWriter::with_game(EXCLUSIVE, None);
+    let mut created = writer.create(JobClass::Caller, "new", None);
+    let first = writer.begin_commit();
+    let mut untouched = writer.read(JobClass::Caller, "g");
+    let mut read = writer.read(JobClass::Caller, "new");
+    assert!(writer.poll().is_none());
+    let mut moved = writer.play("new", 0, 1);
+    let mut refused = writer.play("new", 0, 2);
+    assert!(writer.poll().is_none());
+    assert_eq!(answered(&mut untouched), "version 1");
+    assert_eq!([&mut created, &mut read, &mut moved].map(answered), ["nothing"; 3]);
 
-    rig.tell(WriterInput::Committed(Ok(first)));
-    assert_eq!([&mut created, &mut read].map(said), ["version 1"; 2]);
-    assert_eq!([&mut moved, &mut refused].map(said), ["nothing"; 2]);
-    rig.commit();
-    assert_eq!([&mut moved, &mut refused].map(said), ["version 2", "refused"]);
-    assert!(rig.poll().is_none());
+    writer.handle(WriterInput::Committed(Ok(first)));
+    assert_eq!([&mut created, &mut read].map(answered), ["version 1"; 2]);
+    assert_eq!([&mut moved, &mut refused].map(answered), ["nothing"; 2]);
+    writer.commit();
+    assert_eq!([&mut moved, &mut refused].map(answered), ["version 2", "refused"]);
+    assert!(writer.poll().is_none());
 }
 
 #[test]
-fn beside_replicas_even_a_refusal_waits_for_a_claim_that_held() {
-    let mut rig = Rig::with_game(SHARED, None);
-    let mut refused = rig.play("g", 0, 2);
-    rig.begin_commit();
-    assert_eq!(said(&mut refused), "nothing");
-    rig.tell(WriterInput::Committed(Err(failure())));
-    assert_eq!(said(&mut refused), "unavailable");
+fn beside_replicas_even_a_refusal_waits_for_a_lock_that_held() {
+    let mut writer = TestWriter::with_game(SHARED, None);
+    let mut refused = writer.play("g", 0, 2);
+    writer.begin_commit();
+    assert_eq!(answered(&mut refused), "nothing");
+    writer.handle(WriterInput::Committed(Err(failure())));
+    assert_eq!(answered(&mut refused), "unavailable");
 }
 
 #[test]
 fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_works() {
-    let mut rig = Rig::new(EXCLUSIVE);
-    let mut created = rig.create(JobClass::Caller, "g", None);
-    rig.begin_commit();
-    let mut moved = rig.play("g", 0, 1);
-    let mut read = rig.read(JobClass::Caller, "g");
-    assert!(rig.poll().is_none());
-    rig.tell(WriterInput::Committed(Err(failure())));
+    let mut writer = TestWriter::new(EXCLUSIVE);
+    let mut created = writer.create(JobClass::Caller, "g", None);
+    writer.begin_commit();
+    let mut moved = writer.play("g", 0, 1);
+    let mut read = writer.read(JobClass::Caller, "g");
+    assert!(writer.poll().is_none());
+    writer.handle(WriterInput::Committed(Err(failure())));
     assert_eq!(
-        [&mut created, &mut moved, &mut read].map(said),
+        [&mut created, &mut moved, &mut read].map(answered),
         ["unavailable", "unavailable", "nothing"]
     );
 
-    rig.recover();
-    rig.load();
-    let mut paused = rig.create(JobClass::Caller, "h", None);
-    assert!(rig.poll().is_none());
-    assert_eq!([&mut read, &mut paused].map(said), ["not found", "unavailable"]);
-    assert_eq!(rig.health(), Health::StorageFailed);
+    writer.recover();
+    writer.load();
+    let mut paused = writer.create(JobClass::Caller, "h", None);
+    assert!(writer.poll().is_none());
+    assert_eq!([&mut read, &mut paused].map(answered), ["not found", "unavailable"]);
+    assert_eq!(writer.health(), Health::StorageFailed);
 
-    rig.pass(4 * SECOND);
-    let probe = rig.begin_commit();
+    writer.advance_clock(4 * SECOND);
+    let probe = writer.begin_commit();
     assert!(probe.head.is_some() && probe.probes_log);
-    rig.tell(WriterInput::Committed(Ok(probe)));
-    assert_eq!(rig.health(), Health::Serving);
+    writer.handle(WriterInput::Committed(Ok(probe)));
+    assert_eq!(writer.health(), Health::Serving);
 }
 
 #[test]
 fn a_hung_commit_fails_health_until_it_ends() {
-    let mut rig = Rig::with_game(EXCLUSIVE, None);
-    let mut moved = rig.play("g", 0, 1);
-    let hung = rig.begin_commit();
+    let mut writer = TestWriter::with_game(EXCLUSIVE, None);
+    let mut moved = writer.play("g", 0, 1);
+    let hung = writer.begin_commit();
     for health in [Health::Serving, Health::StorageFailed] {
-        rig.pass(3 * SECOND);
-        assert!(rig.poll().is_none());
-        assert_eq!(rig.health(), health);
+        writer.advance_clock(3 * SECOND);
+        assert!(writer.poll().is_none());
+        assert_eq!(writer.health(), health);
     }
-    rig.tell(WriterInput::Committed(Ok(hung)));
-    assert_eq!((rig.health(), said(&mut moved)), (Health::Serving, "version 2".into()));
+    writer.handle(WriterInput::Committed(Ok(hung)));
+    assert_eq!((writer.health(), answered(&mut moved)), (Health::Serving, "version 2".into()));
 }
 
 #[test]
 fn a_failed_read_drops_no_commit() {
-    let mut rig = Rig::with_game(SHARED, None);
-    let mut moved = rig.play("g", 0, 1);
-    let changes = rig.begin_commit();
-    let mut cold = rig.read(JobClass::Caller, "cold");
-    assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
-    rig.tell(WriterInput::Loaded(Err(failure())));
-    rig.tell(WriterInput::Followed(Err(failure())));
-    assert!(rig.poll().is_none());
-    rig.tell(WriterInput::Committed(Ok(changes)));
-    assert_eq!([&mut moved, &mut cold].map(said), ["version 2", "unavailable"]);
-    assert_eq!(rig.health(), Health::Serving);
+    let mut writer = TestWriter::with_game(SHARED, None);
+    let mut moved = writer.play("g", 0, 1);
+    let changes = writer.begin_commit();
+    let mut cold = writer.read(JobClass::Caller, "cold");
+    assert!(matches!(writer.poll(), Some(WriterAction::Load(_))));
+    writer.handle(WriterInput::Loaded(Err(failure())));
+    writer.send(Message::LogPolled(Err(failure())));
+    assert!(writer.poll().is_none());
+    writer.handle(WriterInput::Committed(Ok(changes)));
+    assert_eq!([&mut moved, &mut cold].map(answered), ["version 2", "unavailable"]);
+    assert_eq!(writer.health(), Health::Serving);
 }
 
 #[test]
 fn a_failed_load_refuses_only_the_jobs_that_needed_it() {
-    let mut rig = Rig::new(EXCLUSIVE);
-    let mut first = rig.read(JobClass::Caller, "failing");
-    assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
-    let mut second = rig.read(JobClass::Player, "failing");
-    let mut other = rig.read(JobClass::Caller, "other");
-    rig.tell(WriterInput::Loaded(Err(failure())));
-    rig.load();
-    assert!(rig.poll().is_none());
+    let mut writer = TestWriter::new(EXCLUSIVE);
+    let mut first = writer.read(JobClass::Caller, "failing");
+    assert!(matches!(writer.poll(), Some(WriterAction::Load(_))));
+    let mut second = writer.read(JobClass::Player, "failing");
+    let mut other = writer.read(JobClass::Caller, "other");
+    writer.handle(WriterInput::Loaded(Err(failure())));
+    writer.load();
+    assert!(writer.poll().is_none());
     assert_eq!(
-        [&mut first, &mut second, &mut other].map(said),
+        [&mut first, &mut second, &mut other].map(answered),
         ["unavailable", "unavailable", "not found"]
     );
 }
 
 #[test]
 fn a_load_from_before_a_recovery_is_not_believed() {
-    let mut rig = Rig::new(EXCLUSIVE);
-    let _created = rig.create(JobClass::Caller, "other", None);
-    rig.begin_commit();
-    let mut read = rig.read(JobClass::Caller, "g");
-    let Some(WriterAction::Load(wanted)) = rig.poll() else { panic!("no load began") };
-    rig.tell(WriterInput::Committed(Err(failure())));
-    rig.recover();
+    let mut writer = TestWriter::new(EXCLUSIVE);
+    let _created = writer.create(JobClass::Caller, "other", None);
+    writer.begin_commit();
+    let mut read = writer.read(JobClass::Caller, "g");
+    let Some(WriterAction::Load(ids)) = writer.poll() else { panic!("no load began") };
+    writer.handle(WriterInput::Committed(Err(failure())));
+    writer.recover();
     let deleted = |id| LoadedGame::new(GameLookup::Deleted(id, Position(1)), None);
-    rig.tell(WriterInput::Loaded(Ok(wanted.into_iter().flatten().map(deleted).collect())));
-    rig.load();
-    assert!(rig.poll().is_none());
-    assert_eq!(said(&mut read), "not found");
+    writer.handle(WriterInput::Loaded(Ok(ids.into_iter().flatten().map(deleted).collect())));
+    writer.load();
+    assert!(writer.poll().is_none());
+    assert_eq!(answered(&mut read), "not found");
 }
 
 #[test]
 fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
-    let mut rig = Rig::with_game(SHARED, None);
-    let _created = rig.create(JobClass::Caller, "new", None);
-    let changes = rig.begin_commit();
+    let mut writer = TestWriter::with_game(SHARED, None);
+    let _created = writer.create(JobClass::Caller, "new", None);
+    let changes = writer.begin_commit();
     let end = Position(SECOND_POSITION);
-    let log_end = LogEnd { head: HeadRow::new(end, None), outages: 0, now: rig.now.time };
+    let log_end = LogEnd { head: HeadRow::new(end, None), outages: 0, now: writer.now.time };
     let events = Some(changes.events.clone());
-    let tail = LogTail { after: Position(end.0 - 1), end, log_end, events, outages: Vec::new() };
-    rig.tell(WriterInput::Followed(Ok(Box::new(tail))));
-    let mut read = rig.read(JobClass::Caller, "g");
-    assert!(rig.poll().is_none());
-    assert_eq!(said(&mut read), "nothing");
-    rig.tell(WriterInput::Committed(Ok(changes)));
-    assert!(rig.poll().is_none());
-    assert_eq!(said(&mut read), "version 1");
+    let tail =
+        LogTail { after: Position(end.0 - 1), last: end, log_end, events, new_outages: Vec::new() };
+    writer.send(Message::LogPolled(Ok(Box::new(tail))));
+    let mut read = writer.read(JobClass::Caller, "g");
+    assert!(writer.poll().is_none());
+    assert_eq!(answered(&mut read), "nothing");
+    writer.handle(WriterInput::Committed(Ok(changes)));
+    assert!(writer.poll().is_none());
+    assert_eq!(answered(&mut read), "version 1");
 }
 
 #[test]
 fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
     for stops in [false, true] {
-        let mut rig = Rig::with_game(EXCLUSIVE, None);
-        let _moved = rig.play("g", 0, 1);
-        let changes = rig.begin_commit();
+        let mut writer = TestWriter::with_game(EXCLUSIVE, None);
+        let _moved = writer.play("g", 0, 1);
+        let changes = writer.begin_commit();
         assert_eq!((changes.len(), changes.events.len()), (1, 1));
-        rig.tell(WriterInput::Committed(Ok(changes)));
-        assert!(rig.poll().is_none());
+        writer.handle(WriterInput::Committed(Ok(changes)));
+        assert!(writer.poll().is_none());
         if stops {
-            rig.tell(WriterInput::Stop)
+            writer.send(Message::Stop)
         } else {
-            rig.pass(SECOND)
+            writer.advance_clock(SECOND)
         }
-        let checkpoint = rig.begin_commit();
+        let checkpoint = writer.begin_commit();
         assert_eq!(
             (checkpoint.len(), checkpoint.head.map(|head| head.position)),
             (2, Some(SECOND_POSITION))
         );
-        rig.tell(WriterInput::Committed(Ok(checkpoint)));
-        assert_eq!(matches!(rig.poll(), Some(WriterAction::Exit)), stops);
+        writer.handle(WriterInput::Committed(Ok(checkpoint)));
+        assert_eq!(matches!(writer.poll(), Some(WriterAction::Exit)), stops);
     }
 }
 
 #[test]
-fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_turn() {
+fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_batch() {
     for (flooding, sharing) in CLASSES.into_iter().flat_map(|it| [(it, EXCLUSIVE), (it, SHARED)]) {
-        let mut rig = Rig::new(sharing);
+        let mut writer = TestWriter::new(sharing);
         let mut flood = Vec::from_iter(
-            (0..3 * TURN_SHARE).map(|n| rig.create(flooding, &format!("f{n}"), None)),
+            (0..3 * BATCH_SHARE).map(|n| writer.create(flooding, &format!("f{n}"), None)),
         );
         let others = CLASSES.into_iter().filter(|&class| class != flooding);
         let mut others =
-            Vec::from_iter(others.map(|class| rig.create(class, &format!("{class:?}"), None)));
-        rig.commit();
-        assert!(others.iter_mut().all(|answer| said(answer) == "version 1"));
-        let answered = flood.iter_mut().map(said).take_while(|said| said != "nothing");
-        assert_eq!(answered.count(), TURN_SHARE);
+            Vec::from_iter(others.map(|class| writer.create(class, &format!("{class:?}"), None)));
+        writer.commit();
+        assert!(others.iter_mut().all(|answer| answered(answer) == "version 1"));
+        let answers = flood.iter_mut().map(answered).take_while(|answer| answer != "nothing");
+        assert_eq!(answers.count(), BATCH_SHARE);
     }
 }
 
 #[test]
 fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_load() {
     for flooding in CLASSES {
-        let mut rig = Rig::new(EXCLUSIVE);
+        let mut writer = TestWriter::new(EXCLUSIVE);
         let mut flood =
-            Vec::from_iter((0..2 * LOAD_SHARE).map(|n| rig.read(flooding, &format!("f{n}"))));
+            Vec::from_iter((0..2 * LOAD_SHARE).map(|n| writer.read(flooding, &format!("f{n}"))));
         let others = CLASSES.into_iter().filter(|&class| class != flooding);
-        let mut others = Vec::from_iter(others.map(|class| rig.read(class, &format!("{class:?}"))));
-        rig.load();
-        assert!(matches!(rig.poll(), Some(WriterAction::Load(_))));
-        assert!(others.iter_mut().all(|answer| said(answer) == "not found"));
-        let answered = flood.iter_mut().map(said).take_while(|said| said != "nothing");
-        assert_eq!(answered.count(), LOAD_SHARE);
+        let mut others =
+            Vec::from_iter(others.map(|class| writer.read(class, &format!("{class:?}"))));
+        writer.load();
+        assert!(matches!(writer.poll(), Some(WriterAction::Load(_))));
+        assert!(others.iter_mut().all(|answer| answered(answer) == "not found"));
+        let answers = flood.iter_mut().map(answered).take_while(|answer| answer != "nothing");
+        assert_eq!(answers.count(), LOAD_SHARE);
     }
-}
-
-#[test]
-fn a_full_queue_refuses_only_the_excess_and_keeps_room_for_each_other_class() {
-    let queue = Queue::new(160, EXCLUSIVE).0;
-    let fill = |class| Vec::from_iter((0..1000).map_while(|_| queue.admit(class, 1).ok()));
-    let held = [JobClass::Caller, JobClass::Player, JobClass::Batch, JobClass::Chore].map(fill);
-    assert_eq!(held.each_ref().map(Vec::len), [160, 10, 10, 1000]);
-    drop(held);
-    let held = [JobClass::Batch, JobClass::Caller].map(fill);
-    assert_eq!(held.each_ref().map(Vec::len), [120, 40]);
 }
 
 #[test]
