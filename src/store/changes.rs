@@ -3,8 +3,8 @@
 use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 
 use super::{
+    backend::Dialect,
     columns::Columns,
-    contract::Dialect,
     rows::{GameRow, HeadRow, KeyRow, LostRow, NameRow, ProgressRow, TagRow, tags_of},
 };
 use crate::{

@@ -1,12 +1,14 @@
 //! Makes the derived tables again from the log.
 
 use super::{
+    backend::{ReaderPool, Store},
     changes::{Changes, SaveScope},
-    contract::{ReaderPool, Store},
     error::{Result, StoreError},
-    reader::Reader,
+    reader::{
+        Reader,
+        scan::{PAGE_ROWS, Progress, Scan},
+    },
     rows::HeadRow,
-    scan::{PAGE_ROWS, Progress, Scan},
     schema::AccessMode,
     transaction::Transaction,
 };

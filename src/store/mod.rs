@@ -3,20 +3,19 @@
 //! `contract` says what a database must do, and `sqlite` and `postgres` do it. The other files
 //! hold the SQL, which is the same for both.
 
+mod backend;
 mod changes;
 mod columns;
-mod contract;
 mod derive;
 mod error;
-mod lists;
-mod load;
+
 mod location;
-mod outages;
+
 mod postgres;
 mod reader;
-mod repair;
+
 mod rows;
-mod scan;
+
 mod schema;
 pub(crate) mod sqlite;
 mod tail;
@@ -24,19 +23,19 @@ mod transaction;
 
 use std::sync::Arc;
 
-pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
 #[cfg(test)]
-pub(crate) use contract::LogEnd;
-pub(crate) use contract::{Appender, ReaderPool, Sharing, Store};
+pub(crate) use backend::LogEnd;
+pub(crate) use backend::{Appender, ReaderPool, Sharing, Store};
+pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
 pub(crate) use derive::{derive, finish_deriving, save_judged};
 pub(crate) use error::{OpenError, Result, StoreError};
-pub(crate) use lists::{Due, GameFilter};
-pub(crate) use load::{GameLookup, LoadedGame};
 pub(crate) use location::Location;
-pub(crate) use outages::FEW_OUTAGES;
 pub(crate) use reader::Reader;
+pub(crate) use reader::lists::{Due, GameFilter};
+pub(crate) use reader::load::{GameLookup, LoadedGame};
+pub(crate) use reader::outages::FEW_OUTAGES;
+pub(crate) use reader::scan::{PAGE_ROWS, Progress, Scan};
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
-pub(crate) use scan::{PAGE_ROWS, Progress, Scan};
 pub(crate) use schema::{AccessMode, FORMAT};
 pub(crate) use tail::{LogTail, Watermark, begin_right_after};
 pub(crate) use transaction::{DamagedEvents, Transaction};

@@ -1,7 +1,7 @@
 //! Reads what other processes have appended to the log since a known point.
 
 use super::{
-    contract::{LogEnd, ReaderPool, Store},
+    backend::{LogEnd, ReaderPool, Store},
     error::{Result, StoreError},
     reader::Reader,
 };

@@ -7,14 +7,14 @@ use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connect::{BEHIND, Connector, Kept, PATIENCE},
+    connector::{BEHIND, Connector, Kept, PATIENCE},
     writes,
 };
 use crate::{
     engine::Time,
     store::{
+        backend::{Appender, LogEnd},
         changes::Changes,
-        contract::{Appender, LogEnd},
         error::{Result, StoreError},
         rows::HeadRow,
         schema::FORMAT,

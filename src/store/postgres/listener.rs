@@ -8,7 +8,7 @@ use sqlx::{
 };
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::connect::{CONNECT_TIMEOUT, Connector, SETTINGS, within};
+use super::connector::{CONNECT_TIMEOUT, Connector, SETTINGS, within};
 use crate::store::error::Result;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);

@@ -3,7 +3,7 @@
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use super::{
-    connect::{CONNECT_TIMEOUT, Connector, NO_LIMITS, within},
+    connector::{CONNECT_TIMEOUT, Connector, NO_LIMITS, within},
     watchdog::Watchdog,
 };
 use crate::store::{

@@ -1,8 +1,8 @@
 //! A PostgreSQL database that any number of replicas share.
 
 mod appender;
-mod connect;
-mod link;
+mod connection;
+mod connector;
 mod listener;
 mod migrate;
 mod pool;
@@ -21,13 +21,13 @@ use tokio::time::timeout;
 
 use self::{
     appender::HeadLink,
-    connect::{Connector, NO_LIMITS},
-    link::Session,
+    connection::Session,
+    connector::{Connector, NO_LIMITS},
     migrate::{OlderReplicas, migrate},
     pool::Pool,
 };
 use super::{
-    contract::{Appender, LogEnd, ReaderPool, Sharing, Store},
+    backend::{Appender, LogEnd, ReaderPool, Sharing, Store},
     error::{OpenError, Result},
     reader::Reader,
     schema::AccessMode,

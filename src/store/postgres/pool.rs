@@ -12,9 +12,9 @@ use tokio::{
     time::timeout,
 };
 
-use super::connect::{Connector, Kept};
+use super::connector::{Connector, Kept};
 use crate::store::{
-    contract::{LANE_CONNECTIONS, POOL_WAIT_TIMEOUT},
+    backend::{LANE_CONNECTIONS, POOL_WAIT_TIMEOUT},
     error::{Result, StoreError},
 };
 

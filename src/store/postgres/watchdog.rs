@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::time::sleep;
 
-use super::connect::{CONNECT_TIMEOUT, Connector, PATIENCE, within};
+use super::connector::{CONNECT_TIMEOUT, Connector, PATIENCE, within};
 use crate::store::error::{Result, StoreError};
 
 const ASK_INTERVAL: Duration = Duration::from_secs(3);

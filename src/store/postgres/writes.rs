@@ -5,11 +5,11 @@
 
 use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 
-use super::link::DIALECT;
+use super::connection::DIALECT;
 use crate::store::{
+    backend::Dialect,
     changes::{Changes, Script},
     columns::{Column, Columns, Value},
-    contract::Dialect,
 };
 
 /// A statement with more rows takes several round trips, so that each stays within its timeout.

@@ -14,14 +14,14 @@ use sqlx::{Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::{sync::Mutex, time::sleep};
 
 use super::{
-    anchor::Anchor,
+    file_guard::Anchor,
     files::beside,
     wal::{self, Checkpoint},
     writes,
 };
 use crate::store::{
+    backend::{Appender, LogEnd},
     changes::Changes,
-    contract::{Appender, LogEnd},
     error::Result,
 };
 

@@ -1,9 +1,9 @@
 //! A SQLite file in which every commit is durable, and which only one process writes.
 
-mod anchor;
 mod appender;
+mod connection;
+mod file_guard;
 pub(crate) mod files;
-mod link;
 mod rescue;
 mod run_id;
 pub(crate) mod wal;
@@ -24,7 +24,7 @@ use sqlx::{
 };
 
 use self::{
-    anchor::Anchor,
+    file_guard::Anchor,
     files::{
         PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
         prepare,
@@ -32,7 +32,7 @@ use self::{
     run_id::RunId,
 };
 use super::{
-    contract::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
+    backend::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, AccessMode, FORMAT},
@@ -268,7 +268,10 @@ mod tests {
     use super::*;
     use crate::{
         engine::Status,
-        store::{Due, GameFilter, load::look_up_tables, reader::overruled_games},
+        store::{
+            Due, GameFilter,
+            reader::{load::look_up_tables, overruled_games},
+        },
     };
 
     #[tokio::test]
@@ -286,8 +289,14 @@ mod tests {
             (Due::Deadline.sql(), "games_by_deadline"),
             (Due::BotTurn.sql(), "games_by_bot_turn"),
             (Due::Quiet(Status::Won).sql(), "games_by_activity"),
-            (format!("SELECT * FROM {}", look_up_tables(&link::DIALECT)), "events_by_game_id"),
-            (format!("SELECT * FROM {}", overruled_games(&link::DIALECT)), "events_overruled"),
+            (
+                format!("SELECT * FROM {}", look_up_tables(&connection::DIALECT)),
+                "events_by_game_id",
+            ),
+            (
+                format!("SELECT * FROM {}", overruled_games(&connection::DIALECT)),
+                "events_overruled",
+            ),
         ] {
             let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
             let steps: Vec<(i64, i64, i64, String)> = explain.fetch_all(&mut link).await.unwrap();

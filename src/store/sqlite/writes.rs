@@ -4,11 +4,11 @@ use std::{borrow::Borrow, fmt::Write};
 
 use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 
-use super::link::DIALECT;
+use super::connection::DIALECT;
 use crate::store::{
+    backend::Dialect,
     changes::{Changes, SMALL_COMMIT_ROWS, Script},
     columns::{Column, Columns, Value},
-    contract::Dialect,
     error::Result,
 };
 

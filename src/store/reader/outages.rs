@@ -1,11 +1,7 @@
 //! The queries on the table `outages`, which keeps every row, since `verify` needs them.
 
-use super::{
-    error::Result,
-    reader::{Reader, number},
-    scan::PAGE_ROWS,
-};
-use crate::{engine::Outages, log::OutageRow};
+use super::{Reader, number, scan::PAGE_ROWS};
+use crate::{engine::Outages, log::OutageRow, store::error::Result};
 
 /// So few outages are not worth a look at every running clock.
 pub(crate) const FEW_OUTAGES: usize = 1024;

@@ -5,17 +5,17 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    changes::SaveScope,
-    error::Result,
+    Reader,
     load::{GameLookup, Lead, LoadedGame},
-    reader::Reader,
-    rows::GameRow,
     scan::PAGE_ROWS,
 };
-use crate::log::{Damage, EventRow, GameId, Position};
+use crate::{
+    log::{Damage, EventRow, GameId, Position},
+    store::{changes::SaveScope, error::Result, rows::GameRow},
+};
 
 /// A game whose row cannot be trusted.
-pub(super) struct Suspect {
+pub(in crate::store) struct Suspect {
     pub id: GameId,
     pub key: Position,
     /// Its row, if that marks it as damaged.
@@ -24,17 +24,20 @@ pub(super) struct Suspect {
 
 /// A game's part in a stretch of the log.
 #[derive(Default)]
-pub(super) struct Tail {
+pub(in crate::store) struct Tail {
     pub last: Position,
     pub events: i64,
     has_ended: bool,
 }
 
 /// By the games' keys.
-pub(super) type Tails = HashMap<i64, Tail>;
+pub(in crate::store) type Tails = HashMap<i64, Tail>;
 
 impl Reader {
-    pub(super) async fn repair(&mut self, suspects: Vec<Suspect>) -> Result<Vec<LoadedGame>> {
+    pub(in crate::store) async fn repair(
+        &mut self,
+        suspects: Vec<Suspect>,
+    ) -> Result<Vec<LoadedGame>> {
         let (mut found, suspects) = self.confirm_marks(suspects).await?;
         let tails = self.search(&suspects).await?;
         let lead = |Suspect { id, key, .. }| {
@@ -50,7 +53,7 @@ impl Reader {
 
     /// Adds the next page of the log to the tails of the games that are `wanted`. Returns where the
     /// page ended, or `None` at the end of the log.
-    pub(super) async fn extend_tails(
+    pub(in crate::store) async fn extend_tails(
         &mut self,
         tails: &mut Tails,
         after: Position,

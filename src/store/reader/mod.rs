@@ -3,13 +3,19 @@
 //! sqlx pays for each row that it hands over, so a query packs all its rows into one value, as
 //! JSON arrays. They come in no order.
 
+pub(super) mod lists;
+pub(super) mod load;
+pub(super) mod outages;
+mod repair;
+pub(super) mod scan;
+
 use std::collections::{HashMap, HashSet};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    backend::{Dialect, Link},
     columns::{Columns, Value},
-    contract::{Dialect, Link},
     error::{Result, StoreError},
     rows::{GameRow, HeadRow},
     schema,
@@ -23,12 +29,12 @@ const PAGE_END: &str = "(SELECT max(position) FROM
     (SELECT position FROM events WHERE position > $1 ORDER BY position LIMIT $2) AS page)";
 
 pub(crate) struct Reader {
-    pub(super) link: Box<dyn Link>,
-    pub(super) format: i64,
+    pub(in crate::store) link: Box<dyn Link>,
+    pub(in crate::store) format: i64,
 }
 
 /// Rows that are still to be unpacked, which can wait until the database is busy again.
-pub(super) struct Packed(Vec<u8>);
+pub(in crate::store) struct Packed(Vec<u8>);
 
 impl Reader {
     /// The row of `head`, and the last position in `events` or `lost_positions`.
@@ -85,7 +91,7 @@ impl Reader {
     }
 
     /// The keys of the games whose result was overruled, and at worst a few more.
-    pub(super) async fn overruled(&mut self) -> Result<HashSet<Position>> {
+    pub(in crate::store) async fn overruled(&mut self) -> Result<HashSet<Position>> {
         // An earlier format has no such event, and no index for them.
         if self.format < 3 {
             return Ok(HashSet::new());
@@ -161,13 +167,13 @@ impl Reader {
         self.rows(&format!("games WHERE game {}", self.in_list()), &[text(&list(keys))]).await
     }
 
-    pub(super) async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<EventRow>> {
+    pub(in crate::store) async fn rows_at(&mut self, positions: &[i64]) -> Result<Vec<EventRow>> {
         let from = format!("events WHERE position {}", self.in_list());
         self.events(&from, &[text(&list(positions))]).await
     }
 
     /// Where a page of `limit` rows of `events` would end. `None` if no row comes after.
-    pub(super) async fn page_end(
+    pub(in crate::store) async fn page_end(
         &mut self,
         after: Position,
         limit: usize,
@@ -178,13 +184,17 @@ impl Reader {
         Ok(last.map(Position))
     }
 
-    pub(super) async fn page(&mut self, after: Position, last: Position) -> Result<Packed> {
+    pub(in crate::store) async fn page(
+        &mut self,
+        after: Position,
+        last: Position,
+    ) -> Result<Packed> {
         let from = "events WHERE position > $1 AND position <= $2";
         self.pack(&self.array(&EventRow::names()), from, &[number(after.0), number(last.0)]).await
     }
 
     /// Rows of `events`, in order.
-    pub(super) async fn events(
+    pub(in crate::store) async fn events(
         &mut self,
         from: &str,
         arguments: &[Value<'_>],
@@ -192,7 +202,7 @@ impl Reader {
         self.pack(&self.array(&EventRow::names()), from, arguments).await?.into_events()
     }
 
-    pub(super) async fn rows<R: Columns + DeserializeOwned>(
+    pub(in crate::store) async fn rows<R: Columns + DeserializeOwned>(
         &mut self,
         from: &str,
         arguments: &[Value<'_>],
@@ -200,7 +210,7 @@ impl Reader {
         self.select(&R::names(), from, arguments).await
     }
 
-    pub(super) async fn select<T: DeserializeOwned>(
+    pub(in crate::store) async fn select<T: DeserializeOwned>(
         &mut self,
         columns: &str,
         from: &str,
@@ -210,7 +220,7 @@ impl Reader {
     }
 
     /// `row` is the JSON for each row.
-    pub(super) async fn pack(
+    pub(in crate::store) async fn pack(
         &mut self,
         row: &str,
         from: &str,
@@ -221,17 +231,17 @@ impl Reader {
         Ok(Packed(self.link.fetch(sql, arguments).await?.unwrap_or_default()))
     }
 
-    pub(super) fn array(&self, columns: &str) -> String {
+    pub(in crate::store) fn array(&self, columns: &str) -> String {
         format!("{}({columns})", self.dialect().array)
     }
 
     /// Follows a column that must be one of the numbers in the `list` in `$1`.
-    pub(super) fn in_list(&self) -> String {
+    pub(in crate::store) fn in_list(&self) -> String {
         let Dialect { among, items, .. } = self.dialect();
         among(&format!("SELECT CAST(value AS BIGINT) FROM {items}"))
     }
 
-    pub(super) fn dialect(&self) -> &'static Dialect {
+    pub(in crate::store) fn dialect(&self) -> &'static Dialect {
         self.link.dialect()
     }
 }
@@ -255,7 +265,7 @@ impl Packed {
 }
 
 /// If damage has changed the `game` of such a row, the row that it follows still has the true one.
-pub(super) fn overruled_games(dialect: &Dialect) -> String {
+pub(in crate::store) fn overruled_games(dialect: &Dialect) -> String {
     let overrules = format!("events WHERE kind = {}", EventKind::Overruled.code());
     let followed = (dialect.among)(&format!("SELECT previous FROM {overrules}"));
     format!(
@@ -263,15 +273,15 @@ pub(super) fn overruled_games(dialect: &Dialect) -> String {
     )
 }
 
-pub(super) fn number(number: i64) -> Value<'static> {
+pub(in crate::store) fn number(number: i64) -> Value<'static> {
     Value::Number(Some(number))
 }
 
-pub(super) fn text(text: &str) -> Value<'_> {
+pub(in crate::store) fn text(text: &str) -> Value<'_> {
     Value::Text(Some(text))
 }
 
 /// Any number of items as one argument.
-pub(super) fn list(items: &[impl Serialize]) -> String {
+pub(in crate::store) fn list(items: &[impl Serialize]) -> String {
     serde_json::to_string(items).unwrap_or_default()
 }

@@ -5,9 +5,9 @@ use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments}
 
 use super::writes;
 use crate::store::{
+    backend::{Dialect, Link},
     changes::Changes,
     columns::Value,
-    contract::{Dialect, Link},
     error::Result,
 };
 

@@ -5,16 +5,13 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::{
-    changes::SaveScope,
-    columns::Columns,
-    contract::Dialect,
-    error::Result,
-    reader::{Reader, list, text},
+    Reader, list,
     repair::{Suspect, Tails},
-    rows::GameRow,
+    text,
 };
-use crate::log::{
-    Damage, EventKind, EventRecord, EventRow, GameId, LoggedGame, Position, StoredEnum,
+use crate::{
+    log::{Damage, EventKind, EventRecord, EventRow, GameId, LoggedGame, Position, StoredEnum},
+    store::{backend::Dialect, changes::SaveScope, columns::Columns, error::Result, rows::GameRow},
 };
 
 /// Bounds the time and memory of one read of chains. A longer game takes several reads.
@@ -50,7 +47,7 @@ struct Named {
 }
 
 /// A game whose chain is still to be read.
-pub(super) struct Lead {
+pub(in crate::store) struct Lead {
     pub id: GameId,
     pub key: Position,
     pub last: Position,
@@ -140,7 +137,10 @@ impl Reader {
             .collect())
     }
 
-    pub(super) async fn replay_all(&mut self, mut leads: Vec<Lead>) -> Result<Vec<GameLookup>> {
+    pub(in crate::store) async fn replay_all(
+        &mut self,
+        mut leads: Vec<Lead>,
+    ) -> Result<Vec<GameLookup>> {
         let mut replayed = Vec::new();
         while !leads.is_empty() {
             replayed.extend(self.replay(take_one_read(&mut leads)).await?);
@@ -233,7 +233,7 @@ impl Reader {
 }
 
 /// `+ 0` keeps PostgreSQL from walking the primary key in search of the maximum.
-pub(super) fn look_up_tables(Dialect { items, collation, .. }: &Dialect) -> String {
+pub(in crate::store) fn look_up_tables(Dialect { items, collation, .. }: &Dialect) -> String {
     format!(
         "{items} AS asked LEFT JOIN events AS e ON e.game_id {collation} = asked.value
         LEFT JOIN games AS g ON g.game =

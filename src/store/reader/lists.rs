@@ -4,14 +4,11 @@ use std::{cmp::Reverse, collections::HashMap};
 
 use serde::Deserialize;
 
-use super::{
-    error::Result,
-    reader::{Reader, number, text},
-    rows::GameRow,
-};
+use super::{Reader, number, text};
 use crate::{
     engine::{GameSummary, Status, Time},
     log::{EventRow, Payload, Position, StoredEnum},
+    store::{error::Result, rows::GameRow},
 };
 
 /// How many of a tag's newest games are looked at to tell how rare it is.
@@ -124,7 +121,7 @@ impl Reader {
 
 impl GameFilter {
     /// Takes a key to stay below, a limit, and the tags.
-    pub(super) fn sql(&self) -> String {
+    pub(in crate::store) fn sql(&self) -> String {
         const PAGE: &str = "game < $1 ORDER BY game DESC LIMIT $2";
         let has_tag = |index| {
             format!("EXISTS (SELECT 1 FROM game_tags WHERE game = t.game AND tag = ${index}) AND ")
@@ -150,7 +147,7 @@ impl GameFilter {
 
 impl Due {
     /// Takes the latest time, the time and key to start after, and a limit.
-    pub(super) fn sql(self) -> String {
+    pub(in crate::store) fn sql(self) -> String {
         let (time, condition) = match self {
             Self::Deadline => ("deadline", String::new()),
             Self::BotTurn => ("bot_turn_time", String::new()),

@@ -4,11 +4,11 @@ use async_trait::async_trait;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::{connect::PATIENCE, pool::Lease, watchdog::Watchdog, writes};
+use super::{connector::PATIENCE, pool::Lease, watchdog::Watchdog, writes};
 use crate::store::{
+    backend::{Dialect, Link},
     changes::Changes,
     columns::Value,
-    contract::{Dialect, Link},
     error::{Result, StoreError},
 };
 

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{
-    error::Result,
-    reader::{Packed, Reader},
+use super::{Packed, Reader};
+use crate::{
+    log::{EventRow, Position},
+    store::error::Result,
 };
-use crate::log::{EventRow, Position};
 
 pub(crate) const PAGE_ROWS: usize = 4096;
 
