@@ -13,7 +13,7 @@ use crate::{
     engine::Time,
     log::Position,
     store::{
-        self, AccessMode, Changes, Location, Progress, ReaderPool, Store,
+        self, AccessMode, Changes, Location, ProgressCallback, ReaderPool, Store,
         sqlite::{
             self,
             files::{PRIVATE, beside, lock, mode_for_copy_of, mode_of, owner_of, prepare},
@@ -46,7 +46,7 @@ pub(crate) async fn restore(
     from: &Path,
     location: &Location,
     now: Time,
-    progress: Progress<'_>,
+    progress: ProgressCallback<'_>,
 ) -> anyhow::Result<Restored> {
     let Location::Sqlite(path) = location else {
         bail!(
@@ -97,21 +97,21 @@ pub(crate) async fn restore(
 }
 
 async fn skip_to(store: &dyn Store, resume: Position) -> anyhow::Result<Position> {
-    let mut tables = store.begin(AccessMode::Write).await?;
-    if let Some(finding) = tables.file_problems().await?.first() {
+    let mut transaction = store.begin(AccessMode::Write).await?;
+    if let Some(finding) = transaction.integrity_problems().await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }
-    let head = tables.head().await?;
+    let head = transaction.last_position().await?;
     let mut changes = Changes::default();
     changes.lost_positions.extend(head.gap_to(resume.next()));
-    tables.write(&changes).await?;
-    tables.commit().await?;
+    transaction.write(&changes).await?;
+    transaction.commit().await?;
     Ok(head)
 }
 
 async fn readable_head(location: &Location) -> Option<Position> {
     let store = store::open(location, AccessMode::Read, &|_, _| ()).await.ok()?;
-    let head = async { store.reader(ReaderPool::Callers).await?.head().await }.await;
+    let head = async { store.reader(ReaderPool::Callers).await?.last_position().await }.await;
     store.close().await;
     head.ok()
 }

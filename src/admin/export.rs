@@ -13,7 +13,7 @@ use crate::{
         EXPORT_FORMAT, EXPORT_VERSION, EventLine, EventRow, ExportFooter, ExportHeader, GameId,
         OutageLine, Payload, Position, ReplayedEvent,
     },
-    store::{AccessMode, Progress, Reader, Scan, Store},
+    store::{AccessMode, LogScan, ProgressCallback, Reader, Store},
 };
 
 pub(crate) struct Exported {
@@ -27,21 +27,21 @@ pub(crate) async fn export(
     store: &dyn Store,
     mut out: impl Write,
     skips_damaged: bool,
-    progress: Progress<'_>,
+    progress: ProgressCallback<'_>,
 ) -> anyhow::Result<Exported> {
-    let tables = &mut store.begin(AccessMode::Read).await?;
-    let mut judge = tables.judge(false).await?;
+    let transaction = &mut store.begin(AccessMode::Read).await?;
+    let mut replayer = transaction.replayer(false).await?;
     let skipped =
-        if skips_damaged { find_damaged(tables, progress).await? } else { BTreeMap::new() };
-    judge.damaged = skipped.clone();
+        if skips_damaged { find_damaged(transaction, progress).await? } else { BTreeMap::new() };
+    replayer.damaged = skipped.clone();
     let header = ExportHeader {
         format: EXPORT_FORMAT.into(),
         version: EXPORT_VERSION,
-        head: tables.head().await?.0,
-        lost_positions: tables.lost_positions().await?,
+        head: transaction.last_position().await?.0,
+        lost_positions: transaction.lost_positions().await?,
     };
     write_line(&mut out, &header)?;
-    for outage in tables.outages_after(0).await? {
+    for outage in transaction.outages_after(0).await? {
         write_line(&mut out, &OutageLine { outage })?;
     }
     let mut count = 0;
@@ -50,7 +50,7 @@ pub(crate) async fn export(
     let mut write = |row: &EventRow| match if is_known_damage(row) {
         Ok(None)
     } else {
-        judge.replay_row(row)
+        replayer.replay_row(row)
     } {
         Ok(Some(ReplayedEvent { game_id, record, .. })) => {
             count += 1;
@@ -59,8 +59,9 @@ pub(crate) async fn export(
         Ok(None) => Ok(()),
         Err(problem) => Err(anyhow!("{problem}; `export --skip-damaged` saves the sound games")),
     };
-    let mut scan = Scan::start(tables, progress).await?;
-    while let Some(written) = scan.next(tables, |rows| rows.iter().try_for_each(&mut write)).await?
+    let mut scan = LogScan::start(transaction, progress).await?;
+    while let Some(written) =
+        scan.next(transaction, |rows| rows.iter().try_for_each(&mut write)).await?
     {
         written?;
     }
@@ -71,28 +72,28 @@ pub(crate) async fn export(
 
 /// Every game that `import` would refuse. A game's first events come before its damage shows.
 async fn find_damaged(
-    tables: &mut Reader,
-    progress: Progress<'_>,
+    transaction: &mut Reader,
+    progress: ProgressCallback<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
-    let mut judge = tables.judge(true).await?;
+    let mut replayer = transaction.replayer(true).await?;
     let mut keys = HashMap::new();
     let mut doubled = Vec::new();
     let mut check = |row: &EventRow| {
-        if let Ok(Some(ReplayedEvent { game_id, record, .. })) = judge.replay_row(row)
+        if let Ok(Some(ReplayedEvent { game_id, record, .. })) = replayer.replay_row(row)
             && !matches!(record.payload, Payload::Acted(..))
             && let Some(earlier) = keys.insert(game_id.clone(), record.position)
         {
             doubled.push((earlier, Some(game_id)));
         }
     };
-    let mut scan = Scan::start(tables, progress).await?;
-    while scan.next(tables, |rows| rows.iter().for_each(&mut check)).await?.is_some() {}
+    let mut scan = LogScan::start(transaction, progress).await?;
+    while scan.next(transaction, |rows| rows.iter().for_each(&mut check)).await?.is_some() {}
     // A game that had ended before its damage showed is known by its key alone.
     for (id, key) in keys {
-        judge.damaged.entry(key).and_modify(|name| *name = Some(id));
+        replayer.damaged.entry(key).and_modify(|name| *name = Some(id));
     }
-    judge.damaged.extend(doubled);
-    Ok(judge.damaged)
+    replayer.damaged.extend(doubled);
+    Ok(replayer.damaged)
 }
 
 fn write_line(mut out: impl Write, line: &impl Serialize) -> anyhow::Result<()> {

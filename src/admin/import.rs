@@ -15,8 +15,8 @@ use crate::{
         OutageLine, Payload, Position, Replayer,
     },
     store::{
-        AccessMode, Changes, GameLookup, PAGE_ROWS, Progress, Store, Transaction, finish_deriving,
-        save_judged,
+        AccessMode, Changes, GameLookup, PAGE_ROWS, ProgressCallback, Store, Transaction,
+        finish_rebuild, save_replayed,
     },
 };
 
@@ -28,21 +28,21 @@ const MAX_HEADER_MIB: usize = 64;
 pub(crate) async fn import(
     store: &dyn Store,
     input: impl BufRead,
-    progress: Progress<'_>,
+    progress: ProgressCallback<'_>,
 ) -> anyhow::Result<u64> {
-    let mut tables = store.begin(AccessMode::Write).await?;
+    let mut transaction = store.begin(AccessMode::Write).await?;
     ensure!(
-        tables.head().await? == Position(0),
+        transaction.last_position().await? == Position(0),
         "the database is not empty; import into a new one"
     );
-    let mut lines = Lines { input, number: 0, text: Vec::new() };
+    let mut lines = LineReader { input, number: 0, text: Vec::new() };
     ensure!(
         lines.advance(MAX_HEADER_MIB)?,
         "the input is empty; give it what `tictactoe export` wrote"
     );
     let header = read_header(&lines.text).with_context(|| lines.place())?;
     let mut importer =
-        Importer { judge: Replayer::strict(Vec::new()), header, ..Importer::default() };
+        Importer { replayer: Replayer::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
     let footer: ExportFooter = loop {
         ensure!(
@@ -59,14 +59,14 @@ pub(crate) async fn import(
             importer.add_outage(&line).with_context(|| lines.place())?;
             continue;
         }
-        let notice = read_event(&lines.text).with_context(|| lines.place())?;
-        if notice.record.action().is_some_and(Action::is_overrule) {
-            importer.recall(&notice.game_id, &mut tables).await?;
+        let event = read_event(&lines.text).with_context(|| lines.place())?;
+        if event.record.action().is_some_and(Action::is_overrule) {
+            importer.recall(&event.game_id, &mut transaction).await?;
         }
-        importer.add(notice).with_context(|| lines.place())?;
+        importer.add(event).with_context(|| lines.place())?;
         count += 1;
         if importer.changes.events.len() >= PAGE_ROWS {
-            tables.write(&std::mem::take(&mut importer.changes)).await?;
+            transaction.write(&std::mem::take(&mut importer.changes)).await?;
             progress(count, None);
         }
     };
@@ -78,22 +78,22 @@ pub(crate) async fn import(
     );
     ensure!(!lines.advance(MAX_LINE_MIB)?, "{}: nothing may follow the count", lines.place());
 
-    let Importer { header, judge, last, mut changes, .. } = importer;
-    if let Some(chain) = judge.open_games().iter().find(|chain| chain.game().is_in_opening()) {
+    let Importer { header, replayer, last, mut changes, .. } = importer;
+    if let Some(chain) = replayer.open_games().iter().find(|chain| chain.game().is_in_opening()) {
         bail!("game {} lacks moves of its opening", chain.id());
     }
     let head = last.max(Position(header.head));
     changes.lost_positions = header.lost_positions;
-    tables.write(&changes).await?;
-    finish_deriving(&mut tables, &judge, head).await?;
-    tables.commit().await?;
+    transaction.write(&changes).await?;
+    finish_rebuild(&mut transaction, &replayer, head).await?;
+    transaction.commit().await?;
     Ok(count)
 }
 
 #[derive(Default)]
 struct Importer {
     header: ExportHeader,
-    judge: Replayer,
+    replayer: Replayer,
     keys: HashMap<GameId, Position>,
     last: Position,
     changes: Changes,
@@ -107,20 +107,20 @@ impl Importer {
         let is_placed = (after..=self.header.head).contains(&row.after_position);
         ensure!(is_placed && line.is_in_range(), "the outage's position or times are out of range");
         self.changes.outages.push(row);
-        self.judge.later_outages.push_back(row);
+        self.replayer.later_outages.push_back(row);
         Ok(())
     }
 
     /// Reads a finished game back from the tables, which get its rows again at the end.
-    async fn recall(&mut self, id: &GameId, tables: &mut Transaction) -> anyhow::Result<()> {
-        if self.keys.get(id).is_none_or(|&key| self.judge.open_game(key).is_some()) {
+    async fn recall(&mut self, id: &GameId, transaction: &mut Transaction) -> anyhow::Result<()> {
+        if self.keys.get(id).is_none_or(|&key| self.replayer.open_game(key).is_some()) {
             return Ok(());
         }
-        tables.write(&std::mem::take(&mut self.changes)).await?;
-        for loaded in tables.load(std::slice::from_ref(id)).await? {
+        transaction.write(&std::mem::take(&mut self.changes)).await?;
+        for loaded in transaction.load(std::slice::from_ref(id)).await? {
             if let GameLookup::Game(chain) = loaded.lookup {
                 self.changes.removed_games.push(chain.key().0);
-                self.judge.reopen(chain);
+                self.replayer.reopen(chain);
             }
         }
         Ok(())
@@ -137,16 +137,18 @@ impl Importer {
             "the header lists position {position} as lost"
         );
         if let Payload::Acted(..) = record.payload {
-            let chain = self.keys.get(&game_id).and_then(|&key| self.judge.open_game(key));
+            let chain = self.keys.get(&game_id).and_then(|&key| self.replayer.open_game(key));
             let chain =
                 chain.with_context(|| format!("game {game_id} is over, or was never created"))?;
             (record.game, record.previous) = (chain.key(), Some(chain.last_position()));
         } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }
-        let judged =
-            self.judge.replay_record(record).map_err(|problem| anyhow!("the event {problem}"))?;
-        save_judged(&mut self.changes, judged.ended.as_deref());
+        let judged = self
+            .replayer
+            .replay_record(record)
+            .map_err(|problem| anyhow!("the event {problem}"))?;
+        save_replayed(&mut self.changes, judged.ended.as_deref());
         self.changes.events.push(LoggedEvent::without_rules(game_id, judged.record));
         self.last = position;
         Ok(())
@@ -154,13 +156,13 @@ impl Importer {
 }
 
 /// The lines that are not blank, whatever the editor put around them.
-struct Lines<R> {
+struct LineReader<R> {
     input: R,
     number: u64,
     text: Vec<u8>,
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     fn advance(&mut self, max_mib: usize) -> anyhow::Result<bool> {
         loop {
             self.text.clear();

@@ -13,17 +13,20 @@ pub(crate) use import::import;
 pub(crate) use scratch::Scratch;
 pub(crate) use verify::verify;
 
-use crate::store::{self, AccessMode, Progress, Store, StoreError};
+use crate::store::{self, AccessMode, ProgressCallback, Store, StoreError};
 
 /// Makes the derived tables again, all or nothing. Returns the number of events.
-pub(crate) async fn rebuild(store: &dyn Store, progress: Progress<'_>) -> anyhow::Result<u64> {
-    let mut tables = store.begin(AccessMode::Write).await?;
-    let events = store::derive(&mut tables, true, progress).await.map_err(|error| match error {
-        StoreError::Unfit(problem) => anyhow!(
+pub(crate) async fn rebuild(
+    store: &dyn Store,
+    progress: ProgressCallback<'_>,
+) -> anyhow::Result<u64> {
+    let mut transaction = store.begin(AccessMode::Write).await?;
+    let events = store::rebuild_derived(&mut transaction, true, progress).await.map_err(|error| match error {
+        StoreError::Unusable(problem) => anyhow!(
             "{problem}; nothing was changed: restore a backup, or remove that game with DeleteGame"
         ),
         error => error.into(),
     })?;
-    tables.commit().await?;
+    transaction.commit().await?;
     Ok(events)
 }

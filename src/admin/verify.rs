@@ -9,14 +9,15 @@ use crate::{
     engine::{Outages, TimeContext},
     log::{EventRow, LoggedGame, OutageRow, Position, Replayer, StoredEnum},
     store::{
-        AccessMode, GameRow, PAGE_ROWS, Progress, Result, Scan, Store, TagRow, Transaction, tags_of,
+        AccessMode, GameRow, LogScan, PAGE_ROWS, ProgressCallback, Result, Store, TagRow,
+        Transaction, tags_of,
     },
 };
 
 const MAX_PROBLEMS_LISTED: usize = 100;
 
 #[derive(Default)]
-pub(crate) struct Report {
+pub(crate) struct VerifyReport {
     pub events: u64,
     pub games: u64,
     /// For reading and judging the log, without the checks of the other tables.
@@ -28,8 +29,8 @@ pub(crate) struct Report {
 }
 
 #[derive(Default)]
-struct Audit {
-    report: Report,
+struct Verifier {
+    report: VerifyReport,
     /// Events up to here must show in `games`.
     checkpoint: Position,
     /// An upgrade replaces the derived tables, so those of format 1 only help to find missing events.
@@ -38,14 +39,18 @@ struct Audit {
     outages: Outages,
 }
 
-pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<Report> {
-    let tables = &mut store.begin(AccessMode::Read).await?;
-    let (head, rows) = (tables.ends().await?.0, tables.outages_after(0).await?);
+pub(crate) async fn verify(
+    store: &dyn Store,
+    progress: ProgressCallback<'_>,
+) -> Result<VerifyReport> {
+    let transaction = &mut store.begin(AccessMode::Read).await?;
+    let (head, rows) =
+        (transaction.head_and_last_position().await?.0, transaction.outages_after(0).await?);
     let mut outages = Outages::default();
     outages.extend(rows.iter().map(OutageRow::outage));
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
-    let mut judge = tables.judge(true).await?;
-    let mut audit = Audit { outages, is_old: tables.format() == 1, ..Audit::default() };
+    let mut replayer = transaction.replayer(true).await?;
+    let mut audit = Verifier { outages, is_old: transaction.format() == 1, ..Verifier::default() };
     if !is_numbered {
         audit.log_problem("a row of `outages` is missing".into());
     }
@@ -53,37 +58,43 @@ pub(crate) async fn verify(store: &dyn Store, progress: Progress<'_>) -> Result<
         Some(head) => audit.checkpoint = Position(head.position),
         None => audit.derived_problem("the row of `head` is missing or stale".into()),
     }
-    let mut scan = Scan::start(tables, progress).await?;
-    while let Some(ended) = scan.next(tables, |rows| audit.replay(&mut judge, rows)).await? {
-        audit.compare(tables, &Vec::from_iter(&ended)).await?;
+    let mut scan = LogScan::start(transaction, progress).await?;
+    while let Some(ended) = scan.next(transaction, |rows| audit.replay(&mut replayer, rows)).await?
+    {
+        audit.compare(transaction, &Vec::from_iter(&ended)).await?;
     }
-    for chains in judge.open_games().chunks(PAGE_ROWS) {
-        audit.compare(tables, chains).await?;
+    for chains in replayer.open_games().chunks(PAGE_ROWS) {
+        audit.compare(transaction, chains).await?;
     }
     (audit.report.events, audit.report.replay_time) = (scan.events, scan.time);
     // Beside a broken game, the totals would differ for that reason alone.
-    if judge.damaged.is_empty() {
-        audit.check_totals(tables).await?;
+    if replayer.damaged.is_empty() {
+        audit.check_totals(transaction).await?;
     }
-    for finding in tables.file_problems().await? {
+    for finding in transaction.integrity_problems().await? {
         audit.log_problem(format!("the file is corrupt: {finding:?}"));
     }
     Ok(audit.report)
 }
 
-impl Audit {
+impl Verifier {
     /// Returns the games that ended.
-    fn replay(&mut self, judge: &mut Replayer, rows: &[EventRow]) -> Vec<LoggedGame> {
-        let ended =
-            |row| judge.replay_row(row).map_err(|problem| self.log_problem(problem)).ok()??.ended;
+    fn replay(&mut self, replayer: &mut Replayer, rows: &[EventRow]) -> Vec<LoggedGame> {
+        let ended = |row| {
+            replayer.replay_row(row).map_err(|problem| self.log_problem(problem)).ok()??.ended
+        };
         rows.iter().filter_map(ended).map(|chain| *chain).collect()
     }
 
-    async fn compare(&mut self, tables: &mut Transaction, chains: &[&LoggedGame]) -> Result<()> {
+    async fn compare(
+        &mut self,
+        transaction: &mut Transaction,
+        chains: &[&LoggedGame],
+    ) -> Result<()> {
         let keys: Vec<_> = chains.iter().map(|chain| chain.key().0).collect();
-        let rows = tables.games_at(&keys).await?;
+        let rows = transaction.games_at(&keys).await?;
         let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
-        let tags = if self.is_old { Vec::new() } else { tables.tags_at(&keys).await? };
+        let tags = if self.is_old { Vec::new() } else { transaction.tags_at(&keys).await? };
         let tags: HashSet<_> = tags.into_iter().collect();
         for chain in chains {
             let (id, key, last) = (chain.id(), chain.key().0, chain.last_position().0);
@@ -127,16 +138,17 @@ impl Audit {
         *row == expected
     }
 
-    async fn check_totals(&mut self, tables: &mut Transaction) -> Result<()> {
+    async fn check_totals(&mut self, transaction: &mut Transaction) -> Result<()> {
         let orphans = "games WHERE NOT EXISTS (SELECT 1 FROM events WHERE position = games.game)";
-        let (orphans, games) = (tables.count(orphans).await?, tables.count("games").await?);
+        let (orphans, games) =
+            (transaction.count(orphans).await?, transaction.count("games").await?);
         // A rebuild would only remove the last sign that these games existed.
         if games > self.report.games && orphans > 0 {
             self.log_problem(format!("`games` has {orphans} rows whose events are missing"));
         } else if games > self.report.games {
             self.derived_problem("`games` has more rows than the log accounts for".into());
         }
-        if !self.is_old && tables.count("game_tags").await? > self.tags {
+        if !self.is_old && transaction.count("game_tags").await? > self.tags {
             self.derived_problem("`game_tags` has more rows than the log accounts for".into());
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::{database::Database, progress_bar, signals::until_signal};
 use crate::{
     admin,
     service::{Clock, SystemClock},
-    store::{self, AccessMode, Location, Progress, Store},
+    store::{self, AccessMode, Location, ProgressCallback, Store},
 };
 
 #[derive(clap::Subcommand)]
@@ -70,7 +70,9 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
             let events = on_store(
                 &database,
                 AccessMode::Write,
-                async |store: &dyn Store, progress: Progress| admin::rebuild(store, progress).await,
+                async |store: &dyn Store, progress: ProgressCallback| {
+                    admin::rebuild(store, progress).await
+                },
             )
             .await?;
             println!("rebuilt the derived tables from {events} events");
@@ -78,19 +80,22 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
         Command::Migrate(database) => {
             let location = database.location()?;
             check_file_exists(&location)?;
-            let migrate = async |progress: Progress| store::migrate(&location, progress).await;
+            let migrate =
+                async |progress: ProgressCallback| store::migrate(&location, progress).await;
             with_progress(migrate).await.with_context(|| format!("cannot migrate {location}"))?;
             println!("{location} has format {}", store::FORMAT);
         }
         Command::Backup { database, to } => {
             let location = database.location()?;
-            until_signal(with_progress(async |_: Progress| admin::backup(&location, &to).await))
-                .await?;
+            until_signal(with_progress(async |_: ProgressCallback| {
+                admin::backup(&location, &to).await
+            }))
+            .await?;
             println!("wrote {}", to.display());
         }
         Command::Restore { from, database } => {
             let location = database.location()?;
-            let restore = async |progress: Progress| {
+            let restore = async |progress: ProgressCallback| {
                 admin::restore(&from, &location, SystemClock.now(), progress).await
             };
             let restored = until_signal(with_progress(restore)).await;
@@ -119,7 +124,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
                 }
                 None => Box::new(io::stdin().lock()),
             };
-            let import = async |store: &dyn Store, progress: Progress| {
+            let import = async |store: &dyn Store, progress: ProgressCallback| {
                 admin::import(store, input, progress).await.context("nothing was imported")
             };
             println!("imported {} events", on_store(&database, AccessMode::Write, import).await?);
@@ -147,7 +152,7 @@ async fn export(
     skips_damaged: bool,
 ) -> anyhow::Result<()> {
     let write = async |out: &mut dyn Write| {
-        let export = async |store: &dyn Store, progress: Progress| {
+        let export = async |store: &dyn Store, progress: ProgressCallback| {
             admin::export(store, BufWriter::new(out), skips_damaged, progress).await
         };
         on_store(database, AccessMode::Read, export).await
@@ -169,8 +174,9 @@ async fn export(
 }
 
 async fn verify(database: &Database) -> anyhow::Result<()> {
-    let verify =
-        async |store: &dyn Store, progress: Progress| Ok(admin::verify(store, progress).await?);
+    let verify = async |store: &dyn Store, progress: ProgressCallback| {
+        Ok(admin::verify(store, progress).await?)
+    };
     let report = on_store(database, AccessMode::Read, verify).await?;
     report.problems.iter().for_each(|problem| println!("{problem}"));
     let (events, games, seconds) = (report.events, report.games, report.replay_time.as_secs_f64());
@@ -189,10 +195,10 @@ async fn verify(database: &Database) -> anyhow::Result<()> {
 async fn on_store<T>(
     database: &Database,
     access: AccessMode,
-    work: impl AsyncFnOnce(&dyn Store, Progress) -> anyhow::Result<T>,
+    work: impl AsyncFnOnce(&dyn Store, ProgressCallback) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let location = database.location()?;
-    with_progress(async |progress: Progress| {
+    with_progress(async |progress: ProgressCallback| {
         let store = store::open(&location, access, progress).await;
         let store = store.with_context(|| format!("cannot use the database {location}"))?;
         let result = work(&*store, progress).await;
@@ -203,7 +209,7 @@ async fn on_store<T>(
 }
 
 /// Shows a spinner, which becomes a bar once the work says how much of it there is.
-async fn with_progress<T>(work: impl AsyncFnOnce(Progress) -> T) -> T {
+async fn with_progress<T>(work: impl AsyncFnOnce(ProgressCallback) -> T) -> T {
     let bar = progress_bar(None);
     bar.enable_steady_tick(Duration::from_millis(100));
     let progress = |done, total: Option<u64>| {

@@ -110,7 +110,7 @@ impl From<Damage> for Error {
 /// For a failed read. The details go to the operator's log, and not to the caller.
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        if matches!(error, StoreError::Busy) {
+        if matches!(error, StoreError::PoolExhausted) {
             return Cause::Overloaded("too many reads wait for the database").into();
         }
         tracing::warn!(%error, "a read from the database failed");

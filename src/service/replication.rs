@@ -41,7 +41,7 @@ pub(super) async fn keep_polling(
 async fn poll_log(shared: &Shared) -> Result<()> {
     let asked_at = shared.clock.instant();
     let durable_before = shared.published.durable();
-    let Some(log_end) = shared.store.tip().await? else { return Ok(()) };
+    let Some(log_end) = shared.store.log_end().await? else { return Ok(()) };
     shared.clock.correct(log_end.now, asked_at);
     log_end.check_reaches(durable_before)?;
     let tail = LogTail::read(&*shared.store, shared.published.durable(), log_end).await?;

@@ -64,12 +64,12 @@ impl Faults {
     }
 }
 
-fn on_own_clock(tip: Option<LogEnd>, clock: &dyn Clock) -> Option<LogEnd> {
-    tip.map(|tip| LogEnd { now: clock.now(), ..tip })
+fn on_own_clock(log_end: Option<LogEnd>, clock: &dyn Clock) -> Option<LogEnd> {
+    log_end.map(|log_end| LogEnd { now: clock.now(), ..log_end })
 }
 
 fn planted() -> StoreError {
-    StoreError::Unfit("a planted fault".into())
+    StoreError::Unusable("a planted fault".into())
 }
 
 #[async_trait]
@@ -82,8 +82,8 @@ impl Store for Faulty {
         })
     }
 
-    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
-        if lane == ReaderPool::Service {
+    async fn reader(&self, pool: ReaderPool) -> Result<Reader> {
+        if pool == ReaderPool::Service {
             let hold = self.faults.load_hold.lock().unwrap().take();
             if let Some(hold) = hold {
                 let (release, released) = oneshot::channel();
@@ -95,15 +95,15 @@ impl Store for Faulty {
                 return Err(planted());
             }
         }
-        self.store.reader(lane).await
+        self.store.reader(pool).await
     }
 
     async fn begin(&self, access: AccessMode) -> Result<Transaction> {
         self.store.begin(access).await
     }
 
-    async fn tip(&self) -> Result<Option<LogEnd>> {
-        Ok(on_own_clock(self.store.tip().await?, &*self.clock))
+    async fn log_end(&self) -> Result<Option<LogEnd>> {
+        Ok(on_own_clock(self.store.log_end().await?, &*self.clock))
     }
 
     fn sharing(&self) -> Sharing {
@@ -130,8 +130,8 @@ impl Appender for FaultyAppender {
         self.appender.connect().await
     }
 
-    async fn claim(&self) -> Result<Option<LogEnd>> {
-        Ok(on_own_clock(self.appender.claim().await?, &*self.clock))
+    async fn lock(&self) -> Result<Option<LogEnd>> {
+        Ok(on_own_clock(self.appender.lock().await?, &*self.clock))
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {

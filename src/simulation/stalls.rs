@@ -70,7 +70,7 @@ impl Simulation {
             banks[seat] = left;
         }
         self.finish_beat().await;
-        let (head, _) = self.reader().await.ends().await.unwrap();
+        let (head, _) = self.reader().await.head_and_last_position().await.unwrap();
         self.model.alive = head.unwrap().alive_time.unwrap();
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::engine::Time;
 
-pub(super) const LANE_CONNECTIONS: usize = 3;
+pub(super) const POOL_CONNECTIONS: usize = 3;
 /// A reader that has waited this long for a connection gives up.
 pub(super) const POOL_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -19,13 +19,13 @@ pub(crate) trait Store: Send + Sync {
     /// After any error, drop it and take a new one.
     fn appender(&self) -> Arc<dyn Appender>;
     /// Do not hold one while waiting for anything else.
-    async fn reader(&self, lane: ReaderPool) -> Result<Reader>;
+    async fn reader(&self, pool: ReaderPool) -> Result<Reader>;
     /// One that reads sees one moment of the database, and holds up no server. One that writes
     /// keeps all other writers out, and is undone unless it is committed.
     async fn begin(&self, access: AccessMode) -> Result<Transaction>;
     /// Where other processes have left the log, if they can append. It also checks that the
     /// database is still there.
-    async fn tip(&self) -> Result<Option<LogEnd>>;
+    async fn log_end(&self) -> Result<Option<LogEnd>>;
     fn sharing(&self) -> Sharing;
 
     /// Does the database's own upkeep, and never ends. Calls `wake` when another process may have
@@ -66,7 +66,7 @@ pub(crate) trait Appender: Send + Sync {
     /// Call it once, first. An appender never connects again, since that could lead to another log.
     async fn connect(&self) -> Result<()>;
     /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
-    async fn claim(&self) -> Result<Option<LogEnd>>;
+    async fn lock(&self) -> Result<Option<LogEnd>>;
     /// Makes the changes durable, or fails with an unknown outcome.
     async fn commit(&self, changes: &Changes) -> Result<()>;
 }
@@ -82,15 +82,19 @@ pub(crate) struct LogEnd {
 
 /// One connection.
 #[async_trait]
-pub(super) trait Link: Send {
+pub(super) trait SqlConnection: Send {
     fn dialect(&self) -> &'static Dialect;
     /// Runs a query that gives one string of bytes, or null.
-    async fn fetch(&mut self, sql: String, arguments: &[Value<'_>]) -> Result<Option<Vec<u8>>>;
+    async fn fetch_bytes(
+        &mut self,
+        sql: String,
+        arguments: &[Value<'_>],
+    ) -> Result<Option<Vec<u8>>>;
     async fn execute(&mut self, sql: &'static str) -> Result<()>;
     /// Inside a transaction that has begun.
     async fn write(&mut self, changes: &Changes) -> Result<()>;
     /// What the database finds wrong with its own pages and indexes.
-    async fn file_problems(&mut self) -> Result<Vec<String>>;
+    async fn integrity_problems(&mut self) -> Result<Vec<String>>;
 }
 
 /// The few things that each database's SQL spells in its own way.

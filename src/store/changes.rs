@@ -5,7 +5,9 @@ use std::{borrow::Borrow, collections::BTreeMap, sync::LazyLock};
 use super::{
     backend::Dialect,
     columns::Columns,
-    rows::{GameRow, HeadRow, KeyRow, LostRow, NameRow, ProgressRow, TagRow, tags_of},
+    rows::{
+        GameKeyAndId, GameRow, HeadRow, KeyRow, LostPositionsRow, ProgressRow, TagRow, tags_of,
+    },
 };
 use crate::{
     engine::TimeContext,
@@ -45,7 +47,7 @@ const PROBE_LOG: &str = "SAVEPOINT probe;
 #[derive(Default)]
 pub(crate) struct Changes {
     /// It has no events, but must prove that one could be added.
-    pub probes_log: bool,
+    pub must_probe_log: bool,
     pub events: Vec<LoggedEvent>,
     /// The first and last of each range.
     pub lost_positions: Vec<(i64, i64)>,
@@ -53,7 +55,7 @@ pub(crate) struct Changes {
     /// By key, so that each table is walked in order.
     progress: BTreeMap<i64, ProgressRow>,
     games: BTreeMap<i64, GameRow>,
-    replaced_games: Vec<NameRow>,
+    replaced_games: Vec<GameKeyAndId>,
     new_games: BTreeMap<i64, GameRow>,
     /// The status for each game and tag.
     tags: BTreeMap<(i64, String), i64>,
@@ -78,7 +80,7 @@ pub(crate) enum SaveScope {
 }
 
 /// Collects statements in the form that one database takes fastest.
-pub(super) trait Script {
+pub(super) trait StatementWriter {
     const DIALECT: &Dialect;
     /// Must reach the disk even if the row stays as it was, so that it can serve as a probe.
     const SAVE_HEAD: &str;
@@ -109,37 +111,37 @@ impl Changes {
     }
 
     /// Saves what is derived from a game. Do it once for each game, after its last change.
-    pub fn save(&mut self, chain: &LoggedGame, time_context: TimeContext, extent: SaveScope) {
+    pub fn save(&mut self, chain: &LoggedGame, time_context: TimeContext, scope: SaveScope) {
         let row = GameRow::new(chain, time_context);
-        if extent == SaveScope::Progress {
+        if scope == SaveScope::Progress {
             self.progress.insert(row.game, ProgressRow::of(&row));
             return;
         }
         let status = chain.game().status().code();
         let tags = tags_of(chain.game().rules()).into_iter();
         self.tags.extend(tags.map(|tag| ((row.game, tag), status)));
-        if extent == SaveScope::Repair {
-            self.replaced_games.push(NameRow { game: row.game, game_id: row.game_id.clone() });
+        if scope == SaveScope::Repair {
+            self.replaced_games.push(GameKeyAndId { game: row.game, game_id: row.game_id.clone() });
         }
-        let rows = if extent >= SaveScope::New { &mut self.new_games } else { &mut self.games };
+        let rows = if scope >= SaveScope::New { &mut self.new_games } else { &mut self.games };
         rows.insert(row.game, row);
     }
 
-    pub(super) fn write_to<S: Script>(&self, script: &mut S) {
-        if self.probes_log {
+    pub(super) fn write_to<S: StatementWriter>(&self, script: &mut S) {
+        if self.must_probe_log {
             script.add_plain(PROBE_LOG);
         }
-        let events = self.events.iter().map(|notice| EventRow::encode(&notice.record));
+        let events = self.events.iter().map(|event| EventRow::encode(&event.record));
         script.add::<EventRow>("add_events", "INSERT INTO events {rows}", events);
-        let lost = self.lost_positions.iter().map(LostRow::new);
-        script.add::<LostRow>("add_lost", "INSERT INTO lost_positions {rows}", lost);
+        let lost = self.lost_positions.iter().map(LostPositionsRow::new);
+        script.add::<LostPositionsRow>("add_lost", "INSERT INTO lost_positions {rows}", lost);
         script.add::<OutageRow>("add_outages", "INSERT INTO outages {rows}", self.outages.iter());
         script.add::<ProgressRow>("save_progress", SAVE_PROGRESS, self.progress.values());
         script.add::<GameRow>("save_games", &SAVE_GAMES, self.games.values());
         for (name, column) in [("replace_by_key", "game"), ("replace_by_id", "game_id")] {
             let named = (S::DIALECT.among)(&format!("SELECT {column} FROM ({{rows}}) AS named"));
             let sql = format!("DELETE FROM games WHERE {column} {named}");
-            script.add::<NameRow>(name, &sql, self.replaced_games.iter());
+            script.add::<GameKeyAndId>(name, &sql, self.replaced_games.iter());
         }
         script.add::<GameRow>("add_games", ADD_GAMES, self.new_games.values());
         let tags = self.tags.clone().into_iter();

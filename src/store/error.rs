@@ -11,11 +11,11 @@ pub(crate) enum StoreError {
     Timeout,
     /// Nothing was sent to it.
     #[error("every connection to the database is in use")]
-    Busy,
+    PoolExhausted,
     #[error("the log has gone back in time, as after a restore or a failover that lost writes")]
-    WentBack,
+    LogRewound,
     #[error("{0}")]
-    Unfit(String),
+    Unusable(String),
 }
 
 /// Why a database cannot be used. Each message follows the database's name.

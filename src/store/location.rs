@@ -14,7 +14,7 @@ use super::{error::Result, postgres::url};
 #[derive(Clone)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<url::Address>),
+    Postgres(Box<url::PostgresUrl>),
 }
 
 impl FromStr for Location {

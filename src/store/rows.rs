@@ -75,7 +75,7 @@ table_row! {
 
 table_row! {
     /// Names the rows that a repair replaces.
-    pub(super) struct NameRow {
+    pub(super) struct GameKeyAndId {
         pub game: i64,
         pub game_id: String,
     }
@@ -83,7 +83,7 @@ table_row! {
 
 table_row! {
     /// A row of `lost_positions`.
-    pub(super) struct LostRow {
+    pub(super) struct LostPositionsRow {
         pub first_position: i64,
         pub last_position: i64,
     }
@@ -125,7 +125,7 @@ impl GameRow {
     }
 
     /// Whether it says that its game was found damaged.
-    pub fn is_mark(&self) -> bool {
+    pub fn is_marked_damaged(&self) -> bool {
         self.checksum.is_none()
     }
 
@@ -166,16 +166,16 @@ impl HeadRow {
         Self { position, alive_time, checksum: Some(checksum([Some(position), alive_time], [])) }
     }
 
-    pub fn alive(&self) -> Option<Time> {
+    pub fn alive_time(&self) -> Option<Time> {
         self.alive_time.map(Time)
     }
 
     pub fn is_intact(&self) -> bool {
-        *self == Self::new(Position(self.position), self.alive())
+        *self == Self::new(Position(self.position), self.alive_time())
     }
 }
 
-impl LostRow {
+impl LostPositionsRow {
     pub fn new(&(first_position, last_position): &(i64, i64)) -> Self {
         Self { first_position, last_position }
     }

@@ -47,7 +47,7 @@ impl Watermark {
 impl LogEnd {
     /// Fails if the log is shorter than it was `known` to be before its end was read.
     pub fn check_reaches(self, known: Watermark) -> Result<()> {
-        if self.watermark().covers(known) { Ok(()) } else { Err(StoreError::WentBack) }
+        if self.watermark().covers(known) { Ok(()) } else { Err(StoreError::LogRewound) }
     }
 
     fn watermark(self) -> Watermark {
@@ -74,8 +74,8 @@ impl LogTail {
             // Another replica may have written since the log went back, which hides that it did.
             let is_adjacent =
                 tail.events.as_deref().is_some_and(|new| begin_right_after(new, after));
-            if !is_adjacent && reader.intact_end_if_lost(after).await?.is_some() {
-                return Err(StoreError::WentBack);
+            if !is_adjacent && reader.last_kept_if_lost(after).await?.is_some() {
+                return Err(StoreError::LogRewound);
             }
         }
         if let Some(event) = tail.events.iter().flatten().next_back() {
@@ -104,7 +104,7 @@ async fn read_events(
     if last.0 - after.0 >= MAX_TAIL_EVENTS as i64 {
         return Ok(None);
     }
-    let page = reader.notices_after(after, MAX_TAIL_EVENTS).await?;
+    let page = reader.events_after(after, MAX_TAIL_EVENTS).await?;
     let Ok(events) = page.into_iter().collect::<Result<Vec<_>, _>>() else { return Ok(None) };
     let reaches_last = events.last().is_some_and(|event| event.record.position >= last);
     Ok((reaches_last && events.len() < MAX_TAIL_EVENTS).then_some(events))

@@ -35,7 +35,7 @@ impl Transaction {
 
     /// The positions of a damaged game's rows, every branch of them, and its highest version.
     /// It searches the log from the game's creation to its end.
-    pub async fn remains(&mut self, key: Position) -> Result<DamagedEvents> {
+    pub async fn damaged_events(&mut self, key: Position) -> Result<DamagedEvents> {
         // A row that is linked to the game's rows may be one of them, whatever it says.
         let suspects = "(
             WITH own AS (SELECT position, previous FROM events WHERE position >= $1 AND game = $1)
@@ -51,26 +51,26 @@ impl Transaction {
         Ok(DamagedEvents { positions, last_version: highest })
     }
 
-    pub async fn file_problems(&mut self) -> Result<Vec<String>> {
-        self.link.file_problems().await
+    pub async fn integrity_problems(&mut self) -> Result<Vec<String>> {
+        self.connection.integrity_problems().await
     }
 
     pub async fn write(&mut self, changes: &Changes) -> Result<()> {
-        self.link.write(changes).await
+        self.connection.write(changes).await
     }
 
     /// Empties `games` and `game_tags`, but may keep the rows that mark a game as damaged.
     pub async fn clear_derived(&mut self, keeps_marks: bool) -> Result<()> {
-        self.link.execute("DELETE FROM game_tags").await?;
+        self.connection.execute("DELETE FROM game_tags").await?;
         if keeps_marks {
-            self.link.execute("DELETE FROM games WHERE checksum IS NOT NULL").await
+            self.connection.execute("DELETE FROM games WHERE checksum IS NOT NULL").await
         } else {
-            self.link.execute("DELETE FROM games").await
+            self.connection.execute("DELETE FROM games").await
         }
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.link.execute("COMMIT").await
+        self.connection.execute("COMMIT").await
     }
 }
 

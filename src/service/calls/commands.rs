@@ -72,7 +72,7 @@ impl Service {
             };
             let _permit = self.read_permit()?;
             let mut transaction = self.shared.store.begin(AccessMode::Read).await?;
-            damaged_events = Some(transaction.remains(key).await?);
+            damaged_events = Some(transaction.damaged_events(key).await?);
         }
     }
 }

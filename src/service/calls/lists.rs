@@ -86,7 +86,7 @@ impl Service {
 }
 
 fn listed_row(row: &GameRow) -> Option<ListedRow> {
-    if row.is_mark() {
+    if row.is_marked_damaged() {
         return None;
     }
     let id = GameId::parse(&row.game_id).ok()?;

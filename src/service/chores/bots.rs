@@ -21,7 +21,7 @@ use crate::{
         published::MAX_BOT_TURNS,
         queue::Snapshot,
     },
-    store::{Due, ReaderPool},
+    store::{DueTime, ReaderPool},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -98,7 +98,7 @@ impl Service {
     pub(crate) async fn overdue_turns(&self) -> Result<Vec<GameId>> {
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
         let cutoff = self.now().minus(TAKEOVER_DELAY);
-        let due = reader.due(Due::BotTurn, cutoff, None, MAX_BOT_TURNS).await?;
+        let due = reader.due_games(DueTime::BotTurn, cutoff, None, MAX_BOT_TURNS).await?;
         Ok(due.iter().filter_map(|game| GameId::parse(&game.id).ok()).collect())
     }
 

@@ -16,7 +16,7 @@ use crate::{
         error::Result,
         queue::{JobClass, Message, Request, Sweep},
     },
-    store::{Due, FEW_OUTAGES, ReaderPool},
+    store::{DueTime, MIN_OUTAGES_TO_EXPIRE, ReaderPool},
 };
 
 const DEADLINE_INTERVAL: Duration = Duration::from_millis(100);
@@ -56,7 +56,7 @@ impl Service {
 
     /// Times out every player whose deadline has passed.
     pub(crate) async fn sweep_deadlines(&self) -> Result<()> {
-        self.sweep(Sweep::TimeOut, Due::Deadline, self.now(), &mut 0).await
+        self.sweep(Sweep::TimeOut, DueTime::Deadline, self.now(), &mut 0).await
     }
 
     /// Applies `--abort-idle` and `--retention`.
@@ -88,7 +88,7 @@ impl Service {
         let mut count = 0;
         let mut result = Ok(());
         for &status in statuses {
-            let swept = self.sweep(sweep, Due::Quiet(status), cutoff, &mut count).await;
+            let swept = self.sweep(sweep, DueTime::LastEvent(status), cutoff, &mut count).await;
             result = result.and(swept);
         }
         if count > 0 {
@@ -99,11 +99,17 @@ impl Service {
 
     /// Sends the writer every game whose stored time is at most `cutoff`. Adds the number of those
     /// that really were due to `count`.
-    async fn sweep(&self, sweep: Sweep, due: Due, cutoff: Time, count: &mut usize) -> Result<()> {
+    async fn sweep(
+        &self,
+        sweep: Sweep,
+        due: DueTime,
+        cutoff: Time,
+        count: &mut usize,
+    ) -> Result<()> {
         let mut after = None;
         loop {
             let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
-            let mut page = reader.due(due, cutoff, after.as_ref(), PAGE_GAMES).await?;
+            let mut page = reader.due_games(due, cutoff, after.as_ref(), PAGE_GAMES).await?;
             drop(reader);
             for ids in chunk_by_events(page.iter().map(|game| (game.id.as_str(), game.version))) {
                 let permit = self.shared.queue.admit(JobClass::Chore, ids.len())?;
@@ -117,9 +123,9 @@ impl Service {
 
     /// Lets the writer free the outages that are older than every running clock.
     async fn expire_outages(&self) -> Result<()> {
-        if self.shared.published.outages().kept() > FEW_OUTAGES {
+        if self.shared.published.outages().kept() > MIN_OUTAGES_TO_EXPIRE {
             let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
-            self.shared.queue.send(Message::OutagesExpired(reader.needless_outages().await?));
+            self.shared.queue.send(Message::OutagesExpired(reader.expired_outage_count().await?));
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ impl Service {
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
         let mut rows = reader.list(&filter, Position::LIMIT, MAX_WARM_GAMES).await?;
         drop(reader);
-        rows.retain(|row| !row.is_mark() && row.version <= MAX_WARM_GAME_EVENTS);
+        rows.retain(|row| !row.is_marked_damaged() && row.version <= MAX_WARM_GAME_EVENTS);
 
         let max_bytes = MAX_WARM_BYTES.min(self.shared.options.cache_bytes);
         let mut loaded_bytes = 0;

@@ -65,7 +65,7 @@ impl Service {
                 check_cursor(self, cursor).await?;
                 cursor
             }
-            None => self.reader().await?.head().await?,
+            None => self.reader().await?.last_position().await?,
         };
         Ok((cursor, try_unfold(LogStream { source, cursor, filter }, LogStream::next)))
     }
@@ -110,7 +110,7 @@ async fn read_page(source: &EventSource, after: Position) -> Result<EventPage> {
     let has_key = matches!(service.principal, Principal::Key);
     let _catch_up_permits = if has_key { None } else { source.catch_up_permits().await };
     let _read_permit = service.read_permit()?;
-    let page = service.reader().await?.notices_after(after, PAGE_EVENTS).await?;
+    let page = service.reader().await?.events_after(after, PAGE_EVENTS).await?;
     let read_count = page.len();
     let leading_damage = page.first().and_then(|first| first.as_ref().err().copied());
     let mut events: Vec<_> = page.into_iter().map_while(Result::ok).collect();
@@ -131,8 +131,8 @@ async fn read_page(source: &EventSource, after: Position) -> Result<EventPage> {
 /// a restore, unless it is further on than any log can have come by now.
 async fn check_cursor(service: &Service, asked: Position) -> Result<()> {
     let mut reader = service.reader().await?;
-    let Some(intact) = reader.intact_end_if_lost(asked).await? else { return Ok(()) };
-    if asked > Position::at(service.now()) && intact == reader.head().await? {
+    let Some(intact) = reader.last_kept_if_lost(asked).await? else { return Ok(()) };
+    if asked > Position::at(service.now()) && intact == reader.last_position().await? {
         return Err(Cause::PositionAhead { asked, head: intact }.into());
     }
     Err(Cause::PositionLost { asked, intact }.into())

@@ -101,15 +101,15 @@ async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box
     // First, so that a failover during or after the reads breaks this connection.
     appender.connect().await?;
     let mut reader = shared.store.reader(ReaderPool::Service).await?;
-    let (head, last_used) = reader.ends().await?;
+    let (head, last_used) = reader.head_and_last_position().await?;
     let Some(head) = head.filter(HeadRow::is_intact) else {
         let problem = "the row of `head` is wrong; restart, which mends it";
-        return Err(StoreError::Unfit(problem.into()));
+        return Err(StoreError::Unusable(problem.into()));
     };
     let checkpoint = Position(head.position);
     let last_position = last_used.max(checkpoint);
     let outages = reader.recent_outages().await?;
-    let lagging_games = reader.lagging(checkpoint, last_position).await?;
+    let lagging_games = reader.lagging_games(checkpoint, last_position).await?;
     Ok(Box::new(Recovery { head, last_position, outages, lagging_games }))
 }
 
@@ -121,7 +121,7 @@ async fn lock(
 ) -> Result<LogLock> {
     let asked_at = shared.clock.instant();
     let mut lock = LogLock { tail: None, may_have_clocks: true };
-    if let Some(log_end) = appender.claim().await? {
+    if let Some(log_end) = appender.lock().await? {
         shared.clock.correct(log_end.now, asked_at);
         log_end.check_reaches(known)?;
         lock.tail = Some(Box::new(LogTail::read(&*shared.store, known, log_end).await?));
@@ -142,7 +142,7 @@ async fn commit(appender: Arc<dyn Appender>, changes: Box<Changes>) -> Result<Bo
         return committing.await;
     }
     let joined = spawn_blocking(|| Handle::current().block_on(committing)).await;
-    joined.map_err(|error| StoreError::Unfit(format!("a commit was cut short: {error}")))?
+    joined.map_err(|error| StoreError::Unusable(format!("a commit was cut short: {error}")))?
 }
 
 /// Loads games in parts, so that one part is replayed while the database reads the next.

@@ -77,7 +77,7 @@ impl Memory {
     pub fn rebuild(&mut self, recovery: Recovery, now: Now) {
         let Recovery { head, last_position, outages, lagging_games } = recovery;
         let recovered = Observation::Recovered {
-            alive_time: head.alive(),
+            alive_time: head.alive_time(),
             lost_outage: self.head.outages.get(outages.len()),
             has_lost_long_outage: self.long_outage_count > outages.len(),
         };
@@ -100,7 +100,7 @@ impl Memory {
             return CacheState::Kept;
         }
         if tail.last >= known {
-            self.uptime.observe(Observation::AliveTimeRead(tail.log_end.head.alive()), now);
+            self.uptime.observe(Observation::AliveTimeRead(tail.log_end.head.alive_time()), now);
         }
         for row in tail.new_outages {
             // An earlier tail may have brought this outage already.
@@ -188,7 +188,7 @@ impl Memory {
         if options.must_write || alive.is_new || progress == CheckpointProgress::Finished {
             changes.head = Some(HeadRow::new(self.checkpointer.checkpoint, alive.time));
             // That row says that moves can be taken, which only a write to `events` can show.
-            changes.probes_log = changes.events.is_empty();
+            changes.must_probe_log = changes.events.is_empty();
         }
 
         let batch = SealedBatch {

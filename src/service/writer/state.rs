@@ -294,7 +294,7 @@ impl Writer {
     }
 
     fn on_loaded(&mut self, games: Vec<LoadedGame>) {
-        let event_count: usize = games.iter().map(|loaded| loaded.lookup.events()).sum();
+        let event_count: usize = games.iter().map(|loaded| loaded.lookup.event_count()).sum();
         self.memory.published.metrics.loaded_events.inc_by(event_count as u64);
         self.loader.finish(games, &mut self.memory.cache);
         for job in self.waiting.take_parked() {

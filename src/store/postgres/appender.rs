@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connector::{BEHIND, Connector, Kept, PATIENCE},
+    connector::{BEHIND, Connector, QUERY_TIMEOUT, ReusableConnection},
     writes,
 };
 use crate::{
@@ -44,77 +44,91 @@ const LOOK_PATIENCE: Duration = Duration::from_secs(4);
 
 /// A connection that is kept from one call to the next. A call that fails or is dropped takes the
 /// connection with it, and so frees the lock.
-pub(super) struct HeadLink {
+pub(super) struct HeadConnection {
     connector: Connector,
-    link: Mutex<Option<Kept>>,
+    connection: Mutex<Option<ReusableConnection>>,
 }
 
-impl HeadLink {
+impl HeadConnection {
     pub fn new(connector: Connector) -> Self {
-        Self { connector, link: Mutex::new(None) }
+        Self { connector, connection: Mutex::new(None) }
     }
 
     /// The tip without a claim.
-    pub async fn look(&self) -> Result<LogEnd> {
-        let mut slot = self.link.lock().await;
-        let link = match slot.take().filter(|kept| self.connector.trusts(kept)) {
-            Some(link) => link,
+    pub async fn read_log_end(&self) -> Result<LogEnd> {
+        let mut slot = self.connection.lock().await;
+        let connection = match slot.take().filter(|kept| self.connector.may_reuse(kept)) {
+            Some(connection) => connection,
             None => self.connector.connect(PREPARE).await?,
         };
-        let (tip, link) = self.read_tip(link, "EXECUTE read_tip", LOOK_PATIENCE).await?;
-        *slot = Some(link);
-        Ok(tip)
+        let (log_end, connection) =
+            self.read_tip(connection, "EXECUTE read_tip", LOOK_PATIENCE).await?;
+        *slot = Some(connection);
+        Ok(log_end)
     }
 
-    async fn read_tip(&self, mut link: Kept, sql: &str, limit: Duration) -> Result<(LogEnd, Kept)> {
-        let seen = self.connector.seen.load(SeqCst);
-        let tip = tip_in(self.run(&mut link, sql.into(), limit).await?.pop())?;
-        if tip.head.position < seen {
-            return Err(StoreError::Unfit(BEHIND.into()));
+    async fn read_tip(
+        &self,
+        mut connection: ReusableConnection,
+        sql: &str,
+        limit: Duration,
+    ) -> Result<(LogEnd, ReusableConnection)> {
+        let seen = self.connector.last_seen_position.load(SeqCst);
+        let log_end = tip_in(self.run(&mut connection, sql.into(), limit).await?.pop())?;
+        if log_end.head.position < seen {
+            return Err(StoreError::Unusable(BEHIND.into()));
         }
-        self.connector.seen.fetch_max(tip.head.position, SeqCst);
-        Ok((tip, link))
+        self.connector.last_seen_position.fetch_max(log_end.head.position, SeqCst);
+        Ok((log_end, connection))
     }
 
-    async fn run(&self, kept: &mut Kept, sql: String, limit: Duration) -> Result<Vec<PgRow>> {
-        let call = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut kept.link);
-        self.connector.hear(limit, call).await
+    async fn run(
+        &self,
+        kept: &mut ReusableConnection,
+        sql: String,
+        limit: Duration,
+    ) -> Result<Vec<PgRow>> {
+        let call = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut kept.connection);
+        self.connector.await_answer(limit, call).await
     }
 }
 
 #[async_trait]
-impl Appender for HeadLink {
+impl Appender for HeadConnection {
     async fn connect(&self) -> Result<()> {
-        let link = self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?;
-        *self.link.lock().await = Some(link);
+        let connection = self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?;
+        *self.connection.lock().await = Some(connection);
         Ok(())
     }
 
-    async fn claim(&self) -> Result<Option<LogEnd>> {
-        let mut slot = self.link.lock().await;
-        let link = slot.take().filter(|kept| self.connector.trusts(kept));
-        let link = link.ok_or(StoreError::Timeout)?;
-        let (tip, link) = self.read_tip(link, CLAIM, PATIENCE).await?;
-        *slot = Some(link);
-        Ok(Some(tip))
+    async fn lock(&self) -> Result<Option<LogEnd>> {
+        let mut slot = self.connection.lock().await;
+        let connection = slot.take().filter(|kept| self.connector.may_reuse(kept));
+        let connection = connection.ok_or(StoreError::Timeout)?;
+        let (log_end, connection) = self.read_tip(connection, CLAIM, QUERY_TIMEOUT).await?;
+        *slot = Some(connection);
+        Ok(Some(log_end))
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
-        let mut slot = self.link.lock().await;
-        let mut link = slot.take().ok_or_else(|| StoreError::Unfit("the claim was lost".into()))?;
+        let mut slot = self.connection.lock().await;
+        let mut connection =
+            slot.take().ok_or_else(|| StoreError::Unusable("the claim was lost".into()))?;
         let end = if changes.is_empty() { "COMMIT" } else { "NOTIFY tictactoe; COMMIT" };
         for sql in writes::scripts(changes, end) {
-            self.run(&mut link, sql, PATIENCE).await?;
+            self.run(&mut connection, sql, QUERY_TIMEOUT).await?;
         }
-        self.connector.seen.fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
-        *slot = Some(link);
+        self.connector
+            .last_seen_position
+            .fetch_max(changes.head.map_or(0, |head| head.position), SeqCst);
+        *slot = Some(connection);
         Ok(())
     }
 }
 
 /// Reads the last row that a trip gave, which is `read_tip`'s if `head` has a row.
 fn tip_in(row: Option<PgRow>) -> Result<LogEnd> {
-    let unfit = |problem: &str| Err(StoreError::Unfit(problem.into()));
+    let unfit = |problem: &str| Err(StoreError::Unusable(problem.into()));
     let Some(row) = row.filter(|row| row.len() > 1) else {
         return unfit("`head` has no row; run `tictactoe rebuild`");
     };

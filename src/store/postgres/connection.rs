@@ -4,9 +4,9 @@ use async_trait::async_trait;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::{connector::PATIENCE, pool::Lease, watchdog::Watchdog, writes};
+use super::{connector::QUERY_TIMEOUT, pool::PooledConnection, watchdog::Watchdog, writes};
 use crate::store::{
-    backend::{Dialect, Link},
+    backend::{Dialect, SqlConnection},
     changes::Changes,
     columns::Value,
     error::{Result, StoreError},
@@ -22,53 +22,60 @@ pub(super) const DIALECT: Dialect = Dialect {
     schema: "",
 };
 
-pub(super) struct Session {
-    lease: Lease,
+pub(super) struct PostgresConnection {
+    pooled: PooledConnection,
     /// Takes the place of a timeout.
     watchdog: Option<Watchdog>,
 }
 
-impl Session {
-    pub fn new(lease: Lease) -> Self {
-        Self { lease, watchdog: None }
+impl PostgresConnection {
+    pub fn new(pooled: PooledConnection) -> Self {
+        Self { pooled, watchdog: None }
     }
 
     /// For statements that may take as long as the database is large.
-    pub async fn for_transaction(mut lease: Lease) -> Result<Self> {
+    pub async fn for_transaction(mut pooled: PooledConnection) -> Result<Self> {
         // It may be dropped in the middle of its transaction.
-        lease.goes_back = false;
-        let pool = lease.pool.clone();
-        let watchdog = Watchdog::of(lease.link()?, &pool.connector).await?;
-        Ok(Self { lease, watchdog: Some(watchdog) })
+        pooled.is_reusable = false;
+        let pool = pooled.pool.clone();
+        let watchdog = Watchdog::of(pooled.connection()?, &pool.connector).await?;
+        Ok(Self { pooled, watchdog: Some(watchdog) })
     }
 
     pub async fn run(&mut self, sql: String) -> Result<()> {
-        self.call(|link| sqlx::raw_sql(AssertSqlSafe(sql)).execute(link).map_ok(drop).boxed()).await
+        self.call(|connection| {
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).map_ok(drop).boxed()
+        })
+        .await
     }
 
     async fn call<T>(
         &mut self,
         call: impl FnOnce(&mut PgConnection) -> BoxFuture<'_, sqlx::Result<T>>,
     ) -> Result<T> {
-        let pool = self.lease.pool.clone();
-        let call = call(self.lease.link()?);
+        let pool = self.pooled.pool.clone();
+        let call = call(self.pooled.connection()?);
         let answer = match &self.watchdog {
             Some(watchdog) => watchdog.guard(call.map_err(StoreError::from)).await,
-            None => pool.connector.hear(PATIENCE, call).await,
+            None => pool.connector.await_answer(QUERY_TIMEOUT, call).await,
         };
         // A link that failed or timed out is in an unknown state.
-        self.lease.goes_back &= answer.is_ok();
+        self.pooled.is_reusable &= answer.is_ok();
         answer
     }
 }
 
 #[async_trait]
-impl Link for Session {
+impl SqlConnection for PostgresConnection {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
 
-    async fn fetch(&mut self, sql: String, arguments: &[Value<'_>]) -> Result<Option<Vec<u8>>> {
+    async fn fetch_bytes(
+        &mut self,
+        sql: String,
+        arguments: &[Value<'_>],
+    ) -> Result<Option<Vec<u8>>> {
         let mut query = sqlx::query_scalar(AssertSqlSafe(sql));
         for &argument in arguments {
             query = match argument {
@@ -76,7 +83,7 @@ impl Link for Session {
                 Value::Text(text) => query.bind(text.map(str::to_owned)),
             };
         }
-        self.call(|link| query.fetch_one(link).boxed()).await
+        self.call(|connection| query.fetch_one(connection).boxed()).await
     }
 
     async fn execute(&mut self, sql: &'static str) -> Result<()> {
@@ -90,7 +97,7 @@ impl Link for Session {
         Ok(())
     }
 
-    async fn file_problems(&mut self) -> Result<Vec<String>> {
+    async fn integrity_problems(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }

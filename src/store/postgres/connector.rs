@@ -18,7 +18,7 @@ use crate::store::{
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
-pub(super) const PATIENCE: Duration = Duration::from_secs(8);
+pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(8);
 pub(super) const BEHIND: &str =
     "the address led to a standby, or to a server that is behind the log";
 
@@ -41,14 +41,14 @@ pub(super) struct Connector {
     options: PgConnectOptions,
     access: AccessMode,
     /// The last position that this process has seen committed.
-    pub seen: Arc<AtomicI64>,
+    pub last_seen_position: Arc<AtomicI64>,
     /// How often a connection has fallen silent.
     silences: Arc<AtomicU64>,
 }
 
 /// A connection that is kept from one use to the next. It closes at once when it is dropped.
-pub(super) struct Kept {
-    pub link: PgConnection,
+pub(super) struct ReusableConnection {
+    pub connection: PgConnection,
     silences_before: u64,
 }
 
@@ -59,7 +59,7 @@ impl Connector {
         if options.get_application_name().is_none() {
             options = options.application_name("tictactoe");
         }
-        Self { options, access, seen: Arc::default(), silences: Arc::default() }
+        Self { options, access, last_seen_position: Arc::default(), silences: Arc::default() }
     }
 
     /// sqlx keeps the TLS files that it has read, until a TLS option is set.
@@ -67,25 +67,27 @@ impl Connector {
         self.options.clone().ssl_mode(self.options.get_ssl_mode())
     }
 
-    pub async fn connect(&self, script: &str) -> Result<Kept> {
+    pub async fn connect(&self, script: &str) -> Result<ReusableConnection> {
         let silences_before = self.silences.load(SeqCst);
         let set_up = async {
-            let mut link = self.options().connect().await?;
-            sqlx::raw_sql(AssertSqlSafe([SETTINGS, script].concat())).execute(&mut link).await?;
-            Ok(link)
+            let mut connection = self.options().connect().await?;
+            sqlx::raw_sql(AssertSqlSafe([SETTINGS, script].concat()))
+                .execute(&mut connection)
+                .await?;
+            Ok(connection)
         };
-        let mut link = within(CONNECT_TIMEOUT, set_up).await?;
-        self.check(&mut link).await?;
-        Ok(Kept { link, silences_before })
+        let mut connection = within(CONNECT_TIMEOUT, set_up).await?;
+        self.check_is_primary(&mut connection).await?;
+        Ok(ReusableConnection { connection, silences_before })
     }
 
     /// What silenced one connection has mostly silenced all that were open with it.
-    pub fn trusts(&self, kept: &Kept) -> bool {
+    pub fn may_reuse(&self, kept: &ReusableConnection) -> bool {
         kept.silences_before == self.silences.load(SeqCst)
     }
 
     /// Waits for an answer on an open connection.
-    pub async fn hear<T>(
+    pub async fn await_answer<T>(
         &self,
         limit: Duration,
         call: impl Future<Output = sqlx::Result<T>>,
@@ -98,16 +100,18 @@ impl Connector {
     }
 
     /// An address may point at a standby for a moment, and a connection outlives that moment.
-    pub async fn check(&self, link: &mut PgConnection) -> Result<()> {
+    pub async fn check_is_primary(&self, connection: &mut PgConnection) -> Result<()> {
         // `verify` and `export` see one moment of whichever server they are given.
         if self.access == AccessMode::Read {
             return Ok(());
         }
         let sql = "SELECT pg_is_in_recovery()
             OR EXISTS (SELECT FROM head WHERE id = 1 AND position < $1)";
-        let asked = sqlx::query_scalar(sql).bind(self.seen.load(SeqCst)).fetch_one(link);
-        let is_behind: bool = self.hear(CONNECT_TIMEOUT, asked).await?;
-        if is_behind { Err(StoreError::Unfit(BEHIND.into())) } else { Ok(()) }
+        let asked = sqlx::query_scalar(sql)
+            .bind(self.last_seen_position.load(SeqCst))
+            .fetch_one(connection);
+        let is_behind: bool = self.await_answer(CONNECT_TIMEOUT, asked).await?;
+        if is_behind { Err(StoreError::Unusable(BEHIND.into())) } else { Ok(()) }
     }
 }
 

@@ -35,21 +35,21 @@ pub(super) async fn migrate(
     access: AccessMode,
     older: OlderReplicas,
 ) -> Result<(i64, bool), OpenError> {
-    let mut link = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
-    let watchdog = Watchdog::of(&mut link, connector).await?;
-    let outcome = watchdog.guard(migrate_on(&mut link, access, older)).await;
+    let mut connection = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
+    let watchdog = Watchdog::of(&mut connection, connector).await?;
+    let outcome = watchdog.guard(migrate_on(&mut connection, access, older)).await;
     // To leave without a goodbye would put a line in PostgreSQL's log at each try.
-    let _ = within(CONNECT_TIMEOUT, link.close()).await;
+    let _ = within(CONNECT_TIMEOUT, connection.close()).await;
     outcome
 }
 
 /// One transaction under one lock, so that replicas can start together.
 async fn migrate_on(
-    link: &mut PgConnection,
+    connection: &mut PgConnection,
     access: AccessMode,
     older: OlderReplicas,
 ) -> Result<(i64, bool), OpenError> {
-    let mut transaction = link.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
                 SET LOCAL client_min_messages = warning;
@@ -91,24 +91,25 @@ async fn migrate_on(
     transaction.commit().await?;
     if is_new {
         let names = sqlx::query_as("SELECT current_database()::text, current_schema()::text");
-        let (database, schema): (String, String) = names.fetch_one(link).await?;
+        let (database, schema): (String, String) = names.fetch_one(connection).await?;
         tracing::info!("made a new database: the schema {schema:?} of {database:?} was empty");
     }
     Ok((format, is_alone))
 }
 
-async fn check_none_is_serving(link: &mut PgConnection) -> Result<(), OpenError> {
-    let replicas: Option<String> = sqlx::query_scalar(SERVING_REPLICAS).fetch_one(link).await?;
+async fn check_none_is_serving(connection: &mut PgConnection) -> Result<(), OpenError> {
+    let replicas: Option<String> =
+        sqlx::query_scalar(SERVING_REPLICAS).fetch_one(connection).await?;
     replicas.map_or(Ok(()), |replicas| Err(OpenError::OlderReplicas(replicas)))
 }
 
-async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreError> {
+async fn check_server(connection: &mut PgConnection, format: i64) -> Result<(), StoreError> {
     let sql = "SELECT current_setting('transaction_read_only') = 'on', current_setting('server_encoding'),
         current_setting('fsync') = 'on'";
     let (is_read_only, encoding, syncs): (bool, String, bool) =
-        sqlx::query_as(sql).fetch_one(&mut *link).await?;
+        sqlx::query_as(sql).fetch_one(&mut *connection).await?;
     if is_read_only {
-        return Err(StoreError::Unfit("it is a standby or read-only; name the primary".into()));
+        return Err(StoreError::Unusable("it is a standby or read-only; name the primary".into()));
     }
     if !syncs {
         tracing::warn!(
@@ -119,8 +120,8 @@ async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreE
     if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
         let advice = format!("its encoding is {encoding}; make a database with ENCODING 'UTF8'");
         let any_event = sqlx::query("SELECT FROM events LIMIT 1");
-        if format == 0 || any_event.fetch_optional(link).await?.is_none() {
-            return Err(StoreError::Unfit(advice));
+        if format == 0 || any_event.fetch_optional(connection).await?.is_none() {
+            return Err(StoreError::Unusable(advice));
         }
         tracing::warn!(
             "a symbol, user id, label or note that the database cannot hold fails its whole commit: {advice}, \
@@ -131,13 +132,15 @@ async fn check_server(link: &mut PgConnection, format: i64) -> Result<(), StoreE
 }
 
 /// Migration 2 makes one.
-async fn check_may_make_temporary_tables(link: &mut PgConnection) -> Result<(), StoreError> {
+async fn check_may_make_temporary_tables(connection: &mut PgConnection) -> Result<(), StoreError> {
     let sql =
         "SELECT format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user)
         WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')";
-    let grant: Option<String> = sqlx::query_scalar(sql).fetch_optional(link).await?;
+    let grant: Option<String> = sqlx::query_scalar(sql).fetch_optional(connection).await?;
     match grant {
-        Some(grant) => Err(StoreError::Unfit(format!("to set up its tables, first run: {grant}"))),
+        Some(grant) => {
+            Err(StoreError::Unusable(format!("to set up its tables, first run: {grant}")))
+        }
         None => Ok(()),
     }
 }

@@ -20,11 +20,11 @@ use sqlx::postgres::PgConnectOptions;
 use tokio::time::timeout;
 
 use self::{
-    appender::HeadLink,
-    connection::Session,
+    appender::HeadConnection,
+    connection::PostgresConnection,
     connector::{Connector, NO_LIMITS},
     migrate::{OlderReplicas, migrate},
-    pool::Pool,
+    pool::ConnectionPool,
 };
 use super::{
     backend::{Appender, LogEnd, ReaderPool, Sharing, Store},
@@ -34,12 +34,12 @@ use super::{
     transaction::Transaction,
 };
 
-pub(crate) struct Database {
+pub(crate) struct PostgresStore {
     connector: Connector,
-    callers: Arc<Pool>,
-    service: Arc<Pool>,
+    callers: Arc<ConnectionPool>,
+    service: Arc<ConnectionPool>,
     /// Apart from the writer's, so that a read waits for no commit.
-    lookout: HeadLink,
+    lookout: HeadConnection,
     format: i64,
     was_alone: bool,
 }
@@ -51,7 +51,7 @@ pub(super) async fn migrate_now(options: &PgConnectOptions) -> Result<(), OpenEr
     Ok(())
 }
 
-impl Database {
+impl PostgresStore {
     pub(super) async fn open(
         options: &PgConnectOptions,
         access: AccessMode,
@@ -59,31 +59,31 @@ impl Database {
         let connector = Connector::new(options, access);
         let (format, was_alone) = migrate(&connector, access, OlderReplicas::Spare).await?;
         Ok(Self {
-            callers: Pool::new(connector.clone()),
-            service: Pool::new(connector.clone()),
-            lookout: HeadLink::new(connector.clone()),
+            callers: ConnectionPool::new(connector.clone()),
+            service: ConnectionPool::new(connector.clone()),
+            lookout: HeadConnection::new(connector.clone()),
             connector,
             format,
             was_alone,
         })
     }
 
-    fn reader_on(&self, session: Session) -> Reader {
-        Reader { link: Box::new(session), format: self.format }
+    fn reader_on(&self, session: PostgresConnection) -> Reader {
+        Reader { connection: Box::new(session), format: self.format }
     }
 }
 
 #[async_trait]
-impl Store for Database {
+impl Store for PostgresStore {
     fn appender(&self) -> Arc<dyn Appender> {
         // After a failure the writer starts from what the primary holds, even if a failover lost writes.
-        self.connector.seen.store(0, SeqCst);
-        Arc::new(HeadLink::new(self.connector.clone()))
+        self.connector.last_seen_position.store(0, SeqCst);
+        Arc::new(HeadConnection::new(self.connector.clone()))
     }
 
-    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
-        let pool = if lane == ReaderPool::Callers { &self.callers } else { &self.service };
-        Ok(self.reader_on(Session::new(pool.lease().await?)))
+    async fn reader(&self, pool: ReaderPool) -> Result<Reader> {
+        let pool = if pool == ReaderPool::Callers { &self.callers } else { &self.service };
+        Ok(self.reader_on(PostgresConnection::new(pool.acquire().await?)))
     }
 
     async fn begin(&self, access: AccessMode) -> Result<Transaction> {
@@ -96,15 +96,16 @@ impl Store for Database {
                 "LOCK TABLE head IN EXCLUSIVE MODE",
             ],
         };
-        let mut session = Session::for_transaction(self.callers.lease().await?).await?;
+        let mut session =
+            PostgresConnection::for_transaction(self.callers.acquire().await?).await?;
         for &sql in statements {
             session.run(sql.into()).await?;
         }
         Ok(Transaction(self.reader_on(session)))
     }
 
-    async fn tip(&self) -> Result<Option<LogEnd>> {
-        self.lookout.look().await.map(Some)
+    async fn log_end(&self) -> Result<Option<LogEnd>> {
+        self.lookout.read_log_end().await.map(Some)
     }
 
     fn sharing(&self) -> Sharing {

@@ -12,72 +12,72 @@ use tokio::{
     time::timeout,
 };
 
-use super::connector::{Connector, Kept};
+use super::connector::{Connector, ReusableConnection};
 use crate::store::{
-    backend::{LANE_CONNECTIONS, POOL_WAIT_TIMEOUT},
+    backend::{POOL_CONNECTIONS, POOL_WAIT_TIMEOUT},
     error::{Result, StoreError},
 };
 
-pub(super) struct Pool {
+pub(super) struct ConnectionPool {
     pub connector: Connector,
     turns: Arc<Semaphore>,
-    idle: Mutex<Vec<Kept>>,
+    idle: Mutex<Vec<ReusableConnection>>,
 }
 
 /// A turn at the pool. Its connection goes back with it, unless it was discarded.
-pub(super) struct Lease {
-    pub pool: Arc<Pool>,
-    kept: Option<Kept>,
-    pub goes_back: bool,
+pub(super) struct PooledConnection {
+    pub pool: Arc<ConnectionPool>,
+    kept: Option<ReusableConnection>,
+    pub is_reusable: bool,
     _turn: OwnedSemaphorePermit,
 }
 
-impl Pool {
+impl ConnectionPool {
     pub fn new(connector: Connector) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(LANE_CONNECTIONS));
+        let turns = Arc::new(Semaphore::new(POOL_CONNECTIONS));
         Arc::new(Self { connector, turns, idle: Mutex::default() })
     }
 
-    pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
+    pub async fn acquire(self: &Arc<Self>) -> Result<PooledConnection> {
         let turn = timeout(POOL_WAIT_TIMEOUT, self.turns.clone().acquire_owned()).await;
-        let _turn = turn.ok().and_then(Result::ok).ok_or(StoreError::Busy)?;
+        let _turn = turn.ok().and_then(Result::ok).ok_or(StoreError::PoolExhausted)?;
         let kept = self.take_idle();
-        let mut lease = Lease { pool: self.clone(), kept, goes_back: true, _turn };
-        if let Some(kept) = &mut lease.kept
-            && self.connector.check(&mut kept.link).await.is_err()
+        let mut pooled = PooledConnection { pool: self.clone(), kept, is_reusable: true, _turn };
+        if let Some(kept) = &mut pooled.kept
+            && self.connector.check_is_primary(&mut kept.connection).await.is_err()
         {
-            lease.kept = None;
+            pooled.kept = None;
         }
-        if lease.kept.is_none() {
-            lease.kept = Some(self.connector.connect("").await?);
+        if pooled.kept.is_none() {
+            pooled.kept = Some(self.connector.connect("").await?);
         }
-        Ok(lease)
+        Ok(pooled)
     }
 
     pub async fn close(&self) {
         while let Some(kept) = self.take_idle() {
             // PostgreSQL only logs a connection that says no goodbye.
-            let _ = kept.link.close().await;
+            let _ = kept.connection.close().await;
         }
     }
 
-    fn take_idle(&self) -> Option<Kept> {
+    fn take_idle(&self) -> Option<ReusableConnection> {
         let mut idle = self.idle.lock();
-        idle.retain(|kept| self.connector.trusts(kept));
+        idle.retain(|kept| self.connector.may_reuse(kept));
         idle.pop()
     }
 }
 
-impl Lease {
-    pub fn link(&mut self) -> Result<&mut PgConnection> {
+impl PooledConnection {
+    pub fn connection(&mut self) -> Result<&mut PgConnection> {
         let kept = self.kept.as_mut().ok_or(sqlx::Error::PoolClosed)?;
-        Ok(&mut kept.link)
+        Ok(&mut kept.connection)
     }
 }
 
-impl Drop for Lease {
+impl Drop for PooledConnection {
     fn drop(&mut self) {
-        let kept = self.kept.take().filter(|_| self.goes_back);
+        let kept = self.kept.take().filter(|_| self.is_reusable);
         self.pool.idle.lock().extend(kept);
     }
 }

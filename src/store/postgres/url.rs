@@ -43,14 +43,14 @@ const VARIABLES: [(&str, &str); 13] = [
 const NO_FILE: &str = "/dev/null";
 
 #[derive(Clone)]
-pub(crate) struct Address {
+pub(crate) struct PostgresUrl {
     pub options: PgConnectOptions,
     /// The certificate is to be checked against `sslrootcert` alone. sqlx adds the system's
     /// authorities to it, so the process must have none.
     pub names_authority: bool,
 }
 
-pub(crate) fn parse(text: &str) -> Result<Address, String> {
+pub(crate) fn parse(text: &str) -> Result<PostgresUrl, String> {
     let (scheme, rest) = text.split_once("://").ok_or(MALFORMED)?;
     let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let host = authority.rsplit('@').next().unwrap_or_default();
@@ -83,7 +83,7 @@ pub(crate) fn parse(text: &str) -> Result<Address, String> {
     let options = PgConnectOptions::from_url(&url)
         .map_err(|_| "has a port, hostaddr or statement-cache-capacity that is not valid")?;
     let checks = matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull);
-    Ok(Address { options, names_authority: names_file && checks })
+    Ok(PostgresUrl { options, names_authority: names_file && checks })
 }
 
 /// The options as sqlx spells them.

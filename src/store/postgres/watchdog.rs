@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::time::sleep;
 
-use super::connector::{CONNECT_TIMEOUT, Connector, PATIENCE, within};
+use super::connector::{CONNECT_TIMEOUT, Connector, QUERY_TIMEOUT, within};
 use crate::store::error::{Result, StoreError};
 
 const ASK_INTERVAL: Duration = Duration::from_secs(3);
@@ -19,9 +19,9 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub async fn of(link: &mut PgConnection, connector: &Connector) -> Result<Self> {
-        let asked = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(link);
-        Ok(Self { connector: connector.clone(), backend: within(PATIENCE, asked).await? })
+    pub async fn of(connection: &mut PgConnection, connector: &Connector) -> Result<Self> {
+        let asked = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(connection);
+        Ok(Self { connector: connector.clone(), backend: within(QUERY_TIMEOUT, asked).await? })
     }
 
     /// Waits for as long as PostgreSQL is at work for that connection.
@@ -51,9 +51,10 @@ impl Watchdog {
     async fn is_at_work(&self) -> sqlx::Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity
             WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')";
-        let mut link = self.connector.options().connect().await?;
-        let is_at_work = sqlx::query_scalar(sql).bind(self.backend).fetch_one(&mut link).await?;
-        link.close().await?;
+        let mut connection = self.connector.options().connect().await?;
+        let is_at_work =
+            sqlx::query_scalar(sql).bind(self.backend).fetch_one(&mut connection).await?;
+        connection.close().await?;
         Ok(is_at_work)
     }
 }

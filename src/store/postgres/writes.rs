@@ -8,7 +8,7 @@ use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 use super::connection::DIALECT;
 use crate::store::{
     backend::Dialect,
-    changes::{Changes, Script},
+    changes::{Changes, StatementWriter},
     columns::{Column, Columns, Value},
 };
 
@@ -39,7 +39,7 @@ pub(super) fn scripts(changes: &Changes, end: &str) -> Vec<String> {
     text.earlier
 }
 
-impl Script for Text {
+impl StatementWriter for Text {
     const DIALECT: &Dialect = &DIALECT;
     const SAVE_HEAD: &str = "INSERT INTO head SELECT 1, * FROM ({rows}) AS saved
         ON CONFLICT (id) DO UPDATE SET position = excluded.position,

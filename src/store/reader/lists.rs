@@ -23,11 +23,11 @@ pub(crate) struct GameFilter {
 
 /// A stored time by which a game may need attention.
 #[derive(Clone, Copy)]
-pub(crate) enum Due {
+pub(crate) enum DueTime {
     Deadline,
     BotTurn,
     /// The time of the last event, among games with this status.
-    Quiet(Status),
+    LastEvent(Status),
 }
 
 #[derive(Deserialize)]
@@ -63,9 +63,9 @@ impl Reader {
     }
 
     /// Games whose time is at most `until`, soonest first, from after the last of an earlier page.
-    pub async fn due(
+    pub async fn due_games(
         &mut self,
-        due: Due,
+        due: DueTime,
         until: Time,
         after: Option<&DueGame>,
         limit: usize,
@@ -145,13 +145,13 @@ impl GameFilter {
     }
 }
 
-impl Due {
+impl DueTime {
     /// Takes the latest time, the time and key to start after, and a limit.
     pub(in crate::store) fn sql(self) -> String {
         let (time, condition) = match self {
             Self::Deadline => ("deadline", String::new()),
             Self::BotTurn => ("bot_turn_time", String::new()),
-            Self::Quiet(status) => {
+            Self::LastEvent(status) => {
                 ("active_time", format!("status = {} AND checksum IS NOT NULL AND", status.code()))
             }
         };

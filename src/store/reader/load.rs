@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     Reader, list,
-    repair::{Suspect, Tails},
+    repair::{EventTallies, GameToRepair},
     text,
 };
 use crate::{
@@ -36,7 +36,7 @@ pub(crate) struct LoadedGame {
 
 /// What the tables say about an id, none of it checked.
 #[derive(Deserialize)]
-struct Named {
+struct IdRow {
     id: String,
     /// Of an event that has the id.
     position: Option<i64>,
@@ -47,20 +47,20 @@ struct Named {
 }
 
 /// A game whose chain is still to be read.
-pub(in crate::store) struct Lead {
+pub(in crate::store) struct GameToReplay {
     pub id: GameId,
     pub key: Position,
     pub last: Position,
-    pub events: i64,
+    pub event_count: i64,
 }
 
 /// Ids, sorted by what it takes to answer for them.
 #[derive(Default)]
-struct Traced {
+struct ClassifiedIds {
     settled: Vec<GameLookup>,
     /// In the order of their ids.
-    leads: Vec<Lead>,
-    suspects: Vec<Suspect>,
+    leads: Vec<GameToReplay>,
+    suspects: Vec<GameToRepair>,
 }
 
 impl LoadedGame {
@@ -71,15 +71,20 @@ impl LoadedGame {
     }
 }
 
-impl Lead {
+impl GameToReplay {
     pub fn new(id: GameId, row: &GameRow) -> Self {
-        Self { id, key: Position(row.game), last: Position(row.last_position), events: row.version }
+        Self {
+            id,
+            key: Position(row.game),
+            last: Position(row.last_position),
+            event_count: row.version,
+        }
     }
 }
 
 impl GameLookup {
     /// How many events were replayed for it.
-    pub fn events(&self) -> usize {
+    pub fn event_count(&self) -> usize {
         if let Self::Game(chain) = self { chain.positions().len() } else { 0 }
     }
 
@@ -95,14 +100,14 @@ impl Reader {
     /// Answers for the first id, and for as many of the others as one read holds. It is wrong for
     /// a game whose row lags, so such a game must stay in memory.
     pub async fn load(&mut self, ids: &[GameId]) -> Result<Vec<LoadedGame>> {
-        let Traced { mut settled, mut leads, suspects } = self.trace(ids).await?;
+        let ClassifiedIds { mut settled, mut leads, suspects } = self.classify(ids).await?;
         settled.extend(self.replay(take_one_read(&mut leads)).await?);
         let mut all = Vec::from_iter(settled.into_iter().map(|found| LoadedGame::new(found, None)));
         all.extend(self.repair(suspects).await?);
         for loaded in &mut all {
             // A deletion between two reads looks like a missing chain.
             if let GameLookup::Damaged(id, ..) = &loaded.lookup
-                && let Some(found) = self.trace(std::slice::from_ref(id)).await?.settled.pop()
+                && let Some(found) = self.classify(std::slice::from_ref(id)).await?.settled.pop()
             {
                 *loaded = LoadedGame::new(found, None);
             }
@@ -111,12 +116,12 @@ impl Reader {
     }
 
     /// Replays the games that have events after the checkpoint which their rows lack.
-    pub async fn lagging(
+    pub async fn lagging_games(
         &mut self,
         checkpoint: Position,
         head: Position,
     ) -> Result<Vec<LoadedGame>> {
-        let mut tails = Tails::new();
+        let mut tails = EventTallies::new();
         let mut after = checkpoint;
         while after < head
             && let Some(last) = self.extend_tails(&mut tails, after, |_| true).await?
@@ -126,7 +131,12 @@ impl Reader {
         let lead = |row: GameRow| {
             let tail = tails.get(&row.game).filter(|tail| tail.last.0 > row.last_position)?;
             let events = row.version + tail.events;
-            Some(Lead { id: row.checked_id()?, key: Position(row.game), last: tail.last, events })
+            Some(GameToReplay {
+                id: row.checked_id()?,
+                key: Position(row.game),
+                last: tail.last,
+                event_count: events,
+            })
         };
         let keys: Vec<_> = tails.keys().copied().collect();
         let leads = self.games_at(&keys).await?.into_iter().filter_map(lead).collect();
@@ -139,7 +149,7 @@ impl Reader {
 
     pub(in crate::store) async fn replay_all(
         &mut self,
-        mut leads: Vec<Lead>,
+        mut leads: Vec<GameToReplay>,
     ) -> Result<Vec<GameLookup>> {
         let mut replayed = Vec::new();
         while !leads.is_empty() {
@@ -148,12 +158,12 @@ impl Reader {
         Ok(replayed)
     }
 
-    async fn trace(&mut self, ids: &[GameId]) -> Result<Traced> {
+    async fn classify(&mut self, ids: &[GameId]) -> Result<ClassifiedIds> {
         let mut answers = self.look_up(ids).await?;
         // Only a harmed log has an id twice. Its latest use counts.
         answers.sort_by_cached_key(|named| named.position);
         let answers: HashMap<_, _> = answers.iter().map(|named| (&*named.id, named)).collect();
-        let mut traced = Traced::default();
+        let mut traced = ClassifiedIds::default();
         for id in ids.iter().cloned() {
             let Some(named) = answers.get(id.as_str()) else { continue };
             match (named.position.map(Position), &named.row) {
@@ -165,11 +175,11 @@ impl Reader {
                     traced.settled.push(GameLookup::Deleted(id, position));
                 }
                 (Some(_), Some(row)) if row.is_intact() && row.game_id == named.id => {
-                    traced.leads.push(Lead::new(id, row));
+                    traced.leads.push(GameToReplay::new(id, row));
                 }
                 (Some(key), row) => {
-                    let mark = row.clone().filter(GameRow::is_mark);
-                    traced.suspects.push(Suspect { id, key, mark });
+                    let mark = row.clone().filter(GameRow::is_marked_damaged);
+                    traced.suspects.push(GameToRepair { id, key, mark });
                 }
             }
         }
@@ -177,7 +187,7 @@ impl Reader {
     }
 
     /// At least one answer for each id, all from one moment.
-    async fn look_up(&mut self, ids: &[GameId]) -> Result<Vec<Named>> {
+    async fn look_up(&mut self, ids: &[GameId]) -> Result<Vec<IdRow>> {
         let columns = GameRow::COLUMNS.iter().map(|column| format!("g.{}", column.name));
         let game = self.array(&Vec::from_iter(columns).join(", "));
         let without_row = self.array("asked.value, e.position, e.kind, NULL");
@@ -198,7 +208,7 @@ impl Reader {
         })
     }
 
-    async fn replay(&mut self, leads: Vec<Lead>) -> Result<Vec<GameLookup>> {
+    async fn replay(&mut self, leads: Vec<GameToReplay>) -> Result<Vec<GameLookup>> {
         if leads.is_empty() {
             return Ok(Vec::new());
         }
@@ -242,12 +252,12 @@ pub(in crate::store) fn look_up_tables(Dialect { items, collation, .. }: &Dialec
 }
 
 /// The first game, and each later one that still fits.
-fn take_one_read(leads: &mut Vec<Lead>) -> Vec<Lead> {
+fn take_one_read(leads: &mut Vec<GameToReplay>) -> Vec<GameToReplay> {
     let mut events = 0;
-    let fits = |lead: &mut Lead| {
-        let fits = events == 0 || events + lead.events <= READ_EVENTS;
+    let fits = |lead: &mut GameToReplay| {
+        let fits = events == 0 || events + lead.event_count <= READ_EVENTS;
         if fits {
-            events += lead.events.clamp(1, READ_EVENTS);
+            events += lead.event_count.clamp(1, READ_EVENTS);
         }
         fits
     };
@@ -275,7 +285,7 @@ fn walk_back(
 }
 
 /// Replays records that are latest first.
-fn fold(lead: &Lead, mut records: Vec<EventRecord>) -> Result<LoggedGame, Damage> {
+fn fold(lead: &GameToReplay, mut records: Vec<EventRecord>) -> Result<LoggedGame, Damage> {
     let first = records.pop().ok_or(Damage { position: lead.last, problem: "is missing" })?;
     let mut chain = LoggedGame::from_creation(&first)?;
     if *chain.id() != lead.id || chain.key() != lead.key {

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    backend::{Dialect, Link},
+    backend::{Dialect, SqlConnection},
     columns::{Columns, Value},
     error::{Result, StoreError},
     rows::{GameRow, HeadRow},
@@ -29,16 +29,16 @@ const PAGE_END: &str = "(SELECT max(position) FROM
     (SELECT position FROM events WHERE position > $1 ORDER BY position LIMIT $2) AS page)";
 
 pub(crate) struct Reader {
-    pub(in crate::store) link: Box<dyn Link>,
+    pub(in crate::store) connection: Box<dyn SqlConnection>,
     pub(in crate::store) format: i64,
 }
 
 /// Rows that are still to be unpacked, which can wait until the database is busy again.
-pub(in crate::store) struct Packed(Vec<u8>);
+pub(in crate::store) struct JsonRows(Vec<u8>);
 
 impl Reader {
     /// The row of `head`, and the last position in `events` or `lost_positions`.
-    pub async fn ends(&mut self) -> Result<(Option<HeadRow>, Position)> {
+    pub async fn head_and_last_position(&mut self) -> Result<(Option<HeadRow>, Position)> {
         let columns = "position, alive_time, checksum,
             (SELECT max(position) FROM events), (SELECT max(last_position) FROM lost_positions)";
         let from = "(SELECT 1) AS one LEFT JOIN head ON id = 1";
@@ -49,8 +49,8 @@ impl Reader {
     }
 
     /// The last position that was ever used.
-    pub async fn head(&mut self) -> Result<Position> {
-        let (row, last) = self.ends().await?;
+    pub async fn last_position(&mut self) -> Result<Position> {
+        let (row, last) = self.head_and_last_position().await?;
         // An import can have left the row ahead of the log. If the row is wrong, skipping is harmless.
         let stored = row.map(|row| Position(row.position)).filter(|&it| it < Position::LIMIT);
         Ok(last.max(stored.unwrap_or_default()))
@@ -65,8 +65,8 @@ impl Reader {
     }
 
     /// If the log does not hold this cursor's position, the last position before it that it holds.
-    pub async fn intact_end_if_lost(&mut self, cursor: Position) -> Result<Option<Position>> {
-        let head = self.head().await?;
+    pub async fn last_kept_if_lost(&mut self, cursor: Position) -> Result<Option<Position>> {
+        let head = self.last_position().await?;
         if cursor > head {
             return Ok(Some(head));
         }
@@ -80,14 +80,14 @@ impl Reader {
     }
 
     /// A judge for this log. If it `is_strict`, it holds each verdict against the rules.
-    pub async fn judge(&mut self, is_strict: bool) -> Result<Replayer> {
-        let mut judge = if is_strict {
+    pub async fn replayer(&mut self, is_strict: bool) -> Result<Replayer> {
+        let mut replayer = if is_strict {
             Replayer::strict(self.outages_after(0).await?)
         } else {
             Replayer::default()
         };
-        judge.overruled = self.overruled().await?;
-        Ok(judge)
+        replayer.overruled = self.overruled().await?;
+        Ok(replayer)
     }
 
     /// The keys of the games whose result was overruled, and at worst a few more.
@@ -115,7 +115,7 @@ impl Reader {
     }
 
     /// The next events of all games, each with its game's id.
-    pub async fn notices_after(
+    pub async fn events_after(
         &mut self,
         after: Position,
         limit: usize,
@@ -129,7 +129,7 @@ impl Reader {
         let rows = self.events(&both, &[number(after.0), number(limit as i64)]).await?;
 
         let mut games = HashMap::new();
-        let mut notice = |record: EventRecord| {
+        let mut event = |record: EventRecord| {
             match &record.payload {
                 Payload::Deleted(id, _) => {
                     return Ok(LoggedEvent::without_rules(id.clone(), record));
@@ -144,7 +144,7 @@ impl Reader {
             Ok(LoggedEvent::new(id.clone(), record, rules))
         };
         let mut notices: Vec<_> =
-            rows.iter().map(|row| row.decode().and_then(&mut notice)).collect();
+            rows.iter().map(|row| row.decode().and_then(&mut event)).collect();
         notices.drain(..rows.partition_point(|row| row.position <= after.0));
         Ok(notices)
     }
@@ -188,7 +188,7 @@ impl Reader {
         &mut self,
         after: Position,
         last: Position,
-    ) -> Result<Packed> {
+    ) -> Result<JsonRows> {
         let from = "events WHERE position > $1 AND position <= $2";
         self.pack(&self.array(&EventRow::names()), from, &[number(after.0), number(last.0)]).await
     }
@@ -225,10 +225,10 @@ impl Reader {
         row: &str,
         from: &str,
         arguments: &[Value<'_>],
-    ) -> Result<Packed> {
+    ) -> Result<JsonRows> {
         let disguise = schema::disguise(self.format, self.dialect().schema);
         let sql = format!("{disguise}SELECT {} FROM {from}", (self.dialect().concat)(row));
-        Ok(Packed(self.link.fetch(sql, arguments).await?.unwrap_or_default()))
+        Ok(JsonRows(self.connection.fetch_bytes(sql, arguments).await?.unwrap_or_default()))
     }
 
     pub(in crate::store) fn array(&self, columns: &str) -> String {
@@ -242,17 +242,17 @@ impl Reader {
     }
 
     pub(in crate::store) fn dialect(&self) -> &'static Dialect {
-        self.link.dialect()
+        self.connection.dialect()
     }
 }
 
-impl Packed {
+impl JsonRows {
     pub fn unpack<T: DeserializeOwned>(self) -> Result<Vec<T>> {
         // Bytes that are not UTF-8 then fail their own row's checksum, and spare the rest.
         let text = String::from_utf8_lossy(&self.0);
         let rows = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>();
         rows.map_err(|error| {
-            StoreError::Unfit(format!("the database returned something unreadable: {error}"))
+            StoreError::Unusable(format!("the database returned something unreadable: {error}"))
         })
     }
 

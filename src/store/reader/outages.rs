@@ -4,7 +4,7 @@ use super::{Reader, number, scan::PAGE_ROWS};
 use crate::{engine::Outages, log::OutageRow, store::error::Result};
 
 /// So few outages are not worth a look at every running clock.
-pub(crate) const FEW_OUTAGES: usize = 1024;
+pub(crate) const MIN_OUTAGES_TO_EXPIRE: usize = 1024;
 
 impl Reader {
     /// In order, and without the first `known`.
@@ -16,7 +16,7 @@ impl Reader {
 
     /// The outages that the clocks which now run may span.
     pub async fn recent_outages(&mut self) -> Result<Outages> {
-        let needless = self.needless_outages().await?;
+        let needless = self.expired_outage_count().await?;
         let mut outages = Outages::after(needless);
         self.for_each_outage(needless, |row| outages.push(row.outage())).await?;
         Ok(outages)
@@ -24,8 +24,8 @@ impl Reader {
 
     /// How many of the first outages no clock can need any more. The one after them is still older
     /// than every game whose clock runs.
-    pub async fn needless_outages(&mut self) -> Result<usize> {
-        if self.last_outage("").await? <= FEW_OUTAGES {
+    pub async fn expired_outage_count(&mut self) -> Result<usize> {
+        if self.last_outage("").await? <= MIN_OUTAGES_TO_EXPIRE {
             return Ok(0);
         }
         // `+ 0` keeps the database from walking all games in search of the minimum.

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Reader,
-    load::{GameLookup, Lead, LoadedGame},
+    load::{GameLookup, GameToReplay, LoadedGame},
     scan::PAGE_ROWS,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A game whose row cannot be trusted.
-pub(in crate::store) struct Suspect {
+pub(in crate::store) struct GameToRepair {
     pub id: GameId,
     pub key: Position,
     /// Its row, if that marks it as damaged.
@@ -24,26 +24,26 @@ pub(in crate::store) struct Suspect {
 
 /// A game's part in a stretch of the log.
 #[derive(Default)]
-pub(in crate::store) struct Tail {
+pub(in crate::store) struct EventTally {
     pub last: Position,
     pub events: i64,
     has_ended: bool,
 }
 
 /// By the games' keys.
-pub(in crate::store) type Tails = HashMap<i64, Tail>;
+pub(in crate::store) type EventTallies = HashMap<i64, EventTally>;
 
 impl Reader {
     pub(in crate::store) async fn repair(
         &mut self,
-        suspects: Vec<Suspect>,
+        suspects: Vec<GameToRepair>,
     ) -> Result<Vec<LoadedGame>> {
         let (mut found, suspects) = self.confirm_marks(suspects).await?;
         let tails = self.search(&suspects).await?;
-        let lead = |Suspect { id, key, .. }| {
+        let lead = |GameToRepair { id, key, .. }| {
             let tail = tails.get(&key.0);
             let last = tail.map_or(key, |tail| tail.last);
-            Lead { id, key, last, events: tail.map_or(1, |tail| tail.events) }
+            GameToReplay { id, key, last, event_count: tail.map_or(1, |tail| tail.events) }
         };
         for replayed in self.replay_all(suspects.into_iter().map(lead).collect()).await? {
             found.push(unless_forked(replayed, &tails));
@@ -55,7 +55,7 @@ impl Reader {
     /// page ended, or `None` at the end of the log.
     pub(in crate::store) async fn extend_tails(
         &mut self,
-        tails: &mut Tails,
+        tails: &mut EventTallies,
         after: Position,
         wanted: impl Fn(i64) -> bool,
     ) -> Result<Option<Position>> {
@@ -76,22 +76,24 @@ impl Reader {
     /// is sound as far as the marked row says. Returns the damaged games, and the other suspects.
     async fn confirm_marks(
         &mut self,
-        mut all: Vec<Suspect>,
-    ) -> Result<(Vec<GameLookup>, Vec<Suspect>)> {
-        let lead = |it: &Suspect| Some(Lead::new(it.id.clone(), it.mark.as_ref()?));
+        mut all: Vec<GameToRepair>,
+    ) -> Result<(Vec<GameLookup>, Vec<GameToRepair>)> {
+        let lead = |it: &GameToRepair| Some(GameToReplay::new(it.id.clone(), it.mark.as_ref()?));
         let mut damaged = self.replay_all(all.iter().filter_map(lead).collect()).await?;
         damaged.retain(|found| matches!(found, GameLookup::Damaged(..)));
         all.retain(|suspect| damaged.iter().all(|found| *found.id() != suspect.id));
         Ok((damaged, all))
     }
 
-    async fn search(&mut self, suspects: &[Suspect]) -> Result<Tails> {
-        let mut tails: Tails = suspects.iter().map(|it| (it.key.0, Tail::default())).collect();
+    async fn search(&mut self, suspects: &[GameToRepair]) -> Result<EventTallies> {
+        let mut tails: EventTallies =
+            suspects.iter().map(|it| (it.key.0, EventTally::default())).collect();
         let wanted: HashSet<_> = tails.keys().copied().collect();
         let overruled = if suspects.is_empty() { HashSet::new() } else { self.overruled().await? };
         // A marked game may have a second branch, which goes on after the first has ended.
-        let may_go_on = |it: &Suspect| it.mark.is_some() || overruled.contains(&it.key);
-        let is_done = |it: &Suspect, tails: &Tails| tails[&it.key.0].has_ended && !may_go_on(it);
+        let may_go_on = |it: &GameToRepair| it.mark.is_some() || overruled.contains(&it.key);
+        let is_done =
+            |it: &GameToRepair, tails: &EventTallies| tails[&it.key.0].has_ended && !may_go_on(it);
         let mut after = Position(0);
         // Skips the stretches in which none of the games is in progress.
         while let Some(next) =
@@ -116,9 +118,9 @@ impl Reader {
 }
 
 /// A chain must hold every event that the search counted for its game.
-fn unless_forked(found: GameLookup, tails: &Tails) -> GameLookup {
+fn unless_forked(found: GameLookup, tails: &EventTallies) -> GameLookup {
     let GameLookup::Game(chain) = &found else { return found };
-    if tails.get(&chain.key().0).is_some_and(|tail| tail.events == found.events() as i64) {
+    if tails.get(&chain.key().0).is_some_and(|tail| tail.events == found.event_count() as i64) {
         return found;
     }
     let damage = Damage {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Packed, Reader};
+use super::{JsonRows, Reader};
 use crate::{
     log::{EventRow, Position},
     store::error::Result,
@@ -11,20 +11,20 @@ use crate::{
 pub(crate) const PAGE_ROWS: usize = 4096;
 
 /// Hears how many events are done, and how many there are if that is known.
-pub(crate) type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+pub(crate) type ProgressCallback<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
 
-pub(crate) struct Scan<'a> {
+pub(crate) struct LogScan<'a> {
     /// The page that is next, with its last position.
-    page: Option<(Position, Packed)>,
+    page: Option<(Position, JsonRows)>,
     pub events: u64,
     /// Spent on reading, and on the work for each page.
     pub time: Duration,
     total: u64,
-    progress: Progress<'a>,
+    progress: ProgressCallback<'a>,
 }
 
-impl<'a> Scan<'a> {
-    pub async fn start(reader: &mut Reader, progress: Progress<'a>) -> Result<Self> {
+impl<'a> LogScan<'a> {
+    pub async fn start(reader: &mut Reader, progress: ProgressCallback<'a>) -> Result<Self> {
         let total = reader.count("events").await?;
         let started = Instant::now();
         let start = Position(i64::MIN);
@@ -57,7 +57,7 @@ async fn read(
     reader: &mut Reader,
     after: Position,
     end: Option<Position>,
-) -> Result<Option<(Position, Packed)>> {
+) -> Result<Option<(Position, JsonRows)>> {
     let Some(last) = end else { return Ok(None) };
     Ok(Some((last, reader.page(after, last).await?)))
 }

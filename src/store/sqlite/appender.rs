@@ -14,9 +14,9 @@ use sqlx::{Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::{sync::Mutex, time::sleep};
 
 use super::{
-    file_guard::Anchor,
+    file_guard::FileGuard,
     files::beside,
-    wal::{self, Checkpoint},
+    wal::{self, CheckpointMode},
     writes,
 };
 use crate::store::{
@@ -36,28 +36,28 @@ const READER_WAIT: Duration = Duration::from_millis(100);
 /// A WAL that was emptied must grow again, which is slow, so it is not done for each deletion.
 const ERASE_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) struct Writer {
+pub(super) struct SqliteAppender {
     pool: SqlitePool,
     wal: PathBuf,
-    anchor: Option<Arc<Anchor>>,
+    file_guard: Option<Arc<FileGuard>>,
     /// A use that fails or is dropped takes the connection with it, and so ends its transaction.
-    session: Mutex<Option<Session>>,
+    session: Mutex<Option<WriteConnection>>,
     /// The WAL may hold earlier copies of pages, with rows that have been deleted since.
     holds_deleted_rows: AtomicBool,
 }
 
-struct Session {
-    link: PoolConnection<Sqlite>,
+struct WriteConnection {
+    connection: PoolConnection<Sqlite>,
     commits: u64,
     next_wal_check: Instant,
 }
 
-impl Writer {
-    pub fn new(pool: SqlitePool, path: &Path, anchor: Option<Arc<Anchor>>) -> Self {
+impl SqliteAppender {
+    pub fn new(pool: SqlitePool, path: &Path, file_guard: Option<Arc<FileGuard>>) -> Self {
         let wal = beside(path, "-wal");
         // The last run may have been killed just after a deletion.
         let holds_deleted_rows = AtomicBool::new(wal::length(&wal) > 0);
-        Self { pool, wal, anchor, session: Mutex::new(None), holds_deleted_rows }
+        Self { pool, wal, file_guard, session: Mutex::new(None), holds_deleted_rows }
     }
 
     /// Empties the WAL soon after each deletion, or as soon as no reader is in the way.
@@ -81,46 +81,46 @@ impl Writer {
         self.check_files().await?;
         let mut slot = self.session.lock().await;
         let mut session = self.take_session(&mut slot).await?;
-        if wal::checkpoint(&mut session.link, Checkpoint::Truncate, READER_WAIT).await? {
+        if wal::checkpoint(&mut session.connection, CheckpointMode::Truncate, READER_WAIT).await? {
             self.holds_deleted_rows.store(false, SeqCst);
         }
         *slot = Some(session);
         Ok(())
     }
 
-    async fn take_session(&self, slot: &mut Option<Session>) -> Result<Session> {
+    async fn take_session(&self, slot: &mut Option<WriteConnection>) -> Result<WriteConnection> {
         if let Some(session) = slot.take() {
             return Ok(session);
         }
         self.check_files().await?;
-        let mut link = self.pool.acquire().await?;
+        let mut connection = self.pool.acquire().await?;
         // It may be dropped in the middle of a transaction.
-        link.close_on_drop();
-        Ok(Session { link, commits: 0, next_wal_check: Instant::now() })
+        connection.close_on_drop();
+        Ok(WriteConnection { connection, commits: 0, next_wal_check: Instant::now() })
     }
 
     async fn check_files(&self) -> Result<()> {
-        match &self.anchor {
-            Some(anchor) => anchor.check().await,
+        match &self.file_guard {
+            Some(file_guard) => file_guard.check().await,
             None => Ok(()),
         }
     }
 }
 
-impl Session {
+impl WriteConnection {
     /// Lets the WAL start over when that is due, and waits briefly for readers once it is too long.
     async fn trim(&mut self, wal: &Path) -> Result<()> {
         self.commits += 1;
         if self.commits.is_multiple_of(WAL_COMMITS) {
             // If a reader is in the way, the WAL only grows on.
-            sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut *self.link).await?;
+            sqlx::raw_sql("PRAGMA wal_checkpoint(PASSIVE)").execute(&mut *self.connection).await?;
         }
         if Instant::now() < self.next_wal_check {
             return Ok(());
         }
         let mut pause = WAL_CHECK_INTERVAL;
         if wal::length(wal) > WAL_LIMIT_BYTES
-            && !wal::checkpoint(&mut self.link, Checkpoint::Restart, READER_WAIT).await?
+            && !wal::checkpoint(&mut self.connection, CheckpointMode::Restart, READER_WAIT).await?
         {
             // A long reader such as a backup is in the way. Do not stall moves for it often.
             pause *= 8;
@@ -131,13 +131,13 @@ impl Session {
 }
 
 #[async_trait]
-impl Appender for Writer {
+impl Appender for SqliteAppender {
     /// The first commit connects. Any connection leads to the one file that was opened.
     async fn connect(&self) -> Result<()> {
         Ok(())
     }
 
-    async fn claim(&self) -> Result<Option<LogEnd>> {
+    async fn lock(&self) -> Result<Option<LogEnd>> {
         Ok(None)
     }
 
@@ -151,7 +151,7 @@ impl Appender for Writer {
         if !changes.removed_games.is_empty() {
             self.holds_deleted_rows.store(true, SeqCst);
         }
-        writes::commit(&mut session.link, changes).await?;
+        writes::commit(&mut session.connection, changes).await?;
         *slot = Some(session);
         // After the sync, so that no moment is left in which a file could go unnoticed.
         self.check_files().await

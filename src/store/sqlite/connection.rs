@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments}
 
 use super::writes;
 use crate::store::{
-    backend::{Dialect, Link},
+    backend::{Dialect, SqlConnection},
     changes::Changes,
     columns::Value,
     error::Result,
@@ -21,12 +21,16 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 #[async_trait]
-impl Link for PoolConnection<Sqlite> {
+impl SqlConnection for PoolConnection<Sqlite> {
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
     }
 
-    async fn fetch(&mut self, sql: String, arguments: &[Value<'_>]) -> Result<Option<Vec<u8>>> {
+    async fn fetch_bytes(
+        &mut self,
+        sql: String,
+        arguments: &[Value<'_>],
+    ) -> Result<Option<Vec<u8>>> {
         let mut bound = SqliteArguments::default();
         arguments.iter().for_each(|&value| writes::bind(&mut bound, value));
         Ok(sqlx::query_scalar_with(AssertSqlSafe(sql), bound).fetch_one(&mut **self).await?)
@@ -41,7 +45,7 @@ impl Link for PoolConnection<Sqlite> {
         writes::write(self, changes).await
     }
 
-    async fn file_problems(&mut self) -> Result<Vec<String>> {
+    async fn integrity_problems(&mut self) -> Result<Vec<String>> {
         let check = sqlx::query_scalar("PRAGMA integrity_check(10)");
         let findings: Vec<String> = check.fetch_all(&mut **self).await?;
         Ok(findings.into_iter().filter(|finding| finding != "ok").collect())

@@ -14,7 +14,7 @@ use super::{
     files::beside,
     rescue,
     run_id::RunId,
-    wal::{self, Checkpoint},
+    wal::{self, CheckpointMode},
 };
 use crate::store::error::{Result, StoreError};
 
@@ -33,20 +33,20 @@ const WRITTEN_OVER: &str = "Stop the server, and move the -wal file away before 
 
 /// The first connection and the last. While it is open, SQLite keeps the same WAL, and the system
 /// gives no other file the number of one of ours.
-pub(super) struct Anchor {
+pub(super) struct FileGuard {
     files: Vec<(PathBuf, (u64, u64))>,
     state: Mutex<State>,
     run_id: RunId,
 }
 
 struct State {
-    link: Option<SqliteConnection>,
+    connection: Option<SqliteConnection>,
     /// What the operator was last told to do.
     advice: &'static str,
 }
 
-impl Anchor {
-    pub fn new(link: SqliteConnection, path: &Path, run_id: RunId) -> io::Result<Self> {
+impl FileGuard {
+    pub fn new(connection: SqliteConnection, path: &Path, run_id: RunId) -> io::Result<Self> {
         let identify = |suffix| {
             let file = beside(path, suffix);
             let missing =
@@ -54,7 +54,11 @@ impl Anchor {
             identity(&file).map_err(missing).map(|identity| (file.clone(), identity))
         };
         let files = SUFFIXES.map(identify).into_iter().collect::<io::Result<_>>()?;
-        Ok(Self { files, state: Mutex::new(State { link: Some(link), advice: "" }), run_id })
+        Ok(Self {
+            files,
+            state: Mutex::new(State { connection: Some(connection), advice: "" }),
+            run_id,
+        })
     }
 
     /// Fails for as long as a file is not under its name, or the database is not ours.
@@ -75,7 +79,7 @@ impl Anchor {
             tracing::error!("{loss}. {advice}");
             state.advice = advice;
         }
-        Err(StoreError::Unfit(loss))
+        Err(StoreError::Unusable(loss))
     }
 
     /// Saves what would be lost with this connection. Call it after the last commit.
@@ -86,12 +90,12 @@ impl Anchor {
         }
         let mut state = self.state.lock().await;
         let is_folded = state.fold().await;
-        let Some(link) = &mut state.link else { return };
+        let Some(connection) = &mut state.connection else { return };
         let path = &database.0;
         let saved = if is_lost(database) {
-            rescue::save_beside(link, path).await
+            rescue::save_beside(connection, path).await
         } else if !is_folded {
-            rescue::replace(link, path).await.map(|()| path.clone())
+            rescue::replace(connection, path).await.map(|()| path.clone())
         } else {
             return;
         };
@@ -103,12 +107,12 @@ impl Anchor {
 
     /// The last connection folds the WAL into the database and removes it.
     pub async fn close(&self) {
-        let Some(link) = self.state.lock().await.link.take() else { return };
+        let Some(connection) = self.state.lock().await.connection.take() else { return };
         if self.run_id.was_written_over() {
             // Our WAL must stay out of that file, so the connection stays open until the process ends.
-            std::mem::forget(link);
+            std::mem::forget(connection);
         } else {
-            let _ = link.close().await;
+            let _ = connection.close().await;
         }
     }
 }
@@ -117,8 +121,8 @@ impl State {
     /// Moves all commits from the WAL, which only the open connections may still reach, into the
     /// database. Returns whether it did.
     async fn fold(&mut self) -> bool {
-        let Some(link) = &mut self.link else { return false };
-        wal::checkpoint(link, Checkpoint::Truncate, Duration::ZERO).await.unwrap_or(false)
+        let Some(connection) = &mut self.connection else { return false };
+        wal::checkpoint(connection, CheckpointMode::Truncate, Duration::ZERO).await.unwrap_or(false)
     }
 }
 

@@ -24,7 +24,7 @@ use sqlx::{
 };
 
 use self::{
-    file_guard::Anchor,
+    file_guard::FileGuard,
     files::{
         PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
         prepare,
@@ -32,7 +32,7 @@ use self::{
     run_id::RunId,
 };
 use super::{
-    backend::{Appender, LANE_CONNECTIONS, LogEnd, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
+    backend::{Appender, LogEnd, POOL_CONNECTIONS, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
     schema::{self, AccessMode, FORMAT},
@@ -53,18 +53,18 @@ const WRITER_SETTINGS: &str = "
     PRAGMA wal_autocheckpoint = 12288;
     PRAGMA journal_size_limit = 58720256;";
 
-pub(crate) struct Database {
+pub(crate) struct SqliteStore {
     callers: SqlitePool,
     service: SqlitePool,
     writer: SqlitePool,
-    appender: Arc<appender::Writer>,
+    appender: Arc<appender::SqliteAppender>,
     format: i64,
     /// Only for writing, as is the lock.
-    anchor: Option<Arc<Anchor>>,
+    file_guard: Option<Arc<FileGuard>>,
     _lock: Option<File>,
 }
 
-impl Database {
+impl SqliteStore {
     pub(super) async fn open(path: &Path, access: AccessMode) -> Result<Self, OpenError> {
         if access == AccessMode::Read {
             let path = fs::canonicalize(path)?;
@@ -82,63 +82,69 @@ impl Database {
         }
         check_writable(&path)?;
         // Outside the pool, which would retry a failure until it timed out and hide the cause.
-        let mut link = options(&path).connect().await?;
-        sqlx::raw_sql(WRITER_SETTINGS).execute(&mut link).await?;
-        use_wal(&mut link).await?;
+        let mut connection = options(&path).connect().await?;
+        sqlx::raw_sql(WRITER_SETTINGS).execute(&mut connection).await?;
+        use_wal(&mut connection).await?;
         if format < FORMAT {
-            migrator().run_direct(None, &mut link, false).await?;
+            migrator().run_direct(None, &mut connection, false).await?;
         }
         if format == 0 {
             tracing::info!("made a new database: {}", path.display());
         }
-        sqlx::raw_sql(OPEN_WAL).execute(&mut link).await?;
-        let run_id = RunId::put(&mut link, &path, &lock).await?;
-        let anchor = Arc::new(Anchor::new(link, &path, run_id)?);
-        Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(anchor)) })
+        sqlx::raw_sql(OPEN_WAL).execute(&mut connection).await?;
+        let run_id = RunId::put(&mut connection, &path, &lock).await?;
+        let file_guard = Arc::new(FileGuard::new(connection, &path, run_id)?);
+        Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(file_guard)) })
     }
 
-    fn new(path: PathBuf, format: i64, anchor: Option<Arc<Anchor>>) -> Self {
+    fn new(path: PathBuf, format: i64, file_guard: Option<Arc<FileGuard>>) -> Self {
         let reading = options(&path).read_only(true);
         // A load reads each page once, and a cache this small stays in the processor's own.
         let loading = reading.clone().pragma("cache_size", "48");
         let writing = options(&path).statement_cache_capacity(256);
-        let writer = pool(1, WRITER_SETTINGS, anchor.clone()).connect_lazy_with(writing);
+        let writer = pool(1, WRITER_SETTINGS, file_guard.clone()).connect_lazy_with(writing);
         Self {
-            callers: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(reading),
-            service: pool(LANE_CONNECTIONS, OPEN_WAL, anchor.clone()).connect_lazy_with(loading),
-            appender: Arc::new(appender::Writer::new(writer.clone(), &path, anchor.clone())),
+            callers: pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone())
+                .connect_lazy_with(reading),
+            service: pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone())
+                .connect_lazy_with(loading),
+            appender: Arc::new(appender::SqliteAppender::new(
+                writer.clone(),
+                &path,
+                file_guard.clone(),
+            )),
             writer,
             format,
-            anchor,
+            file_guard,
             _lock: None,
         }
     }
 
     async fn check_files(&self) -> Result<()> {
-        match &self.anchor {
-            Some(anchor) => anchor.check().await,
+        match &self.file_guard {
+            Some(file_guard) => file_guard.check().await,
             None => Ok(()),
         }
     }
 
-    fn reader_on(&self, link: PoolConnection<Sqlite>) -> Reader {
-        Reader { link: Box::new(link), format: self.format }
+    fn reader_on(&self, connection: PoolConnection<Sqlite>) -> Reader {
+        Reader { connection: Box::new(connection), format: self.format }
     }
 }
 
 #[async_trait]
-impl Store for Database {
+impl Store for SqliteStore {
     fn appender(&self) -> Arc<dyn Appender> {
         self.appender.clone()
     }
 
-    async fn reader(&self, lane: ReaderPool) -> Result<Reader> {
+    async fn reader(&self, pool: ReaderPool) -> Result<Reader> {
         self.check_files().await?;
-        let pool = if lane == ReaderPool::Callers { &self.callers } else { &self.service };
+        let pool = if pool == ReaderPool::Callers { &self.callers } else { &self.service };
         match pool.acquire().await {
             // With no connection at all, it was not for a turn that it waited.
-            Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::Busy),
-            link => Ok(self.reader_on(link?)),
+            Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::PoolExhausted),
+            connection => Ok(self.reader_on(connection?)),
         }
     }
 
@@ -147,14 +153,14 @@ impl Store for Database {
             AccessMode::Read => (&self.callers, "BEGIN"),
             AccessMode::Write => (&self.writer, "BEGIN IMMEDIATE"),
         };
-        let mut link = pool.acquire().await?;
+        let mut connection = pool.acquire().await?;
         // It may be dropped in the middle of its transaction.
-        link.close_on_drop();
-        sqlx::raw_sql(begin).execute(&mut *link).await?;
-        Ok(Transaction(self.reader_on(link)))
+        connection.close_on_drop();
+        sqlx::raw_sql(begin).execute(&mut *connection).await?;
+        Ok(Transaction(self.reader_on(connection)))
     }
 
-    async fn tip(&self) -> Result<Option<LogEnd>> {
+    async fn log_end(&self) -> Result<Option<LogEnd>> {
         self.check_files().await?;
         Ok(None)
     }
@@ -168,16 +174,16 @@ impl Store for Database {
     }
 
     async fn rescue(&self) {
-        if let Some(anchor) = &self.anchor {
-            anchor.rescue().await;
+        if let Some(file_guard) = &self.file_guard {
+            file_guard.rescue().await;
         }
     }
 
     async fn close(&self) {
         self.appender.close().await;
         tokio::join!(self.callers.close(), self.service.close(), self.writer.close());
-        if let Some(anchor) = &self.anchor {
-            anchor.close().await;
+        if let Some(file_guard) = &self.file_guard {
+            file_guard.close().await;
         }
     }
 }
@@ -186,9 +192,9 @@ impl Store for Database {
 pub(crate) async fn copy(path: &Path, to: &str) -> Result<(), OpenError> {
     let path = fs::canonicalize(path)?;
     inspect(&path, AccessMode::Read).await?;
-    let mut link = options(&path).read_only(true).connect().await?;
-    sqlx::query("VACUUM INTO $1").bind(to).execute(&mut link).await?;
-    Ok(link.close().await?)
+    let mut connection = options(&path).read_only(true).connect().await?;
+    sqlx::query("VACUUM INTO $1").bind(to).execute(&mut connection).await?;
+    Ok(connection.close().await?)
 }
 
 fn migrator() -> Migrator {
@@ -201,14 +207,18 @@ fn migrator() -> Migrator {
 }
 
 /// A connection is kept only if the files that it opened are the anchor's.
-fn pool(size: usize, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> SqlitePoolOptions {
+fn pool(
+    size: usize,
+    set_up: &'static str,
+    file_guard: Option<Arc<FileGuard>>,
+) -> SqlitePoolOptions {
     SqlitePoolOptions::new()
-        .after_connect(move |link, _| {
-            let anchor = anchor.clone();
+        .after_connect(move |connection, _| {
+            let file_guard = file_guard.clone();
             Box::pin(async move {
-                sqlx::raw_sql(set_up).execute(link).await?;
-                let Some(anchor) = anchor else { return Ok(()) };
-                anchor.check().await.map_err(|loss| sqlx::Error::Configuration(loss.into()))
+                sqlx::raw_sql(set_up).execute(connection).await?;
+                let Some(file_guard) = file_guard else { return Ok(()) };
+                file_guard.check().await.map_err(|loss| sqlx::Error::Configuration(loss.into()))
             })
         })
         .max_connections(size as u32)
@@ -219,10 +229,13 @@ fn pool(size: usize, set_up: &'static str, anchor: Option<Arc<Anchor>>) -> Sqlit
 }
 
 /// The mode stays with the file. Where it cannot be had, SQLite says so only in its answer.
-async fn use_wal(link: &mut SqliteConnection) -> Result<()> {
-    let mode: String = sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(link).await?;
+async fn use_wal(connection: &mut SqliteConnection) -> Result<()> {
+    let mode: String =
+        sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(connection).await?;
     if mode != "wal" {
-        return Err(StoreError::Unfit("SQLite cannot keep a WAL there; use a local disk".into()));
+        return Err(StoreError::Unusable(
+            "SQLite cannot keep a WAL there; use a local disk".into(),
+        ));
     }
     Ok(())
 }
@@ -239,18 +252,21 @@ async fn inspect(path: &Path, access: AccessMode) -> Result<i64, OpenError> {
     }
     // Only a connection that may write can roll back a first start that was cut short.
     let read_only = !beside(path, "-journal").exists();
-    let mut link = options(path).read_only(read_only).connect().await.map_err(foreign)?;
-    let verdict = read_schema(&mut link, access).await;
-    link.close().await?;
+    let mut connection = options(path).read_only(read_only).connect().await.map_err(foreign)?;
+    let verdict = read_schema(&mut connection, access).await;
+    connection.close().await?;
     verdict
 }
 
-async fn read_schema(link: &mut SqliteConnection, access: AccessMode) -> Result<i64, OpenError> {
+async fn read_schema(
+    connection: &mut SqliteConnection,
+    access: AccessMode,
+) -> Result<i64, OpenError> {
     let tables = sqlx::query_scalar("SELECT name FROM sqlite_schema WHERE type = 'table'");
-    let tables: Vec<String> = tables.fetch_all(&mut *link).await.map_err(foreign)?;
+    let tables: Vec<String> = tables.fetch_all(&mut *connection).await.map_err(foreign)?;
     let mut applied = Vec::new();
     if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
-        applied = sqlx::query_as(schema::APPLIED).fetch_all(link).await?;
+        applied = sqlx::query_as(schema::APPLIED).fetch_all(connection).await?;
     }
     schema::check(&migrator(), &tables, &applied, access)
 }
@@ -269,15 +285,15 @@ mod tests {
     use crate::{
         engine::Status,
         store::{
-            Due, GameFilter,
+            DueTime, GameFilter,
             reader::{load::look_up_tables, overruled_games},
         },
     };
 
     #[tokio::test]
     async fn every_filter_and_sweep_searches_its_index() {
-        let mut link = SqliteConnection::connect("sqlite::memory:").await.unwrap();
-        migrator().run_direct(None, &mut link, false).await.unwrap();
+        let mut connection = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+        migrator().run_direct(None, &mut connection, false).await.unwrap();
         let list = |status, tags| GameFilter { status, tags: vec![String::new(); tags] }.sql();
         let by_tag = "game_tags_by_tag (tag=? AND status=? AND game<?)";
         for (sql, index) in [
@@ -286,9 +302,9 @@ mod tests {
             (list(None, 1), by_tag),
             (list(Some(Status::Won), 1), by_tag),
             (list(None, 3), "PRIMARY KEY (game=? AND tag=?)"),
-            (Due::Deadline.sql(), "games_by_deadline"),
-            (Due::BotTurn.sql(), "games_by_bot_turn"),
-            (Due::Quiet(Status::Won).sql(), "games_by_activity"),
+            (DueTime::Deadline.sql(), "games_by_deadline"),
+            (DueTime::BotTurn.sql(), "games_by_bot_turn"),
+            (DueTime::LastEvent(Status::Won).sql(), "games_by_activity"),
             (
                 format!("SELECT * FROM {}", look_up_tables(&connection::DIALECT)),
                 "events_by_game_id",
@@ -299,7 +315,8 @@ mod tests {
             ),
         ] {
             let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
-            let steps: Vec<(i64, i64, i64, String)> = explain.fetch_all(&mut link).await.unwrap();
+            let steps: Vec<(i64, i64, i64, String)> =
+                explain.fetch_all(&mut connection).await.unwrap();
             let plan = steps.into_iter().map(|step| step.3).collect::<Vec<_>>().join("\n");
             assert!(plan.contains(index) && !plan.contains("SCAN g"), "{sql}\n{plan}");
         }
@@ -307,9 +324,9 @@ mod tests {
 
     #[tokio::test]
     async fn the_bundled_sqlite_has_the_fix_for_wal_corruption() {
-        let mut link = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+        let mut connection = SqliteConnection::connect("sqlite::memory:").await.unwrap();
         let version: String =
-            sqlx::query_scalar("SELECT sqlite_version()").fetch_one(&mut link).await.unwrap();
+            sqlx::query_scalar("SELECT sqlite_version()").fetch_one(&mut connection).await.unwrap();
         let version: Vec<u32> = version.split('.').map(|part| part.parse().unwrap()).collect();
         assert!(version >= vec![3, 51, 3], "{version:?}");
     }

@@ -11,8 +11,11 @@ use super::files::{PRIVATE, beside, create_like, mode_of, owner_of, sync_folder_
 use crate::store::error::{OpenError, Result};
 
 /// Puts a copy in place of the database file, which is incomplete without its WAL.
-pub(super) async fn replace(link: &mut SqliteConnection, path: &Path) -> Result<(), OpenError> {
-    let copy = write_copy(link, path, mode_of(&fs::metadata(path)?)).await?;
+pub(super) async fn replace(
+    connection: &mut SqliteConnection,
+    path: &Path,
+) -> Result<(), OpenError> {
+    let copy = write_copy(connection, path, mode_of(&fs::metadata(path)?)).await?;
     // These describe the old file, which a reader may still have open.
     remove_if_present(&beside(path, "-wal"))?;
     remove_if_present(&beside(path, "-shm"))?;
@@ -22,10 +25,10 @@ pub(super) async fn replace(link: &mut SqliteConnection, path: &Path) -> Result<
 
 /// Saves a copy under a new name, which it returns. The old name may be meant for another file.
 pub(super) async fn save_beside(
-    link: &mut SqliteConnection,
+    connection: &mut SqliteConnection,
     path: &Path,
 ) -> Result<PathBuf, OpenError> {
-    let copy = write_copy(link, path, PRIVATE).await?;
+    let copy = write_copy(connection, path, PRIVATE).await?;
     let saved = beside(path, &format!(".rescued-{}", uuid::Uuid::now_v7().simple()));
     fs::rename(copy, &saved)?;
     sync_folder_of(path)?;
@@ -33,14 +36,14 @@ pub(super) async fn save_beside(
 }
 
 async fn write_copy(
-    link: &mut SqliteConnection,
+    connection: &mut SqliteConnection,
     path: &Path,
     mode: u32,
 ) -> Result<PathBuf, OpenError> {
     let copy = beside(path, ".rescuing");
     remove_if_present(&copy)?;
     let file = create_like(&copy, &owner_of(path)?, mode)?;
-    sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy()).execute(link).await?;
+    sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy()).execute(connection).await?;
     file.sync_all()?;
     Ok(copy)
 }

@@ -15,7 +15,7 @@ use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::{
     files::beside,
-    wal::{self, Checkpoint},
+    wal::{self, CheckpointMode},
 };
 
 /// Places in the header, from <https://sqlite.org/fileformat.html>.
@@ -33,7 +33,7 @@ pub(super) struct RunId {
 impl RunId {
     /// Puts a new id in the database of a server that holds its `lock`.
     pub async fn put(
-        link: &mut SqliteConnection,
+        connection: &mut SqliteConnection,
         path: &Path,
         mut lock: &File,
     ) -> io::Result<Self> {
@@ -44,9 +44,10 @@ impl RunId {
         let number = fastrand::i32(1..);
         let sql = AssertSqlSafe(format!("PRAGMA user_version = {number}"));
         // A server that cannot write must still start. The header says whether these worked.
-        let _ = sqlx::raw_sql(sql).execute(&mut *link).await;
-        let is_synced =
-            wal::checkpoint(link, Checkpoint::Truncate, Duration::ZERO).await.unwrap_or(false);
+        let _ = sqlx::raw_sql(sql).execute(&mut *connection).await;
+        let is_synced = wal::checkpoint(connection, CheckpointMode::Truncate, Duration::ZERO)
+            .await
+            .unwrap_or(false);
         let number = read(&mut database).filter(|&found| is_synced && found == number);
         if let Some(number) = number {
             // Without the note, the next start only checks less.

@@ -7,7 +7,7 @@ use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 use super::connection::DIALECT;
 use crate::store::{
     backend::Dialect,
-    changes::{Changes, SMALL_COMMIT_ROWS, Script},
+    changes::{Changes, SMALL_COMMIT_ROWS, StatementWriter},
     columns::{Column, Columns, Value},
     error::Result,
 };
@@ -28,19 +28,19 @@ struct Trips {
 }
 
 /// Inside the caller's transaction.
-pub(super) async fn write(link: &mut SqliteConnection, changes: &Changes) -> Result<()> {
-    Trips::of(changes).run(link).await
+pub(super) async fn write(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
+    Trips::of(changes).run(connection).await
 }
 
 /// As a transaction of its own, in as few trips as it can.
-pub(super) async fn commit(link: &mut SqliteConnection, changes: &Changes) -> Result<()> {
+pub(super) async fn commit(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
     let mut trips = Trips::of(changes);
     // A lone statement is its own transaction.
     let is_lone = changes.len() == changes.events.len() && changes.len() <= STATEMENT_ROWS;
     if !is_lone {
         trips.enclose("BEGIN IMMEDIATE;", "COMMIT");
     }
-    trips.run(link).await
+    trips.run(connection).await
 }
 
 pub(super) fn bind(values: &mut SqliteArguments, value: Value) {
@@ -86,15 +86,15 @@ impl Trips {
         }
     }
 
-    async fn run(self, link: &mut SqliteConnection) -> Result<()> {
+    async fn run(self, connection: &mut SqliteConnection) -> Result<()> {
         for Trip { sql, values } in self.all {
-            sqlx::query_with(AssertSqlSafe(sql), values).execute(&mut *link).await?;
+            sqlx::query_with(AssertSqlSafe(sql), values).execute(&mut *connection).await?;
         }
         Ok(())
     }
 }
 
-impl Script for Trips {
+impl StatementWriter for Trips {
     const DIALECT: &Dialect = &DIALECT;
     /// SQLite would skip an update that leaves the row as it was.
     const SAVE_HEAD: &str = "DELETE FROM head; INSERT INTO head SELECT 1, * FROM ({rows})";

@@ -270,7 +270,7 @@ fn a_failed_commit_refuses_both_batches_reads_again_and_probes_until_a_write_wor
 
     writer.advance_clock(4 * SECOND);
     let probe = writer.begin_commit();
-    assert!(probe.head.is_some() && probe.probes_log);
+    assert!(probe.head.is_some() && probe.must_probe_log);
     writer.handle(WriterInput::Committed(Ok(probe)));
     assert_eq!(writer.health(), Health::Serving);
 }
