@@ -1,16 +1,12 @@
 //! What `--database` names.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    str::FromStr,
-};
+use std::{fmt, path::PathBuf, str::FromStr};
 
 use sqlx::sqlite::SqliteConnectOptions;
 
 use super::{error::Result, postgres::url};
 
-/// Shows itself without the password, and has no `Debug`, which would not.
+/// A database. Its `Display` leaves out the password, and it has no `Debug`, which would show it.
 #[derive(Clone)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
@@ -18,7 +14,7 @@ pub(crate) enum Location {
 }
 
 impl FromStr for Location {
-    /// Never quotes the text, which may hold a password.
+    /// The error never quotes the text, which may hold a password.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -62,20 +58,20 @@ impl fmt::Display for Location {
 
 fn sqlite_path(url: &str) -> Result<PathBuf, String> {
     let (_, query) = url.split_once('?').unwrap_or_default();
-    let is_idle = |option: &str| {
+    let is_harmless = |option: &str| {
         ["", "mode=rw", "mode=rwc"].contains(&option) || option.starts_with("cache=")
     };
-    if let Some(option) = query.split('&').find(|option| !is_idle(option)) {
+    if let Some(option) = query.split('&').find(|option| !is_harmless(option)) {
         return Err(format!("has the option {option:?}, which is not supported"));
     }
     let options = SqliteConnectOptions::from_str(url).map_err(|_| "is not a valid sqlite: URL")?;
     Ok(options.get_filename().to_owned())
 }
 
-/// No shell expands a `~` in a variable. A database that is already under that name stays.
+/// Expands a leading `~/`, which no shell does inside a variable.
 fn expand_home(path: PathBuf) -> Result<PathBuf, &'static str> {
     let has_tilde = path.as_os_str().as_encoded_bytes().starts_with(b"~");
-    if !has_tilde || path.components().count() == 1 || path.exists() {
+    if !has_tilde || path.components().count() == 1 {
         return Ok(path);
     }
     match (std::env::home_dir(), path.strip_prefix("~")) {
@@ -84,10 +80,10 @@ fn expand_home(path: PathBuf) -> Result<PathBuf, &'static str> {
     }
 }
 
-/// Such as `host=db dbname=games`, unless a database of that name is there already.
+/// Whether this is libpq's other form, such as `host=db dbname=games`, and so no file's name.
 fn is_keyword_list(text: &str) -> bool {
     const KEYWORDS: [&str; 9] =
         ["host", "hostaddr", "port", "dbname", "user", "sslmode", "service", "server", "database"];
     let first = text.split_once('=').map(|(name, _)| name.trim().to_ascii_lowercase());
-    first.is_some_and(|name| KEYWORDS.contains(&name.as_str())) && !Path::new(text).exists()
+    first.is_some_and(|name| KEYWORDS.contains(&name.as_str()))
 }

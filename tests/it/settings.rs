@@ -98,7 +98,7 @@ async fn start_up_says_in_words_what_it_will_delete() {
 
 #[cfg(unix)]
 #[test]
-fn a_tilde_is_the_home_folder_unless_a_database_is_there_already_and_exports_take_files() {
+fn a_tilde_is_the_home_folder_and_exports_take_files() {
     let (home, here) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let run = |args: &[&str]| {
         let mut command = tictactoe();
@@ -108,8 +108,9 @@ fn a_tilde_is_the_home_folder_unless_a_database_is_there_already_and_exports_tak
     fs::write(here.path().join("in.jsonl"), EXPORT).unwrap();
     fails(run(&["import", "none.jsonl"]), "cannot read none.jsonl");
     succeeds(run(&["import", "in.jsonl"]));
+    assert!(home.path().join("x.db").exists());
     fs::create_dir(here.path().join("~")).unwrap();
-    fs::rename(home.path().join("x.db"), here.path().join("~/x.db")).unwrap();
+    fs::write(here.path().join("~/x.db"), "not this one").unwrap();
     succeeds(run(&["export", "out.jsonl"]));
     assert_eq!(fs::read_to_string(here.path().join("out.jsonl")).unwrap(), EXPORT);
     fails(run(&["export", "in.jsonl"]), "exists already");
