@@ -40,34 +40,43 @@ pub(crate) use schema::{AccessMode, FORMAT};
 pub(crate) use tail::{LogTail, Watermark, begin_right_after};
 pub(crate) use transaction::{DamagedEvents, Transaction};
 
-/// For writing, also makes the derived tables again if an upgrade or an edit has left them unfit.
+use self::{
+    postgres::{PostgresStore, Purpose},
+    sqlite::SqliteStore,
+};
+
+/// Opens a database. For writing, it is first migrated, and its derived tables are made valid.
 pub(crate) async fn open(
     location: &Location,
     access: AccessMode,
     progress: ProgressCallback<'_>,
 ) -> Result<Arc<dyn Store>, OpenError> {
-    let store: Arc<dyn Store> = match location {
-        Location::Sqlite(path) => Arc::new(sqlite::SqliteStore::open(path, access).await?),
-        Location::Postgres(address) => {
-            Arc::new(postgres::PostgresStore::open(&address.options, access).await?)
-        }
-    };
-    if access == AccessMode::Write {
-        derive::rebuild_if_invalid(&*store, progress).await?;
-        derive::store_missing_alive_time(&*store).await?;
-    }
-    Ok(store)
+    let purpose = if access == AccessMode::Read { Purpose::Read } else { Purpose::Write };
+    open_for(purpose, location, progress).await
 }
 
-/// Brings a database to this release's format, also while replicas of an earlier release use it.
+/// Brings a database to this release's format, even while replicas of an earlier release use it.
 pub(crate) async fn migrate(
     location: &Location,
     progress: ProgressCallback<'_>,
 ) -> Result<(), OpenError> {
-    if let Location::Postgres(address) = location {
-        postgres::migrate_now(&address.options).await?;
-    }
-    let store = open(location, AccessMode::Write, progress).await?;
+    let store = open_for(Purpose::Migrate, location, progress).await?;
     store.close().await;
     Ok(())
+}
+
+async fn open_for(
+    purpose: Purpose,
+    location: &Location,
+    progress: ProgressCallback<'_>,
+) -> Result<Arc<dyn Store>, OpenError> {
+    let store: Arc<dyn Store> = match location {
+        Location::Sqlite(path) => Arc::new(SqliteStore::open(path, purpose.access()).await?),
+        Location::Postgres(url) => Arc::new(PostgresStore::open(&url.options, purpose).await?),
+    };
+    if purpose != Purpose::Read {
+        derive::rebuild_if_invalid(&*store, progress).await?;
+        derive::store_missing_alive_time(&*store).await?;
+    }
+    Ok(store)
 }

@@ -156,8 +156,11 @@ async fn a_database_that_cannot_take_every_write_says_so_at_start_up() {
     // The one symbol that it cannot hold is replaced, which damages that game alone.
     let mut link = <sqlx::PgConnection as sqlx::Connection>::connect(&url).await.unwrap();
     sqlx::raw_sql(sqlx::AssertSqlSafe(dump.replace('猫', "?"))).execute(&mut link).await.unwrap();
-    let server = replica(&url).await.unwrap();
-    assert!(server.log().contains("its encoding is LATIN1"));
+    assert!(replica(&url).await.err().unwrap().contains("its encoding is LATIN1"));
+    succeeds(run(&["migrate", "--database", &url]));
+    let moved = Database::new().await;
+    succeeds(import(&moved, succeeds(run(&["export", "--skip-damaged", "--database", &url]))));
+    let server = Server::start(&moved, &[]).await;
     assert_eq!(get(&mut server.client().await, "won").await.unwrap().winner, Some(1));
 
     replica(&cluster.url).await.unwrap().stop().await;

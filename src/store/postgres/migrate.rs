@@ -11,7 +11,7 @@ use crate::store::{
     schema::{self, AccessMode, FORMAT},
 };
 
-/// The connections that hold the lock of a serving replica.
+/// Names the connections that hold the advisory lock of a serving replica.
 const SERVING_REPLICAS: &str = "
     SELECT string_agg(
         format('%s (backend %s)', coalesce(host(client_addr), 'unknown address'), pid), ', ' ORDER BY pid)
@@ -20,35 +20,42 @@ const SERVING_REPLICAS: &str = "
         AND objid = hashtext('tictactoe serving.' || current_schema())::oid
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
-/// What to do about replicas that serve an earlier format.
+/// Why a database is opened.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum OlderReplicas {
-    /// Leave the database as it is, and fail.
-    Spare,
-    /// Migrate, after which they can write nothing.
-    CutOff,
+pub(in crate::store) enum Purpose {
+    /// To read it, which changes nothing.
+    Read,
+    /// To write events. It is migrated first, unless replicas of an earlier release are serving.
+    Write,
+    /// To migrate it whoever is serving, and whatever its encoding, so that it can be exported.
+    Migrate,
 }
 
-/// Returns the format, and whether no replica is serving.
-pub(super) async fn migrate(
-    connector: &Connector,
-    access: AccessMode,
-    older: OlderReplicas,
-) -> Result<(i64, bool), OpenError> {
+/// What opening a database has found.
+pub(super) struct Opened {
+    pub format: i64,
+    /// No replica is serving.
+    pub is_first_replica: bool,
+}
+
+impl Purpose {
+    pub fn access(self) -> AccessMode {
+        if self == Self::Read { AccessMode::Read } else { AccessMode::Write }
+    }
+}
+
+/// Checks the database and, unless it is only to be read, migrates it.
+pub(super) async fn prepare(connector: &Connector, purpose: Purpose) -> Result<Opened, OpenError> {
     let mut connection = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
     let watchdog = Watchdog::of(&mut connection, connector).await?;
-    let outcome = watchdog.guard(migrate_on(&mut connection, access, older)).await;
-    // To leave without a goodbye would put a line in PostgreSQL's log at each try.
+    let result = watchdog.guard(prepare_on(&mut connection, purpose)).await;
+    // A connection that is only dropped would put a line in PostgreSQL's log at each try.
     let _ = within(CONNECT_TIMEOUT, connection.close()).await;
-    outcome
+    result
 }
 
-/// One transaction under one lock, so that replicas can start together.
-async fn migrate_on(
-    connection: &mut PgConnection,
-    access: AccessMode,
-    older: OlderReplicas,
-) -> Result<(i64, bool), OpenError> {
+/// Runs as one transaction under one lock, so that replicas can start together.
+async fn prepare_on(connection: &mut PgConnection, purpose: Purpose) -> Result<Opened, OpenError> {
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -67,13 +74,16 @@ async fn migrate_on(
         include_str!("../../../migrations/postgres/0003_rulings.sql"),
         include_str!("../../../migrations/postgres/0004_safe_defaults.sql"),
     ]);
-    let mut format = schema::check(&migrator, &tables, &applied, access)?;
+    let mut format = schema::check(&migrator, &tables, &applied, purpose.access())?;
     let is_new = format == 0;
-    if access == AccessMode::Write {
-        if (1..FORMAT).contains(&format) && older == OlderReplicas::Spare {
+    if purpose == Purpose::Write {
+        check_encoding(&mut transaction).await?;
+        if (1..FORMAT).contains(&format) {
             check_none_is_serving(&mut transaction).await?;
         }
-        check_server(&mut transaction, format).await?;
+    }
+    if purpose != Purpose::Read {
+        check_is_writable(&mut transaction).await?;
         if format < 2 {
             check_may_make_temporary_tables(&mut transaction).await?;
         }
@@ -81,20 +91,21 @@ async fn migrate_on(
             migrator.set_locking(false).run_direct(None, &mut *transaction, false).await?;
             format = FORMAT;
         }
-        // A role that may not write should learn so now.
-        let nothing = "UPDATE head SET id = 1 WHERE false; INSERT INTO events SELECT * FROM events WHERE false";
-        sqlx::raw_sql(nothing).execute(&mut *transaction).await?;
+        // These write nothing, but fail now for a role that may not write.
+        let no_op_writes = "UPDATE head SET id = 1 WHERE false; INSERT INTO events SELECT * FROM events WHERE false";
+        sqlx::raw_sql(no_op_writes).execute(&mut *transaction).await?;
     }
-    let alone =
+    let try_serving_lock =
         "SELECT pg_try_advisory_xact_lock(hashtext('tictactoe serving.' || current_schema()))";
-    let is_alone = sqlx::query_scalar(alone).fetch_one(&mut *transaction).await?;
+    let is_first_replica =
+        sqlx::query_scalar(try_serving_lock).fetch_one(&mut *transaction).await?;
     transaction.commit().await?;
     if is_new {
         let names = sqlx::query_as("SELECT current_database()::text, current_schema()::text");
         let (database, schema): (String, String) = names.fetch_one(connection).await?;
         tracing::info!("made a new database: the schema {schema:?} of {database:?} was empty");
     }
-    Ok((format, is_alone))
+    Ok(Opened { format, is_first_replica })
 }
 
 async fn check_none_is_serving(connection: &mut PgConnection) -> Result<(), OpenError> {
@@ -103,35 +114,35 @@ async fn check_none_is_serving(connection: &mut PgConnection) -> Result<(), Open
     replicas.map_or(Ok(()), |replicas| Err(OpenError::OlderReplicas(replicas)))
 }
 
-async fn check_server(connection: &mut PgConnection, format: i64) -> Result<(), StoreError> {
-    let sql = "SELECT current_setting('transaction_read_only') = 'on', current_setting('server_encoding'),
-        current_setting('fsync') = 'on'";
-    let (is_read_only, encoding, syncs): (bool, String, bool) =
-        sqlx::query_as(sql).fetch_one(&mut *connection).await?;
+async fn check_is_writable(connection: &mut PgConnection) -> Result<(), StoreError> {
+    let sql =
+        "SELECT current_setting('transaction_read_only') = 'on', current_setting('fsync') = 'on'";
+    let (is_read_only, has_fsync): (bool, bool) = sqlx::query_as(sql).fetch_one(connection).await?;
     if is_read_only {
         return Err(StoreError::Unusable("it is a standby or read-only; name the primary".into()));
     }
-    if !syncs {
+    if !has_fsync {
         tracing::warn!(
             "PostgreSQL runs with fsync off, so a power cut can lose acknowledged writes"
-        );
-    }
-    // SQL_ASCII stores whatever bytes it is given.
-    if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
-        let advice = format!("its encoding is {encoding}; make a database with ENCODING 'UTF8'");
-        let any_event = sqlx::query("SELECT FROM events LIMIT 1");
-        if format == 0 || any_event.fetch_optional(connection).await?.is_none() {
-            return Err(StoreError::Unusable(advice));
-        }
-        tracing::warn!(
-            "a symbol, user id, label or note that the database cannot hold fails its whole commit: {advice}, \
-             and move there with export and import"
         );
     }
     Ok(())
 }
 
-/// Migration 2 makes one.
+/// In another encoding, one symbol that it cannot hold would fail a whole commit.
+async fn check_encoding(connection: &mut PgConnection) -> Result<(), StoreError> {
+    let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(connection).await?;
+    // SQL_ASCII stores whatever bytes it is given.
+    if ["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        return Ok(());
+    }
+    Err(StoreError::Unusable(format!(
+        "its encoding is {encoding}; make a database with ENCODING 'UTF8', and move any games there \
+         with `tictactoe export` and `import`"
+    )))
+}
+
+/// Migration 2 makes a temporary table.
 async fn check_may_make_temporary_tables(connection: &mut PgConnection) -> Result<(), StoreError> {
     let sql =
         "SELECT format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user)

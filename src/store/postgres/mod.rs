@@ -16,6 +16,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+pub(super) use migrate::Purpose;
 use sqlx::postgres::PgConnectOptions;
 use tokio::time::timeout;
 
@@ -23,7 +24,7 @@ use self::{
     appender::HeadConnection,
     connection::PostgresConnection,
     connector::{Connector, NO_LIMITS},
-    migrate::{OlderReplicas, migrate},
+    migrate::{Opened, prepare},
     pool::ConnectionPool,
 };
 use super::{
@@ -41,30 +42,23 @@ pub(crate) struct PostgresStore {
     /// Apart from the writer's, so that a read waits for no commit.
     lookout: HeadConnection,
     format: i64,
-    was_alone: bool,
-}
-
-/// Migrates also while replicas of an earlier release serve.
-pub(super) async fn migrate_now(options: &PgConnectOptions) -> Result<(), OpenError> {
-    let connector = Connector::new(options, AccessMode::Write);
-    migrate(&connector, AccessMode::Write, OlderReplicas::CutOff).await?;
-    Ok(())
+    is_first_replica: bool,
 }
 
 impl PostgresStore {
     pub(super) async fn open(
         options: &PgConnectOptions,
-        access: AccessMode,
+        purpose: Purpose,
     ) -> Result<Self, OpenError> {
-        let connector = Connector::new(options, access);
-        let (format, was_alone) = migrate(&connector, access, OlderReplicas::Spare).await?;
+        let connector = Connector::new(options, purpose.access());
+        let Opened { format, is_first_replica } = prepare(&connector, purpose).await?;
         Ok(Self {
             callers: ConnectionPool::new(connector.clone()),
             service: ConnectionPool::new(connector.clone()),
             lookout: HeadConnection::new(connector.clone()),
             connector,
             format,
-            was_alone,
+            is_first_replica,
         })
     }
 
@@ -109,7 +103,7 @@ impl Store for PostgresStore {
     }
 
     fn sharing(&self) -> Sharing {
-        Sharing::Shared { is_first_replica: self.was_alone }
+        Sharing::Shared { is_first_replica: self.is_first_replica }
     }
 
     async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {
