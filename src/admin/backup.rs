@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
-use super::scratch::{Scratch, remove_beside};
+use super::{
+    read_only::with_read_only_store,
+    scratch::{Scratch, remove_beside},
+};
 use crate::{
     engine::Time,
     log::Position,
@@ -34,8 +37,8 @@ pub(crate) async fn backup(location: &Location, to: &Path) -> anyhow::Result<()>
         bail!("backup copies SQLite; for PostgreSQL use `tictactoe export` or pg_dump");
     };
     let scratch = Scratch::for_copy(location, to)?;
-    let name = scratch.path.to_str().context("the file's name must be UTF-8")?;
-    sqlite::copy(path, name)
+
+    sqlite::copy(path, &scratch.path)
         .await
         .with_context(|| format!("cannot copy the database {location}"))?;
     Ok(scratch.keep()?)
@@ -76,10 +79,10 @@ pub(crate) async fn restore(
         tokio::task::yield_now().await;
     }
     // Unlike the server's own skip, this one holds even if the clock was set back.
-    let resume = Position::at(now).max(readable_head(location).await.unwrap_or_default());
+    let resume = Position::at(now).max(last_position_in(location).await.unwrap_or_default());
     let store =
         store::open(&Location::Sqlite(scratch.path.clone()), AccessMode::Write, progress).await?;
-    let intact = skip_to(&*store, resume).await;
+    let intact = check_and_skip_to(&*store, &scratch.path, resume).await;
     store.close().await;
     let intact = intact?;
     ensure!(
@@ -96,22 +99,28 @@ pub(crate) async fn restore(
     Ok(Restored { intact, replaced })
 }
 
-async fn skip_to(store: &dyn Store, resume: Position) -> anyhow::Result<Position> {
-    let mut transaction = store.begin(AccessMode::Write).await?;
-    if let Some(finding) = transaction.integrity_problems().await?.first() {
+/// Marks the positions up to `resume` as lost. Returns the last position before them.
+async fn check_and_skip_to(
+    store: &dyn Store,
+    path: &Path,
+    resume: Position,
+) -> anyhow::Result<Position> {
+    if let Some(finding) = sqlite::integrity_problems(path).await?.first() {
         bail!("the backup is corrupt: {finding:?}");
     }
-    let head = transaction.last_position().await?;
+    let mut transaction = store.begin(AccessMode::Write).await?;
+    let last_position = transaction.last_position().await?;
     let mut changes = Changes::default();
-    changes.lost_positions.extend(head.gap_to(resume.next()));
+    changes.lost_positions.extend(last_position.gap_to(resume.next()));
     transaction.write(&changes).await?;
     transaction.commit().await?;
-    Ok(head)
+    Ok(last_position)
 }
 
-async fn readable_head(location: &Location) -> Option<Position> {
-    let store = store::open(location, AccessMode::Read, &|_, _| ()).await.ok()?;
-    let head = async { store.reader(ReaderPool::Callers).await?.last_position().await }.await;
-    store.close().await;
-    head.ok()
+async fn last_position_in(location: &Location) -> anyhow::Result<Position> {
+    with_read_only_store(location, &|_, _| (), async |store: &dyn Store| {
+        let mut reader = store.reader(ReaderPool::Callers).await?;
+        Ok(reader.last_position().await?)
+    })
+    .await
 }

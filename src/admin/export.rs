@@ -8,12 +8,13 @@ use std::{
 use anyhow::anyhow;
 use serde::Serialize;
 
+use super::read_only::with_read_only_store;
 use crate::{
     log::{
         EXPORT_FORMAT, EXPORT_VERSION, EventLine, EventRow, ExportFooter, ExportHeader, GameId,
         OutageLine, Payload, Position, ReplayedEvent,
     },
-    store::{AccessMode, LogScan, ProgressCallback, Reader, Store},
+    store::{AccessMode, Location, LogScan, ProgressCallback, Reader, Store},
 };
 
 pub(crate) struct Exported {
@@ -24,6 +25,16 @@ pub(crate) struct Exported {
 
 /// Writes one snapshot of the log. It needs no derived table.
 pub(crate) async fn export(
+    location: &Location,
+    out: impl Write,
+    skips_damaged: bool,
+    progress: ProgressCallback<'_>,
+) -> anyhow::Result<Exported> {
+    let write = async |store: &dyn Store| write_log(store, out, skips_damaged, progress).await;
+    with_read_only_store(location, progress, write).await
+}
+
+async fn write_log(
     store: &dyn Store,
     mut out: impl Write,
     skips_damaged: bool,

@@ -3,6 +3,7 @@
 mod backup;
 mod export;
 mod import;
+mod read_only;
 mod scratch;
 mod verify;
 

@@ -5,12 +5,13 @@ use std::{
     time::Duration,
 };
 
+use super::read_only::with_read_only_store;
 use crate::{
     engine::{Outages, TimeContext},
     log::{EventRow, LoggedGame, OutageRow, Position, Replayer, StoredEnum},
     store::{
-        AccessMode, GameRow, LogScan, PAGE_ROWS, ProgressCallback, Result, Store, TagRow,
-        Transaction, tags_of,
+        AccessMode, GameRow, Location, LogScan, PAGE_ROWS, ProgressCallback, Result, Store, TagRow,
+        Transaction, sqlite, tags_of,
     },
 };
 
@@ -33,16 +34,26 @@ struct Verifier {
     report: VerifyReport,
     /// Events up to here must show in `games`.
     checkpoint: Position,
-    /// An upgrade replaces the derived tables, so those of format 1 only help to find missing events.
-    is_old: bool,
     tags: u64,
     outages: Outages,
 }
 
+/// Checks one snapshot of a database, and changes nothing.
 pub(crate) async fn verify(
-    store: &dyn Store,
+    location: &Location,
     progress: ProgressCallback<'_>,
-) -> Result<VerifyReport> {
+) -> anyhow::Result<VerifyReport> {
+    let check = async |store: &dyn Store| Ok(check_tables(store, progress).await?);
+    let mut audit = with_read_only_store(location, progress, check).await?;
+    if let Location::Sqlite(path) = location {
+        for finding in sqlite::integrity_problems(path).await? {
+            audit.log_problem(format!("the file is corrupt: {finding:?}"));
+        }
+    }
+    Ok(audit.report)
+}
+
+async fn check_tables(store: &dyn Store, progress: ProgressCallback<'_>) -> Result<Verifier> {
     let transaction = &mut store.begin(AccessMode::Read).await?;
     let (head, rows) =
         (transaction.head_and_last_position().await?.0, transaction.outages_after(0).await?);
@@ -50,7 +61,7 @@ pub(crate) async fn verify(
     outages.extend(rows.iter().map(OutageRow::outage));
     let is_numbered = (1..).zip(&rows).all(|(number, row)| row.number == number);
     let mut replayer = transaction.replayer(true).await?;
-    let mut audit = Verifier { outages, is_old: transaction.format() == 1, ..Verifier::default() };
+    let mut audit = Verifier { outages, ..Verifier::default() };
     if !is_numbered {
         audit.log_problem("a row of `outages` is missing".into());
     }
@@ -71,10 +82,7 @@ pub(crate) async fn verify(
     if replayer.damaged.is_empty() {
         audit.check_totals(transaction).await?;
     }
-    for finding in transaction.integrity_problems().await? {
-        audit.log_problem(format!("the file is corrupt: {finding:?}"));
-    }
-    Ok(audit.report)
+    Ok(audit)
 }
 
 impl Verifier {
@@ -94,7 +102,7 @@ impl Verifier {
         let keys: Vec<_> = chains.iter().map(|chain| chain.key().0).collect();
         let rows = transaction.games_at(&keys).await?;
         let rows: HashMap<_, _> = rows.into_iter().map(|row| (row.game, row)).collect();
-        let tags = if self.is_old { Vec::new() } else { transaction.tags_at(&keys).await? };
+        let tags = transaction.tags_at(&keys).await?;
         let tags: HashSet<_> = tags.into_iter().collect();
         for chain in chains {
             let (id, key, last) = (chain.id(), chain.key().0, chain.last_position().0);
@@ -148,7 +156,7 @@ impl Verifier {
         } else if games > self.report.games {
             self.derived_problem("`games` has more rows than the log accounts for".into());
         }
-        if !self.is_old && transaction.count("game_tags").await? > self.tags {
+        if transaction.count("game_tags").await? > self.tags {
             self.derived_problem("`game_tags` has more rows than the log accounts for".into());
         }
         Ok(())
@@ -160,10 +168,8 @@ impl Verifier {
     }
 
     fn derived_problem(&mut self, problem: String) {
-        if !self.is_old {
-            self.report.derived_problems += 1;
-            self.list(problem);
-        }
+        self.report.derived_problems += 1;
+        self.list(problem);
     }
 
     fn list(&mut self, problem: String) {

@@ -151,15 +151,16 @@ async fn export(
     database: &Database,
     skips_damaged: bool,
 ) -> anyhow::Result<()> {
+    let location = database.location()?;
     let write = async |out: &mut dyn Write| {
-        let export = async |store: &dyn Store, progress: ProgressCallback| {
-            admin::export(store, BufWriter::new(out), skips_damaged, progress).await
+        let export = async |progress: ProgressCallback| {
+            admin::export(&location, BufWriter::new(out), skips_damaged, progress).await
         };
-        on_store(database, AccessMode::Read, export).await
+        until_signal(with_progress(export)).await
     };
     let exported = if let Some(file) = file {
-        let mut scratch = admin::Scratch::for_copy(&database.location()?, &file)?;
-        let exported = until_signal(write(&mut scratch.file)).await?;
+        let mut scratch = admin::Scratch::for_copy(&location, &file)?;
+        let exported = write(&mut scratch.file).await?;
         scratch.keep()?;
         exported
     } else {
@@ -174,10 +175,9 @@ async fn export(
 }
 
 async fn verify(database: &Database) -> anyhow::Result<()> {
-    let verify = async |store: &dyn Store, progress: ProgressCallback| {
-        Ok(admin::verify(store, progress).await?)
-    };
-    let report = on_store(database, AccessMode::Read, verify).await?;
+    let location = database.location()?;
+    let verify = async |progress: ProgressCallback| admin::verify(&location, progress).await;
+    let report = until_signal(with_progress(verify)).await?;
     report.problems.iter().for_each(|problem| println!("{problem}"));
     let (events, games, seconds) = (report.events, report.games, report.replay_time.as_secs_f64());
     match (report.log_problems, report.derived_problems) {

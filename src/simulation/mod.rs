@@ -36,7 +36,7 @@ use crate::{
     proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
     server,
     service::Options,
-    store::{self, Location},
+    store::Location,
 };
 
 const STEPS: u32 = 600;
@@ -256,9 +256,7 @@ impl Simulation {
         for replica in self.replicas.drain(..) {
             replica.stop().await;
         }
-        let store = store::open(&self.location, store::AccessMode::Read, &|_, _| ()).await.unwrap();
-        assert_eq!(admin::verify(&*store, &|_, _| ()).await.unwrap().problems, [""; 0]);
-        store.close().await;
+        assert_eq!(admin::verify(&self.location, &|_, _| ()).await.unwrap().problems, [""; 0]);
     }
 
     async fn restart(&mut self, replica: usize, is_crash: bool) {

@@ -40,7 +40,7 @@ impl Simulation {
         match &self.location {
             Location::Sqlite(path) => {
                 let _ = fs::remove_file(self.backup_file());
-                sqlite::copy(path, self.backup_file().to_str().unwrap()).await.unwrap();
+                sqlite::copy(path, &self.backup_file()).await.unwrap();
             }
             Location::Postgres(address) => {
                 let copy = "DROP TABLE IF EXISTS old_{}; CREATE TABLE old_{} AS TABLE {};";

@@ -93,8 +93,6 @@ pub(super) trait SqlConnection: Send {
     async fn execute(&mut self, sql: &'static str) -> Result<()>;
     /// Inside a transaction that has begun.
     async fn write(&mut self, changes: &Changes) -> Result<()>;
-    /// What the database finds wrong with its own pages and indexes.
-    async fn integrity_problems(&mut self) -> Result<Vec<String>>;
 }
 
 /// The few things that each database's SQL spells in its own way.
@@ -109,6 +107,4 @@ pub(super) struct Dialect {
     pub items: &'static str,
     /// Follows `events.game_id`, so that its index is used.
     pub collation: &'static str,
-    /// Goes before a table's name where `WITH` defines the same name.
-    pub schema: &'static str,
 }

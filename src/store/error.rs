@@ -25,6 +25,8 @@ pub(crate) enum OpenError {
     Foreign,
     #[error("it has format {found}, and this release reads up to {known}; upgrade tictactoe")]
     Newer { found: i64, known: i64 },
+    #[error("it has format {found} of an earlier release; run `tictactoe migrate` first")]
+    Older { found: i64 },
     #[error("it has no tables yet; start the server on it once")]
     Empty,
     #[error("another tictactoe process is using it; stop that one first")]

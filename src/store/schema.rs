@@ -18,7 +18,7 @@ pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations
 pub(crate) enum AccessMode {
     /// To open a database this way creates and migrates it, and locks a SQLite file.
     Write,
-    /// Changes nothing, and works beside a running server and on an older format.
+    /// Changes nothing, and works beside a running server.
     Read,
 }
 
@@ -52,20 +52,7 @@ pub(super) fn check(
     }
 }
 
-/// What goes before a query so that it sees the tables of format 1 as today's.
-/// `schema` qualifies a table where the database would take its name for the new one.
-pub(super) fn disguise(format: i64, schema: &str) -> String {
-    if format > 1 {
-        return String::new();
-    }
-    let null = "CAST(NULL AS BIGINT)";
-    let zero = "CAST(0 AS BIGINT)";
-    format!(
-        "WITH events AS NOT MATERIALIZED (SELECT *, CAST(NULL AS TEXT) AS details FROM {schema}events),
-        games AS NOT MATERIALIZED (SELECT *, {zero} AS version, {zero} AS eliminated,
-            {null} AS winning_line, {zero} AS has_clock, {null} AS checksum FROM {schema}games),
-        head AS (SELECT 1 AS id, position, {null} AS alive_time, {null} AS checksum FROM checkpoint),
-        outages AS (SELECT {zero} AS number, {zero} AS after_position, {zero} AS start_time,
-            {zero} AS end_time WHERE FALSE) "
-    )
+/// Only migration reads an earlier format.
+pub(super) fn require_current(format: i64) -> Result<(), OpenError> {
+    if format < FORMAT { Err(OpenError::Older { found: format }) } else { Ok(()) }
 }

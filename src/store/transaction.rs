@@ -24,10 +24,6 @@ pub(crate) struct DamagedEvents {
 }
 
 impl Transaction {
-    pub fn format(&self) -> i64 {
-        self.0.format
-    }
-
     pub async fn tags_at(&mut self, keys: &[i64]) -> Result<Vec<TagRow>> {
         let from = format!("game_tags WHERE game {}", self.in_list());
         self.rows(&from, &[text(&list(keys))]).await
@@ -49,10 +45,6 @@ impl Transaction {
         let highest = rows.iter().filter_map(version).max().unwrap_or_default();
         let positions = rows.iter().map(|row| Position(row.position)).collect();
         Ok(DamagedEvents { positions, last_version: highest })
-    }
-
-    pub async fn integrity_problems(&mut self) -> Result<Vec<String>> {
-        self.connection.integrity_problems().await
     }
 
     pub async fn write(&mut self, changes: &Changes) -> Result<()> {

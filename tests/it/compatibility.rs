@@ -7,6 +7,7 @@ use crate::support::{data::*, proto::*, rulings::*, streams::*, wire::*, *};
 const KEY: &str = "a-key-of-an-earlier-release";
 
 async fn assert_holds_the_games_of_v1(database: &Database) {
+    migrate_if_postgres(database);
     assert_sound(database);
     assert_eq!(succeeds(on(database, &["export"])), EXPORT);
     let server = Server::start(database, &[]).await;
@@ -71,6 +72,7 @@ async fn an_export_of_format_1_imports() {
 const EXPORT_V2: &str = include_str!("../fixtures/v2/export.jsonl");
 
 async fn assert_holds_the_games_of_v2(database: &Database) {
+    migrate_if_postgres(database);
     assert_sound(database);
     assert_eq!(succeeds(on(database, &["export"])), EXPORT_V2);
     let server = Server::start(database, &[]).await;
@@ -109,6 +111,7 @@ async fn a_postgres_database_of_format_2_opens() {
 const EXPORT_V3: &str = include_str!("../fixtures/v3/export.jsonl");
 
 async fn assert_holds_the_games_of_v3(database: &Database) {
+    migrate_if_postgres(database);
     assert_sound(database);
     assert_eq!(succeeds(on(database, &["export"])), EXPORT_V3);
     let server = Server::start(database, &[]).await;
@@ -150,6 +153,7 @@ const TIMEOUTS_V3: &str = include_str!("../fixtures/v3/move-timeouts/export.json
 
 /// Format 3 charged outages to a `move_timeout`, and the game `lost` ran out during one.
 async fn assert_holds_the_move_timeouts_of_v3(database: &Database) {
+    migrate_if_postgres(database);
     assert_sound(database);
     assert_eq!(succeeds(on(database, &["export"])), TIMEOUTS_V3);
     let server = Server::start(database, &["--cache-size", "0"]).await;

@@ -1,4 +1,4 @@
-//! What the binaries of earlier releases leave behind, and what they do beside this one.
+//! What the binaries of earlier releases leave behind, and upgrades of a database that is in use.
 
 use std::{
     fs,
@@ -96,6 +96,7 @@ async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
         };
         server.kill();
         let export = succeeds(release.command(&database, &["export"]).output().unwrap());
+        migrate_if_postgres(&database);
         assert_sound(&database);
         assert_eq!(succeeds(on(&database, &["export"])), export);
         let imported = Database::new().await;
@@ -113,12 +114,12 @@ async fn a_killed_database_its_backup_and_its_export_give_the_same_answers() {
             succeeds(on(&database, &["backup", "--to", &new_backup.url]));
             assert_sound(&database);
             assert!(read() == before);
+            assert_eq!(database.number(FORMAT).await, release.format);
             succeeds(release.command(&new_backup, &["verify"]).output().unwrap());
             let restored = Database::sqlite();
             succeeds(on(&restored, &["restore", "--from", &old_backup.url]));
             copies.extend([restored, new_backup]);
         }
-        assert_eq!(database.number(FORMAT).await, release.format);
         for database in copies.iter().chain([&database]) {
             assert_eq!(answers(&release, &Server::start(database, &[]).await).await, expected);
             assert_sound(database);
@@ -167,6 +168,7 @@ async fn deleting_a_game_that_the_first_release_forked_removes_both_branches() {
                     database.execute("UPDATE games SET last_position = game").await;
                 }
             }
+            migrate_if_postgres(&database);
             fails(on(&database, &["verify"]), "problems in the log");
             let server = Server::start(&database, &[]).await;
             let mut client = server.client().await;
@@ -199,18 +201,27 @@ async fn kill_upgrade_at(database: &Database, obstacle: &'static str) {
     held.rollback().await.unwrap();
 }
 
+/// Stands in for a serving replica of format 3, which holds this lock.
+async fn hold_serving_lock(database: &Database) -> PgConnection {
+    let mut connection = PgConnection::connect(&database.url).await.unwrap();
+    let lock = "SELECT pg_advisory_lock_shared(hashtext('tictactoe serving.' || current_schema()))";
+    sqlx::raw_sql(lock).execute(&mut connection).await.unwrap();
+    connection
+}
+
 #[tokio::test]
-#[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_new_replica_waits_until_the_last_old_one_has_gone() {
     let database = Database::postgres().await;
-    let old = [LAST.serve(&database, &[]).await, LAST.serve(&database, &[]).await];
-    await_serving_replicas(&database, 2).await;
-    create(&mut old[0].client().await, classic("g")).await;
+    database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
+    let old = [hold_serving_lock(&database).await, hold_serving_lock(&database).await];
     let mut command = tictactoe();
     command.args(["--database", &database.url]);
     let new = Server::spawn_until(command, "/livez and /healthz at ").await.unwrap();
     let mut client = new.client().await;
-    fails(on(&database, &["rebuild"]), "run `tictactoe migrate`");
+    for command in ["rebuild", "verify", "export"] {
+        fails(on(&database, &[command]), "run `tictactoe migrate`");
+    }
 
     for (count, old) in [2, 1].into_iter().zip(old) {
         let names_them = |line: &str| line.matches("127.0.0.1 (backend ").count() == count;
@@ -219,14 +230,13 @@ async fn a_new_replica_waits_until_the_last_old_one_has_gone() {
         assert!(fetch(&new, "/healthz").await.contains(" 503 "));
         let refusal = client.create_game(classic("")).await.unwrap_err();
         assert_eq!(refusal.code(), tonic::Code::Unavailable);
-        create(&mut old.client().await, classic("")).await;
         assert_eq!(database.number(FORMAT).await, 3);
-        old.stop().await;
+        old.close().await.unwrap();
     }
     // Also for a client that connected during the wait.
-    eventually("a move", async || client.r#move(mark("g", 0, 0, 1)).await.ok()).await;
+    eventually("a game", async || client.create_game(classic("g")).await.ok()).await;
     assert_eq!(database.number(FORMAT).await, 4);
-    assert!(succeeds(on(&database, &["verify"])).contains("4 events of 3 games"));
+    assert_sound(&database);
 }
 
 #[tokio::test]
@@ -239,40 +249,41 @@ async fn migrate_upgrades_a_sqlite_file_and_makes_none() {
     assert_sound(&database);
 }
 
-async fn await_serving_replicas(database: &Database, count: i64) {
-    let sql = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'
-        AND objid = hashtext('tictactoe serving.' || current_schema())::oid";
-    eventually("the replicas' locks", async || (database.number(sql).await == count).then_some(()))
-        .await;
+#[cfg(unix)]
+#[tokio::test]
+async fn verify_and_export_leave_no_copy_of_an_older_sqlite_file_behind() {
+    let database = Database::sqlite();
+    database.execute(include_str!("../fixtures/v1/sqlite.sql")).await;
+    let folder = tempfile::tempdir().unwrap();
+    for subcommand in ["verify", "export"] {
+        let run_in = |temporary_folder: &Path| {
+            let mut command = tictactoe();
+            command.args([subcommand, "--database", &database.url]).env("TMPDIR", temporary_folder);
+            command.output().unwrap()
+        };
+        succeeds(run_in(folder.path()));
+        fails(run_in(&folder.path().join("missing")), "TMPDIR");
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    assert_eq!(database.number(FORMAT).await, 1);
 }
 
 #[tokio::test]
-#[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
-async fn a_replica_of_the_last_release_can_write_nothing_after_migrate() {
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn migrate_waits_for_a_commit_and_for_no_replica() {
     let database = Database::postgres().await;
-    let old = LAST.serve(&database, &[]).await;
-    let mut old_client = old.client().await;
-    create(&mut old_client, on_clock("g", 600)).await;
-    play(&mut old_client, "g", &WIN[..2]).await;
+    database.execute(include_str!("../fixtures/v3/postgres.sql")).await;
+    let _old_replica = hold_serving_lock(&database).await;
     // A writer that has read the format holds this lock until its commit.
     kill_upgrade_at(&database, "SELECT FROM head FOR UPDATE").await;
     assert_eq!(database.number(FORMAT).await, 3);
-
     assert!(succeeds(on(&database, &["migrate"])).ends_with("has format 4\n"));
-    let new = Server::start(&database, &[]).await;
-    for _ in 0..2 {
-        assert_eq!(reason(old_client.r#move(mark("g", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
-        assert_eq!(reason(old_client.create_game(classic("h")).await), "STORAGE_UNAVAILABLE");
-    }
-    assert!(old.log().contains("upgrade this replica"), "{}", old.log());
-    assert_eq!(new.client().await.r#move(mark("g", 1, 1, 1)).await.unwrap().get_ref().version, 4);
-    assert!(succeeds(on(&database, &["verify"])).contains("4 events of 1 game"));
-    fails(LAST.command(&database, &["rebuild"]).output().unwrap(), "it has format 4");
+    assert_sound(&database);
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and earlier releases: set TICTACTOE_TEST_POSTGRES and TICTACTOE_TEST_RELEASES"]
-async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses_nothing() {
+async fn a_killed_upgrade_loses_nothing_and_a_later_format_stops_every_write() {
     let database = Database::postgres().await;
     let old = FIRST.serve(&database, &[]).await;
     let mut old_client = old.client().await;
@@ -282,6 +293,8 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
     )
     .await;
     play(&mut old_client, "g0", &WIN[..2]).await;
+    drop(old_client);
+    old.stop().await;
     // In the migration, just after it, and with most of the derived rows written.
     for (obstacle, format) in [
         ("LOCK TABLE game_users IN ACCESS SHARE MODE", 1),
@@ -293,9 +306,6 @@ async fn a_replica_of_the_first_release_stops_writing_and_a_killed_upgrade_loses
     }
     assert_eq!(database.number("SELECT count(*) FROM games").await, 0);
     let new = Server::start(&database, &[]).await;
-    for _ in 0..2 {
-        assert_eq!(reason(old_client.r#move(mark("g0", 2, 0, 1)).await), "STORAGE_UNAVAILABLE");
-    }
     assert_eq!(new.client().await.r#move(mark("g0", 1, 1, 1)).await.unwrap().get_ref().version, 4);
     assert!(succeeds(on(&database, &["verify"])).contains("3003 events of 3000 games"));
 
@@ -318,6 +328,7 @@ async fn a_game_that_a_timeout_aborted_after_take_backs_stays_sound() {
     let ending = events_to_end(watch_game(&mut client, "g", Some(4)).await.unwrap()).await;
     assert_eq!(ending[0].status(), GameStatus::Aborted);
     server.stop().await;
+    migrate_if_postgres(&database);
     assert_sound(&database);
     succeeds(import(&Database::new().await, succeeds(on(&database, &["export"]))));
 }

@@ -19,7 +19,6 @@ pub(super) const DIALECT: Dialect = Dialect {
     among: |query| format!("= ANY(ARRAY({query}))"),
     items: "json_array_elements_text(CAST($1 AS JSON))",
     collation: r#"COLLATE "C""#,
-    schema: "",
 };
 
 pub(super) struct PostgresConnection {
@@ -95,9 +94,5 @@ impl SqlConnection for PostgresConnection {
             self.run(sql).await?;
         }
         Ok(())
-    }
-
-    async fn integrity_problems(&mut self) -> Result<Vec<String>> {
-        Ok(Vec::new())
     }
 }

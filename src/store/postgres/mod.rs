@@ -31,7 +31,7 @@ use super::{
     backend::{Appender, LogEnd, ReaderPool, Sharing, Store},
     error::{OpenError, Result},
     reader::Reader,
-    schema::AccessMode,
+    schema::{self, AccessMode},
     transaction::Transaction,
 };
 
@@ -41,7 +41,7 @@ pub(crate) struct PostgresStore {
     service: Arc<ConnectionPool>,
     /// Apart from the writer's, so that a read waits for no commit.
     lookout: HeadConnection,
-    format: i64,
+
     is_first_replica: bool,
 }
 
@@ -52,18 +52,18 @@ impl PostgresStore {
     ) -> Result<Self, OpenError> {
         let connector = Connector::new(options, purpose.access());
         let Opened { format, is_first_replica } = prepare(&connector, purpose).await?;
+        schema::require_current(format)?;
         Ok(Self {
             callers: ConnectionPool::new(connector.clone()),
             service: ConnectionPool::new(connector.clone()),
             lookout: HeadConnection::new(connector.clone()),
             connector,
-            format,
             is_first_replica,
         })
     }
 
     fn reader_on(&self, session: PostgresConnection) -> Reader {
-        Reader { connection: Box::new(session), format: self.format }
+        Reader { connection: Box::new(session) }
     }
 }
 

@@ -18,7 +18,6 @@ use super::{
     columns::{Columns, Value},
     error::{Result, StoreError},
     rows::{GameRow, HeadRow},
-    schema,
 };
 use crate::log::{
     Damage, EventKind, EventRecord, EventRow, LoggedEvent, Payload, Position, Replayer, StoredEnum,
@@ -30,7 +29,6 @@ const PAGE_END: &str = "(SELECT max(position) FROM
 
 pub(crate) struct Reader {
     pub(in crate::store) connection: Box<dyn SqlConnection>,
-    pub(in crate::store) format: i64,
 }
 
 /// Rows that are still to be unpacked, which can wait until the database is busy again.
@@ -92,10 +90,6 @@ impl Reader {
 
     /// The keys of the games whose result was overruled, and at worst a few more.
     pub(in crate::store) async fn overruled(&mut self) -> Result<HashSet<Position>> {
-        // An earlier format has no such event, and no index for them.
-        if self.format < 3 {
-            return Ok(HashSet::new());
-        }
         let keys: Vec<[i64; 1]> =
             self.select("game", &overruled_games(self.dialect()), &[]).await?;
         Ok(keys.into_iter().map(|[key]| Position(key)).collect())
@@ -226,8 +220,7 @@ impl Reader {
         from: &str,
         arguments: &[Value<'_>],
     ) -> Result<JsonRows> {
-        let disguise = schema::disguise(self.format, self.dialect().schema);
-        let sql = format!("{disguise}SELECT {} FROM {from}", (self.dialect().concat)(row));
+        let sql = format!("SELECT {} FROM {from}", (self.dialect().concat)(row));
         Ok(JsonRows(self.connection.fetch_bytes(sql, arguments).await?.unwrap_or_default()))
     }
 

@@ -17,7 +17,6 @@ pub(super) const DIALECT: Dialect = Dialect {
     among: |query| format!("IN ({query})"),
     items: "json_each($1)",
     collation: "",
-    schema: "main.",
 };
 
 #[async_trait]
@@ -43,11 +42,5 @@ impl SqlConnection for PoolConnection<Sqlite> {
 
     async fn write(&mut self, changes: &Changes) -> Result<()> {
         writes::write(self, changes).await
-    }
-
-    async fn integrity_problems(&mut self) -> Result<Vec<String>> {
-        let check = sqlx::query_scalar("PRAGMA integrity_check(10)");
-        let findings: Vec<String> = check.fetch_all(&mut **self).await?;
-        Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
     }
 }

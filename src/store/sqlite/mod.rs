@@ -11,6 +11,7 @@ mod writes;
 
 use std::{
     fs::{self, File},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -58,7 +59,7 @@ pub(crate) struct SqliteStore {
     service: SqlitePool,
     writer: SqlitePool,
     appender: Arc<appender::SqliteAppender>,
-    format: i64,
+
     /// Only for writing, as is the lock.
     file_guard: Option<Arc<FileGuard>>,
     _lock: Option<File>,
@@ -68,8 +69,8 @@ impl SqliteStore {
     pub(super) async fn open(path: &Path, access: AccessMode) -> Result<Self, OpenError> {
         if access == AccessMode::Read {
             let path = fs::canonicalize(path)?;
-            let format = inspect(&path, access).await?;
-            return Ok(Self::new(path, format, None));
+            schema::require_current(inspect(&path, access).await?)?;
+            return Ok(Self::new(path, None));
         }
         let path = prepare(path)?;
         check_wal_has_database(&path)?;
@@ -94,10 +95,10 @@ impl SqliteStore {
         sqlx::raw_sql(OPEN_WAL).execute(&mut connection).await?;
         let run_id = RunId::put(&mut connection, &path, &lock).await?;
         let file_guard = Arc::new(FileGuard::new(connection, &path, run_id)?);
-        Ok(Self { _lock: Some(lock), ..Self::new(path, FORMAT, Some(file_guard)) })
+        Ok(Self { _lock: Some(lock), ..Self::new(path, Some(file_guard)) })
     }
 
-    fn new(path: PathBuf, format: i64, file_guard: Option<Arc<FileGuard>>) -> Self {
+    fn new(path: PathBuf, file_guard: Option<Arc<FileGuard>>) -> Self {
         let reading = options(&path).read_only(true);
         // A load reads each page once, and a cache this small stays in the processor's own.
         let loading = reading.clone().pragma("cache_size", "48");
@@ -114,7 +115,6 @@ impl SqliteStore {
                 file_guard.clone(),
             )),
             writer,
-            format,
             file_guard,
             _lock: None,
         }
@@ -128,7 +128,7 @@ impl SqliteStore {
     }
 
     fn reader_on(&self, connection: PoolConnection<Sqlite>) -> Reader {
-        Reader { connection: Box::new(connection), format: self.format }
+        Reader { connection: Box::new(connection) }
     }
 }
 
@@ -189,12 +189,22 @@ impl Store for SqliteStore {
 }
 
 /// Writes a consistent copy of a database of any format to a file that is new or empty.
-pub(crate) async fn copy(path: &Path, to: &str) -> Result<(), OpenError> {
+pub(crate) async fn copy(path: &Path, to: &Path) -> Result<(), OpenError> {
+    let to = to.to_str().ok_or_else(|| io::Error::other("the file's name must be UTF-8"))?;
     let path = fs::canonicalize(path)?;
     inspect(&path, AccessMode::Read).await?;
     let mut connection = options(&path).read_only(true).connect().await?;
     sqlx::query("VACUUM INTO $1").bind(to).execute(&mut connection).await?;
     Ok(connection.close().await?)
+}
+
+/// What SQLite finds wrong with the pages and indexes of a database of any format.
+pub(crate) async fn integrity_problems(path: &Path) -> Result<Vec<String>> {
+    let mut connection = options(path).read_only(true).connect().await?;
+    let check = sqlx::query_scalar("PRAGMA integrity_check(10)");
+    let findings: Vec<String> = check.fetch_all(&mut connection).await?;
+    connection.close().await?;
+    Ok(findings.into_iter().filter(|finding| finding != "ok").collect())
 }
 
 fn migrator() -> Migrator {
