@@ -3,11 +3,11 @@
 use fastrand::Rng;
 
 use super::{
-    Budget, Verdict, glance,
-    grid::{Grid, Spot},
-    meter::Meter,
-    position::Position,
+    Budget, Verdict, heuristic,
+    node_counter::Meter,
     search::{Search, Sight},
+    search_board::Position,
+    window_grid::{Grid, Spot},
 };
 use crate::engine::{BotLevel, Game};
 
@@ -22,16 +22,16 @@ pub(super) fn choose(
     budget: &Budget,
 ) -> Option<(Spot, Option<Verdict>)> {
     let player = game.state().next_player()?;
-    if let Some(spot) = glance::winning_spots(grid, player).next() {
+    if let Some(spot) = heuristic::winning_spots(grid, player).next() {
         return Some((spot, Some(Verdict::Win)));
     }
     let rng = &mut Rng::with_seed(budget.seed);
-    let block = glance::needed_block(game, grid, player);
+    let block = heuristic::needed_block(game, grid, player);
     let guess =
-        |blur, rng: &mut Rng| block.or_else(|| glance::best_spot(game, grid, player, blur, rng));
+        |blur, rng: &mut Rng| block.or_else(|| heuristic::best_spot(game, grid, player, blur, rng));
     let search = |guess, sight, nodes: u64| {
         let meter = Meter::new(budget.nodes.min(nodes), budget.should_stop);
-        if glance::is_duel(game, player)
+        if heuristic::is_duel(game, player)
             && meter.check().is_ok()
             && let Ok(position) = Position::new(grid, [player, game.player_after(player)], &meter)
         {
@@ -43,7 +43,7 @@ pub(super) fn choose(
     Some(match level {
         // Mostly aimless, and misses every other block.
         BotLevel::Easy if roll < if block.is_some() { 50 } else { 75 } => {
-            (glance::idle_spot(game, grid, rng).or_else(|| guess(200, rng))?, None)
+            (heuristic::idle_spot(game, grid, rng).or_else(|| guess(200, rng))?, None)
         }
         BotLevel::Easy => (guess(200, rng)?, None),
         // Never misses a block, but now and then a fork.

@@ -1,17 +1,17 @@
 //! Chooses moves. Knows the rules and nothing else: even the clock is the caller's.
 
 mod evaluation;
-mod glance;
-mod grid;
+mod heuristic;
 mod levels;
-mod meter;
-mod position;
+mod node_counter;
 mod search;
+mod search_board;
 mod solver;
-mod table;
 #[cfg(test)]
 mod tests;
 mod threats;
+mod transposition_table;
+mod window_grid;
 
 use crate::engine::{BotLevel, Cell, Game};
 
@@ -41,7 +41,7 @@ pub(crate) struct Suggestion {
 
 /// A legal move for the player on turn, however small the budget. `None` once the game is over.
 pub(crate) fn suggest(game: &Game, level: BotLevel, budget: &Budget) -> Option<Suggestion> {
-    let grid = grid::Grid::of(game);
+    let grid = window_grid::Grid::of(game);
     let (spot, verdict) = levels::choose(game, &grid, level, budget)?;
     Some(Suggestion { cell: grid.cell(spot), verdict })
 }

@@ -8,12 +8,12 @@ use std::cmp::Reverse;
 use super::{
     Verdict,
     evaluation::{LIKELY, LIKELY_WIN, PROVEN, Score, WIN},
-    grid::Spot,
-    meter::{Meter, Spent},
-    position::{Position, Reach},
+    node_counter::{Meter, Spent},
+    search_board::{Position, Reach},
     solver::{self, Solver},
-    table::{Bound, Entry, Table},
     threats::{self, Defences, Urgency},
+    transposition_table::{Bound, Entry, Table},
+    window_grid::Spot,
 };
 
 /// Bounds the stack, since forced replies do not count as depth.

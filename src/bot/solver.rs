@@ -2,11 +2,11 @@
 
 use super::{
     Verdict,
-    grid::Spot,
-    meter::{Meter, Spent},
-    position::{Position, Reach, Side},
-    table::{Entry, Table},
+    node_counter::{Meter, Spent},
+    search_board::{Position, Reach, Side},
     threats::{self, Urgency},
+    transposition_table::{Entry, Table},
+    window_grid::Spot,
 };
 
 /// More than this many free cells are rarely solved in seconds.

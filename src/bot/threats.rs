@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    grid::Spot,
-    meter::{Meter, Spent},
-    position::{Position, Side},
+    node_counter::{Meter, Spent},
+    search_board::{Position, Side},
+    window_grid::Spot,
 };
 
 /// With two or three in a row, a large board has thousands of ways to make a threat.

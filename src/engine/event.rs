@@ -3,7 +3,11 @@
 use std::{fmt, sync::Arc};
 
 use super::{
-    board::Cell, clocks::Clocks, player::PlayerId, rules::InvalidField, ruling::Ruling, time::Time,
+    board::Cell,
+    decide::Ruling,
+    player::PlayerId,
+    rules::InvalidField,
+    time::{Clocks, Time},
 };
 
 pub(crate) const MAX_NOTE_BYTES: usize = 256;

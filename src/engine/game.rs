@@ -2,11 +2,11 @@
 
 use super::{
     board::{Board, Cell, spilled_bytes},
+    decide::Ruling,
     event::{Action, EndReason, Event, GameState, Version},
     history::History,
     player::{BotLevel, PlayerId},
     rules::Rules,
-    ruling::Ruling,
     summary::GameSummary,
     time::Time,
 };

@@ -41,45 +41,30 @@
 //! ```
 
 mod board;
-mod clocks;
-mod counters;
 mod decide;
 mod event;
 mod game;
 mod history;
-mod library;
-mod limits;
-mod outage;
-mod owners;
 mod player;
+mod public_api;
 mod refusal;
-mod retry;
-mod review;
 mod rules;
-mod ruling;
 mod summary;
-mod symbol;
 mod time;
-mod turns;
 
 pub use event::Status;
 pub use game::Game;
 pub use refusal::Refusal;
 pub use rules::{InvalidField, Rules};
 
-pub(crate) use board::{Cell, spilled_bytes};
-pub(crate) use clocks::{Clocks, TimeControl};
-pub(crate) use decide::{Command, Decision, VersionedCommand};
+pub(crate) use board::{Cell, DIRECTIONS, spilled_bytes};
+pub(crate) use decide::{Command, Decision, Ruling, TimeContext, VersionedCommand};
 pub(crate) use event::{
     Action, EndReason, Event, GameState, MAX_NOTE_BYTES, RulingDetails, Version, check_note,
 };
-pub(crate) use outage::{Outage, Outages, TurnStart};
-pub(crate) use owners::DIRECTIONS;
 pub(crate) use player::{BotLevel, Player, PlayerId};
 pub(crate) use rules::{
     Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
 };
-pub(crate) use ruling::Ruling;
 pub(crate) use summary::{GameSummary, line_between};
-pub(crate) use time::Time;
-pub(crate) use turns::TimeContext;
+pub(crate) use time::{Clocks, Outage, Outages, Time, TimeControl, TurnStart};

@@ -4,7 +4,7 @@ use std::{ops::Not, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{DeletionCause, EventRecord, Payload};
+use super::event_record::{DeletionCause, EventRecord, Payload};
 use crate::engine::{
     Action, Cell, Clocks, InvalidField, Ruling, RulingDetails, Time, TurnStart, check_note,
 };

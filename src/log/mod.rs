@@ -1,23 +1,23 @@
 //! What an event is once it is stored, and how stored events become a game. Knows no SQL.
 
-mod chain;
-mod codes;
-
 mod details;
-mod judge;
-mod line;
-mod names;
-mod record;
-mod row;
-mod rules;
+mod event_record;
+mod event_row;
+mod export_lines;
+mod ids;
+mod logged_game;
+mod replayer;
+mod stored_enum;
+mod stored_rules;
 
-pub(crate) use chain::LoggedGame;
-pub(crate) use codes::{EventKind, StoredEnum};
-
-pub(crate) use judge::{ReplayedEvent, Replayer};
-pub(crate) use line::{
+pub(crate) use event_record::{
+    Damage, DeletionCause, EventRecord, LoggedEvent, OutageRow, Payload,
+};
+pub(crate) use event_row::{EventRow, checksum};
+pub(crate) use export_lines::{
     EXPORT_FORMAT, EXPORT_VERSION, EventLine, ExportFooter, ExportHeader, OutageLine,
 };
-pub(crate) use names::{GameId, Position};
-pub(crate) use record::{Damage, DeletionCause, EventRecord, LoggedEvent, OutageRow, Payload};
-pub(crate) use row::{EventRow, checksum};
+pub(crate) use ids::{GameId, Position};
+pub(crate) use logged_game::LoggedGame;
+pub(crate) use replayer::{ReplayedEvent, Replayer};
+pub(crate) use stored_enum::{EventKind, StoredEnum};

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::{
-    event::Action, game::Game, player::PlayerId, refusal::Refusal, ruling::Ruling, time::Time,
-};
+use super::rulings::Ruling;
+use crate::engine::{event::Action, game::Game, player::PlayerId, refusal::Refusal, time::Time};
 
 /// Take-backs are refused before a game can pass this.
 const MAX_EVENTS: usize = 50_000;
@@ -19,7 +18,7 @@ const OVERRULE_PAUSE: Duration = Duration::from_secs(3600);
 
 impl Game {
     /// Whether a seat has no valid token and gets none, so that a revocation would change nothing.
-    pub(super) fn is_revoked_for_good(&self, player: i32) -> bool {
+    pub(in crate::engine) fn is_revoked_for_good(&self, player: i32) -> bool {
         let revoked = self.history.incidents().iter().filter_map(|it| match it.action {
             Action::Ruled(Ruling::RevokeTokens { player }) => Some(player),
             _ => None,
@@ -36,12 +35,16 @@ impl Game {
         Ok(())
     }
 
-    pub(super) fn check_offer_limit(&self, player: PlayerId) -> Result<(), Refusal> {
+    pub(in crate::engine) fn check_offer_limit(&self, player: PlayerId) -> Result<(), Refusal> {
         let is_own_offer = |action| action == Action::DrawOffered(player);
         self.check_count(is_own_offer, MAX_OFFERS_PER_PLAYER, "offers of a draw from one player")
     }
 
-    pub(super) fn check_ruling_limit(&self, ruling: Ruling, now: Time) -> Result<(), Refusal> {
+    pub(in crate::engine) fn check_ruling_limit(
+        &self,
+        ruling: Ruling,
+        now: Time,
+    ) -> Result<(), Refusal> {
         match ruling {
             // Each follows a pause.
             Ruling::Resume => Ok(()),
@@ -60,7 +63,7 @@ impl Game {
     }
 
     /// Refuses to clear cells if the game could then pass its limit, whatever else happens in it.
-    pub(super) fn check_take_back_limit(&self, moves: usize) -> Result<(), Refusal> {
+    pub(in crate::engine) fn check_take_back_limit(&self, moves: usize) -> Result<(), Refusal> {
         let free_cells = self.rules().cell_count() - self.mark_count() + moves;
         // Each player's offers, last revocation and way out.
         let for_players = self.rules().seats() * (MAX_OFFERS_PER_PLAYER + 2);
@@ -88,11 +91,7 @@ impl Game {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::{
-        decide::{Command, Decision},
-        rules::Rules,
-        turns::TimeContext,
-    };
+    use crate::engine::{Command, Decision, Rules, TimeContext};
 
     fn take(game: &mut Game, command: Command, now: Time) -> Result<(), Refusal> {
         let Decision::New(event) = game.decide(command.into(), TimeContext::at(now))? else {

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    codes::{EventKind, StoredEnum},
     details::Details,
-    names::GameId,
-    record::{EventRecord, LoggedEvent, OutageRow, Payload},
-    row::EventRow,
-    rules::StoredRules,
+    event_record::{EventRecord, LoggedEvent, OutageRow, Payload},
+    event_row::EventRow,
+    ids::GameId,
+    stored_enum::{EventKind, StoredEnum},
+    stored_rules::StoredRules,
 };
 use crate::engine::{EndReason, InvalidField, Rules, Status};
 

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    names::{GameId, Position},
-    record::{Damage, EventRecord, LoggedEvent, Payload},
+    event_record::{Damage, EventRecord, LoggedEvent, Payload},
+    ids::{GameId, Position},
 };
 use crate::engine::{Event, Game, Rules, TimeContext, Version, spilled_bytes};
 

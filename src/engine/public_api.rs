@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    board::Cell, event::Status, game::Game, player::PlayerId, summary::line_between, symbol,
+    board::Cell, event::Status, game::Game, player::PlayerId, rules::symbol, summary::line_between,
 };
 
 impl Game {

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
-use super::time::Time;
+use super::Time;
 
 /// An outage lasts this much longer than the service was away, so that players can reconnect.
 const GRACE: Duration = Duration::from_secs(5);
@@ -101,19 +101,19 @@ impl Outages {
     }
 
     /// A turn that begins within the last outage's grace is counted from its end.
-    pub(super) fn start_turn(&self, now: Time) -> TurnStart {
+    pub(in crate::engine) fn start_turn(&self, now: Time) -> TurnStart {
         let grace = self.last().filter(|last| now.until(last.end) <= GRACE);
         TurnStart { time: grace.map_or(now, |last| last.end.max(now)), outages: self.len() }
     }
 
     /// The time that counts between the start of a turn and now.
-    pub(super) fn counted(&self, start: TurnStart, now: Time) -> Duration {
+    pub(in crate::engine) fn counted(&self, start: TurnStart, now: Time) -> Duration {
         let (_, counted) = self.run_clock(start, now, Duration::MAX);
         counted
     }
 
     /// When this much time will have counted, unless another outage comes first.
-    pub(super) fn deadline(&self, start: TurnStart, allowance: Duration) -> Time {
+    pub(in crate::engine) fn deadline(&self, start: TurnStart, allowance: Duration) -> Time {
         let (deadline, _) = self.run_clock(start, Time(i64::MAX), allowance);
         deadline
     }

@@ -7,8 +7,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategoryGroup as Group, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 
-pub(super) const EMPTY_CELL: &str = ".";
-pub(super) const DEFAULTS: [&str; 16] =
+pub(in crate::engine) const EMPTY_CELL: &str = ".";
+pub(in crate::engine) const DEFAULTS: [&str; 16] =
     ["X", "O", "#", "@", "$", "%", "&", "*", "+", "=", "A", "B", "C", "D", "E", "F"];
 
 const MAX_BYTES: usize = 64;
@@ -23,10 +23,10 @@ static IGNORABLE: LazyLock<Vec<ClassUnicodeRange>> = LazyLock::new(|| {
 });
 
 /// A test of whether two symbols are too alike for one board.
-pub(super) type Likeness = fn(&str, &str) -> bool;
+pub(in crate::engine) type Likeness = fn(&str, &str) -> bool;
 
 /// Says what is wrong with a symbol, if anything is.
-pub(super) fn check(symbol: &str, same: Likeness) -> Result<(), String> {
+pub(in crate::engine) fn check(symbol: &str, same: Likeness) -> Result<(), String> {
     if symbol.len() > MAX_BYTES {
         return Err(format!("must be at most {MAX_BYTES} bytes, not {}", symbol.len()));
     }
@@ -43,12 +43,12 @@ pub(super) fn check(symbol: &str, same: Likeness) -> Result<(), String> {
 }
 
 /// Whether two spellings are the same character.
-pub(super) fn same(a: &str, b: &str) -> bool {
+pub(in crate::engine) fn same(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() { a == b } else { a.nfc().eq(b.nfc()) }
 }
 
 /// Whether they differ only in characters that draw nothing, such as a variation selector.
-pub(super) fn look_alike(a: &str, b: &str) -> bool {
+pub(in crate::engine) fn look_alike(a: &str, b: &str) -> bool {
     let is_drawn = |it: &char| {
         it.is_ascii() || !IGNORABLE.iter().any(|range| (range.start()..=range.end()).contains(it))
     };

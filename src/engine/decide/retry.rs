@@ -1,6 +1,6 @@
 //! Tells a new command from one that was carried out before, and from one that comes too late.
 
-use super::{
+use crate::engine::{
     board::Cell,
     event::{Action, EndReason, GameState, Status, Version},
     game::Game,
@@ -11,7 +11,7 @@ use super::{
 impl Game {
     /// The version by which this very action was done, or `None` if it is new.
     #[inline(always)]
-    pub(super) fn repeated(
+    pub(in crate::engine) fn repeated(
         &self,
         action: Action,
         expected: Option<Version>,

@@ -4,14 +4,12 @@ use std::hint::select_unpredictable;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{
-    board::{Cell, spilled_bytes},
-    player::PlayerId,
-};
+use super::{Cell, spilled_bytes};
+use crate::engine::player::PlayerId;
 
 /// A 3 x 3 board lies inline, which spares a move two cache misses.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Counters {
+pub(in crate::engine) struct Counters {
     /// One bit for each cell.
     taken: SmallVec<[u64; 2]>,
     /// The n rows, the n columns, the diagonal and the anti-diagonal.

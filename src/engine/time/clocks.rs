@@ -5,10 +5,10 @@ use std::time::Duration;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
+    Time,
     outage::{Outages, TurnStart},
-    player::PlayerId,
-    time::Time,
 };
+use crate::engine::player::PlayerId;
 
 /// At least one of `initial` and `per_move` is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub(crate) struct Clocks {
 }
 
 impl Clocks {
-    pub(super) fn new(control: &TimeControl, players: usize, turn: TurnStart) -> Self {
+    pub(in crate::engine) fn new(control: &TimeControl, players: usize, turn: TurnStart) -> Self {
         Self {
             left: control.initial.map(|initial| smallvec![initial; players]).unwrap_or_default(),
             awaited: control.first_move.map_or(0, |_| u16::MAX >> (16 - players)),
@@ -44,7 +44,7 @@ impl Clocks {
         self.awaited >> player.index() & 1 == 1
     }
 
-    pub(super) fn deadline(
+    pub(in crate::engine) fn deadline(
         &self,
         control: &TimeControl,
         player: PlayerId,
@@ -54,7 +54,7 @@ impl Clocks {
     }
 
     /// The least time that any turn from now on can be given, however the game goes.
-    pub(super) fn shortest_turn(
+    pub(in crate::engine) fn shortest_turn(
         &self,
         control: &TimeControl,
         is_in: impl Fn(usize) -> bool,
@@ -66,7 +66,7 @@ impl Clocks {
     }
 
     /// Charges the player on turn for the turn so far, and gives a move its increment.
-    pub(super) fn end_turn(
+    pub(in crate::engine) fn end_turn(
         &mut self,
         control: &TimeControl,
         player: PlayerId,

@@ -3,6 +3,12 @@
 //! A move's path is inlined by force, here and in `turns.rs`. Its values are a few bytes each, and
 //! to pass them through memory would take longer than the rules do.
 
+mod limits;
+mod retry;
+mod review;
+mod rulings;
+mod turns;
+
 use super::{
     board::Cell,
     event::{Action, EndReason, Event, GameState, Status, Version},
@@ -10,9 +16,10 @@ use super::{
     player::PlayerId,
     refusal::Refusal,
     rules::{InvalidField, Rules},
-    ruling::Ruling,
-    turns::TimeContext,
 };
+
+pub(crate) use rulings::Ruling;
+pub(crate) use turns::TimeContext;
 
 /// What a caller wants, with its numbers still unchecked.
 #[derive(Clone, Copy, Debug)]

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
-    chain::LoggedGame,
-    names::{GameId, Position},
-    record::{EventRecord, OutageRow, Payload},
-    row::EventRow,
+    event_record::{EventRecord, OutageRow, Payload},
+    event_row::EventRow,
+    ids::{GameId, Position},
+    logged_game::LoggedGame,
 };
 use crate::engine::{Game, Outages, Time, TimeContext};
 

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::{
     evaluation::{self, FULL_POTENTIAL, Score},
-    grid::{Claim, Grid, Spot},
-    meter::{Meter, Spent},
+    node_counter::{Meter, Spent},
+    window_grid::{Claim, Grid, Spot},
 };
 use crate::engine::PlayerId;
 

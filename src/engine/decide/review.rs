@@ -1,13 +1,12 @@
 //! Holds a stored event against the rules.
 
-use super::{
+use super::{Command, Decision, turns::TimeContext};
+use crate::engine::{
     board::Cell,
-    decide::{Command, Decision},
     event::{Action, Event, GameState},
     game::Game,
     player::PlayerId,
     rules::Rules,
-    turns::TimeContext,
 };
 
 impl Game {

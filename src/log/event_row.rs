@@ -3,11 +3,11 @@
 use serde::Deserialize;
 
 use super::{
-    codes::{EventKind, StoredEnum},
     details::Details,
-    names::{GameId, Position},
-    record::{Damage, EventRecord, Payload},
-    rules::StoredRules,
+    event_record::{Damage, EventRecord, Payload},
+    ids::{GameId, Position},
+    stored_enum::{EventKind, StoredEnum},
+    stored_rules::StoredRules,
 };
 use crate::engine::{
     Action, Cell, EndReason, GameState, InvalidField, PlayerId, Rules, Ruling, Status, Time,

@@ -2,15 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{
+use super::{Decision, turns::TimeContext};
+use crate::engine::{
     board::Cell,
-    decide::Decision,
     event::{Action, EndReason, Event, GameState, RulingDetails, Status, Version},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
     rules::{MAX_TIME, SECOND},
-    turns::TimeContext,
 };
 
 /// With its numbers as the caller gave them.
@@ -46,7 +45,7 @@ impl Ruling {
 }
 
 impl Game {
-    pub(super) fn rule(
+    pub(in crate::engine) fn rule(
         &self,
         ruling: Ruling,
         expected: Option<Version>,
@@ -60,7 +59,7 @@ impl Game {
     }
 
     /// For a stored ruling, since up to format 3 a game's length had no limit.
-    pub(super) fn rule_at_any_length(
+    pub(in crate::engine) fn rule_at_any_length(
         &self,
         ruling: Ruling,
         expected: Option<Version>,
@@ -91,7 +90,7 @@ impl Game {
     }
 
     /// Whether the ruling would change nothing.
-    pub(super) fn is_as_ruled(&self, ruling: Ruling) -> bool {
+    pub(in crate::engine) fn is_as_ruled(&self, ruling: Ruling) -> bool {
         let state = self.state();
         match ruling {
             Ruling::Pause => state.is_paused,
@@ -104,7 +103,7 @@ impl Game {
     }
 
     /// How many moves can be taken back.
-    pub(super) fn moves_to_take_back(&self) -> usize {
+    pub(in crate::engine) fn moves_to_take_back(&self) -> usize {
         let after_opening = self.mark_count().saturating_sub(self.rules().opening_length());
         after_opening.min(self.history.marks_since_a_player_left())
     }

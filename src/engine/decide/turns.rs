@@ -2,14 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{
-    clocks::Clocks,
+use crate::engine::{
     event::{EndReason, GameState, Status},
     game::Game,
-    outage::{Outages, TurnStart},
     player::PlayerId,
     rules::Rules,
-    time::Time,
+    time::{Clocks, Outages, Time, TurnStart},
 };
 
 /// What the rules are told about time.
@@ -122,7 +120,7 @@ impl Game {
     }
 
     /// What a player has left of `initial`, with the turn so far taken off.
-    pub(super) fn time_left_at(
+    pub(in crate::engine) fn time_left_at(
         &self,
         player: PlayerId,
         time_context: TimeContext,
@@ -137,13 +135,13 @@ impl Game {
     }
 
     /// Whether all who are still in, but for this player, have an offer of a draw standing.
-    pub(super) fn do_others_offer(&self, player: PlayerId) -> bool {
+    pub(in crate::engine) fn do_others_offer(&self, player: PlayerId) -> bool {
         let accounted_for = self.state().draw_offers | self.eliminated() | player.bit();
         accounted_for.count_ones() as usize == self.rules().seats()
     }
 
     /// Where the game stands once `player` is out.
-    pub(super) fn without(
+    pub(in crate::engine) fn without(
         &self,
         player: PlayerId,
         reason: EndReason,
@@ -165,13 +163,13 @@ impl Game {
     }
 
     /// For an event that leaves the turn and its clock as they are.
-    pub(super) fn same_turn(&self, time_context: TimeContext) -> GameState {
+    pub(in crate::engine) fn same_turn(&self, time_context: TimeContext) -> GameState {
         GameState { deadline: self.deadline(time_context.outages), ..self.state().clone() }
     }
 
     /// Ends the present turn, and begins one for `player`, with no pause and no offer.
     #[inline(always)]
-    pub(super) fn new_turn(
+    pub(in crate::engine) fn new_turn(
         &self,
         player: PlayerId,
         has_moved: bool,
@@ -182,7 +180,7 @@ impl Game {
     }
 
     #[inline(always)]
-    pub(super) fn ended(
+    pub(in crate::engine) fn ended(
         &self,
         status: Status,
         winner: Option<PlayerId>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{codes::StoredEnum, details::micros};
+use super::{details::micros, stored_enum::StoredEnum};
 use crate::engine::{BotLevel, InvalidField, Labels, Player, Rules, Settings, TimeControl};
 
 /// The JSON in the `rules` column, with every default resolved.

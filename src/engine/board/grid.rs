@@ -1,12 +1,13 @@
 //! A board on which a shorter line wins, which takes a look around the mark in O(k).
 
-use super::{board::Cell, player::PlayerId, rules::Rules};
+use super::Cell;
+use crate::engine::{player::PlayerId, rules::Rules};
 
 /// Row, column, diagonal and anti-diagonal.
 pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
 
 #[derive(Clone, Debug, Eq)]
-pub(super) struct Owners {
+pub(in crate::engine) struct Owners {
     size: u8,
     win_length: u8,
     /// A longer run does not win.

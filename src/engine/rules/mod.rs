@@ -1,12 +1,14 @@
 //! A game's settings, checked once.
 
+pub(super) mod symbol;
+
 use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration};
 
+use self::symbol::Likeness;
 use super::{
     board::Cell,
-    clocks::TimeControl,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
-    symbol::{self, Likeness},
+    time::TimeControl,
 };
 
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;

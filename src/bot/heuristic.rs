@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::{
     evaluation,
-    grid::{Claim, Grid, Spot},
+    window_grid::{Claim, Grid, Spot},
 };
 use crate::engine::{Game, PlayerId};
 

@@ -1,6 +1,12 @@
 //! A moment, as an input to the rules.
 
+mod clocks;
+mod outage;
+
 use std::time::Duration;
+
+pub(crate) use clocks::{Clocks, TimeControl};
+pub(crate) use outage::{Outage, Outages, TurnStart};
 
 /// Microseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::names::{GameId, Position};
+use super::ids::{GameId, Position};
 use crate::engine::{
     Action, Event, GameState, Labels, Outage, Rules, RulingDetails, Time, Version, has_labels,
 };

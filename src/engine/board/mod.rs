@@ -1,8 +1,14 @@
 //! Which cells are taken, and whether a mark completes a line.
 
+mod counters;
+mod grid;
+
 use smallvec::{Array, SmallVec};
 
-use super::{counters::Counters, owners::Owners, player::PlayerId, rules::Rules};
+use self::{counters::Counters, grid::Owners};
+use super::{player::PlayerId, rules::Rules};
+
+pub(crate) use grid::DIRECTIONS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cell {
