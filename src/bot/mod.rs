@@ -41,7 +41,7 @@ pub(crate) struct Suggestion {
 
 /// A legal move for the player on turn, however small the budget. `None` once the game is over.
 pub(crate) fn suggest(game: &Game, level: BotLevel, budget: &Budget) -> Option<Suggestion> {
-    let grid = window_grid::Grid::of(game);
-    let (spot, verdict) = levels::choose(game, &grid, level, budget)?;
-    Some(Suggestion { cell: grid.cell(spot), verdict })
+    let grid = window_grid::WindowGrid::new(game);
+    let (cell, verdict) = levels::choose_move(game, &grid, level, budget)?;
+    Some(Suggestion { cell: grid.cell_at(cell), verdict })
 }

@@ -7,83 +7,88 @@ use std::cmp::Reverse;
 
 use super::{
     Verdict,
-    evaluation::{LIKELY, LIKELY_WIN, PROVEN, Score, WIN},
-    node_counter::{Meter, Spent},
-    search_board::{Position, Reach},
+    evaluation::{LIKELY_THRESHOLD, LIKELY_WIN, PROVEN_THRESHOLD, Score, WIN},
+    node_counter::{NodeCounter, SearchAborted},
+    search_board::{MoveSet, SearchBoard},
     solver::{self, Solver},
-    threats::{self, Defences, Urgency},
-    transposition_table::{Bound, Entry, Table},
-    window_grid::Spot,
+    threats::{self, Defences, ThreatStatus},
+    transposition_table::{Bound, TableEntry, TranspositionTable},
+    window_grid::CellIndex,
 };
 
 /// Bounds the stack, since forced replies do not count as depth.
 const MAX_PLIES: usize = 64;
-const ROOT_WIDTH: usize = 32;
-const WIDTH: usize = 12;
+const MAX_ROOT_MOVES: usize = 32;
+const MAX_NODE_MOVES: usize = 12;
 /// Moves after this many get a shallower look first.
 const FULL_DEPTH_MOVES: usize = 3;
 /// How far past its depth the search follows a side that puts off a fork with threats.
-const OVERTIME: i8 = -2;
+const MIN_DEPTH: i8 = -2;
 /// The solver stops at any move that keeps the result. By this depth, its first try is a good one.
-const SOLVER_DEPTH: i8 = 3;
+const MIN_SOLVER_DEPTH: i8 = 3;
 
 /// How far a level looks.
 #[derive(Clone, Copy)]
-pub(super) struct Sight {
-    pub depth: i8,
+pub(super) struct SearchLimits {
+    pub max_depth: i8,
     /// The number of threats in a row that it follows before a fork.
-    pub threats: u8,
+    pub max_threats: u8,
 }
 
 pub(super) struct Search<'a> {
-    position: Position<'a>,
-    meter: Meter<'a>,
-    table: Table,
-    sight: Sight,
-    best: Spot,
+    board: SearchBoard<'a>,
+    node_counter: NodeCounter<'a>,
+    table: TranspositionTable,
+    limits: SearchLimits,
+    best_move: CellIndex,
     /// Set once the outcome looks certain. From then on, a side that is losing tries every move.
-    thorough: bool,
+    is_proving: bool,
 }
 
-struct Choices {
+struct MoveList {
     /// Each with the depth that it uses up.
-    moves: Vec<(Spot, i8)>,
+    moves: Vec<(CellIndex, i8)>,
     /// No other move does better than these.
-    complete: bool,
+    is_complete: bool,
 }
 
 impl<'a> Search<'a> {
     /// `guess` is tried first, and is the answer if there is no time for a better one.
-    pub fn new(position: Position<'a>, meter: Meter<'a>, sight: Sight, guess: Spot) -> Self {
-        let table = Table::new(meter.limit, position.free_cells());
-        Self { position, meter, table, sight, best: guess, thorough: false }
+    pub fn new(
+        board: SearchBoard<'a>,
+        node_counter: NodeCounter<'a>,
+        limits: SearchLimits,
+        guess: CellIndex,
+    ) -> Self {
+        let table = TranspositionTable::new(node_counter.max_nodes, board.free_cells());
+        Self { board, node_counter, table, limits, best_move: guess, is_proving: false }
     }
 
-    pub fn run(mut self) -> (Spot, Option<Verdict>) {
-        let verdict = self.deepen().ok().flatten();
-        (self.best, verdict)
+    pub fn run(mut self) -> (CellIndex, Option<Verdict>) {
+        let verdict = self.iterative_deepening().ok().flatten();
+        (self.best_move, verdict)
     }
 
-    fn deepen(&mut self) -> Result<Option<Verdict>, Spent> {
-        let solvable = solver::is_worth_trying(&self.position);
-        let forced = matches!(threats::urgency(&self.position), Urgency::MustBlock(_));
-        for depth in 1..=self.sight.depth {
-            let held = self.best;
-            let score = self.node(depth, -PROVEN, PROVEN)?;
-            if score > PROVEN {
+    fn iterative_deepening(&mut self) -> Result<Option<Verdict>, SearchAborted> {
+        let solvable = solver::is_worth_trying(&self.board);
+        let forced = matches!(threats::status(&self.board), ThreatStatus::MustBlock(_));
+        for depth in 1..=self.limits.max_depth {
+            let held = self.best_move;
+            let score = self.negamax(depth, -PROVEN_THRESHOLD, PROVEN_THRESHOLD)?;
+            if score > PROVEN_THRESHOLD {
                 return Ok(Some(Verdict::Win));
             }
-            if score < -PROVEN {
+            if score < -PROVEN_THRESHOLD {
                 // The move that looked best before is the one whose refutation is hardest to see.
-                self.best = held;
+                self.best_move = held;
                 return Ok(Some(Verdict::Loss));
             }
-            self.thorough |= score.abs() > LIKELY;
-            if solvable && depth >= SOLVER_DEPTH {
+            self.is_proving |= score.abs() > LIKELY_THRESHOLD;
+            if solvable && depth >= MIN_SOLVER_DEPTH {
                 if let Ok(verdict) = self.solve(depth) {
                     return Ok(Some(verdict));
                 }
-            } else if forced && depth >= 2 * SOLVER_DEPTH {
+            } else if forced && depth >= 2 * MIN_SOLVER_DEPTH {
                 break;
             }
         }
@@ -92,157 +97,171 @@ impl<'a> Search<'a> {
 
     /// Nobody knows how much time is left, so the solver gets as much as has been used so far.
     /// The table carries its progress over to the next try.
-    fn solve(&mut self, depth: i8) -> Result<Verdict, Spent> {
-        let Self { position, meter, table, .. } = self;
-        let limit = meter.limit;
-        if depth < self.sight.depth {
-            meter.limit = limit.min(meter.nodes.saturating_mul(2).max(2_000));
+    fn solve(&mut self, depth: i8) -> Result<Verdict, SearchAborted> {
+        let Self { board, node_counter, table, .. } = self;
+        let limit = node_counter.max_nodes;
+        if depth < self.limits.max_depth {
+            node_counter.max_nodes = limit.min(node_counter.nodes.saturating_mul(2).max(2_000));
         }
-        let solved = Solver { position, table, meter }.solve(self.best);
-        meter.limit = limit;
-        let (spot, verdict) = solved?;
-        self.best = spot;
+        let solved = Solver { board, table, node_counter }.solve(self.best_move);
+        node_counter.max_nodes = limit;
+        let (cell, verdict) = solved?;
+        self.best_move = cell;
         Ok(verdict)
     }
 
-    fn node(&mut self, depth: i8, alpha: Score, beta: Score) -> Result<Score, Spent> {
-        self.meter.count_node()?;
-        let block = match threats::urgency(&self.position) {
-            Urgency::Wins(spot) => return Ok(self.settle(spot, self.win_in(0))),
-            Urgency::Loses(spot) => return Ok(self.settle(spot, -self.win_in(1))),
-            Urgency::MustBlock(spot) => Some(spot),
-            Urgency::Free => None,
+    fn negamax(&mut self, depth: i8, alpha: Score, beta: Score) -> Result<Score, SearchAborted> {
+        self.node_counter.count_node()?;
+        let block = match threats::status(&self.board) {
+            ThreatStatus::Wins(cell) => return Ok(self.record_best_move(cell, self.win_in(0))),
+            ThreatStatus::Loses(cell) => return Ok(self.record_best_move(cell, -self.win_in(1))),
+            ThreatStatus::MustBlock(cell) => Some(cell),
+            ThreatStatus::Quiet => None,
         };
-        if self.position.ply() >= MAX_PLIES {
-            return Ok(self.position.score());
+        if self.board.ply() >= MAX_PLIES {
+            return Ok(self.board.evaluate());
         }
-        if let Some(spot) = block {
-            let score = self.child(spot, depth, alpha, beta)?;
-            return Ok(self.settle(spot, score));
+        if let Some(cell) = block {
+            let score = self.search_child(cell, depth, alpha, beta)?;
+            return Ok(self.record_best_move(cell, score));
         }
-        let is_root = self.position.ply() == 0;
-        let known = self.table.get(self.position.hash);
+        let is_root = self.board.ply() == 0;
+        let known = self.table.probe(self.board.hash);
         if let Some(entry) =
-            known.filter(|entry| !is_root && self.trusts(entry, depth, alpha, beta))
+            known.filter(|entry| !is_root && self.is_table_cutoff(entry, depth, alpha, beta))
         {
             return Ok(entry.score);
         }
         // The root looks for the shortest win first, so that it does not toy with the loser.
-        for length in if is_root { 0 } else { self.sight.threats }..=self.sight.threats {
-            if let Some(spot) = threats::forced_win(&mut self.position, length, &mut self.meter)? {
-                return Ok(self.settle(spot, self.win_in(2 + 2 * length)));
+        for length in if is_root { 0 } else { self.limits.max_threats }..=self.limits.max_threats {
+            if let Some(cell) =
+                threats::forced_win(&mut self.board, length, &mut self.node_counter)?
+            {
+                return Ok(self.record_best_move(cell, self.win_in(2 + 2 * length)));
             }
         }
-        let mut choices = match threats::defences(&self.position) {
-            Some(defences) if depth > OVERTIME => self.rank(defences),
-            None if depth > 0 => self.candidates(if is_root { ROOT_WIDTH } else { WIDTH })?,
-            _ => return Ok(self.position.score()),
+        let mut choices = match threats::defences(&self.board) {
+            Some(defences) if depth > MIN_DEPTH => self.defensive_moves(defences),
+            None if depth > 0 => {
+                self.candidate_moves(if is_root { MAX_ROOT_MOVES } else { MAX_NODE_MOVES })?
+            }
+            _ => return Ok(self.board.evaluate()),
         };
-        let first = if is_root { Some(self.best) } else { known.map(|entry| entry.best.into()) };
-        if let Some(place) = choices.moves.iter().position(|&(spot, _)| Some(spot) == first) {
+        let first =
+            if is_root { Some(self.best_move) } else { known.map(|entry| entry.best_move.into()) };
+        if let Some(place) = choices.moves.iter().position(|&(cell, _)| Some(cell) == first) {
             choices.moves[..=place].rotate_right(1);
         }
-        let score = self.compare(&choices, depth, alpha, beta)?;
-        if self.thorough && !choices.complete && score < -LIKELY {
-            let spots = self.position.moves(Reach::Everywhere, &self.meter)?;
-            let moves = spots.into_iter().map(|spot| (spot, 1)).collect();
-            return self.compare(&Choices { moves, complete: true }, depth, alpha, beta);
+        let score = self.search_moves(&choices, depth, alpha, beta)?;
+        if self.is_proving && !choices.is_complete && score < -LIKELY_THRESHOLD {
+            let cells = self.board.ordered_moves(MoveSet::All, &self.node_counter)?;
+            let moves = cells.into_iter().map(|cell| (cell, 1)).collect();
+            return self.search_moves(&MoveList { moves, is_complete: true }, depth, alpha, beta);
         }
         Ok(score)
     }
 
-    fn compare(
+    fn search_moves(
         &mut self,
-        choices: &Choices,
+        choices: &MoveList,
         depth: i8,
         mut alpha: Score,
         beta: Score,
-    ) -> Result<Score, Spent> {
+    ) -> Result<Score, SearchAborted> {
         let Some(&(mut best, _)) = choices.moves.first() else {
             // Either nothing stops the fork, or no window is open.
-            let forked = threats::defences(&self.position).is_some();
+            let forked = threats::defences(&self.board).is_some();
             return Ok(if forked { -self.win_in(3) } else { 0 });
         };
-        let (mut top, mut bound) = (-WIN, Bound::AtMost);
-        for (place, &(spot, cost)) in choices.moves.iter().enumerate() {
+        let (mut top, mut bound) = (-WIN, Bound::Upper);
+        for (place, &(cell, cost)) in choices.moves.iter().enumerate() {
             let left = depth - cost;
             let is_late = place >= FULL_DEPTH_MOVES && left >= 2;
             // Showing that a move is no better takes less work than finding its score.
             let mut score = WIN;
             if is_late || place > 0 && alpha + 1 < beta {
-                score = self.child(spot, left - i8::from(is_late), alpha, alpha + 1)?;
+                score = self.search_child(cell, left - i8::from(is_late), alpha, alpha + 1)?;
             }
             if score > alpha {
-                score = self.child(spot, left, alpha, beta)?;
+                score = self.search_child(cell, left, alpha, beta)?;
             }
             if score > top {
-                (best, top) = (spot, score);
+                (best, top) = (cell, score);
             }
             if score > alpha {
-                (alpha, bound) = (self.settle(spot, score), Bound::Exact);
+                (alpha, bound) = (self.record_best_move(cell, score), Bound::Exact);
             }
             if score >= beta {
-                bound = Bound::AtLeast;
+                bound = Bound::Lower;
                 break;
             }
         }
-        if top < -PROVEN && !choices.complete {
-            top = self.position.ply() as Score - LIKELY_WIN;
+        if top < -PROVEN_THRESHOLD && !choices.is_complete {
+            top = self.board.ply() as Score - LIKELY_WIN;
         }
-        let hash = self.position.hash;
-        self.table.put(Entry { hash, score: top, best: best as u16, depth, bound });
+        let hash = self.board.hash;
+        self.table.store(TableEntry { hash, score: top, best_move: best as u16, depth, bound });
         Ok(top)
     }
 
-    fn child(&mut self, spot: Spot, depth: i8, alpha: Score, beta: Score) -> Result<Score, Spent> {
-        self.position.play(spot);
-        let score = self.node(depth, -beta, -alpha);
-        self.position.take_back();
+    fn search_child(
+        &mut self,
+        cell: CellIndex,
+        depth: i8,
+        alpha: Score,
+        beta: Score,
+    ) -> Result<Score, SearchAborted> {
+        self.board.make_move(cell);
+        let score = self.negamax(depth, -beta, -alpha);
+        self.board.unmake_move();
         Ok(-score?)
     }
 
     /// Passes the score on. At the root, the move becomes the answer.
-    fn settle(&mut self, spot: Spot, score: Score) -> Score {
-        if self.position.ply() == 0 {
-            self.best = spot;
+    fn record_best_move(&mut self, cell: CellIndex, score: Score) -> Score {
+        if self.board.ply() == 0 {
+            self.best_move = cell;
         }
         score
     }
 
     /// A block costs no depth, so attacks are followed twice as far as quiet play.
-    fn rank(&self, Defences { blocks, counters }: Defences) -> Choices {
-        let blocks = blocks.into_iter().map(|spot| (spot, 0));
-        let mut moves: Vec<_> = blocks.chain(counters.into_iter().map(|spot| (spot, 1))).collect();
-        moves.sort_by_cached_key(|&(spot, cost)| (cost, Reverse(self.position.promise(spot))));
-        Choices { moves, complete: true }
+    fn defensive_moves(
+        &self,
+        Defences { blocks, counter_threats: counters }: Defences,
+    ) -> MoveList {
+        let blocks = blocks.into_iter().map(|cell| (cell, 0));
+        let mut moves: Vec<_> = blocks.chain(counters.into_iter().map(|cell| (cell, 1))).collect();
+        moves.sort_by_cached_key(|&(cell, cost)| (cost, Reverse(self.board.move_score(cell))));
+        MoveList { moves, is_complete: true }
     }
 
-    fn candidates(&self, width: usize) -> Result<Choices, Spent> {
-        let mut spots = self.position.moves(Reach::NearMarks, &self.meter)?;
-        if spots.is_empty() {
+    fn candidate_moves(&self, width: usize) -> Result<MoveList, SearchAborted> {
+        let mut cells = self.board.ordered_moves(MoveSet::NearMarks, &self.node_counter)?;
+        if cells.is_empty() {
             // On an empty board, most cells tie. The guess is the one in the middle.
-            spots = match self.position.ply() {
-                0 => vec![self.best],
-                _ => self.position.moves(Reach::Everywhere, &self.meter)?,
+            cells = match self.board.ply() {
+                0 => vec![self.best_move],
+                _ => self.board.ordered_moves(MoveSet::All, &self.node_counter)?,
             };
         }
-        let moves = spots.into_iter().take(width).map(|spot| (spot, 1)).collect();
-        Ok(Choices { moves, complete: false })
+        let moves = cells.into_iter().take(width).map(|cell| (cell, 1)).collect();
+        Ok(MoveList { moves, is_complete: false })
     }
 
-    fn trusts(&self, entry: &Entry, depth: i8, alpha: Score, beta: Score) -> bool {
+    fn is_table_cutoff(&self, entry: &TableEntry, depth: i8, alpha: Score, beta: Score) -> bool {
         let fits = match entry.bound {
-            _ if entry.score.abs() > PROVEN => return true,
-            _ if entry.score.abs() > LIKELY && self.thorough => false,
+            _ if entry.score.abs() > PROVEN_THRESHOLD => return true,
+            _ if entry.score.abs() > LIKELY_THRESHOLD && self.is_proving => false,
             Bound::Exact => true,
-            Bound::AtLeast => entry.score >= beta,
-            Bound::AtMost => entry.score <= alpha,
+            Bound::Lower => entry.score >= beta,
+            Bound::Upper => entry.score <= alpha,
         };
         fits && entry.depth >= depth
     }
 
     /// Counted from the root. A position always lies at the same ply, so the table may keep it.
     fn win_in(&self, plies: u8) -> Score {
-        WIN - self.position.ply() as Score - Score::from(plies)
+        WIN - self.board.ply() as Score - Score::from(plies)
     }
 }

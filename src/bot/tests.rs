@@ -1,4 +1,4 @@
-use std::{cell::Cell as Counter, collections::HashMap};
+use std::{cell::Cell as PollCount, collections::HashMap};
 
 use fastrand::Rng;
 
@@ -9,14 +9,14 @@ const LEVELS: [BotLevel; 3] = [BotLevel::Easy, BotLevel::Medium, BotLevel::Hard]
 
 fn game(size: i32, win_length: i32, players: usize, moves: &[(u8, u8)]) -> Game {
     let empty = Game::new(Rules::new(size, win_length, &vec![""; players], 1).unwrap());
-    moves.iter().fold(empty, |game, &(row, col)| after(&game, Cell { row, col }))
+    moves.iter().fold(empty, |game, &(row, col)| after_move(&game, Cell { row, col }))
 }
 
 fn play(game: &mut Game, cell: Cell) {
     game.play(cell.row.into(), cell.col.into(), game.next_player()).unwrap();
 }
 
-fn after(game: &Game, cell: Cell) -> Game {
+fn after_move(game: &Game, cell: Cell) -> Game {
     let mut game = game.clone();
     play(&mut game, cell);
     game
@@ -38,40 +38,40 @@ fn free_cells(game: &Game) -> Vec<Cell> {
 }
 
 /// Makes random moves that do not end the game, until `free` cells are left or none is found.
-fn fill(game: &mut Game, free: usize, rng: &mut Rng) {
+fn fill_randomly(game: &mut Game, free: usize, rng: &mut Rng) {
     let mut cells = free_cells(game);
     rng.shuffle(&mut cells);
     let mut left = cells.len();
     for cell in cells {
-        if left > free && after(game, cell).status() == Status::InProgress {
+        if left > free && after_move(game, cell).status() == Status::InProgress {
             play(game, cell);
             left -= 1;
         }
     }
 }
 
-fn ask(game: &Game, level: BotLevel, nodes: u64, seed: u64) -> Suggestion {
+fn suggest_with_nodes(game: &Game, level: BotLevel, nodes: u64, seed: u64) -> Suggestion {
     suggest(game, level, &Budget { nodes, seed, should_stop: &|| false }).unwrap()
 }
 
 /// Plain minimax through the engine. 1, 0 and -1 are a win, a draw and a loss.
 #[derive(Default)]
-struct Oracle(HashMap<Vec<i32>, (i8, Game)>);
+struct Minimax(HashMap<Vec<i32>, (i8, Game)>);
 
-impl Oracle {
+impl Minimax {
     fn value(&mut self, game: &Game) -> i8 {
         let key = game.cells();
         if let Some(&(value, _)) = self.0.get(&key) {
             return value;
         }
         let value =
-            free_cells(game).into_iter().map(|cell| self.of_move(game, cell)).max().unwrap();
+            free_cells(game).into_iter().map(|cell| self.move_value(game, cell)).max().unwrap();
         self.0.insert(key, (value, game.clone()));
         value
     }
 
-    fn of_move(&mut self, game: &Game, cell: Cell) -> i8 {
-        let next = after(game, cell);
+    fn move_value(&mut self, game: &Game, cell: Cell) -> i8 {
+        let next = after_move(game, cell);
         match next.status() {
             Status::InProgress => -self.value(&next),
             status => (status == Status::Won).into(),
@@ -83,18 +83,18 @@ impl Oracle {
         let value = self.value(game);
         let truth = [Verdict::Loss, Verdict::Draw, Verdict::Win][(value + 1) as usize];
         assert_eq!(verdict, Some(truth), "{:#?}", game.board());
-        assert_eq!(self.of_move(game, cell), value, "{cell:?} in {:#?}", game.board());
+        assert_eq!(self.move_value(game, cell), value, "{cell:?} in {:#?}", game.board());
     }
 }
 
 #[test]
 fn hard_keeps_and_proves_the_best_result_in_every_3x3_position() {
-    let mut oracle = Oracle::default();
-    assert_eq!(oracle.value(&game(3, 3, 2, &[])), 0);
-    let games: Vec<Game> = oracle.0.values().map(|(_, game)| game.clone()).collect();
+    let mut minimax = Minimax::default();
+    assert_eq!(minimax.value(&game(3, 3, 2, &[])), 0);
+    let games: Vec<Game> = minimax.0.values().map(|(_, game)| game.clone()).collect();
     assert_eq!(games.len(), 4520);
     for game in games {
-        oracle.check(&game, ask(&game, BotLevel::Hard, 20_000, 1));
+        minimax.check(&game, suggest_with_nodes(&game, BotLevel::Hard, 20_000, 1));
     }
 }
 
@@ -104,7 +104,8 @@ fn empty_boards_get_their_known_verdicts() {
     for (size, length, verdict) in
         [(2, 2, Win), (4, 3, Win), (4, 4, Draw), (9, 9, Draw), (100, 2, Win)]
     {
-        let found = ask(&game(size, length, 2, &[]), BotLevel::Hard, 500_000, 1).verdict;
+        let found =
+            suggest_with_nodes(&game(size, length, 2, &[]), BotLevel::Hard, 500_000, 1).verdict;
         assert_eq!(found, Some(verdict), "{size} x {size} with {length}");
     }
 }
@@ -124,19 +125,19 @@ fn verdicts_agree_with_brute_force_at_any_budget() {
                     .with_exact_length(),
             );
         }
-        fill(&mut game, rng.usize(8..=14), &mut rng);
+        fill_randomly(&mut game, rng.usize(8..=14), &mut rng);
         (3..=players).for_each(|player| resign(&mut game, player as i32));
-        fill(&mut game, 7, &mut rng);
+        fill_randomly(&mut game, 7, &mut rng);
         if free_cells(&game).len() > 7 {
             continue;
         }
-        let mut oracle = Oracle::default();
-        seen[(oracle.value(&game) + 1) as usize] += 1;
-        oracle.check(&game, ask(&game, BotLevel::Hard, 50_000, seed));
+        let mut minimax = Minimax::default();
+        seen[(minimax.value(&game) + 1) as usize] += 1;
+        minimax.check(&game, suggest_with_nodes(&game, BotLevel::Hard, 50_000, seed));
         for (level, nodes) in LEVELS.into_iter().flat_map(|level| [1, 8, 60].map(|n| (level, n))) {
-            let suggestion = ask(&game, level, nodes, seed);
+            let suggestion = suggest_with_nodes(&game, level, nodes, seed);
             if suggestion.verdict.is_some() {
-                oracle.check(&game, suggestion);
+                minimax.check(&game, suggestion);
             }
         }
     }
@@ -149,20 +150,25 @@ fn a_gap_that_would_make_six_is_neither_a_win_nor_a_threat() {
     let moves = [(7, 3), (1, 5), (7, 4), (1, 6), (7, 5), (1, 7), (7, 7), (7, 2), (7, 8)];
     let rules = Rules::new(15, 5, &["", ""], 1).unwrap();
     let position = |rules| {
-        moves.iter().fold(Game::new(rules), |game, &(row, col)| after(&game, Cell { row, col }))
+        moves
+            .iter()
+            .fold(Game::new(rules), |game, &(row, col)| after_move(&game, Cell { row, col }))
     };
     let (free, exact, gap) =
         (position(rules.clone()), position(rules.with_exact_length()), Cell { row: 7, col: 6 });
-    assert_eq!(ask(&free, BotLevel::Hard, 2_000, 1).cell, gap);
-    let found = ask(&exact, BotLevel::Hard, 2_000, 1);
+    assert_eq!(suggest_with_nodes(&free, BotLevel::Hard, 2_000, 1).cell, gap);
+    let found = suggest_with_nodes(&exact, BotLevel::Hard, 2_000, 1);
     assert_eq!((found.cell.row, found.verdict), (1, Some(Verdict::Win)));
-    let waited = after(&exact, Cell { row: 14, col: 14 });
-    assert_ne!(ask(&waited, BotLevel::Hard, 2_000, 1).verdict, Some(Verdict::Win));
+    let waited = after_move(&exact, Cell { row: 14, col: 14 });
+    assert_ne!(suggest_with_nodes(&waited, BotLevel::Hard, 2_000, 1).verdict, Some(Verdict::Win));
 }
 
 #[test]
 fn an_open_game_gets_no_verdict() {
-    assert_eq!(ask(&game(15, 5, 2, &[(7, 7), (7, 8)]), BotLevel::Hard, 2_000, 1).verdict, None);
+    assert_eq!(
+        suggest_with_nodes(&game(15, 5, 2, &[(7, 7), (7, 8)]), BotLevel::Hard, 2_000, 1).verdict,
+        None
+    );
 }
 
 #[test]
@@ -171,7 +177,7 @@ fn a_proven_win_on_a_large_board_is_carried_through() {
     let moves = [(7, 5), (0, 0), (7, 6), (0, 14), (5, 7), (14, 0), (6, 7), (14, 14)];
     let mut game = game(15, 5, 2, &moves);
     while game.status() == Status::InProgress {
-        let suggestion = ask(&game, BotLevel::Hard, 5_000, 1);
+        let suggestion = suggest_with_nodes(&game, BotLevel::Hard, 5_000, 1);
         if game.next_player() == 1 {
             assert_eq!(suggestion.verdict, Some(Verdict::Win), "{:#?}", game.board());
         }
@@ -186,9 +192,9 @@ fn in_a_crowd_it_wins_if_it_can_and_else_blocks_the_next_player() {
     let all_threaten = [(5, 0), (0, 0), (2, 0), (5, 1), (0, 1), (2, 1)];
     for level in [BotLevel::Medium, BotLevel::Hard] {
         let block = Suggestion { cell: Cell { row: 0, col: 2 }, verdict: None };
-        assert_eq!(ask(&game(6, 3, 3, &rivals_threaten), level, 0, 1), block);
+        assert_eq!(suggest_with_nodes(&game(6, 3, 3, &rivals_threaten), level, 0, 1), block);
         let win = Suggestion { cell: Cell { row: 5, col: 2 }, verdict: Some(Verdict::Win) };
-        assert_eq!(ask(&game(6, 3, 3, &all_threaten), level, 0, 1), win);
+        assert_eq!(suggest_with_nodes(&game(6, 3, 3, &all_threaten), level, 0, 1), win);
     }
 }
 
@@ -197,7 +203,7 @@ fn the_line_of_a_player_who_is_out_is_no_threat() {
     let moves = [(5, 0), (0, 0), (2, 0), (4, 4), (3, 5), (0, 1), (2, 1), (1, 5)];
     let mut game = game(6, 3, 4, &moves);
     resign(&mut game, 2);
-    assert_eq!(ask(&game, BotLevel::Hard, 100, 1).cell, Cell { row: 2, col: 2 });
+    assert_eq!(suggest_with_nodes(&game, BotLevel::Hard, 100, 1).cell, Cell { row: 2, col: 2 });
 }
 
 #[test]
@@ -205,9 +211,9 @@ fn every_level_moves_legally_on_the_largest_board_with_any_budget() {
     let mut rng = Rng::with_seed(3);
     for (length, players) in [(2, 16), (5, 16), (100, 16), (3, 2), (5, 2), (50, 2), (100, 2)] {
         let mut game = game(100, length, players, &[]);
-        fill(&mut game, 9_900, &mut rng);
+        fill_randomly(&mut game, 9_900, &mut rng);
         for (level, nodes) in LEVELS.into_iter().chain([BotLevel::Hard]).zip([0, 20, 0, 20]) {
-            after(&game, ask(&game, level, nodes, 1).cell);
+            after_move(&game, suggest_with_nodes(&game, level, nodes, 1).cell);
         }
     }
 }
@@ -215,10 +221,10 @@ fn every_level_moves_legally_on_the_largest_board_with_any_budget() {
 #[test]
 fn a_search_ends_as_soon_as_it_is_told_to() {
     let game = game(15, 5, 2, &[(7, 7), (7, 8)]);
-    let polls = Counter::new(0);
+    let polls = PollCount::new(0);
     let should_stop = || polls.replace(polls.get() + 1) >= 500;
     let budget = Budget { nodes: u64::MAX, seed: 1, should_stop: &should_stop };
-    after(&game, suggest(&game, BotLevel::Hard, &budget).unwrap().cell);
+    after_move(&game, suggest(&game, BotLevel::Hard, &budget).unwrap().cell);
     assert_eq!(polls.get(), 501);
 }
 
@@ -232,7 +238,9 @@ fn a_finished_game_has_no_move() {
 fn a_seed_decides_the_move() {
     let game = game(9, 5, 2, &[(4, 4)]);
     for level in LEVELS {
-        let moves = || (0..12).map(|seed| ask(&game, level, 100, seed).cell).collect::<Vec<_>>();
+        let moves = || {
+            (0..12).map(|seed| suggest_with_nodes(&game, level, 100, seed).cell).collect::<Vec<_>>()
+        };
         let first = moves();
         assert_eq!(first, moves());
         assert!(first.iter().any(|&cell| cell != first[0]), "{level:?} always plays the same");

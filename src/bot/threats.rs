@@ -3,120 +3,120 @@
 use smallvec::SmallVec;
 
 use super::{
-    node_counter::{Meter, Spent},
-    search_board::{Position, Side},
-    window_grid::Spot,
+    node_counter::{NodeCounter, SearchAborted},
+    search_board::{SearchBoard, Side},
+    window_grid::CellIndex,
 };
 
 /// With two or three in a row, a large board has thousands of ways to make a threat.
 const MAX_WINDOWS: usize = 64;
 
 /// What the threats on the board mean for the side on turn.
-pub(super) enum Urgency {
-    Wins(Spot),
+pub(super) enum ThreatStatus {
+    Wins(CellIndex),
     /// The rival has two threats, and this blocks only one.
-    Loses(Spot),
-    MustBlock(Spot),
-    Free,
+    Loses(CellIndex),
+    MustBlock(CellIndex),
+    Quiet,
 }
 
 /// Moves that make a threat, each with the cell that it threatens to take. Sorted.
-type Attacks = SmallVec<[(Spot, Spot); 16]>;
+type ThreatMoves = SmallVec<[(CellIndex, CellIndex); 16]>;
 
-pub(super) fn urgency(position: &Position) -> Urgency {
-    if let Some([spot]) = position.gaps(position.turn).next() {
-        return Urgency::Wins(spot);
+pub(super) fn status(board: &SearchBoard) -> ThreatStatus {
+    if let Some([cell]) = board.gaps(board.side_to_move).next() {
+        return ThreatStatus::Wins(cell);
     }
-    let mut threats = position.gaps(1 - position.turn);
+    let mut threats = board.gaps(1 - board.side_to_move);
     match threats.next() {
-        Some([spot]) if threats.any(|[other]| other != spot) => Urgency::Loses(spot),
-        Some([spot]) => Urgency::MustBlock(spot),
-        None => Urgency::Free,
+        Some([cell]) if threats.any(|[other]| other != cell) => ThreatStatus::Loses(cell),
+        Some([cell]) => ThreatStatus::MustBlock(cell),
+        None => ThreatStatus::Quiet,
     }
 }
 
 /// The first move of a win by at most `threats` threats in a row and then a fork.
 pub(super) fn forced_win(
-    position: &mut Position,
+    board: &mut SearchBoard,
     threats: u8,
-    meter: &mut Meter,
-) -> Result<Option<Spot>, Spent> {
-    follow_up(position, threats, None, meter)
+    node_counter: &mut NodeCounter,
+) -> Result<Option<CellIndex>, SearchAborted> {
+    extend_threat_sequence(board, threats, None, node_counter)
 }
 
 /// If the rival is about to fork, the only moves that may not lose: those that spoil every fork,
 /// and those that gain time with a threat. For positions with no threat on the board.
-pub(super) fn defences(position: &Position) -> Option<Defences> {
-    let rival_attacks = attacks(position, 1 - position.turn);
-    let mut forks = forks(&rival_attacks);
+pub(super) fn defences(board: &SearchBoard) -> Option<Defences> {
+    let opponent_threats = threat_moves(board, 1 - board.side_to_move);
+    let mut forks = forks(&opponent_threats);
     let mut blocks = forks.next()?.to_vec();
     for fork in forks {
-        blocks.retain(|spot| fork.contains(spot));
+        blocks.retain(|cell| fork.contains(cell));
     }
-    let own = attacks(position, position.turn);
-    if position.gaps::<2>(position.turn).nth(MAX_WINDOWS).is_some() {
+    let own = threat_moves(board, board.side_to_move);
+    if board.gaps::<2>(board.side_to_move).nth(MAX_WINDOWS).is_some() {
         return None;
     }
-    let mut counters: Vec<Spot> = own.iter().map(|&(spot, _)| spot).collect();
+    let mut counters: Vec<CellIndex> = own.iter().map(|&(cell, _)| cell).collect();
     counters.dedup();
-    blocks.retain(|spot| !counters.contains(spot));
-    Some(Defences { blocks, counters })
+    blocks.retain(|cell| !counters.contains(cell));
+    Some(Defences { blocks, counter_threats: counters })
 }
 
 pub(super) struct Defences {
-    pub blocks: Vec<Spot>,
-    pub counters: Vec<Spot>,
+    pub blocks: Vec<CellIndex>,
+    pub counter_threats: Vec<CellIndex>,
 }
 
-fn follow_up(
-    position: &mut Position,
+fn extend_threat_sequence(
+    board: &mut SearchBoard,
     threats: u8,
-    earlier: Option<&Attacks>,
-    meter: &mut Meter,
-) -> Result<Option<Spot>, Spent> {
-    let only = match urgency(position) {
-        Urgency::Wins(spot) => return Ok(Some(spot)),
-        Urgency::Loses(_) => return Ok(None),
-        Urgency::MustBlock(spot) => Some(spot),
-        Urgency::Free => None,
+    earlier: Option<&ThreatMoves>,
+    node_counter: &mut NodeCounter,
+) -> Result<Option<CellIndex>, SearchAborted> {
+    let only = match status(board) {
+        ThreatStatus::Wins(cell) => return Ok(Some(cell)),
+        ThreatStatus::Loses(_) => return Ok(None),
+        ThreatStatus::MustBlock(cell) => Some(cell),
+        ThreatStatus::Quiet => None,
     };
-    let allowed = |spot: Spot| only.is_none_or(|only| only == spot);
-    let attacks = attacks(position, position.turn);
-    if let Some([spot, ..]) = forks(&attacks).find(|&[spot, ..]| allowed(spot)) {
-        return Ok(Some(spot));
+    let allowed = |cell: CellIndex| only.is_none_or(|only| only == cell);
+    let attacks = threat_moves(board, board.side_to_move);
+    if let Some([cell, ..]) = forks(&attacks).find(|&[cell, ..]| allowed(cell)) {
+        return Ok(Some(cell));
     }
     if threats == 0 {
         return Ok(None);
     }
-    for attack @ &(spot, reply) in &attacks {
+    for attack @ &(cell, reply) in &attacks {
         // Only threats that build on the last one, or unrelated ones are tried in every order.
         let is_old = only.is_none() && earlier.is_some_and(|earlier| earlier.contains(attack));
-        if is_old || !allowed(spot) {
+        if is_old || !allowed(cell) {
             continue;
         }
-        meter.count_node()?;
-        position.play(spot);
-        position.play(reply);
-        let found = follow_up(position, threats - 1, Some(&attacks), meter);
-        position.take_back();
-        position.take_back();
+        node_counter.count_node()?;
+        board.make_move(cell);
+        board.make_move(reply);
+        let found = extend_threat_sequence(board, threats - 1, Some(&attacks), node_counter);
+        board.unmake_move();
+        board.unmake_move();
         if found?.is_some() {
-            return Ok(Some(spot));
+            return Ok(Some(cell));
         }
     }
     Ok(None)
 }
 
-fn attacks(position: &Position, side: Side) -> Attacks {
-    let gaps = position.gaps(side).take(MAX_WINDOWS);
-    let mut attacks: Attacks = gaps.flat_map(|[a, b]| [(a, b), (b, a)]).collect();
+fn threat_moves(board: &SearchBoard, side: Side) -> ThreatMoves {
+    let gaps = board.gaps(side).take(MAX_WINDOWS);
+    let mut attacks: ThreatMoves = gaps.flat_map(|[a, b]| [(a, b), (b, a)]).collect();
     attacks.sort_unstable();
     attacks.dedup();
     attacks
 }
 
 /// Each fork's move, followed by two cells that it threatens to take.
-fn forks(attacks: &Attacks) -> impl Iterator<Item = [Spot; 3]> {
+fn forks(attacks: &ThreatMoves) -> impl Iterator<Item = [CellIndex; 3]> {
     let pairs = attacks.iter().zip(attacks.iter().skip(1));
     pairs.filter(|(a, b)| a.0 == b.0).map(|(a, b)| [a.0, a.1, b.1])
 }

@@ -7,44 +7,44 @@ use smallvec::SmallVec;
 use crate::engine::{Cell, DIRECTIONS, Game, PlayerId};
 
 /// A cell's index, row by row.
-pub(super) type Spot = usize;
+pub(super) type CellIndex = usize;
 
 /// The game as the search found it. Building it takes O(cells) for any length of line.
-pub(super) struct Grid {
+pub(super) struct WindowGrid {
     size: usize,
     pub win_length: usize,
     pub owners: Vec<Option<PlayerId>>,
     pub windows: Vec<Window>,
     /// Windows are numbered along their lines, so those through a cell are a range a direction.
-    through: Vec<[Range<u16>; 4]>,
+    windows_through: Vec<[Range<u16>; 4]>,
     /// If only an exact length wins: the windows that end just short of each cell. Else empty.
-    beside: Vec<SmallVec<[u16; 8]>>,
+    windows_beside: Vec<SmallVec<[u16; 8]>>,
 }
 
 pub(super) struct Window {
     start: u16,
     step: u8,
-    pub claim: Claim,
+    pub state: WindowState,
 }
 
 /// Who can still fill a window.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Claim {
-    Anyone,
-    Only { player: PlayerId, marks: u8 },
-    Nobody,
+pub(super) enum WindowState {
+    Empty,
+    Owned { player: PlayerId, marks: u8 },
+    Closed,
 }
 
-impl Grid {
-    pub fn of(game: &Game) -> Self {
+impl WindowGrid {
+    pub fn new(game: &Game) -> Self {
         let size = usize::from(game.rules().size());
         let mut grid = Self {
             size,
             win_length: game.rules().win_length().into(),
             owners: game.owners(),
             windows: Vec::new(),
-            through: vec![Default::default(); size * size],
-            beside: vec![
+            windows_through: vec![Default::default(); size * size],
+            windows_beside: vec![
                 SmallVec::new();
                 if game.rules().exact_length() { size * size } else { 0 }
             ],
@@ -62,65 +62,65 @@ impl Grid {
         grid
     }
 
-    pub fn spot(&self, cell: Cell) -> Spot {
+    pub fn index_of(&self, cell: Cell) -> CellIndex {
         usize::from(cell.row) * self.size + usize::from(cell.col)
     }
 
-    pub fn cell(&self, spot: Spot) -> Cell {
-        Cell { row: (spot / self.size) as u8, col: (spot % self.size) as u8 }
+    pub fn cell_at(&self, cell: CellIndex) -> Cell {
+        Cell { row: (cell / self.size) as u8, col: (cell % self.size) as u8 }
     }
 
-    pub fn windows_through(&self, spot: Spot) -> [Range<usize>; 4] {
-        self.through[spot].each_ref().map(|range| range.start.into()..range.end.into())
+    pub fn windows_through(&self, cell: CellIndex) -> [Range<usize>; 4] {
+        self.windows_through[cell].each_ref().map(|range| range.start.into()..range.end.into())
     }
 
     /// The windows that a player's mark here spoils for that player, by making their line too long.
-    pub fn windows_beside(&self, spot: Spot) -> impl Iterator<Item = usize> {
-        self.beside.get(spot).into_iter().flatten().map(|&window| window.into())
+    pub fn windows_beside(&self, cell: CellIndex) -> impl Iterator<Item = usize> {
+        self.windows_beside.get(cell).into_iter().flatten().map(|&window| window.into())
     }
 
     /// Whether a mark can harm its own player.
     pub fn is_exact(&self) -> bool {
-        !self.beside.is_empty()
+        !self.windows_beside.is_empty()
     }
 
-    pub fn spots_of(&self, window: usize) -> impl Iterator<Item = Spot> + use<> {
+    pub fn cells_of(&self, window: usize) -> impl Iterator<Item = CellIndex> + use<> {
         let Window { start, step, .. } = self.windows[window];
         (0..self.win_length).map(move |by| usize::from(start) + by * usize::from(step))
     }
 
     /// The cells that are one or two steps away along a line.
-    pub fn around(&self, spot: Spot) -> impl Iterator<Item = Spot> {
+    pub fn neighbours(&self, cell: CellIndex) -> impl Iterator<Item = CellIndex> {
         DIRECTIONS.into_iter().flat_map(move |heading| {
-            [-2, -1, 1, 2].into_iter().filter_map(move |by| self.shift(spot, heading, by))
+            [-2, -1, 1, 2].into_iter().filter_map(move |by| self.shift(cell, heading, by))
         })
     }
 
     /// Grows with the distance from the middle of the board.
-    pub fn remoteness(&self, spot: Spot) -> usize {
+    pub fn distance_from_centre(&self, cell: CellIndex) -> usize {
         let off = |place: usize| (2 * place + 1).abs_diff(self.size);
-        off(spot / self.size) + off(spot % self.size)
+        off(cell / self.size) + off(cell % self.size)
     }
 
-    fn shift(&self, spot: Spot, (rows, cols): (i32, i32), by: i32) -> Option<Spot> {
-        let row = (spot / self.size).checked_add_signed((rows * by) as isize)?;
-        let col = (spot % self.size).checked_add_signed((cols * by) as isize)?;
+    fn shift(&self, cell: CellIndex, (rows, cols): (i32, i32), by: i32) -> Option<CellIndex> {
+        let row = (cell / self.size).checked_add_signed((rows * by) as isize)?;
+        let col = (cell % self.size).checked_add_signed((cols * by) as isize)?;
         (row < self.size && col < self.size).then(|| row * self.size + col)
     }
 
     /// Slides a window along the line. The largest board has 39,402 windows, so u16 holds them.
-    fn add_line(&mut self, game: &Game, line: &[Spot], direction: usize) {
+    fn add_line(&mut self, game: &Game, line: &[CellIndex], direction: usize) {
         let Some(last_start) = line.len().checked_sub(self.win_length) else { return };
         let (first, step) = (self.windows.len(), (line[1] - line[0]) as u8);
         let mut marks = 0;
         let mut latest: Option<(PlayerId, usize)> = None;
         // Windows that start before this place hold the marks of two players.
         let mut unmixed_from = 0;
-        for (place, &spot) in line.iter().enumerate() {
+        for (place, &cell) in line.iter().enumerate() {
             let earliest = first + (place + 1).saturating_sub(self.win_length);
-            self.through[spot][direction] =
+            self.windows_through[cell][direction] =
                 earliest as u16..(first + place.min(last_start) + 1) as u16;
-            if let Some(player) = self.owners[spot] {
+            if let Some(player) = self.owners[cell] {
                 if let Some((_, at)) = latest.filter(|&(other, _)| other != player) {
                     unmixed_from = at + 1;
                 }
@@ -133,20 +133,20 @@ impl Grid {
             let is_flanked_by =
                 |player| ends.iter().flatten().any(|&&end| self.owners[end] == Some(player));
             let claim = match latest {
-                _ if marks == 0 => Claim::Anyone,
+                _ if marks == 0 => WindowState::Empty,
                 Some((player, _))
                     if start >= unmixed_from
                         && !game.is_eliminated(player)
                         && !is_flanked_by(player) =>
                 {
-                    Claim::Only { player, marks }
+                    WindowState::Owned { player, marks }
                 }
-                _ => Claim::Nobody,
+                _ => WindowState::Closed,
             };
             ends.into_iter()
                 .flatten()
-                .for_each(|&end| self.beside[end].push(self.windows.len() as u16));
-            self.windows.push(Window { start: line[start] as u16, step, claim });
+                .for_each(|&end| self.windows_beside[end].push(self.windows.len() as u16));
+            self.windows.push(Window { start: line[start] as u16, step, state: claim });
             marks -= u8::from(self.owners[line[start]].is_some());
         }
     }

@@ -107,7 +107,7 @@ impl RulingDetails {
 
 impl Action {
     /// The player whom it takes out of the game.
-    pub fn leaver(self) -> Option<PlayerId> {
+    pub fn eliminated_player(self) -> Option<PlayerId> {
         match self {
             Self::Resigned(player) | Self::TimedOut(player) => Some(player),
             _ => None,
@@ -120,7 +120,7 @@ impl Action {
     }
 
     /// Whether a move that was chosen before it is as good after it.
-    pub(super) fn leaves_board_alone(self) -> bool {
+    pub(super) fn keeps_position(self) -> bool {
         matches!(
             self,
             Self::DrawOffered(_)

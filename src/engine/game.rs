@@ -55,7 +55,7 @@ impl Game {
     pub(crate) fn rewound(&self, version: Version, time: Time, state: GameState) -> Self {
         let mut game = Self::empty(self.rules.clone(), self.create_time, state);
         for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
-            game.take(action, "");
+            game.apply_action(action, "");
         }
         Self { update_time: time, ..game }
     }
@@ -90,7 +90,7 @@ impl Game {
     pub(crate) fn apply(&mut self, event: Event) {
         self.set_state(event.state);
         self.update_time = event.time;
-        self.take(
+        self.apply_action(
             event.action,
             event.ruling_details.as_ref().map_or("", |ruling_details| &ruling_details.note),
         );
@@ -103,29 +103,29 @@ impl Game {
     }
 
     #[inline]
-    fn take(&mut self, action: Action, note: &str) {
+    fn apply_action(&mut self, action: Action, note: &str) {
         match action {
-            Action::Moved(player, cell) => self.take_move(player, cell),
-            _ => self.take_incident(action, note),
+            Action::Moved(player, cell) => self.apply_move(player, cell),
+            _ => self.apply_non_move(action, note),
         }
     }
 
     #[inline]
-    pub(super) fn take_move(&mut self, player: PlayerId, cell: Cell) {
+    pub(super) fn apply_move(&mut self, player: PlayerId, cell: Cell) {
         self.board.place(cell, player);
         self.mark_count += 1;
         self.history.push_move(player, cell);
     }
 
     #[cold]
-    fn take_incident(&mut self, action: Action, note: &str) {
-        if let Some(player) = action.leaver() {
+    fn apply_non_move(&mut self, action: Action, note: &str) {
+        if let Some(player) = action.eliminated_player() {
             self.eliminated |= player.bit();
         }
         if let Action::Ruled(Ruling::TakeBack { moves }) = action {
             self.take_back(moves as usize);
         }
-        self.history.push_incident(action, note);
+        self.history.push_non_move(action, note);
     }
 
     fn take_back(&mut self, moves: usize) {
@@ -137,8 +137,8 @@ impl Game {
 
     /// For a game that has had nothing but moves, and has no clock.
     #[inline]
-    pub(super) fn forget_last_move(&mut self) -> Option<(PlayerId, Cell)> {
-        let (player, cell) = self.history.pop()?;
+    pub(super) fn undo_last_move(&mut self) -> Option<(PlayerId, Cell)> {
+        let (player, cell) = self.history.pop_move()?;
         self.board.clear(cell, player);
         self.mark_count -= 1;
         self.state = GameState::turn(player, None, None);
@@ -156,9 +156,7 @@ impl Game {
             Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
                 seated(player)
             }
-            Action::Ruled(Ruling::TakeBack { moves }) => {
-                moves as usize <= self.moves_to_take_back()
-            }
+            Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.max_take_back(),
             Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
         let GameState { winner, next_player, .. } = event.state;
@@ -221,7 +219,7 @@ impl Game {
 
     pub(super) fn owner(&self, cell: Cell) -> Option<PlayerId> {
         match &self.board {
-            Board::Owners(owners) => owners.owner(cell),
+            Board::Grid(owners) => owners.owner(cell),
             Board::Counters(counters) if !counters.is_taken(cell) => None,
             // A bit for each cell keeps a large board small, and only the moves know the rest.
             Board::Counters(_) => Some(self.marks().rfind(|&(_, marked)| marked == cell)?.0),

@@ -33,16 +33,16 @@ impl PlayerId {
 
     /// The first seat after this one that is not `out`, at a table of `count`.
     #[inline(always)]
-    pub fn following(self, count: usize, out: u16) -> Self {
-        let mut next = self.neighbour(count);
+    pub fn next_in_game(self, count: usize, out: u16) -> Self {
+        let mut next = self.next_seat(count);
         while next != self && out & next.bit() != 0 {
-            next = next.neighbour(count);
+            next = next.next_seat(count);
         }
         next
     }
 
     #[inline]
-    fn neighbour(self, count: usize) -> Self {
+    fn next_seat(self, count: usize) -> Self {
         let wraps = self.index() + 1 >= count;
         Self(if wraps { NonZeroU8::MIN } else { self.0.saturating_add(1) })
     }
@@ -62,7 +62,7 @@ impl Player {
         Self { symbol: CompactString::const_new(symbol), user_id, bot: None }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(super) fn total_bytes(&self) -> usize {
         let heap =
             |text: &str| if text.len() > size_of::<CompactString>() { text.len() } else { 0 };
         size_of::<Self>() + heap(&self.symbol) + heap(&self.user_id)

@@ -73,16 +73,16 @@ impl Game {
 
     /// The row, column and player of each move so far, as [`play`](Self::play) took them.
     pub fn moves(&self) -> impl DoubleEndedIterator<Item = (i32, i32, i32)> {
-        self.marks().map(in_numbers)
+        self.marks().map(to_numbers)
     }
 
     /// Takes the last move back in O(1), even one that ended the game, and returns its row, column
     /// and player. The game is then as it was before that move. `None` on an empty board.
     pub fn undo(&mut self) -> Option<(i32, i32, i32)> {
-        self.forget_last_move().map(in_numbers)
+        self.undo_last_move().map(to_numbers)
     }
 }
 
-fn in_numbers((player, cell): (PlayerId, Cell)) -> (i32, i32, i32) {
+fn to_numbers((player, cell): (PlayerId, Cell)) -> (i32, i32, i32) {
     (cell.row.into(), cell.col.into(), player.number())
 }

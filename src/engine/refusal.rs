@@ -72,19 +72,20 @@ impl Game {
             (None, Status::Draw) => "it was a draw".to_owned(),
             (None, _) => "it was aborted".to_owned(),
         };
-        Refusal::GameOver { ending: ending + &self.timeout_note(self.version()) }
+        Refusal::GameOver { ending: ending + &self.timeout_clause(self.version()) }
     }
 
     /// The version that `came_first` is the one that made the command stale.
     #[cold]
     pub(super) fn version_mismatch(&self, expected: Version, came_first: Version) -> Refusal {
-        let note = self.timeout_note(came_first);
+        let note = self.timeout_clause(came_first);
         Refusal::VersionMismatch { expected: expected.0, actual: self.version().0, note }
     }
 
     #[cold]
     pub(super) fn player_eliminated(&self, player: PlayerId) -> Refusal {
-        let has_resigned = self.history.count(|action| action == Action::Resigned(player)) > 0;
+        let has_resigned =
+            self.history.count_non_moves(|action| action == Action::Resigned(player)) > 0;
         let cause = if has_resigned { "resigned" } else { "ran out of time" };
         Refusal::PlayerEliminated { player: player.number(), cause }
     }
@@ -107,7 +108,7 @@ impl Game {
     }
 
     /// The rest of a sentence if a timeout made this version, so that a late caller learns of it.
-    fn timeout_note(&self, version: Version) -> String {
+    fn timeout_clause(&self, version: Version) -> String {
         match self.history.action_at(version) {
             Some(Action::TimedOut(player)) => {
                 format!(", as player {} ran out of time", player.number())

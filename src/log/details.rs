@@ -48,7 +48,7 @@ impl Details {
         let state = record.state()?;
         let mut details = match &state.clocks {
             Some(clocks) => Self::of_clocks(clocks, record.time),
-            None => Self::none(),
+            None => Self::when_null(),
         };
         details.draw_offers = Some(state.draw_offers).filter(|&bits| bits != 0);
         details.paused = state.is_paused;
@@ -59,11 +59,11 @@ impl Details {
             details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
             details.note.clone_from(note);
         }
-        (details != Self::none()).then_some(details)
+        (details != Self::when_null()).then_some(details)
     }
 
     /// What a null stands for.
-    pub fn none() -> Self {
+    pub fn when_null() -> Self {
         Self { no_clocks: true, ..Self::default() }
     }
 
@@ -74,8 +74,8 @@ impl Details {
         let time = self.turn_start_us.map_or(time, Time);
         Some(Arc::new(Clocks {
             left: self.time_left_us.iter().copied().map(Duration::from_micros).collect(),
-            awaited: self.awaited.unwrap_or(0),
-            turn: TurnStart { time, outages: self.outages_before.unwrap_or(0) },
+            first_move_pending: self.awaited.unwrap_or(0),
+            turn_start: TurnStart { time, outages_before: self.outages_before.unwrap_or(0) },
         }))
     }
 
@@ -83,18 +83,21 @@ impl Details {
         if self.expired { DeletionCause::Expiry } else { DeletionCause::Request }
     }
 
-    pub fn into_annex(self) -> Result<Option<Arc<RulingDetails>>, InvalidField> {
+    pub fn into_ruling_details(self) -> Result<Option<Arc<RulingDetails>>, InvalidField> {
         check_note("details.note", &self.note)?;
         let cleared = self.cleared.into_iter().map(|(row, col)| Cell { row, col });
         Ok(RulingDetails::new(self.note, cleared.collect()))
     }
 
-    fn of_clocks(Clocks { left, awaited, turn }: &Clocks, time: Time) -> Self {
+    fn of_clocks(
+        Clocks { left, first_move_pending: awaited, turn_start: turn }: &Clocks,
+        time: Time,
+    ) -> Self {
         Self {
             time_left_us: left.iter().copied().map(micros).collect(),
             awaited: Some(*awaited).filter(|&bits| bits != 0),
             turn_start_us: Some(turn.time.0).filter(|&start| start != time.0),
-            outages_before: Some(turn.outages).filter(|&count| count != 0),
+            outages_before: Some(turn.outages_before).filter(|&count| count != 0),
             ..Self::default()
         }
     }

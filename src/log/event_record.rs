@@ -10,8 +10,8 @@ use crate::engine::{
 };
 
 /// What the classic settings and players take on the wire, and some more.
-const SETTINGS_BYTES: usize = 64;
-const CELL_BYTES: usize = 8;
+const MAX_CLASSIC_RULES_BYTES: usize = 64;
+const MAX_CELL_BYTES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct EventRecord {
@@ -134,16 +134,16 @@ impl LoggedEvent {
             _ => self.rules.as_ref(),
         };
         let clocks = self.record.state().and_then(|state| state.clocks.as_deref());
-        let annex_bytes = |ruling_details: &RulingDetails| {
+        let details_bytes = |ruling_details: &RulingDetails| {
             size_of_val(ruling_details)
                 + ruling_details.note.len()
-                + ruling_details.cleared.len() * CELL_BYTES
+                + ruling_details.cleared.len() * MAX_CELL_BYTES
         };
         size_of::<Self>()
             + self.game_id.as_str().len()
-            + rules.map_or(0, |rules| SETTINGS_BYTES + rules.heap_bytes())
+            + rules.map_or(0, |rules| MAX_CLASSIC_RULES_BYTES + rules.heap_bytes())
             + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.left))
-            + self.record.ruling_details().map_or(0, annex_bytes)
+            + self.record.ruling_details().map_or(0, details_bytes)
     }
 }
 

@@ -50,13 +50,13 @@ impl EventRow {
         };
         row.kind = match record.payload {
             Payload::Created(..) => EventKind::Created.code(),
-            Payload::Acted(action, ..) => row.take_action(action).code(),
+            Payload::Acted(action, ..) => row.encode_action(action).code(),
             Payload::Deleted(..) => EventKind::Deleted.code(),
         };
         if let Some(state) = record.state() {
             row.status = Some(state.status.code());
-            row.winner = state.winner.map(number);
-            row.next_player = state.next_player.map(number);
+            row.winner = state.winner.map(player_column);
+            row.next_player = state.next_player.map(player_column);
             row.end_reason = state.end_reason.map(StoredEnum::code);
             row.deadline = state.deadline.map(|time| time.0);
         }
@@ -67,7 +67,7 @@ impl EventRow {
         if let Payload::Created(_, rules, _) = &record.payload {
             row.rules = serde_json::to_string(&StoredRules::new(rules)).ok();
         }
-        row.checksum = row.checksum_in(row.game);
+        row.checksum = row.checksum_with_game(row.game);
         row
     }
 
@@ -82,27 +82,30 @@ impl EventRow {
                     .map_err(|_| InvalidField::new("rules", "cannot be read"))?;
             Rules::from_stored(rules.into_settings()?)
         };
-        self.read(stored).map_err(|_| damage("has a value that cannot be read"))
+        self.decode_columns(stored).map_err(|_| damage("has a value that cannot be read"))
     }
 
     pub fn is_intact(&self) -> bool {
-        self.checksum == self.checksum_in(self.game)
+        self.checksum == self.checksum_with_game(self.game)
     }
 
     /// The key of the row's game, given the game that it is `linked` to. A row whose own `game` was
     /// damaged must count against its true game, and spare the one that it names. The checksum tells.
     pub fn owner(&self, linked: Option<Position>) -> Position {
         let linked = if self.previous.is_some() { linked } else { Some(Position(self.position)) };
-        linked.filter(|key| self.checksum == self.checksum_in(key.0)).unwrap_or(Position(self.game))
+        linked
+            .filter(|key| self.checksum == self.checksum_with_game(key.0))
+            .unwrap_or(Position(self.game))
     }
 
     /// Reads the columns without looking at the checksum. Only a creation asks for `rules`.
-    pub(super) fn read(
+    pub(super) fn decode_columns(
         &self,
         rules: impl FnOnce() -> Result<Rules, InvalidField>,
     ) -> Result<EventRecord, InvalidField> {
         let id = || GameId::parse(self.game_id.as_deref().unwrap_or_default());
-        let details = self.details.as_deref().map_or(Ok(Details::none()), serde_json::from_str);
+        let details =
+            self.details.as_deref().map_or(Ok(Details::when_null()), serde_json::from_str);
         let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
         let state = || {
             Ok::<_, InvalidField>(GameState {
@@ -119,7 +122,11 @@ impl EventRow {
         let payload = match required("kind", Some(self.kind), EventKind::from_code)? {
             EventKind::Created => Payload::Created(id()?, rules()?, state()?),
             EventKind::Deleted => Payload::Deleted(id()?, details.deletion_cause()),
-            kind => Payload::Acted(self.action(kind, &details)?, state()?, details.into_annex()?),
+            kind => Payload::Acted(
+                self.decode_action(kind, &details)?,
+                state()?,
+                details.into_ruling_details()?,
+            ),
         };
         let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
         Ok(EventRecord {
@@ -133,18 +140,18 @@ impl EventRow {
     }
 
     /// Fills the columns that say who did what.
-    fn take_action(&mut self, action: Action) -> EventKind {
+    fn encode_action(&mut self, action: Action) -> EventKind {
         let (kind, player) = match action {
             Action::Moved(player, cell) => {
                 self.cell_row = Some(cell.row.into());
                 self.cell_col = Some(cell.col.into());
-                (EventKind::Moved, Some(number(player)))
+                (EventKind::Moved, Some(player_column(player)))
             }
-            Action::Resigned(player) => (EventKind::Resigned, Some(number(player))),
-            Action::TimedOut(player) => (EventKind::TimedOut, Some(number(player))),
+            Action::Resigned(player) => (EventKind::Resigned, Some(player_column(player))),
+            Action::TimedOut(player) => (EventKind::TimedOut, Some(player_column(player))),
             Action::Aborted => (EventKind::Aborted, None),
             Action::Declared(_) => (EventKind::Declared, None),
-            Action::DrawOffered(player) => (EventKind::DrawOffered, Some(number(player))),
+            Action::DrawOffered(player) => (EventKind::DrawOffered, Some(player_column(player))),
             Action::Ruled(Ruling::Pause) => (EventKind::Paused, None),
             Action::Ruled(Ruling::Resume) => (EventKind::Resumed, None),
             Action::Ruled(Ruling::AddTime { player, .. }) => {
@@ -160,7 +167,7 @@ impl EventRow {
         kind
     }
 
-    fn action(&self, kind: EventKind, details: &Details) -> Result<Action, InvalidField> {
+    fn decode_action(&self, kind: EventKind, details: &Details) -> Result<Action, InvalidField> {
         let player = || required("player", self.player, PlayerId::new);
         let winner = || optional("winner", self.winner, PlayerId::new);
         Ok(match kind {
@@ -196,7 +203,7 @@ impl EventRow {
     }
 
     /// A move to another free cell is still a legal game, so only a checksum can show the change.
-    fn checksum_in(&self, game: i64) -> i64 {
+    fn checksum_with_game(&self, game: i64) -> i64 {
         let numbers = [
             Some(self.position),
             Some(game),
@@ -233,7 +240,7 @@ pub(crate) fn checksum<const NUMBERS: usize, const TEXTS: usize>(
     hasher.finalize().cast_signed().into()
 }
 
-fn number(player: PlayerId) -> i64 {
+fn player_column(player: PlayerId) -> i64 {
     player.number().into()
 }
 

@@ -15,7 +15,7 @@ use crate::engine::{EndReason, InvalidField, Rules, Status};
 pub(crate) const EXPORT_FORMAT: &str = "tictactoe-events";
 pub(crate) const EXPORT_VERSION: u32 = 1;
 /// The end of the year 9999, past which a protobuf timestamp is not valid.
-const LAST_TIME_US: i64 = 253_402_300_799_999_999;
+const MAX_TIME_US: i64 = 253_402_300_799_999_999;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ExportHeader {
@@ -75,7 +75,7 @@ pub(crate) struct EventLine {
 impl OutageLine {
     pub fn is_in_range(&self) -> bool {
         let OutageRow { start_time, end_time, .. } = self.outage;
-        0 <= start_time && start_time <= end_time && end_time <= LAST_TIME_US
+        0 <= start_time && start_time <= end_time && end_time <= MAX_TIME_US
     }
 }
 
@@ -87,7 +87,7 @@ impl EventLine {
             game_id: game_id.to_string(),
             version: row.version,
             time_us: row.time,
-            kind: word::<EventKind>(Some(row.kind)).unwrap_or_default(),
+            kind: code_to_word::<EventKind>(Some(row.kind)).unwrap_or_default(),
             rules: match &record.payload {
                 Payload::Created(_, rules, _) => Some(StoredRules::new(rules)),
                 _ => None,
@@ -95,10 +95,10 @@ impl EventLine {
             player: row.player,
             row: row.cell_row,
             col: row.cell_col,
-            status: word::<Status>(row.status),
+            status: code_to_word::<Status>(row.status),
             winner: row.winner,
             next_player: row.next_player,
-            end_reason: word::<EndReason>(row.end_reason),
+            end_reason: code_to_word::<EndReason>(row.end_reason),
             deadline_us: row.deadline,
             details: row.details.as_deref().and_then(|json| serde_json::from_str(json).ok()),
         }
@@ -106,7 +106,7 @@ impl EventLine {
 
     /// The record comes unlinked: its `game` is its own position, and it has no `previous`.
     pub fn into_event(self) -> Result<LoggedEvent, InvalidField> {
-        if !(0..=LAST_TIME_US).contains(&self.time_us) {
+        if !(0..=MAX_TIME_US).contains(&self.time_us) {
             return Err(InvalidField::new("time_us", "is out of range"));
         }
         let game_id = GameId::parse(&self.game_id)?;
@@ -119,10 +119,10 @@ impl EventLine {
             player: self.player,
             cell_row: self.row,
             cell_col: self.col,
-            status: code::<Status>("status", self.status)?,
+            status: word_to_code::<Status>("status", self.status)?,
             winner: self.winner,
             next_player: self.next_player,
-            end_reason: code::<EndReason>("end_reason", self.end_reason)?,
+            end_reason: word_to_code::<EndReason>("end_reason", self.end_reason)?,
             deadline: self.deadline_us,
             details: self.details.and_then(|details| serde_json::to_string(&details).ok()),
             game_id: Some(self.game_id),
@@ -132,14 +132,17 @@ impl EventLine {
             let rules = self.rules.ok_or_else(|| InvalidField::new("rules", "is required"))?;
             Rules::from_export(rules.into_settings()?)
         };
-        Ok(LoggedEvent::without_rules(game_id, row.read(rules)?))
+        Ok(LoggedEvent::without_rules(game_id, row.decode_columns(rules)?))
     }
 }
 
-fn word<T: StoredEnum>(code: Option<i64>) -> Option<String> {
+fn code_to_word<T: StoredEnum>(code: Option<i64>) -> Option<String> {
     Some(T::from_code(code?)?.word().to_owned())
 }
 
-fn code<T: StoredEnum>(field: &str, word: Option<String>) -> Result<Option<i64>, InvalidField> {
+fn word_to_code<T: StoredEnum>(
+    field: &str,
+    word: Option<String>,
+) -> Result<Option<i64>, InvalidField> {
     word.map(|word| Ok(T::from_word(field, &word)?.code())).transpose()
 }

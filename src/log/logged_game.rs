@@ -27,14 +27,14 @@ impl LoggedGame {
     ) -> (Self, LoggedEvent) {
         let game = Game::start(rules.clone(), time_context);
         let payload = Payload::Created(id.clone(), rules, game.state().clone());
-        let chain = Self { id, game, positions: smallvec![position] };
-        let notice = chain.notice(EventRecord::unlinked(
+        let logged_game = Self { id, game, positions: smallvec![position] };
+        let created = logged_game.logged_event(EventRecord::unlinked(
             position,
             Version::FIRST,
             time_context.now,
             payload,
         ));
-        (chain, notice)
+        (logged_game, created)
     }
 
     /// Takes an event that the game just decided, and returns it as it is to be stored.
@@ -42,7 +42,7 @@ impl LoggedGame {
         let previous = Some(self.last_position());
         self.game.apply(event.clone());
         self.positions.push(position);
-        self.notice(EventRecord {
+        self.logged_event(EventRecord {
             position,
             game: self.key(),
             previous,
@@ -70,7 +70,7 @@ impl LoggedGame {
     /// Takes the next stored event, after checking that it fits. Its verdict is not judged again.
     pub fn replay(&mut self, record: &EventRecord) -> Result<(), Damage> {
         let damage = |problem| Damage { position: record.position, problem };
-        if !self.leads_to(record) {
+        if !self.is_followed_by(record) {
             return Err(damage(
                 "does not follow the one before it in its game: an event is missing or doubled",
             ));
@@ -82,12 +82,12 @@ impl LoggedGame {
         Ok(())
     }
 
-    pub fn leads_to(&self, record: &EventRecord) -> bool {
+    pub fn is_followed_by(&self, record: &EventRecord) -> bool {
         (record.game, record.previous, record.version)
             == (self.key(), Some(self.last_position()), self.game.version().next())
     }
 
-    fn notice(&self, record: EventRecord) -> LoggedEvent {
+    fn logged_event(&self, record: EventRecord) -> LoggedEvent {
         LoggedEvent::new(self.id.clone(), record, self.game.rules())
     }
 

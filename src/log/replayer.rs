@@ -19,7 +19,7 @@ pub(crate) struct Replayer {
     pub later_outages: VecDeque<OutageRow>,
     /// The time of the last event.
     pub now: Time,
-    live: HashMap<Position, Box<LoggedGame>>,
+    open_games: HashMap<Position, Box<LoggedGame>>,
     /// The keys of games that are kept past their ending, because their result is overruled.
     pub overruled: HashSet<Position>,
     /// Games that were found damaged, by key, with the id where it is known.
@@ -44,13 +44,14 @@ impl Replayer {
         let (key, problem) = match row.decode() {
             Ok(record) if self.damaged.contains_key(&record.game) => return Ok(None),
             Ok(record) => match self.replay_record(record) {
-                Ok(judged) => return Ok(Some(judged)),
+                Ok(replayed) => return Ok(Some(replayed)),
                 Err(problem) => (Position(row.game), problem),
             },
             Err(damage) => (row.owner(self.linked_game(row)), damage.problem.to_owned()),
         };
         let named = || GameId::parse(row.game_id.as_deref()?).ok();
-        let id = self.live.remove(&key).map(|chain| chain.id().clone()).or_else(named);
+        let id =
+            self.open_games.remove(&key).map(|logged_game| logged_game.id().clone()).or_else(named);
         let of_game = id.as_ref().map(|id| format!(" (game {id})")).unwrap_or_default();
         self.damaged.entry(key).or_insert(id);
         Err(format!("the event at position {} {problem}{of_game}", row.position))
@@ -58,31 +59,31 @@ impl Replayer {
 
     /// The error says what is wrong with the event.
     pub fn replay_record(&mut self, record: EventRecord) -> Result<ReplayedEvent, String> {
-        let game_id = self.follow(&record)?;
+        let game_id = self.apply(&record)?;
         let is_last = record.ends_game() && !self.overruled.contains(&record.game);
-        let ended = if is_last { self.live.remove(&record.game) } else { None };
+        let ended = if is_last { self.open_games.remove(&record.game) } else { None };
         Ok(ReplayedEvent { game_id, record, ended })
     }
 
     /// Takes back a game that had ended, for a reader who learns only now that it is overruled.
-    pub fn reopen(&mut self, chain: LoggedGame) {
-        self.overruled.insert(chain.key());
-        self.live.insert(chain.key(), Box::new(chain));
+    pub fn reopen(&mut self, logged_game: LoggedGame) {
+        self.overruled.insert(logged_game.key());
+        self.open_games.insert(logged_game.key(), Box::new(logged_game));
     }
 
     /// A game that is kept.
     pub fn open_game(&self, key: Position) -> Option<&LoggedGame> {
-        self.live.get(&key).map(Box::as_ref)
+        self.open_games.get(&key).map(Box::as_ref)
     }
 
     /// The games that are still kept, oldest first.
     pub fn open_games(&self) -> Vec<&LoggedGame> {
-        let mut chains: Vec<_> = self.live.values().map(Box::as_ref).collect();
-        chains.sort_unstable_by_key(|chain| chain.key());
-        chains
+        let mut logged_games: Vec<_> = self.open_games.values().map(Box::as_ref).collect();
+        logged_games.sort_unstable_by_key(|logged_game| logged_game.key());
+        logged_games
     }
 
-    fn follow(&mut self, record: &EventRecord) -> Result<GameId, String> {
+    fn apply(&mut self, record: &EventRecord) -> Result<GameId, String> {
         while let Some(row) =
             self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
         {
@@ -93,24 +94,27 @@ impl Replayer {
         match &record.payload {
             Payload::Deleted(id, _) => Ok(id.clone()),
             Payload::Created(id, rules, state) => {
-                let chain = LoggedGame::from_creation(record).map_err(|damage| damage.problem)?;
+                let logged_game =
+                    LoggedGame::from_creation(record).map_err(|damage| damage.problem)?;
                 if self.is_strict && !Game::begins_with(rules, state, time_context) {
                     return Err("is not how a game with these rules begins".into());
                 }
-                self.live.insert(record.position, Box::new(chain));
+                self.open_games.insert(record.position, Box::new(logged_game));
                 Ok(id.clone())
             }
             Payload::Acted(..) => {
-                let chain =
-                    self.live.get_mut(&record.game).ok_or("belongs to no game in progress")?;
+                let logged_game = self
+                    .open_games
+                    .get_mut(&record.game)
+                    .ok_or("belongs to no game in progress")?;
                 if let Some(event) =
-                    record.event().filter(|_| self.is_strict && chain.leads_to(record))
+                    record.event().filter(|_| self.is_strict && logged_game.is_followed_by(record))
                 {
-                    let verdict = chain.game().review(&event, time_context);
+                    let verdict = logged_game.game().review(&event, time_context);
                     verdict.map_err(|problem| format!("breaks the rules: {problem}"))?;
                 }
-                chain.replay(record).map_err(|damage| damage.problem)?;
-                Ok(chain.id().clone())
+                logged_game.replay(record).map_err(|damage| damage.problem)?;
+                Ok(logged_game.id().clone())
             }
         }
     }
@@ -119,7 +123,9 @@ impl Replayer {
     fn linked_game(&self, row: &EventRow) -> Option<Position> {
         let previous = Position(row.previous?);
         let named = self.open_game(Position(row.game));
-        let mut chains = named.into_iter().chain(self.live.values().map(Box::as_ref));
-        chains.find(|chain| chain.last_position() == previous).map(LoggedGame::key)
+        let mut logged_games = named.into_iter().chain(self.open_games.values().map(Box::as_ref));
+        logged_games
+            .find(|logged_game| logged_game.last_position() == previous)
+            .map(LoggedGame::key)
     }
 }

@@ -9,11 +9,11 @@ use crate::engine::player::PlayerId;
 
 /// A 3 x 3 board lies inline, which spares a move two cache misses.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(in crate::engine) struct Counters {
+pub(in crate::engine) struct CounterBoard {
     /// One bit for each cell.
     taken: SmallVec<[u64; 2]>,
     /// The n rows, the n columns, the diagonal and the anti-diagonal.
-    lines: SmallVec<[Counter; 8]>,
+    lines: SmallVec<[LineCounter; 8]>,
 }
 
 /// The marks of the player who came to a line first. Nobody else can fill it, so no others count.
@@ -21,14 +21,14 @@ pub(in crate::engine) struct Counters {
 ///
 /// The player is the high byte and the count the low one, so that a move compares each line once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Counter(u16);
+struct LineCounter(u16);
 
-impl Counters {
+impl CounterBoard {
     pub fn new(size: u8) -> Self {
         let n = usize::from(size);
         Self {
             taken: smallvec![0; (n * n).div_ceil(64)],
-            lines: smallvec![Counter::default(); 2 * n + 2],
+            lines: smallvec![LineCounter::default(); 2 * n + 2],
         }
     }
 
@@ -43,7 +43,7 @@ impl Counters {
         let lines = self.lines.as_slice();
         let mut wins = false;
         // Without branches, which random moves would defeat.
-        for (line, has_cell) in lines_near(self.size(), cell) {
+        for (line, has_cell) in candidate_lines(self.size(), cell) {
             wins |= has_cell & lines[line].has(player, self.size() - 1);
         }
         wins
@@ -55,7 +55,7 @@ impl Counters {
         let index = cell.index(size);
         self.taken[index / 64] |= 1 << (index % 64);
         let lines = self.lines.as_mut_slice();
-        for (line, has_cell) in lines_near(size, cell) {
+        for (line, has_cell) in candidate_lines(size, cell) {
             let marked = lines[line].with_mark_of(player);
             lines[line] = select_unpredictable(has_cell, marked, lines[line]);
         }
@@ -67,7 +67,7 @@ impl Counters {
         let index = cell.index(size);
         self.taken[index / 64] &= !(1 << (index % 64));
         let lines = self.lines.as_mut_slice();
-        for (line, has_cell) in lines_near(size, cell) {
+        for (line, has_cell) in candidate_lines(size, cell) {
             let cleared = lines[line].without_mark_of(player);
             lines[line] = select_unpredictable(has_cell, cleared, lines[line]);
         }
@@ -84,7 +84,7 @@ impl Counters {
         let is_full = |&(line, has_cell): &(usize, bool)| {
             has_cell && self.lines[line].has(player, self.size())
         };
-        let direction = lines_near(self.size(), cell).iter().position(is_full)?;
+        let direction = candidate_lines(self.size(), cell).iter().position(is_full)?;
         Some(ends[direction].map(|(row, col)| Cell { row, col }))
     }
 
@@ -98,7 +98,7 @@ impl Counters {
     }
 }
 
-impl Counter {
+impl LineCounter {
     #[inline]
     fn new(player: PlayerId, marks: u8) -> Self {
         Self((player.number() as u16) << 8 | u16::from(marks))
@@ -110,26 +110,26 @@ impl Counter {
     }
 
     #[inline]
-    fn is_of(self, player: PlayerId) -> bool {
+    fn belongs_to(self, player: PlayerId) -> bool {
         i32::from(self.0 >> 8) == player.number()
     }
 
     #[inline]
     fn with_mark_of(self, player: PlayerId) -> Self {
-        let counted = Self(self.0 + u16::from(self.is_of(player)));
+        let counted = Self(self.0 + u16::from(self.belongs_to(player)));
         select_unpredictable(self == Self::default(), Self::new(player, 1), counted)
     }
 
     #[inline]
     fn without_mark_of(self, player: PlayerId) -> Self {
-        let counted = Self(self.0 - u16::from(self.is_of(player)));
+        let counted = Self(self.0 - u16::from(self.belongs_to(player)));
         select_unpredictable(self.has(player, 1), Self::default(), counted)
     }
 }
 
 /// The cell's row and column and both diagonals, each with whether the cell is on it.
 #[inline]
-fn lines_near(size: u8, cell: Cell) -> [(usize, bool); 4] {
+fn candidate_lines(size: u8, cell: Cell) -> [(usize, bool); 4] {
     let n = usize::from(size);
     let (row, col) = (usize::from(cell.row), usize::from(cell.col));
     [(row, true), (n + col, true), (2 * n, row == col), (2 * n + 1, row + col + 1 == n)]

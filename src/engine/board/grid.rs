@@ -7,7 +7,7 @@ use crate::engine::{player::PlayerId, rules::Rules};
 pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
 
 #[derive(Clone, Debug, Eq)]
-pub(in crate::engine) struct Owners {
+pub(in crate::engine) struct GridBoard {
     size: u8,
     win_length: u8,
     /// A longer run does not win.
@@ -16,7 +16,7 @@ pub(in crate::engine) struct Owners {
     cells: Box<[Option<PlayerId>]>,
 }
 
-impl Owners {
+impl GridBoard {
     pub fn new(rules: &Rules) -> Self {
         Self {
             size: rules.size(),
@@ -55,8 +55,8 @@ impl Owners {
             if !self.may_win(cell, player, rows * i32::from(self.size) + cols) {
                 continue;
             }
-            let (first, back) = self.run(cell, player, -rows, -cols);
-            let (last, ahead) = self.run(cell, player, rows, cols);
+            let (first, back) = self.run_from(cell, player, -rows, -cols);
+            let (last, ahead) = self.run_from(cell, player, rows, cols);
             let length = back + 1 + ahead;
             if length == self.win_length || (length > self.win_length && !self.is_exact) {
                 return Some([first, last]);
@@ -83,7 +83,7 @@ impl Owners {
 
     /// Where the player's marks next to the cell end in one direction, and how many they are.
     #[inline]
-    fn run(&self, mut end: Cell, player: PlayerId, rows: i32, cols: i32) -> (Cell, u8) {
+    fn run_from(&self, mut end: Cell, player: PlayerId, rows: i32, cols: i32) -> (Cell, u8) {
         let step = |Cell { row, col }| {
             Cell::within(self.size, i32::from(row) + rows, i32::from(col) + cols)
         };
@@ -97,7 +97,7 @@ impl Owners {
 }
 
 /// A board whose marks were all cleared equals one that never had any.
-impl PartialEq for Owners {
+impl PartialEq for GridBoard {
     fn eq(&self, other: &Self) -> bool {
         let is_blank = |board: &Self| board.cells.iter().all(Option::is_none);
         let rules = |board: &Self| (board.size, board.win_length, board.is_exact);

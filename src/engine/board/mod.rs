@@ -5,7 +5,7 @@ mod grid;
 
 use smallvec::{Array, SmallVec};
 
-use self::{counters::Counters, grid::Owners};
+use self::{counters::CounterBoard, grid::GridBoard};
 use super::{player::PlayerId, rules::Rules};
 
 pub(crate) use grid::DIRECTIONS;
@@ -19,9 +19,9 @@ pub(crate) struct Cell {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Board {
     /// Only a line across the whole board wins.
-    Counters(Counters),
+    Counters(CounterBoard),
     /// A shorter line wins.
-    Owners(Owners),
+    Grid(GridBoard),
 }
 
 impl Cell {
@@ -42,9 +42,9 @@ impl Cell {
 impl Board {
     pub fn new(rules: &Rules) -> Self {
         if rules.win_length() == rules.size() {
-            Self::Counters(Counters::new(rules.size()))
+            Self::Counters(CounterBoard::new(rules.size()))
         } else {
-            Self::Owners(Owners::new(rules))
+            Self::Grid(GridBoard::new(rules))
         }
     }
 
@@ -52,7 +52,7 @@ impl Board {
     pub fn is_taken(&self, cell: Cell) -> bool {
         match self {
             Self::Counters(counters) => counters.is_taken(cell),
-            Self::Owners(owners) => owners.is_taken(cell),
+            Self::Grid(owners) => owners.is_taken(cell),
         }
     }
 
@@ -61,7 +61,7 @@ impl Board {
     pub fn would_win(&self, cell: Cell, player: PlayerId) -> bool {
         match self {
             Self::Counters(counters) => counters.would_win(cell, player),
-            Self::Owners(owners) => owners.line_through(cell, player).is_some(),
+            Self::Grid(owners) => owners.line_through(cell, player).is_some(),
         }
     }
 
@@ -69,7 +69,7 @@ impl Board {
     pub fn place(&mut self, cell: Cell, player: PlayerId) {
         match self {
             Self::Counters(counters) => counters.place(cell, player),
-            Self::Owners(owners) => owners.place(cell, player),
+            Self::Grid(owners) => owners.place(cell, player),
         }
     }
 
@@ -78,7 +78,7 @@ impl Board {
     pub fn clear(&mut self, cell: Cell, player: PlayerId) {
         match self {
             Self::Counters(counters) => counters.clear(cell, player),
-            Self::Owners(owners) => owners.clear(cell),
+            Self::Grid(owners) => owners.clear(cell),
         }
     }
 
@@ -86,14 +86,14 @@ impl Board {
     pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
         match self {
             Self::Counters(counters) => counters.line_through(cell, player),
-            Self::Owners(owners) => owners.line_through(cell, player),
+            Self::Grid(owners) => owners.line_through(cell, player),
         }
     }
 
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Counters(counters) => counters.heap_bytes(),
-            Self::Owners(owners) => owners.heap_bytes(),
+            Self::Grid(owners) => owners.heap_bytes(),
         }
     }
 }

@@ -14,12 +14,12 @@ const MAX_RULINGS: usize = 1000;
 const MAX_REVOCATIONS: usize = 2000;
 /// From here on, overrules are slowed. To refuse them all could leave a wrong result for good.
 const MAX_OVERRULES: usize = 2000;
-const OVERRULE_PAUSE: Duration = Duration::from_secs(3600);
+const OVERRULE_INTERVAL: Duration = Duration::from_secs(3600);
 
 impl Game {
     /// Whether a seat has no valid token and gets none, so that a revocation would change nothing.
-    pub(in crate::engine) fn is_revoked_for_good(&self, player: i32) -> bool {
-        let revoked = self.history.incidents().iter().filter_map(|it| match it.action {
+    pub(in crate::engine) fn is_permanently_revoked(&self, player: i32) -> bool {
+        let revoked = self.history.non_moves().iter().filter_map(|it| match it.action {
             Action::Ruled(Ruling::RevokeTokens { player }) => Some(player),
             _ => None,
         });
@@ -28,7 +28,7 @@ impl Game {
 
     pub(crate) fn check_may_get_token(&self, player: i32) -> Result<(), Refusal> {
         self.seat(player)?;
-        if self.is_revoked_for_good(player) {
+        if self.is_permanently_revoked(player) {
             let what = "revocations that a new token follows";
             return Err(Refusal::TooManyEvents { what, most: MAX_REVOCATIONS });
         }
@@ -50,7 +50,7 @@ impl Game {
             Ruling::Resume => Ok(()),
             // These end by `is_revoked_for_good`.
             Ruling::RevokeTokens { .. } => Ok(()),
-            Ruling::Overrule { .. } if self.update_time().until(now) >= OVERRULE_PAUSE => Ok(()),
+            Ruling::Overrule { .. } if self.update_time().until(now) >= OVERRULE_INTERVAL => Ok(()),
             Ruling::Overrule { .. } => {
                 let what = "overrules, and after that one an hour";
                 self.check_count(Action::is_overrule, MAX_OVERRULES, what)
@@ -81,7 +81,7 @@ impl Game {
         most: usize,
         what: &'static str,
     ) -> Result<(), Refusal> {
-        if self.history.count(is_of_kind) >= most {
+        if self.history.count_non_moves(is_of_kind) >= most {
             return Err(Refusal::TooManyEvents { what, most });
         }
         Ok(())
@@ -93,7 +93,7 @@ mod tests {
     use super::*;
     use crate::engine::{Command, Decision, Rules, TimeContext};
 
-    fn take(game: &mut Game, command: Command, now: Time) -> Result<(), Refusal> {
+    fn decide_and_apply(game: &mut Game, command: Command, now: Time) -> Result<(), Refusal> {
         let Decision::New(event) = game.decide(command.into(), TimeContext::at(now))? else {
             panic!("{command:?} changes nothing");
         };
@@ -107,17 +107,17 @@ mod tests {
         let at_minute = |minute: u64| Time(0).plus(Duration::from_secs(60 * minute));
         let mut game =
             Game::start(Rules::new(3, 3, &["X", "O"], 1).unwrap(), TimeContext::at(Time(0)));
-        take(&mut game, Command::Abort, at_minute(0)).unwrap();
+        decide_and_apply(&mut game, Command::Abort, at_minute(0)).unwrap();
         for count in 0..2000 {
-            take(&mut game, overrule(count % 2), at_minute(0)).unwrap();
+            decide_and_apply(&mut game, overrule(count % 2), at_minute(0)).unwrap();
         }
-        let refusal = take(&mut game, overrule(2), at_minute(59)).unwrap_err();
+        let refusal = decide_and_apply(&mut game, overrule(2), at_minute(59)).unwrap_err();
         assert_eq!(
             refusal.to_string(),
             "a game takes at most 2000 overrules, and after that one an hour"
         );
-        take(&mut game, overrule(2), at_minute(60)).unwrap();
-        take(&mut game, overrule(1), at_minute(119)).unwrap_err();
+        decide_and_apply(&mut game, overrule(2), at_minute(60)).unwrap();
+        decide_and_apply(&mut game, overrule(1), at_minute(119)).unwrap_err();
         assert_eq!(game.winner(), 2);
     }
 }

@@ -58,19 +58,19 @@ pub(crate) enum Decision {
 }
 
 impl From<Command> for VersionedCommand {
-    fn from(wish: Command) -> Self {
-        Self { command: wish, expected_version: None }
+    fn from(command: Command) -> Self {
+        Self { command: command, expected_version: None }
     }
 }
 
 impl Game {
     /// Places a mark, and returns the winner's number, or 0 while nobody has won.
     pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
-        let cell = self.on_board(row, col)?;
+        let cell = self.check_cell(row, col)?;
         let player = self.seat(player)?;
         self.check_move(player, cell, false)?;
         self.set_state(self.after_move(player, cell, TimeContext::at(self.update_time())));
-        self.take_move(player, cell);
+        self.apply_move(player, cell);
         Ok(self.winner())
     }
 
@@ -86,7 +86,7 @@ impl Game {
             let cell =
                 free.ok_or_else(|| format!("row {row}, column {col} is taken or off the board"))?;
             let player = game.seat(player).map_err(|refusal| refusal.to_string())?;
-            game.take_move(player, cell);
+            game.apply_move(player, cell);
         }
         // Only the finished board tells, since a later mark can make an exact line too long.
         let has_line =
@@ -106,13 +106,13 @@ impl Game {
         let check = |(index, &(row, col))| {
             let invalid = |problem| InvalidField::new(format!("opening[{index}]"), problem);
             let game = scratch.get_or_insert_with(|| Self::new(rules.clone()));
-            let wish = Command::Move { row, col, player: game.next_player(), by_server: true };
-            match game.decide(wish.into(), TimeContext::at(game.update_time())) {
+            let command = Command::Move { row, col, player: game.next_player(), by_server: true };
+            match game.decide(command.into(), TimeContext::at(game.update_time())) {
                 Ok(Decision::New(event)) if !event.state.is_over() => game.apply(event),
                 Ok(_) => return Err(invalid("must not end the game".into())),
                 Err(refusal) => return Err(invalid(format!("cannot be played: {refusal}"))),
             }
-            Ok(wish)
+            Ok(command)
         };
         cells.iter().enumerate().map(check).collect()
     }
@@ -129,42 +129,42 @@ impl Game {
         let expected = command.expected_version;
         match command.command {
             Command::Move { row, col, player, by_server } => {
-                let cell = self.on_board(row, col)?;
+                let cell = self.check_cell(row, col)?;
                 let player = self.seat(player)?;
-                self.accept(Action::Moved(player, cell), expected, time_context, || {
+                self.decide_action(Action::Moved(player, cell), expected, time_context, || {
                     self.check_move(player, cell, by_server)?;
                     Ok(self.after_move(player, cell, time_context))
                 })
             }
             Command::Resign { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::Resigned(player), expected, time_context, || {
+                self.decide_action(Action::Resigned(player), expected, time_context, || {
                     self.check_may_act(player, false)?;
-                    Ok(self.without(player, EndReason::Resignation, time_context))
+                    Ok(self.after_elimination(player, EndReason::Resignation, time_context))
                 })
             }
             Command::OfferDraw { player } => {
                 let player = self.seat(player)?;
-                self.accept(Action::DrawOffered(player), expected, time_context, || {
-                    self.after_offer(player, time_context)
+                self.decide_action(Action::DrawOffered(player), expected, time_context, || {
+                    self.after_draw_offer(player, time_context)
                 })
             }
-            Command::Abort => self.accept(Action::Aborted, expected, time_context, || {
+            Command::Abort => self.decide_action(Action::Aborted, expected, time_context, || {
                 Ok(self.ended(Status::Aborted, None, EndReason::Aborted, time_context))
             }),
             Command::Declare { winner: 0 } => {
-                self.accept(Action::Declared(None), expected, time_context, || {
+                self.decide_action(Action::Declared(None), expected, time_context, || {
                     Ok(self.ended(Status::Draw, None, EndReason::Declared, time_context))
                 })
             }
             Command::Declare { winner } => {
                 let winner = self.seat(winner)?;
-                self.accept(Action::Declared(Some(winner)), expected, time_context, || {
+                self.decide_action(Action::Declared(Some(winner)), expected, time_context, || {
                     self.check_may_act(winner, true)?;
                     Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, time_context))
                 })
             }
-            Command::Rule(ruling) => self.rule(ruling, expected, time_context),
+            Command::Rule(ruling) => self.decide_ruling(ruling, expected, time_context),
         }
     }
 
@@ -180,10 +180,10 @@ impl Game {
         let player = self.state().next_player?;
         let time_context =
             TimeContext { now: time_context.now.max(self.update_time()), ..time_context };
-        let state = if self.is_void_without(player, moves) {
+        let state = if self.timeout_aborts_game(player, moves) {
             self.ended(Status::Aborted, None, EndReason::Timeout, time_context)
         } else {
-            self.without(player, EndReason::Timeout, time_context)
+            self.after_elimination(player, EndReason::Timeout, time_context)
         };
         Some(Event {
             time: time_context.now,
@@ -194,7 +194,7 @@ impl Game {
     }
 
     /// Whether a timeout of this player aborts the game, because it has not really begun.
-    fn is_void_without(&self, player: PlayerId, moves: usize) -> bool {
+    fn timeout_aborts_game(&self, player: PlayerId, moves: usize) -> bool {
         if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
             return false;
         }
@@ -218,7 +218,7 @@ impl Game {
     }
 
     #[inline]
-    fn on_board(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
+    fn check_cell(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
         match self.rules().cell(row, col) {
             Some(cell) => Ok(cell),
             None => Err(Refusal::OutOfBounds { row, col, size: self.rules().size().into() }),
@@ -227,14 +227,14 @@ impl Game {
 
     /// A retry is known first, and a game that is over takes nothing new.
     #[inline(always)]
-    fn accept(
+    fn decide_action(
         &self,
         action: Action,
         expected: Option<Version>,
         time_context: TimeContext,
         outcome: impl FnOnce() -> Result<GameState, Refusal>,
     ) -> Result<Decision, Refusal> {
-        if let Some(version) = self.repeated(action, expected)? {
+        if let Some(version) = self.find_repeat(action, expected)? {
             return Ok(Decision::Repeat(version));
         }
         self.on_turn()?;
@@ -278,14 +278,14 @@ impl Game {
         }
     }
 
-    fn after_offer(
+    fn after_draw_offer(
         &self,
         player: PlayerId,
         time_context: TimeContext,
     ) -> Result<GameState, Refusal> {
         self.check_may_act(player, false)?;
         self.check_offer_limit(player)?;
-        if self.do_others_offer(player) {
+        if self.all_others_offer_draw(player) {
             return Ok(self.ended(Status::Draw, None, EndReason::Agreement, time_context));
         }
         let draw_offers = self.state().draw_offers | player.bit();

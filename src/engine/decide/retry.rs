@@ -11,16 +11,18 @@ use crate::engine::{
 impl Game {
     /// The version by which this very action was done, or `None` if it is new.
     #[inline(always)]
-    pub(in crate::engine) fn repeated(
+    pub(in crate::engine) fn find_repeat(
         &self,
         action: Action,
         expected: Option<Version>,
     ) -> Result<Option<Version>, Refusal> {
         match (expected, action) {
-            (Some(expected), _) if expected != self.version() => self.done_after(expected, action),
+            (Some(expected), _) if expected != self.version() => {
+                self.find_repeat_after(expected, action)
+            }
             // Without its version, a second move to a cell is a mistake and not a retry.
             (_, Action::Moved(..)) => Ok(None),
-            _ => Ok(self.is_done(action).then(|| self.version())),
+            _ => Ok(self.is_in_effect(action).then(|| self.version())),
         }
     }
 
@@ -55,17 +57,23 @@ impl Game {
             };
             return Some((ending, line));
         }
-        let earlier = self.history.incidents().iter().take_while(|it| it.version < version);
-        let out = earlier.filter_map(|it| it.action.leaver()).fold(0, |out, it| out | it.bit());
-        let next = mover.following(self.rules().seats(), out);
+        let earlier = self.history.non_moves().iter().take_while(|it| it.version < version);
+        let out = earlier
+            .filter_map(|it| it.action.eliminated_player())
+            .fold(0, |out, it| out | it.bit());
+        let next = mover.next_in_game(self.rules().seats(), out);
         Some((GameState::turn(next, None, None), None))
     }
 
-    fn done_after(&self, expected: Version, action: Action) -> Result<Option<Version>, Refusal> {
+    fn find_repeat_after(
+        &self,
+        expected: Version,
+        action: Action,
+    ) -> Result<Option<Version>, Refusal> {
         let mut next = expected.next();
         // If a move could not cross these, an offer would be a way to burn the opponent's time.
         if matches!(action, Action::Moved(..)) {
-            while self.history.action_at(next).is_some_and(Action::leaves_board_alone) {
+            while self.history.action_at(next).is_some_and(Action::keeps_position) {
                 next = next.next();
             }
             if next == self.version().next() {
@@ -79,15 +87,15 @@ impl Game {
     }
 
     /// Whether the action would change nothing.
-    fn is_done(&self, action: Action) -> bool {
+    fn is_in_effect(&self, action: Action) -> bool {
         match action {
-            Action::DrawOffered(player) => self.has_offered(player),
-            Action::Ruled(ruling) => self.is_as_ruled(ruling),
-            _ => self.history.count(|earlier| earlier == action) > 0,
+            Action::DrawOffered(player) => self.has_offered_draw(player),
+            Action::Ruled(ruling) => self.is_ruling_in_effect(ruling),
+            _ => self.history.count_non_moves(|earlier| earlier == action) > 0,
         }
     }
 
-    fn has_offered(&self, player: PlayerId) -> bool {
+    fn has_offered_draw(&self, player: PlayerId) -> bool {
         match self.state().end_reason {
             Some(EndReason::Agreement) => !self.is_eliminated(player),
             _ => self.state().draw_offers & player.bit() != 0,

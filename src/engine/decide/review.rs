@@ -16,8 +16,8 @@ impl Game {
         stored: &GameState,
         time_context: TimeContext,
     ) -> bool {
-        let game = Self::start(rules.clone(), moment_for(stored, rules, time_context));
-        is_stored_as(game.state(), stored, rules)
+        let game = Self::start(rules.clone(), context_for(stored, rules, time_context));
+        matches_stored(game.state(), stored, rules)
     }
 
     /// Whether the referee, asked at that moment, would have logged just this event.
@@ -31,14 +31,14 @@ impl Game {
         }
         // Only the start of the next turn tells how long the command waited.
         let decided =
-            event.state.clocks.as_ref().map_or(time_context.now, |clocks| clocks.turn.time);
-        let time_context = moment_for(
+            event.state.clocks.as_ref().map_or(time_context.now, |clocks| clocks.turn_start.time);
+        let time_context = context_for(
             &event.state,
             self.rules(),
             TimeContext { decided_at: decided, ..time_context },
         );
         let is_stored = |decided: Event| {
-            is_stored_as(&decided.state, &event.state, self.rules())
+            matches_stored(&decided.state, &event.state, self.rules())
                 && Event { state: event.state.clone(), ..decided } == *event
         };
         if let Some(timeout) = self.timeout(time_context) {
@@ -52,9 +52,11 @@ impl Game {
         if event.time < self.update_time() {
             return Err("it is earlier than the event before".into());
         }
-        let decision = match wish_for(event.action).ok_or("no deadline had passed")? {
-            Command::Rule(ruling) => self.rule_at_any_length(ruling, None, time_context),
-            wish => self.decide(wish.into(), time_context),
+        let decision = match command_for(event.action).ok_or("no deadline had passed")? {
+            Command::Rule(ruling) => {
+                self.decide_ruling_without_event_limit(ruling, None, time_context)
+            }
+            command => self.decide(command.into(), time_context),
         };
         let decided = match decision {
             Ok(Decision::New(decided)) => decided,
@@ -70,7 +72,7 @@ impl Game {
 }
 
 /// An event is held against the rules of its time, and one that lacks clocks knew of no outage.
-fn moment_for<'a>(
+fn context_for<'a>(
     stored: &GameState,
     rules: &Rules,
     time_context: TimeContext<'a>,
@@ -78,13 +80,13 @@ fn moment_for<'a>(
     if stored.lacks_clocks(rules) { TimeContext::at(time_context.now) } else { time_context }
 }
 
-fn is_stored_as(decided: &GameState, stored: &GameState, rules: &Rules) -> bool {
+fn matches_stored(decided: &GameState, stored: &GameState, rules: &Rules) -> bool {
     let clocks = decided.clocks.clone().filter(|_| !stored.lacks_clocks(rules));
     GameState { clocks, ..decided.clone() } == *stored
 }
 
 /// `None` for a timeout, which nobody asks for.
-fn wish_for(action: Action) -> Option<Command> {
+fn command_for(action: Action) -> Option<Command> {
     Some(match action {
         Action::Moved(player, Cell { row, col }) => Command::Move {
             row: row.into(),

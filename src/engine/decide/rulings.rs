@@ -9,7 +9,7 @@ use crate::engine::{
     game::Game,
     player::PlayerId,
     refusal::Refusal,
-    rules::{MAX_TIME, SECOND},
+    rules::{MAX_CLOCK_TIME, MIN_CLOCK_TIME},
 };
 
 /// With its numbers as the caller gave them.
@@ -45,13 +45,13 @@ impl Ruling {
 }
 
 impl Game {
-    pub(in crate::engine) fn rule(
+    pub(in crate::engine) fn decide_ruling(
         &self,
         ruling: Ruling,
         expected: Option<Version>,
         time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
-        let decision = self.rule_at_any_length(ruling, expected, time_context)?;
+        let decision = self.decide_ruling_without_event_limit(ruling, expected, time_context)?;
         if let (Decision::New(_), Ruling::TakeBack { moves }) = (&decision, ruling) {
             self.check_take_back_limit(moves as usize)?;
         }
@@ -59,7 +59,7 @@ impl Game {
     }
 
     /// For a stored ruling, since up to format 3 a game's length had no limit.
-    pub(in crate::engine) fn rule_at_any_length(
+    pub(in crate::engine) fn decide_ruling_without_event_limit(
         &self,
         ruling: Ruling,
         expected: Option<Version>,
@@ -69,12 +69,12 @@ impl Game {
             self.seat(player)?;
         }
         let action = Action::Ruled(ruling);
-        if let Some(version) = self.repeated(action, expected)? {
+        if let Some(version) = self.find_repeat(action, expected)? {
             return Ok(Decision::Repeat(version));
         }
         let state = self.after_ruling(ruling, time_context)?;
         self.check_ruling_limit(ruling, time_context.now)?;
-        let ruling_details = RulingDetails::new(String::new(), self.cleared_by(ruling));
+        let ruling_details = RulingDetails::new(String::new(), self.cells_cleared_by(ruling));
         Ok(Decision::New(Event {
             time: time_context.now,
             action,
@@ -86,24 +86,24 @@ impl Game {
     /// The version at which a seat's tokens were last revoked.
     pub(crate) fn last_revocation(&self, player: i32) -> Option<Version> {
         let revocation = Action::Ruled(Ruling::RevokeTokens { player });
-        Some(self.history.incidents().iter().rfind(|it| it.action == revocation)?.version)
+        Some(self.history.non_moves().iter().rfind(|it| it.action == revocation)?.version)
     }
 
     /// Whether the ruling would change nothing.
-    pub(in crate::engine) fn is_as_ruled(&self, ruling: Ruling) -> bool {
+    pub(in crate::engine) fn is_ruling_in_effect(&self, ruling: Ruling) -> bool {
         let state = self.state();
         match ruling {
             Ruling::Pause => state.is_paused,
             Ruling::Resume => !state.is_paused && !state.is_over(),
             Ruling::Overrule { winner: 0 } => state.status == Status::Draw,
             Ruling::Overrule { winner } => self.winner() == winner,
-            Ruling::RevokeTokens { player } => self.is_revoked_for_good(player),
+            Ruling::RevokeTokens { player } => self.is_permanently_revoked(player),
             Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
         }
     }
 
     /// How many moves can be taken back.
-    pub(in crate::engine) fn moves_to_take_back(&self) -> usize {
+    pub(in crate::engine) fn max_take_back(&self) -> usize {
         let after_opening = self.mark_count().saturating_sub(self.rules().opening_length());
         after_opening.min(self.history.marks_since_a_player_left())
     }
@@ -147,7 +147,7 @@ impl Game {
         let invalid = |problem| Refusal::InvalidRuling { field: "ruling.add_time.time", problem };
         let no_bank = || invalid("needs a game with a time_control.initial".into());
         let left_now = self.time_left_at(player, time_context).ok_or_else(no_bank)?;
-        if !(SECOND..=MAX_TIME).contains(&shifted(left_now, micros)) {
+        if !(MIN_CLOCK_TIME..=MAX_CLOCK_TIME).contains(&add_signed(left_now, micros)) {
             let (player, seconds) = (player.number(), left_now.as_secs_f64());
             return Err(invalid(format!(
                 "must leave 1 second to 30 days, and player {player} has {seconds:.1} s"
@@ -155,13 +155,13 @@ impl Game {
         }
         let mut state = self.state().clone();
         let clocks = Arc::make_mut(state.clocks.as_mut().ok_or_else(no_bank)?);
-        clocks.left[player.index()] = shifted(clocks.left[player.index()], micros);
+        clocks.left[player.index()] = add_signed(clocks.left[player.index()], micros);
         state.deadline = state.current_deadline(self.rules(), time_context.outages);
         Ok(state)
     }
 
     fn after_take_back(&self, moves: i32, time_context: TimeContext) -> Result<GameState, Refusal> {
-        let most = self.moves_to_take_back();
+        let most = self.max_take_back();
         let count = usize::try_from(moves).ok().filter(|count| (1..=most).contains(count));
         let Some((player, _)) = count.and_then(|count| self.marks().nth_back(count - 1)) else {
             let problem = format!(
@@ -173,14 +173,14 @@ impl Game {
         Ok(self.new_turn(player, false, time_context).paused_if(self.state().is_paused))
     }
 
-    fn cleared_by(&self, ruling: Ruling) -> Vec<Cell> {
+    fn cells_cleared_by(&self, ruling: Ruling) -> Vec<Cell> {
         let Ruling::TakeBack { moves } = ruling else { return Vec::new() };
         let kept = self.mark_count().saturating_sub(moves as usize);
         self.marks().skip(kept).map(|(_, cell)| cell).collect()
     }
 }
 
-fn shifted(span: Duration, micros: i64) -> Duration {
+fn add_signed(span: Duration, micros: i64) -> Duration {
     let by = Duration::from_micros(micros.unsigned_abs());
     if micros < 0 { span.saturating_sub(by) } else { span.saturating_add(by) }
 }

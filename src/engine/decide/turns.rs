@@ -57,7 +57,7 @@ impl GameState {
         let Some(control) = rules.clock().filter(|_| self.lacks_clocks(rules)) else { return self };
         // With no deadline no clock runs, and the start is never used.
         let time = self.deadline.unwrap_or_default().minus(control.per_move.unwrap_or_default());
-        let clocks = Clocks::new(control, rules.seats(), TurnStart { time, outages: 0 });
+        let clocks = Clocks::new(control, rules.seats(), TurnStart { time, outages_before: 0 });
         Self { clocks: Some(Arc::new(clocks)), ..self }
     }
 
@@ -131,17 +131,17 @@ impl Game {
     /// The first player after this one who is still in the game.
     #[inline(always)]
     pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
-        player.following(self.rules().seats(), self.eliminated())
+        player.next_in_game(self.rules().seats(), self.eliminated())
     }
 
     /// Whether all who are still in, but for this player, have an offer of a draw standing.
-    pub(in crate::engine) fn do_others_offer(&self, player: PlayerId) -> bool {
+    pub(in crate::engine) fn all_others_offer_draw(&self, player: PlayerId) -> bool {
         let accounted_for = self.state().draw_offers | self.eliminated() | player.bit();
         accounted_for.count_ones() as usize == self.rules().seats()
     }
 
     /// Where the game stands once `player` is out.
-    pub(in crate::engine) fn without(
+    pub(in crate::engine) fn after_elimination(
         &self,
         player: PlayerId,
         reason: EndReason,
@@ -151,7 +151,7 @@ impl Game {
         if self.player_after(next) == player {
             return self.ended(Status::Won, Some(next), reason, time_context);
         }
-        if self.do_others_offer(player) {
+        if self.all_others_offer_draw(player) {
             return self.ended(Status::Draw, None, EndReason::Agreement, time_context);
         }
         let turn = if self.state().next_player == Some(player) {
@@ -193,12 +193,12 @@ impl Game {
 
     #[inline(always)]
     fn clocks_after_turn(&self, has_moved: bool, time_context: TimeContext) -> Option<Arc<Clocks>> {
-        self.charge(self.state().clocks.as_ref()?, has_moved, time_context)
+        self.charge_turn(self.state().clocks.as_ref()?, has_moved, time_context)
     }
 
     /// Ends the turn on a copy of the clocks, and begins the next.
     #[inline(never)]
-    fn charge(
+    fn charge_turn(
         &self,
         clocks: &Clocks,
         has_moved: bool,
@@ -210,7 +210,7 @@ impl Game {
             let control = self.rules().clock()?;
             clocks.end_turn(control, self.state().next_player?, has_moved, now, outages);
         }
-        clocks.turn = outages.start_turn(now.max(decided));
+        clocks.turn_start = outages.start_turn(now.max(decided));
         Some(Arc::new(clocks))
     }
 }

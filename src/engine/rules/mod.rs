@@ -4,7 +4,7 @@ pub(super) mod symbol;
 
 use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration};
 
-use self::symbol::Likeness;
+use self::symbol::SymbolComparison;
 use super::{
     board::Cell,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
@@ -14,8 +14,8 @@ use super::{
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;
 const MAX_LABELS: usize = 8;
 pub(crate) const MAX_OPENING_MOVES: usize = 1000;
-pub(super) const SECOND: Duration = Duration::from_secs(1);
-pub(super) const MAX_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
+pub(super) const MIN_CLOCK_TIME: Duration = Duration::from_secs(1);
+pub(super) const MAX_CLOCK_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(crate) type Labels = BTreeMap<String, String>;
 
@@ -33,20 +33,20 @@ pub struct Rules {
     /// What every move asks about the players, kept here so that it need not touch them.
     seats: u8,
     has_bots: bool,
-    extras: Option<Arc<Extras>>,
+    extras: Option<Arc<ExtraRules>>,
 }
 
 /// The larger settings, for which a game without them holds no room.
 #[derive(Debug, PartialEq, Eq)]
-struct Extras {
+struct ExtraRules {
     /// `None` for the classic ones.
     players: Option<Box<[Player]>>,
-    clock: Option<TimeControl>,
+    time_limit: Option<TimeControl>,
     /// The clock was given as a `move_timeout`, which is short for `per_move` alone.
     is_move_timeout: bool,
     labels: Labels,
     /// It follows from the rest, so equal rules stay equal.
-    bytes: usize,
+    total_bytes: usize,
 }
 
 /// A value that is missing or outside its limits.
@@ -98,36 +98,39 @@ impl Rules {
     }
 
     pub(crate) fn from_settings(settings: Settings) -> Result<Self, InvalidField> {
-        Self::checked(settings, symbol::look_alike)
+        Self::from_unchecked(settings, symbol::look_alike)
     }
 
     /// An export may hold a game whose symbols only look alike.
     pub(crate) fn from_export(settings: Settings) -> Result<Self, InvalidField> {
-        Self::checked(settings, symbol::same)
+        Self::from_unchecked(settings, symbol::same_character)
     }
 
-    fn checked(mut settings: Settings, same: Likeness) -> Result<Self, InvalidField> {
+    fn from_unchecked(
+        mut settings: Settings,
+        are_alike: SymbolComparison,
+    ) -> Result<Self, InvalidField> {
         if settings.players.is_empty() {
             settings.players = CLASSIC_PLAYERS.to_vec();
         }
         let rules = Self::from_stored(settings)?;
         if rules.players() != CLASSIC_PLAYERS {
-            check_players(rules.players(), same)?;
+            check_players(rules.players(), are_alike)?;
         }
         if rules.players().iter().all(|player| !player.symbol.is_empty()) {
             return Ok(rules);
         }
         let mut players = rules.players().to_vec();
-        fill_symbols(&mut players);
+        fill_default_symbols(&mut players);
         let time_control = rules.time_control().copied();
         let extras =
-            Extras::new(players, rules.move_timeout(), time_control, rules.labels().clone());
+            ExtraRules::new(players, rules.move_timeout(), time_control, rules.labels().clone());
         Ok(Self { extras, ..rules })
     }
 
     /// Checks the numbers alone, so that newer Unicode tables never make a stored game unreadable.
     pub(crate) fn from_stored(settings: Settings) -> Result<Self, InvalidField> {
-        let size = within("size", settings.size.unwrap_or(3), 2..=100)?;
+        let size = check_range("size", settings.size.unwrap_or(3), 2..=100)?;
         let count = settings.players.len();
         let most = MAX_PLAYERS.min(usize::from(size).pow(2));
         if !(2..=most).contains(&count) {
@@ -135,13 +138,13 @@ impl Rules {
             return Err(InvalidField::new("players", problem));
         }
         let win_length =
-            within("win_length", settings.win_length.unwrap_or(size.into()), 2..=size)?;
+            check_range("win_length", settings.win_length.unwrap_or(size.into()), 2..=size)?;
         let first = settings.first_player.unwrap_or(1);
         let first_player =
             PlayerId::new(first).filter(|id| id.index() < count).ok_or_else(|| {
                 InvalidField::new("first_player", format!("must be 1 to {count}, not {first}"))
             })?;
-        let move_timeout = span("move_timeout", settings.move_timeout, SECOND)?;
+        let move_timeout = check_duration("move_timeout", settings.move_timeout, MIN_CLOCK_TIME)?;
         let time_control = settings.time_control.map(check_time_control).transpose()?;
         if move_timeout.is_some() && time_control.is_some() {
             return Err(InvalidField::new(
@@ -163,14 +166,14 @@ impl Rules {
             opening_length: settings.opening_length as u16,
             seats: count as u8,
             has_bots: settings.players.iter().any(|player| player.bot.is_some()),
-            extras: Extras::new(settings.players, move_timeout, time_control, settings.labels),
+            extras: ExtraRules::new(settings.players, move_timeout, time_control, settings.labels),
         })
     }
 
     /// The time limit, whichever way it was given.
     #[inline]
     pub(crate) fn clock(&self) -> Option<&TimeControl> {
-        self.extras.as_ref()?.clock.as_ref()
+        self.extras.as_ref()?.time_limit.as_ref()
     }
 
     /// The setting of that name.
@@ -215,7 +218,7 @@ impl Rules {
 
     #[inline]
     pub(crate) fn move_timeout(&self) -> Option<Duration> {
-        self.extras.as_ref().filter(|extras| extras.is_move_timeout)?.clock?.per_move
+        self.extras.as_ref().filter(|extras| extras.is_move_timeout)?.time_limit?.per_move
     }
 
     pub(crate) fn seats(&self) -> usize {
@@ -237,11 +240,11 @@ impl Rules {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.extras.as_ref().map_or(0, |extras| extras.bytes)
+        self.extras.as_ref().map_or(0, |extras| extras.total_bytes)
     }
 }
 
-impl Extras {
+impl ExtraRules {
     /// `None` if all are as in the classic game.
     fn new(
         players: Vec<Player>,
@@ -259,9 +262,15 @@ impl Extras {
         // A map takes a whole node for its first entry.
         let node = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
         let text: usize = labels.iter().map(|(key, value)| key.len() + value.len()).sum();
-        let seats: usize = players.iter().flatten().map(Player::bytes).sum();
+        let seats: usize = players.iter().flatten().map(Player::total_bytes).sum();
         let bytes = size_of::<Self>() + node + text + seats;
-        Some(Arc::new(Self { players, clock, is_move_timeout, labels, bytes }))
+        Some(Arc::new(Self {
+            players,
+            time_limit: clock,
+            is_move_timeout,
+            labels,
+            total_bytes: bytes,
+        }))
     }
 }
 
@@ -305,12 +314,12 @@ pub(crate) fn check_labels(labels: &Labels) -> Result<(), InvalidField> {
 }
 
 fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {
-    let increment = span("time_control.increment", given.increment, Duration::ZERO)?;
+    let increment = check_duration("time_control.increment", given.increment, Duration::ZERO)?;
     let control = TimeControl {
-        initial: span("time_control.initial", given.initial, SECOND)?,
+        initial: check_duration("time_control.initial", given.initial, MIN_CLOCK_TIME)?,
         increment: increment.filter(|increment| !increment.is_zero()),
-        per_move: span("time_control.per_move", given.per_move, SECOND)?,
-        first_move: span("time_control.first_move", given.first_move, SECOND)?,
+        per_move: check_duration("time_control.per_move", given.per_move, MIN_CLOCK_TIME)?,
+        first_move: check_duration("time_control.first_move", given.first_move, MIN_CLOCK_TIME)?,
         ..given
     };
     match control {
@@ -324,12 +333,12 @@ fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {
     }
 }
 
-fn span(
+fn check_duration(
     field: &str,
     given: Option<Duration>,
     least: Duration,
 ) -> Result<Option<Duration>, InvalidField> {
-    if given.is_some_and(|span| !(least..=MAX_TIME).contains(&span)) {
+    if given.is_some_and(|span| !(least..=MAX_CLOCK_TIME).contains(&span)) {
         let least = if least.is_zero() { "0" } else { "1 second" };
         return Err(InvalidField::new(field, format!("must be {least} to 30 days")));
     }
@@ -337,7 +346,7 @@ fn span(
     Ok(given.map(|span| Duration::new(span.as_secs(), span.subsec_micros() * 1000)))
 }
 
-fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {
+fn check_range(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {
     u8::try_from(value).ok().filter(|value| range.contains(value)).ok_or_else(|| {
         InvalidField::new(
             field,
@@ -346,7 +355,7 @@ fn within(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, Inva
     })
 }
 
-fn check_players(players: &[Player], same: Likeness) -> Result<(), InvalidField> {
+fn check_players(players: &[Player], are_alike: SymbolComparison) -> Result<(), InvalidField> {
     for (index, player) in players.iter().enumerate() {
         let invalid =
             |name, problem| InvalidField::new(format!("players[{index}].{name}"), problem);
@@ -358,8 +367,8 @@ fn check_players(players: &[Player], same: Likeness) -> Result<(), InvalidField>
         if player.symbol.is_empty() {
             continue;
         }
-        symbol::check(&player.symbol, same).map_err(|problem| invalid("symbol", problem))?;
-        if let Some(twin) = holder(&players[..index], &player.symbol, same) {
+        symbol::check(&player.symbol, are_alike).map_err(|problem| invalid("symbol", problem))?;
+        if let Some(twin) = index_of_symbol(&players[..index], &player.symbol, are_alike) {
             let problem =
                 format!("must be unique, but player {} has {} too", twin + 1, player.symbol);
             return Err(invalid("symbol", problem));
@@ -368,18 +377,18 @@ fn check_players(players: &[Player], same: Likeness) -> Result<(), InvalidField>
     Ok(())
 }
 
-fn fill_symbols(players: &mut [Player]) {
+fn fill_default_symbols(players: &mut [Player]) {
     for index in 0..players.len() {
         if players[index].symbol.is_empty() {
             // There are as many defaults as seats, so one is always free.
             let free = symbol::DEFAULTS
                 .into_iter()
-                .find(|free| holder(players, free, symbol::look_alike).is_none());
+                .find(|free| index_of_symbol(players, free, symbol::look_alike).is_none());
             players[index].symbol = free.unwrap_or_default().into();
         }
     }
 }
 
-fn holder(players: &[Player], wanted: &str, same: Likeness) -> Option<usize> {
-    players.iter().position(|player| same(&player.symbol, wanted))
+fn index_of_symbol(players: &[Player], wanted: &str, are_alike: SymbolComparison) -> Option<usize> {
+    players.iter().position(|player| are_alike(&player.symbol, wanted))
 }

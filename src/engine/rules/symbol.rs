@@ -23,14 +23,14 @@ static IGNORABLE: LazyLock<Vec<ClassUnicodeRange>> = LazyLock::new(|| {
 });
 
 /// A test of whether two symbols are too alike for one board.
-pub(in crate::engine) type Likeness = fn(&str, &str) -> bool;
+pub(in crate::engine) type SymbolComparison = fn(&str, &str) -> bool;
 
 /// Says what is wrong with a symbol, if anything is.
-pub(in crate::engine) fn check(symbol: &str, same: Likeness) -> Result<(), String> {
+pub(in crate::engine) fn check(symbol: &str, are_alike: SymbolComparison) -> Result<(), String> {
     if symbol.len() > MAX_BYTES {
         return Err(format!("must be at most {MAX_BYTES} bytes, not {}", symbol.len()));
     }
-    if same(symbol, EMPTY_CELL) {
+    if are_alike(symbol, EMPTY_CELL) {
         return Err(format!("must not be {EMPTY_CELL:?}, which shows an empty cell"));
     }
     let visible = symbol.starts_with(is_visible) && !symbol.contains(char::is_whitespace);
@@ -43,7 +43,7 @@ pub(in crate::engine) fn check(symbol: &str, same: Likeness) -> Result<(), Strin
 }
 
 /// Whether two spellings are the same character.
-pub(in crate::engine) fn same(a: &str, b: &str) -> bool {
+pub(in crate::engine) fn same_character(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() { a == b } else { a.nfc().eq(b.nfc()) }
 }
 

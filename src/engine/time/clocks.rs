@@ -27,21 +27,21 @@ pub(crate) struct Clocks {
     /// What is left of each player's `initial`. Empty without one.
     pub left: SmallVec<[Duration; 2]>,
     /// One bit for each player who still has `first_move` to spend, the lowest for player 1.
-    pub awaited: u16,
-    pub turn: TurnStart,
+    pub first_move_pending: u16,
+    pub turn_start: TurnStart,
 }
 
 impl Clocks {
     pub(in crate::engine) fn new(control: &TimeControl, players: usize, turn: TurnStart) -> Self {
         Self {
             left: control.initial.map(|initial| smallvec![initial; players]).unwrap_or_default(),
-            awaited: control.first_move.map_or(0, |_| u16::MAX >> (16 - players)),
-            turn,
+            first_move_pending: control.first_move.map_or(0, |_| u16::MAX >> (16 - players)),
+            turn_start: turn,
         }
     }
 
     pub fn awaits(&self, player: PlayerId) -> bool {
-        self.awaited >> player.index() & 1 == 1
+        self.first_move_pending >> player.index() & 1 == 1
     }
 
     pub(in crate::engine) fn deadline(
@@ -50,7 +50,7 @@ impl Clocks {
         player: PlayerId,
         outages: &Outages,
     ) -> Time {
-        outages.deadline(self.turn, self.allowance(control, player))
+        outages.deadline(self.turn_start, self.allowance(control, player))
     }
 
     /// The least time that any turn from now on can be given, however the game goes.
@@ -61,7 +61,7 @@ impl Clocks {
     ) -> Duration {
         let banks =
             self.left.iter().enumerate().filter(|&(seat, _)| is_in(seat)).map(|(_, left)| *left);
-        let first_move = control.first_move.filter(|_| self.awaited != 0);
+        let first_move = control.first_move.filter(|_| self.first_move_pending != 0);
         banks.chain(control.per_move).chain(first_move).min().unwrap_or_default()
     }
 
@@ -74,9 +74,9 @@ impl Clocks {
         now: Time,
         outages: &Outages,
     ) {
-        let used = outages.counted(self.turn, now).min(self.allowance(control, player));
+        let used = outages.charged_time(self.turn_start, now).min(self.allowance(control, player));
         if self.awaits(player) {
-            self.awaited &= !(u16::from(has_moved) << player.index());
+            self.first_move_pending &= !(u16::from(has_moved) << player.index());
         } else if let Some(left) = self.left.get_mut(player.index()) {
             let earned = control.increment.filter(|_| has_moved).unwrap_or_default();
             *left = left.saturating_sub(used).saturating_add(earned);
