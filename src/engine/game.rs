@@ -1,14 +1,18 @@
 //! One game's state, and how events change it.
 
 use super::{
-    board::{Board, Cell, spilled_bytes},
-    decide::Ruling,
-    event::{Action, EndReason, Event, GameState, Version},
+    board::Board,
+    cell::Cell,
+    event::{Action, Event},
     history::History,
+    memory::spilled_bytes,
     player::{BotLevel, PlayerId},
     rules::Rules,
+    ruling::Ruling,
+    state::{EndReason, GameState},
     summary::GameSummary,
     time::Time,
+    version::Version,
 };
 
 /// A game of n x n tic-tac-toe. Rows and columns count from 0, players from 1.

@@ -4,11 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use smallvec::SmallVec;
 
-use super::{
-    board::{Cell, spilled_bytes},
-    event::{Action, Version},
-    player::PlayerId,
-};
+use super::{cell::Cell, event::Action, memory::spilled_bytes, player::PlayerId, version::Version};
 
 /// Moves are many and small. All else is rare, so it has a list of its own that is quick to search.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

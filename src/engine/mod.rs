@@ -41,30 +41,41 @@
 //! ```
 
 mod board;
+mod cell;
+mod command;
 mod decide;
 mod event;
 mod game;
 mod history;
+mod invalid_field;
+mod memory;
 mod player;
 mod public_api;
 mod refusal;
 mod rules;
+mod ruling;
+mod state;
 mod summary;
 mod time;
+mod version;
 
-pub use event::Status;
 pub use game::Game;
+pub use invalid_field::InvalidField;
 pub use refusal::Refusal;
-pub use rules::{InvalidField, Rules};
+pub use rules::Rules;
+pub use state::Status;
 
-pub(crate) use board::{Cell, DIRECTIONS, spilled_bytes};
-pub(crate) use decide::{Command, Decision, Ruling, TimeContext, VersionedCommand};
-pub(crate) use event::{
-    Action, EndReason, Event, GameState, MAX_NOTE_BYTES, RulingDetails, Version, check_note,
-};
+pub(crate) use cell::{Cell, DIRECTIONS, line_between};
+pub(crate) use command::{Command, VersionedCommand};
+pub(crate) use decide::Decision;
+pub(crate) use event::{Action, Event};
+pub(crate) use memory::spilled_bytes;
 pub(crate) use player::{BotLevel, Player, PlayerId};
 pub(crate) use rules::{
     Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
 };
-pub(crate) use summary::{GameSummary, line_between};
-pub(crate) use time::{Clocks, Outage, Outages, Time, TimeControl, TurnStart};
+pub(crate) use ruling::{MAX_NOTE_BYTES, Ruling, RulingDetails, check_note};
+pub(crate) use state::{EndReason, GameState};
+pub(crate) use summary::GameSummary;
+pub(crate) use time::{Clocks, Outage, Outages, Time, TimeContext, TimeControl, TurnStart};
+pub(crate) use version::Version;

@@ -3,7 +3,11 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    board::Cell, event::Status, game::Game, player::PlayerId, rules::symbol, summary::line_between,
+    cell::{Cell, line_between},
+    game::Game,
+    player::PlayerId,
+    rules::symbol,
+    state::Status,
 };
 
 impl Game {

@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     details::Details,
-    event_record::{EventRecord, LoggedEvent, OutageRow, Payload},
+    event_record::{EventRecord, Payload},
     event_row::EventRow,
     ids::GameId,
+    logged_event::LoggedEvent,
+    outage_row::OutageRow,
     stored_enum::{EventKind, StoredEnum},
     stored_rules::StoredRules,
 };

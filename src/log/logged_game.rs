@@ -3,8 +3,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    event_record::{Damage, EventRecord, LoggedEvent, Payload},
+    damage::Damage,
+    event_record::{EventRecord, Payload},
     ids::{GameId, Position},
+    logged_event::LoggedEvent,
 };
 use crate::engine::{Event, Game, Rules, TimeContext, Version, spilled_bytes};
 

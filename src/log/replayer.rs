@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
-    event_record::{EventRecord, OutageRow, Payload},
+    event_record::{EventRecord, Payload},
     event_row::EventRow,
     ids::{GameId, Position},
     logged_game::LoggedGame,
+    outage_row::OutageRow,
 };
 use crate::engine::{Game, Outages, Time, TimeContext};
 

@@ -4,8 +4,7 @@ use std::hint::select_unpredictable;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Cell, spilled_bytes};
-use crate::engine::player::PlayerId;
+use crate::engine::{cell::Cell, memory::spilled_bytes, player::PlayerId};
 
 /// A 3 x 3 board lies inline, which spares a move two cache misses.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! A board on which a shorter line wins, which takes a look around the mark in O(k).
 
-use super::Cell;
-use crate::engine::{player::PlayerId, rules::Rules};
-
-/// Row, column, diagonal and anti-diagonal.
-pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
+use crate::engine::{
+    cell::{Cell, DIRECTIONS},
+    player::PlayerId,
+    rules::Rules,
+};
 
 #[derive(Clone, Debug, Eq)]
 pub(in crate::engine) struct GridBoard {

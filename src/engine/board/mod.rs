@@ -3,18 +3,8 @@
 mod counters;
 mod grid;
 
-use smallvec::{Array, SmallVec};
-
 use self::{counters::CounterBoard, grid::GridBoard};
-use super::{player::PlayerId, rules::Rules};
-
-pub(crate) use grid::DIRECTIONS;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cell {
-    pub row: u8,
-    pub col: u8,
-}
+use super::{cell::Cell, player::PlayerId, rules::Rules};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Board {
@@ -22,21 +12,6 @@ pub(super) enum Board {
     Counters(CounterBoard),
     /// A shorter line wins.
     Grid(GridBoard),
-}
-
-impl Cell {
-    /// The cell, if it lies on a board of this size.
-    #[inline]
-    pub fn within(size: u8, row: i32, col: i32) -> Option<Self> {
-        let on_board = |value: i32| u8::try_from(value).ok().filter(|&value| value < size);
-        Some(Self { row: on_board(row)?, col: on_board(col)? })
-    }
-
-    /// Its place when the cells are counted row by row.
-    #[inline]
-    pub fn index(self, size: u8) -> usize {
-        usize::from(self.row) * usize::from(size) + usize::from(self.col)
-    }
 }
 
 impl Board {
@@ -96,8 +71,4 @@ impl Board {
             Self::Grid(owners) => owners.heap_bytes(),
         }
     }
-}
-
-pub(crate) fn spilled_bytes<A: Array>(list: &SmallVec<A>) -> usize {
-    usize::from(list.spilled()) * list.capacity() * size_of::<A::Item>()
 }

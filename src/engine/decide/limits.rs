@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::rulings::Ruling;
-use crate::engine::{event::Action, game::Game, player::PlayerId, refusal::Refusal, time::Time};
+use crate::engine::{
+    event::Action, game::Game, player::PlayerId, refusal::Refusal, ruling::Ruling, time::Time,
+};
 
 /// Take-backs are refused before a game can pass this.
 const MAX_EVENTS: usize = 50_000;

@@ -1,11 +1,13 @@
 //! Tells a new command from one that was carried out before, and from one that comes too late.
 
 use crate::engine::{
-    board::Cell,
-    event::{Action, EndReason, GameState, Status, Version},
+    cell::Cell,
+    event::Action,
     game::Game,
     player::PlayerId,
     refusal::Refusal,
+    state::{EndReason, GameState, Status},
+    version::Version,
 };
 
 impl Game {

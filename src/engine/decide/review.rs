@@ -1,12 +1,15 @@
 //! Holds a stored event against the rules.
 
-use super::{Command, Decision, turns::TimeContext};
+use super::Decision;
 use crate::engine::{
-    board::Cell,
-    event::{Action, Event, GameState},
+    cell::Cell,
+    command::Command,
+    event::{Action, Event},
     game::Game,
     player::PlayerId,
     rules::Rules,
+    state::GameState,
+    time::TimeContext,
 };
 
 impl Game {

@@ -2,47 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Decision, turns::TimeContext};
+use super::Decision;
 use crate::engine::{
-    board::Cell,
-    event::{Action, EndReason, Event, GameState, RulingDetails, Status, Version},
+    cell::Cell,
+    event::{Action, Event},
     game::Game,
     player::PlayerId,
     refusal::Refusal,
     rules::{MAX_CLOCK_TIME, MIN_CLOCK_TIME},
+    ruling::{Ruling, RulingDetails},
+    state::{EndReason, GameState, Status},
+    time::TimeContext,
+    version::Version,
 };
-
-/// With its numbers as the caller gave them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ruling {
-    Pause,
-    Resume,
-    AddTime {
-        player: i32,
-        micros: i64,
-    },
-    TakeBack {
-        moves: i32,
-    },
-    RevokeTokens {
-        player: i32,
-    },
-    /// A winner of 0 is a draw.
-    Overrule {
-        winner: i32,
-    },
-}
-
-impl Ruling {
-    /// The player whom it names, if any.
-    pub fn player(self) -> Option<i32> {
-        match self {
-            Self::AddTime { player, .. } | Self::RevokeTokens { player } => Some(player),
-            Self::Overrule { winner } => Some(winner).filter(|&winner| winner != 0),
-            Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
-        }
-    }
-}
 
 impl Game {
     pub(in crate::engine) fn decide_ruling(

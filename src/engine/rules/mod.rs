@@ -1,23 +1,24 @@
 //! A game's settings, checked once.
 
+mod labels;
 pub(super) mod symbol;
 
-use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use self::symbol::SymbolComparison;
 use super::{
-    board::Cell,
+    cell::Cell,
+    invalid_field::InvalidField,
     player::{BotLevel, MAX_PLAYERS, Player, PlayerId},
     time::TimeControl,
 };
 
+pub(crate) use labels::{Labels, check_labels, has_labels};
+
 pub(crate) const MAX_USER_ID_BYTES: usize = 128;
-const MAX_LABELS: usize = 8;
 pub(crate) const MAX_OPENING_MOVES: usize = 1000;
 pub(super) const MIN_CLOCK_TIME: Duration = Duration::from_secs(1);
 pub(super) const MAX_CLOCK_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
-
-pub(crate) type Labels = BTreeMap<String, String>;
 
 /// X and O with no user ids. Games that have them share this one copy.
 static CLASSIC_PLAYERS: [Player; 2] = [Player::anonymous("X"), Player::anonymous("O")];
@@ -47,14 +48,6 @@ struct ExtraRules {
     labels: Labels,
     /// It follows from the rest, so equal rules stay equal.
     total_bytes: usize,
-}
-
-/// A value that is missing or outside its limits.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field} {problem}")]
-pub struct InvalidField {
-    field: String,
-    problem: String,
 }
 
 /// Rules as a caller gives them: unchecked, and with gaps for the defaults.
@@ -272,45 +265,6 @@ impl ExtraRules {
             total_bytes: bytes,
         }))
     }
-}
-
-impl InvalidField {
-    pub(crate) fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { field: field.into(), problem: problem.into() }
-    }
-
-    /// The name of the value, such as `size` or `players[1].symbol`.
-    pub fn field(&self) -> &str {
-        &self.field
-    }
-}
-
-pub(crate) fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
-    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
-}
-
-/// For a game's labels, and for a filter on them. No error quotes a key that is not plain.
-pub(crate) fn check_labels(labels: &Labels) -> Result<(), InvalidField> {
-    if labels.len() > MAX_LABELS {
-        return Err(InvalidField::new(
-            "labels",
-            format!("may be {MAX_LABELS}, not {}", labels.len()),
-        ));
-    }
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
-    for (key, value) in labels {
-        if !(1..=64).contains(&key.len()) || !key.bytes().all(is_plain) {
-            return Err(InvalidField::new(
-                "labels",
-                "must have keys of 1 to 64 of A-Z a-z 0-9 _ - .",
-            ));
-        }
-        if !(1..=128).contains(&value.len()) {
-            let problem = format!("must be 1 to 128 bytes, not {}", value.len());
-            return Err(InvalidField::new(format!("labels[{key}]"), problem));
-        }
-    }
-    Ok(())
 }
 
 fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {

@@ -1,11 +1,13 @@
 //! A moment, as an input to the rules.
 
 mod clocks;
+mod context;
 mod outage;
 
 use std::time::Duration;
 
 pub(crate) use clocks::{Clocks, TimeControl};
+pub(crate) use context::TimeContext;
 pub(crate) use outage::{Outage, Outages, TurnStart};
 
 /// Microseconds since the Unix epoch.

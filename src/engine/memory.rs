@@ -1,0 +1,7 @@
+//! Counts the memory that a game takes.
+
+use smallvec::{Array, SmallVec};
+
+pub(crate) fn spilled_bytes<A: Array>(list: &SmallVec<A>) -> usize {
+    usize::from(list.spilled()) * list.capacity() * size_of::<A::Item>()
+}

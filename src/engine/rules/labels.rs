@@ -1,0 +1,37 @@
+//! A game's labels.
+
+use std::collections::BTreeMap;
+
+use crate::engine::invalid_field::InvalidField;
+
+const MAX_LABELS: usize = 8;
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+pub(crate) fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// For a game's labels, and for a filter on them. No error quotes a key that is not plain.
+pub(crate) fn check_labels(labels: &Labels) -> Result<(), InvalidField> {
+    if labels.len() > MAX_LABELS {
+        return Err(InvalidField::new(
+            "labels",
+            format!("may be {MAX_LABELS}, not {}", labels.len()),
+        ));
+    }
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    for (key, value) in labels {
+        if !(1..=64).contains(&key.len()) || !key.bytes().all(is_plain) {
+            return Err(InvalidField::new(
+                "labels",
+                "must have keys of 1 to 64 of A-Z a-z 0-9 _ - .",
+            ));
+        }
+        if !(1..=128).contains(&value.len()) {
+            let problem = format!("must be 1 to 128 bytes, not {}", value.len());
+            return Err(InvalidField::new(format!("labels[{key}]"), problem));
+        }
+    }
+    Ok(())
+}
