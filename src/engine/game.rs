@@ -1,17 +1,16 @@
-//! One game's state, and how events change it.
+//! One game, and how an event changes it. `decide/` makes the events.
 
 use super::{
     board::Board,
     cell::Cell,
     event::{Action, Event},
     history::History,
-    memory::spilled_bytes,
     player::{BotLevel, PlayerId},
     rules::Rules,
     ruling::Ruling,
-    state::{EndReason, GameState},
+    state::{GameState, Outcome, Phase, Turn},
     summary::GameSummary,
-    time::Time,
+    time::{Clocks, Time},
     version::Version,
 };
 
@@ -22,24 +21,87 @@ pub struct Game {
     pub(super) board: Board,
     pub(super) history: History,
     mark_count: u16,
-    /// One bit for each player who is out.
+    /// One bit for each player who has resigned or run out of time, the lowest for player 1.
     eliminated: u16,
     state: GameState,
     create_time: Time,
     update_time: Time,
 }
 
-/// An event that cannot have happened in this game.
+/// The error for an event that cannot have happened in this game.
 #[derive(Debug, thiserror::Error)]
 #[error("the event does not fit its game")]
 pub(crate) struct IllegalEvent;
 
 impl Game {
-    /// The first and last cell of the line that won.
-    pub(crate) fn line_ends(&self) -> Option<[Cell; 2]> {
-        self.state.end_reason.filter(|&reason| reason == EndReason::Line)?;
-        let (player, cell) = self.marks().next_back()?;
-        self.board.line_through(cell, player)
+    /// A game at its first version, with an empty board and the state that its creation gave it.
+    pub(crate) fn empty(rules: Rules, time: Time, state: GameState) -> Self {
+        Self {
+            board: Board::new(&rules),
+            history: History::default(),
+            mark_count: 0,
+            eliminated: 0,
+            state,
+            create_time: time,
+            update_time: time,
+            rules,
+        }
+    }
+
+    /// Applies an event that this game has just decided.
+    #[inline]
+    pub(crate) fn apply(&mut self, event: Event) {
+        self.set_state(event.state);
+        self.update_time = event.time;
+        let note = event.ruling_details.as_ref().map_or("", |details| &details.note);
+        self.apply_action(event.action, note);
+    }
+
+    /// Applies a stored event, after checking that it is possible in this game. The state that it
+    /// carries is trusted, and not judged again.
+    pub(crate) fn replay(&mut self, event: Event) -> Result<(), IllegalEvent> {
+        let is_seated = |player: PlayerId| player.index() < self.rules.seats();
+        let action_fits = match event.action {
+            Action::Moved(player, Cell { row, col }) => {
+                let cell = self.rules.cell(row.into(), col.into());
+                is_seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
+            }
+            Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
+                is_seated(player)
+            }
+            Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.max_take_back(),
+            Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
+        };
+        let phase_fits = if event.action.is_overrule() {
+            self.state.is_over() && event.state.is_over()
+        } else {
+            !self.state.is_over()
+        };
+        let state_fits = match event.state.phase {
+            Phase::InProgress(turn) => is_seated(turn.player),
+            Phase::Over(outcome) => outcome.winner().is_none_or(is_seated),
+        };
+        if !(action_fits && phase_fits && state_fits) {
+            return Err(IllegalEvent);
+        }
+        self.apply(Event { state: event.state.with_clocks(&self.rules), ..event });
+        Ok(())
+    }
+
+    /// The game as it was at an earlier version. The history keeps no times or states, so the
+    /// caller gives those of that version. The copy has no notes, which only a retry needs.
+    pub(crate) fn rewound(&self, version: Version, time: Time, state: GameState) -> Self {
+        let mut game = Self::empty(self.rules.clone(), self.create_time, state);
+        for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
+            game.apply_action(action, "");
+        }
+        Self { update_time: time, ..game }
+    }
+
+    /// Replaces the deadline in a copy that callers are shown, since an outage may have moved it.
+    pub(crate) fn with_deadline(mut self, deadline: Option<Time>) -> Self {
+        self.state.set_deadline(deadline);
+        self
     }
 
     pub(crate) fn summary(&self) -> GameSummary {
@@ -52,127 +114,6 @@ impl Game {
             create_time: self.create_time,
             update_time: self.update_time,
         }
-    }
-
-    /// The game at an earlier version. A history keeps no times, so it takes that version's own.
-    /// It has no notes, which only a retry needs.
-    pub(crate) fn rewound(&self, version: Version, time: Time, state: GameState) -> Self {
-        let mut game = Self::empty(self.rules.clone(), self.create_time, state);
-        for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
-            game.apply_action(action, "");
-        }
-        Self { update_time: time, ..game }
-    }
-
-    /// A game at its first version.
-    pub(crate) fn empty(rules: Rules, time: Time, state: GameState) -> Self {
-        Self {
-            board: Board::new(&rules),
-            history: History::default(),
-            mark_count: 0,
-            eliminated: 0,
-            state: state,
-            create_time: time,
-            update_time: time,
-            rules,
-        }
-    }
-
-    /// For a copy that is shown, whose deadline an outage has moved.
-    pub(crate) fn with_deadline(mut self, deadline: Option<Time>) -> Self {
-        self.state.deadline = deadline;
-        self
-    }
-
-    /// Whether moves of the opening are still to come, which is only within the creation.
-    pub(crate) fn is_in_opening(&self) -> bool {
-        self.mark_count() < self.rules.opening_length()
-    }
-
-    /// Takes an event that this game just decided.
-    #[inline]
-    pub(crate) fn apply(&mut self, event: Event) {
-        self.set_state(event.state);
-        self.update_time = event.time;
-        self.apply_action(
-            event.action,
-            event.ruling_details.as_ref().map_or("", |ruling_details| &ruling_details.note),
-        );
-    }
-
-    #[inline(always)]
-    pub(super) fn set_state(&mut self, state: GameState) {
-        // Dropped last, or the new one would wait on the stack for it, which stalls the processor.
-        let _earlier = std::mem::replace(&mut self.state, state);
-    }
-
-    #[inline]
-    fn apply_action(&mut self, action: Action, note: &str) {
-        match action {
-            Action::Moved(player, cell) => self.apply_move(player, cell),
-            _ => self.apply_non_move(action, note),
-        }
-    }
-
-    #[inline]
-    pub(super) fn apply_move(&mut self, player: PlayerId, cell: Cell) {
-        self.board.place(cell, player);
-        self.mark_count += 1;
-        self.history.push_move(player, cell);
-    }
-
-    #[cold]
-    fn apply_non_move(&mut self, action: Action, note: &str) {
-        if let Some(player) = action.eliminated_player() {
-            self.eliminated |= player.bit();
-        }
-        if let Action::Ruled(Ruling::TakeBack { moves }) = action {
-            self.take_back(moves as usize);
-        }
-        self.history.push_non_move(action, note);
-    }
-
-    fn take_back(&mut self, moves: usize) {
-        self.history.take_back(moves, |player, cell| {
-            self.board.clear(cell, player);
-            self.mark_count -= 1;
-        });
-    }
-
-    /// For a game that has had nothing but moves, and has no clock.
-    #[inline]
-    pub(super) fn undo_last_move(&mut self) -> Option<(PlayerId, Cell)> {
-        let (player, cell) = self.history.pop_move()?;
-        self.board.clear(cell, player);
-        self.mark_count -= 1;
-        self.state = GameState::turn(player, None, None);
-        Some((player, cell))
-    }
-
-    /// Takes an event from outside, after checking that it fits. Its verdict is not judged again.
-    pub(crate) fn replay(&mut self, event: Event) -> Result<(), IllegalEvent> {
-        let seated = |player: PlayerId| player.index() < self.rules.seats();
-        let action_fits = match event.action {
-            Action::Moved(player, Cell { row, col }) => {
-                let cell = self.rules.cell(row.into(), col.into());
-                seated(player) && cell.is_some_and(|cell| !self.board.is_taken(cell))
-            }
-            Action::Resigned(player) | Action::TimedOut(player) | Action::DrawOffered(player) => {
-                seated(player)
-            }
-            Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.max_take_back(),
-            Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
-        };
-        let GameState { winner, next_player, .. } = event.state;
-        let is_timely = match event.action.is_overrule() {
-            true => self.state.is_over() && event.state.is_over(),
-            false => !self.state.is_over(),
-        };
-        if !is_timely || !action_fits || !winner.into_iter().chain(next_player).all(seated) {
-            return Err(IllegalEvent);
-        }
-        self.apply(Event { state: event.state.with_clocks(&self.rules), ..event });
-        Ok(())
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -188,54 +129,124 @@ impl Game {
         self.history.version()
     }
 
+    /// The time of the last event.
     pub(crate) fn update_time(&self) -> Time {
         self.update_time
+    }
+
+    /// Whether moves of the opening are still to come. That is so only while the game is created.
+    pub(crate) fn is_in_opening(&self) -> bool {
+        self.mark_count() < self.rules.opening_length()
     }
 
     pub(crate) fn is_eliminated(&self, player: PlayerId) -> bool {
         self.eliminated & player.bit() != 0
     }
 
-    /// One bit for each player who is out, the lowest for player 1.
+    /// One bit for each player who has resigned or run out of time, the lowest for player 1.
     pub(crate) fn eliminated(&self) -> u16 {
         self.eliminated
     }
 
-    /// The level of the player on turn, if that is a bot and may move.
+    /// The level of the player on turn, if that is a bot and the game is not paused.
     pub(crate) fn bot_on_turn(&self) -> Option<BotLevel> {
-        self.rules.bot(self.state.next_player?).filter(|_| !self.state.is_paused)
+        let turn = self.state.turn()?;
+        if turn.is_paused { None } else { self.rules.bot(turn.player) }
     }
 
     pub(crate) fn mark_count(&self) -> usize {
         self.mark_count.into()
     }
 
-    /// Oldest first.
+    /// The marks on the board, oldest first.
     pub(crate) fn marks(&self) -> impl DoubleEndedIterator<Item = (PlayerId, Cell)> {
         self.history.marks()
     }
 
-    pub(crate) fn heap_bytes(&self) -> usize {
-        let clocks =
-            self.state.clocks.as_deref().map_or(0, |it| size_of_val(it) + spilled_bytes(&it.left));
-        clocks + self.rules.heap_bytes() + self.board.heap_bytes() + self.history.heap_bytes()
-    }
-
-    pub(super) fn owner(&self, cell: Cell) -> Option<PlayerId> {
-        match &self.board {
-            Board::Grid(owners) => owners.owner(cell),
-            Board::Counters(counters) if !counters.is_taken(cell) => None,
-            // A bit for each cell keeps a large board small, and only the moves know the rest.
-            Board::Counters(_) => Some(self.marks().rfind(|&(_, marked)| marked == cell)?.0),
-        }
-    }
-
-    /// Row by row, the player on each cell.
+    /// The player on each cell, row by row.
     pub(crate) fn owners(&self) -> Vec<Option<PlayerId>> {
         let mut owners = vec![None; self.rules.cell_count()];
         for (player, cell) in self.marks() {
             owners[cell.index(self.rules.size())] = Some(player);
         }
         owners
+    }
+
+    /// The first and last cell of the line that won, if one did.
+    pub(crate) fn line_ends(&self) -> Option<[Cell; 2]> {
+        let Outcome::WonByLine(_) = self.state.outcome()? else { return None };
+        let (player, cell) = self.marks().next_back()?;
+        self.board.line_through(cell, player)
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let clocks = self.state.clocks().map_or(0, Clocks::total_bytes);
+        clocks + self.rules.heap_bytes() + self.board.heap_bytes() + self.history.heap_bytes()
+    }
+
+    /// The player on a cell, if it is taken.
+    pub(super) fn owner(&self, cell: Cell) -> Option<PlayerId> {
+        match &self.board {
+            Board::Grid(grid) => grid.owner(cell),
+            Board::Counters(counters) if !counters.is_taken(cell) => None,
+            // To stay small, this board has only a bit for each cell. The history knows the player.
+            Board::Counters(_) => {
+                let (player, _) = self.marks().rfind(|&(_, marked)| marked == cell)?;
+                Some(player)
+            }
+        }
+    }
+
+    /// How many moves can be taken back. The opening stays, and so does every move that was made
+    /// before a player was eliminated.
+    pub(super) fn max_take_back(&self) -> usize {
+        let after_opening = self.mark_count().saturating_sub(self.rules.opening_length());
+        after_opening.min(self.history.marks_since_last_elimination())
+    }
+
+    #[inline(always)]
+    pub(super) fn set_state(&mut self, state: GameState) {
+        // An assignment would drop the old state first. The new one would wait on the stack
+        // meanwhile, and copying it from there stalls the processor.
+        let _old_state = std::mem::replace(&mut self.state, state);
+    }
+
+    #[inline]
+    pub(super) fn apply_move(&mut self, player: PlayerId, cell: Cell) {
+        self.board.place(cell, player);
+        self.mark_count += 1;
+        self.history.push_move(player, cell);
+    }
+
+    /// Removes the last move without a trace. The game must have no clock, and no other events.
+    #[inline]
+    pub(super) fn undo_last_move(&mut self) -> Option<(PlayerId, Cell)> {
+        let (player, cell) = self.history.pop_move()?;
+        self.board.clear(cell, player);
+        self.mark_count -= 1;
+        self.state = GameState::in_progress(Turn::new(player), None);
+        Some((player, cell))
+    }
+
+    #[inline]
+    fn apply_action(&mut self, action: Action, note: &str) {
+        match action {
+            Action::Moved(player, cell) => self.apply_move(player, cell),
+            _ => self.apply_non_move(action, note),
+        }
+    }
+
+    #[cold]
+    fn apply_non_move(&mut self, action: Action, note: &str) {
+        if let Some(player) = action.eliminated_player() {
+            self.eliminated |= player.bit();
+        }
+        if let Action::Ruled(Ruling::TakeBack { moves }) = action {
+            self.history.take_back(moves as usize, |player, cell| {
+                self.board.clear(cell, player);
+                self.mark_count -= 1;
+            });
+        }
+        self.history.push_non_move(action, note);
     }
 }

@@ -83,7 +83,7 @@ impl History {
             .map(|played| (played.player, played.cell))
     }
 
-    pub fn marks_since_a_player_left(&self) -> usize {
+    pub fn marks_since_last_elimination(&self) -> usize {
         let non_moves = self.non_moves();
         let leaving =
             non_moves.iter().rposition(|non_move| non_move.action.eliminated_player().is_some());

@@ -75,7 +75,7 @@ pub(crate) use rules::{
     Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
 };
 pub(crate) use ruling::{MAX_NOTE_BYTES, Ruling, RulingDetails, check_note};
-pub(crate) use state::{EndReason, GameState};
+pub(crate) use state::{EndReason, GameState, Outcome, Phase, Turn};
 pub(crate) use summary::GameSummary;
 pub(crate) use time::{Clocks, Outage, Outages, Time, TimeContext, TimeControl, TurnStart};
 pub(crate) use version::Version;

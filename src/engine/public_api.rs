@@ -18,17 +18,17 @@ impl Game {
 
     /// Whether the game goes on, and if not, how it ended.
     pub fn status(&self) -> Status {
-        self.state().status
+        self.state().status()
     }
 
     /// The winner's number, or 0 while nobody has won.
     pub fn winner(&self) -> i32 {
-        self.state().winner.map_or(0, PlayerId::number)
+        self.state().winner().map_or(0, PlayerId::number)
     }
 
     /// The number of the player on turn, or 0 once the game is over.
     pub fn next_player(&self) -> i32 {
-        self.state().next_player.map_or(0, PlayerId::number)
+        self.state().next_player().map_or(0, PlayerId::number)
     }
 
     /// Row by row, the number of the player on each cell, or 0.

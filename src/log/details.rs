@@ -50,8 +50,8 @@ impl Details {
             Some(clocks) => Self::of_clocks(clocks, record.time),
             None => Self::when_null(),
         };
-        details.draw_offers = Some(state.draw_offers).filter(|&bits| bits != 0);
-        details.paused = state.is_paused;
+        details.draw_offers = Some(state.draw_offers()).filter(|&bits| bits != 0);
+        details.paused = state.is_paused();
         if let Some(Action::Ruled(Ruling::AddTime { micros, .. })) = record.action() {
             details.added_time_us = Some(micros);
         }

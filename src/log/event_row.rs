@@ -12,8 +12,8 @@ use super::{
     stored_rules::StoredRules,
 };
 use crate::engine::{
-    Action, Cell, EndReason, GameState, InvalidField, PlayerId, Rules, Ruling, Status, Time,
-    Version,
+    Action, Cell, EndReason, GameState, InvalidField, Outcome, Phase, PlayerId, Rules, Ruling,
+    Status, Time, Turn, Version,
 };
 
 /// One row of `events`, not yet trusted.
@@ -56,11 +56,11 @@ impl EventRow {
             Payload::Deleted(..) => EventKind::Deleted.code(),
         };
         if let Some(state) = record.state() {
-            row.status = Some(state.status.code());
-            row.winner = state.winner.map(player_column);
-            row.next_player = state.next_player.map(player_column);
-            row.end_reason = state.end_reason.map(StoredEnum::code);
-            row.deadline = state.deadline.map(|time| time.0);
+            row.status = Some(state.status().code());
+            row.winner = state.winner().map(player_column);
+            row.next_player = state.next_player().map(player_column);
+            row.end_reason = state.end_reason().map(StoredEnum::code);
+            row.deadline = state.deadline().map(|time| time.0);
         }
         row.details = Details::of(record).and_then(|details| serde_json::to_string(&details).ok());
         if let Payload::Created(id, ..) | Payload::Deleted(id, _) = &record.payload {
@@ -84,7 +84,7 @@ impl EventRow {
                     .map_err(|_| InvalidField::new("rules", "cannot be read"))?;
             Rules::from_stored(rules.into_settings()?)
         };
-        self.decode_columns(stored).map_err(|_| damage("has a value that cannot be read"))
+        self.decode_columns(stored).map_err(|invalid| damage(damage_problem(&invalid)))
     }
 
     pub fn is_intact(&self) -> bool {
@@ -109,18 +109,7 @@ impl EventRow {
         let details =
             self.details.as_deref().map_or(Ok(Details::when_null()), serde_json::from_str);
         let details = details.map_err(|_| InvalidField::new("details", "cannot be read"))?;
-        let state = || {
-            Ok::<_, InvalidField>(GameState {
-                status: required("status", self.status, Status::from_code)?,
-                winner: optional("winner", self.winner, PlayerId::new)?,
-                next_player: optional("next_player", self.next_player, PlayerId::new)?,
-                end_reason: optional("end_reason", self.end_reason, EndReason::from_code)?,
-                deadline: self.deadline.map(Time),
-                clocks: details.clocks(Time(self.time)),
-                is_paused: details.paused,
-                draw_offers: details.draw_offers.unwrap_or(0),
-            })
-        };
+        let state = || self.decode_state(&details);
         let payload = match required("kind", Some(self.kind), EventKind::from_code)? {
             EventKind::Created => Payload::Created(id()?, rules()?, state()?),
             EventKind::Deleted => Payload::Deleted(id()?, details.deletion_cause()),
@@ -139,6 +128,53 @@ impl EventRow {
             time: Time(self.time),
             payload: payload,
         })
+    }
+
+    /// Reads the state after the event. The columns must describe either a turn or an outcome.
+    fn decode_state(&self, details: &Details) -> Result<GameState, InvalidField> {
+        let status = required("status", self.status, Status::from_code)?;
+        let winner = optional("winner", self.winner, PlayerId::new)?;
+        let next_player = optional("next_player", self.next_player, PlayerId::new)?;
+        let end_reason = optional("end_reason", self.end_reason, EndReason::from_code)?;
+        let draw_offers = details.draw_offers.unwrap_or(0);
+
+        let status_word = status.word();
+        let missing =
+            |field| InvalidField::new(field, format!("is required with the status {status_word}"));
+        let misplaced =
+            |field| InvalidField::new(field, format!("does not fit the status {status_word}"));
+
+        match (status, winner) {
+            (Status::Won, None) => return Err(missing("winner")),
+            (Status::Won, Some(_)) | (_, None) => {}
+            (_, Some(_)) => return Err(misplaced("winner")),
+        }
+        let phase = if status == Status::InProgress {
+            if end_reason.is_some() {
+                return Err(misplaced("end_reason"));
+            }
+            Phase::InProgress(Turn {
+                player: next_player.ok_or_else(|| missing("next_player"))?,
+                deadline: self.deadline.map(Time),
+                is_paused: details.paused,
+                draw_offers,
+            })
+        } else {
+            for (turn_field, is_set) in [
+                ("next_player", next_player.is_some()),
+                ("deadline_us", self.deadline.is_some()),
+                ("details.paused", details.paused),
+                ("details.draw_offers", draw_offers != 0),
+            ] {
+                if is_set {
+                    return Err(misplaced(turn_field));
+                }
+            }
+            let reason = end_reason.ok_or_else(|| missing("end_reason"))?;
+            let outcome = Outcome::from_parts(status, winner, reason);
+            Phase::Over(outcome.ok_or_else(|| misplaced("end_reason"))?)
+        };
+        Ok(GameState { phase, clocks: details.clocks(Time(self.time)) })
     }
 
     /// Fills the columns that say who did what.
@@ -226,6 +262,19 @@ impl EventRow {
     }
 }
 
+/// What is wrong with a stored row that has an invalid field. A field of the state is named.
+fn damage_problem(invalid: &InvalidField) -> &'static str {
+    match invalid.field() {
+        "winner" => "has an invalid winner",
+        "next_player" => "has an invalid next_player",
+        "end_reason" => "has an invalid end_reason",
+        "deadline_us" => "has an invalid deadline",
+        "details.paused" => "has an invalid details.paused",
+        "details.draw_offers" => "has an invalid details.draw_offers",
+        _ => "has a value that cannot be read",
+    }
+}
+
 fn player_column(player: PlayerId) -> i64 {
     player.number().into()
 }
@@ -244,4 +293,80 @@ fn optional<T>(
     read: impl Fn(i64) -> Option<T>,
 ) -> Result<Option<T>, InvalidField> {
     value.map(|_| required(field, value, read)).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A stored move with this state, and a checksum that matches.
+    fn move_row(
+        status: Status,
+        winner: Option<i64>,
+        next_player: Option<i64>,
+        end_reason: Option<EndReason>,
+    ) -> EventRow {
+        with_checksum(EventRow {
+            position: 2,
+            game: 1,
+            previous: Some(1),
+            version: 2,
+            kind: EventKind::Moved.code(),
+            player: Some(1),
+            cell_row: Some(0),
+            cell_col: Some(0),
+            status: Some(status.code()),
+            winner,
+            next_player,
+            end_reason: end_reason.map(StoredEnum::code),
+            ..EventRow::default()
+        })
+    }
+
+    fn with_checksum(row: EventRow) -> EventRow {
+        EventRow { checksum: row.checksum_with_game(row.game), ..row }
+    }
+
+    #[test]
+    fn only_a_turn_and_the_nine_outcomes_decode_and_each_encodes_as_it_was() {
+        let reasons = EndReason::ALL.iter().map(|&(reason, _)| Some(reason)).chain([None]);
+        let mut valid_rows = 0;
+        for reason in reasons {
+            for &(status, _) in Status::ALL {
+                for (winner, next_player) in
+                    [(None, None), (Some(1), None), (None, Some(2)), (Some(1), Some(2))]
+                {
+                    let row = move_row(status, winner, next_player, reason);
+                    if let Ok(record) = row.decode() {
+                        assert_eq!(EventRow::encode(&record).checksum, row.checksum);
+                        valid_rows += 1;
+                    }
+                }
+            }
+        }
+        assert_eq!(valid_rows, 1 + 9);
+    }
+
+    #[test]
+    fn a_state_that_makes_no_sense_is_reported_with_its_field() {
+        let line = Some(EndReason::Line);
+        let won = || move_row(Status::Won, Some(1), None, line);
+        let won_with = |json: &str| with_checksum(EventRow { details: Some(json.into()), ..won() });
+        for (row, field) in [
+            (move_row(Status::Won, None, None, line), "winner"),
+            (move_row(Status::InProgress, Some(1), Some(2), None), "winner"),
+            (move_row(Status::InProgress, None, None, None), "next_player"),
+            (move_row(Status::Won, Some(1), Some(2), line), "next_player"),
+            (move_row(Status::InProgress, None, Some(2), line), "end_reason"),
+            (move_row(Status::Draw, None, None, line), "end_reason"),
+            (move_row(Status::Draw, None, None, None), "end_reason"),
+            (with_checksum(EventRow { deadline: Some(1), ..won() }), "deadline"),
+            (won_with(r#"{"paused":true}"#), "details.paused"),
+            (won_with(r#"{"draw_offers":1}"#), "details.draw_offers"),
+        ] {
+            assert_eq!(row.decode().unwrap_err().problem, format!("has an invalid {field}"));
+            let invalid = row.decode_columns(|| unreachable!("a move has no rules")).unwrap_err();
+            assert!(invalid.to_string().starts_with(field), "{invalid}");
+        }
+    }
 }

@@ -59,7 +59,7 @@ impl LoggedGame {
         let &EventRecord { position, time, .. } = record;
         match &record.payload {
             Payload::Created(id, rules, state)
-                if (record.game, record.version, state.next_player)
+                if (record.game, record.version, state.next_player())
                     == (position, Version::FIRST, Some(rules.first_player())) =>
             {
                 let game = Game::empty(rules.clone(), time, state.clone().with_clocks(rules));

@@ -1,7 +1,10 @@
-//! Judges commands. Only `play` changes a game.
+//! Judges commands: [`Game::decide`] turns one into an event or a refusal, and changes nothing.
 //!
-//! A move's path is inlined by force, here and in `turns.rs`. Its values are a few bytes each, and
-//! to pass them through memory would take longer than the rules do.
+//! A move is judged in `moves.rs`, a ruling in `rulings.rs`, and a resignation, an offer of a draw
+//! or a declared result in `endings.rs`. Each `after_...` function gives the state after an action.
+//!
+//! The functions on a move's path are `#[inline(always)]`. Their values are a few bytes each, and
+//! passing them through memory would take longer than the rules do.
 
 mod endings;
 mod limits;
@@ -20,74 +23,73 @@ use super::{
     game::Game,
     player::PlayerId,
     refusal::Refusal,
-    state::{EndReason, GameState, Status},
+    state::{GameState, Outcome, Turn},
     time::TimeContext,
     version::Version,
 };
 
+/// The answer to a command that the rules allow.
 pub(crate) enum Decision {
+    /// The event to log and to apply.
     New(Event),
-    /// The command was accepted before, and made this version.
+    /// The command was already carried out, by this version. There is nothing to log.
     Repeat(Version),
 }
 
 impl Game {
+    /// Judges a command. The game changes only when the caller [applies](Self::apply) the event.
     #[inline(always)]
     pub(crate) fn decide(
         &self,
-        command: VersionedCommand,
+        VersionedCommand { command, expected_version }: VersionedCommand,
         time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
-        // A clock that steps back must not reorder a game's events.
-        let time_context =
-            TimeContext { now: time_context.now.max(self.update_time()), ..time_context };
-        let expected = command.expected_version;
-        match command.command {
+        let time_context = time_context.not_before(self.update_time());
+        match command {
             Command::Move { row, col, player, by_server } => {
                 let cell = self.check_cell(row, col)?;
                 let player = self.seat(player)?;
-                self.decide_action(Action::Moved(player, cell), expected, time_context, || {
-                    self.check_move(player, cell, by_server)?;
-                    Ok(self.after_move(player, cell, time_context))
+                let action = Action::Moved(player, cell);
+                self.decide_action(action, expected_version, time_context, |turn| {
+                    self.check_move(turn, player, cell, by_server)?;
+                    Ok(self.after_move(turn, cell, time_context))
                 })
             }
             Command::Resign { player } => {
                 let player = self.seat(player)?;
-                self.decide_action(Action::Resigned(player), expected, time_context, || {
-                    self.check_may_act(player, false)?;
-                    Ok(self.after_elimination(player, EndReason::Resignation, time_context))
+                let action = Action::Resigned(player);
+                self.decide_action(action, expected_version, time_context, |turn| {
+                    self.after_resignation(turn, player, time_context)
                 })
             }
             Command::OfferDraw { player } => {
                 let player = self.seat(player)?;
-                self.decide_action(Action::DrawOffered(player), expected, time_context, || {
-                    self.after_draw_offer(player, time_context)
+                let action = Action::DrawOffered(player);
+                self.decide_action(action, expected_version, time_context, |turn| {
+                    self.after_draw_offer(turn, player, time_context)
                 })
             }
-            Command::Abort => self.decide_action(Action::Aborted, expected, time_context, || {
-                Ok(self.ended(Status::Aborted, None, EndReason::Aborted, time_context))
-            }),
-            Command::Declare { winner: 0 } => {
-                self.decide_action(Action::Declared(None), expected, time_context, || {
-                    Ok(self.ended(Status::Draw, None, EndReason::Declared, time_context))
+            Command::Abort => {
+                self.decide_action(Action::Aborted, expected_version, time_context, |_| {
+                    Ok(self.end_game(Outcome::AbortedByRequest, time_context))
                 })
             }
             Command::Declare { winner } => {
-                let winner = self.seat(winner)?;
-                self.decide_action(Action::Declared(Some(winner)), expected, time_context, || {
-                    self.check_may_act(winner, true)?;
-                    Ok(self.ended(Status::Won, Some(winner), EndReason::Declared, time_context))
+                let winner = if winner == 0 { None } else { Some(self.seat(winner)?) };
+                self.decide_action(Action::Declared(winner), expected_version, time_context, |_| {
+                    self.after_declaration(winner, time_context)
                 })
             }
-            Command::Rule(ruling) => self.decide_ruling(ruling, expected, time_context),
+            Command::Rule(ruling) => self.decide_ruling(ruling, expected_version, time_context),
         }
     }
 
+    /// Checks that a caller's number is that of a player in this game.
     #[inline]
     pub(crate) fn seat(&self, player: i32) -> Result<PlayerId, Refusal> {
         let players = self.rules().seats();
         match PlayerId::new(player) {
-            Some(seat) if seat.index() < players => Ok(seat),
+            Some(id) if id.index() < players => Ok(id),
             _ => Err(Refusal::UnknownPlayer { player, players }),
         }
     }
@@ -95,36 +97,45 @@ impl Game {
     /// The player on turn, or the refusal that says how the game ended.
     #[inline]
     pub(crate) fn on_turn(&self) -> Result<PlayerId, Refusal> {
-        self.state().next_player.ok_or_else(|| self.game_over())
+        Ok(self.current_turn()?.player)
     }
 
-    /// A retry is known first, and a game that is over takes nothing new.
+    /// The current turn, or the refusal that says how the game ended.
+    #[inline(always)]
+    fn current_turn(&self) -> Result<&Turn, Refusal> {
+        self.state().turn().ok_or_else(|| self.game_over())
+    }
+
+    /// The steps that every command but a ruling shares. A retry is recognised first, so that it
+    /// succeeds even after the game has ended. Only a new action in a game in progress is judged,
+    /// by `next_state`.
     #[inline(always)]
     fn decide_action(
         &self,
         action: Action,
-        expected: Option<Version>,
+        expected_version: Option<Version>,
         time_context: TimeContext,
-        outcome: impl FnOnce() -> Result<GameState, Refusal>,
+        next_state: impl FnOnce(&Turn) -> Result<GameState, Refusal>,
     ) -> Result<Decision, Refusal> {
-        if let Some(version) = self.find_repeat(action, expected)? {
+        if let Some(version) = self.find_repeat(action, expected_version)? {
             return Ok(Decision::Repeat(version));
         }
-        self.on_turn()?;
-        Ok(Decision::New(Event {
-            time: time_context.now,
-            action,
-            state: outcome()?,
-            ruling_details: None,
-        }))
+        let state = next_state(self.current_turn()?)?;
+        Ok(Decision::New(Event { time: time_context.now, action, state, ruling_details: None }))
     }
 
     #[inline(always)]
-    fn check_may_act(&self, player: PlayerId, by_server: bool) -> Result<(), Refusal> {
+    fn check_not_eliminated(&self, player: PlayerId) -> Result<(), Refusal> {
         if self.is_eliminated(player) {
             return Err(self.player_eliminated(player));
         }
-        if !by_server && self.rules().bot(player).is_some() {
+        Ok(())
+    }
+
+    /// Refuses a caller who acts for a seat that the server plays.
+    #[inline(always)]
+    fn check_not_bot(&self, player: PlayerId) -> Result<(), Refusal> {
+        if self.rules().bot(player).is_some() {
             return Err(Refusal::SeatIsBot { player: player.number() });
         }
         Ok(())

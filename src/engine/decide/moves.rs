@@ -1,25 +1,29 @@
-//! Judges a move.
+//! Judges a move: whether it is legal, and whether it wins, draws or passes the turn on.
 
 use crate::engine::{
     cell::Cell,
     game::Game,
     player::PlayerId,
     refusal::Refusal,
-    state::{EndReason, GameState, Status},
-    time::TimeContext,
+    state::{GameState, Outcome, Turn},
+    time::{TimeContext, TurnEnd},
 };
 
 impl Game {
     /// Places a mark, and returns the winner's number, or 0 while nobody has won.
     pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
+        // The checks of `decide`, with no event in between: a library's game has no log or retries.
         let cell = self.check_cell(row, col)?;
         let player = self.seat(player)?;
-        self.check_move(player, cell, false)?;
-        self.set_state(self.after_move(player, cell, TimeContext::at(self.update_time())));
+        let turn = self.current_turn()?;
+        let by_server = false;
+        self.check_move(turn, player, cell, by_server)?;
+        self.set_state(self.after_move(turn, cell, TimeContext::at(self.update_time())));
         self.apply_move(player, cell);
         Ok(self.winner())
     }
 
+    /// Checks that a caller's row and column are on the board.
     #[inline]
     pub(super) fn check_cell(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
         match self.rules().cell(row, col) {
@@ -28,20 +32,24 @@ impl Game {
         }
     }
 
+    /// Checks that `player` may mark `cell` now. The order decides which refusal a caller gets.
     #[inline(always)]
     pub(super) fn check_move(
         &self,
+        turn: &Turn,
         player: PlayerId,
         cell: Cell,
         by_server: bool,
     ) -> Result<(), Refusal> {
-        let on_turn = self.on_turn()?;
-        if self.state().is_paused {
+        if turn.is_paused {
             return Err(Refusal::GamePaused);
         }
-        self.check_may_act(player, by_server)?;
-        if player != on_turn {
-            return Err(self.not_your_turn(player, on_turn));
+        self.check_not_eliminated(player)?;
+        if !by_server {
+            self.check_not_bot(player)?;
+        }
+        if player != turn.player {
+            return Err(self.not_your_turn(player, turn.player));
         }
         if self.board.is_taken(cell) {
             return Err(self.cell_occupied(cell));
@@ -49,24 +57,24 @@ impl Game {
         Ok(())
     }
 
-    /// For a move that has been checked.
+    /// The state after the player on turn marks `cell`. The move must have been checked.
     #[inline(always)]
     pub(super) fn after_move(
         &self,
-        player: PlayerId,
+        turn: &Turn,
         cell: Cell,
         time_context: TimeContext,
     ) -> GameState {
+        let player = turn.player;
         if self.board.would_win(cell, player) {
-            self.ended(Status::Won, Some(player), EndReason::Line, time_context)
+            self.end_game(Outcome::WonByLine(player), time_context)
         } else if self.mark_count() + 1 == self.rules().cell_count() {
-            self.ended(Status::Draw, None, EndReason::BoardFull, time_context)
+            self.end_game(Outcome::DrawByFullBoard, time_context)
         } else {
-            let draw_offers = self.state().draw_offers & player.bit();
-            GameState {
-                draw_offers,
-                ..self.new_turn(self.player_after(player), true, time_context)
-            }
+            // A move declines the other players' offers of a draw.
+            let draw_offers = turn.draw_offers & player.bit();
+            let next_turn = Turn { draw_offers, ..Turn::new(self.player_after(player)) };
+            self.change_turn(next_turn, TurnEnd::Moved, time_context)
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::engine::{
 impl Game {
     #[cold]
     pub(super) fn game_over(&self) -> Refusal {
-        let ending = match (self.state().winner, self.status()) {
+        let ending = match (self.state().winner(), self.status()) {
             (Some(winner), _) => {
                 format!("player {} ({}) won", winner.number(), self.symbol(winner))
             }

@@ -1,4 +1,4 @@
-//! Holds a stored event against the rules.
+//! Judges a stored event again, to check that the rules would have decided just that event.
 
 use super::Decision;
 use crate::engine::{
@@ -13,7 +13,7 @@ use crate::engine::{
 };
 
 impl Game {
-    /// Whether a game with these rules, created at that moment, would have begun just so.
+    /// Whether a game with these rules, created at that time, would begin in the stored state.
     pub(crate) fn begins_with(
         rules: &Rules,
         stored: &GameState,
@@ -23,31 +23,24 @@ impl Game {
         matches_stored(game.state(), stored, rules)
     }
 
-    /// Whether the referee, asked at that moment, would have logged just this event.
+    /// Checks that the referee, asked at that time, would have logged exactly this event next.
     pub(crate) fn review(&self, event: &Event, time_context: TimeContext) -> Result<(), String> {
-        if self.is_in_opening()
-            && (!matches!(event.action, Action::Moved(..))
-                || event.time != self.update_time()
-                || event.state.is_over())
-        {
+        if self.is_in_opening() && !self.continues_opening(event) {
             return Err("it is not the rest of the opening".into());
         }
         // Only the start of the next turn tells how long the command waited.
-        let decided =
-            event.state.clocks.as_ref().map_or(time_context.now, |clocks| clocks.turn_start.time);
-        let time_context = context_for(
-            &event.state,
-            self.rules(),
-            TimeContext { decided_at: decided, ..time_context },
-        );
-        let is_stored = |decided: Event| {
+        let decided_at =
+            event.state.clocks().map_or(time_context.now, |clocks| clocks.turn_start.time);
+        let time_context =
+            context_for(&event.state, self.rules(), TimeContext { decided_at, ..time_context });
+        let matches_event = |decided: Event| {
             matches_stored(&decided.state, &event.state, self.rules())
                 && Event { state: event.state.clone(), ..decided } == *event
         };
         if let Some(timeout) = self.timeout(time_context) {
             // Up to format 3, a game whose moves were all taken back counted as not begun.
-            let earlier_timeout = self.timeout_after(self.mark_count(), time_context);
-            if is_stored(timeout) || earlier_timeout.is_some_and(is_stored) {
+            let format_3_timeout = self.timeout_after(self.mark_count(), time_context);
+            if matches_event(timeout) || format_3_timeout.is_some_and(matches_event) {
                 return Ok(());
             }
             return Err("the deadline had passed, and this is not its timeout".into());
@@ -66,15 +59,23 @@ impl Game {
             Ok(Decision::Repeat(_)) => return Err("it repeats what was done already".into()),
             Err(refusal) => return Err(refusal.to_string()),
         };
-        let note = event.ruling_details.as_ref().map_or("", |ruling_details| &ruling_details.note);
-        if !is_stored(decided.with_note(note)) {
+        let note = event.ruling_details.as_ref().map_or("", |details| &details.note);
+        if !matches_event(decided.with_note(note)) {
             return Err("its outcome is not what the rules give".into());
         }
         Ok(())
     }
+
+    /// Whether the event can be part of an opening: a move at the time of the game's creation that
+    /// does not end the game.
+    fn continues_opening(&self, event: &Event) -> bool {
+        matches!(event.action, Action::Moved(..))
+            && event.time == self.update_time()
+            && !event.state.is_over()
+    }
 }
 
-/// An event is held against the rules of its time, and one that lacks clocks knew of no outage.
+/// The context in which a stored state was decided. One that lacks clocks ignored all outages.
 fn context_for<'a>(
     stored: &GameState,
     rules: &Rules,
@@ -83,12 +84,12 @@ fn context_for<'a>(
     if stored.lacks_clocks(rules) { TimeContext::at(time_context.now) } else { time_context }
 }
 
+/// Whether the two states are equal, apart from clocks that the stored one's format did not have.
 fn matches_stored(decided: &GameState, stored: &GameState, rules: &Rules) -> bool {
-    let clocks = decided.clocks.clone().filter(|_| !stored.lacks_clocks(rules));
-    GameState { clocks, ..decided.clone() } == *stored
+    decided.phase == stored.phase && (stored.lacks_clocks(rules) || decided.clocks == stored.clocks)
 }
 
-/// `None` for a timeout, which nobody asks for.
+/// The command that leads to an action. `None` for a timeout, which nobody asks for.
 fn command_for(action: Action) -> Option<Command> {
     Some(match action {
         Action::Moved(player, Cell { row, col }) => Command::Move {

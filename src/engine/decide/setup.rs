@@ -1,4 +1,4 @@
-//! Sets up a game: an empty board, an opening, or a given position.
+//! Sets up a game: from an empty board, from an opening, or from a given position.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::engine::{
     game::Game,
     invalid_field::InvalidField,
     rules::Rules,
-    state::GameState,
+    state::{GameState, Turn},
     time::{Clocks, Time, TimeContext},
 };
 
@@ -18,16 +18,17 @@ impl Game {
         Self::start(rules, TimeContext::at(Time::default()))
     }
 
-    pub(crate) fn start(rules: Rules, time_context: TimeContext) -> Self {
-        let turn = || time_context.outages.start_turn(time_context.now);
-        let start_clocks = |control| Arc::new(Clocks::new(control, rules.seats(), turn()));
-        let clocks = rules.clock().map(start_clocks);
-        let state = GameState::turn_from(time_context, rules.first_player(), &rules, clocks);
-        Self::empty(rules, time_context.now, state)
+    /// Starts a game on an empty board, and its first player's clock.
+    pub(crate) fn start(rules: Rules, TimeContext { now, outages, .. }: TimeContext) -> Self {
+        let clocks = rules
+            .clock()
+            .map(|control| Arc::new(Clocks::new(control, rules.seats(), outages.start_turn(now))));
+        let state = GameState::begin_turn(Turn::new(rules.first_player()), clocks, &rules, outages);
+        Self::empty(rules, now, state)
     }
 
-    /// A game in which the first player is on turn among these marks, whatever order they came in.
-    /// Each is a row, a column and a player.
+    /// A game with these marks on the board, in any order, and the first player on turn. Each mark
+    /// is a row, a column and a player.
     pub(crate) fn with_marks(
         rules: Rules,
         marks: impl Iterator<Item = (i32, i32, i32)>,
@@ -40,7 +41,7 @@ impl Game {
             let player = game.seat(player).map_err(|refusal| refusal.to_string())?;
             game.apply_move(player, cell);
         }
-        // Only the finished board tells, since a later mark can make an exact line too long.
+        // Lines are sought only at the end, since a later mark can make an exact line too long.
         let has_line =
             game.marks().any(|(player, cell)| game.board.line_through(cell, player).is_some());
         if has_line || game.mark_count() == game.rules().cell_count() {
@@ -49,23 +50,27 @@ impl Game {
         Ok(game)
     }
 
-    /// Plays an opening on a scratch board, and returns its moves with their players.
+    /// Checks an opening by playing it on a scratch board, and returns a command for each move.
     pub(crate) fn check_opening(
         rules: &Rules,
         cells: &[(i32, i32)],
     ) -> Result<Vec<Command>, InvalidField> {
-        let mut scratch = None;
-        let check = |(index, &(row, col))| {
+        // Most games have no opening, and should not pay for a scratch board.
+        if cells.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut game = Self::new(rules.clone());
+        let mut commands = Vec::new();
+        for (index, &(row, col)) in cells.iter().enumerate() {
             let invalid = |problem| InvalidField::new(format!("opening[{index}]"), problem);
-            let game = scratch.get_or_insert_with(|| Self::new(rules.clone()));
             let command = Command::Move { row, col, player: game.next_player(), by_server: true };
             match game.decide(command.into(), TimeContext::at(game.update_time())) {
                 Ok(Decision::New(event)) if !event.state.is_over() => game.apply(event),
                 Ok(_) => return Err(invalid("must not end the game".into())),
                 Err(refusal) => return Err(invalid(format!("cannot be played: {refusal}"))),
             }
-            Ok(command)
-        };
-        cells.iter().enumerate().map(check).collect()
+            commands.push(command);
+        }
+        Ok(commands)
     }
 }

@@ -1,72 +1,73 @@
-//! Judges whether the player on turn has run out of time.
+//! Judges whether the player on turn has run out of time, and says when that can next happen.
 
 use crate::engine::{
     event::{Action, Event},
     game::Game,
     player::PlayerId,
-    state::{EndReason, Status},
+    state::Outcome,
     time::{Outages, Time, TimeContext},
 };
 
 impl Game {
-    /// The event that takes the player on turn out, once the deadline has come.
+    /// The event that eliminates the player on turn, if the deadline has come.
     #[inline]
     pub(crate) fn timeout(&self, time_context: TimeContext) -> Option<Event> {
-        self.deadline(time_context.outages).filter(|&deadline| deadline <= time_context.now)?;
+        if time_context.now < self.deadline(time_context.outages)? {
+            return None;
+        }
         self.timeout_after(self.history.move_count(), time_context)
     }
 
-    /// The timeout of the player on turn, in a game in which this many moves were made.
-    pub(super) fn timeout_after(&self, moves: usize, time_context: TimeContext) -> Option<Event> {
-        let player = self.state().next_player?;
-        let time_context =
-            TimeContext { now: time_context.now.max(self.update_time()), ..time_context };
-        let state = if self.timeout_aborts_game(player, moves) {
-            self.ended(Status::Aborted, None, EndReason::Timeout, time_context)
-        } else {
-            self.after_elimination(player, EndReason::Timeout, time_context)
-        };
-        Some(Event {
-            time: time_context.now,
-            action: Action::TimedOut(player),
-            state: state,
-            ruling_details: None,
-        })
-    }
-
-    /// Whether a timeout of this player aborts the game, because it has not really begun.
-    fn timeout_aborts_game(&self, player: PlayerId, moves: usize) -> bool {
-        if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
-            return false;
-        }
-        let never_came = self.state().clocks.as_ref().is_some_and(|it| it.awaits(player));
-        never_came || moves <= self.rules().opening_length()
-    }
-
-    /// It is in progress under a time limit, though it may be paused.
-    pub(crate) fn has_running_clock(&self) -> bool {
-        self.state().clocks.is_some() && !self.state().is_over()
-    }
-
+    /// When the player on turn runs out of time, allowing for all outages so far.
     #[inline]
     pub(crate) fn deadline(&self, outages: &Outages) -> Option<Time> {
         self.state().current_deadline(self.rules(), outages)
     }
 
-    /// Since when it has waited for a move that may never come. `None` if it is paused, or if a
-    /// deadline or a bot will move it on.
-    pub(crate) fn idle_since(&self) -> Option<Time> {
-        let state = self.state();
-        let goes_on = state.deadline.is_some() || self.bot_on_turn().is_some();
-        (!state.is_paused && !goes_on).then(|| self.update_time())
+    /// Whether the game is in progress under a time limit. It may be paused.
+    pub(crate) fn has_running_clock(&self) -> bool {
+        self.state().clocks.is_some() && !self.state().is_over()
     }
 
-    /// A time before which nobody runs out, whatever moves are made from `now` on. Only a system
-    /// clock that goes back can bring a deadline before it.
+    /// Since when the game has waited for a move that may never come. `None` if it is paused, or if
+    /// a deadline or a bot will move it on.
+    pub(crate) fn idle_since(&self) -> Option<Time> {
+        let state = self.state();
+        if state.is_paused() || state.deadline().is_some() || self.bot_on_turn().is_some() {
+            return None;
+        }
+        Some(self.update_time())
+    }
+
+    /// The earliest time at which any player can run out, whatever moves are made from `now` on.
+    /// `deadline` is the current one. Only a system clock that goes back can cause an earlier one.
     pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {
-        let clocks = self.state().clocks.as_ref().zip(self.rules().clock());
-        let Some((clocks, control)) = clocks else { return deadline };
-        let shortest = clocks.shortest_turn(control, |seat| self.eliminated() >> seat & 1 == 0);
-        deadline.min(now.max(self.update_time()).plus(shortest))
+        let (Some(clocks), Some(control)) = (self.state().clocks(), self.rules().clock()) else {
+            return deadline;
+        };
+        let shortest_turn = clocks.shortest_turn(control, self.eliminated());
+        deadline.min(now.max(self.update_time()).plus(shortest_turn))
+    }
+
+    /// The timeout of the player on turn, in a game in which this many moves were made.
+    pub(super) fn timeout_after(&self, moves: usize, time_context: TimeContext) -> Option<Event> {
+        let turn = self.state().turn()?;
+        let time_context = time_context.not_before(self.update_time());
+        let state = if self.timeout_aborts_game(turn.player, moves) {
+            self.end_game(Outcome::AbortedByTimeout, time_context)
+        } else {
+            self.after_elimination(turn, turn.player, Outcome::WonByTimeout, time_context)
+        };
+        let action = Action::TimedOut(turn.player);
+        Some(Event { time: time_context.now, action, state, ruling_details: None })
+    }
+
+    /// Whether a timeout of this player aborts the game, because the game has not really begun.
+    fn timeout_aborts_game(&self, player: PlayerId, moves: usize) -> bool {
+        if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
+            return false;
+        }
+        let is_no_show = self.state().clocks().is_some_and(|clocks| clocks.awaits(player));
+        is_no_show || moves <= self.rules().opening_length()
     }
 }

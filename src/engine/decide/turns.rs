@@ -1,107 +1,84 @@
-//! Whose turn comes next, and until when.
+//! Builds the next state, with its clocks: the turn continues, the turn changes, or the game ends.
 
 use std::{sync::Arc, time::Duration};
 
 use crate::engine::{
     game::Game,
     player::PlayerId,
-    state::{EndReason, GameState, Status},
-    time::{Clocks, TimeContext},
+    state::{GameState, Outcome, Turn},
+    time::{Clocks, TimeContext, TurnEnd},
 };
 
 impl Game {
-    /// What a player has left of `initial`, with the turn so far taken off.
-    pub(in crate::engine) fn time_left_at(
-        &self,
-        player: PlayerId,
-        time_context: TimeContext,
-    ) -> Option<Duration> {
-        self.clocks_after_turn(false, time_context)?.left.get(player.index()).copied()
-    }
-
     /// The first player after this one who is still in the game.
     #[inline(always)]
     pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
         player.next_in_game(self.rules().seats(), self.eliminated())
     }
 
-    /// Whether all who are still in, but for this player, have an offer of a draw standing.
-    pub(in crate::engine) fn all_others_offer_draw(&self, player: PlayerId) -> bool {
-        let accounted_for = self.state().draw_offers | self.eliminated() | player.bit();
-        accounted_for.count_ones() as usize == self.rules().seats()
+    /// The state in which the current turn goes on as `turn`, and its clock keeps running.
+    pub(super) fn continue_turn(&self, turn: Turn, time_context: TimeContext) -> GameState {
+        let deadline = self.deadline(time_context.outages);
+        GameState::in_progress(Turn { deadline, ..turn }, self.state().clocks.clone())
     }
 
-    /// Where the game stands once `player` is out.
-    pub(in crate::engine) fn after_elimination(
+    /// The state in which the current turn is charged, and `next_turn` begins with a new deadline.
+    #[inline(always)]
+    pub(super) fn change_turn(
         &self,
-        player: PlayerId,
-        reason: EndReason,
+        next_turn: Turn,
+        turn_end: TurnEnd,
         time_context: TimeContext,
     ) -> GameState {
-        let next = self.player_after(player);
-        if self.player_after(next) == player {
-            return self.ended(Status::Won, Some(next), reason, time_context);
-        }
-        if self.all_others_offer_draw(player) {
-            return self.ended(Status::Draw, None, EndReason::Agreement, time_context);
-        }
-        let turn = if self.state().next_player == Some(player) {
-            self.new_turn(next, false, time_context).paused_if(self.state().is_paused)
-        } else {
-            self.same_turn(time_context)
+        let clocks = self.clocks_after_turn(turn_end, time_context);
+        GameState::begin_turn(next_turn, clocks, self.rules(), time_context.outages)
+    }
+
+    /// The state in which the current turn is charged, and the game is over.
+    #[inline(always)]
+    pub(super) fn end_game(&self, outcome: Outcome, time_context: TimeContext) -> GameState {
+        let turn_end = match outcome {
+            Outcome::WonByLine(_) | Outcome::DrawByFullBoard => TurnEnd::Moved,
+            _ => TurnEnd::Interrupted,
         };
-        GameState { draw_offers: self.state().draw_offers & !player.bit(), ..turn }
+        GameState::over(outcome, self.clocks_after_turn(turn_end, time_context))
     }
 
-    /// For an event that leaves the turn and its clock as they are.
-    pub(in crate::engine) fn same_turn(&self, time_context: TimeContext) -> GameState {
-        GameState { deadline: self.deadline(time_context.outages), ..self.state().clone() }
-    }
-
-    /// Ends the present turn, and begins one for `player`, with no pause and no offer.
-    #[inline(always)]
-    pub(in crate::engine) fn new_turn(
+    /// What a player has left of `initial`, with the turn so far taken off.
+    pub(super) fn time_left_at(
         &self,
         player: PlayerId,
-        has_moved: bool,
         time_context: TimeContext,
-    ) -> GameState {
-        let clocks = self.clocks_after_turn(has_moved, time_context);
-        GameState::turn_from(time_context, player, self.rules(), clocks)
+    ) -> Option<Duration> {
+        let clocks = self.clocks_after_turn(TurnEnd::Interrupted, time_context)?;
+        clocks.left.get(player.index()).copied()
     }
 
+    /// The clocks if the current turn ended now. `None` without a time limit.
     #[inline(always)]
-    pub(in crate::engine) fn ended(
+    fn clocks_after_turn(
         &self,
-        status: Status,
-        winner: Option<PlayerId>,
-        reason: EndReason,
+        turn_end: TurnEnd,
         time_context: TimeContext,
-    ) -> GameState {
-        let has_moved = matches!(reason, EndReason::Line | EndReason::BoardFull);
-        GameState::end(status, winner, reason, self.clocks_after_turn(has_moved, time_context))
+    ) -> Option<Arc<Clocks>> {
+        self.charge_turn(self.state().clocks()?, turn_end, time_context)
     }
 
-    #[inline(always)]
-    fn clocks_after_turn(&self, has_moved: bool, time_context: TimeContext) -> Option<Arc<Clocks>> {
-        self.charge_turn(self.state().clocks.as_ref()?, has_moved, time_context)
-    }
-
-    /// Ends the turn on a copy of the clocks, and begins the next.
+    /// Charges the current turn to a copy of the clocks, and starts them again. It is not inlined,
+    /// which keeps a move with no time limit short.
     #[inline(never)]
     fn charge_turn(
         &self,
         clocks: &Clocks,
-        has_moved: bool,
-        time_context: TimeContext,
+        turn_end: TurnEnd,
+        TimeContext { now, decided_at, outages }: TimeContext,
     ) -> Option<Arc<Clocks>> {
-        let TimeContext { now, decided_at: decided, outages } = time_context;
         let mut clocks = clocks.clone();
-        if !self.is_in_opening() && !self.state().is_paused {
+        if !self.is_in_opening() && !self.state().is_paused() {
             let control = self.rules().clock()?;
-            clocks.end_turn(control, self.state().next_player?, has_moved, now, outages);
+            clocks.end_turn(control, self.state().next_player()?, turn_end, now, outages);
         }
-        clocks.turn_start = outages.start_turn(now.max(decided));
+        clocks.turn_start = outages.start_turn(now.max(decided_at));
         Some(Arc::new(clocks))
     }
 }

@@ -16,6 +16,12 @@ impl<'a> TimeContext<'a> {
     pub fn new(now: Time, outages: &'a Outages) -> Self {
         Self { now, decided_at: now, outages }
     }
+
+    /// Moves `now` up to `earliest`, so that a system clock that goes back cannot reorder events.
+    #[inline(always)]
+    pub(in crate::engine) fn not_before(self, earliest: Time) -> Self {
+        Self { now: self.now.max(earliest), ..self }
+    }
 }
 
 impl TimeContext<'static> {

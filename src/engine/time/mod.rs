@@ -6,6 +6,7 @@ mod outage;
 
 use std::time::Duration;
 
+pub(super) use clocks::TurnEnd;
 pub(crate) use clocks::{Clocks, TimeControl};
 pub(crate) use context::TimeContext;
 pub(crate) use outage::{Outage, Outages, TurnStart};
