@@ -1,8 +1,9 @@
 //! A cell of the board, and lines of cells.
 
-/// Row, column, diagonal and anti-diagonal.
+/// The row and column step of each kind of line: row, column, diagonal and anti-diagonal.
 pub(crate) const DIRECTIONS: [(i32, i32); 4] = [(0, 1), (1, 0), (1, 1), (1, -1)];
 
+/// A cell of the board. Rows and columns count from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Cell {
     pub row: u8,
@@ -17,7 +18,7 @@ impl Cell {
         Some(Self { row: on_board(row)?, col: on_board(col)? })
     }
 
-    /// Its place when the cells are counted row by row.
+    /// The cell's index when the cells are counted row by row.
     #[inline]
     pub fn index(self, size: u8) -> usize {
         usize::from(self.row) * usize::from(size) + usize::from(self.col)
@@ -26,9 +27,9 @@ impl Cell {
 
 /// The row and column of each cell from one end of a line to the other.
 pub(crate) fn line_between(ends: Option<[Cell; 2]>) -> Vec<(i32, i32)> {
-    let Some(ends) = ends else { return Vec::new() };
-    let [(row, col), last] = ends.map(|cell| (i32::from(cell.row), i32::from(cell.col)));
-    let (rows, cols) = (last.0 - row, last.1 - col);
+    let Some([first, last]) = ends else { return Vec::new() };
+    let (row, col) = (i32::from(first.row), i32::from(first.col));
+    let (rows, cols) = (i32::from(last.row) - row, i32::from(last.col) - col);
     let steps = 0..=rows.abs().max(cols.abs());
-    steps.map(|by| (row + by * rows.signum(), col + by * cols.signum())).collect()
+    steps.map(|step| (row + step * rows.signum(), col + step * cols.signum())).collect()
 }

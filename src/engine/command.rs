@@ -1,17 +1,11 @@
-//! What a caller can ask of a game.
+//! What a caller can ask of a game. `decide/` judges it.
 
 use super::{ruling::Ruling, version::Version};
 
-/// What a caller wants, with its numbers still unchecked.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct VersionedCommand {
-    pub command: Command,
-    pub expected_version: Option<Version>,
-}
-
+/// A request to change a game. Its numbers are the caller's, and not yet checked.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Command {
-    /// `by_server` may move for a bot.
+    /// Marks a cell. Only a move `by_server` may be made for a bot.
     Move {
         row: i32,
         col: i32,
@@ -24,16 +18,26 @@ pub(crate) enum Command {
     OfferDraw {
         player: i32,
     },
+    /// Ends the game with no result.
     Abort,
-    /// A winner of 0 is a draw.
+    /// Ends the game with this winner, or in a draw if `winner` is 0.
     Declare {
         winner: i32,
     },
+    /// An arbiter's ruling.
     Rule(Ruling),
+}
+
+/// A command, with the version of the game that its caller last saw.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VersionedCommand {
+    pub command: Command,
+    /// If set, it tells a retry from a new command, and has a stale command refused.
+    pub expected_version: Option<Version>,
 }
 
 impl From<Command> for VersionedCommand {
     fn from(command: Command) -> Self {
-        Self { command: command, expected_version: None }
+        Self { command, expected_version: None }
     }
 }

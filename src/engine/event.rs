@@ -1,4 +1,4 @@
-//! What happens in a game, and where it leaves the game.
+//! An event: what happened in a game, and the state that it led to.
 
 use std::sync::Arc;
 
@@ -20,20 +20,21 @@ pub(crate) struct Event {
     pub ruling_details: Option<Arc<RulingDetails>>,
 }
 
+/// What happened in an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     Moved(PlayerId, Cell),
     Resigned(PlayerId),
     TimedOut(PlayerId),
     Aborted,
-    /// The winner, or none for a draw.
+    /// The arbiter declared this winner, or a draw if there is none.
     Declared(Option<PlayerId>),
     DrawOffered(PlayerId),
     Ruled(Ruling),
 }
 
 impl Event {
-    /// Only a ruling or a declared result takes one.
+    /// Adds the arbiter's note. Any event but a ruling or a declared result ignores it.
     #[inline]
     pub fn with_note(mut self, note: &str) -> Self {
         if !note.is_empty() && matches!(self.action, Action::Ruled(_) | Action::Declared(_)) {
@@ -44,7 +45,7 @@ impl Event {
 }
 
 impl Action {
-    /// The player whom it takes out of the game.
+    /// The player whom this action takes out of the game, if any.
     pub fn eliminated_player(self) -> Option<PlayerId> {
         match self {
             Self::Resigned(player) | Self::TimedOut(player) => Some(player),
@@ -52,12 +53,13 @@ impl Action {
         }
     }
 
-    /// Whether it replaces a result, and so comes after its game's ending.
+    /// Whether this action replaces a result. No other action can follow a game's end.
     pub fn is_overrule(self) -> bool {
         matches!(self, Self::Ruled(Ruling::Overrule { .. }))
     }
 
-    /// Whether a move that was chosen before it is as good after it.
+    /// Whether the board and the players stay as they are, so that a move which was chosen before
+    /// this action is as good after it.
     pub(super) fn keeps_position(self) -> bool {
         matches!(
             self,

@@ -40,6 +40,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// A command goes to `Game::decide` in `decide/`, which answers with an event or a refusal.
+// `Game::apply` in `game.rs` then changes the game by that event. The other files are the nouns.
+
 mod board;
 mod cell;
 mod command;

@@ -1,4 +1,4 @@
-//! A game as other programs see it. `new` and `play` are with the rules that they use.
+//! The methods of [`Game`] for other programs. `new` and `play` are in `decide/`.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -45,12 +45,12 @@ impl Game {
         let any_wide = symbols.iter().copied().any(is_wide);
         let gap = |symbol: &str| if any_wide && !is_wide(symbol) { "  " } else { " " };
         let padded: Vec<String> = symbols.iter().map(|text| [text, gap(text)].concat()).collect();
-        let draw = |row: &[Option<PlayerId>]| {
-            let cell =
-                |owner: &Option<PlayerId>| padded[owner.map_or(0, |id| id.index() + 1)].as_str();
-            row.iter().map(cell).collect::<String>().trim_end().to_owned()
+        let draw_cell =
+            |owner: &Option<PlayerId>| padded[owner.map_or(0, |id| id.index() + 1)].as_str();
+        let draw_row = |row: &[Option<PlayerId>]| {
+            row.iter().map(draw_cell).collect::<String>().trim_end().to_owned()
         };
-        self.owners().chunks(self.rules().size().into()).map(draw).collect()
+        self.owners().chunks(self.rules().size().into()).map(draw_row).collect()
     }
 
     /// The row and column of each cell of the line that won. Empty if no line did.
@@ -87,6 +87,7 @@ impl Game {
     }
 }
 
+/// A mark as its row, column and player.
 fn to_numbers((player, cell): (PlayerId, Cell)) -> (i32, i32, i32) {
     (cell.row.into(), cell.col.into(), player.number())
 }

@@ -6,54 +6,56 @@ use super::{cell::Cell, invalid_field::InvalidField};
 
 pub(crate) const MAX_NOTE_BYTES: usize = 256;
 
-/// With its numbers as the caller gave them.
+/// An arbiter's decision about a game. Its numbers are the caller's, and not yet checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ruling {
+    /// Stops the clocks, and refuses moves until the game is resumed.
     Pause,
+    /// Ends a pause.
     Resume,
-    AddTime {
-        player: i32,
-        micros: i64,
-    },
-    TakeBack {
-        moves: i32,
-    },
-    RevokeTokens {
-        player: i32,
-    },
-    /// A winner of 0 is a draw.
-    Overrule {
-        winner: i32,
-    },
+    /// Adds time to a player's clock, or takes it off if `micros` is negative.
+    AddTime { player: i32, micros: i64 },
+    /// Removes the last moves from the board.
+    TakeBack { moves: i32 },
+    /// Makes the seat's earlier tokens invalid.
+    RevokeTokens { player: i32 },
+    /// Replaces the result of a finished game. A `winner` of 0 is a draw.
+    Overrule { winner: i32 },
 }
 
-/// What an arbiter's event tells its readers. The game itself keeps none of it.
+/// What the event of a ruling or a declared result tells its readers. The game itself keeps only a
+/// hash of the note.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RulingDetails {
+    /// The arbiter's explanation, or empty.
     pub note: String,
     /// The cells that a take-back freed, in the order in which they were played.
     pub cleared: Vec<Cell>,
 }
 
 impl Ruling {
-    /// The player whom it names, if any.
+    /// The player whom the ruling names, if any.
     pub fn player(self) -> Option<i32> {
         match self {
             Self::AddTime { player, .. } | Self::RevokeTokens { player } => Some(player),
-            Self::Overrule { winner } => Some(winner).filter(|&winner| winner != 0),
+            Self::Overrule { winner: 0 } => None,
+            Self::Overrule { winner } => Some(winner),
             Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
         }
     }
 }
 
 impl RulingDetails {
-    /// `None` if it would be empty.
+    /// The details, or `None` if there is no note and no cleared cell.
     pub fn new(note: String, cleared: Vec<Cell>) -> Option<Arc<Self>> {
-        let is_empty = note.is_empty() && cleared.is_empty();
-        (!is_empty).then(|| Arc::new(Self { note, cleared }))
+        if note.is_empty() && cleared.is_empty() {
+            return None;
+        }
+        Some(Arc::new(Self { note, cleared }))
     }
 }
 
+/// Checks the length of an arbiter's note. `field` is its name in the error.
 pub(crate) fn check_note(field: &str, note: &str) -> Result<(), InvalidField> {
     if note.len() > MAX_NOTE_BYTES {
         let problem = format!("must be at most {MAX_NOTE_BYTES} bytes, not {}", note.len());

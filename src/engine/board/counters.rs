@@ -1,4 +1,4 @@
-//! A board on which only a full line wins, so that 2n + 2 counters find it in O(1).
+//! A board on which only a full line wins. A counter for each of the 2n + 2 lines finds it in O(1).
 
 use std::hint::select_unpredictable;
 
@@ -6,7 +6,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::engine::{cell::Cell, memory::spilled_bytes, player::PlayerId};
 
-/// A 3 x 3 board lies inline, which spares a move two cache misses.
+/// The taken cells and the counters. A 3 x 3 board needs no heap, which spares a move two cache
+/// misses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::engine) struct CounterBoard {
     /// One bit for each cell.
@@ -15,10 +16,10 @@ pub(in crate::engine) struct CounterBoard {
     lines: SmallVec<[LineCounter; 8]>,
 }
 
-/// The marks of the player who came to a line first. Nobody else can fill it, so no others count.
-/// Marks are taken away last first, so this player is also the last to leave.
+/// Counts the marks of the first player to mark a line. Nobody else can fill that line, so other
+/// marks are ignored. Marks are removed in reverse order, so this player is also the last to leave.
 ///
-/// The player is the high byte and the count the low one, so that a move compares each line once.
+/// The player is the high byte and the count the low one, so that one comparison checks both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct LineCounter(u16);
 
@@ -41,7 +42,7 @@ impl CounterBoard {
     pub fn would_win(&self, cell: Cell, player: PlayerId) -> bool {
         let lines = self.lines.as_slice();
         let mut wins = false;
-        // Without branches, which random moves would defeat.
+        // This has no branches, because the processor cannot predict them for random moves.
         for (line, has_cell) in candidate_lines(self.size(), cell) {
             wins |= has_cell & lines[line].has(player, self.size() - 1);
         }
@@ -72,6 +73,7 @@ impl CounterBoard {
         }
     }
 
+    /// The ends of the first line through the cell that is full of the player's marks.
     pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
         let last = self.size() - 1;
         let ends = [
@@ -103,6 +105,7 @@ impl LineCounter {
         Self((player.number() as u16) << 8 | u16::from(marks))
     }
 
+    /// Whether the line is this player's, with exactly this many marks.
     #[inline]
     fn has(self, player: PlayerId, marks: u8) -> bool {
         self == Self::new(player, marks)
@@ -126,7 +129,8 @@ impl LineCounter {
     }
 }
 
-/// The cell's row and column and both diagonals, each with whether the cell is on it.
+/// The index of each line that may go through the cell, and whether it does: the cell's row, its
+/// column and both diagonals.
 #[inline]
 fn candidate_lines(size: u8, cell: Cell) -> [(usize, bool); 4] {
     let n = usize::from(size);

@@ -1,4 +1,4 @@
-//! A board on which a shorter line wins, which takes a look around the mark in O(k).
+//! A board on which a line of k marks wins. Walking from the new mark finds it in O(k).
 
 use crate::engine::{
     cell::{Cell, DIRECTIONS},
@@ -6,13 +6,14 @@ use crate::engine::{
     rules::Rules,
 };
 
+/// The player on each cell, and the rules for a winning line.
 #[derive(Clone, Debug, Eq)]
 pub(in crate::engine) struct GridBoard {
     size: u8,
     win_length: u8,
-    /// A longer run does not win.
+    /// Whether a run that is longer than `win_length` does not win.
     is_exact: bool,
-    /// Row by row. Empty until the first mark.
+    /// The cells, row by row. They are allocated at the first mark.
     cells: Box<[Option<PlayerId>]>,
 }
 
@@ -49,7 +50,8 @@ impl GridBoard {
         self.cells[cell.index(self.size)] = None;
     }
 
-    /// The ends of the first winning run through the cell, which counts as the player's.
+    /// The ends of the first winning run through the cell. The cell counts as the player's, even if
+    /// it is still free.
     pub fn line_through(&self, cell: Cell, player: PlayerId) -> Option<[Cell; 2]> {
         for (rows, cols) in DIRECTIONS {
             if !self.may_win(cell, player, rows * i32::from(self.size) + cols) {
@@ -69,8 +71,10 @@ impl GridBoard {
         size_of_val(&*self.cells)
     }
 
-    /// A winning run reaches half its length to one side of the cell. Four looks rule out most
-    /// directions, with none of the branches that make a walk slow. A look may wrap around an edge.
+    /// A quick test that rules out most directions, with none of the branches that make a walk
+    /// slow. A winning run reaches half its length to at least one side of the cell, so four cells
+    /// are enough to read. `stride` is the direction as a step in `cells`. A read may wrap around
+    /// an edge, which can only give a false yes.
     #[inline]
     fn may_win(&self, cell: Cell, player: PlayerId, stride: i32) -> bool {
         let is_own = |steps: i32| {
@@ -81,12 +85,14 @@ impl GridBoard {
         (is_own(1) & is_own(half)) | (is_own(-1) & is_own(-half))
     }
 
-    /// Where the player's marks next to the cell end in one direction, and how many they are.
+    /// Walks from a cell in one direction over the player's marks. Returns the last cell, and how
+    /// many marks it passed.
     #[inline]
-    fn run_from(&self, mut end: Cell, player: PlayerId, rows: i32, cols: i32) -> (Cell, u8) {
+    fn run_from(&self, start: Cell, player: PlayerId, rows: i32, cols: i32) -> (Cell, u8) {
         let step = |Cell { row, col }| {
             Cell::within(self.size, i32::from(row) + rows, i32::from(col) + cols)
         };
+        let mut end = start;
         let mut length = 0;
         while let Some(next) = step(end).filter(|&next| self.owner(next) == Some(player)) {
             end = next;

@@ -1,4 +1,4 @@
-//! How long a game's history may grow.
+//! The limits on a game's events, which bound the memory that one game can take.
 
 use std::time::Duration;
 
@@ -6,27 +6,21 @@ use crate::engine::{
     event::Action, game::Game, player::PlayerId, refusal::Refusal, ruling::Ruling, time::Time,
 };
 
-/// Take-backs are refused before a game can pass this.
+/// The limit on all events of a game. A take-back is refused if the game could then pass it.
 const MAX_EVENTS: usize = 50_000;
 const MAX_OFFERS_PER_PLAYER: usize = 100;
-/// From here on, a game takes only the rulings that it may still need: resume, revoke and overrule.
+/// After this many rulings, a game takes only those that it may still need: resume, revoke and
+/// overrule.
 const MAX_RULINGS: usize = 1000;
-/// From here on, a seat's revocation is its last, and the seat gets no new token.
+/// After this many revocations in a game, a seat's next one is its last: it gets no new token.
 const MAX_REVOCATIONS: usize = 2000;
-/// From here on, overrules are slowed. To refuse them all could leave a wrong result for good.
+/// After this many overrules, each must wait for `OVERRULE_INTERVAL`. Refusing them all could leave
+/// a wrong result for good.
 const MAX_OVERRULES: usize = 2000;
 const OVERRULE_INTERVAL: Duration = Duration::from_secs(3600);
 
 impl Game {
-    /// Whether a seat has no valid token and gets none, so that a revocation would change nothing.
-    pub(in crate::engine) fn is_permanently_revoked(&self, player: i32) -> bool {
-        let revoked = self.history.non_moves().iter().filter_map(|it| match it.action {
-            Action::Ruled(Ruling::RevokeTokens { player }) => Some(player),
-            _ => None,
-        });
-        revoked.skip(MAX_REVOCATIONS).any(|seat| seat == player)
-    }
-
+    /// Checks that the seat exists, and that a token may still be issued for it.
     pub(crate) fn check_may_get_token(&self, player: i32) -> Result<(), Refusal> {
         self.seat(player)?;
         if self.is_permanently_revoked(player) {
@@ -36,20 +30,26 @@ impl Game {
         Ok(())
     }
 
-    pub(in crate::engine) fn check_offer_limit(&self, player: PlayerId) -> Result<(), Refusal> {
+    /// Whether a seat has no valid token and can get none, so that a revocation would change
+    /// nothing.
+    pub(super) fn is_permanently_revoked(&self, player: i32) -> bool {
+        let revoked = self.history.non_moves().iter().filter_map(|event| match event.action {
+            Action::Ruled(Ruling::RevokeTokens { player }) => Some(player),
+            _ => None,
+        });
+        revoked.skip(MAX_REVOCATIONS).any(|seat| seat == player)
+    }
+
+    pub(super) fn check_offer_limit(&self, player: PlayerId) -> Result<(), Refusal> {
         let is_own_offer = |action| action == Action::DrawOffered(player);
         self.check_count(is_own_offer, MAX_OFFERS_PER_PLAYER, "offers of a draw from one player")
     }
 
-    pub(in crate::engine) fn check_ruling_limit(
-        &self,
-        ruling: Ruling,
-        now: Time,
-    ) -> Result<(), Refusal> {
+    pub(super) fn check_ruling_limit(&self, ruling: Ruling, now: Time) -> Result<(), Refusal> {
         match ruling {
-            // Each follows a pause.
+            // Each resume follows a pause, and pauses are limited.
             Ruling::Resume => Ok(()),
-            // These end by `is_revoked_for_good`.
+            // Revocations are limited by `is_permanently_revoked`.
             Ruling::RevokeTokens { .. } => Ok(()),
             Ruling::Overrule { .. } if self.update_time().until(now) >= OVERRULE_INTERVAL => Ok(()),
             Ruling::Overrule { .. } => {
@@ -63,10 +63,10 @@ impl Game {
         }
     }
 
-    /// Refuses to clear cells if the game could then pass its limit, whatever else happens in it.
-    pub(in crate::engine) fn check_take_back_limit(&self, moves: usize) -> Result<(), Refusal> {
+    /// Refuses a take-back if the game could then pass `MAX_EVENTS`, whatever else happens in it.
+    pub(super) fn check_take_back_limit(&self, moves: usize) -> Result<(), Refusal> {
         let free_cells = self.rules().cell_count() - self.mark_count() + moves;
-        // Each player's offers, last revocation and way out.
+        // Each player can add offers of a draw, a last revocation, and a resignation or a timeout.
         let for_players = self.rules().seats() * (MAX_OFFERS_PER_PLAYER + 2);
         let for_rulings = MAX_RULINGS + MAX_REVOCATIONS + MAX_OVERRULES;
         if self.version().count() + free_cells + for_players + for_rulings > MAX_EVENTS {
@@ -76,13 +76,15 @@ impl Game {
         Ok(())
     }
 
+    /// Refuses one more event that `matches` if there are `most` already. `what` names them in the
+    /// refusal.
     fn check_count(
         &self,
-        is_of_kind: impl Fn(Action) -> bool,
+        matches: impl Fn(Action) -> bool,
         most: usize,
         what: &'static str,
     ) -> Result<(), Refusal> {
-        if self.history.count_non_moves(is_of_kind) >= most {
+        if self.history.count_non_moves(matches) >= most {
             return Err(Refusal::TooManyEvents { what, most });
         }
         Ok(())

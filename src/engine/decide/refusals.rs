@@ -1,4 +1,4 @@
-//! Builds the refusals that describe the game. All are cold, to stay off the path of a legal move.
+//! Builds the refusals that describe the game. They are `#[cold]`, to keep a legal move fast.
 
 use crate::engine::{
     cell::Cell, event::Action, game::Game, player::PlayerId, refusal::Refusal, state::Status,
@@ -18,10 +18,10 @@ impl Game {
         Refusal::GameOver { ending: ending + &self.timeout_clause(self.version()) }
     }
 
-    /// The version that `came_first` is the one that made the command stale.
+    /// Refuses a stale command. `made_stale_by` is the version of the event that came before it.
     #[cold]
-    pub(super) fn version_mismatch(&self, expected: Version, came_first: Version) -> Refusal {
-        let note = self.timeout_clause(came_first);
+    pub(super) fn version_mismatch(&self, expected: Version, made_stale_by: Version) -> Refusal {
+        let note = self.timeout_clause(made_stale_by);
         Refusal::VersionMismatch { expected: expected.0, actual: self.version().0, note }
     }
 
@@ -50,7 +50,8 @@ impl Game {
         }
     }
 
-    /// The rest of a sentence if a timeout made this version, so that a late caller learns of it.
+    /// The end of a refusal's sentence if a timeout made this version, so that a late caller learns
+    /// of the timeout. Otherwise it is empty.
     fn timeout_clause(&self, version: Version) -> String {
         match self.history.action_at(version) {
             Some(Action::TimedOut(player)) => {
@@ -61,6 +62,6 @@ impl Game {
     }
 
     fn symbol(&self, player: PlayerId) -> String {
-        self.rules().player(player).map(|seat| seat.symbol.to_string()).unwrap_or_default()
+        self.rules().player(player).map(|player| player.symbol.to_string()).unwrap_or_default()
     }
 }

@@ -1,11 +1,17 @@
-//! A game's settings, checked once.
+//! A game's rules, which are checked once and never change. Knows nothing of a game's progress.
 
 mod labels;
+mod settings;
 pub(super) mod symbol;
 
-use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use self::symbol::SymbolComparison;
+use self::{
+    settings::{
+        check_duration, check_players, check_range, check_time_control, fill_default_symbols,
+    },
+    symbol::SymbolComparison,
+};
 use super::{
     cell::Cell,
     invalid_field::InvalidField,
@@ -14,13 +20,10 @@ use super::{
 };
 
 pub(crate) use labels::{Labels, check_labels, has_labels};
+pub(super) use settings::{MAX_CLOCK_TIME, MIN_CLOCK_TIME};
+pub(crate) use settings::{MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings};
 
-pub(crate) const MAX_USER_ID_BYTES: usize = 128;
-pub(crate) const MAX_OPENING_MOVES: usize = 1000;
-pub(super) const MIN_CLOCK_TIME: Duration = Duration::from_secs(1);
-pub(super) const MAX_CLOCK_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
-
-/// X and O with no user ids. Games that have them share this one copy.
+/// The classic players: X and O, with no user ids. All games that have them share this copy.
 static CLASSIC_PLAYERS: [Player; 2] = [Player::anonymous("X"), Player::anonymous("O")];
 
 /// The size of the board, the line that wins, and who plays.
@@ -31,37 +34,23 @@ pub struct Rules {
     first_player: PlayerId,
     exact_length: bool,
     opening_length: u16,
-    /// What every move asks about the players, kept here so that it need not touch them.
+    /// The number of players. This and `has_bots` are copies, so that a move need not read `extra`.
     seats: u8,
     has_bots: bool,
-    extras: Option<Arc<ExtraRules>>,
+    extra: Option<Arc<ExtraRules>>,
 }
 
-/// The larger settings, for which a game without them holds no room.
+/// The larger rules. They are on the heap, so that a classic game has no room for them.
 #[derive(Debug, PartialEq, Eq)]
 struct ExtraRules {
-    /// `None` for the classic ones.
+    /// The players, or `None` for `CLASSIC_PLAYERS`.
     players: Option<Box<[Player]>>,
     time_limit: Option<TimeControl>,
-    /// The clock was given as a `move_timeout`, which is short for `per_move` alone.
+    /// Whether the time limit was given as a `move_timeout`, which is short for `per_move` alone.
     is_move_timeout: bool,
     labels: Labels,
-    /// It follows from the rest, so equal rules stay equal.
+    /// The memory that all this takes. It follows from the other fields, so equal rules stay equal.
     total_bytes: usize,
-}
-
-/// Rules as a caller gives them: unchecked, and with gaps for the defaults.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    pub size: Option<i32>,
-    pub win_length: Option<i32>,
-    pub players: Vec<Player>,
-    pub first_player: Option<i32>,
-    pub move_timeout: Option<Duration>,
-    pub time_control: Option<TimeControl>,
-    pub exact_length: bool,
-    pub labels: Labels,
-    pub opening_length: usize,
 }
 
 impl Rules {
@@ -75,11 +64,11 @@ impl Rules {
         symbols: &[&str],
         first_player: i32,
     ) -> Result<Self, InvalidField> {
-        let seat = |symbol: &&str| Player { symbol: (*symbol).into(), ..Player::default() };
+        let to_player = |symbol: &&str| Player { symbol: (*symbol).into(), ..Player::default() };
         Self::from_settings(Settings {
             size: Some(size),
             win_length: Some(win_length),
-            players: symbols.iter().map(seat).collect(),
+            players: symbols.iter().map(to_player).collect(),
             first_player: Some(first_player),
             ..Settings::default()
         })
@@ -90,15 +79,17 @@ impl Rules {
         Self { exact_length: true, ..self }
     }
 
+    /// Checks the settings of a new game, and fills in their defaults.
     pub(crate) fn from_settings(settings: Settings) -> Result<Self, InvalidField> {
         Self::from_unchecked(settings, symbol::look_alike)
     }
 
-    /// An export may hold a game whose symbols only look alike.
+    /// Checks the settings of an exported game. Its symbols may look alike, as long as they differ.
     pub(crate) fn from_export(settings: Settings) -> Result<Self, InvalidField> {
         Self::from_unchecked(settings, symbol::same_character)
     }
 
+    /// Runs all checks. `are_alike` says which symbols count as the same.
     fn from_unchecked(
         mut settings: Settings,
         are_alike: SymbolComparison,
@@ -116,18 +107,20 @@ impl Rules {
         let mut players = rules.players().to_vec();
         fill_default_symbols(&mut players);
         let time_control = rules.time_control().copied();
-        let extras =
+        let extra =
             ExtraRules::new(players, rules.move_timeout(), time_control, rules.labels().clone());
-        Ok(Self { extras, ..rules })
+        Ok(Self { extra, ..rules })
     }
 
-    /// Checks the numbers alone, so that newer Unicode tables never make a stored game unreadable.
+    /// Checks the settings of a stored game. Symbols are not checked, so that newer Unicode tables
+    /// never make a stored game unreadable.
     pub(crate) fn from_stored(settings: Settings) -> Result<Self, InvalidField> {
         let size = check_range("size", settings.size.unwrap_or(3), 2..=100)?;
         let count = settings.players.len();
-        let most = MAX_PLAYERS.min(usize::from(size).pow(2));
-        if !(2..=most).contains(&count) {
-            let problem = format!("must be 2 to {most} on a {size} x {size} board, not {count}");
+        let max_players = MAX_PLAYERS.min(usize::from(size).pow(2));
+        if !(2..=max_players).contains(&count) {
+            let problem =
+                format!("must be 2 to {max_players} on a {size} x {size} board, not {count}");
             return Err(InvalidField::new("players", problem));
         }
         let win_length =
@@ -159,30 +152,32 @@ impl Rules {
             opening_length: settings.opening_length as u16,
             seats: count as u8,
             has_bots: settings.players.iter().any(|player| player.bot.is_some()),
-            extras: ExtraRules::new(settings.players, move_timeout, time_control, settings.labels),
+            extra: ExtraRules::new(settings.players, move_timeout, time_control, settings.labels),
         })
     }
 
     /// The time limit, whichever way it was given.
     #[inline]
     pub(crate) fn clock(&self) -> Option<&TimeControl> {
-        self.extras.as_ref()?.time_limit.as_ref()
+        self.extra.as_ref()?.time_limit.as_ref()
     }
 
-    /// The setting of that name.
+    /// The time limit, if it was given as a `time_control`.
     pub(crate) fn time_control(&self) -> Option<&TimeControl> {
-        self.clock().filter(|_| self.move_timeout().is_none())
+        if self.move_timeout().is_some() { None } else { self.clock() }
     }
 
     pub(crate) fn labels(&self) -> &Labels {
         static NONE: Labels = Labels::new();
-        self.extras.as_ref().map_or(&NONE, |extras| &extras.labels)
+        self.extra.as_ref().map_or(&NONE, |extra| &extra.labels)
     }
 
+    /// Whether a run that is longer than `win_length` does not win.
     pub(crate) fn exact_length(&self) -> bool {
         self.exact_length
     }
 
+    /// The number of moves that the game was created with.
     pub(crate) fn opening_length(&self) -> usize {
         self.opening_length.into()
     }
@@ -191,6 +186,7 @@ impl Rules {
         self.size
     }
 
+    /// The cell, if it is on the board.
     #[inline]
     pub(crate) fn cell(&self, row: i32, col: i32) -> Option<Cell> {
         Cell::within(self.size, row, col)
@@ -209,17 +205,20 @@ impl Rules {
         self.first_player
     }
 
+    /// The time limit, if it was given as a `move_timeout`.
     #[inline]
     pub(crate) fn move_timeout(&self) -> Option<Duration> {
-        self.extras.as_ref().filter(|extras| extras.is_move_timeout)?.time_limit?.per_move
+        let extra = self.extra.as_ref()?;
+        if extra.is_move_timeout { extra.time_limit?.per_move } else { None }
     }
 
+    /// The number of players.
     pub(crate) fn seats(&self) -> usize {
         self.seats.into()
     }
 
     pub(crate) fn players(&self) -> &[Player] {
-        let own = self.extras.as_ref().and_then(|extras| extras.players.as_deref());
+        let own = self.extra.as_ref().and_then(|extra| extra.players.as_deref());
         own.unwrap_or(&CLASSIC_PLAYERS)
     }
 
@@ -227,122 +226,38 @@ impl Rules {
         self.players().get(id.index())
     }
 
+    /// The level of the bot in this seat, if the server plays it.
     #[inline]
     pub(crate) fn bot(&self, id: PlayerId) -> Option<BotLevel> {
-        self.has_bots.then(|| self.player(id)?.bot)?
+        if self.has_bots { self.player(id)?.bot } else { None }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.extras.as_ref().map_or(0, |extras| extras.total_bytes)
+        self.extra.as_ref().map_or(0, |extra| extra.total_bytes)
     }
 }
 
 impl ExtraRules {
-    /// `None` if all are as in the classic game.
+    /// The extra rules, or `None` if all of them are as in the classic game.
     fn new(
         players: Vec<Player>,
         move_timeout: Option<Duration>,
         time_control: Option<TimeControl>,
         labels: Labels,
     ) -> Option<Arc<Self>> {
-        let players = (players != CLASSIC_PLAYERS).then(|| players.into_boxed_slice());
+        let players =
+            if players == CLASSIC_PLAYERS { None } else { Some(players.into_boxed_slice()) };
         let is_move_timeout = move_timeout.is_some();
         let per_move = TimeControl { per_move: move_timeout, ..TimeControl::default() };
-        let clock = if is_move_timeout { Some(per_move) } else { time_control };
-        if players.is_none() && clock.is_none() && labels.is_empty() {
+        let time_limit = if is_move_timeout { Some(per_move) } else { time_control };
+        if players.is_none() && time_limit.is_none() && labels.is_empty() {
             return None;
         }
-        // A map takes a whole node for its first entry.
-        let node = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
-        let text: usize = labels.iter().map(|(key, value)| key.len() + value.len()).sum();
-        let seats: usize = players.iter().flatten().map(Player::total_bytes).sum();
-        let bytes = size_of::<Self>() + node + text + seats;
-        Some(Arc::new(Self {
-            players,
-            time_limit: clock,
-            is_move_timeout,
-            labels,
-            total_bytes: bytes,
-        }))
+        // A `BTreeMap` allocates a whole node for its first entry.
+        let node_bytes = if labels.is_empty() { 0 } else { 12 * size_of::<(String, String)>() };
+        let label_bytes: usize = labels.iter().map(|(key, value)| key.len() + value.len()).sum();
+        let player_bytes: usize = players.iter().flatten().map(Player::total_bytes).sum();
+        let total_bytes = size_of::<Self>() + node_bytes + label_bytes + player_bytes;
+        Some(Arc::new(Self { players, time_limit, is_move_timeout, labels, total_bytes }))
     }
-}
-
-fn check_time_control(given: TimeControl) -> Result<TimeControl, InvalidField> {
-    let increment = check_duration("time_control.increment", given.increment, Duration::ZERO)?;
-    let control = TimeControl {
-        initial: check_duration("time_control.initial", given.initial, MIN_CLOCK_TIME)?,
-        increment: increment.filter(|increment| !increment.is_zero()),
-        per_move: check_duration("time_control.per_move", given.per_move, MIN_CLOCK_TIME)?,
-        first_move: check_duration("time_control.first_move", given.first_move, MIN_CLOCK_TIME)?,
-        ..given
-    };
-    match control {
-        TimeControl { initial: None, increment: Some(_), .. } => {
-            Err(InvalidField::new("time_control.increment", "needs time_control.initial"))
-        }
-        TimeControl { initial: None, per_move: None, .. } => {
-            Err(InvalidField::new("time_control", "needs initial, per_move or both"))
-        }
-        control => Ok(control),
-    }
-}
-
-fn check_duration(
-    field: &str,
-    given: Option<Duration>,
-    least: Duration,
-) -> Result<Option<Duration>, InvalidField> {
-    if given.is_some_and(|span| !(least..=MAX_CLOCK_TIME).contains(&span)) {
-        let least = if least.is_zero() { "0" } else { "1 second" };
-        return Err(InvalidField::new(field, format!("must be {least} to 30 days")));
-    }
-    // Times are kept in microseconds, and a retry must compare equal to what was stored.
-    Ok(given.map(|span| Duration::new(span.as_secs(), span.subsec_micros() * 1000)))
-}
-
-fn check_range(field: &str, value: i32, range: RangeInclusive<u8>) -> Result<u8, InvalidField> {
-    u8::try_from(value).ok().filter(|value| range.contains(value)).ok_or_else(|| {
-        InvalidField::new(
-            field,
-            format!("must be {} to {}, not {value}", range.start(), range.end()),
-        )
-    })
-}
-
-fn check_players(players: &[Player], are_alike: SymbolComparison) -> Result<(), InvalidField> {
-    for (index, player) in players.iter().enumerate() {
-        let invalid =
-            |name, problem| InvalidField::new(format!("players[{index}].{name}"), problem);
-        if player.user_id.len() > MAX_USER_ID_BYTES {
-            let length = player.user_id.len();
-            let problem = format!("must be at most {MAX_USER_ID_BYTES} bytes, not {length}");
-            return Err(invalid("user_id", problem));
-        }
-        if player.symbol.is_empty() {
-            continue;
-        }
-        symbol::check(&player.symbol, are_alike).map_err(|problem| invalid("symbol", problem))?;
-        if let Some(twin) = index_of_symbol(&players[..index], &player.symbol, are_alike) {
-            let problem =
-                format!("must be unique, but player {} has {} too", twin + 1, player.symbol);
-            return Err(invalid("symbol", problem));
-        }
-    }
-    Ok(())
-}
-
-fn fill_default_symbols(players: &mut [Player]) {
-    for index in 0..players.len() {
-        if players[index].symbol.is_empty() {
-            // There are as many defaults as seats, so one is always free.
-            let free = symbol::DEFAULTS
-                .into_iter()
-                .find(|free| index_of_symbol(players, free, symbol::look_alike).is_none());
-            players[index].symbol = free.unwrap_or_default().into();
-        }
-    }
-}
-
-fn index_of_symbol(players: &[Player], wanted: &str, are_alike: SymbolComparison) -> Option<usize> {
-    players.iter().position(|player| are_alike(&player.symbol, wanted))
 }

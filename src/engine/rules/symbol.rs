@@ -1,4 +1,4 @@
-//! What may stand for a player on the board.
+//! Which characters may stand for a player on the board.
 
 use std::sync::LazyLock;
 
@@ -8,13 +8,15 @@ use unicode_properties::{GeneralCategoryGroup as Group, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(in crate::engine) const EMPTY_CELL: &str = ".";
-pub(in crate::engine) const DEFAULTS: [&str; 16] =
+/// The symbols for players who have none, in the order in which they are given out.
+pub(super) const DEFAULTS: [&str; 16] =
     ["X", "O", "#", "@", "$", "%", "&", "*", "+", "=", "A", "B", "C", "D", "E", "F"];
 
 const MAX_BYTES: usize = 64;
-/// Unicode files these as letters or symbols, but they draw nothing.
+/// Characters that Unicode classes as letters or symbols, but that draw nothing.
 const BLANKS: [char; 6] = ['\u{115F}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{FFA0}', '\u{1D159}'];
 
+/// The characters that Unicode says to draw as nothing, such as variation selectors.
 static IGNORABLE: LazyLock<Vec<ClassUnicodeRange>> = LazyLock::new(|| {
     match regex_syntax::parse(r"\p{Default_Ignorable_Code_Point}").map(|class| class.into_kind()) {
         Ok(HirKind::Class(Class::Unicode(class))) => class.ranges().to_vec(),
@@ -23,10 +25,10 @@ static IGNORABLE: LazyLock<Vec<ClassUnicodeRange>> = LazyLock::new(|| {
 });
 
 /// A test of whether two symbols are too alike for one board.
-pub(in crate::engine) type SymbolComparison = fn(&str, &str) -> bool;
+pub(super) type SymbolComparison = fn(&str, &str) -> bool;
 
-/// Says what is wrong with a symbol, if anything is.
-pub(in crate::engine) fn check(symbol: &str, are_alike: SymbolComparison) -> Result<(), String> {
+/// Checks that a symbol is one visible character. The error says what is wrong.
+pub(super) fn check(symbol: &str, are_alike: SymbolComparison) -> Result<(), String> {
     if symbol.len() > MAX_BYTES {
         return Err(format!("must be at most {MAX_BYTES} bytes, not {}", symbol.len()));
     }
@@ -42,15 +44,16 @@ pub(in crate::engine) fn check(symbol: &str, are_alike: SymbolComparison) -> Res
     Ok(())
 }
 
-/// Whether two spellings are the same character.
-pub(in crate::engine) fn same_character(a: &str, b: &str) -> bool {
+/// Whether two symbols are the same character, perhaps in different normal forms.
+pub(super) fn same_character(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() { a == b } else { a.nfc().eq(b.nfc()) }
 }
 
-/// Whether they differ only in characters that draw nothing, such as a variation selector.
-pub(in crate::engine) fn look_alike(a: &str, b: &str) -> bool {
-    let is_drawn = |it: &char| {
-        it.is_ascii() || !IGNORABLE.iter().any(|range| (range.start()..=range.end()).contains(it))
+/// Whether two symbols differ at most in characters that draw nothing.
+pub(super) fn look_alike(a: &str, b: &str) -> bool {
+    let is_drawn = |character: &char| {
+        character.is_ascii()
+            || !IGNORABLE.iter().any(|range| (range.start()..=range.end()).contains(character))
     };
     if a.is_ascii() && b.is_ascii() {
         a == b

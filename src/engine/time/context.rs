@@ -2,17 +2,19 @@
 
 use super::{Time, outage::Outages};
 
-/// What the rules are told about time.
+/// The times and the outages under which a command is judged.
 #[derive(Clone, Copy)]
 pub(crate) struct TimeContext<'a> {
-    /// A command is judged, and its player charged, as of this time.
+    /// The time as of which the command is judged, and its player charged.
     pub now: Time,
-    /// The next turn begins no earlier. It is later than `now` for a command that had to wait.
+    /// The time before which the next turn cannot begin. It is later than `now` if the command had
+    /// to wait.
     pub decided_at: Time,
     pub outages: &'a Outages,
 }
 
 impl<'a> TimeContext<'a> {
+    /// The context of a command that did not wait.
     pub fn new(now: Time, outages: &'a Outages) -> Self {
         Self { now, decided_at: now, outages }
     }
@@ -25,7 +27,7 @@ impl<'a> TimeContext<'a> {
 }
 
 impl TimeContext<'static> {
-    /// With no outage behind it.
+    /// The context of a command that did not wait, in a service that has had no outage.
     pub fn at(now: Time) -> Self {
         static NONE: Outages = Outages::NONE;
         Self::new(now, &NONE)

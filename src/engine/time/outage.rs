@@ -1,14 +1,16 @@
-//! Time in which no move could have been taken, and which no thinking clock counts.
+//! Outages: times in which the service could take no move, and which no player's clock counts.
 
 use std::{ops::Range, sync::Arc, time::Duration};
 
 use super::Time;
 
-/// An outage lasts this much longer than the service was away, so that players can reconnect.
+/// The grace period: an outage lasts this much longer than the service was down, so that players
+/// can reconnect.
 const RECONNECT_DELAY: Duration = Duration::from_secs(5);
 /// Copies of the list share its chunks, so a new outage copies at most this many.
 const MAX_OUTAGES_PER_CHUNK: usize = 1024;
 
+/// A time that no player's clock counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Outage {
     pub start: Time,
@@ -18,32 +20,40 @@ pub(crate) struct Outage {
 /// The outages so far, in the order in which they were recorded. The oldest may be forgotten.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outages {
-    /// How many came before the first that is kept.
+    /// How many outages came before the first one that is kept.
     forgotten: usize,
-    /// All but the last are full.
+    /// The outages that are kept. Every chunk but the last is full.
     chunks: Vec<Arc<Vec<OutageWithTotals>>>,
-}
-
-/// An outage with running totals, by which a long turn passes over many in one search.
-#[derive(Clone, Copy, Debug)]
-struct OutageWithTotals {
-    outage: Outage,
-    /// The sum of the gaps between all outages up to this one.
-    uptime: Duration,
-    /// How often so far an outage has ended before the one before it, as when the system clock went
-    /// back. Only outages of one era can be searched by their ends.
-    sorted_run: u32,
 }
 
 /// When a turn's clock began to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TurnStart {
     pub time: Time,
-    /// How many outages came before. Their times cannot say, since the system clock may go back.
+    /// How many outages came before the turn. Their times cannot tell, since the system clock may
+    /// go back.
     pub outages_before: usize,
 }
 
+/// An outage with running totals, which let one binary search skip many outages in a long turn.
+#[derive(Clone, Copy, Debug)]
+struct OutageWithTotals {
+    outage: Outage,
+    /// The sum of the gaps between all outages up to this one.
+    uptime: Duration,
+    /// The number of the run that this outage is in. Within a run, the outages are sorted by their
+    /// ends, and can be searched by them. A new run begins when the system clock has gone back.
+    sorted_run: u32,
+}
+
+/// Where a turn's clock stopped, and how much it had charged by then.
+struct ClockReading {
+    time: Time,
+    charged: Duration,
+}
+
 impl Outage {
+    /// The outage of a service that was down from `last_alive` to `now`, with its grace period.
     pub fn between(last_alive: Time, now: Time) -> Self {
         Self { start: last_alive.min(now), end: now.plus(RECONNECT_DELAY) }
     }
@@ -52,23 +62,26 @@ impl Outage {
 impl Outages {
     pub const NONE: Self = Self::after(0);
 
-    /// A list that is still to get all outages but this many first ones.
+    /// An empty list that goes on after this many forgotten outages.
     pub const fn after(forgotten: usize) -> Self {
         Self { forgotten, chunks: Vec::new() }
     }
 
-    /// With those that are forgotten.
+    /// The number of all outages so far, including the forgotten ones.
     pub fn len(&self) -> usize {
         self.forgotten + self.kept()
     }
 
+    /// The number of outages that are still in memory.
     pub fn kept(&self) -> usize {
         let Some((last, full)) = self.chunks.split_last() else { return 0 };
         full.len() * MAX_OUTAGES_PER_CHUNK + last.len()
     }
 
+    /// The outage with this index among all, unless it is forgotten.
     pub fn get(&self, index: usize) -> Option<Outage> {
-        (self.forgotten..self.len()).contains(&index).then(|| self.at(index).outage)
+        let is_kept = (self.forgotten..self.len()).contains(&index);
+        if is_kept { Some(self.at(index).outage) } else { None }
     }
 
     pub fn last(&self) -> Option<Outage> {
@@ -87,7 +100,7 @@ impl Outages {
         }
     }
 
-    /// Frees the memory of up to this many first outages, but never of the last.
+    /// Frees up to `count` of the oldest outages, in whole chunks. The last outage always stays.
     pub fn forget(&mut self, count: usize) {
         let count = count.min(self.len().saturating_sub(1));
         let chunks = count.saturating_sub(self.forgotten) / MAX_OUTAGES_PER_CHUNK;
@@ -95,33 +108,35 @@ impl Outages {
         self.forgotten += chunks * MAX_OUTAGES_PER_CHUNK;
     }
 
-    /// An outage that earns no time to reconnect, and takes none away.
+    /// The outage for a stall, in which the service was up but took no moves. It adds no grace
+    /// period, and does not shorten one that is running.
     pub fn stall(&self, start: Time, now: Time) -> Outage {
         Outage { start: start.min(now), end: self.start_turn(now).time }
     }
 
-    /// A turn that begins within the last outage's grace is counted from its end.
+    /// The start of a turn that begins now. Within the last outage's grace period, its clock starts
+    /// at the end of that period.
     pub(in crate::engine) fn start_turn(&self, now: Time) -> TurnStart {
-        let grace = self.last().filter(|last| now.until(last.end) <= RECONNECT_DELAY);
-        TurnStart { time: grace.map_or(now, |last| last.end.max(now)), outages_before: self.len() }
+        let time = match self.last() {
+            Some(last) if now.until(last.end) <= RECONNECT_DELAY => last.end.max(now),
+            _ => now,
+        };
+        TurnStart { time, outages_before: self.len() }
     }
 
-    /// The time that counts between the start of a turn and now.
-    pub(in crate::engine) fn charged_time(&self, start: TurnStart, now: Time) -> Duration {
-        let (_, counted) = self.run_clock(start, now, Duration::MAX);
-        counted
+    /// The time from the start of a turn to `now`, less the outages.
+    pub(super) fn charged_time(&self, start: TurnStart, now: Time) -> Duration {
+        self.run_clock(start, now, Duration::MAX).charged
     }
 
-    /// When this much time will have counted, unless another outage comes first.
-    pub(in crate::engine) fn deadline(&self, start: TurnStart, allowance: Duration) -> Time {
-        let (deadline, _) = self.run_clock(start, Time(i64::MAX), allowance);
-        deadline
+    /// When a turn will have been charged `allowance`, unless another outage comes first.
+    pub(super) fn deadline(&self, start: TurnStart, allowance: Duration) -> Time {
+        self.run_clock(start, Time(i64::MAX), allowance).time
     }
 
-    /// Runs a turn's clock until `stop`, or until it has counted `most`. Returns when it stopped,
-    /// and what it counted.
-    fn run_clock(&self, start: TurnStart, stop: Time, most: Duration) -> (Time, Duration) {
-        let mut later = start.outages_before.max(self.forgotten)..self.len();
+    /// Runs a turn's clock until `stop`, or until it has charged `max_charge`.
+    fn run_clock(&self, start: TurnStart, stop: Time, max_charge: Duration) -> ClockReading {
+        let mut ahead = start.outages_before.max(self.forgotten)..self.len();
         let mut from = start.time;
         // A turn is never charged for a time whose outages are forgotten.
         if start.outages_before < self.forgotten
@@ -129,41 +144,49 @@ impl Outages {
         {
             from = from.max(first.start);
         }
-        let mut left = most;
+        let mut remaining = max_charge;
         loop {
-            let next = (!later.is_empty()).then(|| self.at(later.start));
+            // Charge the uptime before the next outage.
+            let next = if ahead.is_empty() { None } else { Some(self.at(ahead.start)) };
             let to = next.map_or(stop, |next| next.outage.start.min(stop));
-            if from.until(to) >= left {
-                return (from.plus(left), most);
+            if from.until(to) >= remaining {
+                return ClockReading { time: from.plus(remaining), charged: max_charge };
             }
-            left -= from.until(to);
-            let Some(next) = next.filter(|_| from < stop) else {
-                return (stop, most - left);
+            remaining -= from.until(to);
+            let next = match next {
+                Some(next) if from < stop => next,
+                _ => return ClockReading { time: stop, charged: max_charge - remaining },
             };
-            let sorted_run = later.start
-                ..self.partition_point(later.clone(), |it| it.sorted_run == next.sorted_run);
-            later.start = self.partition_point(sorted_run.clone(), |it| it.outage.end <= from);
-            if later.start == sorted_run.start {
-                let is_passed =
-                    |it: &OutageWithTotals| it.outage.end <= stop && it.uptime_since(next) < left;
-                later.start =
-                    self.partition_point(sorted_run.clone(), is_passed).max(sorted_run.start + 1);
-                let last_passed = self.at(later.start - 1);
-                left -= last_passed.uptime_since(next);
-                from = last_passed.outage.end;
+
+            // Drop the outages of this sorted run that were over before `from`.
+            let run_end =
+                self.partition_point(ahead.clone(), |later| later.sorted_run == next.sorted_run);
+            let run = ahead.start..run_end;
+            ahead.start = self.partition_point(run.clone(), |later| later.outage.end <= from);
+            if ahead.start > run.start {
+                continue;
             }
+
+            // Skip `next`, and all later outages of the run that the clock outlasts.
+            let is_outlasted = |later: &OutageWithTotals| {
+                later.outage.end <= stop && later.uptime_since(next) < remaining
+            };
+            ahead.start = self.partition_point(run.clone(), is_outlasted).max(run.start + 1);
+            let last_skipped = self.at(ahead.start - 1);
+            remaining -= last_skipped.uptime_since(next);
+            from = last_skipped.outage.end;
         }
     }
 
-    /// A binary search for the first index in `range` whose outage fails `holds`.
+    /// A binary search for the first index in `range` whose outage fails `predicate`.
     fn partition_point(
         &self,
         mut range: Range<usize>,
-        holds: impl Fn(&OutageWithTotals) -> bool,
+        predicate: impl Fn(&OutageWithTotals) -> bool,
     ) -> usize {
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
-            if holds(self.at(middle)) {
+            if predicate(self.at(middle)) {
                 range.start = middle + 1;
             } else {
                 range.end = middle;
@@ -172,7 +195,7 @@ impl Outages {
         range.start
     }
 
-    /// The outage must be kept.
+    /// The outage with this index, which must not be forgotten.
     fn at(&self, index: usize) -> &OutageWithTotals {
         let index = index - self.forgotten;
         &self.chunks[index / MAX_OUTAGES_PER_CHUNK][index % MAX_OUTAGES_PER_CHUNK]
@@ -185,12 +208,14 @@ impl Outages {
 
 impl Extend<Outage> for Outages {
     fn extend<I: IntoIterator<Item = Outage>>(&mut self, outages: I) {
-        outages.into_iter().for_each(|outage| self.push(outage));
+        for outage in outages {
+            self.push(outage);
+        }
     }
 }
 
 impl OutageWithTotals {
-    /// The time that counts between an earlier outage of its era and this one.
+    /// The uptime between an earlier outage of the same sorted run and this one.
     fn uptime_since(&self, earlier: &Self) -> Duration {
         self.uptime.saturating_sub(earlier.uptime)
     }
@@ -200,7 +225,7 @@ impl OutageWithTotals {
 mod tests {
     use super::*;
 
-    /// The microseconds that count, found one by one.
+    /// The microseconds that a clock charges, found one by one.
     fn charged_micros(outages: &[Outage], start: i64) -> impl Iterator<Item = i64> {
         let mut later = outages.iter().peekable();
         let mut next = start;
@@ -228,17 +253,17 @@ mod tests {
 
             let turn =
                 TurnStart { time: Time(random.i64(-20..80)), outages_before: random.usize(..=24) };
-            let counting = || charged_micros(&list[turn.outages_before..], turn.time.0);
+            let charged = || charged_micros(&list[turn.outages_before..], turn.time.0);
             let now = random.i64(-20..160);
-            let counted = counting().take_while(|&time| time < now).count() as u64;
-            assert_eq!(outages.charged_time(turn, Time(now)), Duration::from_micros(counted));
+            let expected = charged().take_while(|&time| time < now).count() as u64;
+            assert_eq!(outages.charged_time(turn, Time(now)), Duration::from_micros(expected));
             let allowance = random.u64(1..100);
-            let deadline = counting().nth(allowance as usize - 1).unwrap() + 1;
+            let deadline = charged().nth(allowance as usize - 1).unwrap() + 1;
             assert_eq!(outages.deadline(turn, Duration::from_micros(allowance)), Time(deadline));
         }
     }
 
-    /// Every second microsecond is an outage.
+    /// Outages that take up every second microsecond.
     fn alternating_outages(count: i64) -> Outages {
         let mut outages = Outages::default();
         outages.extend((0..count).map(|n| Outage { start: Time(2 * n), end: Time(2 * n + 1) }));
