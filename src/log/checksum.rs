@@ -11,7 +11,9 @@ pub(crate) fn checksum<const NUMBERS: usize, const TEXTS: usize>(
         *bytes = number.unwrap_or(-1).to_le_bytes();
     }
     hasher.update(bytes.as_flattened());
-    texts.into_iter().flatten().for_each(|text| hasher.update(text.as_bytes()));
-    // Signed, it fits four bytes in SQLite.
+    for text in texts.into_iter().flatten() {
+        hasher.update(text.as_bytes());
+    }
+    // As a signed number, the checksum takes only four bytes in SQLite.
     hasher.finalize().cast_signed().into()
 }

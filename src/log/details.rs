@@ -1,4 +1,6 @@
-//! The JSON in the `details` column. Released names never change; a new one is left out when unset.
+//! The JSON in the `details` column.
+//!
+//! A released field name never changes. A new field must be left out when it is not set.
 
 use std::{ops::Not, sync::Arc, time::Duration};
 
@@ -9,17 +11,20 @@ use crate::engine::{
     Action, Cell, Clocks, InvalidField, Ruling, RulingDetails, Time, TurnStart, check_note,
 };
 
+/// The parts of an event that have no column of their own.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Details {
-    /// An event with details has clocks unless it says this, since format 2 had no other details.
+    /// Whether the state has no clocks. In format 2, details were only ever clocks, so an event
+    /// with details has clocks unless it says otherwise.
     #[serde(skip_serializing_if = "Not::not")]
     no_clocks: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     time_left_us: Vec<u64>,
+    /// One bit for each player who still has `first_move` to spend.
     #[serde(skip_serializing_if = "Option::is_none")]
     awaited: Option<u16>,
-    /// Left out if it is the event's own time.
+    /// When the turn's clock began to run. It is left out if that is the event's own time.
     #[serde(skip_serializing_if = "Option::is_none")]
     turn_start_us: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,17 +35,18 @@ pub(super) struct Details {
     pub paused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub added_time_us: Option<i64>,
-    /// The row and column of each.
+    /// The row and column of each cell that a take-back freed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cleared: Vec<(u8, u8)>,
     #[serde(skip_serializing_if = "String::is_empty")]
     note: String,
+    /// Whether a deletion was caused by `--retention`.
     #[serde(skip_serializing_if = "Not::not")]
     expired: bool,
 }
 
 impl Details {
-    /// `None` if there is nothing to say, as for an ordinary move with no clock.
+    /// An event's details. `None` if it has none, like an ordinary move with no clock.
     pub fn of(record: &EventRecord) -> Option<Self> {
         if let Payload::Deleted(_, DeletionCause::Expiry) = record.payload {
             return Some(Self { expired: true, ..Self::default() });
@@ -50,7 +56,7 @@ impl Details {
             Some(clocks) => Self::of_clocks(clocks, record.time),
             None => Self::when_null(),
         };
-        details.draw_offers = Some(state.draw_offers()).filter(|&bits| bits != 0);
+        details.draw_offers = unless_default(state.draw_offers(), 0);
         details.paused = state.is_paused();
         if let Some(Action::Ruled(Ruling::AddTime { micros, .. })) = record.action() {
             details.added_time_us = Some(micros);
@@ -59,14 +65,15 @@ impl Details {
             details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
             details.note.clone_from(note);
         }
-        (details != Self::when_null()).then_some(details)
+        unless_default(details, Self::when_null())
     }
 
-    /// What a null stands for.
+    /// The details of a row whose `details` column is null.
     pub fn when_null() -> Self {
         Self { no_clocks: true, ..Self::default() }
     }
 
+    /// The clocks of an event that happened at `time`.
     pub fn clocks(&self, time: Time) -> Option<Arc<Clocks>> {
         if self.no_clocks {
             return None;
@@ -89,20 +96,23 @@ impl Details {
         Ok(RulingDetails::new(self.note, cleared.collect()))
     }
 
-    fn of_clocks(
-        Clocks { left, first_move_pending: awaited, turn_start: turn }: &Clocks,
-        time: Time,
-    ) -> Self {
+    fn of_clocks(clocks: &Clocks, time: Time) -> Self {
         Self {
-            time_left_us: left.iter().copied().map(micros).collect(),
-            awaited: Some(*awaited).filter(|&bits| bits != 0),
-            turn_start_us: Some(turn.time.0).filter(|&start| start != time.0),
-            outages_before: Some(turn.outages_before).filter(|&count| count != 0),
+            time_left_us: clocks.left.iter().copied().map(micros).collect(),
+            awaited: unless_default(clocks.first_move_pending, 0),
+            turn_start_us: unless_default(clocks.turn_start.time.0, time.0),
+            outages_before: unless_default(clocks.turn_start.outages_before, 0),
             ..Self::default()
         }
     }
 }
 
-pub(super) fn micros(span: Duration) -> u64 {
-    span.as_micros().try_into().unwrap_or(u64::MAX)
+/// A duration in whole microseconds, as it is stored.
+pub(super) fn micros(duration: Duration) -> u64 {
+    duration.as_micros().try_into().unwrap_or(u64::MAX)
+}
+
+/// The value, or `None` if it is what a reader assumes when nothing is stored.
+pub(super) fn unless_default<T: PartialEq>(value: T, default: T) -> Option<T> {
+    if value == default { None } else { Some(value) }
 }

@@ -1,40 +1,50 @@
-//! The log's events, as the rest of the program sees them.
+//! An event of the log, in the form that the program works with.
 
 use std::sync::Arc;
 
 use super::ids::{GameId, Position};
 use crate::engine::{Action, Event, GameState, Rules, RulingDetails, Time, Version};
 
+/// An event with its place in the log. A game's events are a linked list, from the last to the
+/// first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct EventRecord {
     pub position: Position,
-    /// The key of the game. A deletion belongs to no chain, and has its own position here.
+    /// The key of the game. A deletion is not part of its game's list, and has its own position
+    /// here.
     pub game: Position,
+    /// The position of the game's event before this one. `None` for a creation or a deletion.
     pub previous: Option<Position>,
+    /// The game's version after this event.
     pub version: Version,
     pub time: Time,
     pub payload: Payload,
 }
 
+/// What an event says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Payload {
+    /// A game began with these rules, in this state.
     Created(GameId, Rules, GameState),
+    /// Something happened in a game, and led to this state.
     Acted(Action, GameState, Option<Arc<RulingDetails>>),
+    /// A game and its events were removed.
     Deleted(GameId, DeletionCause),
 }
 
+/// Why a game was deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DeletionCause {
-    /// `DeleteGame`. Readers are to drop their copies too.
+    /// A caller asked with `DeleteGame`. Readers should drop their copies too.
     Request,
-    /// `--retention`.
+    /// The game was older than `--retention` allows.
     Expiry,
 }
 
 impl EventRecord {
     /// A creation or a deletion, which links to no earlier event.
     pub fn unlinked(position: Position, version: Version, time: Time, payload: Payload) -> Self {
-        Self { position, game: position, previous: None, version, time, payload: payload }
+        Self { position, game: position, previous: None, version, time, payload }
     }
 
     /// The engine's event, unless this is a creation or a deletion.
@@ -49,22 +59,21 @@ impl EventRecord {
     }
 
     pub fn action(&self) -> Option<Action> {
-        if let Payload::Acted(action, ..) = self.payload { Some(action) } else { None }
+        let Payload::Acted(action, ..) = self.payload else { return None };
+        Some(action)
     }
 
     pub fn ruling_details(&self) -> Option<&RulingDetails> {
-        if let Payload::Acted(_, _, ruling_details) = &self.payload {
-            ruling_details.as_deref()
-        } else {
-            None
-        }
+        let Payload::Acted(_, _, ruling_details) = &self.payload else { return None };
+        ruling_details.as_deref()
     }
 
+    /// Whether the game is over after this event. That is also true of an overrule.
     pub fn ends_game(&self) -> bool {
         self.state().is_some_and(GameState::is_over)
     }
 
-    /// Where the game stands afterwards, unless it is gone.
+    /// The game's state after this event. `None` for a deletion.
     pub fn state(&self) -> Option<&GameState> {
         match &self.payload {
             Payload::Created(_, _, state) | Payload::Acted(_, state, _) => Some(state),

@@ -1,4 +1,4 @@
-//! The stored form of an event, and its checksum.
+//! The stored form of an event, and how a record is encoded to it and decoded from it.
 
 use serde::Deserialize;
 
@@ -16,7 +16,7 @@ use crate::engine::{
     Status, Time, Turn, Version,
 };
 
-/// One row of `events`, not yet trusted.
+/// One row of the table `events`, not yet checked. The fields are in the order of the columns.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct EventRow {
     pub position: i64,
@@ -41,6 +41,7 @@ pub(crate) struct EventRow {
 }
 
 impl EventRow {
+    /// The row for a record, with its checksum.
     pub fn encode(record: &EventRecord) -> Self {
         let mut row = Self {
             position: record.position.0,
@@ -73,34 +74,38 @@ impl EventRow {
         row
     }
 
+    /// The record in this row, after checking the checksum and each value.
     pub fn decode(&self) -> Result<EventRecord, Damage> {
         let damage = |problem| Damage { position: Position(self.position), problem };
         if !self.is_intact() {
             return Err(damage("does not match its checksum"));
         }
-        let stored = || {
+        let stored_rules = || {
             let rules: StoredRules =
                 serde_json::from_str(self.rules.as_deref().unwrap_or_default())
                     .map_err(|_| InvalidField::new("rules", "cannot be read"))?;
             Rules::from_stored(rules.into_settings()?)
         };
-        self.decode_columns(stored).map_err(|invalid| damage(damage_problem(&invalid)))
+        self.decode_columns(stored_rules).map_err(|invalid| damage(damage_problem(&invalid)))
     }
 
+    /// Whether the row matches its checksum.
     pub fn is_intact(&self) -> bool {
         self.checksum == self.checksum_with_game(self.game)
     }
 
-    /// The key of the row's game, given the game that it is `linked` to. A row whose own `game` was
-    /// damaged must count against its true game, and spare the one that it names. The checksum tells.
+    /// The key of the game that a damaged row belongs to. `linked` is the game that its `previous`
+    /// leads to. If the checksum matches with that key, the column `game` itself is what was
+    /// damaged, and the game that it now names must not be blamed.
     pub fn owner(&self, linked: Option<Position>) -> Position {
         let linked = if self.previous.is_some() { linked } else { Some(Position(self.position)) };
-        linked
-            .filter(|key| self.checksum == self.checksum_with_game(key.0))
-            .unwrap_or(Position(self.game))
+        match linked {
+            Some(key) if self.checksum == self.checksum_with_game(key.0) => key,
+            _ => Position(self.game),
+        }
     }
 
-    /// Reads the columns without looking at the checksum. Only a creation asks for `rules`.
+    /// Reads the columns without checking the checksum. `rules` is called only for a creation.
     pub(super) fn decode_columns(
         &self,
         rules: impl FnOnce() -> Result<Rules, InvalidField>,
@@ -119,14 +124,14 @@ impl EventRow {
                 details.into_ruling_details()?,
             ),
         };
-        let version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
+        let parse_version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
         Ok(EventRecord {
             position: Position(self.position),
             game: Position(self.game),
             previous: self.previous.map(Position),
-            version: Version(required("version", Some(self.version), version)?),
+            version: Version(required("version", Some(self.version), parse_version)?),
             time: Time(self.time),
-            payload: payload,
+            payload,
         })
     }
 
@@ -177,7 +182,7 @@ impl EventRow {
         Ok(GameState { phase, clocks: details.clocks(Time(self.time)) })
     }
 
-    /// Fills the columns that say who did what.
+    /// Fills the columns that say who did what, and returns the event's kind.
     fn encode_action(&mut self, action: Action) -> EventKind {
         let (kind, player) = match action {
             Action::Moved(player, cell) => {
@@ -240,7 +245,8 @@ impl EventRow {
         })
     }
 
-    /// A move to another free cell is still a legal game, so only a checksum can show the change.
+    /// The row's checksum if its column `game` held this key. A move to another free cell is still
+    /// a legal game, so only a checksum can show such a change.
     fn checksum_with_game(&self, game: i64) -> i64 {
         let numbers = [
             Some(self.position),
@@ -279,20 +285,25 @@ fn player_column(player: PlayerId) -> i64 {
     player.number().into()
 }
 
+/// Parses a column that must not be null.
 fn required<T>(
     field: &str,
     value: Option<i64>,
-    read: impl Fn(i64) -> Option<T>,
+    parse: impl Fn(i64) -> Option<T>,
 ) -> Result<T, InvalidField> {
-    value.and_then(read).ok_or_else(|| InvalidField::new(field, "is missing or out of range"))
+    value.and_then(parse).ok_or_else(|| InvalidField::new(field, "is missing or out of range"))
 }
 
+/// Parses a column that may be null.
 fn optional<T>(
     field: &str,
     value: Option<i64>,
-    read: impl Fn(i64) -> Option<T>,
+    parse: impl Fn(i64) -> Option<T>,
 ) -> Result<Option<T>, InvalidField> {
-    value.map(|_| required(field, value, read)).transpose()
+    match value {
+        Some(_) => required(field, value, parse).map(Some),
+        None => Ok(None),
+    }
 }
 
 #[cfg(test)]

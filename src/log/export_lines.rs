@@ -1,4 +1,6 @@
-//! The lines of an export: rows with words for codes. Released names here never change.
+//! The JSON lines of an export: a header, the outages, the events and a footer.
+//!
+//! A released field name never changes.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,9 +18,10 @@ use crate::engine::{EndReason, InvalidField, Rules, Status};
 
 pub(crate) const EXPORT_FORMAT: &str = "tictactoe-events";
 pub(crate) const EXPORT_VERSION: u32 = 1;
-/// The end of the year 9999, past which a protobuf timestamp is not valid.
+/// The end of the year 9999. A protobuf timestamp cannot be later.
 const MAX_TIME_US: i64 = 253_402_300_799_999_999;
 
+/// The first line of an export.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ExportHeader {
     pub format: String,
@@ -26,24 +29,27 @@ pub(crate) struct ExportHeader {
     /// The last position that was ever used.
     #[serde(default)]
     pub head: i64,
+    /// The first and last position of each range that a restore skipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_positions: Vec<(i64, i64)>,
 }
 
-/// These come between the header and the events.
+/// The line of an outage. These lines come between the header and the events.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OutageLine {
     pub outage: OutageRow,
 }
 
-/// Shows that the file was not cut short.
+/// The last line of an export, which shows that the file was not cut short.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ExportFooter {
     pub count: u64,
 }
 
+/// The line of an event. It is the event's row with words for codes, and with the game's id in
+/// place of links.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EventLine {
@@ -75,6 +81,7 @@ pub(crate) struct EventLine {
 }
 
 impl OutageLine {
+    /// Whether the outage's times are in order, and are valid timestamps.
     pub fn is_in_range(&self) -> bool {
         let OutageRow { start_time, end_time, .. } = self.outage;
         0 <= start_time && start_time <= end_time && end_time <= MAX_TIME_US
@@ -82,7 +89,7 @@ impl OutageLine {
 }
 
 impl EventLine {
-    /// `record` is what `row` decodes to.
+    /// The line for a row. `record` must be what `row` decodes to.
     pub fn new(game_id: &GameId, row: &EventRow, record: &EventRecord) -> Self {
         Self {
             position: row.position,
@@ -106,7 +113,8 @@ impl EventLine {
         }
     }
 
-    /// The record comes unlinked: its `game` is its own position, and it has no `previous`.
+    /// The event in this line. Its record is not yet linked: `game` is its own position, and it has
+    /// no `previous`.
     pub fn into_event(self) -> Result<LoggedEvent, InvalidField> {
         if !(0..=MAX_TIME_US).contains(&self.time_us) {
             return Err(InvalidField::new("time_us", "is out of range"));

@@ -1,40 +1,42 @@
-//! How events and games are referred to.
+//! What identifies an event and a game.
 
 use std::{fmt, sync::Arc};
 
 use crate::engine::{InvalidField, Time};
 
-/// A place in the log of all games. A game's key is the position of its creation.
+/// An event's place in the log of all games. A game's key is the position of its creation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Position(pub i64);
 
-/// A game's name: 1 to 64 of `A-Z a-z 0-9 _ -`, so it is safe in logs, URLs and terminals.
+/// A game's id: 1 to 64 of `A-Z a-z 0-9 _ -`, so it is safe in logs, URLs and terminals.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct GameId(Arc<str>);
 
 impl Position {
-    /// Leaves room to go on, and is exact in JavaScript.
+    /// The limit on positions. It is exact in JavaScript, and far from overflowing.
     pub const LIMIT: Self = Self(1 << 53);
 
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
 
-    /// A position that no event before this time can have had, since no log grows by an event each
-    /// microsecond. A clock that is centuries ahead still leaves 2^50 positions below the limit.
+    /// A position that no event before this time can have had, since a log grows by less than one
+    /// event a microsecond. Even a clock that is centuries ahead leaves 2^50 positions below the
+    /// limit.
     pub fn at(Time(micros): Time) -> Self {
         Self(micros.min(Self::LIMIT.0 - (1 << 50)))
     }
 
-    /// The first and last position that a log which ends here skips, to go on after `last`.
+    /// The first and last position that a log must skip, if it ends here and is to go on after
+    /// `last`.
     pub fn gap_to(self, last: Self) -> Option<(i64, i64)> {
-        (last > self).then(|| (self.next().0, last.0))
+        if last > self { Some((self.next().0, last.0)) } else { None }
     }
 }
 
 impl GameId {
     pub fn parse(text: &str) -> Result<Self, InvalidField> {
-        // Without branches, which random ids would defeat.
+        // This has no branches, because the processor cannot predict them for random ids.
         let allowed = |all: bool, byte: u8| {
             all & (byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-'))
         };
@@ -45,7 +47,8 @@ impl GameId {
         }
     }
 
-    /// A UUIDv7. These rise with time, so the index on ids grows only at its end.
+    /// A new id, which is a UUIDv7. Those rise with time, so the index on ids grows only at its
+    /// end.
     pub fn generate() -> Self {
         let mut buffer = uuid::Uuid::encode_buffer();
         Self((&*uuid::Uuid::now_v7().hyphenated().encode_lower(&mut buffer)).into())

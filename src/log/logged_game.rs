@@ -1,4 +1,4 @@
-//! The one fold from records to a game, and from a game's new events to records.
+//! A game as the log has it: built from stored events, and turning new events into records.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -15,7 +15,8 @@ use crate::engine::{Event, Game, Rules, TimeContext, Version, spilled_bytes};
 pub(crate) struct LoggedGame {
     id: GameId,
     game: Game,
-    /// One for each version. With these, a page of history or a deletion follows no link.
+    /// The position of each version's event. With these, reading a page of history or deleting the
+    /// game need not follow the links from event to event.
     positions: SmallVec<[Position; 4]>,
 }
 
@@ -30,16 +31,12 @@ impl LoggedGame {
         let game = Game::start(rules.clone(), time_context);
         let payload = Payload::Created(id.clone(), rules, game.state().clone());
         let logged_game = Self { id, game, positions: smallvec![position] };
-        let created = logged_game.logged_event(EventRecord::unlinked(
-            position,
-            Version::FIRST,
-            time_context.now,
-            payload,
-        ));
+        let record = EventRecord::unlinked(position, Version::FIRST, time_context.now, payload);
+        let created = logged_game.logged_event(record);
         (logged_game, created)
     }
 
-    /// Takes an event that the game just decided, and returns it as it is to be stored.
+    /// Applies an event that the game has just decided, and returns it as it is to be stored.
     pub fn append(&mut self, event: Event, position: Position) -> LoggedEvent {
         let previous = Some(self.last_position());
         self.game.apply(event.clone());
@@ -54,22 +51,22 @@ impl LoggedGame {
         })
     }
 
-    /// Begins with a stored creation.
+    /// The game that a stored creation begins.
     pub fn from_creation(record: &EventRecord) -> Result<Self, Damage> {
         let &EventRecord { position, time, .. } = record;
-        match &record.payload {
-            Payload::Created(id, rules, state)
-                if (record.game, record.version, state.next_player())
-                    == (position, Version::FIRST, Some(rules.first_player())) =>
-            {
-                let game = Game::empty(rules.clone(), time, state.clone().with_clocks(rules));
-                Ok(Self { id: id.clone(), game, positions: smallvec![position] })
-            }
-            _ => Err(Damage { position, problem: "is not how a game begins" }),
+        if let Payload::Created(id, rules, state) = &record.payload
+            && record.game == position
+            && record.version == Version::FIRST
+            && state.next_player() == Some(rules.first_player())
+        {
+            let game = Game::empty(rules.clone(), time, state.clone().with_clocks(rules));
+            return Ok(Self { id: id.clone(), game, positions: smallvec![position] });
         }
+        Err(Damage { position, problem: "is not how a game begins" })
     }
 
-    /// Takes the next stored event, after checking that it fits. Its verdict is not judged again.
+    /// Applies the next stored event, after checking that it fits. The state that it carries is
+    /// trusted, and not judged again.
     pub fn replay(&mut self, record: &EventRecord) -> Result<(), Damage> {
         let damage = |problem| Damage { position: record.position, problem };
         if !self.is_followed_by(record) {
@@ -77,20 +74,18 @@ impl LoggedGame {
                 "does not follow the one before it in its game: an event is missing or doubled",
             ));
         }
-        if record.event().is_none_or(|event| self.game.replay(event).is_err()) {
-            return Err(damage("does not fit its game"));
-        }
+        let illegal_event = damage("does not fit its game");
+        let event = record.event().ok_or(illegal_event)?;
+        self.game.replay(event).map_err(|_| illegal_event)?;
         self.positions.push(record.position);
         Ok(())
     }
 
+    /// Whether the record is the game's next event, by its links and its version.
     pub fn is_followed_by(&self, record: &EventRecord) -> bool {
-        (record.game, record.previous, record.version)
-            == (self.key(), Some(self.last_position()), self.game.version().next())
-    }
-
-    fn logged_event(&self, record: EventRecord) -> LoggedEvent {
-        LoggedEvent::new(self.id.clone(), record, self.game.rules())
+        record.game == self.key()
+            && record.previous == Some(self.last_position())
+            && record.version == self.game.version().next()
     }
 
     pub fn id(&self) -> &GameId {
@@ -101,7 +96,7 @@ impl LoggedGame {
         &self.game
     }
 
-    /// The position of the game's creation.
+    /// The game's key, which is the position of its creation.
     pub fn key(&self) -> Position {
         self.positions[0]
     }
@@ -114,12 +109,16 @@ impl LoggedGame {
         &self.positions
     }
 
-    /// Where the event that made a version is, which must exist.
+    /// The position of the event that made a version. The version must exist.
     pub fn position_of(&self, version: Version) -> Position {
         self.positions[version.count().saturating_sub(1)]
     }
 
     pub fn heap_bytes(&self) -> usize {
         self.id.as_str().len() + self.game.heap_bytes() + spilled_bytes(&self.positions)
+    }
+
+    fn logged_event(&self, record: EventRecord) -> LoggedEvent {
+        LoggedEvent::new(self.id.clone(), record, self.game.rules())
     }
 }

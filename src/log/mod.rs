@@ -1,4 +1,7 @@
-//! What an event is once it is stored, and how stored events become a game. Knows no SQL.
+//! The event log: how an event is stored, and how stored events become a game. Knows no SQL.
+//!
+//! An event has three forms: an [`EventRecord`] in memory, an [`EventRow`] in the database, and an
+//! [`EventLine`] in an export.
 
 mod checksum;
 mod damage;

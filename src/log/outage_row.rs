@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::ids::Position;
 use crate::engine::{Outage, Time};
 
-/// A row of `outages`, which are part of the log.
+/// A row of the table `outages`. Outages are part of the log, since deadlines depend on them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OutageRow {
-    /// Counts from 1, with no gap.
+    /// The outage's number. The numbers count from 1, with no gap.
     pub number: i64,
-    /// The events up to here were judged without it.
+    /// The position of the last event that was judged without this outage.
     pub after_position: i64,
     #[serde(rename = "start_us")]
     pub start_time: i64,

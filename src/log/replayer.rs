@@ -1,4 +1,4 @@
-//! Replays a whole log in order. It keeps only the games that a later event can change.
+//! Replays a whole log in order, and finds the damage in it.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -11,23 +11,27 @@ use super::{
 };
 use crate::engine::{Game, Outages, Time, TimeContext};
 
+/// A replay in progress. To bound its memory, it keeps only the open games: those that a later
+/// event can still change.
 #[derive(Default)]
 pub(crate) struct Replayer {
-    /// Whether each verdict is held against the rules, and not only each event against its chain.
+    /// Whether each event is also judged again by the rules. Otherwise it need only fit its game.
     is_strict: bool,
-    /// Those before the last event, and those still to come.
+    /// The outages before the last event.
     outages: Outages,
+    /// The outages that the replay has not reached yet, in order.
     pub later_outages: VecDeque<OutageRow>,
     /// The time of the last event.
     pub now: Time,
+    /// The open games, by key.
     open_games: HashMap<Position, Box<LoggedGame>>,
-    /// The keys of games that are kept past their ending, because their result is overruled.
+    /// The keys of the games that stay open after their end, because an overrule will follow.
     pub overruled: HashSet<Position>,
-    /// Games that were found damaged, by key, with the id where it is known.
+    /// The games that were found damaged, by key, each with its id if that is known.
     pub damaged: BTreeMap<Position, Option<GameId>>,
 }
 
-/// A sound event.
+/// An event that was replayed without error.
 pub(crate) struct ReplayedEvent {
     pub game_id: GameId,
     pub record: EventRecord,
@@ -36,11 +40,13 @@ pub(crate) struct ReplayedEvent {
 }
 
 impl Replayer {
+    /// A replayer that judges each event again. It needs the outages to work out the deadlines.
     pub fn strict(outages: Vec<OutageRow>) -> Self {
         Self { is_strict: true, later_outages: outages.into(), ..Self::default() }
     }
 
-    /// Says what is wrong with a damaged row, and skips the later rows of its game with `None`.
+    /// Replays the next row. The error says what is wrong with a damaged row. The later rows of
+    /// that row's game are skipped, and give `None`.
     pub fn replay_row(&mut self, row: &EventRow) -> Result<Option<ReplayedEvent>, String> {
         let (key, problem) = match row.decode() {
             Ok(record) if self.damaged.contains_key(&record.game) => return Ok(None),
@@ -50,15 +56,16 @@ impl Replayer {
             },
             Err(damage) => (row.owner(self.linked_game(row)), damage.problem.to_owned()),
         };
-        let named = || GameId::parse(row.game_id.as_deref()?).ok();
-        let id =
-            self.open_games.remove(&key).map(|logged_game| logged_game.id().clone()).or_else(named);
+        let id = match self.open_games.remove(&key) {
+            Some(logged_game) => Some(logged_game.id().clone()),
+            None => row.game_id.as_deref().and_then(|id| GameId::parse(id).ok()),
+        };
         let of_game = id.as_ref().map(|id| format!(" (game {id})")).unwrap_or_default();
         self.damaged.entry(key).or_insert(id);
         Err(format!("the event at position {} {problem}{of_game}", row.position))
     }
 
-    /// The error says what is wrong with the event.
+    /// Replays the next record. The error says what is wrong with it.
     pub fn replay_record(&mut self, record: EventRecord) -> Result<ReplayedEvent, String> {
         let game_id = self.apply(&record)?;
         let is_last = record.ends_game() && !self.overruled.contains(&record.game);
@@ -66,24 +73,25 @@ impl Replayer {
         Ok(ReplayedEvent { game_id, record, ended })
     }
 
-    /// Takes back a game that had ended, for a reader who learns only now that it is overruled.
+    /// Opens a finished game again, for a caller who learns only now that an overrule follows.
     pub fn reopen(&mut self, logged_game: LoggedGame) {
         self.overruled.insert(logged_game.key());
         self.open_games.insert(logged_game.key(), Box::new(logged_game));
     }
 
-    /// A game that is kept.
+    /// The open game with this key.
     pub fn open_game(&self, key: Position) -> Option<&LoggedGame> {
         self.open_games.get(&key).map(Box::as_ref)
     }
 
-    /// The games that are still kept, oldest first.
+    /// The open games, oldest first.
     pub fn open_games(&self) -> Vec<&LoggedGame> {
         let mut logged_games: Vec<_> = self.open_games.values().map(Box::as_ref).collect();
         logged_games.sort_unstable_by_key(|logged_game| logged_game.key());
         logged_games
     }
 
+    /// Applies a record to its game, and returns the game's id.
     fn apply(&mut self, record: &EventRecord) -> Result<GameId, String> {
         while let Some(row) =
             self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
@@ -108,8 +116,9 @@ impl Replayer {
                     .open_games
                     .get_mut(&record.game)
                     .ok_or("belongs to no game in progress")?;
-                if let Some(event) =
-                    record.event().filter(|_| self.is_strict && logged_game.is_followed_by(record))
+                if self.is_strict
+                    && logged_game.is_followed_by(record)
+                    && let Some(event) = record.event()
                 {
                     let verdict = logged_game.game().review(&event, time_context);
                     verdict.map_err(|problem| format!("breaks the rules: {problem}"))?;
@@ -120,7 +129,8 @@ impl Replayer {
         }
     }
 
-    /// The kept game whose last event the row says that it follows.
+    /// The key of the open game whose last event is the row's `previous`. The game that the row
+    /// names is tried first, which mostly spares a search.
     fn linked_game(&self, row: &EventRow) -> Option<Position> {
         let previous = Position(row.previous?);
         let named = self.open_game(Position(row.game));

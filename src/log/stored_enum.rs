@@ -1,35 +1,38 @@
-//! The numbers and words that stand for enums. Released ones never change, so add only at the end.
+//! The codes and words that stand for enums in rows and exports.
+//!
+//! A released code or word never changes, so add to a list only at its end.
 
 use crate::engine::{BotLevel, EndReason, InvalidField, Status};
 
-/// An enum that is stored as its place in a list, counting from 1.
+/// An enum with a word for each variant, and a code: its place in `ALL`, counting from 1.
 pub(crate) trait StoredEnum: Copy + PartialEq + 'static {
     const ALL: &[(Self, &str)];
 
     fn code(self) -> i64 {
-        (1..)
-            .zip(Self::ALL)
-            .find_map(|(code, known)| (known.0 == self).then_some(code))
-            .unwrap_or(0)
+        let index = Self::ALL.iter().position(|&(variant, _)| variant == self);
+        index.map_or(0, |index| index as i64 + 1)
     }
 
     fn from_code(code: i64) -> Option<Self> {
-        Self::ALL.get(usize::try_from(code.checked_sub(1)?).ok()?).map(|known| known.0)
+        let index = usize::try_from(code.checked_sub(1)?).ok()?;
+        Self::ALL.get(index).map(|&(variant, _)| variant)
     }
 
     fn word(self) -> &'static str {
-        Self::ALL.iter().find(|known| known.0 == self).map_or("", |known| known.1)
+        Self::ALL.iter().find(|&&(variant, _)| variant == self).map_or("", |&(_, word)| word)
     }
 
-    /// The error lists the words that `field` may hold.
+    /// The variant with this word. The error lists the words that `field` may hold.
     fn from_word(field: &str, word: &str) -> Result<Self, InvalidField> {
-        Self::ALL.iter().find(|known| known.1 == word).map(|known| known.0).ok_or_else(|| {
-            let words: Vec<_> = Self::ALL.iter().map(|known| known.1).collect();
-            InvalidField::new(field, format!("must be one of {}", words.join(", ")))
-        })
+        if let Some(&(variant, _)) = Self::ALL.iter().find(|&&(_, known)| known == word) {
+            return Ok(variant);
+        }
+        let words: Vec<_> = Self::ALL.iter().map(|&(_, known)| known).collect();
+        Err(InvalidField::new(field, format!("must be one of {}", words.join(", "))))
     }
 }
 
+/// An event's kind, as the column `kind` holds it. Each ruling has a kind of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EventKind {
     Created,

@@ -1,11 +1,16 @@
-//! A game's settings as they are stored. Released names never change; a new one is left out when unset.
+//! A game's rules as they are stored.
+//!
+//! A released field name never changes. A new field must be left out when it is not set.
 
 use std::time::Duration;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{details::micros, stored_enum::StoredEnum};
+use super::{
+    details::{micros, unless_default},
+    stored_enum::StoredEnum,
+};
 use crate::engine::{BotLevel, InvalidField, Labels, Player, Rules, Settings, TimeControl};
 
 /// The JSON in the `rules` column, with every default resolved.
@@ -55,7 +60,7 @@ struct StoredPlayer {
 
 impl StoredRules {
     pub fn new(rules: &Rules) -> Self {
-        let store = |player: &Player| StoredPlayer {
+        let to_stored = |player: &Player| StoredPlayer {
             symbol: player.symbol.clone(),
             user_id: player.user_id.clone(),
             bot: player.bot.map(|level| level.word().into()),
@@ -65,22 +70,22 @@ impl StoredRules {
             win_length: rules.win_length().into(),
             first_player: rules.first_player().number(),
             move_timeout_us: rules.move_timeout().map(micros),
-            players: rules.players().iter().map(store).collect(),
-            time_control: rules.time_control().map(|it| StoredTimeControl {
-                initial_us: it.initial.map(micros),
-                increment_us: it.increment.map(micros),
-                per_move_us: it.per_move.map(micros),
-                first_move_us: it.first_move.map(micros),
-                forfeit_no_shows: it.forfeit_no_shows,
+            players: rules.players().iter().map(to_stored).collect(),
+            time_control: rules.time_control().map(|control| StoredTimeControl {
+                initial_us: control.initial.map(micros),
+                increment_us: control.increment.map(micros),
+                per_move_us: control.per_move.map(micros),
+                first_move_us: control.first_move.map(micros),
+                forfeit_no_shows: control.forfeit_no_shows,
             }),
             exact_length: rules.exact_length(),
             labels: rules.labels().clone(),
-            opening_length: Some(rules.opening_length()).filter(|&length| length > 0),
+            opening_length: unless_default(rules.opening_length(), 0),
         }
     }
 
     pub fn into_settings(self) -> Result<Settings, InvalidField> {
-        let read = |StoredPlayer { symbol, user_id, bot }| {
+        let from_stored = |StoredPlayer { symbol, user_id, bot }| {
             let bot = bot.map(|word| BotLevel::from_word("bot", &word)).transpose()?;
             Ok(Player { symbol, user_id, bot })
         };
@@ -89,13 +94,13 @@ impl StoredRules {
             win_length: Some(self.win_length),
             first_player: Some(self.first_player),
             move_timeout: self.move_timeout_us.map(Duration::from_micros),
-            players: self.players.into_iter().map(read).collect::<Result<_, _>>()?,
-            time_control: self.time_control.map(|it| TimeControl {
-                initial: it.initial_us.map(Duration::from_micros),
-                increment: it.increment_us.map(Duration::from_micros),
-                per_move: it.per_move_us.map(Duration::from_micros),
-                first_move: it.first_move_us.map(Duration::from_micros),
-                forfeit_no_shows: it.forfeit_no_shows,
+            players: self.players.into_iter().map(from_stored).collect::<Result<_, _>>()?,
+            time_control: self.time_control.map(|control| TimeControl {
+                initial: control.initial_us.map(Duration::from_micros),
+                increment: control.increment_us.map(Duration::from_micros),
+                per_move: control.per_move_us.map(Duration::from_micros),
+                first_move: control.first_move_us.map(Duration::from_micros),
+                forfeit_no_shows: control.forfeit_no_shows,
             }),
             exact_length: self.exact_length,
             labels: self.labels,
