@@ -1,13 +1,13 @@
-//! What each level sees, and what it misses.
+//! How each level chooses its move, and which mistakes it makes on purpose.
 
 use fastrand::Rng;
 
 use super::{
-    Budget, Verdict, heuristic,
+    Budget, ChosenMove, Verdict, heuristic,
     node_counter::NodeCounter,
     search::{Search, SearchLimits},
     search_board::SearchBoard,
-    window_grid::{CellIndex, WindowGrid},
+    window_grid::WindowGrid,
 };
 use crate::engine::{BotLevel, Game};
 
@@ -15,42 +15,54 @@ const MEDIUM_LIMITS: SearchLimits = SearchLimits { max_depth: 1, max_threats: 0 
 const MAX_MEDIUM_NODES: u64 = 2_000;
 const HARD_LIMITS: SearchLimits = SearchLimits { max_depth: 40, max_threats: 12 };
 
+/// The most that the heuristic's scores are raised at random, in percent.
+const HIGH_NOISE: i64 = 200;
+const LOW_NOISE: i64 = 100;
+const NO_NOISE: i64 = 0;
+
+/// Chooses the move of the player on turn. Every level takes an immediate win.
 pub(super) fn choose_move(
     game: &Game,
     grid: &WindowGrid,
     level: BotLevel,
     budget: &Budget,
-) -> Option<(CellIndex, Option<Verdict>)> {
+) -> Option<ChosenMove> {
     let player = game.state().next_player()?;
     if let Some(cell) = heuristic::winning_cells(grid, player).next() {
-        return Some((cell, Some(Verdict::Win)));
+        return Some(ChosenMove { cell, verdict: Some(Verdict::Win) });
     }
-    let rng = &mut Rng::with_seed(budget.seed);
     let block = heuristic::forced_block(game, grid, player);
-    let guess = |noise_percent, rng: &mut Rng| {
+    let heuristic_move = |noise_percent, rng: &mut Rng| {
         block.or_else(|| heuristic::best_move(game, grid, player, noise_percent, rng))
     };
-    let search = |guess, limits, nodes: u64| {
-        let node_counter = NodeCounter::new(budget.nodes.min(nodes), budget.should_stop);
+    let unproven = |cell| ChosenMove { cell, verdict: None };
+    let search_from = |first_move, limits, max_nodes: u64| {
+        let node_counter = NodeCounter::new(budget.nodes.min(max_nodes), budget.should_stop);
         if heuristic::has_one_opponent(game, player)
             && node_counter.check().is_ok()
             && let Ok(board) =
                 SearchBoard::new(grid, [player, game.player_after(player)], &node_counter)
         {
-            return Search::new(board, node_counter, limits, guess).run();
+            return Search::new(board, node_counter, limits, first_move).run();
         }
-        (guess, None)
+        unproven(first_move)
     };
+
+    let rng = &mut Rng::with_seed(budget.seed);
     let roll = rng.u8(..100);
+    let easy_random_percent = if block.is_some() { 50 } else { 75 };
     Some(match level {
-        // Mostly aimless, and misses every other block.
-        BotLevel::Easy if roll < if block.is_some() { 50 } else { 75 } => {
-            (heuristic::random_nearby_move(game, grid, rng).or_else(|| guess(200, rng))?, None)
+        // Easy mostly plays at random, and misses half of the blocks.
+        BotLevel::Easy if roll < easy_random_percent => {
+            let random_move = heuristic::random_nearby_move(game, grid, rng);
+            unproven(random_move.or_else(|| heuristic_move(HIGH_NOISE, rng))?)
         }
-        BotLevel::Easy => (guess(200, rng)?, None),
-        // Never misses a block, but now and then a fork.
-        BotLevel::Medium if roll < 35 => (guess(200, rng)?, None),
-        BotLevel::Medium => search(guess(100, rng)?, MEDIUM_LIMITS, MAX_MEDIUM_NODES),
-        BotLevel::Hard => search(guess(0, rng)?, HARD_LIMITS, u64::MAX),
+        BotLevel::Easy => unproven(heuristic_move(HIGH_NOISE, rng)?),
+        // Medium never misses a block. It misses a fork now and then, when it skips the search.
+        BotLevel::Medium if roll < 35 => unproven(heuristic_move(HIGH_NOISE, rng)?),
+        BotLevel::Medium => {
+            search_from(heuristic_move(LOW_NOISE, rng)?, MEDIUM_LIMITS, MAX_MEDIUM_NODES)
+        }
+        BotLevel::Hard => search_from(heuristic_move(NO_NOISE, rng)?, HARD_LIMITS, u64::MAX),
     })
 }

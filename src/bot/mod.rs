@@ -1,4 +1,7 @@
-//! Chooses moves. Knows the rules and nothing else: even the clock is the caller's.
+//! Chooses a bot's move. Knows only the rules: even the clock is the caller's.
+//!
+//! The bot sees the board as *windows*, the runs of cells that are just long enough to win.
+//! `levels.rs` starts from a heuristic move, and with two players left improves it by a search.
 
 mod evaluation;
 mod heuristic;
@@ -13,14 +16,16 @@ mod threats;
 mod transposition_table;
 mod window_grid;
 
+use self::window_grid::{CellIndex, WindowGrid};
 use crate::engine::{BotLevel, Cell, Game};
 
 /// How much a search may do.
 pub(crate) struct Budget<'a> {
+    /// The most positions that the search may visit.
     pub nodes: u64,
-    /// Decides between equal moves. The same seed and nodes give the same move.
+    /// The seed for all random choices. The same seed and nodes give the same move.
     pub seed: u64,
-    /// Asked at every position, so it has to be cheap.
+    /// Says whether to stop early. It is called at every position, so it must be cheap.
     pub should_stop: &'a dyn Fn() -> bool,
 }
 
@@ -32,16 +37,23 @@ pub(crate) enum Verdict {
     Loss,
 }
 
+/// The bot's move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Suggestion {
     pub cell: Cell,
-    /// Set only when proven, and then `cell` keeps that result.
+    /// The result of the game, if the search has proven it. `cell` then achieves that result.
     pub verdict: Option<Verdict>,
+}
+
+/// A [`Suggestion`] whose cell is still an index.
+struct ChosenMove {
+    cell: CellIndex,
+    verdict: Option<Verdict>,
 }
 
 /// A legal move for the player on turn, however small the budget. `None` once the game is over.
 pub(crate) fn suggest(game: &Game, level: BotLevel, budget: &Budget) -> Option<Suggestion> {
-    let grid = window_grid::WindowGrid::new(game);
-    let (cell, verdict) = levels::choose_move(game, &grid, level, budget)?;
+    let grid = WindowGrid::new(game);
+    let ChosenMove { cell, verdict } = levels::choose_move(game, &grid, level, budget)?;
     Some(Suggestion { cell: grid.cell_at(cell), verdict })
 }

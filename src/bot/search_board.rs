@@ -1,4 +1,4 @@
-//! A game of two that takes moves back, and keeps its scores up to date in O(k) a move.
+//! The two-player board that a search makes and unmakes moves on. Each updates its scores in O(k).
 
 use std::cmp::Reverse;
 
@@ -9,28 +9,43 @@ use super::{
 };
 use crate::engine::PlayerId;
 
-/// 0 is on turn when the search starts, and 1 is the rival.
+/// One of the two players: 0 is to move at the root of the search, and 1 is the opponent.
 pub(super) type Side = usize;
 
-/// Added to the rival's count for a mark just outside a window, if only an exact length wins. Like a
-/// mark of the rival's, it closes the window to its player. The low byte stays the number of marks.
+/// What a player's mark just outside a window adds to the *opponent's* count in it, if only an
+/// exact length wins. Like an opponent's mark, it closes the window to that player. The low byte
+/// stays the number of real marks.
 const FLANKING_MARK: u16 = 1 << 8;
 
+/// The position at the current node of a search.
 pub(super) struct SearchBoard<'a> {
     grid: &'a WindowGrid,
     pub side_to_move: Side,
+    /// The Zobrist hash of the moves since the root.
     pub hash: u64,
     taken: Vec<bool>,
+    /// For each cell, the number of marks within two steps along a line.
     neighbour_marks: Vec<u8>,
-    /// Each side's marks in each window. One that nobody can fill starts with a mark for both.
+    /// Each side's marks in each window. A closed window starts with a mark for both.
     window_marks: Vec<[u16; 2]>,
     totals: [WindowTotals; 2],
     /// For each side, the windows that came within one mark of full, and within two. Later moves
-    /// leave stale entries here, so that taking a move back only has to cut the lists short.
+    /// leave stale entries here, so that unmaking a move only has to truncate the lists.
     nearly_full: [[Vec<u16>; 2]; 2],
-    /// By the number of marks.
+    /// A window's weights, by its number of marks.
     weights: Vec<WindowWeights>,
     undo_stack: Vec<UndoRecord>,
+}
+
+/// Which free cells to generate as moves. A cell in no open window is left out, since a mark there
+/// changes nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum MoveSet {
+    /// Only the cells within two steps of a mark.
+    NearMarks,
+    /// Every cell that can matter. If only an exact length wins, that is every free cell: one in no
+    /// open window may be the only way to wait.
+    All,
 }
 
 /// Sums over the windows that a side can still fill.
@@ -40,30 +55,25 @@ struct WindowTotals {
     potential: i64,
 }
 
+/// The values of `evaluation` for a window with some number of marks, worked out once.
 struct WindowWeights {
     score: Score,
     move_weight: Score,
     potential: i64,
 }
 
+/// What is needed to unmake a move.
 struct UndoRecord {
     cell: CellIndex,
     totals: [WindowTotals; 2],
+    /// The lengths of the mover's two lists.
     nearly_full: [usize; 2],
-}
-
-/// Which cells count as moves. A cell in no open window is out, unless a mark can harm its player:
-/// then such a cell may be the only way to wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum MoveSet {
-    NearMarks,
-    All,
 }
 
 impl<'a> SearchBoard<'a> {
     pub fn new(
         grid: &'a WindowGrid,
-        [on_turn, opponent]: [PlayerId; 2],
+        [to_move, opponent]: [PlayerId; 2],
         node_counter: &NodeCounter,
     ) -> Result<Self, SearchAborted> {
         let length = grid.win_length;
@@ -74,7 +84,7 @@ impl<'a> SearchBoard<'a> {
         };
         let marks = grid.windows.iter().map(|window| match window.state {
             WindowState::Empty => [0, 0],
-            WindowState::Owned { player, marks } if player == on_turn => [marks.into(), 0],
+            WindowState::Owned { player, marks } if player == to_move => [marks.into(), 0],
             WindowState::Owned { marks, .. } => [0, marks.into()],
             WindowState::Closed => [1, 1],
         });
@@ -91,9 +101,12 @@ impl<'a> SearchBoard<'a> {
             undo_stack: Vec::new(),
         };
         for (cell, &owner) in grid.owners.iter().enumerate() {
-            if let Some(side) = [on_turn, opponent].into_iter().position(|it| Some(it) == owner) {
-                grid.windows_beside(cell)
-                    .for_each(|window| board.window_marks[window][1 - side] += FLANKING_MARK);
+            if let Some(side) =
+                [to_move, opponent].into_iter().position(|player| Some(player) == owner)
+            {
+                for window in grid.windows_beside(cell) {
+                    board.window_marks[window][1 - side] += FLANKING_MARK;
+                }
             }
         }
         for window in 0..grid.windows.len() {
@@ -105,7 +118,9 @@ impl<'a> SearchBoard<'a> {
         }
         for cell in (0..grid.owners.len()).filter(|&cell| grid.owners[cell].is_some()) {
             node_counter.check()?;
-            grid.neighbours(cell).for_each(|near| board.neighbour_marks[near] += 1);
+            for neighbour in grid.neighbours(cell) {
+                board.neighbour_marks[neighbour] += 1;
+            }
         }
         Ok(board)
     }
@@ -133,7 +148,8 @@ impl<'a> SearchBoard<'a> {
             }
             self.window_marks[window][opponent] += FLANKING_MARK;
         }
-        self.grid.neighbours(cell).for_each(|near| self.neighbour_marks[near] += 1);
+        // This path is hot, and `for_each` optimises better than `for` over a `flat_map`.
+        self.grid.neighbours(cell).for_each(|neighbour| self.neighbour_marks[neighbour] += 1);
         self.taken[cell] = true;
         self.hash ^= zobrist_key(2 * cell + side);
         self.side_to_move = opponent;
@@ -143,22 +159,24 @@ impl<'a> SearchBoard<'a> {
         let Some(UndoRecord { cell, totals, nearly_full }) = self.undo_stack.pop() else { return };
         let side = 1 - self.side_to_move;
         for windows in self.grid.windows_through(cell) {
-            self.window_marks[windows].iter_mut().for_each(|marks| marks[side] -= 1);
+            for marks in &mut self.window_marks[windows] {
+                marks[side] -= 1;
+            }
         }
-        self.grid
-            .windows_beside(cell)
-            .for_each(|window| self.window_marks[window][1 - side] -= FLANKING_MARK);
+        for window in self.grid.windows_beside(cell) {
+            self.window_marks[window][1 - side] -= FLANKING_MARK;
+        }
         for (list, length) in self.nearly_full[side].iter_mut().zip(nearly_full) {
             list.truncate(length);
         }
         self.totals = totals;
-        self.grid.neighbours(cell).for_each(|near| self.neighbour_marks[near] -= 1);
+        self.grid.neighbours(cell).for_each(|neighbour| self.neighbour_marks[neighbour] -= 1);
         self.taken[cell] = false;
         self.hash ^= zobrist_key(2 * cell + side);
         self.side_to_move = side;
     }
 
-    /// The number of moves since the start of the search.
+    /// The number of moves since the root of the search.
     pub fn ply(&self) -> usize {
         self.undo_stack.len()
     }
@@ -167,7 +185,7 @@ impl<'a> SearchBoard<'a> {
         self.taken.iter().filter(|&&taken| !taken).count()
     }
 
-    /// A guess, for the side on turn.
+    /// The static evaluation, for the side to move.
     pub fn evaluate(&self) -> Score {
         evaluation::position_score(
             self.totals[self.side_to_move].score,
@@ -175,14 +193,16 @@ impl<'a> SearchBoard<'a> {
         )
     }
 
-    /// The Erdős–Selfridge theorem: a rival who always takes the cell of most potential keeps the
-    /// sum from growing, so a side whose sum is below that of one full window never fills one.
+    /// Whether `side` provably cannot force a line, by the Erdős–Selfridge theorem. An opponent who
+    /// always takes the cell of most potential keeps the sum from growing, so a side whose sum is
+    /// below that of one full window never fills one.
     pub fn cannot_win(&self, side: Side) -> bool {
-        let head_start = if side == self.side_to_move { 2 } else { 1 };
-        self.totals[side].potential * head_start < FULL_POTENTIAL
+        let tempo_factor = if side == self.side_to_move { 2 } else { 1 };
+        self.totals[side].potential * tempo_factor < FULL_POTENTIAL
     }
 
-    /// The free cells of each window that `side` can fill with one or two marks, newest first.
+    /// The free cells of each window that `side` can fill with `MISSING` marks, which is 1 or 2.
+    /// The newest window comes first.
     pub fn gaps<const MISSING: usize>(
         &self,
         side: Side,
@@ -198,20 +218,23 @@ impl<'a> SearchBoard<'a> {
         })
     }
 
-    /// Moves for the side on turn, the most promising first.
+    /// The moves of the side to move, the best by `move_score` first.
     pub fn ordered_moves(
         &self,
-        reach: MoveSet,
+        move_set: MoveSet,
         node_counter: &NodeCounter,
     ) -> Result<Vec<CellIndex>, SearchAborted> {
         let mut ranked = Vec::with_capacity(128);
-        for (cell, (&taken, &around)) in self.taken.iter().zip(&self.neighbour_marks).enumerate() {
+        for (cell, (&taken, &marks_nearby)) in
+            self.taken.iter().zip(&self.neighbour_marks).enumerate()
+        {
+            // On a large board this loop is long, so it too must be able to stop.
             if cell % 256 == 255 {
                 node_counter.check()?;
             }
-            if !taken && (around > 0 || reach == MoveSet::All) {
+            if !taken && (marks_nearby > 0 || move_set == MoveSet::All) {
                 let move_score = self.move_score(cell);
-                if move_score > 0 || (reach == MoveSet::All && self.grid.is_exact()) {
+                if move_score > 0 || (move_set == MoveSet::All && self.grid.is_exact()) {
                     ranked.push((Reverse(move_score), cell as u16));
                 }
             }
@@ -220,20 +243,22 @@ impl<'a> SearchBoard<'a> {
         Ok(ranked.into_iter().map(|(_, cell)| cell.into()).collect())
     }
 
-    /// What a mark here builds and spoils. Zero if no open window has this cell.
+    /// How much a mark here builds the mover's windows and blocks the opponent's. It is zero if the
+    /// cell is in no open window.
     pub fn move_score(&self, cell: CellIndex) -> Score {
         let mut move_score = 0;
         for windows in self.grid.windows_through(cell) {
             for marks in &self.window_marks[windows] {
                 let (own, opponent) = (marks[self.side_to_move], marks[1 - self.side_to_move]);
-                let pull = |marks| self.weights[mark_count(marks)].move_weight;
-                move_score += 4 * Score::from(opponent == 0) * pull(own);
-                move_score += 3 * Score::from(own == 0) * pull(opponent);
+                let weight = |marks| self.weights[mark_count(marks)].move_weight;
+                move_score += 4 * Score::from(opponent == 0) * weight(own);
+                move_score += 3 * Score::from(own == 0) * weight(opponent);
             }
         }
         move_score
     }
 
+    /// Adds a window that is open to `side` to that side's totals and lists.
     fn add_window(&mut self, side: Side, window: usize) {
         let marks = mark_count(self.window_marks[window][side]);
         self.totals[side].score += self.weights[marks].score;
@@ -243,17 +268,19 @@ impl<'a> SearchBoard<'a> {
         }
     }
 
+    /// Takes a window with these marks out of a side's totals.
     fn subtract_window(&mut self, side: Side, marks: u16) {
         self.totals[side].score -= self.weights[mark_count(marks)].score;
         self.totals[side].potential -= self.weights[mark_count(marks)].potential;
     }
 }
 
+/// The real marks in a count, without the flanking ones.
 fn mark_count(marks: u16) -> usize {
     usize::from(marks % FLANKING_MARK)
 }
 
-/// A Zobrist key without a table to fill: the SplitMix64 mixer.
+/// A Zobrist key from the SplitMix64 mixer, which needs no table to be filled.
 fn zobrist_key(value: usize) -> u64 {
     let mut bits = (value as u64).wrapping_add(2).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);

@@ -1,3 +1,5 @@
+//! The bot's moves and verdicts, checked against brute force and known positions.
+
 use std::{cell::Cell as PollCount, collections::HashMap};
 
 use fastrand::Rng;
@@ -7,7 +9,7 @@ use crate::engine::{BotLevel, Cell, Command, Decision, Game, Rules, Status, Time
 
 const LEVELS: [BotLevel; 3] = [BotLevel::Easy, BotLevel::Medium, BotLevel::Hard];
 
-fn game(size: i32, win_length: i32, players: usize, moves: &[(u8, u8)]) -> Game {
+fn game_with_moves(size: i32, win_length: i32, players: usize, moves: &[(u8, u8)]) -> Game {
     let empty = Game::new(Rules::new(size, win_length, &vec![""; players], 1).unwrap());
     moves.iter().fold(empty, |game, &(row, col)| after_move(&game, Cell { row, col }))
 }
@@ -41,11 +43,11 @@ fn free_cells(game: &Game) -> Vec<Cell> {
 fn fill_randomly(game: &mut Game, free: usize, rng: &mut Rng) {
     let mut cells = free_cells(game);
     rng.shuffle(&mut cells);
-    let mut left = cells.len();
+    let mut free_count = cells.len();
     for cell in cells {
-        if left > free && after_move(game, cell).status() == Status::InProgress {
+        if free_count > free && after_move(game, cell).status() == Status::InProgress {
             play(game, cell);
-            left -= 1;
+            free_count -= 1;
         }
     }
 }
@@ -54,7 +56,8 @@ fn suggest_with_nodes(game: &Game, level: BotLevel, nodes: u64, seed: u64) -> Su
     suggest(game, level, &Budget { nodes, seed, should_stop: &|| false }).unwrap()
 }
 
-/// Plain minimax through the engine. 1, 0 and -1 are a win, a draw and a loss.
+/// Plain minimax through the engine, with the value and the game of each position that it has seen.
+/// 1, 0 and -1 are a win, a draw and a loss.
 #[derive(Default)]
 struct Minimax(HashMap<Vec<i32>, (i8, Game)>);
 
@@ -78,11 +81,12 @@ impl Minimax {
         }
     }
 
+    /// Asserts that the suggestion has the true verdict, and that its move achieves it.
     #[track_caller]
     fn check(&mut self, game: &Game, Suggestion { cell, verdict }: Suggestion) {
         let value = self.value(game);
-        let truth = [Verdict::Loss, Verdict::Draw, Verdict::Win][(value + 1) as usize];
-        assert_eq!(verdict, Some(truth), "{:#?}", game.board());
+        let expected = [Verdict::Loss, Verdict::Draw, Verdict::Win][(value + 1) as usize];
+        assert_eq!(verdict, Some(expected), "{:#?}", game.board());
         assert_eq!(self.move_value(game, cell), value, "{cell:?} in {:#?}", game.board());
     }
 }
@@ -90,7 +94,7 @@ impl Minimax {
 #[test]
 fn hard_keeps_and_proves_the_best_result_in_every_3x3_position() {
     let mut minimax = Minimax::default();
-    assert_eq!(minimax.value(&game(3, 3, 2, &[])), 0);
+    assert_eq!(minimax.value(&game_with_moves(3, 3, 2, &[])), 0);
     let games: Vec<Game> = minimax.0.values().map(|(_, game)| game.clone()).collect();
     assert_eq!(games.len(), 4520);
     for game in games {
@@ -105,7 +109,8 @@ fn empty_boards_get_their_known_verdicts() {
         [(2, 2, Win), (4, 3, Win), (4, 4, Draw), (9, 9, Draw), (100, 2, Win)]
     {
         let found =
-            suggest_with_nodes(&game(size, length, 2, &[]), BotLevel::Hard, 500_000, 1).verdict;
+            suggest_with_nodes(&game_with_moves(size, length, 2, &[]), BotLevel::Hard, 500_000, 1)
+                .verdict;
         assert_eq!(found, Some(verdict), "{size} x {size} with {length}");
     }
 }
@@ -117,7 +122,7 @@ fn verdicts_agree_with_brute_force_at_any_budget() {
     for seed in 0..450 {
         let size = rng.i32(4..=6);
         let players = rng.usize(2..=4);
-        let mut game = game(size, rng.i32(3..=4), players, &[]);
+        let mut game = game_with_moves(size, rng.i32(3..=4), players, &[]);
         if seed >= 150 {
             game = Game::new(
                 Rules::new(size, rng.i32(2..=3), &vec![""; players], 1)
@@ -126,7 +131,9 @@ fn verdicts_agree_with_brute_force_at_any_budget() {
             );
         }
         fill_randomly(&mut game, rng.usize(8..=14), &mut rng);
-        (3..=players).for_each(|player| resign(&mut game, player as i32));
+        for player in 3..=players {
+            resign(&mut game, player as i32);
+        }
         fill_randomly(&mut game, 7, &mut rng);
         if free_cells(&game).len() > 7 {
             continue;
@@ -166,7 +173,8 @@ fn a_gap_that_would_make_six_is_neither_a_win_nor_a_threat() {
 #[test]
 fn an_open_game_gets_no_verdict() {
     assert_eq!(
-        suggest_with_nodes(&game(15, 5, 2, &[(7, 7), (7, 8)]), BotLevel::Hard, 2_000, 1).verdict,
+        suggest_with_nodes(&game_with_moves(15, 5, 2, &[(7, 7), (7, 8)]), BotLevel::Hard, 2_000, 1)
+            .verdict,
         None
     );
 }
@@ -175,7 +183,7 @@ fn an_open_game_gets_no_verdict() {
 fn a_proven_win_on_a_large_board_is_carried_through() {
     // X has two pairs that cross at (7, 7), and O is far away.
     let moves = [(7, 5), (0, 0), (7, 6), (0, 14), (5, 7), (14, 0), (6, 7), (14, 14)];
-    let mut game = game(15, 5, 2, &moves);
+    let mut game = game_with_moves(15, 5, 2, &moves);
     while game.status() == Status::InProgress {
         let suggestion = suggest_with_nodes(&game, BotLevel::Hard, 5_000, 1);
         if game.next_player() == 1 {
@@ -187,21 +195,24 @@ fn a_proven_win_on_a_large_board_is_carried_through() {
 }
 
 #[test]
-fn in_a_crowd_it_wins_if_it_can_and_else_blocks_the_next_player() {
-    let rivals_threaten = [(5, 0), (0, 0), (2, 0), (3, 5), (0, 1), (2, 1)];
+fn among_three_players_the_bot_wins_if_it_can_and_else_blocks_the_next_player() {
+    let opponents_threaten = [(5, 0), (0, 0), (2, 0), (3, 5), (0, 1), (2, 1)];
     let all_threaten = [(5, 0), (0, 0), (2, 0), (5, 1), (0, 1), (2, 1)];
     for level in [BotLevel::Medium, BotLevel::Hard] {
         let block = Suggestion { cell: Cell { row: 0, col: 2 }, verdict: None };
-        assert_eq!(suggest_with_nodes(&game(6, 3, 3, &rivals_threaten), level, 0, 1), block);
+        assert_eq!(
+            suggest_with_nodes(&game_with_moves(6, 3, 3, &opponents_threaten), level, 0, 1),
+            block
+        );
         let win = Suggestion { cell: Cell { row: 5, col: 2 }, verdict: Some(Verdict::Win) };
-        assert_eq!(suggest_with_nodes(&game(6, 3, 3, &all_threaten), level, 0, 1), win);
+        assert_eq!(suggest_with_nodes(&game_with_moves(6, 3, 3, &all_threaten), level, 0, 1), win);
     }
 }
 
 #[test]
 fn the_line_of_a_player_who_is_out_is_no_threat() {
     let moves = [(5, 0), (0, 0), (2, 0), (4, 4), (3, 5), (0, 1), (2, 1), (1, 5)];
-    let mut game = game(6, 3, 4, &moves);
+    let mut game = game_with_moves(6, 3, 4, &moves);
     resign(&mut game, 2);
     assert_eq!(suggest_with_nodes(&game, BotLevel::Hard, 100, 1).cell, Cell { row: 2, col: 2 });
 }
@@ -210,7 +221,7 @@ fn the_line_of_a_player_who_is_out_is_no_threat() {
 fn every_level_moves_legally_on_the_largest_board_with_any_budget() {
     let mut rng = Rng::with_seed(3);
     for (length, players) in [(2, 16), (5, 16), (100, 16), (3, 2), (5, 2), (50, 2), (100, 2)] {
-        let mut game = game(100, length, players, &[]);
+        let mut game = game_with_moves(100, length, players, &[]);
         fill_randomly(&mut game, 9_900, &mut rng);
         for (level, nodes) in LEVELS.into_iter().chain([BotLevel::Hard]).zip([0, 20, 0, 20]) {
             after_move(&game, suggest_with_nodes(&game, level, nodes, 1).cell);
@@ -220,7 +231,7 @@ fn every_level_moves_legally_on_the_largest_board_with_any_budget() {
 
 #[test]
 fn a_search_ends_as_soon_as_it_is_told_to() {
-    let game = game(15, 5, 2, &[(7, 7), (7, 8)]);
+    let game = game_with_moves(15, 5, 2, &[(7, 7), (7, 8)]);
     let polls = PollCount::new(0);
     let should_stop = || polls.replace(polls.get() + 1) >= 500;
     let budget = Budget { nodes: u64::MAX, seed: 1, should_stop: &should_stop };
@@ -231,12 +242,15 @@ fn a_search_ends_as_soon_as_it_is_told_to() {
 #[test]
 fn a_finished_game_has_no_move() {
     let budget = Budget { nodes: 100, seed: 1, should_stop: &|| false };
-    assert_eq!(suggest(&game(2, 2, 2, &[(0, 0), (0, 1), (1, 1)]), BotLevel::Hard, &budget), None);
+    assert_eq!(
+        suggest(&game_with_moves(2, 2, 2, &[(0, 0), (0, 1), (1, 1)]), BotLevel::Hard, &budget),
+        None
+    );
 }
 
 #[test]
 fn a_seed_decides_the_move() {
-    let game = game(9, 5, 2, &[(4, 4)]);
+    let game = game_with_moves(9, 5, 2, &[(4, 4)]);
     for level in LEVELS {
         let moves = || {
             (0..12).map(|seed| suggest_with_nodes(&game, level, 100, seed).cell).collect::<Vec<_>>()

@@ -1,4 +1,6 @@
-//! Moves that force the reply. A threat is a window that lacks one mark, and a fork makes two.
+//! Threat-space search: the moves that force a reply, and the defences against them.
+//!
+//! A *threat* is a window that lacks one mark, like a four in gomoku. A *fork* makes two at once.
 
 use smallvec::SmallVec;
 
@@ -8,20 +10,40 @@ use super::{
     window_grid::CellIndex,
 };
 
-/// With two or three in a row, a large board has thousands of ways to make a threat.
+/// The most windows to take threat moves from. If two or three in a row win, a large board has
+/// thousands.
 const MAX_WINDOWS: usize = 64;
 
-/// What the threats on the board mean for the side on turn.
+/// What the threats on the board mean for the side to move.
 pub(super) enum ThreatStatus {
+    /// The side to move wins on this cell.
     Wins(CellIndex),
-    /// The rival has two threats, and this blocks only one.
+    /// The opponent has two threats, and this cell blocks only one.
     Loses(CellIndex),
+    /// The opponent has one threat, on this cell.
     MustBlock(CellIndex),
+    /// Neither side has a threat.
     Quiet,
 }
 
-/// Moves that make a threat, each with the cell that it threatens to take. Sorted.
-type ThreatMoves = SmallVec<[(CellIndex, CellIndex); 16]>;
+/// The moves that may save a side whose opponent is about to fork.
+pub(super) struct Defences {
+    /// The moves that prevent every fork.
+    pub blocks: Vec<CellIndex>,
+    /// The moves that put the fork off, by making a threat.
+    pub counter_threats: Vec<CellIndex>,
+}
+
+/// A move that makes a threat.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ThreatMove {
+    cell: CellIndex,
+    /// The cell that would then win, and that the opponent must block.
+    reply: CellIndex,
+}
+
+/// A side's threat moves, sorted, so that those on one cell are adjacent.
+type ThreatMoves = SmallVec<[ThreatMove; 16]>;
 
 pub(super) fn status(board: &SearchBoard) -> ThreatStatus {
     if let Some([cell]) = board.gaps(board.side_to_move).next() {
@@ -35,17 +57,17 @@ pub(super) fn status(board: &SearchBoard) -> ThreatStatus {
     }
 }
 
-/// The first move of a win by at most `threats` threats in a row and then a fork.
+/// The first move of a win by at most `max_threats` threats in a row and then a fork. Gomoku
+/// programs call this VCF, victory by continuous fours.
 pub(super) fn forced_win(
     board: &mut SearchBoard,
-    threats: u8,
+    max_threats: u8,
     node_counter: &mut NodeCounter,
 ) -> Result<Option<CellIndex>, SearchAborted> {
-    extend_threat_sequence(board, threats, None, node_counter)
+    extend_threat_sequence(board, max_threats, None, node_counter)
 }
 
-/// If the rival is about to fork, the only moves that may not lose: those that spoil every fork,
-/// and those that gain time with a threat. For positions with no threat on the board.
+/// The only moves that may not lose, if the opponent is about to fork. The position must be quiet.
 pub(super) fn defences(board: &SearchBoard) -> Option<Defences> {
     let opponent_threats = threat_moves(board, 1 - board.side_to_move);
     let mut forks = forks(&opponent_threats);
@@ -53,51 +75,51 @@ pub(super) fn defences(board: &SearchBoard) -> Option<Defences> {
     for fork in forks {
         blocks.retain(|cell| fork.contains(cell));
     }
-    let own = threat_moves(board, board.side_to_move);
+    let own_threats = threat_moves(board, board.side_to_move);
+    // With too many counter-threats to list, the defences would not be complete.
     if board.gaps::<2>(board.side_to_move).nth(MAX_WINDOWS).is_some() {
         return None;
     }
-    let mut counters: Vec<CellIndex> = own.iter().map(|&(cell, _)| cell).collect();
-    counters.dedup();
-    blocks.retain(|cell| !counters.contains(cell));
-    Some(Defences { blocks, counter_threats: counters })
+    let mut counter_threats: Vec<CellIndex> =
+        own_threats.iter().map(|threat| threat.cell).collect();
+    counter_threats.dedup();
+    blocks.retain(|cell| !counter_threats.contains(cell));
+    Some(Defences { blocks, counter_threats })
 }
 
-pub(super) struct Defences {
-    pub blocks: Vec<CellIndex>,
-    pub counter_threats: Vec<CellIndex>,
-}
-
+/// The recursion of `forced_win`. `previous_moves` are the threat moves of one turn earlier.
 fn extend_threat_sequence(
     board: &mut SearchBoard,
-    threats: u8,
-    earlier: Option<&ThreatMoves>,
+    max_threats: u8,
+    previous_moves: Option<&ThreatMoves>,
     node_counter: &mut NodeCounter,
 ) -> Result<Option<CellIndex>, SearchAborted> {
-    let only = match status(board) {
+    let forced_block = match status(board) {
         ThreatStatus::Wins(cell) => return Ok(Some(cell)),
         ThreatStatus::Loses(_) => return Ok(None),
         ThreatStatus::MustBlock(cell) => Some(cell),
         ThreatStatus::Quiet => None,
     };
-    let allowed = |cell: CellIndex| only.is_none_or(|only| only == cell);
-    let attacks = threat_moves(board, board.side_to_move);
-    if let Some([cell, ..]) = forks(&attacks).find(|&[cell, ..]| allowed(cell)) {
+    let is_allowed = |cell: CellIndex| forced_block.is_none_or(|forced_block| forced_block == cell);
+    let moves = threat_moves(board, board.side_to_move);
+    if let Some([cell, ..]) = forks(&moves).find(|&[cell, ..]| is_allowed(cell)) {
         return Ok(Some(cell));
     }
-    if threats == 0 {
+    if max_threats == 0 {
         return Ok(None);
     }
-    for attack @ &(cell, reply) in &attacks {
-        // Only threats that build on the last one, or unrelated ones are tried in every order.
-        let is_old = only.is_none() && earlier.is_some_and(|earlier| earlier.contains(attack));
-        if is_old || !allowed(cell) {
+    for threat_move @ &ThreatMove { cell, reply } in &moves {
+        // Try only the threats that the last one made possible. Otherwise unrelated threats would
+        // be tried in every order.
+        let is_old = forced_block.is_none()
+            && previous_moves.is_some_and(|previous_moves| previous_moves.contains(threat_move));
+        if is_old || !is_allowed(cell) {
             continue;
         }
         node_counter.count_node()?;
         board.make_move(cell);
         board.make_move(reply);
-        let found = extend_threat_sequence(board, threats - 1, Some(&attacks), node_counter);
+        let found = extend_threat_sequence(board, max_threats - 1, Some(&moves), node_counter);
         board.unmake_move();
         board.unmake_move();
         if found?.is_some() {
@@ -109,14 +131,17 @@ fn extend_threat_sequence(
 
 fn threat_moves(board: &SearchBoard, side: Side) -> ThreatMoves {
     let gaps = board.gaps(side).take(MAX_WINDOWS);
-    let mut attacks: ThreatMoves = gaps.flat_map(|[a, b]| [(a, b), (b, a)]).collect();
-    attacks.sort_unstable();
-    attacks.dedup();
-    attacks
+    let both_orders = |[a, b]: [CellIndex; 2]| {
+        [ThreatMove { cell: a, reply: b }, ThreatMove { cell: b, reply: a }]
+    };
+    let mut moves: ThreatMoves = gaps.flat_map(both_orders).collect();
+    moves.sort_unstable();
+    moves.dedup();
+    moves
 }
 
 /// Each fork's move, followed by two cells that it threatens to take.
-fn forks(attacks: &ThreatMoves) -> impl Iterator<Item = [CellIndex; 3]> {
-    let pairs = attacks.iter().zip(attacks.iter().skip(1));
-    pairs.filter(|(a, b)| a.0 == b.0).map(|(a, b)| [a.0, a.1, b.1])
+fn forks(moves: &ThreatMoves) -> impl Iterator<Item = [CellIndex; 3]> {
+    let pairs = moves.iter().zip(moves.iter().skip(1));
+    pairs.filter(|(a, b)| a.cell == b.cell).map(|(a, b)| [a.cell, a.reply, b.reply])
 }
