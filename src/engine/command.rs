@@ -32,7 +32,7 @@ pub(crate) enum Command {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct VersionedCommand {
     pub command: Command,
-    /// If set, it tells a retry from a new command, and has a stale command refused.
+    /// With this version a retry can be recognised, and a stale command refused.
     pub expected_version: Option<Version>,
 }
 

@@ -15,7 +15,7 @@ use super::{
 pub(crate) struct Event {
     pub time: Time,
     pub action: Action,
-    /// Carried along so that neither replay nor a reader has to judge the action again.
+    /// The state after the action, so that neither a replay nor a reader has to judge it again.
     pub state: GameState,
     pub ruling_details: Option<Arc<RulingDetails>>,
 }

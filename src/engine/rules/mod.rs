@@ -40,7 +40,7 @@ pub struct Rules {
     extra: Option<Arc<ExtraRules>>,
 }
 
-/// The larger rules. They are on the heap, so that a classic game has no room for them.
+/// The larger rules. They are on the heap, so that a classic game spends no memory on them.
 #[derive(Debug, PartialEq, Eq)]
 struct ExtraRules {
     /// The players, or `None` for `CLASSIC_PLAYERS`.
@@ -74,7 +74,8 @@ impl Rules {
         })
     }
 
-    /// The same rules, except that a row longer than `win_length` does not win, as in standard gomoku.
+    /// The same rules, except that a row longer than `win_length` does not win, as in standard
+    /// gomoku.
     pub fn with_exact_length(self) -> Self {
         Self { exact_length: true, ..self }
     }
