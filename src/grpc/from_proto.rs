@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::page;
+use super::pagination;
 use crate::{
     engine::{
         BotLevel, Command, Game, InvalidField, Labels, MAX_USER_ID_BYTES, Player, Rules, Settings,
@@ -159,7 +159,7 @@ pub(super) fn list_query(request: &proto::ListGamesRequest) -> Result<ListQuery>
     Ok(ListQuery {
         filter: filter(request)?,
         limit: page_size(request.page_size, 50)?.into(),
-        before: page::read_token(request)?,
+        before: pagination::read_token(request)?,
         with_boards: request.with_boards,
     })
 }

@@ -9,10 +9,11 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response, Status};
 
 use super::{
-    cutoff::{Cutoff, Stream},
     from_proto,
-    page::{self, Page},
-    ruling, to_proto,
+    pagination::{self, Page},
+    ruling,
+    stream_expiry::{Cutoff, Stream},
+    to_proto,
 };
 use crate::{
     auth::{Authenticator, TokenClaims, TokenScope},
@@ -146,7 +147,8 @@ impl GameService for Handlers {
         let query = from_proto::list_query(&request)?;
         let mut page = Page::default();
         let next = self.service.list(query, |listed| page.take(to_proto::listed(listed))).await?;
-        let next_page_token = next.map(|next| page::token(next, &request)).unwrap_or_default();
+        let next_page_token =
+            next.map(|next| pagination::token(next, &request)).unwrap_or_default();
         Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
     }
 

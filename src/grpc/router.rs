@@ -13,12 +13,12 @@ use tonic_health::server::HealthReporter;
 use tower::Service as _;
 
 use super::{
+    call_recorder::Measurement,
     deadline::Deadline,
     handlers::Handlers,
-    intake::{self, Encoding, Intake},
-    measure::Measurement,
     methods::{self, Method},
-    open::OpenServices,
+    request_reader::{self, Encoding, Intake},
+    standard_services::OpenServices,
 };
 use crate::{
     auth::{Authenticator, TokenClaims, bearer},
@@ -218,7 +218,7 @@ impl Router {
         self.handlers
             .clone()
             .call(mem::take(request))
-            .map(|Ok(response)| intake::explain_undecodable(response))
+            .map(|Ok(response)| request_reader::explain_undecodable(response))
     }
 
     fn index_of(&self, path: &str) -> Option<usize> {

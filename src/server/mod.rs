@@ -1,6 +1,6 @@
 //! Wires the layers together, from start-up to shutdown.
 
-mod connections;
+mod acceptor;
 mod database;
 mod http;
 mod limits;
@@ -16,7 +16,7 @@ pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic_health::server::HealthReporter;
 
-use self::{connections::Connections, tls::Tls};
+use self::{acceptor::Connections, tls::Tls};
 use crate::{
     auth::Authenticator,
     grpc::{self, Router},

@@ -10,9 +10,9 @@ use serde_json::json;
 use tonic::Status;
 
 use super::{
-    content::{Codec, Content},
-    messages::ReplyMessages,
+    content_type::{Codec, Content},
     reply,
+    reply_messages::ReplyMessages,
 };
 use crate::grpc::framed;
 

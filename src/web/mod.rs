@@ -1,15 +1,15 @@
 //! Everything on the port that is not plain gRPC.
 
-mod call;
 mod connect;
-mod content;
+mod content_type;
+mod cross_site;
+mod gateway;
 mod grpc_web;
-mod guard;
-mod messages;
+mod json_request;
 mod page;
-mod parse;
 mod probes;
 mod reply;
+mod reply_messages;
 mod sse;
 
 use std::{
@@ -26,7 +26,7 @@ use axum::{
     response::Response,
     routing::post,
 };
-pub(crate) use guard::{Guard, parse_host, parse_origin};
+pub(crate) use cross_site::{Guard, parse_host, parse_origin};
 pub(crate) use probes::Started;
 
 use crate::grpc::{self, CallContext};
@@ -44,7 +44,7 @@ pub(crate) fn routes(
         if grpc_web::is_meant(request.headers()) {
             grpc_web::call(router, request, context).await
         } else {
-            call::call(router, request, context, keepalive).await
+            gateway::call(router, request, context, keepalive).await
         }
     };
     let mut routes = page::routes().route("/{service}/{method}", post(call));

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::content::Content;
+use super::content_type::Content;
 use crate::{
     engine::InvalidField,
     grpc::code_name,

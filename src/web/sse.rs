@@ -13,7 +13,7 @@ use futures_util::stream;
 use prost_reflect::{DynamicMessage, MessageDescriptor, Value};
 use tonic::Status;
 
-use super::{messages::ReplyMessages, reply};
+use super::{reply, reply_messages::ReplyMessages};
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 

@@ -16,7 +16,7 @@ use tonic_reflection::{pb, server::Builder};
 use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
-    intake::{Intake, SMALL_REQUEST_BYTES},
+    request_reader::{Intake, SMALL_REQUEST_BYTES},
     router::{Request, Response},
 };
 use crate::{

@@ -13,10 +13,10 @@ use tonic::{Status, body::Body};
 
 use super::{
     connect,
-    content::{Codec, Content},
-    messages::ReplyMessages,
-    parse::parse,
+    content_type::{Codec, Content},
+    json_request::parse,
     reply::{self, Form},
+    reply_messages::ReplyMessages,
     sse,
 };
 use crate::{
