@@ -11,8 +11,8 @@ pub(super) const MIN_KEY_CHARS: usize = 16;
 /// Digests of a key. The key itself is not kept.
 pub(crate) struct ApiKey {
     pub(super) digest: [u8; 32],
-    pub(super) signing: EncodingKey,
-    pub(super) checking: DecodingKey,
+    pub(super) signing_key: EncodingKey,
+    pub(super) verifying_key: DecodingKey,
 }
 
 impl ApiKey {
@@ -31,8 +31,8 @@ impl ApiKey {
             Sha256::new().chain_update("tictactoe token v1\n").chain_update(key).finalize();
         Ok(Self {
             digest: Sha256::digest(key).into(),
-            signing: EncodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
-            checking: DecodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+            signing_key: EncodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+            verifying_key: DecodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::engine::Time;
 /// The configured keys. With none, everyone may do everything.
 pub(crate) struct Authenticator {
     keys: watch::Sender<Vec<ApiKey>>,
-    reloads: AtomicU64,
+    key_generation: AtomicU64,
     /// Fixed at the start: no reload can open a server.
     is_open: bool,
     validation: Validation,
@@ -34,19 +34,19 @@ impl Authenticator {
         Self {
             is_open: keys.is_empty(),
             keys: watch::Sender::new(keys),
-            reloads: AtomicU64::new(0),
+            key_generation: AtomicU64::new(0),
             validation,
         }
     }
 
     pub fn replace_keys(&self, keys: Vec<ApiKey>) {
         self.keys.send_replace(keys);
-        self.reloads.fetch_add(1, SeqCst);
+        self.key_generation.fetch_add(1, SeqCst);
     }
 
     /// How often the keys were replaced. While it stays the same, an admitted key is still good.
-    pub fn reloads(&self) -> u64 {
-        self.reloads.load(SeqCst)
+    pub fn key_generation(&self) -> u64 {
+        self.key_generation.load(SeqCst)
     }
 
     pub fn is_open(&self) -> bool {
@@ -73,23 +73,26 @@ impl Authenticator {
             return Ok(None);
         }
         let verify = |key: &ApiKey| {
-            jsonwebtoken::decode::<TokenClaims>(credential, &key.checking, &self.validation).ok()
+            jsonwebtoken::decode::<TokenClaims>(credential, &key.verifying_key, &self.validation)
+                .ok()
         };
-        let Some(grant) = keys.iter().find_map(verify).map(|token| token.claims) else {
+        let Some(claims) = keys.iter().find_map(verify).map(|token| token.claims) else {
             return Err(AuthError::CredentialsInvalid("the API key or token is not valid here"));
         };
-        if grant.expires() <= now() {
+        if claims.expire_time() <= now() {
             return Err(AuthError::CredentialsInvalid("the token has expired: ask for a new one"));
         }
-        Ok(Some(grant))
+        Ok(Some(claims))
     }
 
     /// Waits until a stream's credential is not good any more: it has expired, or its key is gone.
-    pub async fn until_refused(&self, credential: &[u8], now: impl Fn() -> Time) -> AuthError {
+    pub async fn until_invalid(&self, credential: &[u8], now: impl Fn() -> Time) -> AuthError {
         let mut keys = self.keys.subscribe();
         loop {
             match self.authenticate(Some(credential), &now) {
-                Ok(Some(grant)) => _ = timeout(now().until(grant.expires()), keys.changed()).await,
+                Ok(Some(claims)) => {
+                    _ = timeout(now().until(claims.expire_time()), keys.changed()).await
+                }
                 Ok(None) => _ = keys.changed().await,
                 Err(refusal) => return refusal,
             }
@@ -100,14 +103,14 @@ impl Authenticator {
     pub fn issue(&self, scope: TokenScope, until: Time) -> Result<(String, Time)> {
         let keys = self.keys.borrow();
         let key = keys.first().ok_or(AuthError::NoApiKey)?;
-        let grant = TokenClaims::new(scope, until);
-        let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &grant, &key.signing);
-        Ok((token.map_err(|_| AuthError::Signing)?, grant.expires()))
+        let claims = TokenClaims::new(scope, until);
+        let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key.signing_key);
+        Ok((token.map_err(|_| AuthError::Signing)?, claims.expire_time()))
     }
 }
 
 /// The credential in an `authorization` header.
-pub(crate) fn bearer(header: &[u8]) -> Option<&[u8]> {
+pub(crate) fn bearer_credential(header: &[u8]) -> Option<&[u8]> {
     let (scheme, credential) = header.split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| credential.trim_ascii())
 }

@@ -18,7 +18,7 @@ use crate::{
     log::{GameId, Position},
 };
 
-const MICROS: i64 = 1_000_000;
+const MICROS_PER_SECOND: i64 = 1_000_000;
 
 /// A caller with a key has none, and no limits.
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,11 +49,11 @@ pub(crate) struct TokenScope {
 impl TokenClaims {
     /// It lasts to the next whole second.
     pub fn new(scope: TokenScope, until: Time) -> Self {
-        Self { scope, exp: until.plus(Duration::from_micros(999_999)).0 / MICROS }
+        Self { scope, exp: until.plus(Duration::from_micros(999_999)).0 / MICROS_PER_SECOND }
     }
 
-    pub fn expires(&self) -> Time {
-        Time(self.exp.saturating_mul(MICROS))
+    pub fn expire_time(&self) -> Time {
+        Time(self.exp.saturating_mul(MICROS_PER_SECOND))
     }
 }
 
@@ -68,11 +68,11 @@ impl TokenScope {
         }
     }
 
-    pub fn to_watch_round(labels: Labels) -> Self {
+    pub fn for_round(labels: Labels) -> Self {
         Self { labels, ..Self::default() }
     }
 
-    pub fn bearer(&self) -> Principal {
+    pub fn principal(&self) -> Principal {
         if self.is_round() {
             return Principal::Round(self.labels.clone().into());
         }
@@ -88,7 +88,7 @@ impl TokenScope {
         if self.seat.is_some() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }
 
-    pub fn allows(&self, needed: Permission) -> Result<()> {
+    pub fn check_permission(&self, needed: Permission) -> Result<()> {
         let is_allowed = match needed {
             Permission::Watch => true,
             Permission::Play => self.seat.is_some(),
@@ -102,7 +102,7 @@ impl TokenScope {
 
     /// Checks a call about one game. `seat` is the player whom the call acts for, if it acts.
     /// Whether the game belongs to a [round](Self::round) takes a look at the game itself.
-    pub fn covers(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
+    pub fn check_game(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
         if self.is_round() {
             return require(seat.is_none(), "this token can only watch");
         }
@@ -112,8 +112,8 @@ impl TokenScope {
 
     /// Checks a `WatchEvents` call. A token must start from now, because to catch up would read
     /// the events of every game.
-    pub fn covers_feed(&self, labels: &Labels, is_from_now: bool) -> Result<()> {
-        self.covers_all_with(labels)?;
+    pub fn check_feed(&self, labels: &Labels, is_from_now: bool) -> Result<()> {
+        self.check_filter(labels)?;
         require(is_from_now, "this token can only watch events from_now")
     }
 
@@ -123,7 +123,7 @@ impl TokenScope {
     }
 
     /// For a list or a feed with this filter.
-    pub fn covers_all_with(&self, labels: &Labels) -> Result<()> {
+    pub fn check_filter(&self, labels: &Labels) -> Result<()> {
         let is_allowed = self.is_round() && has_labels(labels, &self.labels);
         require(is_allowed, "this token needs all of its labels in the filter")
     }

@@ -12,14 +12,14 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::timeout;
 
-use super::{call::Call, connection::PeerWait, memory::Reservation};
+use super::{call::ActiveCall, connection::PeerWait, memory::Reservation};
 
 /// More than the largest request, so that one that is somewhat too large still hears why.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
 /// A frame's entry in the send buffer, and the trailers behind it.
 const FRAME_BYTES: usize = 1 << 10;
 
-type Polled<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
+type FramePoll<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
 
 /// A request's body that is read to its end even if the call is refused early.
 ///
@@ -28,7 +28,7 @@ type Polled<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
 pub(crate) struct RequestBody {
     /// `None` once it has ended.
     body: Option<Incoming>,
-    call: Arc<Call>,
+    call: Arc<ActiveCall>,
     timeout: Duration,
     wait: Option<PeerWait>,
 }
@@ -36,7 +36,7 @@ pub(crate) struct RequestBody {
 /// A reply's body, whose bytes count against the connection until they have been sent.
 pub(crate) struct ReplyBody<B> {
     body: B,
-    call: Arc<Call>,
+    call: Arc<ActiveCall>,
 }
 
 struct ReservedBytes {
@@ -46,7 +46,7 @@ struct ReservedBytes {
 }
 
 impl RequestBody {
-    pub fn new(body: Incoming, call: Arc<Call>, timeout: Duration) -> Self {
+    pub fn new(body: Incoming, call: Arc<ActiveCall>, timeout: Duration) -> Self {
         Self { body: Some(body), call, timeout, wait: None }
     }
 }
@@ -55,7 +55,7 @@ impl Body for RequestBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<hyper::Error> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> FramePoll<hyper::Error> {
         let Some(body) = &mut self.body else { return Poll::Ready(None) };
         let polled = Pin::new(body).poll_frame(context);
         self.wait = polled.is_pending().then(|| self.call.connection.wait_for_request());
@@ -84,7 +84,7 @@ impl Drop for RequestBody {
 }
 
 impl<B> ReplyBody<B> {
-    pub fn new(body: B, call: Arc<Call>) -> Self {
+    pub fn new(body: B, call: Arc<ActiveCall>) -> Self {
         Self { body, call }
     }
 
@@ -104,7 +104,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for ReplyBody<B> {
     type Data = Bytes;
     type Error = B::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<B::Error> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> FramePoll<B::Error> {
         let polled = Pin::new(&mut self.body).poll_frame(context);
         polled.map_ok(|frame| frame.map_data(|bytes| self.reserved(bytes)))
     }

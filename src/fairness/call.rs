@@ -20,11 +20,11 @@ const CALL_BYTES: usize = 4 << 10;
 /// A header's entry in its map, beside its name and value.
 const HEADER_BYTES: usize = 128;
 
-pub(crate) struct Call {
+pub(crate) struct ActiveCall {
     pub(super) connection: Arc<Connection>,
     caller: Arc<Caller>,
     /// Shared with the same caller's other calls on this connection.
-    line: Arc<Semaphore>,
+    connection_permits: Arc<Semaphore>,
     /// `None` for the key, whose calls the service's queue bounds.
     reservation: Option<Reservation>,
     /// Its task and its headers.
@@ -32,11 +32,11 @@ pub(crate) struct Call {
     is_stream: AtomicBool,
 }
 
-impl Call {
+impl ActiveCall {
     pub(super) fn new<B>(
         connection: Arc<Connection>,
         caller: Arc<Caller>,
-        line: Arc<Semaphore>,
+        connection_permits: Arc<Semaphore>,
         request: &Request<B>,
     ) -> Self {
         let is_counted = caller.id != CallerId::Key;
@@ -45,7 +45,7 @@ impl Call {
         Self {
             connection,
             caller,
-            line,
+            connection_permits,
             reservation,
             base_bytes,
             is_stream: AtomicBool::new(false),
@@ -57,7 +57,7 @@ impl Call {
     }
 
     /// Says how much it now holds in buffers. They count twice, for what the allocator keeps.
-    pub fn hold(&self, bytes: usize) {
+    pub fn set_buffered_bytes(&self, bytes: usize) {
         if let Some(reservation) = &self.reservation {
             reservation.resize(self.base_bytes + 2 * bytes);
         }
@@ -68,20 +68,20 @@ impl Call {
         &self,
         work: F,
     ) -> Task<F::Output, Arc<Connection>> {
-        self.connection.spawn_for(self.caller.clone(), work)
+        self.connection.spawn_call_task(self.caller.clone(), work)
     }
 
     /// Waits until few enough of its caller's calls are running. It waits within its connection
     /// first, so that one spectator's backlog does not stand before the others.
-    pub async fn wait_in_line(&self) -> Option<[SemaphorePermit<'_>; 2]> {
-        let on_connection = self.line.acquire().await.ok()?;
-        let of_caller = self.caller.running_calls.acquire().await.ok()?;
+    pub async fn acquire_permits(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        let on_connection = self.connection_permits.acquire().await.ok()?;
+        let of_caller = self.caller.call_permits.acquire().await.ok()?;
         Some([on_connection, of_caller])
     }
 
     /// Whether its caller may have one more of the server's streams. A token can take two thirds of
     /// those that it finds free, and watchers leave the last tenth to the seats.
-    pub fn may_stream(&self, free: usize, max: usize) -> bool {
+    pub fn may_open_stream(&self, free: usize, max: usize) -> bool {
         let available = match self.caller.id {
             CallerId::Watchers(_) => free.saturating_sub(max.div_ceil(10)),
             _ => free,
@@ -90,7 +90,7 @@ impl Call {
     }
 
     /// From here on it counts among the streams, and only its unsent messages count as memory.
-    pub fn become_stream(&self) {
+    pub fn count_as_stream(&self) {
         self.is_stream.store(true, Relaxed);
         self.caller.streams.fetch_add(1, Relaxed);
         if let Some(reservation) = &self.reservation {
@@ -99,7 +99,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for ActiveCall {
     fn drop(&mut self) {
         if self.is_stream.load(Relaxed) {
             self.caller.streams.fetch_sub(1, Relaxed);

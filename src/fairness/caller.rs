@@ -27,9 +27,9 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 /// A task cannot be stopped midway. After a turn this long, the caller rests for as long again.
 const LONG_TURN: Duration = Duration::from_millis(4);
 /// A turn also seems long if the whole process was stopped.
-const MAX_REST: Duration = Duration::from_millis(20);
+const MAX_PENALTY_DELAY: Duration = Duration::from_millis(20);
 /// A token's calls that the service works on at once, so that no token can fill its queue.
-pub(super) const RUNNING_CALLS: usize = 2;
+pub(super) const MAX_RUNNING_CALLS: usize = 2;
 
 pub(super) type Runnable = async_task::Runnable<Arc<Connection>>;
 
@@ -49,9 +49,9 @@ pub(crate) enum CallerId {
 
 pub(super) struct Caller {
     pub id: CallerId,
-    pub running_calls: Semaphore,
+    pub call_permits: Semaphore,
     pub streams: AtomicUsize,
-    queue: Mutex<Queue>,
+    queue: Mutex<RunQueue>,
     /// A task can be woken from a thread that is not tokio's.
     runtime: Handle,
     callers: Weak<Callers>,
@@ -64,7 +64,7 @@ pub(super) struct Callers {
 }
 
 #[derive(Default)]
-struct Queue {
+struct RunQueue {
     tasks: VecDeque<Runnable>,
     has_worker: bool,
 }
@@ -94,7 +94,7 @@ impl Callers {
     }
 
     /// A task frees its memory and its socket only when it leaves its queue, which may be long.
-    pub fn hurry_closed_tasks(&self) {
+    pub fn prioritize_closed_tasks(&self) {
         let callers = Vec::from_iter(self.others.lock().values().filter_map(Weak::upgrade));
         for caller in callers {
             let mut queue = caller.queue.lock();
@@ -107,7 +107,7 @@ impl Caller {
     fn new(id: CallerId, callers: Weak<Callers>) -> Arc<Self> {
         Arc::new(Self {
             id,
-            running_calls: Semaphore::new(RUNNING_CALLS),
+            call_permits: Semaphore::new(MAX_RUNNING_CALLS),
             streams: AtomicUsize::new(0),
             queue: Mutex::default(),
             runtime: Handle::current(),
@@ -143,7 +143,7 @@ impl Caller {
     }
 
     async fn run_one(self: Arc<Self>) {
-        after_other_tasks().await;
+        yield_to_back_of_queue().await;
         self.run_next();
     }
 
@@ -151,7 +151,7 @@ impl Caller {
         let mut turn_start = Instant::now();
         while self.run_next() {
             match turn_start.elapsed() {
-                used if used >= LONG_TURN => sleep(used.min(MAX_REST)).await,
+                used if used >= LONG_TURN => sleep(used.min(MAX_PENALTY_DELAY)).await,
                 used if used >= TIME_SLICE || !has_budget_remaining() => yield_now().await,
                 _ => continue,
             }
@@ -187,7 +187,7 @@ impl Drop for Caller {
 }
 
 /// One host has a whole /64 of IPv6 addresses to choose from.
-pub(super) fn host_of(peer: IpAddr) -> IpAddr {
+pub(super) fn host_address(peer: IpAddr) -> IpAddr {
     match peer.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,
@@ -196,7 +196,7 @@ pub(super) fn host_of(peer: IpAddr) -> IpAddr {
 
 /// tokio runs a woken task next, so a connection would make a system call for every reply. A task
 /// that wakes itself goes to the back of the queue, and then sends all that are ready at once.
-fn after_other_tasks() -> impl Future<Output = ()> {
+fn yield_to_back_of_queue() -> impl Future<Output = ()> {
     let mut has_waited = false;
     poll_fn(move |context| {
         if mem::replace(&mut has_waited, true) {

@@ -17,14 +17,14 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
-    call::Call,
-    caller::{Caller, CallerId, Callers, RUNNING_CALLS, Runnable, host_of},
+    call::ActiveCall,
+    caller::{Caller, CallerId, Callers, MAX_RUNNING_CALLS, Runnable, host_address},
     eviction::ConnectionUsage,
     memory::{ConnectionMemory, MemoryBudget, Reservation},
 };
 
 /// Bounds the calls that one turn of a connection can start.
-const READ_BYTES_PER_TURN: usize = 4 << 10;
+const MAX_READ_BYTES_PER_TURN: usize = 4 << 10;
 /// The turns in which a connection may show who calls next: enough for TLS, settings and headers.
 const ARRIVAL_TURNS: u8 = 8;
 /// On a full server, keeps the queue of one address's arrivals to a few milliseconds of work.
@@ -48,24 +48,24 @@ pub(crate) struct Connection {
     /// For what belongs to no single call.
     overhead: Reservation,
     is_closed: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<ConnectionState>,
 }
 
-struct State {
+struct ConnectionState {
     /// Whose the connection is: the most trusted caller since it last had no call.
     owner: Arc<Caller>,
     latest_caller: Arc<Caller>,
     /// Where the latest caller's calls on this connection wait to run.
-    latest_line: Arc<Semaphore>,
-    calls: u64,
+    latest_permits: Arc<Semaphore>,
+    started_calls: u64,
     open_calls: usize,
     /// The open calls, and those whose end may not have been written to the socket yet.
     unflushed_calls: usize,
-    peak_calls: usize,
+    peak_unflushed_calls: usize,
     is_silent: bool,
     is_http2: bool,
     idle_since: Instant,
-    arrival_turns: u8,
+    arrival_turns_left: u8,
     read_this_turn: usize,
     /// Read since the last call began or anything was written, so perhaps the start of a request.
     unparsed_bytes: usize,
@@ -78,21 +78,21 @@ pub(super) struct PeerWait(Arc<Connection>);
 
 impl Connection {
     pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<MemoryBudget>) -> Arc<Self> {
-        let host = host_of(peer);
+        let host = host_address(peer);
         let arriving = callers.get(CallerId::Arriving(host));
         let memory = ConnectionMemory::new(budget);
-        let state = State {
+        let state = ConnectionState {
             owner: arriving.clone(),
             latest_caller: callers.get(CallerId::Anonymous(host)),
-            latest_line: new_line(),
-            calls: 0,
+            latest_permits: new_call_permits(),
+            started_calls: 0,
             open_calls: 0,
             unflushed_calls: 0,
-            peak_calls: 0,
+            peak_unflushed_calls: 0,
             is_silent: true,
             is_http2: false,
             idle_since: Instant::now(),
-            arrival_turns: ARRIVAL_TURNS,
+            arrival_turns_left: ARRIVAL_TURNS,
             read_this_turn: 0,
             unparsed_bytes: 0,
             is_write_blocked: false,
@@ -118,26 +118,26 @@ impl Connection {
         self: &Arc<Self>,
         caller: Option<CallerId>,
         request: &Request<B>,
-    ) -> Arc<Call> {
+    ) -> Arc<ActiveCall> {
         let id = caller.unwrap_or(CallerId::Anonymous(self.host));
         let mut state = self.state.lock();
         if state.latest_caller.id != id {
             state.latest_caller = self.callers.get(id);
-            state.latest_line = new_line();
+            state.latest_permits = new_call_permits();
         }
         let caller = state.latest_caller.clone();
-        let line = state.latest_line.clone();
+        let connection_permits = state.latest_permits.clone();
         if state.open_calls == 0 || id > state.owner.id {
             state.owner = caller.clone();
         }
-        state.calls += 1;
+        state.started_calls += 1;
         state.open_calls += 1;
         state.unflushed_calls += 1;
         state.is_http2 = request.version() == Version::HTTP_2;
-        state.arrival_turns = 0;
+        state.arrival_turns_left = 0;
         state.unparsed_bytes = 0;
         drop(state);
-        Arc::new(Call::new(self.clone(), caller, line, request))
+        Arc::new(ActiveCall::new(self.clone(), caller, connection_permits, request))
     }
 
     /// Runs the task of the call that began last.
@@ -146,14 +146,14 @@ impl Connection {
         if caller.id == CallerId::Key {
             tokio::spawn(call);
         } else {
-            self.spawn_for(caller, call).detach();
+            self.spawn_call_task(caller, call).detach();
         }
     }
 
     /// While a request's headers are due, the number of calls before it.
-    pub fn awaited_request(&self) -> Option<u64> {
+    pub fn awaiting_headers(&self) -> Option<u64> {
         let state = self.state.lock();
-        state.awaits_headers().then_some(state.calls)
+        state.awaits_headers().then_some(state.started_calls)
     }
 
     pub(super) fn wait_for_request(self: &Arc<Self>) -> PeerWait {
@@ -174,7 +174,7 @@ impl Connection {
     }
 
     /// The connection's own task.
-    pub(super) fn new_task(
+    pub(super) fn new_connection_task(
         self: &Arc<Self>,
         serving: impl Future<Output = ()> + Send + 'static,
     ) -> (Runnable, Task<(), Arc<Self>>) {
@@ -192,7 +192,7 @@ impl Connection {
         Builder::new().metadata(self.clone()).propagate_panic(true).spawn(|_| in_turns, schedule)
     }
 
-    pub(super) fn spawn_for<F: Future<Output: Send> + Send + 'static>(
+    pub(super) fn spawn_call_task<F: Future<Output: Send> + Send + 'static>(
         self: &Arc<Self>,
         caller: Arc<Caller>,
         work: F,
@@ -214,7 +214,7 @@ impl Connection {
         let state = self.state.lock();
         match state.owner.id {
             CallerId::Key => usize::MAX,
-            _ => READ_BYTES_PER_TURN.saturating_sub(state.read_this_turn),
+            _ => MAX_READ_BYTES_PER_TURN.saturating_sub(state.read_this_turn),
         }
     }
 
@@ -251,7 +251,7 @@ impl Connection {
             id,
             caller: state.owner.id,
             bytes: self.memory.bytes(),
-            is_idle: state.calls > 0 && state.unflushed_calls == 0,
+            is_idle: state.started_calls > 0 && state.unflushed_calls == 0,
             since: state.idle_since,
         }
     }
@@ -259,14 +259,15 @@ impl Connection {
     /// Puts the connection's own task in the queue of whoever it works for.
     fn schedule(&self, task: Runnable) {
         let state = self.state.lock();
-        let State { calls, is_silent, arrival_turns, .. } = *state;
-        let caller = if calls == 0 { state.latest_caller.clone() } else { state.owner.clone() };
+        let ConnectionState { started_calls, is_silent, arrival_turns_left, .. } = *state;
+        let caller =
+            if started_calls == 0 { state.latest_caller.clone() } else { state.owner.clone() };
         drop(state);
-        if arrival_turns == 0 || caller.id == CallerId::Key || self.is_closed() {
+        if arrival_turns_left == 0 || caller.id == CallerId::Key || self.is_closed() {
             caller.schedule(task);
         } else if is_silent {
             self.arriving.schedule(task);
-        } else if calls == 0 {
+        } else if started_calls == 0 {
             // Or all of a crowd would have made their buffers before any showed a credential.
             self.arriving.schedule_first(task);
         } else if self.waiting_arrivals() < caller.waiting_tasks().min(MAX_WAITING_ARRIVALS / 2) {
@@ -280,13 +281,13 @@ impl Connection {
     fn end_turn(&self) {
         let mut state = self.state.lock();
         state.read_this_turn = 0;
-        state.arrival_turns = state.arrival_turns.saturating_sub(1);
+        state.arrival_turns_left = state.arrival_turns_left.saturating_sub(1);
         if state.owner.id != CallerId::Key {
-            state.peak_calls = state.peak_calls.max(state.unflushed_calls);
+            state.peak_unflushed_calls = state.peak_unflushed_calls.max(state.unflushed_calls);
         }
         if !state.is_write_blocked {
             if state.open_calls == 0 && state.unflushed_calls > 0 {
-                state.arrival_turns = ARRIVAL_TURNS;
+                state.arrival_turns_left = ARRIVAL_TURNS;
                 state.idle_since = Instant::now();
             }
             state.unflushed_calls = state.open_calls;
@@ -303,10 +304,10 @@ impl Drop for PeerWait {
     }
 }
 
-impl State {
+impl ConnectionState {
     fn awaits_headers(&self) -> bool {
         let has_begun = !self.is_http2 && self.open_calls == 0 && self.unparsed_bytes > 0;
-        self.calls == 0 || has_begun
+        self.started_calls == 0 || has_begun
     }
 
     fn waits_for_peer(&self) -> bool {
@@ -317,7 +318,7 @@ impl State {
         // Buffers grow by doubling.
         let input = 2 * self.unparsed_bytes;
         let output = if self.is_write_blocked { SEND_BUFFER_BYTES } else { 0 };
-        let buffers = input + output + self.peak_calls * STREAM_SLOT_BYTES;
+        let buffers = input + output + self.peak_unflushed_calls * STREAM_SLOT_BYTES;
         match self.owner.id {
             _ if self.is_silent => SILENT_CONNECTION_BYTES,
             CallerId::Key => 0,
@@ -327,6 +328,6 @@ impl State {
     }
 }
 
-fn new_line() -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(RUNNING_CALLS))
+fn new_call_permits() -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(MAX_RUNNING_CALLS))
 }

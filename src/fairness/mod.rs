@@ -15,7 +15,7 @@ use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Arc, tim
 
 use async_task::Task;
 pub(crate) use body::{ReplyBody, RequestBody};
-pub(crate) use call::Call;
+pub(crate) use call::ActiveCall;
 pub(crate) use caller::CallerId;
 pub(crate) use connection::Connection;
 use futures_util::future::BoxFuture;
@@ -67,9 +67,9 @@ impl Fairness {
     }
 
     /// Room for one more connection, for which others may be closed. `None` if none can be spared.
-    pub async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
+    pub async fn acquire_slot(&self) -> Option<OwnedSemaphorePermit> {
         if self.slots.available_permits() == 0 {
-            self.close(eviction::for_connections(self.usage(), self.max_connections)?);
+            self.evict(eviction::choose_for_slot(self.usage(), self.max_connections)?);
         }
         self.slots.clone().acquire_owned().await.ok()
     }
@@ -94,7 +94,7 @@ impl Fairness {
     pub async fn enforce_budget(&self) -> Infallible {
         loop {
             self.budget.exceeded().await;
-            self.close(eviction::for_memory(self.usage(), self.budget.max_bytes));
+            self.evict(eviction::choose_for_memory(self.usage(), self.budget.max_bytes));
         }
     }
 
@@ -108,7 +108,7 @@ impl Fairness {
         open.last_id += 1;
         let id = open.last_id;
         let registration = Registration { fairness: self.clone(), id, _slot: slot };
-        let (runnable, task) = connection.new_task(async move {
+        let (runnable, task) = connection.new_connection_task(async move {
             let _registration = registration;
             serving.await;
         });
@@ -121,7 +121,7 @@ impl Fairness {
         self.open.lock().by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
     }
 
-    fn close(&self, evicted: Vec<ConnectionUsage>) {
+    fn evict(&self, evicted: Vec<ConnectionUsage>) {
         for ConnectionUsage { id, caller, bytes, .. } in evicted {
             let removed = self.open.lock().by_id.remove(&id);
             if let Some(task) = removed {
@@ -129,7 +129,7 @@ impl Fairness {
                 task.metadata().mark_closed();
             }
         }
-        self.callers.hurry_closed_tasks();
+        self.callers.prioritize_closed_tasks();
     }
 }
 

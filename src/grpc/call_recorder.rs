@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// It is recorded when it is dropped, so a call that its caller gives up counts too.
-pub(super) struct Measurement<'a> {
+pub(super) struct CallRecorder<'a> {
     method: &'static str,
     started: Instant,
     code: Code,
@@ -21,7 +21,7 @@ pub(super) struct Measurement<'a> {
     metrics: &'a Metrics,
 }
 
-impl<'a> Measurement<'a> {
+impl<'a> CallRecorder<'a> {
     pub fn start(
         method: &Method,
         headers: &HeaderMap,
@@ -37,7 +37,7 @@ impl<'a> Measurement<'a> {
     }
 }
 
-impl Drop for Measurement<'_> {
+impl Drop for CallRecorder<'_> {
     fn drop(&mut self) {
         let Self { method, metrics, .. } = *self;
         let code = code_name(self.code);

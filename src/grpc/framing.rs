@@ -15,7 +15,7 @@ pub(crate) fn split_prefix(bytes: &[u8]) -> Option<(Prefix, &[u8])> {
     Some((Prefix { flags, length: u32::from_be_bytes(length) as usize }, rest))
 }
 
-pub(crate) fn framed(flags: u8, message: &[u8]) -> Vec<u8> {
+pub(crate) fn frame_message(flags: u8, message: &[u8]) -> Vec<u8> {
     let length = u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes();
     [&[flags], &length[..], message].concat()
 }

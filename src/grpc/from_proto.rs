@@ -68,20 +68,23 @@ fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
     Ok(Player { symbol: player.symbol.into(), user_id: player.user_id.into(), bot })
 }
 
-pub(super) fn mark(request: proto::MoveRequest) -> Result<(GameId, VersionedCommand)> {
+pub(super) fn move_command(request: proto::MoveRequest) -> Result<(GameId, VersionedCommand)> {
     let id = game_id(&request.game_id)?;
     let required = |field, value: Option<i32>| {
         value.ok_or_else(|| InvalidField::new(field, "is required, and counts from 0"))
     };
     let row = required("row", request.row)?;
     let col = required("col", request.col)?;
-    let wish = Command::Move { row, col, player: player(request.player)?, by_server: false };
-    Ok((id, command(wish, request.expected_version)?))
+    let command = Command::Move { row, col, player: player(request.player)?, by_server: false };
+    Ok((id, versioned(command, request.expected_version)?))
 }
 
-pub(super) fn command(wish: Command, expected_version: Option<i32>) -> Result<VersionedCommand> {
+pub(super) fn versioned(
+    command: Command,
+    expected_version: Option<i32>,
+) -> Result<VersionedCommand> {
     Ok(VersionedCommand {
-        command: wish,
+        command,
         expected_version: version("expected_version", expected_version, 0)?,
     })
 }
@@ -101,11 +104,9 @@ pub(super) fn seat_number(field: &str, number: i32) -> Result<i32> {
     Ok(number)
 }
 
-pub(super) fn version(field: &str, number: Option<i32>, least: i32) -> Result<Option<Version>> {
-    if let Some(number) = number.filter(|&number| number < least) {
-        return Err(
-            InvalidField::new(field, format!("must be {least} or more, not {number}")).into()
-        );
+pub(super) fn version(field: &str, number: Option<i32>, min: i32) -> Result<Option<Version>> {
+    if let Some(number) = number.filter(|&number| number < min) {
+        return Err(InvalidField::new(field, format!("must be {min} or more, not {number}")).into());
     }
     Ok(number.map(Version))
 }
@@ -183,17 +184,16 @@ fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
     Ok(GameFilter { status, tags: request.labels.iter().map(label_tag).chain(user).collect() })
 }
 
-/// A duration above zero and up to `most`.
+/// A duration above zero and up to `max`.
 pub(super) fn span(
     field: &str,
     given: Option<prost_types::Duration>,
     default: Duration,
-    most: Duration,
+    max: Duration,
 ) -> Result<Duration> {
     let span = duration(field, given)?.unwrap_or(default);
-    if span.is_zero() || span > most {
-        let problem =
-            format!("must be above zero and at most {}", humantime::format_duration(most));
+    if span.is_zero() || span > max {
+        let problem = format!("must be above zero and at most {}", humantime::format_duration(max));
         return Err(InvalidField::new(field, problem).into());
     }
     Ok(span)

@@ -10,9 +10,9 @@ use tonic::{Request, Response, Status};
 
 use super::{
     from_proto,
-    pagination::{self, Page},
+    pagination::{self, ReplyPage},
     ruling,
-    stream_expiry::{Cutoff, Stream},
+    stream_expiry::{ResponseStream, StreamExpiry},
     to_proto,
 };
 use crate::{
@@ -23,12 +23,12 @@ use crate::{
     service::{self, Error, EventPage, LogNews, Service},
 };
 
-const THINK_TIME: Duration = Duration::from_millis(200);
+const DEFAULT_THINK_TIME: Duration = Duration::from_millis(200);
 const MAX_THINK_TIME: Duration = Duration::from_secs(10);
-const DAY: Duration = Duration::from_secs(24 * 3600);
-const MAX_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
+const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(24 * 3600);
+const MAX_TOKEN_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
-type Reply<T> = Result<Response<T>, Status>;
+type RpcResult<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Handlers {
     pub service: Service,
@@ -37,136 +37,149 @@ pub(crate) struct Handlers {
 
 #[tonic::async_trait]
 impl GameService for Handlers {
-    type WatchGameStream = Stream<WatchGameResponse>;
-    type WatchEventsStream = Stream<WatchEventsResponse>;
+    type WatchGameStream = ResponseStream<WatchGameResponse>;
+    type WatchEventsStream = ResponseStream<WatchEventsResponse>;
 
-    async fn create_game(&self, request: Request<CreateGameRequest>) -> Reply<CreateGameResponse> {
+    async fn create_game(
+        &self,
+        request: Request<CreateGameRequest>,
+    ) -> RpcResult<CreateGameResponse> {
         let snapshot = self.service.create(from_proto::new_game(request.into_inner())?).await?;
         Ok(Response::new(CreateGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
-    async fn r#move(&self, request: Request<MoveRequest>) -> Reply<MoveResponse> {
+    async fn r#move(&self, request: Request<MoveRequest>) -> RpcResult<MoveResponse> {
         let (service, request) =
-            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
-        let (id, mark) = from_proto::mark(request)?;
-        Ok(Response::new(to_proto::played(service.play(id, mark).await?)))
+            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
+        let (id, move_command) = from_proto::move_command(request)?;
+        Ok(Response::new(to_proto::played(service.play(id, move_command).await?)))
     }
 
-    async fn get_game(&self, request: Request<GetGameRequest>) -> Reply<GetGameResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
+    async fn get_game(&self, request: Request<GetGameRequest>) -> RpcResult<GetGameResponse> {
+        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let snapshot =
             service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
-        Ok(dated(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
+        Ok(response_with_date(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn batch_create_games(
         &self,
         request: Request<BatchCreateGamesRequest>,
-    ) -> Reply<BatchCreateGamesResponse> {
+    ) -> RpcResult<BatchCreateGamesResponse> {
         use batch_create_games_response::{Result as Item, result::Outcome};
         let games = from_proto::batch("games", request.into_inner().games)?;
-        let (games, refusals) = split(games.into_iter().map(from_proto::new_game));
+        let (games, refusals) = split_batch(games.into_iter().map(from_proto::new_game));
         let outcome = |result| match result {
             Ok(id) => Outcome::GameId(GameId::to_string(&id)),
             Err(refusal) => Outcome::Refused(refusal),
         };
-        let results = merge(refusals, self.service.create_many(games).await?);
+        let results = merge_batch(refusals, self.service.create_many(games).await?);
         let results = results.map(|result| Item { outcome: Some(outcome(result)) }).collect();
         Ok(Response::new(BatchCreateGamesResponse { results }))
     }
 
-    async fn batch_move(&self, request: Request<BatchMoveRequest>) -> Reply<BatchMoveResponse> {
+    async fn batch_move(&self, request: Request<BatchMoveRequest>) -> RpcResult<BatchMoveResponse> {
         use batch_move_response::{Result as Item, result::Outcome};
         let moves = from_proto::batch("moves", request.into_inner().moves)?;
-        let (moves, refusals) = split(moves.into_iter().map(from_proto::mark));
+        let (moves, refusals) = split_batch(moves.into_iter().map(from_proto::move_command));
         let outcome = |result| match result {
             Ok(played) => Outcome::Played(to_proto::played(played)),
             Err(refusal) => Outcome::Refused(refusal),
         };
-        let results = merge(refusals, self.service.play_many(moves).await?);
+        let results = merge_batch(refusals, self.service.play_many(moves).await?);
         let results = results.map(|result| Item { outcome: Some(outcome(result)) }).collect();
         Ok(Response::new(BatchMoveResponse { results }))
     }
 
-    async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
+    async fn resign(&self, request: Request<ResignRequest>) -> RpcResult<ResignResponse> {
         let (service, request) =
-            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
+            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Command::Resign { player: from_proto::player(request.player)? };
+        let command = Command::Resign { player: from_proto::player(request.player)? };
         Ok(Response::new(ResignResponse {
-            game: command(&service, id, wish, request.expected_version).await?,
+            game: run_command(&service, id, command, request.expected_version).await?,
         }))
     }
 
-    async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> Reply<OfferDrawResponse> {
+    async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> RpcResult<OfferDrawResponse> {
         let (service, request) =
-            self.within_grant(request, |it| (&it.game_id, Some(it.player))).await?;
+            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Command::OfferDraw { player: from_proto::player(request.player)? };
+        let command = Command::OfferDraw { player: from_proto::player(request.player)? };
         Ok(Response::new(OfferDrawResponse {
-            game: command(&service, id, wish, request.expected_version).await?,
+            game: run_command(&service, id, command, request.expected_version).await?,
         }))
     }
 
-    async fn abort_game(&self, request: Request<AbortGameRequest>) -> Reply<AbortGameResponse> {
+    async fn abort_game(&self, request: Request<AbortGameRequest>) -> RpcResult<AbortGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         Ok(Response::new(AbortGameResponse {
-            game: command(&self.service, id, Command::Abort, request.expected_version).await?,
+            game: run_command(&self.service, id, Command::Abort, request.expected_version).await?,
         }))
     }
 
-    async fn end_game(&self, request: Request<EndGameRequest>) -> Reply<EndGameResponse> {
+    async fn end_game(&self, request: Request<EndGameRequest>) -> RpcResult<EndGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let wish = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
-        let command = from_proto::command(wish, request.expected_version)?;
+        let command = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
+        let command = from_proto::versioned(command, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
         let snapshot = self.service.command(id, command, request.note).await?;
         Ok(Response::new(EndGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
-    async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> Reply<ArbitrateResponse> {
+    async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> RpcResult<ArbitrateResponse> {
         let id = from_proto::game_id(&request.get_ref().game_id)?;
         let (command, note) = ruling::command(request.into_inner())?;
         let snapshot = self.service.command(id, command, note).await?;
         Ok(Response::new(ArbitrateResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
-    async fn delete_game(&self, request: Request<DeleteGameRequest>) -> Reply<DeleteGameResponse> {
+    async fn delete_game(
+        &self,
+        request: Request<DeleteGameRequest>,
+    ) -> RpcResult<DeleteGameResponse> {
         self.service.delete(from_proto::game_id(&request.get_ref().game_id)?).await?;
         Ok(Response::new(DeleteGameResponse {}))
     }
 
-    async fn list_games(&self, request: Request<ListGamesRequest>) -> Reply<ListGamesResponse> {
+    async fn list_games(&self, request: Request<ListGamesRequest>) -> RpcResult<ListGamesResponse> {
         if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
-            scope.covers_all_with(&request.get_ref().labels)?;
+            scope.check_filter(&request.get_ref().labels)?;
         }
         let request = request.into_inner();
         let query = from_proto::list_query(&request)?;
-        let mut page = Page::default();
-        let next = self.service.list(query, |listed| page.take(to_proto::listed(listed))).await?;
+        let mut page = ReplyPage::default();
+        let next =
+            self.service.list(query, |listed| page.try_push(to_proto::listed(listed))).await?;
         let next_page_token =
             next.map(|next| pagination::token(next, &request)).unwrap_or_default();
         Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
     }
 
-    async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
+    async fn list_events(
+        &self,
+        request: Request<ListEventsRequest>,
+    ) -> RpcResult<ListEventsResponse> {
+        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, 1000)?.into();
         let EventPage { events, has_more } =
             service.events(id, after.unwrap_or_default(), limit).await?;
-        let mut page = Page::default();
-        let all_fit = events.into_iter().all(|event| page.take(to_proto::event(event)));
+        let mut page = ReplyPage::default();
+        let all_fit = events.into_iter().all(|event| page.try_push(to_proto::event(event)));
         Ok(Response::new(ListEventsResponse { events: page.items, has_more: has_more || !all_fit }))
     }
 
-    async fn watch_game(&self, request: Request<WatchGameRequest>) -> Reply<Self::WatchGameStream> {
-        let cutoff = Cutoff::of(&request, self.access.clone(), self.service.clone());
-        let (service, request) = self.within_grant(request, |it| (&it.game_id, None)).await?;
+    async fn watch_game(
+        &self,
+        request: Request<WatchGameRequest>,
+    ) -> RpcResult<Self::WatchGameStream> {
+        let expiry = StreamExpiry::of(&request, self.access.clone(), self.service.clone());
+        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, news) = service.watch_game(id, after).await?;
@@ -174,18 +187,18 @@ impl GameService for Handlers {
         let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
         let updates = stream::iter(first).chain(news.map_ok(each).try_flatten());
         let message = |update| WatchGameResponse { update: Some(update) };
-        Ok(dated(cutoff.limit(updates.map_ok(message).boxed())))
+        Ok(response_with_date(expiry.limit(updates.map_ok(message).boxed())))
     }
 
     async fn watch_events(
         &self,
         request: Request<WatchEventsRequest>,
-    ) -> Reply<Self::WatchEventsStream> {
-        let cutoff = Cutoff::of(&request, self.access.clone(), self.service.clone());
+    ) -> RpcResult<Self::WatchEventsStream> {
+        let expiry = StreamExpiry::of(&request, self.access.clone(), self.service.clone());
         let mut service = self.service.clone();
         if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
-            scope.covers_feed(&request.get_ref().labels, request.get_ref().from_now)?;
-            service = service.on_behalf_of(scope.bearer());
+            scope.check_feed(&request.get_ref().labels, request.get_ref().from_now)?;
+            service = service.on_behalf_of(scope.principal());
         }
         let request = request.into_inner();
         let after = from_proto::feed_start(&request)?;
@@ -196,30 +209,33 @@ impl GameService for Handlers {
             events: events.into_iter().map(to_proto::event).collect(),
             position: position.0,
         };
-        Ok(Response::new(cutoff.limit(stream::iter([first]).chain(news).map_ok(message).boxed())))
+        Ok(Response::new(expiry.limit(stream::iter([first]).chain(news).map_ok(message).boxed())))
     }
 
     async fn suggest_move(
         &self,
         request: Request<SuggestMoveRequest>,
-    ) -> Reply<SuggestMoveResponse> {
+    ) -> RpcResult<SuggestMoveResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let think_time =
-            from_proto::span("think_time", request.think_time, THINK_TIME, MAX_THINK_TIME)?;
+            from_proto::span("think_time", request.think_time, DEFAULT_THINK_TIME, MAX_THINK_TIME)?;
         let version = from_proto::version("version", request.version, 1)?;
         let (suggestion, version) = self.service.suggest(id, version, think_time).await?;
         Ok(Response::new(to_proto::suggestion(suggestion, version)))
     }
 
-    async fn issue_token(&self, request: Request<IssueTokenRequest>) -> Reply<IssueTokenResponse> {
+    async fn issue_token(
+        &self,
+        request: Request<IssueTokenRequest>,
+    ) -> RpcResult<IssueTokenResponse> {
         let request = request.into_inner();
-        let ttl = from_proto::span("ttl", request.ttl, DAY, MAX_TTL)?;
+        let ttl = from_proto::span("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
         let scope = self.scope_for(request).await?;
-        let (token, expires) = self.access.issue(scope, self.service.now().plus(ttl))?;
+        let (token, expire_time) = self.access.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
             token,
-            expire_time: Some(to_proto::timestamp(expires)),
+            expire_time: Some(to_proto::timestamp(expire_time)),
         }))
     }
 }
@@ -228,15 +244,15 @@ impl Handlers {
     /// A request with a token, as the router would hand it on.
     #[cfg(test)]
     pub fn signed<T>(&self, token: &str, message: T) -> Request<T> {
-        let grant = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
+        let claims = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
         let mut request = Request::new(message);
-        request.extensions_mut().insert(grant.unwrap().unwrap());
+        request.extensions_mut().insert(claims.unwrap().unwrap());
         request
     }
 
     /// Opens a request that a token may make, if it is about the token's own game and seat.
     /// Also returns the service as that caller may use it.
-    async fn within_grant<T>(
+    async fn authorize<T>(
         &self,
         request: Request<T>,
         subject: impl Fn(&T) -> (&String, Option<i32>),
@@ -245,18 +261,18 @@ impl Handlers {
             return Ok((self.service.clone(), request.into_inner()));
         };
         let (game_id, seat) = subject(request.get_ref());
-        scope.covers(game_id, seat)?;
+        scope.check_game(game_id, seat)?;
         if let Some(labels) = scope.round() {
             // Boxed, so that a move does not carry its state.
             Box::pin(self.service.check_in_round(game_id, labels)).await?;
         }
-        Ok((self.service.on_behalf_of(scope.bearer()), request.into_inner()))
+        Ok((self.service.on_behalf_of(scope.principal()), request.into_inner()))
     }
 
     /// A game must exist to get a token. The games of a round can come later.
     async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<TokenScope> {
         if !request.labels.is_empty() {
-            return Ok(TokenScope::to_watch_round(from_proto::round(request)?));
+            return Ok(TokenScope::for_round(from_proto::round(request)?));
         }
         let id = from_proto::game_id(&request.game_id)?;
         let player = request.player.map(from_proto::player).transpose()?;
@@ -265,19 +281,21 @@ impl Handlers {
 }
 
 /// A command with no note, which is answered with the whole game.
-async fn command(
+async fn run_command(
     service: &Service,
     id: GameId,
-    wish: Command,
+    command: Command,
     expected_version: Option<i32>,
 ) -> service::Result<Option<Game>> {
-    let command = from_proto::command(wish, expected_version)?;
+    let command = from_proto::versioned(command, expected_version)?;
     let snapshot = service.command(id, command, String::new()).await?;
     Ok(Some(to_proto::game(&snapshot)))
 }
 
 /// The valid items of a batch, and for every item its refusal, if it has one already.
-fn split<T>(items: impl Iterator<Item = service::Result<T>>) -> (Vec<T>, Vec<Option<Refusal>>) {
+fn split_batch<T>(
+    items: impl Iterator<Item = service::Result<T>>,
+) -> (Vec<T>, Vec<Option<Refusal>>) {
     let mut valid = Vec::with_capacity(items.size_hint().0);
     let mut refusals = Vec::with_capacity(items.size_hint().0);
     for item in items {
@@ -293,7 +311,7 @@ fn split<T>(items: impl Iterator<Item = service::Result<T>>) -> (Vec<T>, Vec<Opt
 }
 
 /// Puts the valid items' results back between the refusals.
-fn merge<T>(
+fn merge_batch<T>(
     refusals: Vec<Option<Refusal>>,
     results: Vec<service::Result<T>>,
 ) -> impl Iterator<Item = Result<T, Refusal>> {
@@ -305,7 +323,7 @@ fn merge<T>(
 }
 
 /// A client needs the server's time to show a deadline. Other replies save that cost.
-fn dated<T>(reply: T) -> Response<T> {
+fn response_with_date<T>(reply: T) -> Response<T> {
     let mut response = Response::new(reply);
     if let Ok(date) = httpdate::fmt_http_date(SystemTime::now()).parse() {
         response.metadata_mut().insert("date", date);

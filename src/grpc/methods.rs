@@ -12,7 +12,7 @@ pub(crate) struct Method {
     /// The only labels that metrics get, whatever paths callers make up.
     pub name: &'static str,
     pub descriptor: MethodDescriptor,
-    pub(super) needs: Permission,
+    pub(super) permission: Permission,
 }
 
 /// As the proto lists them.
@@ -20,7 +20,7 @@ pub(super) fn all() -> anyhow::Result<Vec<Method>> {
     let service = DescriptorPool::decode(DESCRIPTORS)?.get_service_by_name(SERVICE_NAME);
     let method = |descriptor: MethodDescriptor| {
         let name = descriptor.name().to_owned().leak();
-        Method { name, descriptor, needs: Permission::required_by(name) }
+        Method { name, descriptor, permission: Permission::required_by(name) }
     };
     Ok(service.context("the proto has no service")?.methods().map(method).collect())
 }

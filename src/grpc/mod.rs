@@ -15,10 +15,10 @@ mod status;
 mod stream_expiry;
 mod to_proto;
 
-pub(crate) use framing::{PREFIX_BYTES, framed, split_prefix};
+pub(crate) use framing::{PREFIX_BYTES, frame_message, split_prefix};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use request_reader::{Encoding, MAX_PARTS};
-pub(crate) use router::{CallContext, Reply, Router};
+pub(crate) use request_reader::{BodyFormat, MAX_REQUEST_ITEMS};
+pub(crate) use router::{CallContext, ResponseFuture, Router};
 pub(crate) use standard_services::report_health;
 pub(crate) use status::code_name;

@@ -5,21 +5,21 @@ use prost::Message;
 use crate::{engine::InvalidField, log::Position, proto::ListGamesRequest, service::Result};
 
 /// With room left for the token.
-const PAGE_BYTES: usize = (1 << 20) - 32;
+const MAX_PAGE_BYTES: usize = (1 << 20) - 32;
 /// An item's tag and length.
-const ITEM_BYTES: usize = 4;
+const ITEM_OVERHEAD_BYTES: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Page<T> {
+pub(super) struct ReplyPage<T> {
     pub items: Vec<T>,
     bytes: usize,
 }
 
-impl<T: Message> Page<T> {
+impl<T: Message> ReplyPage<T> {
     /// Returns whether the item fits.
-    pub fn take(&mut self, item: T) -> bool {
-        self.bytes += item.encoded_len() + ITEM_BYTES;
-        let fits = self.bytes <= PAGE_BYTES;
+    pub fn try_push(&mut self, item: T) -> bool {
+        self.bytes += item.encoded_len() + ITEM_OVERHEAD_BYTES;
+        let fits = self.bytes <= MAX_PAGE_BYTES;
         if fits {
             self.items.push(item);
         }

@@ -15,34 +15,34 @@ use tokio::{
 use tonic::{Code, Status, body::Body};
 
 use super::{
-    framing::{PREFIX_BYTES, Prefix, framed, split_prefix},
+    framing::{PREFIX_BYTES, Prefix, frame_message, split_prefix},
     methods::Method,
     router::{Request, Response, code_of},
 };
 use crate::{
     engine::InvalidField,
-    fairness::Call,
+    fairness::ActiveCall,
     service::{Cause, Error},
 };
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The limit without the API key.
-pub(super) const SMALL_REQUEST_BYTES: usize = 16 << 10;
+pub(super) const MAX_SMALL_REQUEST_BYTES: usize = 16 << 10;
 /// Players, labels, cells and the like in one request: above a full batch of games with 16 players
 /// and 8 labels each. Decoded, two bytes can take a hundred.
-pub(crate) const MAX_PARTS: usize = 125_000;
+pub(crate) const MAX_REQUEST_ITEMS: usize = 125_000;
 /// For the key's requests that are still arriving, which no queue counts yet.
-const ROOM_BYTES: usize = 80 << 20;
+const BUFFER_BUDGET_BYTES: usize = 80 << 20;
 /// The part of that room which large requests leave to small ones.
-const SMALL_ROOM_BYTES: usize = 16 << 20;
+const RESERVED_FOR_SMALL_BYTES: usize = 16 << 20;
 
-pub(super) struct Intake {
-    room: Semaphore,
+pub(super) struct RequestReader {
+    buffer_budget: Semaphore,
     timeout: Duration,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Encoding {
+pub(crate) struct BodyFormat {
     /// The message has a prefix, as in gRPC. Or else it is the whole body.
     pub is_framed: bool,
     /// What turns it into protobuf, unless it is that already.
@@ -51,13 +51,13 @@ pub(crate) struct Encoding {
 
 type Transcode = fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>;
 
-impl Encoding {
+impl BodyFormat {
     pub(super) const GRPC: Self = Self { is_framed: true, transcode: None };
 }
 
-impl Intake {
+impl RequestReader {
     pub fn new(timeout: Duration) -> Self {
-        Self { room: Semaphore::new(ROOM_BYTES), timeout }
+        Self { buffer_budget: Semaphore::new(BUFFER_BUDGET_BYTES), timeout }
     }
 
     /// Leaves the request with one whole gRPC message for its body, unpacked.
@@ -65,47 +65,53 @@ impl Intake {
         &self,
         method: &Method,
         request: &mut Request,
-        encoding: Encoding,
-        call: &Call,
+        encoding: BodyFormat,
+        call: &ActiveCall,
     ) -> Result<(), Status> {
-        let limit = limit_for(call);
+        let limit = max_request_bytes(call);
         let mut bytes = self.receive(request.body_mut(), encoding, call).await?;
         let headers = request.headers_mut();
         if !encoding.is_framed {
             if is_gzip_content(headers)? {
-                bytes = unzip(&bytes, limit)?;
+                bytes = decompress(&bytes, limit)?;
             }
-            bytes = framed(0, &bytes);
-        } else if let Some((Prefix { flags: 1, .. }, packed)) = split_prefix(&bytes)
+            bytes = frame_message(0, &bytes);
+        } else if let Some((Prefix { flags: 1, .. }, compressed)) = split_prefix(&bytes)
             && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
         {
-            bytes = framed(0, &unzip(packed, limit)?);
+            bytes = frame_message(0, &decompress(compressed, limit)?);
         }
         if let Some(transcode) = encoding.transcode {
-            bytes = framed(0, &transcode(&method.descriptor, headers, plain_message(&bytes)?)?);
+            bytes = frame_message(
+                0,
+                &transcode(&method.descriptor, headers, uncompressed_message(&bytes)?)?,
+            );
             headers.clear();
         }
-        if bytes.len() > MAX_PARTS && count_parts(&bytes[PREFIX_BYTES..], 2) > MAX_PARTS {
-            return Err(invalid(
+        if bytes.len() > MAX_REQUEST_ITEMS
+            && count_items(&bytes[PREFIX_BYTES..], 2) > MAX_REQUEST_ITEMS
+        {
+            return Err(invalid_request(
                 "cannot be read: it has far more items or players than the limits allow",
             ));
         }
-        call.hold(bytes.capacity());
-        *request.body_mut() = whole(bytes);
+        call.set_buffered_bytes(bytes.capacity());
+        *request.body_mut() = full_body(bytes);
         Ok(())
     }
 
     /// Leaves a gRPC request with its one message in memory, as it was sent.
-    pub async fn buffer(&self, request: &mut Request, call: &Call) -> Result<(), Status> {
-        *request.body_mut() = whole(self.receive(request.body_mut(), Encoding::GRPC, call).await?);
+    pub async fn buffer(&self, request: &mut Request, call: &ActiveCall) -> Result<(), Status> {
+        *request.body_mut() =
+            full_body(self.receive(request.body_mut(), BodyFormat::GRPC, call).await?);
         Ok(())
     }
 
     async fn receive(
         &self,
         body: &mut Body,
-        encoding: Encoding,
-        call: &Call,
+        encoding: BodyFormat,
+        call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
         let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
         timeout(self.timeout, self.receive_within_limits(body, encoding, call))
@@ -117,13 +123,13 @@ impl Intake {
     async fn receive_within_limits(
         &self,
         body: &mut Body,
-        encoding: Encoding,
-        call: &Call,
+        encoding: BodyFormat,
+        call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
-        let limit = limit_for(call);
+        let limit = max_request_bytes(call);
         let content_length = body.size_hint().exact().and_then(|bytes| bytes.try_into().ok());
         let mut bytes = Vec::new();
-        let mut room = None;
+        let mut buffer_budget = None;
         loop {
             let (received, announced) = match (encoding.is_framed, split_prefix(&bytes)) {
                 (false, _) => (bytes.len(), content_length),
@@ -132,38 +138,41 @@ impl Intake {
             };
             let size = announced.unwrap_or(received);
             if size > limit {
-                return Err(invalid(format!("is larger than {}", in_words(limit))));
+                return Err(invalid_request(format!("is larger than {}", describe_limit(limit))));
             }
             if received > size {
-                return Err(invalid("cannot be read: it goes on after its one message"));
+                return Err(invalid_request("cannot be read: it goes on after its one message"));
             }
-            call.hold(bytes.capacity());
+            call.set_buffered_bytes(bytes.capacity());
             let is_partial = received > 0 && received < size;
-            if call.has_key() && room.is_none() && (is_partial || size > SMALL_REQUEST_BYTES) {
-                room = Some(self.take_room(announced.unwrap_or(limit))?);
+            if call.has_key()
+                && buffer_budget.is_none()
+                && (is_partial || size > MAX_SMALL_REQUEST_BYTES)
+            {
+                buffer_budget = Some(self.reserve_buffer(announced.unwrap_or(limit))?);
             }
             match body.frame().await {
                 None => return Ok(bytes),
                 Some(Ok(frame)) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
                 Some(Err(status)) if status.code() == Code::Cancelled => return Err(status),
-                Some(Err(_)) => return Err(invalid("did not arrive whole")),
+                Some(Err(_)) => return Err(invalid_request("did not arrive whole")),
             }
         }
     }
 
-    fn take_room(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Error> {
-        let reserved = if bytes > SMALL_REQUEST_BYTES { SMALL_ROOM_BYTES } else { 0 };
-        let taken = self.room.try_acquire_many(bytes as u32).ok();
-        let taken = taken.filter(|_| self.room.available_permits() >= reserved);
+    fn reserve_buffer(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Error> {
+        let reserved = if bytes > MAX_SMALL_REQUEST_BYTES { RESERVED_FOR_SMALL_BYTES } else { 0 };
+        let taken = self.buffer_budget.try_acquire_many(bytes as u32).ok();
+        let taken = taken.filter(|_| self.buffer_budget.available_permits() >= reserved);
         Ok(taken.ok_or(Cause::Overloaded("too many requests are still arriving"))?)
     }
 }
 
-fn limit_for(call: &Call) -> usize {
-    if call.has_key() { MAX_REQUEST_BYTES } else { SMALL_REQUEST_BYTES }
+fn max_request_bytes(call: &ActiveCall) -> usize {
+    if call.has_key() { MAX_REQUEST_BYTES } else { MAX_SMALL_REQUEST_BYTES }
 }
 
-fn whole(bytes: Vec<u8>) -> Body {
+fn full_body(bytes: Vec<u8>) -> Body {
     Body::new(Full::new(Bytes::from(bytes)))
 }
 
@@ -174,7 +183,8 @@ pub(super) fn explain_undecodable(response: Response) -> Response {
         return response;
     }
     let status = Status::from_header_map(headers);
-    invalid(format!("cannot be read: {}", status.as_ref().map_or("", Status::message))).into_http()
+    invalid_request(format!("cannot be read: {}", status.as_ref().map_or("", Status::message)))
+        .into_http()
 }
 
 fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
@@ -186,35 +196,38 @@ fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
     }
 }
 
-fn unzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
+fn decompress(compressed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
     let mut bytes = Vec::new();
-    let read = MultiGzDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|_| invalid("is not gzip, as its headers say"))? > limit {
-        return Err(invalid(format!("is larger, once unpacked, than {}", in_words(limit))));
+    let read = MultiGzDecoder::new(compressed).take(limit as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|_| invalid_request("is not gzip, as its headers say"))? > limit {
+        return Err(invalid_request(format!(
+            "is larger, once unpacked, than {}",
+            describe_limit(limit)
+        )));
     }
     Ok(bytes)
 }
 
-fn plain_message(frame: &[u8]) -> Result<&[u8], Status> {
+fn uncompressed_message(frame: &[u8]) -> Result<&[u8], Status> {
     match split_prefix(frame) {
         Some((Prefix { flags: 0, length }, message)) if length == message.len() => Ok(message),
-        _ => {
-            Err(invalid("cannot be read: it must be one whole message, plain or packed with gzip"))
-        }
+        _ => Err(invalid_request(
+            "cannot be read: it must be one whole message, plain or packed with gzip",
+        )),
     }
 }
 
 /// Counts nested messages and strings, this many levels down. Bad bytes are left to the decoder.
-fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
+fn count_items(mut bytes: &[u8], depth: u8) -> usize {
     let mut count = 0;
-    while levels > 0
-        && count <= MAX_PARTS
+    while depth > 0
+        && count <= MAX_REQUEST_ITEMS
         && let Ok((tag, wire_type)) = decode_key(&mut bytes)
     {
         if wire_type == WireType::LengthDelimited {
             let length = prost::decode_length_delimiter(&mut bytes).unwrap_or(usize::MAX);
-            let Some(part) = bytes.split_off(..length) else { break };
-            count += 1 + count_parts(part, levels - 1);
+            let Some(item) = bytes.split_off(..length) else { break };
+            count += 1 + count_items(item, depth - 1);
         } else if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
             break;
         }
@@ -222,14 +235,14 @@ fn count_parts(mut bytes: &[u8], levels: u8) -> usize {
     count
 }
 
-fn in_words(limit: usize) -> &'static str {
-    if limit == SMALL_REQUEST_BYTES {
+fn describe_limit(limit: usize) -> &'static str {
+    if limit == MAX_SMALL_REQUEST_BYTES {
         "the limit of 16 KiB for a token, health and reflection"
     } else {
         "the limit of 4 MiB"
     }
 }
 
-fn invalid(problem: impl Into<String>) -> Status {
+fn invalid_request(problem: impl Into<String>) -> Status {
     Error::from(InvalidField::new("request", problem)).into()
 }

@@ -7,7 +7,7 @@ use crate::{
     service::Result,
 };
 
-const MICROS: i64 = 1_000_000;
+const MICROS_PER_SECOND: i64 = 1_000_000;
 
 /// Also returns the note.
 pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedCommand, String)> {
@@ -29,7 +29,7 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedComm
         }
     };
     check_note("ruling.note", &note)?;
-    Ok((from_proto::command(Command::Rule(ruling), request.expected_version)?, note))
+    Ok((from_proto::versioned(Command::Rule(ruling), request.expected_version)?, note))
 }
 
 pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
@@ -38,8 +38,8 @@ pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
         Ruling::Pause => Action::Pause(Pause {}),
         Ruling::Resume => Action::Resume(Resume {}),
         Ruling::AddTime { player, micros } => {
-            let nanos = (micros % MICROS * 1000) as i32;
-            let time = Some(prost_types::Duration { seconds: micros / MICROS, nanos });
+            let nanos = (micros % MICROS_PER_SECOND * 1000) as i32;
+            let time = Some(prost_types::Duration { seconds: micros / MICROS_PER_SECOND, nanos });
             Action::AddTime(AddTime { player, time })
         }
         Ruling::TakeBack { moves } => Action::TakeBack(TakeBack { moves }),
@@ -66,5 +66,5 @@ fn signed_micros(field: &str, given: Option<prost_types::Duration>) -> Result<i6
     let given = given.filter(|given| given.normalized() == *given);
     let missing = || InvalidField::new(field, "must be a duration, such as 30s or -30s");
     let prost_types::Duration { seconds, nanos } = given.ok_or_else(missing)?;
-    Ok(seconds.saturating_mul(MICROS).saturating_add((nanos / 1000).into()))
+    Ok(seconds.saturating_mul(MICROS_PER_SECOND).saturating_add((nanos / 1000).into()))
 }

@@ -16,11 +16,11 @@ use tonic_reflection::{pb, server::Builder};
 use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
-    request_reader::{Intake, SMALL_REQUEST_BYTES},
+    request_reader::{MAX_SMALL_REQUEST_BYTES, RequestReader},
     router::{Request, Response},
 };
 use crate::{
-    fairness::Call,
+    fairness::ActiveCall,
     proto::{self, game_service_server::SERVICE_NAME},
     service::{Health, Service},
 };
@@ -32,7 +32,7 @@ const HEALTH_BYTES: usize = 8 << 10;
 /// Reflection makes two answers ahead of its reader, and each can be a whole proto file.
 const REFLECTION_BYTES: usize = 48 << 10;
 
-pub(super) struct OpenServices {
+pub(super) struct StandardServices {
     health: HealthServer<HealthService>,
     v1: BoxCloneSyncService<Request, Response, Infallible>,
     v1alpha: BoxCloneSyncService<Request, Response, Infallible>,
@@ -44,7 +44,7 @@ struct Reports {
     last: ServingStatus,
 }
 
-impl OpenServices {
+impl StandardServices {
     /// Health says "not serving" until `report_health` runs.
     pub async fn new(reporter: &HealthReporter) -> anyhow::Result<Self> {
         set_status(reporter, ServingStatus::NotServing).await;
@@ -52,24 +52,33 @@ impl OpenServices {
         let v1 = reflection().build_v1()?.accept_compressed(Gzip);
         let v1alpha = reflection().build_v1alpha()?.accept_compressed(Gzip);
         Ok(Self {
-            health: health.accept_compressed(Gzip).max_decoding_message_size(SMALL_REQUEST_BYTES),
-            v1: BoxCloneSyncService::new(v1.max_decoding_message_size(SMALL_REQUEST_BYTES)),
+            health: health
+                .accept_compressed(Gzip)
+                .max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
+            v1: BoxCloneSyncService::new(v1.max_decoding_message_size(MAX_SMALL_REQUEST_BYTES)),
             v1alpha: BoxCloneSyncService::new(
-                v1alpha.max_decoding_message_size(SMALL_REQUEST_BYTES),
+                v1alpha.max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
             ),
         })
     }
 
     /// These services are always ready.
-    pub async fn call(&self, mut request: Request, call: &Arc<Call>, intake: &Intake) -> Response {
+    pub async fn call(
+        &self,
+        mut request: Request,
+        call: &Arc<ActiveCall>,
+        request_reader: &RequestReader,
+    ) -> Response {
         let reply = match request.uri().path().split('/').nth(1) {
-            Some("grpc.health.v1.Health") => match intake.buffer(&mut request, call).await {
-                Ok(()) => {
-                    call.hold(HEALTH_BYTES);
-                    self.health.clone().call(request)
+            Some("grpc.health.v1.Health") => {
+                match request_reader.buffer(&mut request, call).await {
+                    Ok(()) => {
+                        call.set_buffered_bytes(HEALTH_BYTES);
+                        self.health.clone().call(request)
+                    }
+                    Err(refusal) => return refusal.into_http(),
                 }
-                Err(refusal) => return refusal.into_http(),
-            },
+            }
             Some("grpc.reflection.v1.ServerReflection") => {
                 self.v1.clone().call(request.map(|body| read_ahead(body, call)))
             }
@@ -88,15 +97,15 @@ impl OpenServices {
 
 /// Takes reflection's questions as they come. While its answers go unread, they would else pile up
 /// in the connection's window, where no call counts them.
-fn read_ahead(mut body: Body, call: &Arc<Call>) -> Body {
+fn read_ahead(mut body: Body, call: &Arc<ActiveCall>) -> Body {
     let (sender, mut frames) = unbounded_channel();
     let mut held = REFLECTION_BYTES;
-    call.hold(held);
+    call.set_buffered_bytes(held);
     let counted = call.clone();
     let reading = async move {
         while let Some(Ok(frame)) = body.frame().await {
             held += size_of_val(&frame) + frame.data_ref().map_or(0, Bytes::len);
-            counted.hold(held);
+            counted.set_buffered_bytes(held);
             // A copy, since a frame keeps the whole buffer that it was read into.
             let frame = frame.map_data(|bytes| Bytes::copy_from_slice(&bytes));
             if sender.send(Ok::<_, Infallible>(frame)).is_err() {

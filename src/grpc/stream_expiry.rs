@@ -11,20 +11,25 @@ use tonic::{Request, Status};
 
 use super::deadline::Deadline;
 use crate::{
-    auth::{Authenticator, bearer},
+    auth::{Authenticator, bearer_credential},
     service::{self, Service},
 };
 
-pub(super) type Stream<T> = BoxStream<'static, Result<T, Status>>;
+pub(super) type ResponseStream<T> = BoxStream<'static, Result<T, Status>>;
 
 /// Waits for the first reason to end a stream.
-pub(super) struct Cutoff(BoxFuture<'static, Status>);
+pub(super) struct StreamExpiry(BoxFuture<'static, Status>);
 
-impl Cutoff {
-    pub fn of<T>(request: &Request<T>, access: Arc<Authenticator>, service: Service) -> Self {
+impl StreamExpiry {
+    pub fn of<T>(
+        request: &Request<T>,
+        authenticator: Arc<Authenticator>,
+        service: Service,
+    ) -> Self {
         let deadline: Option<Deadline> = request.extensions().get().copied();
         let authorization = request.metadata().get("authorization");
-        let credential = authorization.and_then(|it| bearer(it.as_bytes())).map(<[u8]>::to_vec);
+        let credential =
+            authorization.and_then(|it| bearer_credential(it.as_bytes())).map(<[u8]>::to_vec);
         let passed = async move {
             let Some(deadline) = deadline else { return pending().await };
             deadline.passed().await
@@ -32,7 +37,7 @@ impl Cutoff {
         let refused = async move {
             // Only a server with no key admits a call without one.
             let Some(credential) = credential else { return pending().await };
-            access.until_refused(&credential, || service.now()).await
+            authenticator.until_invalid(&credential, || service.now()).await
         };
         let first = async {
             tokio::select! {
@@ -47,16 +52,16 @@ impl Cutoff {
     pub fn limit<T: Send + 'static>(
         self,
         messages: BoxStream<'static, service::Result<T>>,
-    ) -> Stream<T> {
+    ) -> ResponseStream<T> {
         let next =
-            async |(mut cutoff, mut messages): (Self, BoxStream<'static, service::Result<T>>)| {
+            async |(mut expiry, mut messages): (Self, BoxStream<'static, service::Result<T>>)| {
                 // In this order, or a stream that is always ready would never end.
                 let message = tokio::select! {
                     biased;
-                    status = &mut cutoff.0 => return Err(status),
+                    status = &mut expiry.0 => return Err(status),
                     message = messages.try_next() => message?,
                 };
-                Ok(message.map(|message| (message, (cutoff, messages))))
+                Ok(message.map(|message| (message, (expiry, messages))))
             };
         try_unfold((self, messages), next).boxed()
     }

@@ -118,7 +118,7 @@ pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> prot
 pub(super) fn updates(news: GameNews) -> Vec<Update> {
     match news {
         GameNews::Game(snapshot) => vec![Update::Game(game(&snapshot))],
-        GameNews::Events(notices) => notices.into_iter().map(event).map(Update::Event).collect(),
+        GameNews::Events(events) => events.into_iter().map(event).map(Update::Event).collect(),
     }
 }
 

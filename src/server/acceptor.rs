@@ -13,7 +13,7 @@ use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 use super::{
     http::HttpServer,
     limits::{HEADER_TIMEOUT, Limits},
-    tls::{self, Tls},
+    tls::{self, TlsReceiver},
 };
 use crate::{
     fairness::{Connection, Fairness},
@@ -22,15 +22,15 @@ use crate::{
 };
 
 /// An accept that failed for want of descriptors fails again at once.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 /// About as long as a caller's turn, when each makes room by closing another connection.
-const ACCEPTS_PER_TURN: usize = 32;
+const MAX_ACCEPTS_PER_TURN: usize = 32;
 
-pub(super) struct Connections {
+pub(super) struct Acceptor {
     /// `None` on a port that answers only probes.
     service: Option<Service>,
     http: HttpServer,
-    tls: Option<Tls>,
+    tls: Option<TlsReceiver>,
     limits: Limits,
     fairness: Arc<Fairness>,
     tasks: TaskTracker,
@@ -38,13 +38,13 @@ pub(super) struct Connections {
 }
 
 /// Counts a connection in the metrics while it lives.
-struct ConnectionGauge(Arc<Connections>);
+struct ConnectionGauge(Arc<Acceptor>);
 
-impl Connections {
+impl Acceptor {
     pub fn new(
         referee: Option<(Arc<Router>, Service)>,
         web: axum::Router,
-        tls: Option<Tls>,
+        tls: Option<TlsReceiver>,
         limits: Limits,
     ) -> Arc<Self> {
         let (router, service) = referee.unzip();
@@ -62,7 +62,7 @@ impl Connections {
     pub async fn accept_from(self: &Arc<Self>, listener: &TcpListener) -> Infallible {
         let accepting = async {
             loop {
-                for _ in 0..ACCEPTS_PER_TURN {
+                for _ in 0..MAX_ACCEPTS_PER_TURN {
                     self.accept_one(listener).await;
                 }
                 yield_now().await;
@@ -89,15 +89,16 @@ impl Connections {
             Err(error) => {
                 tracing::warn!(%error, "cannot accept connections for now");
                 self.note_refusal();
-                return sleep(ACCEPT_PAUSE).await;
+                return sleep(ACCEPT_RETRY_DELAY).await;
             }
         };
-        let Some(slot) = self.fairness.make_room().await else {
+        let Some(slot) = self.fairness.acquire_slot().await else {
             tracing::debug!(%peer, "closed a connection beyond --max-connections");
             return self.note_refusal();
         };
-        let greet = |connection| self.tasks.track_future(self.clone().greet(stream, connection));
-        self.fairness.spawn(slot, peer.ip(), greet).await;
+        let serve_connection =
+            |connection| self.tasks.track_future(self.clone().serve_connection(stream, connection));
+        self.fairness.spawn(slot, peer.ip(), serve_connection).await;
     }
 
     fn note_refusal(&self) {
@@ -106,7 +107,7 @@ impl Connections {
         }
     }
 
-    async fn greet(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
+    async fn serve_connection(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
         let _gauge = ConnectionGauge::new(self.clone());
         // hyper and rustls make their buffers at once, and a silent connection needs none.
         let mut first_byte = [0];
@@ -118,7 +119,7 @@ impl Connections {
         // Or the kernel would hold megabytes for each peer who does not read.
         #[cfg(target_os = "linux")]
         let _ = SockRef::from(&stream).set_tcp_notsent_lowat(64 << 10);
-        if let Err(error) = keep_alive(&stream, self.limits.keepalive) {
+        if let Err(error) = set_tcp_keepalive(&stream, self.limits.keepalive) {
             tracing::debug!(%error, "cannot set a connection's TCP keepalive");
         }
         match self.tls.clone() {
@@ -130,7 +131,7 @@ impl Connections {
     async fn serve_tls(
         &self,
         stream: TcpStream,
-        mut tls: Tls,
+        mut tls: TlsReceiver,
         connection: Arc<Connection>,
     ) -> Option<()> {
         let handshake = timeout(HEADER_TIMEOUT, tls.borrow_and_update().acceptor.accept(stream));
@@ -149,7 +150,7 @@ impl Connections {
 }
 
 impl ConnectionGauge {
-    fn new(connections: Arc<Connections>) -> Self {
+    fn new(connections: Arc<Acceptor>) -> Self {
         if let Some(service) = &connections.service {
             service.metrics().connections.inc();
         }
@@ -167,11 +168,11 @@ impl Drop for ConnectionGauge {
 
 /// HTTP/1 has no ping, so only TCP can find out that the reader of a quiet stream has vanished.
 /// `TCP_USER_TIMEOUT` would find one with unsent data sooner, but also resets a reader who only pauses.
-fn keep_alive(stream: &TcpStream, silence: Duration) -> std::io::Result<()> {
+fn set_tcp_keepalive(stream: &TcpStream, idle_time: Duration) -> std::io::Result<()> {
     const PROBES: u32 = 4;
     // The system counts whole seconds, up to about nine hours.
-    let in_range = |span: Duration| span.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
-    let probes = TcpKeepalive::new().with_time(in_range(silence));
-    let probes = probes.with_interval(in_range(silence / PROBES)).with_retries(PROBES);
+    let in_range = |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
+    let probes = TcpKeepalive::new().with_time(in_range(idle_time));
+    let probes = probes.with_interval(in_range(idle_time / PROBES)).with_retries(PROBES);
     SockRef::from(stream).set_tcp_keepalive(&probes)
 }

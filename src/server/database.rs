@@ -8,13 +8,13 @@ use crate::store::{self, AccessMode, Location, OpenError, Store};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-type Opened = Result<Arc<dyn Store>, OpenError>;
+type OpenResult = Result<Arc<dyn Store>, OpenError>;
 
 /// Runs `while_waiting` from the moment that it has to wait until the database is open.
 pub(super) async fn open(
     location: &Location,
     while_waiting: impl Future<Output = Infallible>,
-) -> Opened {
+) -> OpenResult {
     let opened = try_to_open(location).await;
     let Err(OpenError::OlderReplicas(replicas)) = opened else { return opened };
     tokio::select! {
@@ -23,7 +23,7 @@ pub(super) async fn open(
     }
 }
 
-async fn wait_for(mut replicas: String, location: &Location) -> Opened {
+async fn wait_for(mut replicas: String, location: &Location) -> OpenResult {
     log_wait(&replicas);
     loop {
         sleep(RETRY_INTERVAL).await;
@@ -36,7 +36,7 @@ async fn wait_for(mut replicas: String, location: &Location) -> Opened {
     }
 }
 
-async fn try_to_open(location: &Location) -> Opened {
+async fn try_to_open(location: &Location) -> OpenResult {
     store::open(location, AccessMode::Write, &log_progress).await
 }
 

@@ -30,14 +30,14 @@ use tower::ServiceExt;
 use super::limits::Limits;
 use crate::{
     fairness::{Connection, ReplyBody, RequestBody, Socket},
-    grpc::{CallContext, Reply, Router},
+    grpc::{CallContext, ResponseFuture, Router},
 };
 
 /// Common balancers keep an idle connection for 60 s, and must be the ones to close it.
-const HTTP1_IDLE: Duration = Duration::from_secs(75);
+const HTTP1_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// One type for both, so that hyper is compiled once.
-type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+type Transport = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 pub(super) struct HttpServer {
     /// `None` on a port that answers only probes.
@@ -46,7 +46,7 @@ pub(super) struct HttpServer {
     pub limits: Limits,
 }
 
-/// Runs the tasks of a connection's HTTP/2 calls. hyper hands each over right after its `begin`.
+/// Runs the tasks of a connection's HTTP/2 calls. hyper hands each over right after its `begin_call`.
 #[derive(Clone)]
 struct CallExecutor(Arc<Connection>);
 
@@ -54,58 +54,62 @@ impl HttpServer {
     /// Returns when the connection ends. Once `closing` is cancelled, it tells the client to go.
     pub async fn serve(
         &self,
-        stream: Stream,
+        stream: Transport,
         connection: Arc<Connection>,
         closing: &CancellationToken,
     ) {
-        let http = http_settings(self.limits, CallExecutor(connection.clone()));
+        let http = connection_builder(self.limits, CallExecutor(connection.clone()));
         let socket = TokioIo::new(Socket::new(stream, connection.clone()));
-        let requests = service_fn(|request| self.begin(request, &connection));
+        let requests = service_fn(|request| self.begin_call(request, &connection));
         let mut serving = pin!(http.serve_connection(socket, requests));
         // The last part of the time is for saying goodbye, in which a call may still begin.
         let header_timeout = self.limits.header_timeout();
-        let goodbye = header_timeout / 20;
+        let goaway_time = header_timeout / 20;
         tokio::select! {
             biased;
             _ = serving.as_mut() => return,
             () = closing.cancelled() => {}
-            () = headers_overdue(&connection, header_timeout - goodbye) => {}
+            () = headers_overdue(&connection, header_timeout - goaway_time) => {}
         }
         serving.as_mut().graceful_shutdown();
         // A call is waited for, and a silent peer is not.
-        if timeout(goodbye, serving.as_mut()).await.is_err()
-            && connection.awaited_request().is_none()
+        if timeout(goaway_time, serving.as_mut()).await.is_err()
+            && connection.awaiting_headers().is_none()
         {
             let _ = serving.await;
         }
     }
 
     /// Begins a call, and returns the work that answers it.
-    fn begin(
+    fn begin_call(
         &self,
         request: Request<Incoming>,
         connection: &Arc<Connection>,
     ) -> impl Future<Output = Result<Response<ReplyBody<Body>>, Infallible>> + Send + use<> {
         let router = self.router.as_ref();
         let context = match router {
-            Some(router) => router.begin(&request, connection),
+            Some(router) => router.begin_call(&request, connection),
             None => CallContext::anonymous(&request, connection),
         };
         let call = context.call.clone();
         let reply = match router.filter(|_| is_grpc(&request)) {
-            Some(router) if call.has_key() => router.route(request.map(Body::new), context),
-            Some(router) => router.route(self.read_to_its_end(request, &context), context),
-            None => self.answer_http(self.read_to_its_end(request, &context), context),
+            Some(router) if call.has_key() => router.route_grpc(request.map(Body::new), context),
+            Some(router) => router.route_grpc(self.with_draining_body(request, &context), context),
+            None => self.answer_http(self.with_draining_body(request, &context), context),
         };
         reply.map_ok(|response| response.map(|body| ReplyBody::new(body, call)))
     }
 
-    fn read_to_its_end(&self, request: Request<Incoming>, context: &CallContext) -> Request<Body> {
+    fn with_draining_body(
+        &self,
+        request: Request<Incoming>,
+        context: &CallContext,
+    ) -> Request<Body> {
         let timeout = self.limits.request_timeout;
         request.map(|body| Body::new(RequestBody::new(body, context.call.clone(), timeout)))
     }
 
-    fn answer_http(&self, mut request: Request<Body>, context: CallContext) -> Reply {
+    fn answer_http(&self, mut request: Request<Body>, context: CallContext) -> ResponseFuture {
         let (call, version) = (context.call.clone(), request.version());
         request.extensions_mut().insert(context);
         let reply = self.web.clone().oneshot(request).map_ok(|response| response.map(Body::new));
@@ -129,9 +133,12 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for CallExecutor {
     }
 }
 
-fn http_settings(limits: Limits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
+fn connection_builder(limits: Limits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
     let mut http = auto::Builder::new(executor);
-    http.http1().timer(TokioTimer::new()).header_read_timeout(HTTP1_IDLE).max_buf_size(64 << 10);
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HTTP1_IDLE_TIMEOUT)
+        .max_buf_size(64 << 10);
     http.http2()
         .timer(TokioTimer::new())
         .auto_date_header(false)
@@ -161,7 +168,7 @@ fn is_grpc(request: &Request<Incoming>) -> bool {
 fn headers_overdue(connection: &Connection, limit: Duration) -> impl Future<Output = ()> {
     let mut timer: Option<(u64, Pin<Box<Sleep>>)> = None;
     poll_fn(move |context| {
-        let awaited = connection.awaited_request();
+        let awaited = connection.awaiting_headers();
         if awaited != timer.as_ref().map(|(request, _)| *request) {
             timer = awaited.map(|request| (request, Box::pin(sleep(limit))));
         }

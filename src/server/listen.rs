@@ -8,10 +8,10 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 const BACKLOG: u32 = 4096;
 /// For the database and the runtime. No connection gets these.
 const RESERVED_FILES: usize = 64;
-const PROBE_CONNECTIONS: usize = 128;
+const MAX_PROBE_CONNECTIONS: usize = 128;
 
 /// How many connections each port may have.
-pub(super) struct FileShares {
+pub(super) struct ConnectionLimits {
     pub connections: usize,
     pub probes: usize,
 }
@@ -32,8 +32,8 @@ pub(crate) async fn bind(address: &str) -> io::Result<TcpListener> {
 }
 
 /// Raises the limit on open files as far as the connections need, and makes do with what it gets.
-pub(super) fn share_files(max_connections: usize) -> FileShares {
-    let needed = max_connections + PROBE_CONNECTIONS + RESERVED_FILES;
+pub(super) fn fit_to_file_limit(max_connections: usize) -> ConnectionLimits {
+    let needed = max_connections + MAX_PROBE_CONNECTIONS + RESERVED_FILES;
     let limit = match rlimit::increase_nofile_limit(needed as u64) {
         Ok(limit) => usize::try_from(limit).unwrap_or(needed),
         Err(error) => {
@@ -42,14 +42,14 @@ pub(super) fn share_files(max_connections: usize) -> FileShares {
         }
     };
     if limit >= needed {
-        return FileShares { connections: max_connections, probes: PROBE_CONNECTIONS };
+        return ConnectionLimits { connections: max_connections, probes: MAX_PROBE_CONNECTIONS };
     }
     let spare = limit.saturating_sub(RESERVED_FILES).max(8);
-    let probes = PROBE_CONNECTIONS.min(spare / 8);
+    let probes = MAX_PROBE_CONNECTIONS.min(spare / 8);
     let connections = max_connections.min(spare - probes);
     tracing::warn!(
         "only {limit} files may be open, so the server takes {connections} connections; \
          for --max-connections {max_connections}, raise `ulimit -Hn` to {needed}"
     );
-    FileShares { connections, probes }
+    ConnectionLimits { connections, probes }
 }

@@ -16,7 +16,7 @@ pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic_health::server::HealthReporter;
 
-use self::{acceptor::Connections, tls::Tls};
+use self::{acceptor::Acceptor, tls::TlsReceiver};
 use crate::{
     auth::Authenticator,
     grpc::{self, Router},
@@ -28,18 +28,18 @@ use crate::{
 
 /// These and the second for traces keep a shutdown under 10 s, whatever is stuck. Only the rescue
 /// of a deleted database may take longer.
-const CONNECTIONS_GRACE: Duration = Duration::from_secs(4);
-const WRITER_GRACE: Duration = Duration::from_secs(4);
+const CLOSE_CONNECTIONS_TIMEOUT: Duration = Duration::from_secs(4);
+const STOP_WRITER_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Estimates are rough and the allocator keeps freed memory, so this is half of the promised 256 MiB.
 pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
-const PROBE_HELD_BYTES: usize = 8 << 20;
+const PROBE_MEMORY_BUDGET_BYTES: usize = 8 << 20;
 
 pub(crate) struct Config {
     pub database: Location,
     pub access: Arc<Authenticator>,
     pub guard: web::Guard,
-    pub tls: Option<Tls>,
+    pub tls: Option<TlsReceiver>,
     pub limits: Limits,
     pub service: service::Options,
     pub tracer: Tracer,
@@ -56,23 +56,26 @@ pub(crate) async fn serve(
 ) -> anyhow::Result<()> {
     let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
         config;
-    let started = web::Started::default();
+    let service_cell = web::ServiceCell::default();
     let has_metrics = metrics_listener.is_none();
     let mut tasks = JoinSet::new();
-    let files = listen::share_files(limits.max_connections);
+    let files = listen::fit_to_file_limit(limits.max_connections);
     let limits = Limits { max_connections: files.connections, ..limits };
-    let probe_limits =
-        Limits { max_connections: files.probes, max_held_bytes: PROBE_HELD_BYTES, ..limits };
+    let probe_limits = Limits {
+        max_connections: files.probes,
+        max_held_bytes: PROBE_MEMORY_BUDGET_BYTES,
+        ..limits
+    };
     let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
     if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
-        let routes = web::metrics_routes(started.clone(), &guard, address.ip());
-        let probes = Connections::new(None, routes, None, probe_limits);
+        let routes = web::metrics_routes(service_cell.clone(), &guard, address.ip());
+        let probes = Acceptor::new(None, routes, None, probe_limits);
         tasks.spawn(async move { match probes.accept_from(&listener).await {} });
     }
     let address = listener.local_addr()?;
     let scheme = if tls.is_some() { "https" } else { "http" };
     // An orchestrator must see that a replica is alive, however long it waits for older ones.
-    let probes = Connections::new(None, web::waiting_routes(), tls.clone(), probe_limits);
+    let probes = Acceptor::new(None, web::waiting_routes(), tls.clone(), probe_limits);
     let answer_probes = async {
         tracing::info!("answering only /livez and /healthz at {scheme}://{address} for now");
         probes.accept_from(&listener).await
@@ -102,8 +105,8 @@ pub(crate) async fn serve(
         "API key {}, TLS {}; finished games are deleted {}; idle games are aborted {}",
         on(!access.is_open()),
         on(tls.is_some()),
-        in_words(options.retention),
-        in_words(options.abort_idle),
+        describe_delay(options.retention),
+        describe_delay(options.abort_idle),
     );
     on_start(scheme)?;
 
@@ -111,21 +114,30 @@ pub(crate) async fn serve(
     // Not spawned: tokio polls the main future between any few tasks, so the writer never waits
     // behind a flood of calls. On one thread, a job also reaches it with no other thread to wake.
     let mut writer = pin!(AssertUnwindSafe(writer).catch_unwind());
-    started.get_or_init(|| service.clone());
+    service_cell.get_or_init(|| service.clone());
     let health = HealthReporter::new();
     let router =
         Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
     let router = Arc::new(router.await?);
-    let web =
-        web::routes(started, router.clone(), &guard, address.ip(), has_metrics, limits.keepalive);
-    let connections = Connections::new(Some((router, service.clone())), web, tls, limits);
+    let web = web::routes(
+        service_cell,
+        router.clone(),
+        &guard,
+        address.ip(),
+        has_metrics,
+        limits.keepalive,
+    );
+    let connections = Acceptor::new(Some((router, service.clone())), web, tls, limits);
     tasks.spawn(service.clone().run_chores());
     tasks.spawn(grpc::report_health(service.clone(), health));
 
     let leave = async {
         let delay = shutdown.await;
         if !delay.is_zero() {
-            tracing::info!("failing health checks, and shutting down {}", in_words(Some(delay)));
+            tracing::info!(
+                "failing health checks, and shutting down {}",
+                describe_delay(Some(delay))
+            );
             service.announce_drain();
             tokio::time::sleep(delay).await;
         }
@@ -138,11 +150,11 @@ pub(crate) async fn serve(
     drop(listener);
     service.drain();
     let finish = async {
-        if timeout(CONNECTIONS_GRACE, connections.close()).await.is_err() {
+        if timeout(CLOSE_CONNECTIONS_TIMEOUT, connections.close()).await.is_err() {
             tracing::warn!("cutting off clients that did not finish");
         }
         service.stop();
-        tokio::time::sleep(WRITER_GRACE).await;
+        tokio::time::sleep(STOP_WRITER_TIMEOUT).await;
     };
     let mut finish = pin!(finish);
     let stopped = tokio::select! {
@@ -181,7 +193,7 @@ fn stopped_early(what: &str) -> anyhow::Error {
 }
 
 /// Such as "after 1 day 12 hours".
-fn in_words(span: Option<Duration>) -> String {
+fn describe_delay(span: Option<Duration>) -> String {
     let Some(mut rest) = span.map(|span| span.as_millis()) else { return "never".into() };
     let units = [
         ("day", 86_400_000),

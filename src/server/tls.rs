@@ -14,7 +14,7 @@ use tokio_rustls::{
 };
 
 /// What the TLS files said when they were last read.
-pub(crate) type Tls = tokio::sync::watch::Receiver<TlsSettings>;
+pub(crate) type TlsReceiver = tokio::sync::watch::Receiver<TlsSettings>;
 
 pub(crate) struct TlsSettings {
     pub(super) acceptor: TlsAcceptor,
@@ -54,7 +54,7 @@ pub(crate) fn settings(
 }
 
 /// Waits for a reload after which a client with this chain of certificates could not connect.
-pub(super) async fn until_untrusted(mut tls: Tls, chain: Vec<CertificateDer<'static>>) {
+pub(super) async fn until_untrusted(mut tls: TlsReceiver, chain: Vec<CertificateDer<'static>>) {
     while let Some((own, intermediates)) = chain.split_first()
         && tls.changed().await.is_ok()
     {

@@ -4,37 +4,43 @@
 
 use axum::http::{HeaderMap, header::CONTENT_TYPE};
 
-const JSON: Content = Content { name: "application/json", codec: Codec::Json, is_enveloped: false };
-const ALL: [Content; 4] = [
+const JSON: ContentType =
+    ContentType { name: "application/json", format: MessageFormat::Json, is_framed: false };
+const ALL: [ContentType; 4] = [
     JSON,
-    Content { name: "application/proto", codec: Codec::Proto, is_enveloped: false },
-    Content { name: "application/connect+json", codec: Codec::Json, is_enveloped: true },
-    Content { name: "application/connect+proto", codec: Codec::Proto, is_enveloped: true },
+    ContentType { name: "application/proto", format: MessageFormat::Proto, is_framed: false },
+    ContentType { name: "application/connect+json", format: MessageFormat::Json, is_framed: true },
+    ContentType {
+        name: "application/connect+proto",
+        format: MessageFormat::Proto,
+        is_framed: true,
+    },
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Content {
+pub(super) struct ContentType {
     pub name: &'static str,
-    pub codec: Codec,
+    pub format: MessageFormat,
     /// Each message has its flags and its length before it, as in Connect's streams.
-    pub is_enveloped: bool,
+    pub is_framed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Codec {
+pub(super) enum MessageFormat {
     Json,
     Proto,
 }
 
-impl Content {
+impl ContentType {
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         let essence = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim();
-        ALL.into_iter().find(|content| content.name.eq_ignore_ascii_case(essence))
+        ALL.into_iter().find(|content_type| content_type.name.eq_ignore_ascii_case(essence))
     }
 
     /// The error says which types the call takes.
     pub fn for_call(headers: &HeaderMap, is_stream: bool) -> Result<Self, &'static str> {
-        let suits = |content: &Self| *content == JSON || content.is_enveloped == is_stream;
+        let suits =
+            |content_type: &Self| *content_type == JSON || content_type.is_framed == is_stream;
         Self::of(headers).filter(suits).ok_or(if is_stream {
             "must be application/json, application/connect+proto or application/connect+json"
         } else {
@@ -42,7 +48,7 @@ impl Content {
         })
     }
 
-    pub fn is_only_connects(self) -> bool {
+    pub fn is_connect_only(self) -> bool {
         self != JSON
     }
 }

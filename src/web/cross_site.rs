@@ -13,7 +13,7 @@ use tower_http::cors::CorsLayer;
 
 use super::{
     connect::STREAM_ENCODING,
-    reply::{CONNECT_VERSION, Form},
+    reply::{CONNECT_VERSION, ErrorFormat},
     sse::LAST_EVENT_ID,
 };
 use crate::{auth::AuthError, service::Error};
@@ -33,23 +33,23 @@ pub(crate) struct Guard {
 impl Guard {
     /// A site can point its own name at a private address, and so get past CORS. It cannot
     /// hide that name, and it has no key. A public listener's names are unknown unless given.
-    /// Only a name can be pointed elsewhere, so a port that scrapers reach by address `takes_addresses`.
-    pub(super) fn protect(
+    /// Only a name can be pointed elsewhere, so a port that scrapers reach by address `allows_ip_addresses`.
+    pub(super) fn apply(
         &self,
         routes: Router,
         listener: IpAddr,
-        takes_addresses: bool,
+        allows_ip_addresses: bool,
     ) -> Router {
-        let routes = self.share(routes);
+        let routes = self.apply_cors(routes);
         if !self.is_keyless || (!is_loopback(listener) && self.allowed_hosts.is_empty()) {
             return routes;
         }
-        let trusted = (Arc::from(self.allowed_hosts.clone()), takes_addresses);
+        let trusted = (Arc::from(self.allowed_hosts.clone()), allows_ip_addresses);
         routes.layer(middleware::from_fn_with_state(trusted, check_host))
     }
 
     /// Lets the pages of the trusted origins call these routes.
-    pub(super) fn share(&self, routes: Router) -> Router {
+    pub(super) fn apply_cors(&self, routes: Router) -> Router {
         if self.cors_origins.is_empty() {
             routes
         } else {
@@ -103,7 +103,7 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
 }
 
 async fn check_host(
-    State((allowed, takes_addresses)): State<(Arc<[String]>, bool)>,
+    State((allowed, allows_ip_addresses)): State<(Arc<[String]>, bool)>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -113,14 +113,14 @@ async fn check_host(
         .all(|name| {
             host_of(name).is_some_and(|host| {
                 is_local(&host)
-                    || (takes_addresses && address_of(&host).is_some())
+                    || (allows_ip_addresses && address_of(&host).is_some())
                     || allowed.contains(&host)
             })
         });
     if is_trusted {
         next.run(request).await
     } else {
-        Form::asked_for(request.headers()).failure(&Error::from(FOREIGN_HOST).into())
+        ErrorFormat::requested_by(request.headers()).response(&Error::from(FOREIGN_HOST).into())
     }
 }
 

@@ -13,14 +13,14 @@ use tonic::{Status, body::Body};
 
 use super::{
     connect,
-    content_type::{Codec, Content},
+    content_type::{ContentType, MessageFormat},
     json_request::parse,
-    reply::{self, Form},
+    reply::{self, ErrorFormat},
     reply_messages::ReplyMessages,
     sse,
 };
 use crate::{
-    grpc::{self, CallContext, Encoding},
+    grpc::{self, BodyFormat, CallContext},
     service::{Cause, Error},
 };
 
@@ -30,25 +30,25 @@ pub(super) async fn call(
     context: CallContext,
     keepalive: Duration,
 ) -> Response {
-    let form = Form::asked_for(request.headers());
-    let Some(method) = router.method_of(&context) else {
+    let error_format = ErrorFormat::requested_by(request.headers());
+    let Some(method) = router.called_method(&context) else {
         let names: Vec<_> = router.methods.iter().map(|method| method.name).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
-        return form.failure(&Status::unimplemented(message));
+        return error_format.response(&Status::unimplemented(message));
     };
     let is_stream = method.descriptor.is_server_streaming();
-    let content = match Content::for_call(request.headers(), is_stream) {
-        Ok(content) => content,
+    let content_type = match ContentType::for_call(request.headers(), is_stream) {
+        Ok(content_type) => content_type,
         Err(problem) => {
-            let mut response = form.failure(&reply::invalid("Content-Type", problem));
+            let mut response = error_format.response(&reply::invalid("Content-Type", problem));
             *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
             return response;
         }
     };
     let output = method.descriptor.output();
-    let replies = forward(&router, request, context, content).await;
-    if content.is_enveloped {
-        return connect::respond(replies, output, content);
+    let replies = forward(&router, request, context, content_type).await;
+    if content_type.is_framed {
+        return connect::respond(replies, output, content_type);
     }
     let answer = async {
         if is_stream {
@@ -56,14 +56,14 @@ pub(super) async fn call(
         }
         let message = replies?.next().await?;
         let message = message.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
-        Ok(match content.codec {
-            Codec::Json => {
+        Ok(match content_type.format {
+            MessageFormat::Json => {
                 reply::json(StatusCode::OK, reply::encode(&reply::decode(output, message)?)?)
             }
-            Codec::Proto => reply::of_type(content.name, message),
+            MessageFormat::Proto => reply::with_content_type(content_type.name, message),
         })
     };
-    answer.await.unwrap_or_else(|status| form.failure(&status))
+    answer.await.unwrap_or_else(|status| error_format.response(&status))
 }
 
 /// Returns the replies as protobuf.
@@ -71,26 +71,26 @@ async fn forward(
     router: &grpc::Router,
     mut request: Request,
     context: CallContext,
-    content: Content,
+    content_type: ContentType,
 ) -> Result<ReplyMessages, Status> {
-    spell_as_grpc(request.headers_mut());
-    let encoding = Encoding {
-        is_framed: content.is_enveloped,
-        transcode: (content.codec == Codec::Json).then_some(transcode),
+    translate_connect_headers(request.headers_mut());
+    let encoding = BodyFormat {
+        is_framed: content_type.is_framed,
+        transcode: (content_type.format == MessageFormat::Json).then_some(transcode),
     };
-    let response = router.call(&mut request.map(Body::new), &context, encoding).await;
+    let response = router.call_referee(&mut request.map(Body::new), &context, encoding).await;
     if let Some(refusal) = Status::from_header_map(response.headers()) {
         return Err(refusal);
     }
     Ok(ReplyMessages::new(response.into_body(), context.call))
 }
 
-fn spell_as_grpc(headers: &mut HeaderMap) {
+fn translate_connect_headers(headers: &mut HeaderMap) {
     if let Some(timeout) = connect_timeout(headers) {
         headers.insert("grpc-timeout", timeout);
     }
-    if let Some(packing) = headers.remove(connect::STREAM_ENCODING) {
-        headers.insert("grpc-encoding", packing);
+    if let Some(compression) = headers.remove(connect::STREAM_ENCODING) {
+        headers.insert("grpc-encoding", compression);
     }
 }
 

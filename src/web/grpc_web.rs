@@ -13,7 +13,7 @@ use tower::{Layer, ServiceExt, service_fn};
 
 use crate::grpc::{self, CallContext};
 
-pub(super) fn is_meant(headers: &HeaderMap) -> bool {
+pub(super) fn is_grpc_web(headers: &HeaderMap) -> bool {
     let rest = headers
         .get(CONTENT_TYPE)
         .and_then(|value| value.as_bytes().strip_prefix(b"application/grpc-web"));
@@ -25,7 +25,7 @@ pub(super) async fn call(
     request: Request,
     context: CallContext,
 ) -> Response {
-    let inner = service_fn(|request| router.route(request, context.clone()));
+    let inner = service_fn(|request| router.route_grpc(request, context.clone()));
     let Ok(mut response) = GrpcWebLayer::new().layer(inner).oneshot(request).await;
     // nginx would hold a stream's messages back otherwise.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));

@@ -5,7 +5,7 @@ use serde_path_to_error::{Path, Segment};
 use tonic::Status;
 
 use super::reply;
-use crate::grpc::MAX_PARTS;
+use crate::grpc::MAX_REQUEST_ITEMS;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -14,7 +14,7 @@ pub(super) fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<Dynami
     if text.trim_ascii().is_empty() {
         return Ok(DynamicMessage::new(descriptor));
     }
-    if count_objects(text) > MAX_PARTS {
+    if count_objects(text) > MAX_REQUEST_ITEMS {
         return Err(reply::invalid("request", "has more items than a batch may: split it"));
     }
     let mut reader = serde_json::Deserializer::from_slice(text);
@@ -23,7 +23,7 @@ pub(super) fn parse(descriptor: MessageDescriptor, text: &[u8]) -> Result<Dynami
     let parsed = DynamicMessage::deserialize(descriptor.clone(), tracked);
     parsed.and_then(|message| reader.end().map(|()| message)).map_err(|error| {
         let (path, problem) = (track.path(), error.to_string());
-        let forms = valid_forms(descriptor, &path).filter(|_| error.is_data());
+        let forms = describe_valid_values(descriptor, &path).filter(|_| error.is_data());
         let path = (path.iter().len() > 0 && error.is_data()).then(|| path.to_string());
         let unknown = problem.strip_prefix("unrecognized field name '");
         match (path, unknown.and_then(|rest| rest.rsplit_once('\''))) {
@@ -54,7 +54,7 @@ fn count_objects(json: &[u8]) -> usize {
 }
 
 /// What the field at this path takes, where the parser's own message would not show it.
-fn valid_forms(message: MessageDescriptor, path: &Path) -> Option<String> {
+fn describe_valid_values(message: MessageDescriptor, path: &Path) -> Option<String> {
     let step = |kind: Kind, segment: &Segment| match (&kind, segment) {
         (Kind::Message(message), Segment::Map { key }) => Some(
             message.get_field_by_json_name(key).or_else(|| message.get_field_by_name(key))?.kind(),

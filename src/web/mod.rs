@@ -27,13 +27,13 @@ use axum::{
     routing::post,
 };
 pub(crate) use cross_site::{Guard, parse_host, parse_origin};
-pub(crate) use probes::Started;
+pub(crate) use probes::ServiceCell;
 
 use crate::grpc::{self, CallContext};
 
 /// The main port. A quiet stream gets a comment after each `keepalive`.
 pub(crate) fn routes(
-    service: Started,
+    service: ServiceCell,
     router: Arc<grpc::Router>,
     guard: &Guard,
     listener: IpAddr,
@@ -41,7 +41,7 @@ pub(crate) fn routes(
     keepalive: Duration,
 ) -> Router {
     let call = async move |Extension(context): Extension<CallContext>, request: Request| {
-        if grpc_web::is_meant(request.headers()) {
+        if grpc_web::is_grpc_web(request.headers()) {
             grpc_web::call(router, request, context).await
         } else {
             gateway::call(router, request, context, keepalive).await
@@ -52,19 +52,19 @@ pub(crate) fn routes(
         routes = routes.merge(probes::metrics(service.clone()));
     }
     // A probe names the pod by its address, and learns nothing that is secret.
-    (guard.protect(routes, listener, false).merge(guard.share(probes::health(service))))
+    (guard.apply(routes, listener, false).merge(guard.apply_cors(probes::health(service))))
         .layer(map_response(add_date))
 }
 
 /// The port of `--metrics-listen`.
-pub(crate) fn metrics_routes(service: Started, guard: &Guard, listener: IpAddr) -> Router {
-    guard.protect(probes::metrics(service.clone()), listener, true).merge(probes::health(service))
+pub(crate) fn metrics_routes(service: ServiceCell, guard: &Guard, listener: IpAddr) -> Router {
+    guard.apply(probes::metrics(service.clone()), listener, true).merge(probes::health(service))
 }
 
 /// The main port of a replica that waits to migrate. A gRPC client takes a 503 with no body for
 /// `UNAVAILABLE`, and tries again.
 pub(crate) fn waiting_routes() -> Router {
-    probes::health(Started::default()).fallback(StatusCode::SERVICE_UNAVAILABLE)
+    probes::health(ServiceCell::default()).fallback(StatusCode::SERVICE_UNAVAILABLE)
 }
 
 /// The page sets its clock by this. hyper's own is off for HTTP/2, where gRPC would pay for it.

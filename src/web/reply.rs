@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::content_type::Content;
+use super::content_type::ContentType;
 use crate::{
     engine::InvalidField,
     grpc::code_name,
@@ -37,10 +37,10 @@ static RPC_STATUS: LazyLock<Option<MessageDescriptor>> = LazyLock::new(|| {
 });
 
 pub(super) fn json(status: StatusCode, json: String) -> Response {
-    (status, of_type("application/json", json + "\n")).into_response()
+    (status, with_content_type("application/json", json + "\n")).into_response()
 }
 
-pub(super) fn of_type(content_type: &'static str, body: impl Into<Body>) -> Response {
+pub(super) fn with_content_type(content_type: &'static str, body: impl Into<Body>) -> Response {
     let headers = [
         (CONTENT_TYPE, content_type),
         (CACHE_CONTROL, "no-store"),
@@ -66,26 +66,26 @@ pub(super) fn invalid(field: &str, problem: &str) -> Status {
 
 /// How a caller wants its errors.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
-    Own,
+pub(super) enum ErrorFormat {
+    Native,
     Connect,
 }
 
-impl Form {
-    pub fn asked_for(headers: &HeaderMap) -> Self {
-        let has_connects_type = Content::of(headers).is_some_and(Content::is_only_connects);
-        if has_connects_type || headers.contains_key(CONNECT_VERSION) {
+impl ErrorFormat {
+    pub fn requested_by(headers: &HeaderMap) -> Self {
+        let has_connect_type = ContentType::of(headers).is_some_and(ContentType::is_connect_only);
+        if has_connect_type || headers.contains_key(CONNECT_VERSION) {
             Self::Connect
         } else {
-            Self::Own
+            Self::Native
         }
     }
 
-    pub fn failure(self, status: &Status) -> Response {
+    pub fn response(self, status: &Status) -> Response {
         let body = if self == Self::Connect {
-            describe_for_connect(status).to_string()
+            connect_error_json(status).to_string()
         } else {
-            describe(status)
+            status_json(status)
         };
         let mut response = json(http_status(status.code(), self), body);
         if let Some(delay) = status.get_details_retry_info().and_then(|info| info.retry_delay) {
@@ -98,7 +98,7 @@ impl Form {
     }
 }
 
-pub(super) fn describe_for_connect(status: &Status) -> Value {
+pub(super) fn connect_error_json(status: &Status) -> Value {
     let details = tonic_types::Status::decode(status.details()).unwrap_or_default().details;
     let details = Vec::from_iter(details.iter().map(|any| {
         let (name, value) = (any.type_url.rsplit('/').next(), STANDARD_NO_PAD.encode(&any.value));
@@ -109,7 +109,7 @@ pub(super) fn describe_for_connect(status: &Status) -> Value {
 }
 
 /// `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the top.
-pub(super) fn describe(status: &Status) -> String {
+pub(super) fn status_json(status: &Status) -> String {
     let info = status.get_details_error_info();
     let (reason, metadata) = info.map(|info| (info.reason, info.metadata)).unzip();
     json!({
@@ -127,10 +127,10 @@ fn details(status: &Status) -> Option<Value> {
     serde_json::to_value(status).ok()?.get_mut("details").map(Value::take)
 }
 
-fn http_status(code: Code, form: Form) -> StatusCode {
+fn http_status(code: Code, error_format: ErrorFormat) -> StatusCode {
     match code {
-        Code::FailedPrecondition if form == Form::Connect => StatusCode::BAD_REQUEST,
-        Code::Unimplemented if form == Form::Connect => StatusCode::NOT_IMPLEMENTED,
+        Code::FailedPrecondition if error_format == ErrorFormat::Connect => StatusCode::BAD_REQUEST,
+        Code::Unimplemented if error_format == ErrorFormat::Connect => StatusCode::NOT_IMPLEMENTED,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
         Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use tonic::{Code, Status, body::Body};
 
 use crate::{
-    fairness::{Call, ReplyBody},
+    fairness::{ActiveCall, ReplyBody},
     grpc::{PREFIX_BYTES, split_prefix},
     service::{Cause, Error},
 };
@@ -20,7 +20,7 @@ pub(super) struct ReplyMessages {
 }
 
 impl ReplyMessages {
-    pub fn new(body: Body, call: Arc<Call>) -> Self {
+    pub fn new(body: Body, call: Arc<ActiveCall>) -> Self {
         Self { body: ReplyBody::new(body, call), rest: Bytes::new() }
     }
 

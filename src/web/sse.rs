@@ -28,7 +28,9 @@ pub(super) fn respond(
         let (event, rest) = match next_event(&mut replies, output.clone()).await {
             Ok(Some(event)) => (event, Some((replies, output))),
             Ok(None) => (Event::default().event("end").data("{}"), None),
-            Err(status) => (Event::default().event("error").data(reply::describe(&status)), None),
+            Err(status) => {
+                (Event::default().event("error").data(reply::status_json(&status)), None)
+            }
         };
         Some((Ok::<_, Infallible>(event), rest))
     });
