@@ -1,4 +1,4 @@
-//! The figures behind `/metrics`.
+//! The Prometheus metrics that `/metrics` serves.
 
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
+/// Every metric of the server. [`Metrics::new`] has the name and help text of each.
 pub(crate) struct Metrics {
     registry: Registry,
     pub calls: Family<CallLabels, Counter>,
@@ -44,14 +45,19 @@ pub(crate) struct MethodLabel {
 
 impl Metrics {
     pub fn new() -> Self {
-        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+        fn register<M: Metric + Clone>(
+            registry: &mut Registry,
+            name: &str,
+            help: &str,
+            metric: M,
+        ) -> M {
             registry.register(name, help, metric.clone());
             metric
         }
-        let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_125, 2.0, 17));
+        let new_latency_histogram: fn() -> Histogram =
+            || Histogram::new(exponential_buckets(0.000_125, 2.0, 17));
         let mut registry = Registry::with_prefix("tictactoe");
-        let all = &mut registry;
-        let mut gauge = |name, help| add(all, name, help, Gauge::default());
+        let mut gauge = |name, help| register(&mut registry, name, help, Gauge::default());
         Self {
             queue_depth: gauge("queue_depth", "Commands waiting for the writer or a commit"),
             games_in_memory: gauge("games_in_memory", "Ids in the cache"),
@@ -59,43 +65,59 @@ impl Metrics {
             watchers: gauge("watchers", "Open WatchGame and WatchEvents streams"),
             connections: gauge("connections", "Open client connections"),
             log_position: gauge("log_position", "The last position of the log"),
-            calls: add(all, "calls", "Calls by method and status code", Family::default()),
-            call_seconds: add(
-                all,
+            calls: register(
+                &mut registry,
+                "calls",
+                "Calls by method and status code",
+                Family::default(),
+            ),
+            call_seconds: register(
+                &mut registry,
                 "call_seconds",
                 "Time to the reply, or to the start of a stream",
-                Family::new_with_constructor(seconds),
+                Family::new_with_constructor(new_latency_histogram),
             ),
-            commit_seconds: add(all, "commit_seconds", "Time to write and sync a batch", seconds()),
-            checkpoint_commit_seconds: add(
-                all,
+            commit_seconds: register(
+                &mut registry,
+                "commit_seconds",
+                "Time to write and sync a batch",
+                new_latency_histogram(),
+            ),
+            checkpoint_commit_seconds: register(
+                &mut registry,
                 "checkpoint_commit_seconds",
                 "The same, for batches that carry a slice of a checkpoint",
-                seconds(),
+                new_latency_histogram(),
             ),
-            batch_events: add(
-                all,
+            batch_events: register(
+                &mut registry,
                 "batch_events",
                 "Events in a commit",
                 Histogram::new(exponential_buckets(1.0, 2.0, 15)),
             ),
-            loaded_events: add(
-                all,
+            loaded_events: register(
+                &mut registry,
                 "loaded_events",
                 "Events replayed to bring games into memory",
                 Counter::default(),
             ),
-            storage_failures: add(
-                all,
+            storage_failures: register(
+                &mut registry,
                 "storage_failures",
                 "Failed turns of the writer",
                 Counter::default(),
             ),
-            outages: add(all, "outages", "Outages that this server recorded", Counter::default()),
+            outages: register(
+                &mut registry,
+                "outages",
+                "Outages that this server recorded",
+                Counter::default(),
+            ),
             registry,
         }
     }
 
+    /// Records the time and size of a commit, unless it has no events.
     pub fn count_commit(&self, events: usize, time: Duration, has_checkpoint_slice: bool) {
         if events > 0 {
             self.commit_seconds.observe(time.as_secs_f64());
@@ -106,11 +128,12 @@ impl Metrics {
         }
     }
 
+    /// All metrics in the OpenMetrics text format.
     pub fn render(&self) -> String {
-        let mut page = String::new();
+        let mut output = String::new();
         // Writing to a string cannot fail.
-        let _ = text::encode(&mut page, &self.registry);
-        page
+        let _ = text::encode(&mut output, &self.registry);
+        output
     }
 }
 

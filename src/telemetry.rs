@@ -1,6 +1,6 @@
-//! Logs and traces.
+//! Logs, and OpenTelemetry traces.
 
-use std::{env, io::IsTerminal};
+use std::{env, io::IsTerminal, time::Duration};
 
 use anyhow::ensure;
 use opentelemetry::{
@@ -19,8 +19,11 @@ use tonic::{Code, codegen::http::HeaderMap};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-const NAME: &str = env!("CARGO_PKG_NAME");
+const CRATE_NAME: &str = env!("CARGO_PKG_NAME");
+/// How long a shutdown waits for the last spans to be exported.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
+// No doc comments on the variants: clap would show them in `--help`.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum LogFormat {
     Text,
@@ -29,15 +32,23 @@ pub(crate) enum LogFormat {
 
 /// Exports a span for each call, if the standard OTEL variables ask for it.
 #[derive(Clone, Default)]
-pub(crate) struct Tracer(Option<(SdkTracerProvider, SdkTracer)>);
+pub(crate) struct Tracer(Option<TraceExport>);
 
+/// The OpenTelemetry objects of a tracer that is turned on.
+#[derive(Clone)]
+struct TraceExport {
+    provider: SdkTracerProvider,
+    tracer: SdkTracer,
+}
+
+/// The span of one call, which is empty if tracing is off.
 pub(crate) struct Span(Option<Box<opentelemetry_sdk::trace::Span>>);
 
-/// Logs go to standard error.
+/// Starts logging to standard error.
 pub(crate) fn start_logs(format: LogFormat, level: LevelFilter) {
     // Libraries may quote headers or connection settings in their warnings and below.
     let filter =
-        Targets::new().with_default(level.min(LevelFilter::ERROR)).with_target(NAME, level);
+        Targets::new().with_default(level.min(LevelFilter::ERROR)).with_target(CRATE_NAME, level);
     // A log that cannot be written, as on a full disk, must not stop the server.
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
@@ -50,6 +61,7 @@ pub(crate) fn start_logs(format: LogFormat, level: LevelFilter) {
 }
 
 impl Tracer {
+    /// Sets up the export of traces from the standard `OTEL_*` variables.
     pub fn from_env() -> anyhow::Result<Self> {
         let var = |name| env::var(name).unwrap_or_default().to_ascii_lowercase();
         let endpoints = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
@@ -60,7 +72,7 @@ impl Tracer {
         if !is_wanted || var("OTEL_SDK_DISABLED") == "true" {
             return Ok(Self(None));
         }
-        // The exporter has no TLS, and would drop every span without a word.
+        // The exporter has no TLS, and would silently drop every span.
         let endpoint = endpoints.into_iter().rfind(|name| !var(name).is_empty());
         if let Some(name) = endpoint {
             ensure!(
@@ -72,35 +84,33 @@ impl Tracer {
         if var("OTEL_SERVICE_NAME").is_empty()
             && !var("OTEL_RESOURCE_ATTRIBUTES").contains("service.name=")
         {
-            resource = resource.with_service_name(NAME);
+            resource = resource.with_service_name(CRATE_NAME);
         }
         let exporter = opentelemetry_otlp::SpanExporter::builder().build()?;
         let provider = SdkTracerProvider::builder()
-            .with_batch_exporter(OnRuntime(Handle::current(), exporter))
+            .with_batch_exporter(ExporterOnTokio { runtime: Handle::current(), exporter })
             .with_resource(resource.build())
             .build();
-        let tracer = provider.tracer(NAME);
-        Ok(Self(Some((provider, tracer))))
+        let tracer = provider.tracer(CRATE_NAME);
+        Ok(Self(Some(TraceExport { provider, tracer })))
     }
 
-    /// Continues the caller's `traceparent`, if there is one.
+    /// Starts a call's span, as a child of the `traceparent` header if there is one.
     pub fn start(&self, service: &'static str, method: &'static str, headers: &HeaderMap) -> Span {
-        Span(self.0.as_ref().map(|(_, tracer)| {
-            let parent = TraceContextPropagator::new().extract(&Headers(headers));
-            let attributes =
-                [("rpc.system", "grpc"), ("rpc.service", service), ("rpc.method", method)];
-            let span = tracer
-                .span_builder(format!("{service}/{method}"))
-                .with_kind(SpanKind::Server)
-                .with_attributes(attributes.map(|(key, value)| KeyValue::new(key, value)));
-            Box::new(span.start_with_context(tracer, &parent))
-        }))
+        let Some(TraceExport { tracer, .. }) = &self.0 else { return Span(None) };
+        let parent = TraceContextPropagator::new().extract(&HeaderExtractor(headers));
+        let attributes = [("rpc.system", "grpc"), ("rpc.service", service), ("rpc.method", method)];
+        let span = tracer
+            .span_builder(format!("{service}/{method}"))
+            .with_kind(SpanKind::Server)
+            .with_attributes(attributes.map(|(key, value)| KeyValue::new(key, value)));
+        Span(Some(Box::new(span.start_with_context(tracer, &parent))))
     }
 
-    /// Sends the spans in hand, and waits a second at most.
+    /// Exports the spans that are still buffered, at shutdown.
     pub async fn flush(self) {
-        let Some((provider, _)) = self.0 else { return };
-        let flush = move || provider.shutdown_with_timeout(std::time::Duration::from_secs(1));
+        let Some(TraceExport { provider, .. }) = self.0 else { return };
+        let flush = move || provider.shutdown_with_timeout(FLUSH_TIMEOUT);
         if let Ok(Err(error)) = tokio::task::spawn_blocking(flush).await {
             tracing::warn!(%error, "the last spans were not exported");
         }
@@ -111,7 +121,7 @@ impl Span {
     pub fn end(&mut self, code: Code) {
         let Some(mut span) = self.0.take() else { return };
         span.set_attribute(KeyValue::new("rpc.grpc.status_code", i64::from(i32::from(code))));
-        // A refusal is the caller's fault, and no error of the server's.
+        // Other codes are the caller's fault, so they do not mark the span as failed.
         if matches!(code, Code::Unknown | Code::Internal | Code::Unavailable | Code::DataLoss) {
             span.set_status(trace::Status::error(code.description()));
         }
@@ -119,23 +129,27 @@ impl Span {
     }
 }
 
-/// The SDK exports from a plain thread of its own, and hyper's client needs tokio.
+/// Runs an exporter on tokio, which hyper's client needs. The SDK calls it from a plain thread.
 #[derive(Debug)]
-struct OnRuntime(Handle, opentelemetry_otlp::SpanExporter);
+struct ExporterOnTokio {
+    runtime: Handle,
+    exporter: opentelemetry_otlp::SpanExporter,
+}
 
-impl SpanExporter for OnRuntime {
+impl SpanExporter for ExporterOnTokio {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
-        self.0.block_on(self.1.export(batch))
+        self.runtime.block_on(self.exporter.export(batch))
     }
 
     fn set_resource(&mut self, resource: &Resource) {
-        self.1.set_resource(resource);
+        self.exporter.set_resource(resource);
     }
 }
 
-struct Headers<'a>(&'a HeaderMap);
+/// Lets OpenTelemetry read the trace context from a request's headers.
+struct HeaderExtractor<'a>(&'a HeaderMap);
 
-impl Extractor for Headers<'_> {
+impl Extractor for HeaderExtractor<'_> {
     fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key)?.to_str().ok()
     }

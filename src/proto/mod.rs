@@ -1,4 +1,4 @@
-//! The code generated from `game.proto`, for the server and for its clients.
+//! The code generated from `game.proto`, for the server and its clients. Knows neither of them.
 
 mod codec;
 
