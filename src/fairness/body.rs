@@ -14,9 +14,10 @@ use tokio::time::timeout;
 
 use super::{call::ActiveCall, connection::PeerWait, memory::Reservation};
 
-/// More than the largest request, so that one that is somewhat too large still hears why.
+/// How much of a refused request is read and thrown away. It is more than the largest request, so
+/// that the sender of one that is somewhat too large still gets the error.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
-/// A frame's entry in the send buffer, and the trailers behind it.
+/// The memory of a frame's entry in the send buffer, and the trailers behind it.
 const FRAME_BYTES: usize = 1 << 10;
 
 type FramePoll<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
@@ -26,10 +27,12 @@ type FramePoll<E> = Poll<Option<Result<Frame<Bytes>, E>>>;
 /// Over HTTP/1, closing a socket with unread bytes resets it. The reply is lost, and a proxy takes
 /// that for a dead server. Over HTTP/2, a stream that is cut off keeps memory that no call counts.
 pub(crate) struct RequestBody {
-    /// `None` once it has ended.
+    /// `None` once the body has ended.
     body: Option<Incoming>,
     call: Arc<ActiveCall>,
+    /// How long the unread rest may take to arrive.
     timeout: Duration,
+    /// Held while the body waits for more bytes.
     wait: Option<PeerWait>,
 }
 
@@ -39,6 +42,7 @@ pub(crate) struct ReplyBody<B> {
     call: Arc<ActiveCall>,
 }
 
+/// A frame of a reply, which is charged to its connection until hyper has sent and dropped it.
 struct ReservedBytes {
     bytes: Bytes,
     _reservation: Reservation,
@@ -58,7 +62,10 @@ impl Body for RequestBody {
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> FramePoll<hyper::Error> {
         let Some(body) = &mut self.body else { return Poll::Ready(None) };
         let polled = Pin::new(body).poll_frame(context);
-        self.wait = polled.is_pending().then(|| self.call.connection.wait_for_request());
+        self.wait = match polled {
+            Poll::Pending => Some(self.call.connection.wait_for_request()),
+            Poll::Ready(_) => None,
+        };
         if matches!(polled, Poll::Ready(None | Some(Err(_)))) {
             self.body = None;
         }
@@ -72,11 +79,15 @@ impl Body for RequestBody {
 
 impl Drop for RequestBody {
     fn drop(&mut self) {
-        let Some(body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
-        let (call, limit) = (self.call.clone(), self.timeout);
+        let Some(body) = self.body.take() else { return };
+        if body.is_end_stream() {
+            return;
+        }
+        let call = self.call.clone();
+        let time_limit = self.timeout;
         let discarding = async move {
             let _wait = call.connection.wait_for_request();
-            let _ = timeout(limit, discard(body)).await;
+            let _ = timeout(time_limit, discard(body)).await;
             drop(call);
         };
         self.call.spawn(discarding).detach();
@@ -88,12 +99,13 @@ impl<B> ReplyBody<B> {
         Self { body, call }
     }
 
-    fn reserved(&self, bytes: Bytes) -> Bytes {
+    /// Wraps a frame's bytes so that they are charged to the connection for as long as they live.
+    fn with_reservation(&self, bytes: Bytes) -> Bytes {
         if self.call.has_key() {
             return bytes;
         }
         let connection = &self.call.connection;
-        // The buffer behind them may be twice as large.
+        // The buffer behind the bytes may be twice as large.
         let reservation = connection.memory.reserve(FRAME_BYTES + 2 * bytes.len());
         let wait = connection.wait_for_reader();
         Bytes::from_owner(ReservedBytes { bytes, _reservation: reservation, _wait: wait })
@@ -106,7 +118,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for ReplyBody<B> {
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> FramePoll<B::Error> {
         let polled = Pin::new(&mut self.body).poll_frame(context);
-        polled.map_ok(|frame| frame.map_data(|bytes| self.reserved(bytes)))
+        polled.map_ok(|frame| frame.map_data(|bytes| self.with_reservation(bytes)))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -21,38 +21,42 @@ use tokio::{
     time::sleep,
 };
 
-use super::connection::Connection;
+use super::task::Runnable;
 
+/// How long a caller's tasks run before other callers get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
-/// A task cannot be stopped midway. After a turn this long, the caller rests for as long again.
+/// A task cannot be preempted, so a turn can overrun. After one of at least this length, the caller
+/// sleeps for as long again, as a penalty.
 const LONG_TURN: Duration = Duration::from_millis(4);
-/// A turn also seems long if the whole process was stopped.
+/// The limit on the sleep after a long turn, since a turn also seems long if the whole process was suspended.
 const MAX_PENALTY_DELAY: Duration = Duration::from_millis(20);
-/// A token's calls that the service works on at once, so that no token can fill its queue.
+/// How many of a token's calls the service works on at once, so that no token can fill its queue.
 pub(super) const MAX_RUNNING_CALLS: usize = 2;
 
-pub(super) type Runnable = async_task::Runnable<Arc<Connection>>;
-
+/// Who a call or a connection belongs to. The variants are ordered from least to most trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum CallerId {
     /// The connections from one address whose next call is still to be read.
     Arriving(IpAddr),
     /// The calls from one address that have no valid credential, or need none.
     Anonymous(IpAddr),
-    /// The tokens that watch one game or round, by a hash of what they allow.
+    /// The tokens that watch one game or round, by a hash of their scope.
     Watchers(u64),
-    /// The tokens of one seat, by such a hash.
+    /// The tokens of one seat, by a hash of their scope.
     Seat(u64),
     /// Every API key, and on a server without one, every call to the referee.
     Key,
 }
 
+/// The state that all calls and connections of one caller share.
 pub(super) struct Caller {
     pub id: CallerId,
+    /// [`MAX_RUNNING_CALLS`] permits.
     pub call_permits: Semaphore,
+    /// The number of its open streams.
     pub streams: AtomicUsize,
     queue: Mutex<RunQueue>,
-    /// A task can be woken from a thread that is not tokio's.
+    /// Where to spawn the worker. It is kept because a thread outside tokio can wake a task.
     runtime: Handle,
     callers: Weak<Callers>,
 }
@@ -63,9 +67,11 @@ pub(super) struct Callers {
     others: Mutex<HashMap<CallerId, Weak<Caller>>>,
 }
 
+/// A caller's tasks that are ready to run.
 #[derive(Default)]
 struct RunQueue {
     tasks: VecDeque<Runnable>,
+    /// Whether a tokio task is running these tasks.
     has_worker: bool,
 }
 
@@ -80,6 +86,7 @@ impl Callers {
         Arc::new(Self { key: Caller::new(CallerId::Key, Weak::new()), others: Mutex::default() })
     }
 
+    /// Finds the caller with this id, or creates it.
     pub fn get(self: &Arc<Self>, id: CallerId) -> Arc<Caller> {
         if id == CallerId::Key {
             return self.key.clone();
@@ -93,12 +100,13 @@ impl Callers {
         })
     }
 
-    /// A task frees its memory and its socket only when it leaves its queue, which may be long.
+    /// Moves the tasks of evicted connections to the front of their queues. A task frees its memory
+    /// and its socket only when it leaves its queue, which may be long.
     pub fn prioritize_closed_tasks(&self) {
         let callers = Vec::from_iter(self.others.lock().values().filter_map(Weak::upgrade));
         for caller in callers {
             let mut queue = caller.queue.lock();
-            queue.tasks.make_contiguous().sort_by_cached_key(|task| !task.metadata().is_closed());
+            queue.tasks.make_contiguous().sort_by_cached_key(|task| !task.metadata().is_set());
         }
     }
 }
@@ -115,13 +123,15 @@ impl Caller {
         })
     }
 
+    /// Queues a task at the back, or at the front if it only needs to be dropped.
     pub fn schedule(self: &Arc<Self>, task: Runnable) {
-        if task.metadata().is_closed() {
+        if task.metadata().is_set() {
             return self.schedule_first(task);
         }
         self.enqueue(task, VecDeque::push_back);
     }
 
+    /// Queues a task at the front.
     pub fn schedule_first(self: &Arc<Self>, task: Runnable) {
         self.enqueue(task, VecDeque::push_front);
     }
@@ -142,11 +152,13 @@ impl Caller {
         self.queue.lock().tasks.len()
     }
 
+    /// Runs one of the key's tasks, as a tokio task of its own.
     async fn run_one(self: Arc<Self>) {
         yield_to_back_of_queue().await;
         self.run_next();
     }
 
+    /// The worker: runs the queue's tasks until it is empty, and yields after each time slice.
     async fn run_in_turns(self: Arc<Self>) {
         let mut turn_start = Instant::now();
         while self.run_next() {
@@ -159,7 +171,7 @@ impl Caller {
         }
     }
 
-    /// Returns false if no task was waiting.
+    /// Polls the first task in the queue. Returns false if there was none.
     fn run_next(&self) -> bool {
         let mut queue = self.queue.lock();
         let Some(task) = queue.tasks.pop_front() else {
@@ -168,7 +180,7 @@ impl Caller {
         };
         drop(queue);
         // A closed connection's task is dropped instead.
-        if !task.metadata().is_closed() {
+        if !task.metadata().is_set() {
             task.run();
         }
         true
@@ -179,14 +191,15 @@ impl Drop for Caller {
     fn drop(&mut self) {
         let Some(callers) = self.callers.upgrade() else { return };
         let mut others = callers.others.lock();
-        // A successor may have taken the entry already.
+        // A new caller with the same id may have taken the entry already.
         if others.get(&self.id).is_some_and(|known| known.strong_count() == 0) {
             others.remove(&self.id);
         }
     }
 }
 
-/// One host has a whole /64 of IPv6 addresses to choose from.
+/// The address that identifies a peer's host. For IPv6 it is the /64 prefix, since one host can
+/// choose any address within that.
 pub(super) fn host_address(peer: IpAddr) -> IpAddr {
     match peer.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
@@ -194,8 +207,9 @@ pub(super) fn host_address(peer: IpAddr) -> IpAddr {
     }
 }
 
-/// tokio runs a woken task next, so a connection would make a system call for every reply. A task
-/// that wakes itself goes to the back of the queue, and then sends all that are ready at once.
+/// Lets tokio's other ready tasks run first. tokio runs a woken task next, so a connection would make
+/// a system call for every reply. A task that wakes itself goes to the back of the queue instead, and
+/// the connection then sends all replies that are ready at once.
 fn yield_to_back_of_queue() -> impl Future<Output = ()> {
     let mut has_waited = false;
     poll_fn(move |context| {

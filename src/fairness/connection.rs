@@ -1,80 +1,88 @@
 //! What is known of one connection: whose it is, what it holds, and where its task waits.
 
-use std::{
-    future::poll_fn,
-    net::IpAddr,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Instant,
-};
+use std::{future::poll_fn, net::IpAddr, pin::pin, sync::Arc, time::Instant};
 
-use async_task::{Builder, Task};
-use hyper::{Request, Version};
+use hyper::Version;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
-    call::ActiveCall,
-    caller::{Caller, CallerId, Callers, MAX_RUNNING_CALLS, Runnable, host_address},
+    caller::{Caller, CallerId, Callers, MAX_RUNNING_CALLS, host_address},
     eviction::ConnectionUsage,
     memory::{ConnectionMemory, MemoryBudget, Reservation},
+    task::{self, ClosedFlag, Runnable, Task},
 };
 
-/// Bounds the calls that one turn of a connection can start.
+/// How much a connection may read in one turn, which bounds the calls that the turn can start.
 const MAX_READ_BYTES_PER_TURN: usize = 4 << 10;
-/// The turns in which a connection may show who calls next: enough for TLS, settings and headers.
+/// The turns that a new or idle connection gets to show whose its next call is: enough for TLS,
+/// HTTP/2's settings and the headers. For these it can wait in its address's queue of arrivals.
 const ARRIVAL_TURNS: u8 = 8;
-/// On a full server, keeps the queue of one address's arrivals to a few milliseconds of work.
+/// The length of one address's queue of arrivals on a full server: a few milliseconds of work.
 pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
-/// A connection's task and buffers. With a credential, they count only while it waits for its peer.
+/// The memory of a connection's task and buffers. With a token, it counts only while the connection
+/// waits for its peer.
 const CONNECTION_BYTES: usize = 32 << 10;
-/// A connection that has sent nothing has only its task.
+/// The memory of a connection that has sent nothing, and so has a task but no buffers.
 const SILENT_CONNECTION_BYTES: usize = 4 << 10;
 /// What the kernel, TLS and HTTP/2 buffer for a peer who does not read.
 const SEND_BUFFER_BYTES: usize = 192 << 10;
-/// HTTP/2 keeps this much for each call that a connection ever had at once.
+/// What HTTP/2 keeps for each of the calls that a connection ever had open at once.
 const STREAM_SLOT_BYTES: usize = 2 << 10;
-/// hyper refuses longer headers, so input beyond this was a body or a control frame.
+/// The most input that can be unfinished headers. hyper refuses longer ones, so any more was a body
+/// or a control frame.
 const MAX_UNPARSED_BYTES: usize = 64 << 10;
 
+/// The accounts of one client connection. A *turn* of a connection is one poll of its task.
 pub(crate) struct Connection {
+    /// The peer's [`host_address`].
     host: IpAddr,
     callers: Arc<Callers>,
+    /// The caller [`CallerId::Arriving`] of that address.
     arriving: Arc<Caller>,
     pub(super) memory: Arc<ConnectionMemory>,
-    /// For what belongs to no single call.
+    /// The memory that belongs to no single call.
     overhead: Reservation,
-    is_closed: AtomicBool,
+    pub(super) closed: ClosedFlag,
     state: Mutex<ConnectionState>,
 }
 
+/// A caller as seen from one connection.
+#[derive(Clone)]
+pub(super) struct CallerOnConnection {
+    pub caller: Arc<Caller>,
+    /// [`MAX_RUNNING_CALLS`] permits, for the caller's calls on this connection alone.
+    pub connection_permits: Arc<Semaphore>,
+}
+
+/// While this lives, the connection counts as waiting for its peer: to finish a request, or to read
+/// a frame.
+pub(super) struct PeerWait(Arc<Connection>);
+
 struct ConnectionState {
-    /// Whose the connection is: the most trusted caller since it last had no call.
+    /// Whose the connection is: its most trusted caller since it last had no open call.
     owner: Arc<Caller>,
-    latest_caller: Arc<Caller>,
-    /// Where the latest caller's calls on this connection wait to run.
-    latest_permits: Arc<Semaphore>,
+    /// The caller of the call that began last.
+    latest: CallerOnConnection,
     started_calls: u64,
     open_calls: usize,
     /// The open calls, and those whose end may not have been written to the socket yet.
     unflushed_calls: usize,
     peak_unflushed_calls: usize,
+    /// Whether the peer has sent nothing at all yet.
     is_silent: bool,
     is_http2: bool,
     idle_since: Instant,
+    /// What is left of the [`ARRIVAL_TURNS`].
     arrival_turns_left: u8,
     read_this_turn: usize,
-    /// Read since the last call began or anything was written, so perhaps the start of a request.
+    /// The bytes read since a call began or anything was written, which may be unfinished headers.
     unparsed_bytes: usize,
+    /// Whether the socket was full at the last write or flush.
     is_write_blocked: bool,
+    /// The number of [`PeerWait`]s that exist.
     peer_waits: usize,
 }
-
-/// A request that the peer has yet to finish, or a frame that it has yet to read.
-pub(super) struct PeerWait(Arc<Connection>);
 
 impl Connection {
     pub(super) fn new(peer: IpAddr, callers: Arc<Callers>, budget: Arc<MemoryBudget>) -> Arc<Self> {
@@ -83,8 +91,7 @@ impl Connection {
         let memory = ConnectionMemory::new(budget);
         let state = ConnectionState {
             owner: arriving.clone(),
-            latest_caller: callers.get(CallerId::Anonymous(host)),
-            latest_permits: new_call_permits(),
+            latest: CallerOnConnection::new(callers.get(CallerId::Anonymous(host))),
             started_calls: 0,
             open_calls: 0,
             unflushed_calls: 0,
@@ -104,45 +111,42 @@ impl Connection {
             arriving,
             overhead: memory.reserve(SILENT_CONNECTION_BYTES),
             memory,
-            is_closed: AtomicBool::new(false),
+            closed: ClosedFlag::default(),
             state: Mutex::new(state),
         })
     }
 
+    /// Notes that the peer has sent something, so the connection is about to get its buffers.
     pub fn note_first_bytes(&self) {
         self.state.lock().is_silent = false;
     }
 
-    /// `caller` is `None` for a call without a valid credential.
-    pub fn begin_call<B>(
-        self: &Arc<Self>,
+    /// Counts a new call, and finds its caller. `caller` is `None` without a valid credential.
+    pub(super) fn note_call_started(
+        &self,
         caller: Option<CallerId>,
-        request: &Request<B>,
-    ) -> Arc<ActiveCall> {
+        version: Version,
+    ) -> CallerOnConnection {
         let id = caller.unwrap_or(CallerId::Anonymous(self.host));
         let mut state = self.state.lock();
-        if state.latest_caller.id != id {
-            state.latest_caller = self.callers.get(id);
-            state.latest_permits = new_call_permits();
+        if state.latest.caller.id != id {
+            state.latest = CallerOnConnection::new(self.callers.get(id));
         }
-        let caller = state.latest_caller.clone();
-        let connection_permits = state.latest_permits.clone();
         if state.open_calls == 0 || id > state.owner.id {
-            state.owner = caller.clone();
+            state.owner = state.latest.caller.clone();
         }
         state.started_calls += 1;
         state.open_calls += 1;
         state.unflushed_calls += 1;
-        state.is_http2 = request.version() == Version::HTTP_2;
+        state.is_http2 = version == Version::HTTP_2;
         state.arrival_turns_left = 0;
         state.unparsed_bytes = 0;
-        drop(state);
-        Arc::new(ActiveCall::new(self.clone(), caller, connection_permits, request))
+        state.latest.clone()
     }
 
-    /// Runs the task of the call that began last.
-    pub fn spawn_latest_call(self: &Arc<Self>, call: impl Future<Output = ()> + Send + 'static) {
-        let caller = self.state.lock().latest_caller.clone();
+    /// Runs the task of the call that began last, in its caller's turns.
+    pub fn spawn_latest_call(&self, call: impl Future<Output = ()> + Send + 'static) {
+        let caller = self.state.lock().latest.caller.clone();
         if caller.id == CallerId::Key {
             tokio::spawn(call);
         } else {
@@ -150,12 +154,14 @@ impl Connection {
         }
     }
 
-    /// While a request's headers are due, the number of calls before it.
+    /// `Some` while the connection waits for a request's headers. The number is that of the calls
+    /// before it, which tells one wait from the next.
     pub fn awaiting_headers(&self) -> Option<u64> {
         let state = self.state.lock();
-        state.awaits_headers().then_some(state.started_calls)
+        if state.awaits_headers() { Some(state.started_calls) } else { None }
     }
 
+    /// Begins a wait for the rest of a request, which is charged at once.
     pub(super) fn wait_for_request(self: &Arc<Self>) -> PeerWait {
         let mut state = self.state.lock();
         state.peer_waits += 1;
@@ -163,23 +169,24 @@ impl Connection {
         PeerWait(self.clone())
     }
 
-    /// It counts only if it outlasts the connection's next turn, or one move would count a whole crowd.
+    /// Begins a wait for the peer to read a frame. It is charged only if it outlasts the connection's
+    /// next turn, or one move would charge all of its spectators at once.
     pub(super) fn wait_for_reader(self: &Arc<Self>) -> PeerWait {
         self.state.lock().peer_waits += 1;
         PeerWait(self.clone())
     }
 
-    pub(super) fn end_call(&self) {
+    pub(super) fn note_call_ended(&self) {
         self.state.lock().open_calls -= 1;
     }
 
-    /// The connection's own task.
+    /// Makes the task that reads and writes the socket, from hyper's future for the connection.
     pub(super) fn new_connection_task(
         self: &Arc<Self>,
         serving: impl Future<Output = ()> + Send + 'static,
-    ) -> (Runnable, Task<(), Arc<Self>>) {
+    ) -> (Runnable, Task<()>) {
         let connection = self.clone();
-        let in_turns = async move {
+        let serving_in_turns = async move {
             let mut serving = pin!(serving);
             let take_turn = poll_fn(|context| {
                 let outcome = serving.as_mut().poll(context);
@@ -188,23 +195,23 @@ impl Connection {
             });
             take_turn.await;
         };
-        let schedule = |task: Runnable| task.metadata().clone().schedule(task);
-        Builder::new().metadata(self.clone()).propagate_panic(true).spawn(|_| in_turns, schedule)
+        let connection = self.clone();
+        task::new(self.closed.clone(), serving_in_turns, move |task| connection.schedule(task))
     }
 
+    /// Runs work for one of the connection's calls, in that caller's turns.
     pub(super) fn spawn_call_task<F: Future<Output: Send> + Send + 'static>(
-        self: &Arc<Self>,
+        &self,
         caller: Arc<Caller>,
         work: F,
-    ) -> Task<F::Output, Arc<Self>> {
-        let schedule = move |task| caller.schedule(task);
-        let builder = Builder::new().metadata(self.clone()).propagate_panic(true);
-        let (runnable, task) = builder.spawn(|_| work, schedule);
+    ) -> Task<F::Output> {
+        let (runnable, task) =
+            task::new(self.closed.clone(), work, move |task| caller.schedule(task));
         runnable.schedule();
         task
     }
 
-    /// The connections from its address that wait to be read.
+    /// How many connections from this one's address wait in its queue of arrivals.
     pub(super) fn waiting_arrivals(&self) -> usize {
         self.arriving.waiting_tasks()
     }
@@ -232,19 +239,12 @@ impl Connection {
         }
     }
 
-    /// Under TLS a write only fills a buffer, and the flush finds the socket full.
+    /// Notes whether a flush found the socket full. Under TLS a write only fills a buffer, and cannot tell.
     pub(super) fn note_flush(&self, is_blocked: bool) {
         self.state.lock().is_write_blocked = is_blocked;
     }
 
-    pub(super) fn mark_closed(&self) {
-        self.is_closed.store(true, Relaxed);
-    }
-
-    pub(super) fn is_closed(&self) -> bool {
-        self.is_closed.load(Relaxed)
-    }
-
+    /// What the connection holds, for choosing which to evict.
     pub(super) fn usage(&self, id: u64) -> ConnectionUsage {
         let state = self.state.lock();
         ConnectionUsage {
@@ -261,23 +261,26 @@ impl Connection {
         let state = self.state.lock();
         let ConnectionState { started_calls, is_silent, arrival_turns_left, .. } = *state;
         let caller =
-            if started_calls == 0 { state.latest_caller.clone() } else { state.owner.clone() };
+            if started_calls == 0 { state.latest.caller.clone() } else { state.owner.clone() };
         drop(state);
-        if arrival_turns_left == 0 || caller.id == CallerId::Key || self.is_closed() {
+        if arrival_turns_left == 0 || caller.id == CallerId::Key || self.closed.is_set() {
             caller.schedule(task);
         } else if is_silent {
             self.arriving.schedule(task);
         } else if started_calls == 0 {
-            // Or all of a crowd would have made their buffers before any showed a credential.
+            // It has made its buffers, so it goes first. Otherwise every connection of a crowd would
+            // make its buffers before any showed a credential.
             self.arriving.schedule_first(task);
         } else if self.waiting_arrivals() < caller.waiting_tasks().min(MAX_WAITING_ARRIVALS / 2) {
-            // A proxy may send a player's move on a connection that has just carried a flood.
+            // Its next call may be someone else's: a proxy can send a player's move on a connection
+            // that has just carried a flood.
             self.arriving.schedule(task);
         } else {
             caller.schedule(task);
         }
     }
 
+    /// Updates the accounts after a poll of the connection's task.
     fn end_turn(&self) {
         let mut state = self.state.lock();
         state.read_this_turn = 0;
@@ -296,6 +299,12 @@ impl Connection {
     }
 }
 
+impl CallerOnConnection {
+    fn new(caller: Arc<Caller>) -> Self {
+        Self { caller, connection_permits: Arc::new(Semaphore::new(MAX_RUNNING_CALLS)) }
+    }
+}
+
 impl Drop for PeerWait {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
@@ -305,6 +314,7 @@ impl Drop for PeerWait {
 }
 
 impl ConnectionState {
+    /// Whether the first request has yet to come, or a later HTTP/1 request has begun to arrive.
     fn awaits_headers(&self) -> bool {
         let has_begun = !self.is_http2 && self.open_calls == 0 && self.unparsed_bytes > 0;
         self.started_calls == 0 || has_begun
@@ -314,6 +324,7 @@ impl ConnectionState {
         self.peer_waits > 0 || self.is_write_blocked || self.awaits_headers()
     }
 
+    /// Estimates the memory that the connection is charged, beside that of its calls.
     fn overhead_bytes(&self) -> usize {
         // Buffers grow by doubling.
         let input = 2 * self.unparsed_bytes;
@@ -326,8 +337,4 @@ impl ConnectionState {
             _ => buffers + CONNECTION_BYTES,
         }
     }
-}
-
-fn new_call_permits() -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(MAX_RUNNING_CALLS))
 }

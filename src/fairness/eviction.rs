@@ -4,13 +4,15 @@ use std::{cmp::Reverse, collections::HashMap, time::Instant};
 
 use super::caller::CallerId;
 
-/// A caller without a credential goes first, but keeps a share, or no player could arrive.
+/// What a caller without a credential holds counts this many times. So it is evicted first, but keeps
+/// a share, without which no player could connect.
 const ANONYMOUS_WEIGHT: usize = 8;
-/// A choice looks at every connection, so each frees this part of the limit beyond what it must.
+/// An eviction frees 1/64 of the limit more than it must, because choosing looks at every connection.
 const HEADROOM_DIVISOR: usize = 64;
-/// A seat or an address with no more than this part of all connections keeps those that are in use.
+/// A seat or an address with at most 1/32 of all connections keeps those that are in use.
 const FAIR_SHARE_DIVISOR: usize = 32;
-/// Strangers' connections whose memory differs by less go by age, so that a new one can show a credential.
+/// The memory of connections without a credential is compared in steps of this size. Within a step
+/// the oldest is evicted first, so that a new connection has time to show a credential.
 const SIZE_STEP_BYTES: usize = 64 << 10;
 
 /// What one connection holds.
@@ -19,13 +21,13 @@ pub(super) struct ConnectionUsage {
     pub id: u64,
     pub caller: CallerId,
     pub bytes: usize,
-    /// It has had a call, and has none now.
+    /// Whether the connection has had a call, and has none now.
     pub is_idle: bool,
-    /// When it was opened, or last became idle.
+    /// When the connection was opened, or last became idle.
     pub since: Instant,
 }
 
-/// Makes room for one more connection, or returns `None` if none can be spared.
+/// Chooses the connections to evict so that one more fits. Returns `None` if none may be evicted.
 pub(super) fn choose_for_slot(
     mut connections: Vec<ConnectionUsage>,
     max: usize,
@@ -44,10 +46,10 @@ pub(super) fn choose_for_slot(
         (Reverse(weighted_total(usage.caller, &totals)), !usage.is_idle, usage.since)
     });
     connections.truncate(1 + max / HEADROOM_DIVISOR);
-    (!connections.is_empty()).then_some(connections)
+    if connections.is_empty() { None } else { Some(connections) }
 }
 
-/// Brings the memory under its limit.
+/// Chooses the connections to evict so that the memory is under its limit again.
 pub(super) fn choose_for_memory(
     mut connections: Vec<ConnectionUsage>,
     max_bytes: usize,
@@ -61,14 +63,18 @@ pub(super) fn choose_for_memory(
             if usage.caller.has_credential() { usage.bytes } else { usage.bytes / SIZE_STEP_BYTES };
         (Reverse(weighted_total(usage.caller, &totals)), Reverse(size), !usage.is_idle, usage.since)
     });
-    let must_go = |usage: &ConnectionUsage| {
-        let is_over = held > target;
+    let mut chosen = Vec::new();
+    for usage in connections {
+        if held <= target {
+            break;
+        }
         held -= usage.bytes;
-        is_over
-    };
-    connections.into_iter().take_while(must_go).collect()
+        chosen.push(usage);
+    }
+    chosen
 }
 
+/// Adds up an amount for each caller.
 fn totals(
     connections: &[ConnectionUsage],
     amount: impl Fn(&ConnectionUsage) -> usize,
@@ -109,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_strangers_go_before_a_crowd_but_keep_a_share() {
+    fn the_oldest_anonymous_connections_go_before_a_crowd_but_keep_a_share() {
         let crowd = CallerId::Watchers(1);
         let flooded = open(&[(crowd, 100, 0), (CallerId::Arriving(HOST), 28, 0)]);
         assert_eq!(ids(choose_for_slot(flooded, 128).unwrap()), [100, 101, 102]);

@@ -7,7 +7,7 @@ use std::sync::{
 
 use tokio::sync::Notify;
 
-/// For all connections of a port.
+/// The memory that all connections of a port may hold together.
 pub(super) struct MemoryBudget {
     pub max_bytes: usize,
     bytes: AtomicUsize,
@@ -46,7 +46,7 @@ impl ConnectionMemory {
         self.bytes.load(Relaxed)
     }
 
-    /// It never fails, since the connection that must give way may be another.
+    /// Charges bytes to the connection. It never fails, since the connection to evict may be another.
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Reservation {
         let reservation = Reservation { memory: self.clone(), bytes: AtomicUsize::new(0) };
         reservation.resize(bytes);

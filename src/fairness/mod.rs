@@ -1,7 +1,12 @@
-//! Shares the server among its callers, so that none can crowd out the others.
+//! Shares the server among its callers, so that none can crowd out the others. Knows neither how a
+//! credential is checked, nor what a request means.
 //!
-//! Every call and connection belongs to a *caller*, which is the credential that it showed. Callers
-//! take turns on the CPU. When memory or connections run out, the caller that holds the most gives way.
+//! Every call and connection belongs to a *caller*, which is the credential that it showed.
+//!
+//! - **CPU.** Each caller has a queue of tasks, and the callers take turns ([`caller`]).
+//! - **Memory.** Each connection is charged an estimate of what it makes the server hold ([`memory`]).
+//! - **Eviction.** When memory or connections run out, the connections of the caller that holds the
+//!   most are closed ([`eviction`]).
 
 mod body;
 mod call;
@@ -10,10 +15,10 @@ mod connection;
 mod eviction;
 mod memory;
 mod socket;
+mod task;
 
 use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
-use async_task::Task;
 pub(crate) use body::{ReplyBody, RequestBody};
 pub(crate) use call::ActiveCall;
 pub(crate) use caller::CallerId;
@@ -28,24 +33,34 @@ use tokio::{
 
 use self::{
     caller::Callers, connection::MAX_WAITING_ARRIVALS, eviction::ConnectionUsage,
-    memory::MemoryBudget,
+    memory::MemoryBudget, task::Task,
 };
 
-/// The connections of one port.
+/// How often the accept loop looks whether the queue of new connections has become short enough.
+const ARRIVALS_POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// Runs the connections of one port, within its limits on their number and their memory.
 pub(crate) struct Fairness {
     max_connections: usize,
-    /// A permit is returned only when its socket is closed, so this also bounds the open files.
+    /// One permit for each connection. It is returned only when the socket is closed, so this also
+    /// bounds the open files.
     slots: Arc<Semaphore>,
     budget: Arc<MemoryBudget>,
     callers: Arc<Callers>,
     open: Mutex<OpenConnections>,
 }
 
+/// The connections that can be evicted.
 #[derive(Default)]
 struct OpenConnections {
     last_id: u64,
-    /// To drop a task is to close its connection, which is the task's metadata.
-    by_id: HashMap<u64, Task<(), Arc<Connection>>>,
+    by_id: HashMap<u64, ConnectionHandle>,
+}
+
+/// Owns a connection's task. Dropping this cancels the task, which closes the socket.
+struct ConnectionHandle {
+    connection: Arc<Connection>,
+    _task: Task<()>,
 }
 
 /// Keeps a connection among the open ones for as long as its task lives.
@@ -66,16 +81,19 @@ impl Fairness {
         })
     }
 
-    /// Room for one more connection, for which others may be closed. `None` if none can be spared.
+    /// Takes a slot for one more connection, and evicts others if the port is full. Returns `None` if
+    /// it is full and no connection may be evicted.
     pub async fn acquire_slot(&self) -> Option<OwnedSemaphorePermit> {
         if self.slots.available_permits() == 0 {
-            self.evict(eviction::choose_for_slot(self.usage(), self.max_connections)?);
+            let chosen = eviction::choose_for_slot(self.usage(), self.max_connections)?;
+            self.evict(chosen);
         }
         self.slots.clone().acquire_owned().await.ok()
     }
 
-    /// Starts the task that `serve` makes, in the turns of whoever calls on the connection. Returns
-    /// when the next may be accepted, so that later ones cannot push it out before it is read.
+    /// Starts a connection's task, which `serve` makes. It runs in the turns of whoever calls on the
+    /// connection. Returns when the next connection may be accepted: on a nearly full port that waits,
+    /// so that later connections cannot evict this one before it has been read.
     pub async fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         slot: OwnedSemaphorePermit,
@@ -84,20 +102,23 @@ impl Fairness {
     ) {
         let connection = Connection::new(peer, self.callers.clone(), self.budget.clone());
         self.start(slot, connection.clone(), Box::pin(serve(connection.clone())));
-        let when_full = MAX_WAITING_ARRIVALS.min(self.max_connections / 8);
-        while connection.waiting_arrivals() > when_full + self.slots.available_permits() {
-            sleep(Duration::from_millis(1)).await;
+        let max_waiting_when_full = MAX_WAITING_ARRIVALS.min(self.max_connections / 8);
+        while connection.waiting_arrivals() > max_waiting_when_full + self.slots.available_permits()
+        {
+            sleep(ARRIVALS_POLL_INTERVAL).await;
         }
     }
 
-    /// Closes connections whenever their calls hold too much memory.
+    /// Evicts connections whenever the memory budget is exceeded.
     pub async fn enforce_budget(&self) -> Infallible {
         loop {
             self.budget.exceeded().await;
-            self.evict(eviction::choose_for_memory(self.usage(), self.budget.max_bytes));
+            let chosen = eviction::choose_for_memory(self.usage(), self.budget.max_bytes);
+            self.evict(chosen);
         }
     }
 
+    /// Registers a connection as open, and schedules its task.
     fn start(
         self: &Arc<Self>,
         slot: OwnedSemaphorePermit,
@@ -112,21 +133,22 @@ impl Fairness {
             let _registration = registration;
             serving.await;
         });
-        open.by_id.insert(id, task);
+        open.by_id.insert(id, ConnectionHandle { connection, _task: task });
         drop(open);
         runnable.schedule();
     }
 
     fn usage(&self) -> Vec<ConnectionUsage> {
-        self.open.lock().by_id.iter().map(|(&id, task)| task.metadata().usage(id)).collect()
+        let open = self.open.lock();
+        open.by_id.iter().map(|(&id, handle)| handle.connection.usage(id)).collect()
     }
 
     fn evict(&self, evicted: Vec<ConnectionUsage>) {
         for ConnectionUsage { id, caller, bytes, .. } in evicted {
             let removed = self.open.lock().by_id.remove(&id);
-            if let Some(task) = removed {
+            if let Some(handle) = removed {
                 tracing::debug!(?caller, bytes, "closed a connection to make room");
-                task.metadata().mark_closed();
+                handle.connection.closed.set();
             }
         }
         self.callers.prioritize_closed_tasks();
@@ -135,7 +157,7 @@ impl Fairness {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        // Bound to a name, so that the task is dropped after the lock.
+        // Bound to a name, so that the handle is dropped after the lock is released.
         let _removed = self.fairness.open.lock().by_id.remove(&self.id);
     }
 }
@@ -163,7 +185,7 @@ mod tests {
         let callers = Callers::new();
         let done = Arc::new(AtomicUsize::new(0));
         let spawn = |caller| {
-            let call = connect(&callers, "::1").begin_call(caller, &Request::new(()));
+            let call = ActiveCall::begin(&connect(&callers, "::1"), caller, &Request::new(()));
             let done = done.clone();
             call.spawn(consume_budget().map(move |()| done.fetch_add(1, Relaxed)))
         };
@@ -174,7 +196,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn strangers_are_told_apart_by_their_hosts() {
+    async fn anonymous_callers_are_told_apart_by_their_hosts() {
         let callers = Callers::new();
         let caller_of = |peer| connect(&callers, peer).usage(0).caller;
         assert_eq!(caller_of("2001:db8::1"), caller_of("2001:db8::2"));

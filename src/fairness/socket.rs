@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::connection::Connection;
 
+/// Wraps a TCP or TLS stream, and tells its [`Connection`] of every read and write.
 pub(crate) struct Socket<S> {
     stream: S,
     connection: Arc<Connection>,
@@ -30,6 +31,8 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
     ) -> Poll<Result<()>> {
         let allowance = self.connection.read_allowance();
         if allowance == 0 {
+            // End this turn, and ask for another.
+
             context.waker().wake_by_ref();
             return Poll::Pending;
         }

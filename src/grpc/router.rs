@@ -63,7 +63,7 @@ struct Credential {
 impl CallContext {
     /// For a port that does not serve the referee.
     pub fn anonymous<B>(request: &http::Request<B>, connection: &Arc<Connection>) -> Self {
-        Self { call: connection.begin_call(None, request), credential: None }
+        Self { call: ActiveCall::begin(connection, None, request), credential: None }
     }
 }
 
@@ -107,7 +107,7 @@ impl Router {
             Some(Ok(None)) => Some(CallerId::Key),
             Some(Err(_)) | None => None,
         };
-        CallContext { call: connection.begin_call(caller, request), credential }
+        CallContext { call: ActiveCall::begin(connection, caller, request), credential }
     }
 
     /// Takes any gRPC call.
