@@ -4,19 +4,18 @@ use jsonwebtoken::{DecodingKey, EncodingKey};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::error::Result;
-
 pub(super) const MIN_KEY_CHARS: usize = 16;
 
-/// Digests of a key. The key itself is not kept.
+/// What the server derives from an API key. The key itself is not kept.
 pub(crate) struct ApiKey {
+    /// The SHA-256 of the key, to compare with that of a caller's credential.
     pub(super) digest: [u8; 32],
     pub(super) signing_key: EncodingKey,
     pub(super) verifying_key: DecodingKey,
 }
 
 impl ApiKey {
-    /// The error never quotes the key.
+    /// Validates a key and derives its secrets. The error never quotes the key.
     pub fn new(key: &SecretString) -> Result<Self, String> {
         let key = key.expose_secret().trim();
         if key.chars().count() < MIN_KEY_CHARS {
@@ -27,12 +26,14 @@ impl ApiKey {
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err("an API key may hold only visible ASCII characters, and no spaces".into());
         }
-        let secret =
+        let token_secret =
             Sha256::new().chain_update("tictactoe token v1\n").chain_update(key).finalize();
         Ok(Self {
             digest: Sha256::digest(key).into(),
-            signing_key: EncodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
-            verifying_key: DecodingKey::from_secret(&secret).map_err(|error| error.to_string())?,
+            signing_key: EncodingKey::from_secret(&token_secret)
+                .map_err(|error| error.to_string())?,
+            verifying_key: DecodingKey::from_secret(&token_secret)
+                .map_err(|error| error.to_string())?,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Who may call what: API keys for the backend, and signed tokens for its users.
+//! Verifies credentials, and issues tokens. A backend has an API key, and its users have tokens.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -14,22 +14,31 @@ use super::{
 };
 use crate::engine::Time;
 
-/// The configured keys. With none, everyone may do everything.
+/// Holds the server's API keys. With no key the server is *open*: everyone may do everything.
 pub(crate) struct Authenticator {
     keys: watch::Sender<Vec<ApiKey>>,
     key_generation: AtomicU64,
-    /// Fixed at the start: no reload can open a server.
+    /// Fixed at start-up, so that no reload of the keys can open a server.
     is_open: bool,
     validation: Validation,
+}
+
+/// A credential that the server has accepted.
+#[derive(Clone)]
+pub(crate) enum VerifiedCredential {
+    /// An API key, which allows every call. On an open server every caller counts as having one.
+    Key,
+    /// A token, which allows only the calls in its scope. Boxed, to keep the key's calls small.
+    Token(Box<TokenClaims>),
 }
 
 impl Authenticator {
     /// The first key signs tokens. Tokens of every key are accepted.
     pub fn new(keys: Vec<ApiKey>) -> Self {
-        // This fails only if it is installed already.
+        // This fails only if the provider is installed already.
         let _ = super::hs256::PROVIDER.install_default();
         let mut validation = Validation::new(Algorithm::HS256);
-        // Checked against the service's clock instead, and with no leeway.
+        // `authenticate` checks the expiry instead, by the service's clock and with no leeway.
         validation.validate_exp = false;
         Self {
             is_open: keys.is_empty(),
@@ -44,7 +53,7 @@ impl Authenticator {
         self.key_generation.fetch_add(1, SeqCst);
     }
 
-    /// How often the keys were replaced. While it stays the same, an admitted key is still good.
+    /// Counts the replacements of the keys. While it is unchanged, an accepted key is still valid.
     pub fn key_generation(&self) -> u64 {
         self.key_generation.load(SeqCst)
     }
@@ -53,24 +62,27 @@ impl Authenticator {
         self.is_open
     }
 
-    /// Says who calls. A grant must still be held against the method, and the request's game.
+    /// Verifies an API key or a token. A token's scope must still be checked against the call.
     pub fn authenticate(
         &self,
         credential: Option<&[u8]>,
         now: impl FnOnce() -> Time,
-    ) -> Result<Option<TokenClaims>> {
+    ) -> Result<VerifiedCredential> {
         if self.is_open() {
-            return Ok(None);
+            return Ok(VerifiedCredential::Key);
         }
         let credential = credential.ok_or(AuthError::CredentialsInvalid(
             "this server needs an API key or a token: send `authorization: Bearer KEY`",
         ))?;
-        // Digests have one length, so the time shows neither a key's bytes nor its length.
+        // Digests are compared in constant time, so timing reveals neither a key nor its length.
         let digest = Sha256::digest(credential);
         let keys = self.keys.borrow();
-        let matches = keys.iter().map(|key| key.digest.ct_eq(&digest));
-        if matches.fold(Choice::from(0), |any, this| any | this).into() {
-            return Ok(None);
+        let mut is_key = Choice::from(0);
+        for key in keys.iter() {
+            is_key |= key.digest.ct_eq(&digest);
+        }
+        if is_key.into() {
+            return Ok(VerifiedCredential::Key);
         }
         let verify = |key: &ApiKey| {
             jsonwebtoken::decode::<TokenClaims>(credential, &key.verifying_key, &self.validation)
@@ -82,24 +94,25 @@ impl Authenticator {
         if claims.expire_time() <= now() {
             return Err(AuthError::CredentialsInvalid("the token has expired: ask for a new one"));
         }
-        Ok(Some(claims))
+        Ok(VerifiedCredential::Token(Box::new(claims)))
     }
 
-    /// Waits until a stream's credential is not good any more: it has expired, or its key is gone.
+    /// Waits until a credential becomes invalid, because it expires or its key is removed.
     pub async fn until_invalid(&self, credential: &[u8], now: impl Fn() -> Time) -> AuthError {
         let mut keys = self.keys.subscribe();
         loop {
             match self.authenticate(Some(credential), &now) {
-                Ok(Some(claims)) => {
-                    _ = timeout(now().until(claims.expire_time()), keys.changed()).await
+                Ok(VerifiedCredential::Token(claims)) => {
+                    let time_left = now().until(claims.expire_time());
+                    let _ = timeout(time_left, keys.changed()).await;
                 }
-                Ok(None) => _ = keys.changed().await,
-                Err(refusal) => return refusal,
+                Ok(VerifiedCredential::Key) => _ = keys.changed().await,
+                Err(error) => return error,
             }
         }
     }
 
-    /// Returns a token and the time when it expires, rounded up to a second.
+    /// Signs a token. Also returns when it expires, which is `until` rounded up to a second.
     pub fn issue(&self, scope: TokenScope, until: Time) -> Result<(String, Time)> {
         let keys = self.keys.borrow();
         let key = keys.first().ok_or(AuthError::NoApiKey)?;
@@ -109,8 +122,8 @@ impl Authenticator {
     }
 }
 
-/// The credential in an `authorization` header.
+/// Extracts the key or token from an `authorization: Bearer ...` header.
 pub(crate) fn bearer_credential(header: &[u8]) -> Option<&[u8]> {
     let (scheme, credential) = header.split_at_checked("Bearer ".len())?;
-    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| credential.trim_ascii())
+    if scheme.eq_ignore_ascii_case(b"Bearer ") { Some(credential.trim_ascii()) } else { None }
 }

@@ -1,11 +1,14 @@
-//! Why a credential is refused.
+//! The errors of checking a credential or issuing a token.
 
 pub(super) type Result<T, E = AuthError> = std::result::Result<T, E>;
 
+/// Why a credential is refused, or a token cannot be issued.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum AuthError {
+    /// The credential is missing, unknown or expired.
     #[error("{0}")]
     CredentialsInvalid(&'static str),
+    /// The caller may not make this call.
     #[error("{0}")]
     NotPermitted(&'static str),
     #[error("tokens are signed with an API key, and this server has none: start it with --api-key")]
@@ -14,7 +17,7 @@ pub(crate) enum AuthError {
     Signing,
 }
 
-/// Refuses with `advice` unless the call `is_allowed`.
-pub(super) fn require(is_allowed: bool, advice: &'static str) -> Result<()> {
-    if is_allowed { Ok(()) } else { Err(AuthError::NotPermitted(advice)) }
+/// Fails with `NotPermitted` and this message unless the call is allowed.
+pub(super) fn require(is_allowed: bool, message: &'static str) -> Result<()> {
+    if is_allowed { Ok(()) } else { Err(AuthError::NotPermitted(message)) }
 }

@@ -9,6 +9,7 @@ use jsonwebtoken::{
 };
 use sha2::Sha256;
 
+/// The crypto provider that `jsonwebtoken` signs and verifies tokens with.
 pub(super) static PROVIDER: CryptoProvider = CryptoProvider {
     signer_factory: |algorithm, key| Ok(Hs256::new(*algorithm, key.as_bytes())?),
     verifier_factory: |algorithm, key| Ok(Hs256::new(*algorithm, key.try_get_as_bytes()?)?),
@@ -16,12 +17,16 @@ pub(super) static PROVIDER: CryptoProvider = CryptoProvider {
     key_utils: KeyUtils::new_unimplemented(),
 };
 
+/// An HMAC-SHA256 that already holds its secret. Each message is signed with a clone of it.
 struct Hs256(Hmac<Sha256>);
 
 impl Hs256 {
     fn new(algorithm: Algorithm, secret: &[u8]) -> Result<Box<Self>> {
-        let mac = Hmac::new_from_slice(secret).ok().filter(|_| algorithm == Algorithm::HS256);
-        Ok(Box::new(Self(mac.ok_or(ErrorKind::InvalidAlgorithm)?)))
+        if algorithm != Algorithm::HS256 {
+            return Err(ErrorKind::InvalidAlgorithm.into());
+        }
+        let mac = Hmac::new_from_slice(secret).map_err(|_| ErrorKind::InvalidAlgorithm)?;
+        Ok(Box::new(Self(mac)))
     }
 }
 
@@ -33,7 +38,8 @@ impl Signer<Vec<u8>> for Hs256 {
 
 impl Verifier<Vec<u8>> for Hs256 {
     fn verify(&self, message: &[u8], tag: &Vec<u8>) -> signature::Result<()> {
-        self.0.clone().chain_update(message).verify_slice(tag).map_err(|_| signature::Error::new())
+        let mac = self.0.clone().chain_update(message);
+        mac.verify_slice(tag).map_err(|_| signature::Error::new())
     }
 }
 

@@ -10,7 +10,7 @@ mod principal;
 mod token;
 
 pub(crate) use api_key::ApiKey;
-pub(crate) use authenticator::{Authenticator, bearer_credential};
+pub(crate) use authenticator::{Authenticator, VerifiedCredential, bearer_credential};
 pub(crate) use error::AuthError;
 pub(crate) use permission::Permission;
 pub(crate) use principal::{GameToken, Principal};

@@ -14,7 +14,8 @@ pub(crate) enum Permission {
 }
 
 impl Permission {
-    /// A new RPC is closed to tokens until it is listed here.
+    /// The permission that the RPC of this name requires. A new RPC is closed to tokens until it is
+    /// listed here.
     pub fn required_by(method: &str) -> Self {
         match method {
             "GetGame" | "ListEvents" | "WatchGame" => Self::Watch,

@@ -1,4 +1,4 @@
-//! Who makes a call, and what only the game can say about their token.
+//! The caller as the service sees it, and the checks of a token that need the game itself.
 
 use std::sync::Arc;
 
@@ -13,8 +13,9 @@ use crate::{
 pub(crate) enum Principal {
     /// The API key, or the server itself.
     Key,
+    /// A token that watches one game, or plays one of its seats.
     Game(GameToken),
-    /// A token that watches every game with these labels.
+    /// A token that watches a round: every game with these labels.
     Round(Arc<Labels>),
 }
 
@@ -22,23 +23,26 @@ pub(crate) enum Principal {
 /// unlike ids and versions are not used again after a restore.
 #[derive(Clone, Copy)]
 pub(crate) struct GameToken {
-    /// The game's creation. A token of release 0.3 or earlier does not say.
+    /// The position of the game's creation. `None` in a token of release 0.3 or earlier.
     pub creation: Option<Position>,
-    /// `None` if it can only watch.
+    /// The player whose seat the token holds. `None` if it can only watch.
     pub player: Option<i32>,
-    /// The seat's last revocation before the token was issued.
+    /// The position of the seat's last revocation before the token was issued.
     pub revocation: Option<Position>,
 }
 
 impl Principal {
-    /// The player whose seat it holds.
+    /// The player whose seat the caller holds a token for.
     pub fn player(&self) -> Option<i32> {
-        if let Self::Game(token) = self { token.player } else { None }
+        match self {
+            Self::Game(token) => token.player,
+            Self::Key | Self::Round(_) => None,
+        }
     }
 }
 
 impl GameToken {
-    /// A token that is issued now.
+    /// A token for the game as it is now, which only a later revocation ends.
     pub fn new(game: &LoggedGame, player: Option<i32>) -> Self {
         Self { creation: Some(game.key()), player, revocation: last_revocation(game, player) }
     }
@@ -53,5 +57,6 @@ impl GameToken {
 }
 
 fn last_revocation(game: &LoggedGame, player: Option<i32>) -> Option<Position> {
-    Some(game.position_of(game.game().last_revocation(player?)?))
+    let version = game.game().last_revocation(player?)?;
+    Some(game.position_of(version))
 }

@@ -1,9 +1,9 @@
-//! What a token says, and so allows. Released names never change; a new one is left out when unset.
+//! The claims inside a token, and the calls that they allow.
+//!
+//! The field names are in tokens that users hold, so they never change. A new field must be left
+//! out when it is unset.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    time::Duration,
-};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,25 +14,28 @@ use super::{
 };
 use crate::{
     engine::{Labels, Time, has_labels},
-    fairness::CallerId,
     log::{GameId, Position},
 };
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
-/// A caller with a key has none, and no limits.
+/// The signed payload of a token, which is a JWT.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TokenClaims {
     #[serde(flatten)]
     pub scope: TokenScope,
-    /// Unix seconds.
+    /// When the token expires, in Unix seconds.
     exp: i64,
 }
 
-/// Tokens with the same scope are one caller. So a revoked one cannot hold up its successor.
+/// What a token is for: one seat, watching one game, or watching a round.
+///
+/// Tokens with equal scopes share one caller's limits. The scope includes the last revocation, so a
+/// revoked token cannot use up the limits of its replacement.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct TokenScope {
+    /// The game's id. The next three fields are those of [`GameToken`].
     #[serde(skip_serializing_if = "String::is_empty")]
     game: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,15 +44,16 @@ pub(crate) struct TokenScope {
     seat: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     revocation: Option<i64>,
-    /// For a round, in place of all the above.
+    /// The labels of a round. A round's token has no other field.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     labels: Labels,
 }
 
 impl TokenClaims {
-    /// It lasts to the next whole second.
+    /// Claims that expire at `until`, rounded up to a whole second.
     pub fn new(scope: TokenScope, until: Time) -> Self {
-        Self { scope, exp: until.plus(Duration::from_micros(999_999)).0 / MICROS_PER_SECOND }
+        let Time(micros) = until.plus(Duration::from_micros(999_999));
+        Self { scope, exp: micros / MICROS_PER_SECOND }
     }
 
     pub fn expire_time(&self) -> Time {
@@ -72,6 +76,7 @@ impl TokenScope {
         Self { labels, ..Self::default() }
     }
 
+    /// The caller on whose behalf the service acts.
     pub fn principal(&self) -> Principal {
         if self.is_round() {
             return Principal::Round(self.labels.clone().into());
@@ -83,25 +88,26 @@ impl TokenScope {
         })
     }
 
-    pub fn caller_id(&self, hasher: &RandomState) -> CallerId {
-        let hash = hasher.hash_one(self);
-        if self.seat.is_some() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
+    /// Whether the token holds a seat, and so can play.
+    pub fn has_seat(&self) -> bool {
+        self.seat.is_some()
     }
 
-    pub fn check_permission(&self, needed: Permission) -> Result<()> {
-        let is_allowed = match needed {
+    /// Checks that the token may call an RPC that requires this permission.
+    pub fn check_permission(&self, required: Permission) -> Result<()> {
+        let is_allowed = match required {
             Permission::Watch => true,
             Permission::Play => self.seat.is_some(),
             Permission::WatchMany => self.is_round(),
             Permission::Manage => false,
         };
-        let advice =
+        let message =
             "this token does not allow this call: use the API key, or a seat's token to play";
-        require(is_allowed, advice)
+        require(is_allowed, message)
     }
 
     /// Checks a call about one game. `seat` is the player whom the call acts for, if it acts.
-    /// Whether the game belongs to a [round](Self::round) takes a look at the game itself.
+    /// For a round's token, the service must still check that the game is in the [round](Self::round).
     pub fn check_game(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
         if self.is_round() {
             return require(seat.is_none(), "this token can only watch");
@@ -122,7 +128,7 @@ impl TokenScope {
         self.is_round().then_some(&self.labels)
     }
 
-    /// For a list or a feed with this filter.
+    /// Checks that a list or a feed with this filter stays within the token's round.
     pub fn check_filter(&self, labels: &Labels) -> Result<()> {
         let is_allowed = self.is_round() && has_labels(labels, &self.labels);
         require(is_allowed, "this token needs all of its labels in the filter")

@@ -12,10 +12,11 @@ use crate::{
     telemetry::{Span, Tracer},
 };
 
-/// It is recorded when it is dropped, so a call that its caller gives up counts too.
+/// Records one call when it is dropped, so a call that its client cancels is recorded too.
 pub(super) struct CallRecorder<'a> {
     method: &'static str,
     started: Instant,
+    /// `Cancelled` until the call ends.
     code: Code,
     span: Span,
     metrics: &'a Metrics,
@@ -32,6 +33,7 @@ impl<'a> CallRecorder<'a> {
         Self { method: method.name, started: Instant::now(), code: Code::Cancelled, span, metrics }
     }
 
+    /// Records the call, with the code that it ended with.
     pub fn end(mut self, code: Code) {
         self.code = code;
     }

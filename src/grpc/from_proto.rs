@@ -1,4 +1,4 @@
-//! Checks requests, and turns them into the service's own types.
+//! Validates requests, and turns them into the service's own types.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use crate::{
 
 const MAX_BATCH_ITEMS: usize = 4096;
 const MAX_PAGE_ITEMS: i32 = 1000;
+const DEFAULT_GAMES_PER_PAGE: u16 = 50;
 
 pub(super) fn game_id(text: &str) -> Result<GameId> {
     Ok(GameId::parse(text)?)
@@ -27,7 +28,7 @@ pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
         win_length: request.win_length,
         first_player: request.first_player,
         move_timeout: duration("move_timeout", request.move_timeout)?,
-        players: request.players.into_iter().enumerate().map(seat).collect::<Result<_>>()?,
+        players: request.players.into_iter().enumerate().map(seat_player).collect::<Result<_>>()?,
         time_control: request.time_control.map(time_control).transpose()?,
         exact_length: request.exact_length,
         labels: request.labels,
@@ -39,7 +40,7 @@ pub(super) fn new_game(request: proto::CreateGameRequest) -> Result<NewGame> {
     };
     let cells: Vec<_> = request.opening.iter().enumerate().map(cell).collect::<Result<_, _>>()?;
     let opening = Game::check_opening(&rules, &cells)?;
-    let id = (!request.game_id.is_empty()).then(|| game_id(&request.game_id)).transpose()?;
+    let id = if request.game_id.is_empty() { None } else { Some(game_id(&request.game_id)?) };
     Ok(NewGame::new(id, rules, opening))
 }
 
@@ -53,7 +54,7 @@ fn time_control(given: proto::TimeControl) -> Result<TimeControl> {
     })
 }
 
-fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
+fn seat_player((index, player): (usize, proto::Player)) -> Result<Player> {
     let bot = match proto::BotLevel::try_from(player.bot) {
         Ok(proto::BotLevel::Unspecified) => None,
         Ok(proto::BotLevel::Easy) => Some(BotLevel::Easy),
@@ -68,6 +69,7 @@ fn seat((index, player): (usize, proto::Player)) -> Result<Player> {
     Ok(Player { symbol: player.symbol.into(), user_id: player.user_id.into(), bot })
 }
 
+/// Turns a `Move` request into a command. Whether the move is legal is for the engine to decide.
 pub(super) fn move_command(request: proto::MoveRequest) -> Result<(GameId, VersionedCommand)> {
     let id = game_id(&request.game_id)?;
     let required = |field, value: Option<i32>| {
@@ -89,14 +91,17 @@ pub(super) fn versioned(
     })
 }
 
+/// Requires a winner, which is a player's number or 0 for a draw.
 pub(super) fn winner(field: &str, number: Option<i32>) -> Result<i32> {
     Ok(number.ok_or_else(|| InvalidField::new(field, "is required: a player, or 0 for a draw"))?)
 }
 
+/// Requires the field `player`.
 pub(super) fn player(number: i32) -> Result<i32> {
     seat_number("player", number)
 }
 
+/// Requires a player's number, which protobuf reads as 0 if it is left out. The engine checks its range.
 pub(super) fn seat_number(field: &str, number: i32) -> Result<i32> {
     if number == 0 {
         return Err(InvalidField::new(field, "is required, and counts from 1").into());
@@ -104,14 +109,17 @@ pub(super) fn seat_number(field: &str, number: i32) -> Result<i32> {
     Ok(number)
 }
 
+/// Checks that an optional version is at least `min`.
 pub(super) fn version(field: &str, number: Option<i32>, min: i32) -> Result<Option<Version>> {
-    if let Some(number) = number.filter(|&number| number < min) {
+    if let Some(number) = number
+        && number < min
+    {
         return Err(InvalidField::new(field, format!("must be {min} or more, not {number}")).into());
     }
     Ok(number.map(Version))
 }
 
-/// Where the feed starts. `None` is from now.
+/// The position after which a `WatchEvents` stream starts. `None` means from now.
 pub(super) fn feed_start(request: &proto::WatchEventsRequest) -> Result<Option<Position>> {
     let invalid = |field, problem| Err(InvalidField::new(field, problem).into());
     match (request.after_position, request.from_now) {
@@ -127,7 +135,8 @@ pub(super) fn feed_filter(request: proto::WatchEventsRequest) -> Result<FeedFilt
     Ok(FeedFilter { labels: request.labels, endings_only: request.endings_only })
 }
 
-pub(super) fn round(request: proto::IssueTokenRequest) -> Result<Labels> {
+/// The labels of the round that a token is asked for.
+pub(super) fn round_labels(request: proto::IssueTokenRequest) -> Result<Labels> {
     if !request.game_id.is_empty() || request.player.is_some() {
         let problem = "cannot go with game_id or player: a round's token can only watch";
         return Err(InvalidField::new("labels", problem).into());
@@ -136,6 +145,7 @@ pub(super) fn round(request: proto::IssueTokenRequest) -> Result<Labels> {
     Ok(request.labels)
 }
 
+/// Checks the number of items in a batch.
 pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
     if items.len() > MAX_BATCH_ITEMS {
         let problem =
@@ -145,6 +155,7 @@ pub(super) fn batch<T>(field: &str, items: Vec<T>) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// Checks a page size, where 0 means the default.
 pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
     match u16::try_from(asked) {
         Ok(0) => Ok(default),
@@ -158,14 +169,14 @@ pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
 
 pub(super) fn list_query(request: &proto::ListGamesRequest) -> Result<ListQuery> {
     Ok(ListQuery {
-        filter: filter(request)?,
-        limit: page_size(request.page_size, 50)?.into(),
-        before: pagination::read_token(request)?,
+        filter: game_filter(request)?,
+        limit: page_size(request.page_size, DEFAULT_GAMES_PER_PAGE)?.into(),
+        before: pagination::parse_page_token(request)?,
         with_boards: request.with_boards,
     })
 }
 
-fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
+fn game_filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
     let status = match proto::GameStatus::try_from(request.status) {
         Ok(proto::GameStatus::Unspecified) => None,
         Ok(proto::GameStatus::InProgress) => Some(Status::InProgress),
@@ -184,19 +195,19 @@ fn filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
     Ok(GameFilter { status, tags: request.labels.iter().map(label_tag).chain(user).collect() })
 }
 
-/// A duration above zero and up to `max`.
-pub(super) fn span(
+/// Checks that an optional duration is above zero and at most `max`.
+pub(super) fn bounded_duration(
     field: &str,
     given: Option<prost_types::Duration>,
     default: Duration,
     max: Duration,
 ) -> Result<Duration> {
-    let span = duration(field, given)?.unwrap_or(default);
-    if span.is_zero() || span > max {
+    let value = duration(field, given)?.unwrap_or(default);
+    if value.is_zero() || value > max {
         let problem = format!("must be above zero and at most {}", humantime::format_duration(max));
         return Err(InvalidField::new(field, problem).into());
     }
-    Ok(span)
+    Ok(value)
 }
 
 fn duration(field: &str, given: Option<prost_types::Duration>) -> Result<Option<Duration>> {

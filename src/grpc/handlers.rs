@@ -1,4 +1,4 @@
-//! One function for each RPC: check the request, ask the service, shape the reply.
+//! One handler for each RPC: it validates the request, calls the service, and builds the reply.
 
 use std::{
     sync::Arc,
@@ -23,6 +23,7 @@ use crate::{
     service::{self, Error, EventPage, LogNews, Service},
 };
 
+const DEFAULT_EVENTS_PER_PAGE: u16 = 1000;
 const DEFAULT_THINK_TIME: Duration = Duration::from_millis(200);
 const MAX_THINK_TIME: Duration = Duration::from_secs(10);
 const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(24 * 3600);
@@ -30,6 +31,8 @@ const MAX_TOKEN_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
 type RpcResult<T> = Result<Response<T>, Status>;
 
+/// The implementation of `GameService`. The router has authenticated each call that gets here, and
+/// has put a token's [`TokenClaims`] in the request's extensions. A call with the key has none.
 pub(crate) struct Handlers {
     pub service: Service,
     pub access: Arc<Authenticator>,
@@ -44,22 +47,26 @@ impl GameService for Handlers {
         &self,
         request: Request<CreateGameRequest>,
     ) -> RpcResult<CreateGameResponse> {
-        let snapshot = self.service.create(from_proto::new_game(request.into_inner())?).await?;
+        let new_game = from_proto::new_game(request.into_inner())?;
+        let snapshot = self.service.create(new_game).await?;
         Ok(Response::new(CreateGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn r#move(&self, request: Request<MoveRequest>) -> RpcResult<MoveResponse> {
-        let (service, request) =
-            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
-        let (id, move_command) = from_proto::move_command(request)?;
-        Ok(Response::new(to_proto::played(service.play(id, move_command).await?)))
+        let (service, request) = self
+            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
+            .await?;
+        let (id, command) = from_proto::move_command(request)?;
+        let played = service.play(id, command).await?;
+        Ok(Response::new(to_proto::played(played)))
     }
 
     async fn get_game(&self, request: Request<GetGameRequest>) -> RpcResult<GetGameResponse> {
-        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
+        let (service, request) =
+            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
         let id = from_proto::game_id(&request.game_id)?;
-        let snapshot =
-            service.read_at(id, from_proto::version("version", request.version, 1)?).await?;
+        let version = from_proto::version("version", request.version, 1)?;
+        let snapshot = service.read_at(id, version).await?;
         Ok(response_with_date(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -93,31 +100,30 @@ impl GameService for Handlers {
     }
 
     async fn resign(&self, request: Request<ResignRequest>) -> RpcResult<ResignResponse> {
-        let (service, request) =
-            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
+        let (service, request) = self
+            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
+            .await?;
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::Resign { player: from_proto::player(request.player)? };
-        Ok(Response::new(ResignResponse {
-            game: run_command(&service, id, command, request.expected_version).await?,
-        }))
+        let game = run_command(&service, id, command, request.expected_version).await?;
+        Ok(Response::new(ResignResponse { game: Some(game) }))
     }
 
     async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> RpcResult<OfferDrawResponse> {
-        let (service, request) =
-            self.authorize(request, |it| (&it.game_id, Some(it.player))).await?;
+        let (service, request) = self
+            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
+            .await?;
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::OfferDraw { player: from_proto::player(request.player)? };
-        Ok(Response::new(OfferDrawResponse {
-            game: run_command(&service, id, command, request.expected_version).await?,
-        }))
+        let game = run_command(&service, id, command, request.expected_version).await?;
+        Ok(Response::new(OfferDrawResponse { game: Some(game) }))
     }
 
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> RpcResult<AbortGameResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        Ok(Response::new(AbortGameResponse {
-            game: run_command(&self.service, id, Command::Abort, request.expected_version).await?,
-        }))
+        let game = run_command(&self.service, id, Command::Abort, request.expected_version).await?;
+        Ok(Response::new(AbortGameResponse { game: Some(game) }))
     }
 
     async fn end_game(&self, request: Request<EndGameRequest>) -> RpcResult<EndGameResponse> {
@@ -141,7 +147,8 @@ impl GameService for Handlers {
         &self,
         request: Request<DeleteGameRequest>,
     ) -> RpcResult<DeleteGameResponse> {
-        self.service.delete(from_proto::game_id(&request.get_ref().game_id)?).await?;
+        let id = from_proto::game_id(&request.get_ref().game_id)?;
+        self.service.delete(id).await?;
         Ok(Response::new(DeleteGameResponse {}))
     }
 
@@ -155,7 +162,7 @@ impl GameService for Handlers {
         let next =
             self.service.list(query, |listed| page.try_push(to_proto::listed(listed))).await?;
         let next_page_token =
-            next.map(|next| pagination::token(next, &request)).unwrap_or_default();
+            next.map(|next| pagination::page_token(next, &request)).unwrap_or_default();
         Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
     }
 
@@ -163,38 +170,49 @@ impl GameService for Handlers {
         &self,
         request: Request<ListEventsRequest>,
     ) -> RpcResult<ListEventsResponse> {
-        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
+        let (service, request) =
+            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
-        let limit = from_proto::page_size(request.page_size, 1000)?.into();
-        let EventPage { events, has_more } =
+        let limit = from_proto::page_size(request.page_size, DEFAULT_EVENTS_PER_PAGE)?.into();
+        let EventPage { events, mut has_more } =
             service.events(id, after.unwrap_or_default(), limit).await?;
         let mut page = ReplyPage::default();
-        let all_fit = events.into_iter().all(|event| page.try_push(to_proto::event(event)));
-        Ok(Response::new(ListEventsResponse { events: page.items, has_more: has_more || !all_fit }))
+        for event in events {
+            if !page.try_push(to_proto::event(event)) {
+                has_more = true;
+                break;
+            }
+        }
+        Ok(Response::new(ListEventsResponse { events: page.items, has_more }))
     }
 
     async fn watch_game(
         &self,
         request: Request<WatchGameRequest>,
     ) -> RpcResult<Self::WatchGameStream> {
-        let expiry = StreamExpiry::of(&request, self.access.clone(), self.service.clone());
-        let (service, request) = self.authorize(request, |it| (&it.game_id, None)).await?;
+        let expiry = StreamExpiry::new(&request, self.access.clone(), self.service.clone());
+        let (service, request) =
+            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, news) = service.watch_game(id, after).await?;
-        let first = after.is_none().then(|| Ok(Update::Game(to_proto::game(&snapshot))));
-        let each = |news| stream::iter(to_proto::updates(news)).map(Ok);
-        let updates = stream::iter(first).chain(news.map_ok(each).try_flatten());
-        let message = |update| WatchGameResponse { update: Some(update) };
-        Ok(response_with_date(expiry.limit(updates.map_ok(message).boxed())))
+        // A stream with no cursor begins with the whole game.
+        let first = match after {
+            None => Some(Ok(Update::Game(to_proto::game(&snapshot)))),
+            Some(_) => None,
+        };
+        let to_updates = |news| stream::iter(to_proto::updates(news)).map(Ok);
+        let updates = stream::iter(first).chain(news.map_ok(to_updates).try_flatten());
+        let messages = updates.map_ok(|update| WatchGameResponse { update: Some(update) });
+        Ok(response_with_date(expiry.enforce(messages.boxed())))
     }
 
     async fn watch_events(
         &self,
         request: Request<WatchEventsRequest>,
     ) -> RpcResult<Self::WatchEventsStream> {
-        let expiry = StreamExpiry::of(&request, self.access.clone(), self.service.clone());
+        let expiry = StreamExpiry::new(&request, self.access.clone(), self.service.clone());
         let mut service = self.service.clone();
         if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
             scope.check_feed(&request.get_ref().labels, request.get_ref().from_now)?;
@@ -204,12 +222,14 @@ impl GameService for Handlers {
         let after = from_proto::feed_start(&request)?;
         let filter = from_proto::feed_filter(request)?;
         let (position, news) = service.watch_log(after, filter).await?;
+        // The first message has no events, and tells the client where the stream starts.
         let first = Ok(LogNews { events: Vec::new(), position });
-        let message = |LogNews { events, position }| WatchEventsResponse {
+        let to_message = |LogNews { events, position }| WatchEventsResponse {
             events: events.into_iter().map(to_proto::event).collect(),
             position: position.0,
         };
-        Ok(Response::new(expiry.limit(stream::iter([first]).chain(news).map_ok(message).boxed())))
+        let messages = stream::iter([first]).chain(news).map_ok(to_message);
+        Ok(Response::new(expiry.enforce(messages.boxed())))
     }
 
     async fn suggest_move(
@@ -218,8 +238,12 @@ impl GameService for Handlers {
     ) -> RpcResult<SuggestMoveResponse> {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let think_time =
-            from_proto::span("think_time", request.think_time, DEFAULT_THINK_TIME, MAX_THINK_TIME)?;
+        let think_time = from_proto::bounded_duration(
+            "think_time",
+            request.think_time,
+            DEFAULT_THINK_TIME,
+            MAX_THINK_TIME,
+        )?;
         let version = from_proto::version("version", request.version, 1)?;
         let (suggestion, version) = self.service.suggest(id, version, think_time).await?;
         Ok(Response::new(to_proto::suggestion(suggestion, version)))
@@ -230,7 +254,8 @@ impl GameService for Handlers {
         request: Request<IssueTokenRequest>,
     ) -> RpcResult<IssueTokenResponse> {
         let request = request.into_inner();
-        let ttl = from_proto::span("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
+        let ttl =
+            from_proto::bounded_duration("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
         let scope = self.scope_for(request).await?;
         let (token, expire_time) = self.access.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
@@ -241,58 +266,80 @@ impl GameService for Handlers {
 }
 
 impl Handlers {
-    /// A request with a token, as the router would hand it on.
+    /// Builds a request that carries a token's claims, as the router would hand it on.
     #[cfg(test)]
     pub fn signed<T>(&self, token: &str, message: T) -> Request<T> {
-        let claims = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
+        let credential = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
+        let Ok(crate::auth::VerifiedCredential::Token(claims)) = credential else {
+            panic!("the token is not valid")
+        };
         let mut request = Request::new(message);
-        request.extensions_mut().insert(claims.unwrap().unwrap());
+        request.extensions_mut().insert(*claims);
         request
     }
 
-    /// Opens a request that a token may make, if it is about the token's own game and seat.
-    /// Also returns the service as that caller may use it.
+    /// Checks that the caller's token, if any, covers the request's game and seat. Returns the service
+    /// as it acts on that caller's behalf, and the request's message.
     async fn authorize<T>(
         &self,
         request: Request<T>,
-        subject: impl Fn(&T) -> (&String, Option<i32>),
+        subject_of: impl Fn(&T) -> Subject<'_>,
     ) -> service::Result<(Service, T)> {
         let Some(TokenClaims { scope, .. }) = request.extensions().get() else {
             return Ok((self.service.clone(), request.into_inner()));
         };
-        let (game_id, seat) = subject(request.get_ref());
+        let Subject { game_id, seat } = subject_of(request.get_ref());
         scope.check_game(game_id, seat)?;
         if let Some(labels) = scope.round() {
-            // Boxed, so that a move does not carry its state.
+            // Boxed, so that the future of a move stays small.
             Box::pin(self.service.check_in_round(game_id, labels)).await?;
         }
         Ok((self.service.on_behalf_of(scope.principal()), request.into_inner()))
     }
 
-    /// A game must exist to get a token. The games of a round can come later.
+    /// The scope of a new token. A game must exist to get one, while a round's games can come later.
     async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<TokenScope> {
         if !request.labels.is_empty() {
-            return Ok(TokenScope::for_round(from_proto::round(request)?));
+            return Ok(TokenScope::for_round(from_proto::round_labels(request)?));
         }
         let id = from_proto::game_id(&request.game_id)?;
         let player = request.player.map(from_proto::player).transpose()?;
-        Ok(TokenScope::for_game(&id, self.service.game_token(id.clone(), player).await?))
+        let token = self.service.game_token(id.clone(), player).await?;
+        Ok(TokenScope::for_game(&id, token))
     }
 }
 
-/// A command with no note, which is answered with the whole game.
+/// The game that a request is about, and the seat that it acts for.
+struct Subject<'a> {
+    game_id: &'a str,
+    /// `None` if the request only reads.
+    seat: Option<i32>,
+}
+
+impl<'a> Subject<'a> {
+    fn game(game_id: &'a str) -> Self {
+        Self { game_id, seat: None }
+    }
+
+    fn seat(game_id: &'a str, player: i32) -> Self {
+        Self { game_id, seat: Some(player) }
+    }
+}
+
+/// Runs a command that has no note, and returns the game after it.
 async fn run_command(
     service: &Service,
     id: GameId,
     command: Command,
     expected_version: Option<i32>,
-) -> service::Result<Option<Game>> {
+) -> service::Result<Game> {
     let command = from_proto::versioned(command, expected_version)?;
     let snapshot = service.command(id, command, String::new()).await?;
-    Ok(Some(to_proto::game(&snapshot)))
+    Ok(to_proto::game(&snapshot))
 }
 
-/// The valid items of a batch, and for every item its refusal, if it has one already.
+/// Sets the invalid items of a batch aside. Returns the valid ones, and a list with an entry for
+/// every item: its refusal, or `None` if it is valid.
 fn split_batch<T>(
     items: impl Iterator<Item = service::Result<T>>,
 ) -> (Vec<T>, Vec<Option<Refusal>>) {
@@ -310,7 +357,7 @@ fn split_batch<T>(
     (valid, refusals)
 }
 
-/// Puts the valid items' results back between the refusals.
+/// Undoes [`split_batch`]: puts the valid items' results between the refusals, in the batch's order.
 fn merge_batch<T>(
     refusals: Vec<Option<Refusal>>,
     results: Vec<service::Result<T>>,
@@ -322,7 +369,8 @@ fn merge_batch<T>(
     })
 }
 
-/// A client needs the server's time to show a deadline. Other replies save that cost.
+/// A response with a `date` header, since a client needs the server's time to show a deadline.
+/// Other responses leave it out, to save its cost.
 fn response_with_date<T>(reply: T) -> Response<T> {
     let mut response = Response::new(reply);
     if let Ok(date) = httpdate::fmt_http_date(SystemTime::now()).parse() {

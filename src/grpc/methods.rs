@@ -8,14 +8,15 @@ use crate::{
     proto::{DESCRIPTORS, game_service_server::SERVICE_NAME},
 };
 
+/// One of the referee's RPCs.
 pub(crate) struct Method {
-    /// The only labels that metrics get, whatever paths callers make up.
+    /// The name in the proto. Metrics use it as a label, so made-up paths cannot add labels.
     pub name: &'static str,
     pub descriptor: MethodDescriptor,
     pub(super) permission: Permission,
 }
 
-/// As the proto lists them.
+/// Reads the referee's RPCs from the proto's descriptors.
 pub(super) fn all() -> anyhow::Result<Vec<Method>> {
     let service = DescriptorPool::decode(DESCRIPTORS)?.get_service_by_name(SERVICE_NAME);
     let method = |descriptor: MethodDescriptor| {

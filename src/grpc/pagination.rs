@@ -4,11 +4,12 @@ use prost::Message;
 
 use crate::{engine::InvalidField, log::Position, proto::ListGamesRequest, service::Result};
 
-/// With room left for the token.
+/// The limit on a page's items: 1 MiB for the reply, less the size of the page token.
 const MAX_PAGE_BYTES: usize = (1 << 20) - 32;
-/// An item's tag and length.
+/// The protobuf tag and length before each item.
 const ITEM_OVERHEAD_BYTES: usize = 4;
 
+/// The items of one reply, up to a limit on their encoded size.
 #[derive(Default)]
 pub(super) struct ReplyPage<T> {
     pub items: Vec<T>,
@@ -16,7 +17,7 @@ pub(super) struct ReplyPage<T> {
 }
 
 impl<T: Message> ReplyPage<T> {
-    /// Returns whether the item fits.
+    /// Adds an item if it fits, and returns whether it did. After one that does not fit, none does.
     pub fn try_push(&mut self, item: T) -> bool {
         self.bytes += item.encoded_len() + ITEM_OVERHEAD_BYTES;
         let fits = self.bytes <= MAX_PAGE_BYTES;
@@ -27,8 +28,9 @@ impl<T: Message> ReplyPage<T> {
     }
 }
 
-/// A game's key, and a checksum that ties it to the filter.
-pub(super) fn token(before: Position, request: &ListGamesRequest) -> String {
+/// Makes the token of the page of games that were created before a position. It holds a checksum
+/// that ties it to the request's filter, and then the position.
+pub(super) fn page_token(before: Position, request: &ListGamesRequest) -> String {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&before.0.to_le_bytes());
     hasher.update(&request.status.to_le_bytes());
@@ -40,16 +42,18 @@ pub(super) fn token(before: Position, request: &ListGamesRequest) -> String {
     format!("{:08x}{:x}", hasher.finalize(), before.0)
 }
 
-/// The page holds games created before this position.
-pub(super) fn read_token(request: &ListGamesRequest) -> Result<Position> {
+/// Reads a request's page token. The page holds the games created before the returned position.
+pub(super) fn parse_page_token(request: &ListGamesRequest) -> Result<Position> {
     let given = &request.page_token;
     if given.is_empty() {
         return Ok(Position(i64::MAX));
     }
-    let before = given.get(8..).and_then(|key| i64::from_str_radix(key, 16).ok()).map(Position);
-    before.filter(|&before| token(before, request) == *given).ok_or_else(|| {
-        let problem =
-            "must be the next_page_token of a call with the same status, user_id and labels";
-        InvalidField::new("page_token", problem).into()
-    })
+    let position = given.get(8..).and_then(|hex| i64::from_str_radix(hex, 16).ok()).map(Position);
+    if let Some(before) = position
+        && page_token(before, request) == *given
+    {
+        return Ok(before);
+    }
+    let problem = "must be the next_page_token of a call with the same status, user_id and labels";
+    Err(InvalidField::new("page_token", problem).into())
 }

@@ -5,7 +5,7 @@ use std::{io::Read, time::Duration};
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, Full};
-use hyper::{HeaderMap, body::Body as _, header::CONTENT_ENCODING};
+use hyper::{HeaderMap, Request, Response, body::Body as _, header::CONTENT_ENCODING};
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost_reflect::MethodDescriptor;
 use tokio::{
@@ -15,9 +15,9 @@ use tokio::{
 use tonic::{Code, Status, body::Body};
 
 use super::{
-    framing::{PREFIX_BYTES, Prefix, frame_message, split_prefix},
+    framing::{COMPRESSED, PREFIX_BYTES, Prefix, UNCOMPRESSED, frame_message, split_prefix},
     methods::Method,
-    router::{Request, Response, code_of},
+    status::code_of,
 };
 use crate::{
     engine::InvalidField,
@@ -25,30 +25,37 @@ use crate::{
     service::{Cause, Error},
 };
 
+/// The size limit of a request with the API key.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
-/// The limit without the API key.
+/// The size limit of a request without the API key.
 pub(super) const MAX_SMALL_REQUEST_BYTES: usize = 16 << 10;
-/// Players, labels, cells and the like in one request: above a full batch of games with 16 players
-/// and 8 labels each. Decoded, two bytes can take a hundred.
+/// The limit on nested messages and strings in a request, such as players, labels and cells. An item
+/// of two bytes can take a hundred once it is decoded, so the size limit alone does not bound memory.
+/// A full batch of games, with 16 players and 8 labels each, stays below this.
 pub(crate) const MAX_REQUEST_ITEMS: usize = 125_000;
-/// For the key's requests that are still arriving, which no queue counts yet.
+/// The memory for all of the key's requests that are still arriving, which no queue counts yet.
 const BUFFER_BUDGET_BYTES: usize = 80 << 20;
-/// The part of that room which large requests leave to small ones.
+/// The part of the buffer budget that only small requests may use.
 const RESERVED_FOR_SMALL_BYTES: usize = 16 << 20;
 
+/// Reads each request into memory before tonic decodes it, so that its limits can be enforced.
 pub(super) struct RequestReader {
+    /// One permit for each byte of [`BUFFER_BUDGET_BYTES`].
     buffer_budget: Semaphore,
+    /// How long a body may take to arrive.
     timeout: Duration,
 }
 
+/// How a request's body holds its message.
 #[derive(Clone, Copy)]
 pub(crate) struct BodyFormat {
-    /// The message has a prefix, as in gRPC. Or else it is the whole body.
+    /// Whether the message has a length prefix, as in gRPC. If not, it is the whole body.
     pub is_framed: bool,
-    /// What turns it into protobuf, unless it is that already.
+    /// `None` if the message is protobuf already.
     pub transcode: Option<Transcode>,
 }
 
+/// Turns a request message of another format, such as JSON, into protobuf.
 type Transcode = fn(&MethodDescriptor, &HeaderMap, &[u8]) -> Result<Vec<u8>, Status>;
 
 impl BodyFormat {
@@ -60,78 +67,64 @@ impl RequestReader {
         Self { buffer_budget: Semaphore::new(BUFFER_BUDGET_BYTES), timeout }
     }
 
-    /// Leaves the request with one whole gRPC message for its body, unpacked.
+    /// Reads a body of any format, and replaces it with one uncompressed gRPC message in memory.
     pub async fn read(
         &self,
         method: &Method,
-        request: &mut Request,
-        encoding: BodyFormat,
+        request: &mut Request<Body>,
+        format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<(), Status> {
-        let limit = max_request_bytes(call);
-        let mut bytes = self.receive(request.body_mut(), encoding, call).await?;
-        let headers = request.headers_mut();
-        if !encoding.is_framed {
-            if is_gzip_content(headers)? {
-                bytes = decompress(&bytes, limit)?;
-            }
-            bytes = frame_message(0, &bytes);
-        } else if let Some((Prefix { flags: 1, .. }, compressed)) = split_prefix(&bytes)
-            && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
-        {
-            bytes = frame_message(0, &decompress(compressed, limit)?);
+        let body = self.receive(request.body_mut(), format, call).await?;
+        let mut frame = into_plain_frame(body, request.headers(), format, max_request_bytes(call))?;
+        if let Some(transcode) = format.transcode {
+            let message = uncompressed_message(&frame)?;
+            let protobuf = transcode(&method.descriptor, request.headers(), message)?;
+            frame = frame_message(UNCOMPRESSED, &protobuf);
+            request.headers_mut().clear();
         }
-        if let Some(transcode) = encoding.transcode {
-            bytes = frame_message(
-                0,
-                &transcode(&method.descriptor, headers, uncompressed_message(&bytes)?)?,
-            );
-            headers.clear();
-        }
-        if bytes.len() > MAX_REQUEST_ITEMS
-            && count_items(&bytes[PREFIX_BYTES..], 2) > MAX_REQUEST_ITEMS
-        {
-            return Err(invalid_request(
-                "cannot be read: it has far more items or players than the limits allow",
-            ));
-        }
-        call.set_buffered_bytes(bytes.capacity());
-        *request.body_mut() = full_body(bytes);
+        check_item_count(&frame)?;
+        call.set_buffered_bytes(frame.capacity());
+        *request.body_mut() = full_body(frame);
         Ok(())
     }
 
-    /// Leaves a gRPC request with its one message in memory, as it was sent.
-    pub async fn buffer(&self, request: &mut Request, call: &ActiveCall) -> Result<(), Status> {
-        *request.body_mut() =
-            full_body(self.receive(request.body_mut(), BodyFormat::GRPC, call).await?);
+    /// Reads a gRPC request's one message into memory, and leaves it as it was sent.
+    pub async fn buffer(
+        &self,
+        request: &mut Request<Body>,
+        call: &ActiveCall,
+    ) -> Result<(), Status> {
+        let body = self.receive(request.body_mut(), BodyFormat::GRPC, call).await?;
+        *request.body_mut() = full_body(body);
         Ok(())
     }
 
+    /// Collects a body's bytes, within the limits on its time and size.
     async fn receive(
         &self,
         body: &mut Body,
-        encoding: BodyFormat,
+        format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
-        let late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
-        timeout(self.timeout, self.receive_within_limits(body, encoding, call))
-            .await
-            .map_err(late)?
+        let too_late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
+        let receiving = self.receive_within_size(body, format, call);
+        timeout(self.timeout, receiving).await.map_err(too_late)?
     }
 
-    /// Goes by the announced length where there is one, so that it refuses before the rest comes.
-    async fn receive_within_limits(
+    /// Collects a body's bytes. If it announces a length that is too large, it is refused at once.
+    async fn receive_within_size(
         &self,
         body: &mut Body,
-        encoding: BodyFormat,
+        format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
         let limit = max_request_bytes(call);
         let content_length = body.size_hint().exact().and_then(|bytes| bytes.try_into().ok());
         let mut bytes = Vec::new();
-        let mut buffer_budget = None;
+        let mut reservation = None;
         loop {
-            let (received, announced) = match (encoding.is_framed, split_prefix(&bytes)) {
+            let (received, announced) = match (format.is_framed, split_prefix(&bytes)) {
                 (false, _) => (bytes.len(), content_length),
                 (true, None) => (0, None),
                 (true, Some((prefix, message))) => (message.len(), Some(prefix.length)),
@@ -144,12 +137,11 @@ impl RequestReader {
                 return Err(invalid_request("cannot be read: it goes on after its one message"));
             }
             call.set_buffered_bytes(bytes.capacity());
+            // `fairness` counts every caller's buffers but the key's, so those are counted here.
             let is_partial = received > 0 && received < size;
-            if call.has_key()
-                && buffer_budget.is_none()
-                && (is_partial || size > MAX_SMALL_REQUEST_BYTES)
-            {
-                buffer_budget = Some(self.reserve_buffer(announced.unwrap_or(limit))?);
+            let is_large = size > MAX_SMALL_REQUEST_BYTES;
+            if call.has_key() && reservation.is_none() && (is_partial || is_large) {
+                reservation = Some(self.reserve_buffer(announced.unwrap_or(limit))?);
             }
             match body.frame().await {
                 None => return Ok(bytes),
@@ -160,12 +152,27 @@ impl RequestReader {
         }
     }
 
+    /// Takes bytes from the buffer budget, or refuses the request. It never waits.
     fn reserve_buffer(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Error> {
-        let reserved = if bytes > MAX_SMALL_REQUEST_BYTES { RESERVED_FOR_SMALL_BYTES } else { 0 };
-        let taken = self.buffer_budget.try_acquire_many(bytes as u32).ok();
-        let taken = taken.filter(|_| self.buffer_budget.available_permits() >= reserved);
-        Ok(taken.ok_or(Cause::Overloaded("too many requests are still arriving"))?)
+        let must_stay_free =
+            if bytes > MAX_SMALL_REQUEST_BYTES { RESERVED_FOR_SMALL_BYTES } else { 0 };
+        match self.buffer_budget.try_acquire_many(bytes as u32) {
+            Ok(permit) if self.buffer_budget.available_permits() >= must_stay_free => Ok(permit),
+            _ => Err(Cause::Overloaded("too many requests are still arriving").into()),
+        }
     }
+}
+
+/// Turns tonic's `INTERNAL` for a request that it cannot decode into `INVALID_ARGUMENT`.
+/// That error is told from a handler's by its lack of details.
+pub(super) fn explain_undecodable(response: Response<Body>) -> Response<Body> {
+    let headers = response.headers();
+    if code_of(&response) != Code::Internal || headers.contains_key(Status::GRPC_STATUS_DETAILS) {
+        return response;
+    }
+    let status = Status::from_header_map(headers);
+    let problem = status.as_ref().map_or("", Status::message);
+    invalid_request(format!("cannot be read: {problem}")).into_http()
 }
 
 fn max_request_bytes(call: &ActiveCall) -> usize {
@@ -176,15 +183,25 @@ fn full_body(bytes: Vec<u8>) -> Body {
     Body::new(Full::new(Bytes::from(bytes)))
 }
 
-/// Handlers give every error its details. One without comes from decoding the request.
-pub(super) fn explain_undecodable(response: Response) -> Response {
-    let headers = response.headers();
-    if code_of(&response) != Code::Internal || headers.contains_key(Status::GRPC_STATUS_DETAILS) {
-        return response;
+/// Gives a body a gRPC prefix if it has none, and decompresses it if it is gzip.
+fn into_plain_frame(
+    mut body: Vec<u8>,
+    headers: &HeaderMap,
+    format: BodyFormat,
+    limit: usize,
+) -> Result<Vec<u8>, Status> {
+    if !format.is_framed {
+        if is_gzip_content(headers)? {
+            body = decompress(&body, limit)?;
+        }
+        return Ok(frame_message(UNCOMPRESSED, &body));
     }
-    let status = Status::from_header_map(headers);
-    invalid_request(format!("cannot be read: {}", status.as_ref().map_or("", Status::message)))
-        .into_http()
+    if let Some((Prefix { flags: COMPRESSED, .. }, compressed)) = split_prefix(&body)
+        && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
+    {
+        return Ok(frame_message(UNCOMPRESSED, &decompress(compressed, limit)?));
+    }
+    Ok(body)
 }
 
 fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
@@ -196,28 +213,44 @@ fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
     }
 }
 
+/// Decompresses gzip, and stops as soon as the output passes the limit.
 fn decompress(compressed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
     let mut bytes = Vec::new();
-    let read = MultiGzDecoder::new(compressed).take(limit as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|_| invalid_request("is not gzip, as its headers say"))? > limit {
-        return Err(invalid_request(format!(
-            "is larger, once unpacked, than {}",
-            describe_limit(limit)
-        )));
+    let mut decoder = MultiGzDecoder::new(compressed).take(limit as u64 + 1);
+    decoder
+        .read_to_end(&mut bytes)
+        .map_err(|_| invalid_request("is not gzip, as its headers say"))?;
+    if bytes.len() > limit {
+        let problem = format!("is larger, once unpacked, than {}", describe_limit(limit));
+        return Err(invalid_request(problem));
     }
     Ok(bytes)
 }
 
+/// The message in a frame, which must be whole and uncompressed.
 fn uncompressed_message(frame: &[u8]) -> Result<&[u8], Status> {
     match split_prefix(frame) {
-        Some((Prefix { flags: 0, length }, message)) if length == message.len() => Ok(message),
+        Some((Prefix { flags: UNCOMPRESSED, length }, message)) if length == message.len() => {
+            Ok(message)
+        }
         _ => Err(invalid_request(
             "cannot be read: it must be one whole message, plain or packed with gzip",
         )),
     }
 }
 
-/// Counts nested messages and strings, this many levels down. Bad bytes are left to the decoder.
+/// Enforces [`MAX_REQUEST_ITEMS`] on a framed message, before it is decoded.
+fn check_item_count(frame: &[u8]) -> Result<(), Status> {
+    // Each item takes at least a byte, so a short request needs no count.
+    if frame.len() > MAX_REQUEST_ITEMS && count_items(&frame[PREFIX_BYTES..], 2) > MAX_REQUEST_ITEMS
+    {
+        let problem = "cannot be read: it has far more items or players than the limits allow";
+        return Err(invalid_request(problem));
+    }
+    Ok(())
+}
+
+/// Counts nested messages and strings, `depth` levels down. Bad bytes are left for the decoder.
 fn count_items(mut bytes: &[u8], depth: u8) -> usize {
     let mut count = 0;
     while depth > 0

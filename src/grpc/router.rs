@@ -1,14 +1,20 @@
-//! Finds the service for a call, and admits the referee's own, whichever way they came in.
+//! Routes a call to its gRPC service, and admits the calls to the referee (`GameService`).
+//!
+//! A call takes two steps. [`Router::begin_call`] finds out whose it is from the headers alone, so
+//! that the rest of the work can run in that caller's turns. [`Router::call_referee`] then reads the
+//! body and runs the handler. gRPC, gRPC-Web, Connect and JSON all take these same steps.
 
-use std::{convert::Infallible, hash::RandomState, mem, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    hash::{BuildHasher, RandomState},
+    mem,
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tonic::{
-    Code, Status,
-    body::Body,
-    codec::CompressionEncoding,
-    codegen::http::{self, HeaderMap, header::AUTHORIZATION},
-};
+use hyper::{HeaderMap, Request, Response, header::AUTHORIZATION};
+use tonic::{Code, Status, body::Body, codec::CompressionEncoding};
 use tonic_health::server::HealthReporter;
 use tower::Service as _;
 
@@ -19,51 +25,57 @@ use super::{
     methods::{self, Method},
     request_reader::{self, BodyFormat, RequestReader},
     standard_services::StandardServices,
+    status::code_of,
 };
 use crate::{
-    auth::{Authenticator, TokenClaims, bearer_credential},
+    auth::{Authenticator, TokenClaims, VerifiedCredential, bearer_credential},
     fairness::{ActiveCall, CallerId, Connection},
     proto::game_service_server::{GameServiceServer, SERVICE_NAME},
     service::{self, Cause, Error, Service},
     telemetry::Tracer,
 };
 
-pub(super) type Request = http::Request<Body>;
-pub(super) type Response = http::Response<Body>;
-pub(crate) type ResponseFuture = BoxFuture<'static, Result<Response, Infallible>>;
+/// The work that answers a call. It cannot fail, because an error is a response too.
+pub(crate) type ResponseFuture = BoxFuture<'static, Result<Response<Body>, Infallible>>;
 
+/// The entry to the server's gRPC services: the referee, health and reflection.
 pub(crate) struct Router {
+    /// The referee's RPCs.
     pub methods: Vec<Method>,
     service: Service,
     authenticator: Arc<Authenticator>,
     tracer: Tracer,
     request_reader: RequestReader,
+    /// Turns a token's scope into its [`CallerId`].
     scope_hasher: RandomState,
-    handlers: GameServiceServer<Handlers>,
+    /// tonic's generated server, which decodes a request and calls its handler.
+    referee: GameServiceServer<Handlers>,
     standard_services: StandardServices,
 }
 
-/// What a request's headers have shown.
+/// What is known of a call from its headers, before its body is read.
 #[derive(Clone)]
 pub(crate) struct CallContext {
+    /// Counts the call against its caller's limits.
     pub call: Arc<ActiveCall>,
-    /// `None` if it is for none of the referee's methods.
-    credential: Option<Credential>,
+    /// `None` unless the path names one of the referee's RPCs.
+    rpc: Option<RefereeRpc>,
 }
 
+/// The RPC that a request names, and the result of checking its credential.
 #[derive(Clone)]
-struct Credential {
+struct RefereeRpc {
+    /// An index into [`Router::methods`].
     method_index: usize,
-    /// The key has no grant.
-    claims: service::Result<Option<Box<TokenClaims>>>,
-    /// How often the keys had been replaced when it was checked.
+    credential: service::Result<VerifiedCredential>,
+    /// The [`Authenticator::key_generation`] when the credential was checked.
     key_generation: u64,
 }
 
 impl CallContext {
-    /// For a port that does not serve the referee.
-    pub fn anonymous<B>(request: &http::Request<B>, connection: &Arc<Connection>) -> Self {
-        Self { call: ActiveCall::begin(connection, None, request), credential: None }
+    /// Begins a call with no credential, on a port that does not serve the referee.
+    pub fn anonymous<B>(request: &Request<B>, connection: &Arc<Connection>) -> Self {
+        Self { call: ActiveCall::begin(connection, None, request), rpc: None }
     }
 }
 
@@ -83,129 +95,126 @@ impl Router {
             tracer,
             request_reader: RequestReader::new(request_timeout),
             scope_hasher: RandomState::new(),
-            handlers: GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip),
+            referee: GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip),
             standard_services: StandardServices::new(health).await?,
         })
     }
 
-    /// Finds out whose call a request is, as soon as its headers have come.
-    pub fn begin_call<B>(
-        &self,
-        request: &http::Request<B>,
-        connection: &Arc<Connection>,
-    ) -> CallContext {
-        let credential = self.method_index(request.uri().path()).map(|method_index| {
-            let key_generation = self.authenticator.key_generation();
-            Credential {
-                method_index,
-                claims: self.authenticate(request.headers()),
-                key_generation,
-            }
-        });
-        let caller = match credential.as_ref().map(|credential| &credential.claims) {
-            Some(Ok(Some(claims))) => Some(claims.scope.caller_id(&self.scope_hasher)),
-            Some(Ok(None)) => Some(CallerId::Key),
-            Some(Err(_)) | None => None,
+    /// Authenticates a request as soon as its headers have come, and counts it against its caller.
+    /// A bad credential is refused later, by [`Self::call_referee`].
+    pub fn begin_call<B>(&self, request: &Request<B>, connection: &Arc<Connection>) -> CallContext {
+        let Some(method_index) = self.method_index(request.uri().path()) else {
+            return CallContext::anonymous(request, connection);
         };
-        CallContext { call: ActiveCall::begin(connection, caller, request), credential }
+        let key_generation = self.authenticator.key_generation();
+        let credential = self.authenticate(request.headers());
+        let caller = credential.as_ref().ok().map(|credential| self.caller_id(credential));
+        CallContext {
+            call: ActiveCall::begin(connection, caller, request),
+            rpc: Some(RefereeRpc { method_index, credential, key_generation }),
+        }
     }
 
-    /// Takes any gRPC call.
+    /// Sends a gRPC call to the referee, or else to health or reflection.
     pub fn route_grpc(
         self: &Arc<Self>,
-        mut request: Request,
+        mut request: Request<Body>,
         context: CallContext,
     ) -> ResponseFuture {
         let router = self.clone();
-        if context.credential.is_none() {
-            return async move {
-                Ok(router
-                    .standard_services
-                    .call(request, &context.call, &router.request_reader)
-                    .await)
+        if context.rpc.is_some() {
+            async move { Ok(router.call_referee(&mut request, &context, BodyFormat::GRPC).await) }
+                .boxed()
+        } else {
+            async move {
+                let Self { standard_services, request_reader, .. } = &*router;
+                Ok(standard_services.call(request, &context.call, request_reader).await)
             }
-            .boxed();
-        }
-        async move { Ok(router.call_referee(&mut request, &context, BodyFormat::GRPC).await) }
             .boxed()
+        }
     }
 
+    /// The referee's RPC that a call names, if any.
     pub fn called_method(&self, context: &CallContext) -> Option<&Method> {
-        self.methods.get(context.credential.as_ref()?.method_index)
+        self.methods.get(context.rpc.as_ref()?.method_index)
     }
 
-    /// Takes a call to one of the referee's methods. Whatever comes of it is measured.
+    /// Answers a call to the referee within its deadline, and records its outcome.
     /// The arguments are borrowed, or each nested future would hold a copy of its own.
     pub async fn call_referee(
         &self,
-        request: &mut Request,
+        request: &mut Request<Body>,
         context: &CallContext,
         format: BodyFormat,
-    ) -> Response {
-        let CallContext { call, credential: Some(credential) } = context else {
+    ) -> Response<Body> {
+        let CallContext { call, rpc: Some(rpc) } = context else {
             return Status::from(Error::from(Cause::Bug("a call has no method"))).into_http();
         };
-        let method = &self.methods[credential.method_index];
+        let method = &self.methods[rpc.method_index];
         let recorder =
             CallRecorder::start(method, request.headers(), self.service.metrics(), &self.tracer);
-        let outcome = match Deadline::of(request.headers()) {
-            Ok(None) => self.admit_and_handle(request, credential, call, format, None).await,
+        let result = match Deadline::from_headers(request.headers()) {
+            Ok(None) => self.admit_and_handle(request, rpc, call, format, None).await,
             Ok(Some(deadline)) => {
-                let admitting =
-                    self.admit_and_handle(request, credential, call, format, Some(deadline));
-                // Boxed, so that a call with no deadline does not carry its state.
-                Box::pin(deadline.limit(admitting)).await
+                let handling = self.admit_and_handle(request, rpc, call, format, Some(deadline));
+                // Boxed, so that the future of a call with no deadline stays small.
+                Box::pin(deadline.enforce(handling)).await
             }
             Err(invalid) => Err(invalid.into()),
         };
-        let response = outcome.unwrap_or_else(Status::into_http);
+        let response = result.unwrap_or_else(Status::into_http);
         recorder.end(code_of(&response));
         response
     }
 
-    /// Checks the credential, reads the request within its limits, and waits for a token's turn.
+    /// Checks that the caller may call the RPC, reads the request, and runs its handler.
+    /// The handler finds the deadline and a token's claims in the request's extensions.
     async fn admit_and_handle(
         &self,
-        request: &mut Request,
-        credential: &Credential,
+        request: &mut Request<Body>,
+        rpc: &RefereeRpc,
         call: &ActiveCall,
         format: BodyFormat,
         deadline: Option<Deadline>,
-    ) -> Result<Response, Status> {
-        let method = &self.methods[credential.method_index];
-        let claims = credential.claims.as_ref().map_err(Error::clone)?.as_deref();
-        if let Some(claims) = claims {
+    ) -> Result<Response<Body>, Status> {
+        let method = &self.methods[rpc.method_index];
+        let credential = rpc.credential.as_ref().map_err(Error::clone)?;
+        if let VerifiedCredential::Token(claims) = credential {
             claims.scope.check_permission(method.permission)?;
         }
         self.request_reader.read(method, request, format, call).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
-        let Some(claims) = claims else {
-            self.recheck_credential(request, credential)?;
-            return Ok(self.run_handler(request).await);
-        };
-        request.extensions_mut().insert(claims.clone());
-        // Boxed, so that the key's calls do not carry its state.
-        Box::pin(self.handle_token_call(method, request, credential, call)).await
+        match credential {
+            VerifiedCredential::Key => {
+                self.recheck_credential(request, rpc)?;
+                Ok(self.run_handler(request).await)
+            }
+            VerifiedCredential::Token(claims) => {
+                request.extensions_mut().insert(TokenClaims::clone(claims));
+                // Boxed, so that the future of a call with the key stays small.
+                Box::pin(self.handle_token_call(method, request, rpc, call)).await
+            }
+        }
     }
 
+    /// Runs a handler within a token's limits on running calls and on open streams.
     async fn handle_token_call(
         &self,
         method: &Method,
-        request: &mut Request,
-        credential: &Credential,
+        request: &mut Request<Body>,
+        rpc: &RefereeRpc,
         call: &ActiveCall,
-    ) -> Result<Response, Status> {
-        let _turn = call.acquire_permits().await;
-        self.recheck_credential(request, credential)?;
+    ) -> Result<Response<Body>, Status> {
+        let _permits = call.acquire_permits().await;
+        self.recheck_credential(request, rpc)?;
         let is_stream = method.descriptor.is_server_streaming();
         if is_stream
             && !call.may_open_stream(self.service.free_watchers(), self.service.max_watchers())
         {
-            return Err(
-                Error::from(Cause::Overloaded("this token has its share of the streams")).into()
-            );
+            let cause = Cause::Overloaded("this token has its share of the streams");
+            return Err(Error::from(cause).into());
         }
         let response = self.run_handler(request).await;
         if is_stream && code_of(&response) == Code::Ok {
@@ -214,41 +223,45 @@ impl Router {
         Ok(response)
     }
 
-    fn authenticate(&self, headers: &HeaderMap) -> service::Result<Option<Box<TokenClaims>>> {
-        let credential =
-            headers.get(AUTHORIZATION).and_then(|value| bearer_credential(value.as_bytes()));
-        Ok(self.authenticator.authenticate(credential, || self.service.now())?.map(Box::new))
+    /// Hands the request to tonic, which decodes it and calls its method in [`Handlers`].
+    fn run_handler(
+        &self,
+        request: &mut Request<Body>,
+    ) -> impl Future<Output = Response<Body>> + use<> {
+        // The generated server is always ready, so it needs no `poll_ready`.
+        let response = self.referee.clone().call(mem::take(request));
+        response.map(|Ok(response)| request_reader::explain_undecodable(response))
     }
 
-    /// A caller can hold a call back, and so keep it until its key is gone or its token has expired.
-    fn recheck_credential(
-        &self,
-        request: &Request,
-        credential: &Credential,
-    ) -> service::Result<()> {
-        let has_expired = matches!(&credential.claims, Ok(Some(claims)) if claims.expire_time() <= self.service.now());
-        if has_expired || self.authenticator.key_generation() != credential.key_generation {
+    fn authenticate(&self, headers: &HeaderMap) -> service::Result<VerifiedCredential> {
+        let header = headers.get(AUTHORIZATION);
+        let credential = header.and_then(|header| bearer_credential(header.as_bytes()));
+        Ok(self.authenticator.authenticate(credential, || self.service.now())?)
+    }
+
+    /// Authenticates again if the token has expired or the keys have changed since the headers came.
+    /// Otherwise a caller could delay a request's body, and use it after losing the credential.
+    fn recheck_credential(&self, request: &Request<Body>, rpc: &RefereeRpc) -> service::Result<()> {
+        let has_expired = match &rpc.credential {
+            Ok(VerifiedCredential::Token(claims)) => claims.expire_time() <= self.service.now(),
+            Ok(VerifiedCredential::Key) | Err(_) => false,
+        };
+        if has_expired || self.authenticator.key_generation() != rpc.key_generation {
             self.authenticate(request.headers())?;
         }
         Ok(())
     }
 
-    fn run_handler(&self, request: &mut Request) -> impl Future<Output = Response> + use<> {
-        // The generated service is always ready.
-        self.handlers
-            .clone()
-            .call(mem::take(request))
-            .map(|Ok(response)| request_reader::explain_undecodable(response))
+    /// The caller whose limits a credential shares.
+    fn caller_id(&self, credential: &VerifiedCredential) -> CallerId {
+        let VerifiedCredential::Token(claims) = credential else { return CallerId::Key };
+        let hash = self.scope_hasher.hash_one(&claims.scope);
+        if claims.scope.has_seat() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }
 
+    /// Finds the RPC that a path such as `/tictactoe.v1.GameService/Move` names.
     fn method_index(&self, path: &str) -> Option<usize> {
         let name = path.strip_prefix('/')?.strip_prefix(SERVICE_NAME)?.strip_prefix('/')?;
         self.methods.iter().position(|method| method.name == name)
     }
-}
-
-/// A call that fails before its first message has its status in the headers.
-pub(super) fn code_of(response: &Response) -> Code {
-    let code = response.headers().get(Status::GRPC_STATUS);
-    code.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
 }

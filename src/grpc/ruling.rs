@@ -1,4 +1,4 @@
-//! A ruling, from the proto and back.
+//! Converts an arbiter's ruling from the proto and back.
 
 use super::from_proto;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
-/// Also returns the note.
+/// Validates an `Arbitrate` request, and returns its command and its note.
 pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedCommand, String)> {
     let proto::Ruling { action, note } = request.ruling.unwrap_or_default();
     let problem = "needs one of pause, resume, add_time, take_back, revoke_tokens and overrule";
@@ -20,12 +20,14 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedComm
             player: from_proto::seat_number("ruling.add_time.player", player)?,
             micros: signed_micros("ruling.add_time.time", time)?,
         },
-        Action::TakeBack(it) => take_back(it.moves, request.expected_version)?,
-        Action::RevokeTokens(it) => Ruling::RevokeTokens {
-            player: from_proto::seat_number("ruling.revoke_tokens.player", it.player)?,
+        Action::TakeBack(proto::ruling::TakeBack { moves }) => {
+            take_back(moves, request.expected_version)?
+        }
+        Action::RevokeTokens(proto::ruling::RevokeTokens { player }) => Ruling::RevokeTokens {
+            player: from_proto::seat_number("ruling.revoke_tokens.player", player)?,
         },
-        Action::Overrule(it) => {
-            Ruling::Overrule { winner: from_proto::winner("ruling.overrule.winner", it.winner)? }
+        Action::Overrule(proto::ruling::Overrule { winner }) => {
+            Ruling::Overrule { winner: from_proto::winner("ruling.overrule.winner", winner)? }
         }
     };
     check_note("ruling.note", &note)?;
@@ -61,7 +63,8 @@ fn take_back(moves: i32, expected_version: Option<i32>) -> Result<Ruling, Invali
     Ok(Ruling::TakeBack { moves })
 }
 
-/// A span too long for the number is as far out of the rules' range as it needs to be.
+/// Converts a duration, which may be negative, to microseconds. One that overflows saturates, and
+/// the rules then refuse it as out of range.
 fn signed_micros(field: &str, given: Option<prost_types::Duration>) -> Result<i64, InvalidField> {
     let given = given.filter(|given| given.normalized() == *given);
     let missing = || InvalidField::new(field, "must be a duration, such as 30s or -30s");

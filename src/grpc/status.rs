@@ -1,8 +1,9 @@
-//! Turns errors into statuses. The reasons here are part of the API.
+//! Turns errors into gRPC statuses. The reasons here are part of the API.
 
 use std::collections::HashMap;
 
-use tonic::{Code, Status};
+use hyper::Response;
+use tonic::{Code, Status, body::Body};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::{
@@ -12,45 +13,8 @@ use crate::{
     service::{Cause, Error, RETRY_DELAY},
 };
 
+/// The domain of each error's `ErrorInfo`.
 const DOMAIN: &str = "tictactoe";
-
-fn classify(cause: &Cause) -> (Code, &'static str) {
-    match cause {
-        Cause::Auth(error) => match error {
-            AuthError::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
-            AuthError::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
-            AuthError::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
-            AuthError::Signing => (Code::Internal, "INTERNAL"),
-        },
-        Cause::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
-        Cause::NotFound(_) | Cause::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
-        Cause::IdTaken(_) | Cause::IdRetired(_) => (Code::AlreadyExists, "GAME_ALREADY_EXISTS"),
-        Cause::Refused(refusal) => match refusal {
-            Refusal::OutOfBounds { .. } => (Code::InvalidArgument, "OUT_OF_BOUNDS"),
-            Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
-            Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
-            Refusal::GameOver { .. } => (Code::FailedPrecondition, "GAME_OVER"),
-            Refusal::GameNotOver => (Code::FailedPrecondition, "GAME_NOT_OVER"),
-            Refusal::GamePaused => (Code::FailedPrecondition, "GAME_PAUSED"),
-            Refusal::PlayerEliminated { .. } => (Code::FailedPrecondition, "PLAYER_ELIMINATED"),
-            Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),
-            Refusal::NotYourTurn { .. } => (Code::FailedPrecondition, "NOT_YOUR_TURN"),
-            Refusal::CellOccupied { .. } => (Code::FailedPrecondition, "CELL_OCCUPIED"),
-            Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
-            Refusal::InvalidRuling { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
-        },
-
-        Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {
-            (Code::OutOfRange, "CURSOR_AHEAD")
-        }
-        Cause::PositionLost { .. } => (Code::OutOfRange, "CURSOR_LOST"),
-        Cause::Damaged(_) => (Code::DataLoss, "LOG_DAMAGED"),
-        Cause::Overloaded(_) => (Code::ResourceExhausted, "OVERLOADED"),
-        Cause::StorageUnavailable => (Code::Unavailable, "STORAGE_UNAVAILABLE"),
-        Cause::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
-        Cause::Bug(_) => (Code::Internal, "INTERNAL"),
-    }
-}
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
@@ -58,20 +22,28 @@ impl From<Error> for Status {
         let message = error.to_string();
         let mut details = ErrorDetails::new();
         let mut metadata = HashMap::new();
-        let mut note = |name: &str, value: Option<String>| {
-            metadata.extend(value.map(|value| (name.to_owned(), value)));
+        let mut add_metadata = |name: &str, value: String| {
+            metadata.insert(name.to_owned(), value);
         };
-        note("game_id", error.game_id.map(|id| id.to_string()));
-        note("version", error.version.map(|version| version.to_string()));
-        note("next_player", error.next_player.map(|player| player.number().to_string()));
+        if let Some(id) = error.game_id {
+            add_metadata("game_id", id.to_string());
+        }
+        if let Some(version) = error.version {
+            add_metadata("version", version.to_string());
+        }
+        if let Some(player) = error.next_player {
+            add_metadata("next_player", player.number().to_string());
+        }
         match &error.cause {
             Cause::InvalidField(invalid) => {
-                note("field", Some(invalid.field().to_owned()));
+                add_metadata("field", invalid.field().to_owned());
                 details.add_bad_request_violation(invalid.field(), &message);
             }
-            Cause::Damaged(damage) => note("position", Some(damage.position.to_string())),
-            Cause::PositionLost { intact, .. } => note("position", Some(intact.to_string())),
-            Cause::Overloaded(_) => drop(details.set_retry_info(Some(RETRY_DELAY))),
+            Cause::Damaged(damage) => add_metadata("position", damage.position.to_string()),
+            Cause::PositionLost { intact, .. } => add_metadata("position", intact.to_string()),
+            Cause::Overloaded(_) => {
+                details.set_retry_info(Some(RETRY_DELAY));
+            }
             _ => {}
         }
         details.set_error_info(reason, DOMAIN, metadata);
@@ -85,6 +57,7 @@ impl From<AuthError> for Status {
     }
 }
 
+/// The error of one item of a batch.
 impl From<Error> for proto::Refusal {
     fn from(error: Error) -> Self {
         let (code, reason) = classify(&error.cause);
@@ -112,5 +85,50 @@ pub(crate) fn code_name(code: Code) -> &'static str {
         Code::Unavailable => "UNAVAILABLE",
         Code::DataLoss => "DATA_LOSS",
         Code::Unauthenticated => "UNAUTHENTICATED",
+    }
+}
+
+/// The code in a response's headers. Only a call that fails before its first message has one there,
+/// so any other counts as `OK`.
+pub(super) fn code_of(response: &Response<Body>) -> Code {
+    let code = response.headers().get(Status::GRPC_STATUS);
+    code.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
+}
+
+/// The gRPC code and the `ErrorInfo` reason of each error.
+fn classify(cause: &Cause) -> (Code, &'static str) {
+    match cause {
+        Cause::Auth(error) => match error {
+            AuthError::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
+            AuthError::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
+            AuthError::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
+            AuthError::Signing => (Code::Internal, "INTERNAL"),
+        },
+        Cause::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
+        Cause::NotFound(_) | Cause::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
+        Cause::IdTaken(_) | Cause::IdRetired(_) => (Code::AlreadyExists, "GAME_ALREADY_EXISTS"),
+        Cause::Refused(refusal) => match refusal {
+            Refusal::OutOfBounds { .. } => (Code::InvalidArgument, "OUT_OF_BOUNDS"),
+            Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
+            Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
+            Refusal::GameOver { .. } => (Code::FailedPrecondition, "GAME_OVER"),
+            Refusal::GameNotOver => (Code::FailedPrecondition, "GAME_NOT_OVER"),
+            Refusal::GamePaused => (Code::FailedPrecondition, "GAME_PAUSED"),
+            Refusal::PlayerEliminated { .. } => (Code::FailedPrecondition, "PLAYER_ELIMINATED"),
+            Refusal::SeatIsBot { .. } => (Code::FailedPrecondition, "SEAT_IS_BOT"),
+            Refusal::NotYourTurn { .. } => (Code::FailedPrecondition, "NOT_YOUR_TURN"),
+            Refusal::CellOccupied { .. } => (Code::FailedPrecondition, "CELL_OCCUPIED"),
+            Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
+            Refusal::InvalidRuling { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
+        },
+        Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {
+            (Code::OutOfRange, "CURSOR_AHEAD")
+        }
+        Cause::PositionLost { .. } => (Code::OutOfRange, "CURSOR_LOST"),
+        Cause::Damaged(_) => (Code::DataLoss, "LOG_DAMAGED"),
+        Cause::Overloaded(_) => (Code::ResourceExhausted, "OVERLOADED"),
+        Cause::StorageUnavailable => (Code::Unavailable, "STORAGE_UNAVAILABLE"),
+        Cause::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
+        Cause::Bug(_) => (Code::Internal, "INTERNAL"),
     }
 }

@@ -18,12 +18,84 @@ pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
     with_board(summary(id, &game.summary()), game)
 }
 
+/// A game in a list, which has its board only if the request asked for boards.
 pub(super) fn listed(listed: &Listed) -> proto::Game {
     let summary = summary(&listed.id, &listed.summary);
     match &listed.game {
         Some(game) => with_board(summary, game),
         None => summary,
     }
+}
+
+/// The reply to a move.
+pub(super) fn played(Played { version, state, line_ends }: Played) -> proto::MoveResponse {
+    proto::MoveResponse {
+        winner: Some(player_number(state.winner())),
+        status: status(state.status()),
+        next_player: player_number(state.next_player()),
+        version: version.0,
+        winning_line: line_cells(line_ends),
+        end_reason: end_reason(state.end_reason()),
+        move_deadline: state.deadline().map(timestamp),
+        time_left: time_left(&state),
+    }
+}
+
+pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> proto::Event {
+    let kind = match &record.payload {
+        Payload::Created(_, rules, _) => event::Kind::Created(created(rules)),
+        Payload::Acted(action, _, ruling_details) => acted(*action, ruling_details.as_deref()),
+        Payload::Deleted(_, cause) => {
+            event::Kind::Deleted(event::Deleted { expired: *cause == DeletionCause::Expiry })
+        }
+    };
+    let state = record.state();
+    // Only the event that ends a game repeats its players and labels.
+    let final_rules = if record.ends_game() { rules } else { None };
+    proto::Event {
+        game_id: game_id.to_string(),
+        version: record.version.0,
+        position: record.position.0,
+        time: Some(timestamp(record.time)),
+        kind: Some(kind),
+        status: state.map_or(0, |state| status(state.status())),
+        winner: state.map(|state| player_number(state.winner())),
+        next_player: player_number(state.and_then(|state| state.next_player())),
+        end_reason: end_reason(state.and_then(|state| state.end_reason())),
+        move_deadline: state.and_then(|state| state.deadline()).map(timestamp),
+        time_left: state.map(time_left).unwrap_or_default(),
+        paused: state.is_some_and(|state| state.is_paused()),
+        draw_offers: player_numbers(state.map_or(0, |state| state.draw_offers())),
+        players: final_rules.as_ref().map(players).unwrap_or_default(),
+        labels: final_rules.map(|rules| rules.labels().clone()).unwrap_or_default(),
+    }
+}
+
+/// The messages of a `WatchGame` stream.
+pub(super) fn updates(news: GameNews) -> Vec<Update> {
+    match news {
+        GameNews::Game(snapshot) => vec![Update::Game(game(&snapshot))],
+        GameNews::Events(events) => events.into_iter().map(event).map(Update::Event).collect(),
+    }
+}
+
+pub(super) fn suggestion(suggestion: Suggestion, version: Version) -> proto::SuggestMoveResponse {
+    let verdict = match suggestion.verdict {
+        None => proto::Verdict::Unspecified,
+        Some(Verdict::Win) => proto::Verdict::Win,
+        Some(Verdict::Draw) => proto::Verdict::Draw,
+        Some(Verdict::Loss) => proto::Verdict::Loss,
+    };
+    proto::SuggestMoveResponse {
+        cell: Some(cell(suggestion.cell)),
+        verdict: verdict.into(),
+        version: version.0,
+    }
+}
+
+pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
+    let nanos = (micros.rem_euclid(1_000_000) * 1000) as i32;
+    Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
 }
 
 fn with_board(summary: proto::Game, game: &Game) -> proto::Game {
@@ -53,11 +125,11 @@ fn summary(id: &GameId, game: &GameSummary) -> proto::Game {
         move_timeout,
         version: game.version.0,
         status: status(state.status()),
-        winner: Some(number(state.winner())),
-        next_player: number(state.next_player()),
+        winner: Some(player_number(state.winner())),
+        next_player: player_number(state.next_player()),
         end_reason: end_reason(state.end_reason()),
-        winning_line: cells(game.line_ends),
-        eliminated_players: numbers(game.eliminated),
+        winning_line: line_cells(game.line_ends),
+        eliminated_players: player_numbers(game.eliminated),
         cells: Vec::new(),
         board: Vec::new(),
         create_time: Some(timestamp(game.create_time)),
@@ -69,82 +141,14 @@ fn summary(id: &GameId, game: &GameSummary) -> proto::Game {
         labels,
         opening_length,
         paused: state.is_paused(),
-        draw_offers: numbers(state.draw_offers()),
+        draw_offers: player_numbers(state.draw_offers()),
     }
 }
 
-pub(super) fn played(Played { version, state, line_ends }: Played) -> proto::MoveResponse {
-    proto::MoveResponse {
-        winner: Some(number(state.winner())),
-        status: status(state.status()),
-        next_player: number(state.next_player()),
-        version: version.0,
-        winning_line: cells(line_ends),
-        end_reason: end_reason(state.end_reason()),
-        move_deadline: state.deadline().map(timestamp),
-        time_left: time_left(&state),
-    }
-}
-
-pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> proto::Event {
-    let kind = match &record.payload {
-        Payload::Created(_, rules, _) => event::Kind::Created(created(rules)),
-        Payload::Acted(action, _, ruling_details) => acted(*action, ruling_details.as_deref()),
-        Payload::Deleted(_, cause) => {
-            event::Kind::Deleted(event::Deleted { expired: *cause == DeletionCause::Expiry })
-        }
-    };
-    let state = record.state();
-    let ended = rules.filter(|_| record.ends_game());
-    proto::Event {
-        game_id: game_id.to_string(),
-        version: record.version.0,
-        position: record.position.0,
-        time: Some(timestamp(record.time)),
-        kind: Some(kind),
-        status: state.map_or(0, |state| status(state.status())),
-        winner: state.map(|state| number(state.winner())),
-        next_player: number(state.and_then(|state| state.next_player())),
-        end_reason: end_reason(state.and_then(|state| state.end_reason())),
-        move_deadline: state.and_then(|state| state.deadline()).map(timestamp),
-        time_left: state.map(time_left).unwrap_or_default(),
-        paused: state.is_some_and(|state| state.is_paused()),
-        draw_offers: numbers(state.map_or(0, |state| state.draw_offers())),
-        players: ended.as_ref().map(players).unwrap_or_default(),
-        labels: ended.map(|rules| rules.labels().clone()).unwrap_or_default(),
-    }
-}
-
-pub(super) fn updates(news: GameNews) -> Vec<Update> {
-    match news {
-        GameNews::Game(snapshot) => vec![Update::Game(game(&snapshot))],
-        GameNews::Events(events) => events.into_iter().map(event).map(Update::Event).collect(),
-    }
-}
-
-pub(super) fn suggestion(found: Suggestion, version: Version) -> proto::SuggestMoveResponse {
-    let verdict = match found.verdict {
-        None => proto::Verdict::Unspecified,
-        Some(Verdict::Win) => proto::Verdict::Win,
-        Some(Verdict::Draw) => proto::Verdict::Draw,
-        Some(Verdict::Loss) => proto::Verdict::Loss,
-    };
-    proto::SuggestMoveResponse {
-        cell: Some(cell(found.cell)),
-        verdict: verdict.into(),
-        version: version.0,
-    }
-}
-
-pub(super) fn timestamp(Time(micros): Time) -> Timestamp {
-    let nanos = (micros.rem_euclid(1_000_000) * 1000) as i32;
-    Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
-}
-
-fn acted(action: Action, ruling_details: Option<&RulingDetails>) -> event::Kind {
+/// The part of an event that says what happened in the game.
+fn acted(action: Action, details: Option<&RulingDetails>) -> event::Kind {
     use event::*;
-    let note =
-        || ruling_details.map(|ruling_details| ruling_details.note.clone()).unwrap_or_default();
+    let note = || details.map(|details| details.note.clone()).unwrap_or_default();
     match action {
         Action::Moved(player, Cell { row, col }) => Kind::Moved(Moved {
             player: player.number(),
@@ -158,9 +162,9 @@ fn acted(action: Action, ruling_details: Option<&RulingDetails>) -> event::Kind 
         Action::DrawOffered(player) => Kind::DrawOffered(DrawOffered { player: player.number() }),
         Action::Ruled(given) => Kind::Ruled(Ruled {
             ruling: Some(ruling::to_proto(given, note())),
-            cleared: ruling_details
+            cleared: details
                 .iter()
-                .flat_map(|ruling_details| &ruling_details.cleared)
+                .flat_map(|details| &details.cleared)
                 .copied()
                 .map(cell)
                 .collect(),
@@ -186,6 +190,7 @@ fn players(rules: &Rules) -> Vec<proto::Player> {
     rules.players().iter().map(seat).collect()
 }
 
+/// A game's rules, as the event of its creation shows them.
 fn created(rules: &Rules) -> event::Created {
     event::Created {
         size: rules.size().into(),
@@ -193,12 +198,12 @@ fn created(rules: &Rules) -> event::Created {
         players: players(rules),
         first_player: rules.first_player().number(),
         move_timeout: rules.move_timeout().and_then(duration),
-        time_control: rules.time_control().map(|it| proto::TimeControl {
-            initial: it.initial.and_then(duration),
-            increment: it.increment.and_then(duration),
-            per_move: it.per_move.and_then(duration),
-            first_move: it.first_move.and_then(duration),
-            forfeit_no_shows: it.forfeit_no_shows,
+        time_control: rules.time_control().map(|control| proto::TimeControl {
+            initial: control.initial.and_then(duration),
+            increment: control.increment.and_then(duration),
+            per_move: control.per_move.and_then(duration),
+            first_move: control.first_move.and_then(duration),
+            forfeit_no_shows: control.forfeit_no_shows,
         }),
         exact_length: rules.exact_length(),
         labels: rules.labels().clone(),
@@ -216,23 +221,25 @@ fn time_left(state: &GameState) -> Vec<prost_types::Duration> {
         .collect()
 }
 
-fn duration(span: std::time::Duration) -> Option<prost_types::Duration> {
-    span.try_into().ok()
+fn duration(duration: std::time::Duration) -> Option<prost_types::Duration> {
+    duration.try_into().ok()
 }
 
-fn cells(ends: Option<[Cell; 2]>) -> Vec<proto::Cell> {
+/// Every cell of a winning line, from its two ends.
+fn line_cells(ends: Option<[Cell; 2]>) -> Vec<proto::Cell> {
     line_between(ends)
         .into_iter()
         .map(|(row, col)| proto::Cell { row: Some(row), col: Some(col) })
         .collect()
 }
 
-fn number(player: Option<PlayerId>) -> i32 {
+/// A player's number, or 0 for nobody.
+fn player_number(player: Option<PlayerId>) -> i32 {
     player.map_or(0, PlayerId::number)
 }
 
-/// Of the players whose bits are set.
-fn numbers(players: u16) -> Vec<i32> {
+/// The numbers of the players in a bit set, where bit 0 is player 1.
+fn player_numbers(players: u16) -> Vec<i32> {
     let highest = (u16::BITS - players.leading_zeros()) as i32;
     (1..=highest).filter(|player| players >> (player - 1) & 1 == 1).collect()
 }
