@@ -21,11 +21,13 @@ use crate::{
     service::Service,
 };
 
-/// An accept that failed for want of descriptors fails again at once.
+/// The pause after a failed accept. One that lacked a file descriptor would fail again at once.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-/// About as long as a caller's turn, when each makes room by closing another connection.
+/// How many connections are accepted before other tasks run. That takes about as long as a caller's
+/// turn, when each accept evicts another connection.
 const MAX_ACCEPTS_PER_TURN: usize = 32;
 
+/// Accepts and serves the connections of one port.
 pub(super) struct Acceptor {
     /// `None` on a port that answers only probes.
     service: Option<Service>,
@@ -33,7 +35,9 @@ pub(super) struct Acceptor {
     tls: Option<TlsReceiver>,
     limits: Limits,
     fairness: Arc<Fairness>,
+    /// One task for each open connection.
     tasks: TaskTracker,
+    /// Cancelled to ask every connection to close.
     closing: CancellationToken,
 }
 
@@ -41,6 +45,7 @@ pub(super) struct Acceptor {
 struct ConnectionGauge(Arc<Acceptor>);
 
 impl Acceptor {
+    /// `referee` is `None` for a port that answers only probes.
     pub fn new(
         referee: Option<(Arc<Router>, Service)>,
         web: axum::Router,
@@ -59,6 +64,7 @@ impl Acceptor {
         })
     }
 
+    /// Accepts connections, and keeps their memory within its budget, until this future is dropped.
     pub async fn accept_from(self: &Arc<Self>, listener: &TcpListener) -> Infallible {
         let accepting = async {
             loop {
@@ -75,7 +81,7 @@ impl Acceptor {
         }
     }
 
-    /// Tells clients to go, and waits until their calls have ended.
+    /// Shuts every connection down gracefully, and waits until their calls have ended.
     pub async fn close(&self) {
         self.closing.cancel();
         self.tasks.close();
@@ -96,17 +102,19 @@ impl Acceptor {
             tracing::debug!(%peer, "closed a connection beyond --max-connections");
             return self.note_refusal();
         };
-        let serve_connection =
+        let serve =
             |connection| self.tasks.track_future(self.clone().serve_connection(stream, connection));
-        self.fairness.spawn(slot, peer.ip(), serve_connection).await;
+        self.fairness.spawn(slot, peer.ip(), serve).await;
     }
 
+    /// Tells the service that a client could not connect, which counts as an outage.
     fn note_refusal(&self) {
         if let Some(service) = &self.service {
             service.note_refused_connection();
         }
     }
 
+    /// The task of one connection: waits for its first byte, sets its socket options, and serves it.
     async fn serve_connection(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
         let _gauge = ConnectionGauge::new(self.clone());
         // hyper and rustls make their buffers at once, and a silent connection needs none.
@@ -114,30 +122,35 @@ impl Acceptor {
         let first_bytes = timeout(self.limits.header_timeout(), stream.peek(&mut first_byte));
         let Some(Ok(Ok(1))) = self.closing.run_until_cancelled(first_bytes).await else { return };
         connection.note_first_bytes();
-        // Without it the connection is only slower.
+        // If this fails, the connection is only slower.
         let _ = stream.set_nodelay(true);
-        // Or the kernel would hold megabytes for each peer who does not read.
+        // Without this limit, the kernel would hold megabytes for each peer who does not read.
         #[cfg(target_os = "linux")]
         let _ = SockRef::from(&stream).set_tcp_notsent_lowat(64 << 10);
         if let Err(error) = set_tcp_keepalive(&stream, self.limits.keepalive) {
             tracing::debug!(%error, "cannot set a connection's TCP keepalive");
         }
         match self.tls.clone() {
-            Some(tls) => drop(Box::pin(self.serve_tls(stream, tls, connection)).await),
+            // Boxed, so that the task of a connection without TLS stays small.
+            Some(tls) => Box::pin(self.serve_tls(stream, tls, connection)).await,
             None => self.http.serve(Either::Left(stream), connection, &self.closing).await,
         }
     }
 
+    /// Does the TLS handshake, and serves the connection for as long as its certificate is trusted.
     async fn serve_tls(
         &self,
         stream: TcpStream,
         mut tls: TlsReceiver,
         connection: Arc<Connection>,
-    ) -> Option<()> {
+    ) {
         let handshake = timeout(HEADER_TIMEOUT, tls.borrow_and_update().acceptor.accept(stream));
-        let stream = self.closing.run_until_cancelled(handshake).await?.ok()?;
-        let stream = stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
-        let stream = Box::new(stream.ok()?);
+        let stream = match self.closing.run_until_cancelled(handshake).await {
+            Some(Ok(Ok(stream))) => Box::new(stream),
+            Some(Ok(Err(error))) => return tracing::debug!(%error, "a TLS handshake failed"),
+            // The port is closing, or the handshake timed out.
+            None | Some(Err(_)) => return,
+        };
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
         tokio::select! {
             () = self.http.serve(Either::Right(stream), connection, &self.closing) => {}
@@ -145,7 +158,6 @@ impl Acceptor {
                 tracing::info!("closed a connection whose certificate is not trusted any more");
             }
         }
-        Some(())
     }
 }
 
@@ -166,13 +178,14 @@ impl Drop for ConnectionGauge {
     }
 }
 
-/// HTTP/1 has no ping, so only TCP can find out that the reader of a quiet stream has vanished.
+/// Turns on TCP keepalive. HTTP/1 has no ping, so only TCP can find out that the reader of a quiet
+/// stream has vanished.
 /// `TCP_USER_TIMEOUT` would find one with unsent data sooner, but also resets a reader who only pauses.
 fn set_tcp_keepalive(stream: &TcpStream, idle_time: Duration) -> std::io::Result<()> {
     const PROBES: u32 = 4;
     // The system counts whole seconds, up to about nine hours.
     let in_range = |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(32_767));
-    let probes = TcpKeepalive::new().with_time(in_range(idle_time));
-    let probes = probes.with_interval(in_range(idle_time / PROBES)).with_retries(PROBES);
-    SockRef::from(stream).set_tcp_keepalive(&probes)
+    let keepalive = TcpKeepalive::new().with_time(in_range(idle_time));
+    let keepalive = keepalive.with_interval(in_range(idle_time / PROBES)).with_retries(PROBES);
+    SockRef::from(stream).set_tcp_keepalive(&keepalive)
 }

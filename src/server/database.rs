@@ -10,7 +10,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 type OpenResult = Result<Arc<dyn Store>, OpenError>;
 
-/// Runs `while_waiting` from the moment that it has to wait until the database is open.
+/// Opens the database. If it must first wait for older replicas to stop, `while_waiting` runs meanwhile.
 pub(super) async fn open(
     location: &Location,
     while_waiting: impl Future<Output = Infallible>,
@@ -18,12 +18,13 @@ pub(super) async fn open(
     let opened = try_to_open(location).await;
     let Err(OpenError::OlderReplicas(replicas)) = opened else { return opened };
     tokio::select! {
-        opened = wait_for(replicas, location) => opened,
+        opened = wait_for_replicas(replicas, location) => opened,
         never = while_waiting => match never {},
     }
 }
 
-async fn wait_for(mut replicas: String, location: &Location) -> OpenResult {
+/// Retries until no older replica is left, and logs their names whenever those change.
+async fn wait_for_replicas(mut replicas: String, location: &Location) -> OpenResult {
     log_wait(&replicas);
     loop {
         sleep(RETRY_INTERVAL).await;
@@ -47,6 +48,7 @@ fn log_wait(replicas: &str) {
     );
 }
 
+/// Logs how far a rebuild of the derived tables has come: at its start, now and then, and at its end.
 fn log_progress(done: u64, total: Option<u64>) {
     const PAGE: u64 = store::PAGE_ROWS as u64;
     if done <= PAGE || done.is_multiple_of(256 * PAGE) || Some(done) == total {

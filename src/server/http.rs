@@ -33,25 +33,30 @@ use crate::{
     grpc::{CallContext, ResponseFuture, Router},
 };
 
-/// Common balancers keep an idle connection for 60 s, and must be the ones to close it.
+/// How long an idle HTTP/1 connection stays open. Common load balancers keep one for 60 s, and must
+/// be the side that closes it.
 const HTTP1_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
-/// One type for both, so that hyper is compiled once.
+/// A plain or a TLS stream. It is one type, so that hyper is compiled once.
 type Transport = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
+/// Speaks HTTP/1 and HTTP/2 on a port's connections, and passes each request to `grpc` or `web`.
 pub(super) struct HttpServer {
     /// `None` on a port that answers only probes.
     pub router: Option<Arc<Router>>,
+    /// The routes of everything that is not plain gRPC.
     pub web: axum::Router,
     pub limits: Limits,
 }
 
-/// Runs the tasks of a connection's HTTP/2 calls. hyper hands each over right after its `begin_call`.
+/// Runs each HTTP/2 call of a connection in its caller's turns. hyper hands a call over right after
+/// [`HttpServer::begin_call`], so it is always the connection's latest.
 #[derive(Clone)]
 struct CallExecutor(Arc<Connection>);
 
 impl HttpServer {
-    /// Returns when the connection ends. Once `closing` is cancelled, it tells the client to go.
+    /// Serves a connection until it ends. It is shut down gracefully when `closing` is cancelled, or
+    /// when a request's headers are overdue.
     pub async fn serve(
         &self,
         stream: Transport,
@@ -62,44 +67,51 @@ impl HttpServer {
         let socket = TokioIo::new(Socket::new(stream, connection.clone()));
         let requests = service_fn(|request| self.begin_call(request, &connection));
         let mut serving = pin!(http.serve_connection(socket, requests));
-        // The last part of the time is for saying goodbye, in which a call may still begin.
+        // The last twentieth of the timeout is for the graceful shutdown, in which a call may still begin.
         let header_timeout = self.limits.header_timeout();
-        let goaway_time = header_timeout / 20;
+        let grace_period = header_timeout / 20;
         tokio::select! {
             biased;
             _ = serving.as_mut() => return,
             () = closing.cancelled() => {}
-            () = headers_overdue(&connection, header_timeout - goaway_time) => {}
+            () = headers_overdue(&connection, header_timeout - grace_period) => {}
         }
         serving.as_mut().graceful_shutdown();
-        // A call is waited for, and a silent peer is not.
-        if timeout(goaway_time, serving.as_mut()).await.is_err()
-            && connection.awaiting_headers().is_none()
-        {
+        let has_ended = timeout(grace_period, serving.as_mut()).await.is_ok();
+        // Wait for calls in progress, but not for a peer that still owes its headers.
+        if !has_ended && connection.awaiting_headers().is_none() {
             let _ = serving.await;
         }
     }
 
-    /// Begins a call, and returns the work that answers it.
+    /// The entry of every request, which hyper calls as soon as the headers have come. Finds out whose
+    /// call it is, and returns the work that answers it.
     fn begin_call(
         &self,
         request: Request<Incoming>,
         connection: &Arc<Connection>,
     ) -> impl Future<Output = Result<Response<ReplyBody<Body>>, Infallible>> + Send + use<> {
-        let router = self.router.as_ref();
-        let context = match router {
+        let context = match &self.router {
             Some(router) => router.begin_call(&request, connection),
             None => CallContext::anonymous(&request, connection),
         };
         let call = context.call.clone();
-        let reply = match router.filter(|_| is_grpc(&request)) {
-            Some(router) if call.has_key() => router.route_grpc(request.map(Body::new), context),
-            Some(router) => router.route_grpc(self.with_draining_body(request, &context), context),
-            None => self.answer_http(self.with_draining_body(request, &context), context),
+        let response = match &self.router {
+            Some(router) if is_grpc(&request) => {
+                // `fairness` does not count the key's memory, so its gRPC bodies need no draining.
+                let request = if call.has_key() {
+                    request.map(Body::new)
+                } else {
+                    self.with_draining_body(request, &context)
+                };
+                router.route_grpc(request, context)
+            }
+            _ => self.route_web(self.with_draining_body(request, &context), context),
         };
-        reply.map_ok(|response| response.map(|body| ReplyBody::new(body, call)))
+        response.map_ok(|response| response.map(|body| ReplyBody::new(body, call)))
     }
 
+    /// Wraps a request's body so that it is read to its end, even if the call is refused before that.
     fn with_draining_body(
         &self,
         request: Request<Incoming>,
@@ -109,19 +121,22 @@ impl HttpServer {
         request.map(|body| Body::new(RequestBody::new(body, context.call.clone(), timeout)))
     }
 
-    fn answer_http(&self, mut request: Request<Body>, context: CallContext) -> ResponseFuture {
-        let (call, version) = (context.call.clone(), request.version());
+    /// Sends a request that is not plain gRPC to the routes of `web`.
+    fn route_web(&self, mut request: Request<Body>, context: CallContext) -> ResponseFuture {
+        let call = context.call.clone();
+        let is_http2 = request.version() == Version::HTTP_2;
         request.extensions_mut().insert(context);
-        let reply = self.web.clone().oneshot(request).map_ok(|response| response.map(Body::new));
-        if version == Version::HTTP_2 || call.has_key() {
-            return reply.boxed();
+        let response = self.web.clone().oneshot(request).map_ok(|response| response.map(Body::new));
+        if is_http2 || call.has_key() {
+            return response.boxed();
         }
-        // hyper would run an HTTP/1 call in the turn that read it, which is not yet its caller's.
-        let task = call.spawn(reply).fallible();
+        // hyper would run an HTTP/1 call in the connection's turn that read it, which was not yet its
+        // caller's. So the call gets a task of its own.
+        let task = call.spawn(response).fallible();
         async move {
-            // It is cancelled only together with its connection.
-            let Some(reply) = task.await else { return pending().await };
-            reply
+            // The task is cancelled only together with its connection.
+            let Some(response) = task.await else { return pending().await };
+            response
         }
         .boxed()
     }
@@ -133,6 +148,7 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for CallExecutor {
     }
 }
 
+/// hyper's settings for both versions of HTTP.
 fn connection_builder(limits: Limits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
     let mut http = auto::Builder::new(executor);
     http.http1()
@@ -147,7 +163,7 @@ fn connection_builder(limits: Limits, executor: CallExecutor) -> auto::Builder<C
         // this window. Every call in flight may have two.
         .initial_connection_window_size(limits.max_streams.clamp(1 << 10, 1 << 20) << 10)
         .max_local_error_reset_streams(1024)
-        // A client that cancels all its calls at once is within its rights.
+        // A client may cancel all its calls at once.
         .max_pending_accept_reset_streams(limits.max_streams as usize)
         .max_send_buf_size(64 << 10)
         .keep_alive_interval(limits.keepalive)
@@ -155,23 +171,30 @@ fn connection_builder(limits: Limits, executor: CallExecutor) -> auto::Builder<C
     http
 }
 
+/// Whether a request is plain gRPC, which skips the cross-site checks of `web`.
 fn is_grpc(request: &Request<Incoming>) -> bool {
     // Browsers speak HTTP/2 only over TLS, and must ask before they send this type to another site.
     let content_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
     let suffix = content_type.and_then(|value| value.strip_prefix(b"application/grpc"));
     // gRPC-Web comes from browsers, and so must pass the checks of `Host` and origin.
-    request.version() == Version::HTTP_2 && suffix.is_some_and(|it| !it.starts_with(b"-web"))
+    request.version() == Version::HTTP_2
+        && suffix.is_some_and(|suffix| !suffix.starts_with(b"-web"))
 }
 
-/// Ends once one request's headers have been due for `limit`. hyper's own timer counts idle time too.
-/// Poll it after the connection, whose reads are what can change that.
+/// Resolves once the connection has waited `limit` for one request's headers. hyper's own timer would
+/// count idle time too. Poll this after the connection, since only its reads begin or end a wait.
 fn headers_overdue(connection: &Connection, limit: Duration) -> impl Future<Output = ()> {
-    let mut timer: Option<(u64, Pin<Box<Sleep>>)> = None;
+    let mut timed_wait = None;
+    let mut timer: Option<Pin<Box<Sleep>>> = None;
     poll_fn(move |context| {
-        let awaited = connection.awaiting_headers();
-        if awaited != timer.as_ref().map(|(request, _)| *request) {
-            timer = awaited.map(|request| (request, Box::pin(sleep(limit))));
+        let current_wait = connection.awaiting_headers();
+        if current_wait != timed_wait {
+            timed_wait = current_wait;
+            timer = current_wait.map(|_| Box::pin(sleep(limit)));
         }
-        timer.as_mut().map_or(Poll::Pending, |(_, timer)| timer.as_mut().poll(context))
+        match &mut timer {
+            Some(timer) => timer.as_mut().poll(context),
+            None => Poll::Pending,
+        }
     })
 }

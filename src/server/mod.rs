@@ -1,4 +1,6 @@
-//! Wires the layers together, from start-up to shutdown.
+//! Wires the layers together, from start-up to shutdown. Knows no flags, nor what a request means.
+//!
+//! [`acceptor`] takes each connection, and [`http`] passes its requests on to `grpc` or `web`.
 
 mod acceptor;
 mod database;
@@ -21,20 +23,24 @@ use crate::{
     auth::Authenticator,
     grpc::{self, Router},
     service::{self, Service, SystemClock},
-    store::Location,
+    store::{Location, Store},
     telemetry::Tracer,
-    web,
+    web::{self, MetricsPort},
 };
 
-/// These and the second for traces keep a shutdown under 10 s, whatever is stuck. Only the rescue
-/// of a deleted database may take longer.
+/// How long a shutdown waits for clients to finish. With the next timeout and a second for traces,
+/// a shutdown takes under 10 s whatever is stuck. Only the rescue of a deleted database may take longer.
 const CLOSE_CONNECTIONS_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long a shutdown waits for the writer to stop and the database to close.
 const STOP_WRITER_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Estimates are rough and the allocator keeps freed memory, so this is half of the promised 256 MiB.
+/// The memory budget of the main port's connections. It is half of the 256 MiB that the docs promise,
+/// because the estimates are rough and the allocator keeps freed memory.
 pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
+/// The memory budget of a port that answers only probes and metrics.
 const PROBE_MEMORY_BUDGET_BYTES: usize = 8 << 20;
 
+/// What a server is started with.
 pub(crate) struct Config {
     pub database: Location,
     pub access: Arc<Authenticator>,
@@ -43,11 +49,13 @@ pub(crate) struct Config {
     pub limits: Limits,
     pub service: service::Options,
     pub tracer: Tracer,
+    /// A second port for metrics and probes. Without it, the main port serves the metrics.
     pub metrics_listener: Option<TcpListener>,
 }
 
-/// Serves until `shutdown` resolves and for as long again as it says, then finishes the writes in hand.
-/// `on_start` gets the URL's scheme, once the database is open.
+/// Runs the server. `shutdown` resolves to a delay, for which the server goes on serving but fails its
+/// health checks. It then finishes the writes that it has accepted, and returns.
+/// `on_start` is called with the URL's scheme once the database is open.
 pub(crate) async fn serve(
     listener: TcpListener,
     config: Config,
@@ -57,15 +65,18 @@ pub(crate) async fn serve(
     let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
         config;
     let service_cell = web::ServiceCell::default();
-    let has_metrics = metrics_listener.is_none();
+    let metrics_port =
+        if metrics_listener.is_some() { MetricsPort::Separate } else { MetricsPort::Main };
     let mut tasks = JoinSet::new();
-    let files = listen::fit_to_file_limit(limits.max_connections);
-    let limits = Limits { max_connections: files.connections, ..limits };
+    let connection_limits = listen::fit_to_file_limit(limits.max_connections);
+    let limits = Limits { max_connections: connection_limits.main_port, ..limits };
     let probe_limits = Limits {
-        max_connections: files.probes,
+        max_connections: connection_limits.probe_port,
         max_held_bytes: PROBE_MEMORY_BUDGET_BYTES,
         ..limits
     };
+
+    // Probes are answered from the start, while the database is still being opened.
     let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
     if let Some((listener, address)) = metrics_listener.zip(metrics_address) {
         let routes = web::metrics_routes(service_cell.clone(), &guard, address.ip());
@@ -81,7 +92,7 @@ pub(crate) async fn serve(
         probes.accept_from(&listener).await
     };
     let mut shutdown = pin!(shutdown);
-    // Each step of opening and upgrading is a transaction, so it can be left at any point.
+    // Each step of opening and upgrading is a transaction, so it can be cancelled at any point.
     let store = tokio::select! {
         store = database::open(&database, answer_probes) => store,
         _ = &mut shutdown => {
@@ -90,7 +101,7 @@ pub(crate) async fn serve(
         }
     };
     let store = store.with_context(|| format!("cannot use the database {database}"))?;
-    // Their clients must connect again to reach the service.
+    // Clients that connected during the wait must connect again to reach the service.
     tokio::spawn(async move { probes.close().await });
 
     tracing::info!("listening on {scheme}://{address} with the database {database}");
@@ -100,18 +111,18 @@ pub(crate) async fn serve(
     if let Some(address) = metrics_address {
         tracing::info!("metrics and probes are at http://{address}");
     }
-    let on = |is_on| if is_on { "on" } else { "off" };
+    let on_or_off = |is_on| if is_on { "on" } else { "off" };
     tracing::info!(
         "API key {}, TLS {}; finished games are deleted {}; idle games are aborted {}",
-        on(!access.is_open()),
-        on(tls.is_some()),
+        on_or_off(!access.is_open()),
+        on_or_off(tls.is_some()),
         describe_delay(options.retention),
         describe_delay(options.abort_idle),
     );
     on_start(scheme)?;
 
     let (service, writer) = Service::new(store.clone(), options, Arc::new(SystemClock));
-    // Not spawned: tokio polls the main future between any few tasks, so the writer never waits
+    // The writer is not spawned: tokio polls the main future between any few tasks, so it never waits
     // behind a flood of calls. On one thread, a job also reaches it with no other thread to wake.
     let mut writer = pin!(AssertUnwindSafe(writer).catch_unwind());
     service_cell.get_or_init(|| service.clone());
@@ -124,14 +135,14 @@ pub(crate) async fn serve(
         router.clone(),
         &guard,
         address.ip(),
-        has_metrics,
+        metrics_port,
         limits.keepalive,
     );
-    let connections = Acceptor::new(Some((router, service.clone())), web, tls, limits);
+    let acceptor = Acceptor::new(Some((router, service.clone())), web, tls, limits);
     tasks.spawn(service.clone().run_chores());
     tasks.spawn(grpc::report_health(service.clone(), health));
 
-    let leave = async {
+    let shutdown_due = async {
         let delay = shutdown.await;
         if !delay.is_zero() {
             tracing::info!(
@@ -143,58 +154,70 @@ pub(crate) async fn serve(
         }
     };
     tokio::select! {
-        () = leave => tracing::info!("shutting down"),
-        never = connections.accept_from(&listener) => match never {},
+        () = shutdown_due => tracing::info!("shutting down"),
+        never = acceptor.accept_from(&listener) => match never {},
         error = first_end(&mut writer, &mut tasks) => return Err(error),
     }
     drop(listener);
+    shut_down(&service, &acceptor, writer, &*store).await?;
+    tracer.flush().await;
+    Ok(())
+}
+
+/// Waits for the writer or a background task to end, which before a shutdown means that it panicked.
+/// The server must then exit, or it would go on to referee without timeouts.
+pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> anyhow::Error {
+    let part = tokio::select! {
+        _ = writer => "the writer",
+        Some(_) = tasks.join_next() => "a background task",
+    };
+    stopped_early(part)
+}
+
+/// Lets the calls in progress finish, stops the writer, and closes the database, each within its timeout.
+async fn shut_down(
+    service: &Service,
+    acceptor: &Acceptor,
+    writer: impl Future<Output = std::thread::Result<()>>,
+    store: &dyn Store,
+) -> anyhow::Result<()> {
     service.drain();
-    let finish = async {
-        if timeout(CLOSE_CONNECTIONS_TIMEOUT, connections.close()).await.is_err() {
+    // This runs beside the writer, which must go on to answer the last calls.
+    let stop_then_time_out = async {
+        if timeout(CLOSE_CONNECTIONS_TIMEOUT, acceptor.close()).await.is_err() {
             tracing::warn!("cutting off clients that did not finish");
         }
         service.stop();
         tokio::time::sleep(STOP_WRITER_TIMEOUT).await;
     };
-    let mut finish = pin!(finish);
-    let stopped = tokio::select! {
-        stopped = writer => Some(stopped),
-        () = &mut finish => None,
+    let mut stop_then_time_out = pin!(stop_then_time_out);
+    let writer_result = tokio::select! {
+        result = writer => Some(result),
+        () = &mut stop_then_time_out => None,
     };
     store.rescue().await;
-    if let Some(stopped) = stopped {
-        tokio::select! {
-            () = store.close() => {}
-            () = finish => warn_of_slow_close(),
-        }
-        stopped.map_err(|_| stopped_early("the writer"))?;
-    } else {
+    let Some(writer_result) = writer_result else {
         warn_of_slow_close();
-    }
-    tracer.flush().await;
-    Ok(())
-}
-
-/// These end before a shutdown only by a panic. To go on would be to referee without timeouts.
-pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> anyhow::Error {
-    let what = tokio::select! {
-        _ = writer => "the writer",
-        Some(_) = tasks.join_next() => "a background task",
+        return Ok(());
     };
-    stopped_early(what)
+    tokio::select! {
+        () = store.close() => {}
+        () = stop_then_time_out => warn_of_slow_close(),
+    }
+    writer_result.map_err(|_| stopped_early("the writer"))
 }
 
 fn warn_of_slow_close() {
     tracing::warn!("the database did not close in time; the next start replays the rest");
 }
 
-fn stopped_early(what: &str) -> anyhow::Error {
-    anyhow!("{what} stopped; every acknowledged write is in the database")
+fn stopped_early(part: &str) -> anyhow::Error {
+    anyhow!("{part} stopped; every acknowledged write is in the database")
 }
 
-/// Such as "after 1 day 12 hours".
-fn describe_delay(span: Option<Duration>) -> String {
-    let Some(mut rest) = span.map(|span| span.as_millis()) else { return "never".into() };
+/// A delay in words, such as "after 1 day 12 hours", or "never".
+fn describe_delay(delay: Option<Duration>) -> String {
+    let Some(delay) = delay else { return "never".into() };
     let units = [
         ("day", 86_400_000),
         ("hour", 3_600_000),
@@ -202,10 +225,15 @@ fn describe_delay(span: Option<Duration>) -> String {
         ("second", 1000),
         ("millisecond", 1),
     ];
-    let part = |(name, size): (&str, u128)| {
-        let count = rest / size;
-        rest %= size;
-        (count > 0).then(|| format!(" {count} {name}{}", if count == 1 { "" } else { "s" }))
-    };
-    format!("after{}", units.into_iter().filter_map(part).collect::<String>())
+    let mut text = String::from("after");
+    let mut millis_left = delay.as_millis();
+    for (unit, unit_millis) in units {
+        let count = millis_left / unit_millis;
+        millis_left %= unit_millis;
+        if count > 0 {
+            let plural = if count == 1 { "" } else { "s" };
+            text += &format!(" {count} {unit}{plural}");
+        }
+    }
+    text
 }

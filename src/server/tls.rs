@@ -2,7 +2,6 @@
 
 use std::{future::pending, path::Path, sync::Arc};
 
-use crate::user_file;
 use anyhow::{Context, ensure};
 use tokio_rustls::{
     TlsAcceptor,
@@ -13,15 +12,18 @@ use tokio_rustls::{
     },
 };
 
-/// What the TLS files said when they were last read.
+use crate::user_file;
+
+/// The current TLS settings, which change when the files are reloaded.
 pub(crate) type TlsReceiver = tokio::sync::watch::Receiver<TlsSettings>;
 
+/// The contents of the TLS files, ready for handshakes.
 pub(crate) struct TlsSettings {
     pub(super) acceptor: TlsAcceptor,
     client_verifier: Arc<dyn ClientCertVerifier>,
 }
 
-/// With `client_ca`, only clients whose certificates it signed can connect.
+/// Reads the TLS files. With `client_ca`, only clients whose certificates it signed can connect.
 pub(crate) fn settings(
     cert: &Path,
     key: &Path,
@@ -35,7 +37,7 @@ pub(crate) fn settings(
         None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
             let mut roots = RootCertStore::empty();
-            for root in certificates(path)? {
+            for root in read_certificates(path)? {
                 roots.add(root).with_context(|| format!("cannot use {}", path.display()))?;
             }
             WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?
@@ -47,7 +49,7 @@ pub(crate) fn settings(
         .with_context(|| format!("{} holds no unencrypted PEM private key", key.display()))?;
     let mut config = builder
         .with_client_cert_verifier(client_verifier.clone())
-        .with_single_cert(certificates(cert)?, private_key)
+        .with_single_cert(read_certificates(cert)?, private_key)
         .with_context(|| format!("cannot use {} with {}", cert.display(), key.display()))?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(TlsSettings { acceptor: Arc::new(config).into(), client_verifier })
@@ -55,21 +57,21 @@ pub(crate) fn settings(
 
 /// Waits for a reload after which a client with this chain of certificates could not connect.
 pub(super) async fn until_untrusted(mut tls: TlsReceiver, chain: Vec<CertificateDer<'static>>) {
-    while let Some((own, intermediates)) = chain.split_first()
+    while let Some((leaf, intermediates)) = chain.split_first()
         && tls.changed().await.is_ok()
     {
         let verifier = &tls.borrow().client_verifier;
-        if verifier.verify_client_cert(own, intermediates, UnixTime::now()).is_err() {
+        if verifier.verify_client_cert(leaf, intermediates, UnixTime::now()).is_err() {
             return;
         }
     }
     pending().await
 }
 
-fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found: Result<Vec<_>, _> =
+fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let certificates: Result<Vec<_>, _> =
         CertificateDer::pem_slice_iter(&user_file::read(path)?).collect();
-    let found = found.unwrap_or_default();
-    ensure!(!found.is_empty(), "{} holds no PEM certificate", path.display());
-    Ok(found)
+    let certificates = certificates.unwrap_or_default();
+    ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
+    Ok(certificates)
 }

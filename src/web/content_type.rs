@@ -17,14 +17,16 @@ const ALL: [ContentType; 4] = [
     },
 ];
 
+/// A `Content-Type` that the gateway takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct ContentType {
     pub name: &'static str,
     pub format: MessageFormat,
-    /// Each message has its flags and its length before it, as in Connect's streams.
+    /// Whether each message has its flags and its length before it, as in Connect's streams.
     pub is_framed: bool,
 }
 
+/// How a single message is encoded.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum MessageFormat {
     Json,
@@ -32,12 +34,13 @@ pub(super) enum MessageFormat {
 }
 
 impl ContentType {
+    /// The request's content type, if it is one of ours. Parameters such as `charset` are ignored.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
-        let essence = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim();
-        ALL.into_iter().find(|content_type| content_type.name.eq_ignore_ascii_case(essence))
+        let media_type = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim();
+        ALL.into_iter().find(|content_type| content_type.name.eq_ignore_ascii_case(media_type))
     }
 
-    /// The error says which types the call takes.
+    /// The request's content type, if it suits this kind of RPC. The error lists the types that do.
     pub fn for_call(headers: &HeaderMap, is_stream: bool) -> Result<Self, &'static str> {
         let suits =
             |content_type: &Self| *content_type == JSON || content_type.is_framed == is_stream;
@@ -48,6 +51,7 @@ impl ContentType {
         })
     }
 
+    /// Whether only Connect clients send this type. The JSON API shares plain JSON with them.
     pub fn is_connect_only(self) -> bool {
         self != JSON
     }

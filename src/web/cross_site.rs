@@ -13,7 +13,7 @@ use tower_http::cors::CorsLayer;
 
 use super::{
     connect::STREAM_ENCODING,
-    reply::{CONNECT_VERSION, ErrorFormat},
+    error::{CONNECT_VERSION, ErrorFormat},
     sse::LAST_EVENT_ID,
 };
 use crate::{auth::AuthError, service::Error};
@@ -23,28 +23,48 @@ const FOREIGN_HOST: AuthError = AuthError::NotPermitted(
      add this host's name with --allow-host, or set --api-key",
 );
 
-/// The other sites and names that the operator trusts.
+/// The other sites and the host names that the operator trusts.
 pub(crate) struct Guard {
+    /// The sites whose pages may call this server.
     pub cors_origins: Vec<HeaderValue>,
+    /// The names that a server with no key answers to, beside localhost.
     pub allowed_hosts: Vec<String>,
     pub is_keyless: bool,
 }
 
+/// Which IP addresses a request's `Host` may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IpHosts {
+    LoopbackOnly,
+    /// For a port that scrapers reach by its address. This is safe, as only a name can be rebound.
+    Any,
+}
+
+/// The hosts that a request may name, beside this machine's own.
+#[derive(Clone)]
+struct TrustedHosts {
+    names: Arc<[String]>,
+    ip_hosts: IpHosts,
+}
+
 impl Guard {
-    /// A site can point its own name at a private address, and so get past CORS. It cannot
-    /// hide that name, and it has no key. A public listener's names are unknown unless given.
-    /// Only a name can be pointed elsewhere, so a port that scrapers reach by address `allows_ip_addresses`.
+    /// Adds CORS to the routes, and a check of `Host` against DNS rebinding.
+    ///
+    /// A site can point its own name at a private address, and so get past CORS, but it cannot hide
+    /// that name. A server with a key needs no check, since the site has no key. A server on a public
+    /// address can check only if it was given its names.
     pub(super) fn apply(
         &self,
         routes: Router,
-        listener: IpAddr,
-        allows_ip_addresses: bool,
+        listen_address: IpAddr,
+        ip_hosts: IpHosts,
     ) -> Router {
         let routes = self.apply_cors(routes);
-        if !self.is_keyless || (!is_loopback(listener) && self.allowed_hosts.is_empty()) {
+        let knows_its_names = is_loopback(listen_address) || !self.allowed_hosts.is_empty();
+        if !self.is_keyless || !knows_its_names {
             return routes;
         }
-        let trusted = (Arc::from(self.allowed_hosts.clone()), allows_ip_addresses);
+        let trusted = TrustedHosts { names: self.allowed_hosts.clone().into(), ip_hosts };
         routes.layer(middleware::from_fn_with_state(trusted, check_host))
     }
 
@@ -64,15 +84,29 @@ pub(crate) fn parse_origin(text: &str) -> Result<HeaderValue, &'static str> {
     // A browser leaves out the scheme's own port.
     let port = if origin.starts_with("https:") { ":443" } else { ":80" };
     let origin = origin.strip_suffix(port).unwrap_or(&origin);
-    let authority = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
-    let origin = authority.filter(|_| !origin.contains(['*', '@'])).and(origin.parse().ok());
-    origin.ok_or("must be one origin with no path, such as https://example.com")
+    let has_authority =
+        origin.split_once("://").is_some_and(|(_, rest)| rest.parse::<Authority>().is_ok());
+    match origin.parse() {
+        Ok(header) if has_authority && !origin.contains(['*', '@']) => Ok(header),
+        _ => Err("must be one origin with no path, such as https://example.com"),
+    }
 }
 
 /// Reads `--allow-host`.
 pub(crate) fn parse_host(text: &str) -> Result<String, &'static str> {
-    let host = host_of(text.trim().as_bytes()).filter(|_| !text.contains('*'));
-    host.ok_or("must be one host name, such as games.example.com")
+    match host_of(text.trim().as_bytes()) {
+        Some(host) if !text.contains('*') => Ok(host),
+        _ => Err("must be one host name, such as games.example.com"),
+    }
+}
+
+impl TrustedHosts {
+    fn contains(&self, authority: &[u8]) -> bool {
+        let Some(host) = host_of(authority) else { return false };
+        is_local(&host)
+            || (self.ip_hosts == IpHosts::Any && address_of(&host).is_some())
+            || self.names.contains(&host)
+    }
 }
 
 fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
@@ -102,21 +136,11 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
         .max_age(Duration::from_secs(600))
 }
 
-async fn check_host(
-    State((allowed, allows_ip_addresses)): State<(Arc<[String]>, bool)>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let authority = request.uri().authority().map(|authority| authority.as_str().as_bytes());
-    let is_trusted = (request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes))
-        .chain(authority)
-        .all(|name| {
-            host_of(name).is_some_and(|host| {
-                is_local(&host)
-                    || (allows_ip_addresses && address_of(&host).is_some())
-                    || allowed.contains(&host)
-            })
-        });
+/// Refuses a request unless every host that it names, in a header or in its URI, is trusted.
+async fn check_host(State(trusted): State<TrustedHosts>, request: Request, next: Next) -> Response {
+    let in_headers = request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes);
+    let in_uri = request.uri().authority().map(|authority| authority.as_str().as_bytes());
+    let is_trusted = in_headers.chain(in_uri).all(|authority| trusted.contains(authority));
     if is_trusted {
         next.run(request).await
     } else {
@@ -124,9 +148,12 @@ async fn check_host(
     }
 }
 
-/// In lower case, without the port or a final dot.
+/// An authority's host in lower case, without a final dot. `None` if it is invalid or names a user.
 fn host_of(authority: &[u8]) -> Option<String> {
-    let authority = Authority::try_from(authority).ok().filter(|_| !authority.contains(&b'@'))?;
+    if authority.contains(&b'@') {
+        return None;
+    }
+    let authority = Authority::try_from(authority).ok()?;
     Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
 }
 

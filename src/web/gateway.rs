@@ -1,4 +1,4 @@
-//! The gRPC service over plain HTTP, as JSON or Connect. Each call goes through the router like any other.
+//! The referee over plain HTTP, as JSON or Connect. Each call goes through the router like any other.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,8 +14,8 @@ use tonic::{Status, body::Body};
 use super::{
     connect,
     content_type::{ContentType, MessageFormat},
-    json_request::parse,
-    reply::{self, ErrorFormat},
+    error::{self, ErrorFormat},
+    json_request, reply,
     reply_messages::ReplyMessages,
     sse,
 };
@@ -24,6 +24,8 @@ use crate::{
     service::{Cause, Error},
 };
 
+/// Answers `POST /{service}/{method}`. A streaming RPC is answered with a Connect stream if the request
+/// is one, and otherwise with server-sent events.
 pub(super) async fn call(
     router: Arc<grpc::Router>,
     request: Request,
@@ -40,25 +42,27 @@ pub(super) async fn call(
     let content_type = match ContentType::for_call(request.headers(), is_stream) {
         Ok(content_type) => content_type,
         Err(problem) => {
-            let mut response = error_format.response(&reply::invalid("Content-Type", problem));
+            let mut response =
+                error_format.response(&error::invalid_field("Content-Type", problem));
             *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
             return response;
         }
     };
-    let output = method.descriptor.output();
+    let reply_type = method.descriptor.output();
     let replies = forward(&router, request, context, content_type).await;
     if content_type.is_framed {
-        return connect::respond(replies, output, content_type);
+        return connect::respond(replies, reply_type, content_type);
     }
     let answer = async {
         if is_stream {
-            return Ok(sse::respond(replies?, output, keepalive));
+            return Ok(sse::respond(replies?, reply_type, keepalive));
         }
         let message = replies?.next().await?;
         let message = message.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
         Ok(match content_type.format {
             MessageFormat::Json => {
-                reply::json(StatusCode::OK, reply::encode(&reply::decode(output, message)?)?)
+                let message = reply::decode(reply_type, message)?;
+                reply::json(StatusCode::OK, reply::to_json(&message)?)
             }
             MessageFormat::Proto => reply::with_content_type(content_type.name, message),
         })
@@ -66,7 +70,7 @@ pub(super) async fn call(
     answer.await.unwrap_or_else(|status| error_format.response(&status))
 }
 
-/// Returns the replies as protobuf.
+/// Passes the call to the gRPC router, and returns its replies, which are protobuf.
 async fn forward(
     router: &grpc::Router,
     mut request: Request,
@@ -74,17 +78,21 @@ async fn forward(
     content_type: ContentType,
 ) -> Result<ReplyMessages, Status> {
     translate_connect_headers(request.headers_mut());
-    let encoding = BodyFormat {
+    let body_format = BodyFormat {
         is_framed: content_type.is_framed,
-        transcode: (content_type.format == MessageFormat::Json).then_some(transcode),
+        transcode: match content_type.format {
+            MessageFormat::Json => Some(json_to_protobuf),
+            MessageFormat::Proto => None,
+        },
     };
-    let response = router.call_referee(&mut request.map(Body::new), &context, encoding).await;
-    if let Some(refusal) = Status::from_header_map(response.headers()) {
-        return Err(refusal);
+    let response = router.call_referee(&mut request.map(Body::new), &context, body_format).await;
+    if let Some(status) = Status::from_header_map(response.headers()) {
+        return Err(status);
     }
     Ok(ReplyMessages::new(response.into_body(), context.call))
 }
 
+/// Turns Connect's headers for the timeout and the compression into gRPC's.
 fn translate_connect_headers(headers: &mut HeaderMap) {
     if let Some(timeout) = connect_timeout(headers) {
         headers.insert("grpc-timeout", timeout);
@@ -94,18 +102,20 @@ fn translate_connect_headers(headers: &mut HeaderMap) {
     }
 }
 
+/// Connect's timeout, as a value for `grpc-timeout`.
 fn connect_timeout(headers: &HeaderMap) -> Option<HeaderValue> {
     let ms: u64 = headers.get("connect-timeout-ms")?.to_str().ok()?.parse().ok()?;
     // Connect allows ten digits, and gRPC eight.
     format!("{}m", ms.min(99_999_999)).try_into().ok()
 }
 
-fn transcode(
+/// Transcodes a request. For a stream, it also applies the `Last-Event-ID` header.
+fn json_to_protobuf(
     method: &MethodDescriptor,
     headers: &HeaderMap,
     json: &[u8],
 ) -> Result<Vec<u8>, Status> {
-    let mut message = parse(method.input(), json)?;
+    let mut message = json_request::parse(method.input(), json)?;
     if method.is_server_streaming() {
         sse::resume(&mut message, headers)?;
     }

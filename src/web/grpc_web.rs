@@ -14,12 +14,13 @@ use tower::{Layer, ServiceExt, service_fn};
 use crate::grpc::{self, CallContext};
 
 pub(super) fn is_grpc_web(headers: &HeaderMap) -> bool {
-    let rest = headers
+    let suffix = headers
         .get(CONTENT_TYPE)
         .and_then(|value| value.as_bytes().strip_prefix(b"application/grpc-web"));
-    matches!(rest, Some(b"" | b"+proto" | b"-text" | b"-text+proto"))
+    matches!(suffix, Some(b"" | b"+proto" | b"-text" | b"-text+proto"))
 }
 
+/// Answers a gRPC-Web call, which tonic's layer translates to gRPC and back.
 pub(super) async fn call(
     router: Arc<grpc::Router>,
     request: Request,

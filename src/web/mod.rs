@@ -1,8 +1,10 @@
-//! Everything on the port that is not plain gRPC.
+//! Everything on the port that is not plain gRPC: JSON, Connect, gRPC-Web, the page, health and
+//! metrics. Knows no SQL, and no rules of play.
 
 mod connect;
 mod content_type;
 mod cross_site;
+mod error;
 mod gateway;
 mod grpc_web;
 mod json_request;
@@ -29,45 +31,62 @@ use axum::{
 pub(crate) use cross_site::{Guard, parse_host, parse_origin};
 pub(crate) use probes::ServiceCell;
 
+use self::cross_site::IpHosts;
 use crate::grpc::{self, CallContext};
 
-/// The main port. A quiet stream gets a comment after each `keepalive`.
+/// The port that serves `/metrics`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MetricsPort {
+    Main,
+    /// The port of `--metrics-listen`.
+    Separate,
+}
+
+/// The routes of the main port. `keepalive` is how often a quiet stream of server-sent events gets
+/// a comment.
 pub(crate) fn routes(
     service: ServiceCell,
     router: Arc<grpc::Router>,
     guard: &Guard,
-    listener: IpAddr,
-    has_metrics: bool,
+    listen_address: IpAddr,
+    metrics_port: MetricsPort,
     keepalive: Duration,
 ) -> Router {
-    let call = async move |Extension(context): Extension<CallContext>, request: Request| {
+    let call_rpc = async move |Extension(context): Extension<CallContext>, request: Request| {
         if grpc_web::is_grpc_web(request.headers()) {
             grpc_web::call(router, request, context).await
         } else {
             gateway::call(router, request, context, keepalive).await
         }
     };
-    let mut routes = page::routes().route("/{service}/{method}", post(call));
-    if has_metrics {
+    let mut routes = page::routes().route("/{service}/{method}", post(call_rpc));
+    if metrics_port == MetricsPort::Main {
         routes = routes.merge(probes::metrics(service.clone()));
     }
-    // A probe names the pod by its address, and learns nothing that is secret.
-    (guard.apply(routes, listener, false).merge(guard.apply_cors(probes::health(service))))
-        .layer(map_response(add_date))
+    let routes = guard.apply(routes, listen_address, IpHosts::LoopbackOnly);
+    // Health skips the check of `Host`: a probe names the pod by its address, and learns no secret.
+    let health = guard.apply_cors(probes::health(service));
+    routes.merge(health).layer(map_response(add_date))
 }
 
-/// The port of `--metrics-listen`.
-pub(crate) fn metrics_routes(service: ServiceCell, guard: &Guard, listener: IpAddr) -> Router {
-    guard.apply(probes::metrics(service.clone()), listener, true).merge(probes::health(service))
+/// The routes of the port of `--metrics-listen`.
+pub(crate) fn metrics_routes(
+    service: ServiceCell,
+    guard: &Guard,
+    listen_address: IpAddr,
+) -> Router {
+    let metrics = guard.apply(probes::metrics(service.clone()), listen_address, IpHosts::Any);
+    metrics.merge(probes::health(service))
 }
 
-/// The main port of a replica that waits to migrate. A gRPC client takes a 503 with no body for
-/// `UNAVAILABLE`, and tries again.
+/// The routes of the main port while a replica waits to migrate. A gRPC client takes a 503 with no
+/// body for `UNAVAILABLE`, and tries again.
 pub(crate) fn waiting_routes() -> Router {
     probes::health(ServiceCell::default()).fallback(StatusCode::SERVICE_UNAVAILABLE)
 }
 
-/// The page sets its clock by this. hyper's own is off for HTTP/2, where gRPC would pay for it.
+/// Adds the `Date` header, by which the page sets its clock. hyper's own is turned off for HTTP/2,
+/// where every gRPC call would pay for it.
 async fn add_date(mut response: Response) -> Response {
     if let Ok(date) = HeaderValue::try_from(httpdate::fmt_http_date(SystemTime::now())) {
         response.headers_mut().insert(DATE, date);

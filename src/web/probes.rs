@@ -12,21 +12,21 @@ use axum::{
 
 use crate::service::{Health, Service};
 
-/// The service, once it has started.
+/// Holds the service once it has started, and is empty while the database is being opened.
 pub(crate) type ServiceCell = Arc<OnceLock<Service>>;
 
+/// The routes `/livez` and `/healthz`.
 pub(super) fn health(service: ServiceCell) -> Router {
-    // The process exits when one of its parts dies, so to answer at all is to be sound.
+    // The process exits when one of its parts dies, so any answer proves that it is alive.
     Router::new().route("/livez", get("alive\n")).route("/healthz", get(ready)).with_state(service)
 }
 
+/// The route `/metrics`.
 pub(super) fn metrics(service: ServiceCell) -> Router {
     let render = async |State(service): State<ServiceCell>| {
         let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-        (
-            [(CONTENT_TYPE, format)],
-            service.get().map_or_else(|| "# EOF\n".into(), Service::render_metrics),
-        )
+        let body = service.get().map_or_else(|| "# EOF\n".into(), Service::render_metrics);
+        ([(CONTENT_TYPE, format)], body)
     };
     Router::new().route("/metrics", get(render)).with_state(service)
 }

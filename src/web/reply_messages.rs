@@ -12,7 +12,8 @@ use crate::{
     service::{Cause, Error},
 };
 
-/// tonic's own decoder would copy them, and a stalled reader's copy would count against nobody.
+/// The messages in the body of a gRPC response. They are slices of its frames: tonic's own decoder
+/// would copy them, and a stalled reader's copy would be charged to no connection.
 pub(super) struct ReplyMessages {
     body: ReplyBody<Body>,
     /// What is left of the last frame, which holds whole messages.
@@ -27,7 +28,7 @@ impl ReplyMessages {
     /// The next message, as protobuf.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Status> {
         if self.rest.is_empty() {
-            // Even an empty slice keeps its frame.
+            // Frees the last frame, which even an empty slice of it keeps alive.
             self.rest = Bytes::new();
             let Some(frame) = self.body.frame().await.transpose()? else { return Ok(None) };
             if let Some(status) = frame.trailers_ref().and_then(Status::from_header_map) {

@@ -13,23 +13,24 @@ use futures_util::stream;
 use prost_reflect::{DynamicMessage, MessageDescriptor, Value};
 use tonic::Status;
 
-use super::{reply, reply_messages::ReplyMessages};
+use super::{error, reply, reply_messages::ReplyMessages};
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
-/// A message is fetched only when the last has been sent, so a stalled reader piles nothing up.
+/// Sends the replies as server-sent events. A message is fetched only when the last has been sent, so
+/// a stalled reader piles nothing up.
 pub(super) fn respond(
     replies: ReplyMessages,
-    output: MessageDescriptor,
+    reply_type: MessageDescriptor,
     keepalive: Duration,
 ) -> Response {
-    let events = stream::unfold(Some((replies, output)), |open| async {
-        let (mut replies, output) = open?;
-        let (event, rest) = match next_event(&mut replies, output.clone()).await {
-            Ok(Some(event)) => (event, Some((replies, output))),
+    let events = stream::unfold(Some((replies, reply_type)), |remaining| async {
+        let (mut replies, reply_type) = remaining?;
+        let (event, rest) = match next_event(&mut replies, reply_type.clone()).await {
+            Ok(Some(event)) => (event, Some((replies, reply_type))),
             Ok(None) => (Event::default().event("end").data("{}"), None),
             Err(status) => {
-                (Event::default().event("error").data(reply::status_json(&status)), None)
+                (Event::default().event("error").data(error::status_json(&status)), None)
             }
         };
         Some((Ok::<_, Infallible>(event), rest))
@@ -43,7 +44,8 @@ pub(super) fn respond(
 pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Result<(), Status> {
     let Some(id) = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty()) else { return Ok(()) };
     let id = id.to_str().unwrap_or_default();
-    let invalid = |_| reply::invalid("Last-Event-ID", "must be the id of an event of the stream");
+    let invalid =
+        |_| error::invalid_field("Last-Event-ID", "must be the id of an event of the stream");
     if let Some(Value::I32(version)) = request.get_field_by_name_mut("after_version") {
         *version = id.parse().map_err(invalid)?;
     }
@@ -56,12 +58,12 @@ pub(super) fn resume(request: &mut DynamicMessage, headers: &HeaderMap) -> Resul
 
 async fn next_event(
     replies: &mut ReplyMessages,
-    output: MessageDescriptor,
+    reply_type: MessageDescriptor,
 ) -> Result<Option<Event>, Status> {
     let Some(message) = replies.next().await? else { return Ok(None) };
-    let reply = reply::decode(output, message)?;
+    let reply = reply::decode(reply_type, message)?;
     let event = cursor(&reply).map_or_else(Event::default, |id| Event::default().id(id));
-    Ok(Some(event.data(reply::encode(&reply)?)))
+    Ok(Some(event.data(reply::to_json(&reply)?)))
 }
 
 /// The feed's position, or the version of the game or event that the reply holds.
