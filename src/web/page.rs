@@ -8,74 +8,43 @@ use axum::{
     },
     routing::{MethodRouter, get},
 };
+use include_dir::{Dir, include_dir};
 
-/// Only this server's files, nothing inline, and no way to turn a string into markup.
+/// The files of the page. `build.rs` has the crate rebuilt when the folder changes.
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/web/page");
+
+/// The content security policy: only this server's files, nothing inline, and no way to turn a
+/// string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
-/// Each file's path and text.
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => {
-        &[$((concat!("/page/", $name), include_str!(concat!("page/", $name)))),*]
-    };
-}
-
-type Files = &'static [(&'static str, &'static str)];
-
-const IMAGES: Files = embed!["icon.svg"];
-const STYLES: Files =
-    embed!["board.css", "game.css", "home.css", "layout.css", "round.css", "theme.css"];
-const SCRIPTS: Files = embed![
-    "api.js",
-    "arbiter.js",
-    "board.js",
-    "concessions.js",
-    "connection.js",
-    "dom.js",
-    "errors.js",
-    "form.js",
-    "game.js",
-    "history.js",
-    "home.js",
-    "key.js",
-    "link.js",
-    "list.js",
-    "main.js",
-    "marks.js",
-    "news.js",
-    "past.js",
-    "picture.js",
-    "players.js",
-    "rematch.js",
-    "review.js",
-    "round.js",
-    "seats.js",
-    "share.js",
-    "start.js",
-    "streams.js",
-    "tile.js",
-    "view.js",
-    "words.js",
-    "zoom.js",
-];
-
+/// Serves `index.html` at `/`, and each script, style sheet and image at `/page/NAME`.
 pub(super) fn routes() -> Router {
-    let index = file("text/html; charset=utf-8", include_str!("page/index.html"));
-    let mut router = Router::new().route("/", index);
-    for (content_type, files) in [
-        ("image/svg+xml", IMAGES),
-        ("text/css; charset=utf-8", STYLES),
-        ("text/javascript; charset=utf-8", SCRIPTS),
-    ] {
-        for (path, text) in files {
-            router = router.route(path, file(content_type, text));
-        }
+    let mut router = Router::new();
+    for file in FILES.files() {
+        let name = file.path().to_string_lossy();
+        let Some(content_type) = content_type(&name) else { continue };
+        let path = if name == "index.html" { "/".to_owned() } else { format!("/page/{name}") };
+        router = router.route(&path, serve(content_type, file.contents()));
     }
     router
 }
 
-fn file(content_type: &'static str, text: &'static str) -> MethodRouter {
+/// The type to serve a file as. `None` if it is not for browsers.
+fn content_type(name: &str) -> Option<&'static str> {
+    match name.rsplit_once('.')? {
+        // Only the type checker reads this file.
+        ("types", "js") => None,
+        (_, "js") => Some("text/javascript; charset=utf-8"),
+        (_, "css") => Some("text/css; charset=utf-8"),
+        (_, "html") => Some("text/html; charset=utf-8"),
+        (_, "svg") => Some("image/svg+xml"),
+        _ => None,
+    }
+}
+
+fn serve(content_type: &'static str, contents: &'static [u8]) -> MethodRouter {
     let headers = [
         (CONTENT_TYPE, content_type),
         (CONTENT_SECURITY_POLICY, POLICY),
@@ -84,5 +53,5 @@ fn file(content_type: &'static str, text: &'static str) -> MethodRouter {
         // So that an upgrade never leaves a browser with a mix of old and new files.
         (CACHE_CONTROL, "no-cache"),
     ];
-    get((headers, text))
+    get((headers, contents))
 }
