@@ -107,7 +107,8 @@ impl TokenScope {
     }
 
     /// Checks a call about one game. `seat` is the player whom the call acts for, if it acts.
-    /// For a round's token, the service must still check that the game is in the [round](Self::round).
+    /// For a round's token, the service must still check that the game is in the
+    /// [round](Self::round).
     pub fn check_game(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
         if self.is_round() {
             return require(seat.is_none(), "this token can only watch");

@@ -63,7 +63,8 @@ impl ActiveCall {
         self.caller.id == CallerId::Key
     }
 
-    /// Sets how much the call holds in buffers. It is charged twice that, for what the allocator keeps.
+    /// Sets how much the call holds in buffers. It is charged twice that, for what the allocator
+    /// keeps.
     pub fn set_buffered_bytes(&self, bytes: usize) {
         if let Some(reservation) = &self.reservation {
             reservation.resize(self.base_bytes + 2 * bytes);
@@ -75,8 +76,8 @@ impl ActiveCall {
         self.connection.spawn_call_task(self.caller.clone(), work)
     }
 
-    /// Waits until few enough of the caller's calls are running. The connection's permit comes first,
-    /// so that one spectator's backlog does not delay the others who have the same token.
+    /// Waits until few enough of the caller's calls are running. The connection's permit comes
+    /// first, so that one spectator's backlog does not delay the others who have the same token.
     pub async fn acquire_permits(&self) -> Option<[SemaphorePermit<'_>; 2]> {
         let connection_permit = self.connection_permits.acquire().await.ok()?;
         let caller_permit = self.caller.call_permits.acquire().await.ok()?;
@@ -93,7 +94,8 @@ impl ActiveCall {
         self.caller.streams.load(Relaxed) < 2 * available
     }
 
-    /// Counts the call among its caller's streams. From now on only its unsent messages are charged.
+    /// Counts the call among its caller's streams. From now on only its unsent messages are
+    /// charged.
     pub fn count_as_stream(&self) {
         self.is_stream.store(true, Relaxed);
         self.caller.streams.fetch_add(1, Relaxed);

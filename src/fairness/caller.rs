@@ -1,7 +1,8 @@
 //! A caller, and the queue in which its tasks wait for its turn on the CPU.
 //!
-//! However many tasks a caller has, tokio sees one: the worker that runs them, a time slice at a time.
-//! So a flood makes only its own queue long. The API key is trusted, and its tasks all go to tokio.
+//! However many tasks a caller has, tokio sees one: the worker that runs them, a time slice at a
+//! time. So a flood makes only its own queue long. The API key is trusted, and its tasks all go to
+//! tokio.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -28,7 +29,8 @@ const TIME_SLICE: Duration = Duration::from_millis(1);
 /// A task cannot be preempted, so a turn can overrun. After one of at least this length, the caller
 /// sleeps for as long again, as a penalty.
 const LONG_TURN: Duration = Duration::from_millis(4);
-/// The limit on the sleep after a long turn, since a turn also seems long if the whole process was suspended.
+/// The limit on the sleep after a long turn, since a turn also seems long if the whole process was
+/// suspended.
 const MAX_PENALTY_DELAY: Duration = Duration::from_millis(20);
 /// How many of a token's calls the service works on at once, so that no token can fill its queue.
 pub(super) const MAX_RUNNING_CALLS: usize = 2;
@@ -207,9 +209,9 @@ pub(super) fn host_address(peer: IpAddr) -> IpAddr {
     }
 }
 
-/// Lets tokio's other ready tasks run first. tokio runs a woken task next, so a connection would make
-/// a system call for every reply. A task that wakes itself goes to the back of the queue instead, and
-/// the connection then sends all replies that are ready at once.
+/// Lets tokio's other ready tasks run first. tokio runs a woken task next, so a connection would
+/// make a system call for every reply. A task that wakes itself goes to the back of the queue
+/// instead, and the connection then sends all replies that are ready at once.
 fn yield_to_back_of_queue() -> impl Future<Output = ()> {
     let mut has_waited = false;
     poll_fn(move |context| {

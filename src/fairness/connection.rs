@@ -169,8 +169,8 @@ impl Connection {
         PeerWait(self.clone())
     }
 
-    /// Begins a wait for the peer to read a frame. It is charged only if it outlasts the connection's
-    /// next turn, or one move would charge all of its spectators at once.
+    /// Begins a wait for the peer to read a frame. It is charged only if it outlasts the
+    /// connection's next turn, or one move would charge all of its spectators at once.
     pub(super) fn wait_for_reader(self: &Arc<Self>) -> PeerWait {
         self.state.lock().peer_waits += 1;
         PeerWait(self.clone())
@@ -239,7 +239,8 @@ impl Connection {
         }
     }
 
-    /// Notes whether a flush found the socket full. Under TLS a write only fills a buffer, and cannot tell.
+    /// Notes whether a flush found the socket full. Under TLS a write only fills a buffer, and
+    /// cannot tell.
     pub(super) fn note_flush(&self, is_blocked: bool) {
         self.state.lock().is_write_blocked = is_blocked;
     }
@@ -268,8 +269,8 @@ impl Connection {
         } else if is_silent {
             self.arriving.schedule(task);
         } else if started_calls == 0 {
-            // It has made its buffers, so it goes first. Otherwise every connection of a crowd would
-            // make its buffers before any showed a credential.
+            // It has made its buffers, so it goes first. Otherwise every connection of a crowd
+            // would make its buffers before any showed a credential.
             self.arriving.schedule_first(task);
         } else if self.waiting_arrivals() < caller.waiting_tasks().min(MAX_WAITING_ARRIVALS / 2) {
             // Its next call may be someone else's: a proxy can send a player's move on a connection

@@ -4,10 +4,11 @@ use std::{cmp::Reverse, collections::HashMap, time::Instant};
 
 use super::caller::CallerId;
 
-/// What a caller without a credential holds counts this many times. So it is evicted first, but keeps
-/// a share, without which no player could connect.
+/// What a caller without a credential holds counts this many times. So it is evicted first, but
+/// keeps a share, without which no player could connect.
 const ANONYMOUS_WEIGHT: usize = 8;
-/// An eviction frees 1/64 of the limit more than it must, because choosing looks at every connection.
+/// An eviction frees 1/64 of the limit more than it must, because choosing looks at every
+/// connection.
 const HEADROOM_DIVISOR: usize = 64;
 /// A seat or an address with at most 1/32 of all connections keeps those that are in use.
 const FAIR_SHARE_DIVISOR: usize = 32;
@@ -36,12 +37,14 @@ pub(super) fn choose_for_slot(
         return Some(Vec::new());
     }
     let totals = totals(&connections, |_| 1);
+    // Keep only the connections that may be evicted.
     connections.retain(|usage| match usage.caller {
         _ if usage.is_idle => true,
         CallerId::Key => false,
         CallerId::Watchers(_) => true,
         caller => totals[&caller] > max / FAIR_SHARE_DIVISOR,
     });
+    // The largest caller comes first. Of its connections the idle ones do, and then the oldest.
     connections.sort_by_cached_key(|usage| {
         (Reverse(weighted_total(usage.caller, &totals)), !usage.is_idle, usage.since)
     });
@@ -58,6 +61,7 @@ pub(super) fn choose_for_memory(
     let target = max_bytes - max_bytes / HEADROOM_DIVISOR;
     let totals = totals(&connections, |usage| usage.bytes);
     connections.retain(|usage| usage.bytes > 0);
+    // The largest caller comes first, and its largest connection.
     connections.sort_by_cached_key(|usage| {
         let size =
             if usage.caller.has_credential() { usage.bytes } else { usage.bytes / SIZE_STEP_BYTES };

@@ -46,7 +46,8 @@ impl ConnectionMemory {
         self.bytes.load(Relaxed)
     }
 
-    /// Charges bytes to the connection. It never fails, since the connection to evict may be another.
+    /// Charges bytes to the connection. It never fails, since the connection to evict may be
+    /// another.
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Reservation {
         let reservation = Reservation { memory: self.clone(), bytes: AtomicUsize::new(0) };
         reservation.resize(bytes);

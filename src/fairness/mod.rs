@@ -4,7 +4,7 @@
 //! Every call and connection belongs to a *caller*, which is the credential that it showed.
 //!
 //! - **CPU.** Each caller has a queue of tasks, and the callers take turns ([`caller`]).
-//! - **Memory.** Each connection is charged an estimate of what it makes the server hold ([`memory`]).
+//! - **Memory.** Each connection is charged an estimate of what it holds ([`memory`]).
 //! - **Eviction.** When memory or connections run out, the connections of the caller that holds the
 //!   most are closed ([`eviction`]).
 
@@ -81,8 +81,8 @@ impl Fairness {
         })
     }
 
-    /// Takes a slot for one more connection, and evicts others if the port is full. Returns `None` if
-    /// it is full and no connection may be evicted.
+    /// Takes a slot for one more connection, and evicts others if the port is full. Returns `None`
+    /// if it is full and no connection may be evicted.
     pub async fn acquire_slot(&self) -> Option<OwnedSemaphorePermit> {
         if self.slots.available_permits() == 0 {
             let chosen = eviction::choose_for_slot(self.usage(), self.max_connections)?;
@@ -91,9 +91,9 @@ impl Fairness {
         self.slots.clone().acquire_owned().await.ok()
     }
 
-    /// Starts a connection's task, which `serve` makes. It runs in the turns of whoever calls on the
-    /// connection. Returns when the next connection may be accepted: on a nearly full port that waits,
-    /// so that later connections cannot evict this one before it has been read.
+    /// Starts a connection's task, which `serve` makes. It runs in the turns of whoever calls on
+    /// the connection. Returns when the next connection may be accepted: on a nearly full port that
+    /// waits, so that later connections cannot evict this one before it has been read.
     pub async fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         slot: OwnedSemaphorePermit,

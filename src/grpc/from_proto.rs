@@ -101,7 +101,8 @@ pub(super) fn player(number: i32) -> Result<i32> {
     seat_number("player", number)
 }
 
-/// Requires a player's number, which protobuf reads as 0 if it is left out. The engine checks its range.
+/// Requires a player's number, which protobuf reads as 0 if it is left out. The engine checks its
+/// range.
 pub(super) fn seat_number(field: &str, number: i32) -> Result<i32> {
     if number == 0 {
         return Err(InvalidField::new(field, "is required, and counts from 1").into());

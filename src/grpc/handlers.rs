@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tonic::{Request, Response, Status};
+use tonic::{Extensions, Request, Response, Status};
 
 use super::{
     from_proto,
@@ -53,17 +53,17 @@ impl GameService for Handlers {
     }
 
     async fn r#move(&self, request: Request<MoveRequest>) -> RpcResult<MoveResponse> {
-        let (service, request) = self
-            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
-            .await?;
-        let (id, command) = from_proto::move_command(request)?;
+        let MoveRequest { game_id, player, .. } = request.get_ref();
+        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let (id, command) = from_proto::move_command(request.into_inner())?;
         let played = service.play(id, command).await?;
         Ok(Response::new(to_proto::played(played)))
     }
 
     async fn get_game(&self, request: Request<GetGameRequest>) -> RpcResult<GetGameResponse> {
-        let (service, request) =
-            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
+        let service =
+            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let version = from_proto::version("version", request.version, 1)?;
         let snapshot = service.read_at(id, version).await?;
@@ -100,9 +100,9 @@ impl GameService for Handlers {
     }
 
     async fn resign(&self, request: Request<ResignRequest>) -> RpcResult<ResignResponse> {
-        let (service, request) = self
-            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
-            .await?;
+        let ResignRequest { game_id, player, .. } = request.get_ref();
+        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::Resign { player: from_proto::player(request.player)? };
         let game = run_command(&service, id, command, request.expected_version).await?;
@@ -110,9 +110,9 @@ impl GameService for Handlers {
     }
 
     async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> RpcResult<OfferDrawResponse> {
-        let (service, request) = self
-            .authorize(request, |request| Subject::seat(&request.game_id, request.player))
-            .await?;
+        let OfferDrawRequest { game_id, player, .. } = request.get_ref();
+        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::OfferDraw { player: from_proto::player(request.player)? };
         let game = run_command(&service, id, command, request.expected_version).await?;
@@ -170,8 +170,9 @@ impl GameService for Handlers {
         &self,
         request: Request<ListEventsRequest>,
     ) -> RpcResult<ListEventsResponse> {
-        let (service, request) =
-            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
+        let service =
+            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, DEFAULT_EVENTS_PER_PAGE)?.into();
@@ -192,8 +193,9 @@ impl GameService for Handlers {
         request: Request<WatchGameRequest>,
     ) -> RpcResult<Self::WatchGameStream> {
         let expiry = StreamExpiry::new(&request, self.access.clone(), self.service.clone());
-        let (service, request) =
-            self.authorize(request, |request| Subject::game(&request.game_id)).await?;
+        let service =
+            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
         let (snapshot, news) = service.watch_game(id, after).await?;
@@ -278,26 +280,27 @@ impl Handlers {
         request
     }
 
-    /// Checks that the caller's token, if any, covers the request's game and seat. Returns the service
-    /// as it acts on that caller's behalf, and the request's message.
-    async fn authorize<T>(
+    /// Checks that the caller's token, if any, covers this game, and the seat that the call acts
+    /// for. Returns the service as it acts on that caller's behalf.
+    async fn authorize(
         &self,
-        request: Request<T>,
-        subject_of: impl Fn(&T) -> Subject<'_>,
-    ) -> service::Result<(Service, T)> {
-        let Some(TokenClaims { scope, .. }) = request.extensions().get() else {
-            return Ok((self.service.clone(), request.into_inner()));
+        extensions: &Extensions,
+        game_id: &str,
+        seat: Option<i32>,
+    ) -> service::Result<Service> {
+        let Some(TokenClaims { scope, .. }) = extensions.get() else {
+            return Ok(self.service.clone());
         };
-        let Subject { game_id, seat } = subject_of(request.get_ref());
         scope.check_game(game_id, seat)?;
         if let Some(labels) = scope.round() {
             // Boxed, so that the future of a move stays small.
             Box::pin(self.service.check_in_round(game_id, labels)).await?;
         }
-        Ok((self.service.on_behalf_of(scope.principal()), request.into_inner()))
+        Ok(self.service.on_behalf_of(scope.principal()))
     }
 
-    /// The scope of a new token. A game must exist to get one, while a round's games can come later.
+    /// The scope of a new token. A game must exist to get one, while a round's games can come
+    /// later.
     async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<TokenScope> {
         if !request.labels.is_empty() {
             return Ok(TokenScope::for_round(from_proto::round_labels(request)?));
@@ -306,23 +309,6 @@ impl Handlers {
         let player = request.player.map(from_proto::player).transpose()?;
         let token = self.service.game_token(id.clone(), player).await?;
         Ok(TokenScope::for_game(&id, token))
-    }
-}
-
-/// The game that a request is about, and the seat that it acts for.
-struct Subject<'a> {
-    game_id: &'a str,
-    /// `None` if the request only reads.
-    seat: Option<i32>,
-}
-
-impl<'a> Subject<'a> {
-    fn game(game_id: &'a str) -> Self {
-        Self { game_id, seat: None }
-    }
-
-    fn seat(game_id: &'a str, player: i32) -> Self {
-        Self { game_id, seat: Some(player) }
     }
 }
 
@@ -357,7 +343,8 @@ fn split_batch<T>(
     (valid, refusals)
 }
 
-/// Undoes [`split_batch`]: puts the valid items' results between the refusals, in the batch's order.
+/// Undoes [`split_batch`]: puts the valid items' results between the refusals, in the batch's
+/// order.
 fn merge_batch<T>(
     refusals: Vec<Option<Refusal>>,
     results: Vec<service::Result<T>>,

@@ -29,9 +29,9 @@ use crate::{
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The size limit of a request without the API key.
 pub(super) const MAX_SMALL_REQUEST_BYTES: usize = 16 << 10;
-/// The limit on nested messages and strings in a request, such as players, labels and cells. An item
-/// of two bytes can take a hundred once it is decoded, so the size limit alone does not bound memory.
-/// A full batch of games, with 16 players and 8 labels each, stays below this.
+/// The limit on nested messages and strings in a request, such as players, labels and cells. An
+/// item of two bytes can take a hundred once it is decoded, so the size limit alone does not bound
+/// memory. A full batch of games, with 16 players and 8 labels each, stays below this.
 pub(crate) const MAX_REQUEST_ITEMS: usize = 125_000;
 /// The memory for all of the key's requests that are still arriving, which no queue counts yet.
 const BUFFER_BUDGET_BYTES: usize = 80 << 20;

@@ -1,8 +1,8 @@
 //! Routes a call to its gRPC service, and admits the calls to the referee (`GameService`).
 //!
 //! A call takes two steps. [`Router::begin_call`] finds out whose it is from the headers alone, so
-//! that the rest of the work can run in that caller's turns. [`Router::call_referee`] then reads the
-//! body and runs the handler. gRPC, gRPC-Web, Connect and JSON all take these same steps.
+//! that the rest of the work can run in that caller's turns. [`Router::call_referee`] then reads
+//! the body and runs the handler. gRPC, gRPC-Web, Connect and JSON all take these same steps.
 
 use std::{
     convert::Infallible,
@@ -239,8 +239,9 @@ impl Router {
         Ok(self.authenticator.authenticate(credential, || self.service.now())?)
     }
 
-    /// Authenticates again if the token has expired or the keys have changed since the headers came.
-    /// Otherwise a caller could delay a request's body, and use it after losing the credential.
+    /// Authenticates again if the token has expired or the keys have changed since the headers
+    /// came. Otherwise a caller could delay a request's body, and use it after losing the
+    /// credential.
     fn recheck_credential(&self, request: &Request<Body>, rpc: &RefereeRpc) -> service::Result<()> {
         let has_expired = match &rpc.credential {
             Ok(VerifiedCredential::Token(claims)) => claims.expire_time() <= self.service.now(),

@@ -92,8 +92,8 @@ impl StandardServices {
     }
 }
 
-/// Reads reflection's stream of requests as it arrives, and counts its bytes against the call. If the
-/// client read no replies, the requests would otherwise pile up uncounted in HTTP/2's buffers.
+/// Reads reflection's stream of requests as it arrives, and counts its bytes against the call. If
+/// the client read no replies, the requests would otherwise pile up uncounted in HTTP/2's buffers.
 fn read_ahead(mut body: Body, call: &Arc<ActiveCall>) -> Body {
     let (sender, mut frames) = unbounded_channel();
     let mut buffered_bytes = REFLECTION_CALL_BYTES;

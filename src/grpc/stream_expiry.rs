@@ -52,8 +52,8 @@ impl StreamExpiry {
         Self(expired.boxed())
     }
 
-    /// Passes messages on until the stream expires. It asks for one only when the client takes more,
-    /// so a stalled client holds one page of events at most.
+    /// Passes messages on until the stream expires. It asks for one only when the client takes
+    /// more, so a stalled client holds one page of events at most.
     pub fn enforce<T: Send + 'static>(self, messages: Messages<T>) -> ResponseStream<T> {
         let next = async |(mut expiry, mut messages): (Self, Messages<T>)| {
             // The expiry comes first, or a stream that is always ready would never end.

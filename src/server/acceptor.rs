@@ -114,7 +114,8 @@ impl Acceptor {
         }
     }
 
-    /// The task of one connection: waits for its first byte, sets its socket options, and serves it.
+    /// The task of one connection: waits for its first byte, sets its socket options, and serves
+    /// it.
     async fn serve_connection(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
         let _gauge = ConnectionGauge::new(self.clone());
         // hyper and rustls make their buffers at once, and a silent connection needs none.
@@ -180,7 +181,8 @@ impl Drop for ConnectionGauge {
 
 /// Turns on TCP keepalive. HTTP/1 has no ping, so only TCP can find out that the reader of a quiet
 /// stream has vanished.
-/// `TCP_USER_TIMEOUT` would find one with unsent data sooner, but also resets a reader who only pauses.
+/// `TCP_USER_TIMEOUT` would find one with unsent data sooner, but also resets a reader who only
+/// pauses.
 fn set_tcp_keepalive(stream: &TcpStream, idle_time: Duration) -> std::io::Result<()> {
     const PROBES: u32 = 4;
     // The system counts whole seconds, up to about nine hours.

@@ -10,7 +10,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 type OpenResult = Result<Arc<dyn Store>, OpenError>;
 
-/// Opens the database. If it must first wait for older replicas to stop, `while_waiting` runs meanwhile.
+/// Opens the database. If it must first wait for older replicas to stop, `while_waiting` runs
+/// meanwhile.
 pub(super) async fn open(
     location: &Location,
     while_waiting: impl Future<Output = Infallible>,
@@ -48,7 +49,8 @@ fn log_wait(replicas: &str) {
     );
 }
 
-/// Logs how far a rebuild of the derived tables has come: at its start, now and then, and at its end.
+/// Logs how far a rebuild of the derived tables has come: at its start, now and then, and at its
+/// end.
 fn log_progress(done: u64, total: Option<u64>) {
     const PAGE: u64 = store::PAGE_ROWS as u64;
     if done <= PAGE || done.is_multiple_of(256 * PAGE) || Some(done) == total {

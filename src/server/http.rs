@@ -55,8 +55,8 @@ pub(super) struct HttpServer {
 struct CallExecutor(Arc<Connection>);
 
 impl HttpServer {
-    /// Serves a connection until it ends. It is shut down gracefully when `closing` is cancelled, or
-    /// when a request's headers are overdue.
+    /// Serves a connection until it ends. It is shut down gracefully when `closing` is cancelled,
+    /// or when a request's headers are overdue.
     pub async fn serve(
         &self,
         stream: Transport,
@@ -67,7 +67,8 @@ impl HttpServer {
         let socket = TokioIo::new(Socket::new(stream, connection.clone()));
         let requests = service_fn(|request| self.begin_call(request, &connection));
         let mut serving = pin!(http.serve_connection(socket, requests));
-        // The last twentieth of the timeout is for the graceful shutdown, in which a call may still begin.
+        // The last twentieth of the timeout is for the graceful shutdown, in which a call may still
+        // begin.
         let header_timeout = self.limits.header_timeout();
         let grace_period = header_timeout / 20;
         tokio::select! {
@@ -84,8 +85,8 @@ impl HttpServer {
         }
     }
 
-    /// The entry of every request, which hyper calls as soon as the headers have come. Finds out whose
-    /// call it is, and returns the work that answers it.
+    /// The entry of every request, which hyper calls as soon as the headers have come. Finds out
+    /// whose call it is, and returns the work that answers it.
     fn begin_call(
         &self,
         request: Request<Incoming>,
@@ -111,7 +112,8 @@ impl HttpServer {
         response.map_ok(|response| response.map(|body| ReplyBody::new(body, call)))
     }
 
-    /// Wraps a request's body so that it is read to its end, even if the call is refused before that.
+    /// Wraps a request's body so that it is read to its end, even if the call is refused before
+    /// that.
     fn with_draining_body(
         &self,
         request: Request<Incoming>,
@@ -130,8 +132,8 @@ impl HttpServer {
         if is_http2 || call.has_key() {
             return response.boxed();
         }
-        // hyper would run an HTTP/1 call in the connection's turn that read it, which was not yet its
-        // caller's. So the call gets a task of its own.
+        // hyper would run an HTTP/1 call in the connection's turn that read it, which was not yet
+        // its caller's. So the call gets a task of its own.
         let task = call.spawn(response).fallible();
         async move {
             // The task is cancelled only together with its connection.
@@ -181,8 +183,9 @@ fn is_grpc(request: &Request<Incoming>) -> bool {
         && suffix.is_some_and(|suffix| !suffix.starts_with(b"-web"))
 }
 
-/// Resolves once the connection has waited `limit` for one request's headers. hyper's own timer would
-/// count idle time too. Poll this after the connection, since only its reads begin or end a wait.
+/// Resolves once the connection has waited `limit` for one request's headers. hyper's own timer
+/// would count idle time too. Poll this after the connection, since only its reads begin or end a
+/// wait.
 fn headers_overdue(connection: &Connection, limit: Duration) -> impl Future<Output = ()> {
     let mut timed_wait = None;
     let mut timer: Option<Pin<Box<Sleep>>> = None;

@@ -9,7 +9,8 @@ pub(super) const HEADER_TIMEOUT: Duration = Duration::from_secs(20);
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub max_connections: usize,
-    /// The memory budget for unfinished, unread and unauthenticated calls, as `fairness` counts them.
+    /// The memory budget for unfinished, unread and unauthenticated calls, as `fairness` counts
+    /// them.
     pub max_held_bytes: usize,
     /// How many calls one HTTP/2 connection may have open at once.
     pub max_streams: u32,

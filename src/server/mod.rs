@@ -29,13 +29,14 @@ use crate::{
 };
 
 /// How long a shutdown waits for clients to finish. With the next timeout and a second for traces,
-/// a shutdown takes under 10 s whatever is stuck. Only the rescue of a deleted database may take longer.
+/// a shutdown takes under 10 s whatever is stuck. Only the rescue of a deleted database may take
+/// longer.
 const CLOSE_CONNECTIONS_TIMEOUT: Duration = Duration::from_secs(4);
 /// How long a shutdown waits for the writer to stop and the database to close.
 const STOP_WRITER_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// The memory budget of the main port's connections. It is half of the 256 MiB that the docs promise,
-/// because the estimates are rough and the allocator keeps freed memory.
+/// The memory budget of the main port's connections. It is half of the 256 MiB that the docs
+/// promise, because the estimates are rough and the allocator keeps freed memory.
 pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
 /// The memory budget of a port that answers only probes and metrics.
 const PROBE_MEMORY_BUDGET_BYTES: usize = 8 << 20;
@@ -53,9 +54,9 @@ pub(crate) struct Config {
     pub metrics_listener: Option<TcpListener>,
 }
 
-/// Runs the server. `shutdown` resolves to a delay, for which the server goes on serving but fails its
-/// health checks. It then finishes the writes that it has accepted, and returns.
-/// `on_start` is called with the URL's scheme once the database is open.
+/// Runs the server. `shutdown` resolves to a delay, for which the server goes on serving but fails
+/// its health checks. It then finishes the writes that it has accepted, and returns. `on_start` is
+/// called with the URL's scheme once the database is open.
 pub(crate) async fn serve(
     listener: TcpListener,
     config: Config,
@@ -122,8 +123,9 @@ pub(crate) async fn serve(
     on_start(scheme)?;
 
     let (service, writer) = Service::new(store.clone(), options, Arc::new(SystemClock));
-    // The writer is not spawned: tokio polls the main future between any few tasks, so it never waits
-    // behind a flood of calls. On one thread, a job also reaches it with no other thread to wake.
+    // The writer is not spawned: tokio polls the main future between any few tasks, so it never
+    // waits behind a flood of calls. On one thread, a job also reaches it with no other thread to
+    // wake.
     let mut writer = pin!(AssertUnwindSafe(writer).catch_unwind());
     service_cell.get_or_init(|| service.clone());
     let health = HealthReporter::new();
@@ -164,8 +166,8 @@ pub(crate) async fn serve(
     Ok(())
 }
 
-/// Waits for the writer or a background task to end, which before a shutdown means that it panicked.
-/// The server must then exit, or it would go on to referee without timeouts.
+/// Waits for the writer or a background task to end, which before a shutdown means that it
+/// panicked. The server must then exit, or it would go on to referee without timeouts.
 pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> anyhow::Error {
     let part = tokio::select! {
         _ = writer => "the writer",
@@ -174,7 +176,8 @@ pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> a
     stopped_early(part)
 }
 
-/// Lets the calls in progress finish, stops the writer, and closes the database, each within its timeout.
+/// Lets the calls in progress finish, stops the writer, and closes the database, each within its
+/// timeout.
 async fn shut_down(
     service: &Service,
     acceptor: &Acceptor,

@@ -24,8 +24,9 @@ const END_OF_STREAM: u8 = 0b10;
 /// A call's replies, or the error with which it was refused.
 type Replies = Result<ReplyMessages, Status>;
 
-/// Sends the replies as a Connect stream. Even an error has the HTTP status 200, and comes in the last
-/// envelope. A message is fetched only when the last has been sent, so a stalled reader piles nothing up.
+/// Sends the replies as a Connect stream. Even an error has the HTTP status 200, and comes in the
+/// last envelope. A message is fetched only when the last has been sent, so a stalled reader piles
+/// nothing up.
 pub(super) fn respond(
     replies: Replies,
     reply_type: MessageDescriptor,

@@ -51,8 +51,8 @@ impl Guard {
     /// Adds CORS to the routes, and a check of `Host` against DNS rebinding.
     ///
     /// A site can point its own name at a private address, and so get past CORS, but it cannot hide
-    /// that name. A server with a key needs no check, since the site has no key. A server on a public
-    /// address can check only if it was given its names.
+    /// that name. A server with a key needs no check, since the site has no key. A server on a
+    /// public address can check only if it was given its names.
     pub(super) fn apply(
         &self,
         routes: Router,

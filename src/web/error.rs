@@ -85,7 +85,8 @@ pub(super) fn connect_error_json(status: &Status) -> Value {
     json!({ "code": code, "message": status.message(), "details": details })
 }
 
-/// An error as `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the top.
+/// An error as `google.rpc.Status`, with the reason and metadata of its `ErrorInfo` repeated at the
+/// top.
 pub(super) fn status_json(status: &Status) -> String {
     let info = status.get_details_error_info();
     let (reason, metadata) = info.map(|info| (info.reason, info.metadata)).unzip();

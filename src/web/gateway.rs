@@ -1,4 +1,4 @@
-//! The referee over plain HTTP, as JSON or Connect. Each call goes through the router like any other.
+//! The referee over JSON or Connect. Each call goes through the router like any other.
 
 use std::{sync::Arc, time::Duration};
 
@@ -24,8 +24,8 @@ use crate::{
     service::{Cause, Error},
 };
 
-/// Answers `POST /{service}/{method}`. A streaming RPC is answered with a Connect stream if the request
-/// is one, and otherwise with server-sent events.
+/// Answers `POST /{service}/{method}`. A streaming RPC is answered with a Connect stream if the
+/// request is one, and otherwise with server-sent events.
 pub(super) async fn call(
     router: Arc<grpc::Router>,
     request: Request,

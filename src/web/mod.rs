@@ -1,5 +1,5 @@
-//! Everything on the port that is not plain gRPC: JSON, Connect, gRPC-Web, the page, health and
-//! metrics. Knows no SQL, and no rules of play.
+//! All HTTP that is not plain gRPC: JSON, Connect, gRPC-Web, the page, health and metrics.
+//! Knows no SQL, and no rules of play.
 
 mod connect;
 mod content_type;

@@ -17,8 +17,8 @@ use super::{error, reply, reply_messages::ReplyMessages};
 
 pub(super) const LAST_EVENT_ID: &str = "last-event-id";
 
-/// Sends the replies as server-sent events. A message is fetched only when the last has been sent, so
-/// a stalled reader piles nothing up.
+/// Sends the replies as server-sent events. A message is fetched only when the last has been sent,
+/// so a stalled reader piles nothing up.
 pub(super) fn respond(
     replies: ReplyMessages,
     reply_type: MessageDescriptor,
