@@ -3,10 +3,10 @@
 import { noteDate, noteOutcome } from "./connection.js";
 import { askForKey, storedKey } from "./key.js";
 
-const PASSING_STATUSES = [429, 502, 503, 504];
+const RETRYABLE_STATUSES = [429, 502, 503, 504];
 const CALL_TIMEOUT_MS = 15_000;
-const FIRST_PAUSE_MS = 200;
-const LONGEST_PAUSE_MS = 1000;
+const MIN_RETRY_DELAY_MS = 200;
+const MAX_RETRY_DELAY_MS = 1000;
 
 /** An answer that will not change if the call is repeated. */
 export class Refusal extends Error {
@@ -24,7 +24,7 @@ class Unavailable extends Error {}
 /** For `catch`, where a game need not exist. A token is told that it may not look.
  * @param {unknown} error
  */
-export function ifMissing(error) {
+export function ignoreMissingGame(error) {
   const reasons = ["GAME_NOT_FOUND", "NOT_PERMITTED"];
   if (error instanceof Refusal && reasons.includes(error.reason)) return undefined;
   throw error;
@@ -67,7 +67,7 @@ export class Api {
    * @param {() => Promise<Result>} attempt
    */
   async #retry(attempt) {
-    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    for (let delay = MIN_RETRY_DELAY_MS; ; delay = Math.min(delay * 2, MAX_RETRY_DELAY_MS)) {
       try {
         const result = await attempt();
         this.signal.throwIfAborted();
@@ -82,7 +82,7 @@ export class Api {
         }
         noteOutcome("calls", error instanceof Unavailable ? "server failed" : "no answer");
       }
-      await new Promise((wake) => setTimeout(wake, pause * (0.5 + Math.random() / 2)));
+      await new Promise((resolve) => setTimeout(resolve, delay * (0.5 + Math.random() / 2)));
     }
   }
 
@@ -90,9 +90,9 @@ export class Api {
    * One attempt, which throws unless the server accepts it.
    * @param {string} rpc
    * @param {object} request
-   * @param {AbortSignal} giveUp
+   * @param {AbortSignal} attemptSignal
    */
-  async post(rpc, request, giveUp) {
+  async post(rpc, request, attemptSignal) {
     if (/[^!-~]/.test(this.token ?? "")) {
       throw new Refusal({ message: "this link is damaged: ask for a new one" });
     }
@@ -103,12 +103,12 @@ export class Api {
       method: "POST",
       headers,
       body: JSON.stringify(request),
-      signal: AbortSignal.any([this.signal, giveUp]),
+      signal: AbortSignal.any([this.signal, attemptSignal]),
     });
-    const unexplained = { message: `the server answered with status ${response.status}` };
-    if (PASSING_STATUSES.includes(response.status)) throw new Unavailable(unexplained.message);
+    const fallbackError = { message: `the server answered with status ${response.status}` };
+    if (RETRYABLE_STATUSES.includes(response.status)) throw new Unavailable(fallbackError.message);
     noteOutcome("calls", "works");
-    if (!response.ok) throw new Refusal(await response.json().catch(() => unexplained));
+    if (!response.ok) throw new Refusal(await response.json().catch(() => fallbackError));
     noteDate(response);
     return response;
   }

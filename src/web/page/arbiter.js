@@ -2,7 +2,7 @@
 
 import { Refusal } from "./api.js";
 import { byId, field, setText } from "./dom.js";
-import { report } from "./errors.js";
+import { showError } from "./errors.js";
 import { storedKey } from "./key.js";
 import { gameLinkRow } from "./share.js";
 import { nameOf } from "./words.js";
@@ -12,7 +12,7 @@ import { nameOf } from "./words.js";
 export class Arbiter {
   #api;
   #game;
-  /** What the arbiter sees. @type {import("./types.js").Standing} */
+  /** What the arbiter sees. @type {import("./types.js").GameState} */
   #latest;
   #isBusy = false;
 
@@ -34,28 +34,28 @@ export class Arbiter {
     byId("result").append(new Option("A draw", "0"));
     byId("subject").onchange = () => byId("seat-link").replaceChildren();
 
-    const hasBanks = Boolean(game.timeControl?.initial);
-    byId("time-controls").hidden = !hasBanks;
+    const hasTimeBanks = Boolean(game.timeControl?.initial);
+    byId("time-controls").hidden = !hasTimeBanks;
     // Without a key, a seat's link is no secret and cannot be taken away.
     byId("link-controls").hidden = !storedKey();
-    byId("seat-controls").hidden = !hasBanks && !storedKey();
-    const isOnDuty = Boolean(storedKey()) && !isSeated;
-    byId("arbiter").toggleAttribute("open", isOnDuty);
-    byId("arbiter").classList.toggle("first", isOnDuty);
+    byId("seat-controls").hidden = !hasTimeBanks && !storedKey();
+    const isOnlyArbiter = Boolean(storedKey()) && !isSeated;
+    byId("arbiter").toggleAttribute("open", isOnlyArbiter);
+    byId("arbiter").classList.toggle("first", isOnlyArbiter);
     byId("arbiter").hidden = false;
 
     this.#onClick("pause", () =>
-      this.#insist(this.#latest.paused ? { resume: {} } : { pause: {} }),
+      this.#ruleWithRetry(this.#latest.paused ? { resume: {} } : { pause: {} }),
     );
     this.#onClick("take-back", () => this.#takeBack());
     this.#onClick("give-time", () => this.#addTime(1));
     this.#onClick("take-time", () => this.#addTime(-1));
     this.#onClick("show-link", () => this.#showLink());
     this.#onClick("replace-link", () => this.#replaceLink());
-    this.#onClick("decide", () => this.#decide());
+    this.#onClick("decide", () => this.#setResult());
   }
 
-  /** @param {import("./types.js").Standing} latest */
+  /** @param {import("./types.js").GameState} latest */
   show(latest) {
     this.#latest = latest;
     byId("arbiter").classList.toggle("over", !latest.nextPlayer);
@@ -72,7 +72,7 @@ export class Arbiter {
     byId(id).onclick = async ({ detail: clicks }) => {
       if (this.#isBusy || clicks > 1) return;
       this.#isBusy = true;
-      await act().catch(report);
+      await act().catch(showError);
       this.#isBusy = false;
     };
   }
@@ -90,7 +90,7 @@ export class Arbiter {
   async #addTime(sign) {
     if (!field("seconds").reportValidity()) return;
     const time = `${sign * field("seconds").valueAsNumber}s`;
-    await this.#insist({ addTime: { player: this.#player, time } });
+    await this.#ruleWithRetry({ addTime: { player: this.#player, time } });
   }
 
   async #showLink() {
@@ -98,11 +98,11 @@ export class Arbiter {
   }
 
   async #replaceLink() {
-    await this.#insist({ revokeTokens: { player: this.#player } });
+    await this.#ruleWithRetry({ revokeTokens: { player: this.#player } });
     await this.#showLink();
   }
 
-  async #decide() {
+  async #setResult() {
     const winner = Number(field("result").value);
     const result = winner ? `a win for ${nameOf(this.#game, winner)}` : "a draw";
     if (!confirm(`Make this game ${result}?`)) return;
@@ -113,7 +113,7 @@ export class Arbiter {
   }
 
   /** For a ruling that holds whatever moves come in between. @param {Ruling} ruling */
-  async #insist(ruling) {
+  async #ruleWithRetry(ruling) {
     let { version } = this.#latest;
     for (;;) {
       try {

@@ -1,8 +1,8 @@
 // The board: an ARIA grid that is built once, and then touched only where it changes.
 
-import { byId, make } from "./dom.js";
+import { byId, makeElement } from "./dom.js";
 import { drawMark } from "./marks.js";
-import { placeOf, symbolOf } from "./words.js";
+import { describeCell, symbolOf } from "./words.js";
 import { Zoom } from "./zoom.js";
 
 /** @typedef {import("./types.js").Cell} Cell */
@@ -11,7 +11,7 @@ import { Zoom } from "./zoom.js";
 export class Board {
   #game;
   #zoom;
-  #grid = make("div", "");
+  #grid = makeElement("div", "");
   /** Row by row. @type {HTMLElement[]} */
   #cells = [];
   /** The player drawn on each cell, or 0. */
@@ -41,7 +41,7 @@ export class Board {
     this.#cells[this.#cursor].tabIndex = 0;
 
     const pick = () => {
-      this.#tap(undefined);
+      this.#setTapped(undefined);
       if (!this.#drawn[this.#cursor]) onPick(this.#cellAt(this.#cursor));
     };
     // Not every browser says in a click what made it.
@@ -53,9 +53,10 @@ export class Board {
       const index = this.#cells.indexOf(/** @type {HTMLElement} */ (target));
       if (index < 0) return;
       const isConfirmed = this.tapped && index === this.#indexOf(this.tapped);
-      const isDoubtful = isFinger && this.#zoom.isHardToTap && !isConfirmed;
+      const needsSecondTap = isFinger && this.#zoom.isHardToTap && !isConfirmed;
       this.#moveCursor(index);
-      if (isDoubtful && this.#playable && !this.#drawn[index]) this.#tap(this.#cellAt(index));
+      if (needsSecondTap && this.#playable && !this.#drawn[index])
+        this.#setTapped(this.#cellAt(index));
       else pick();
     };
     // With `.playable .cell:hover` instead, each turn would restyle every cell.
@@ -86,7 +87,7 @@ export class Board {
   show({ moves, pending, line, advised, inPlay, playable }) {
     this.#inPlay = inPlay;
     this.#playable = playable;
-    if (!playable) this.#tap(undefined);
+    if (!playable) this.#setTapped(undefined);
     const wanted = new Uint8Array(this.#drawn.length);
     for (const move of pending ? [...moves, pending] : moves)
       wanted[this.#indexOf(move)] = move.player;
@@ -102,13 +103,13 @@ export class Board {
     this.#highlight("last", last ? [last] : []);
     this.#highlight("pending", pending ? [pending] : []);
     this.#highlight("won", line);
-    this.#strike(line);
+    this.#drawWinningLine(line);
     this.#grid.classList.toggle("playable", playable);
     this.#grid.setAttribute("aria-readonly", String(!playable));
   }
 
   /** @param {Cell | undefined} cell */
-  #tap(cell) {
+  #setTapped(cell) {
     this.tapped = cell;
     this.#highlight("tapped", cell ? [cell] : []);
   }
@@ -118,19 +119,21 @@ export class Board {
     this.#grid.setAttribute("role", "grid");
     this.#grid.setAttribute("aria-label", "Board");
     for (let index = 0; index < size * size; index++) {
-      this.#cells.push(make("div", "cell"));
+      this.#cells.push(makeElement("div", "cell"));
       this.#cells[index].setAttribute("role", "gridcell");
       // If only one cell could take the focus, a browser would move nearby taps onto it.
       this.#cells[index].tabIndex = -1;
       this.#label(index);
     }
     for (let first = 0; first < size * size; first += size) {
-      const row = make("div", "row", ...this.#cells.slice(first, first + size));
+      const row = makeElement("div", "row", ...this.#cells.slice(first, first + size));
       row.setAttribute("role", "row");
       this.#grid.append(row);
     }
     for (const ruler of [byId("columns"), byId("rows")]) {
-      ruler.append(...Array.from({ length: size }, (_, at) => make("span", "", String(at + 1))));
+      ruler.append(
+        ...Array.from({ length: size }, (_, index) => makeElement("span", "", String(index + 1))),
+      );
     }
     byId("cells").append(this.#grid);
     byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);
@@ -149,7 +152,10 @@ export class Board {
   /** @param {number} index */
   #label(index) {
     const content = symbolOf(this.#game, this.#drawn[index]) || "empty";
-    this.#cells[index].setAttribute("aria-label", `${placeOf(this.#cellAt(index))}, ${content}`);
+    this.#cells[index].setAttribute(
+      "aria-label",
+      `${describeCell(this.#cellAt(index))}, ${content}`,
+    );
   }
 
   /**
@@ -165,7 +171,7 @@ export class Board {
   }
 
   /** @param {Cell[]} line */
-  #strike(line) {
+  #drawWinningLine(line) {
     const [from, to] = [line[0], line.at(-1)];
     byId("line").classList.toggle("drawn", Boolean(to));
     if (!to) return;

@@ -1,45 +1,45 @@
 // Resigning, and offering or accepting a draw.
 
 import { byId, setText } from "./dom.js";
-import { report } from "./errors.js";
-import { eliminated } from "./past.js";
+import { showError } from "./errors.js";
+import { eliminatedSeats } from "./past.js";
 import { nameOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
-/** @typedef {import("./types.js").Scene} Scene */
+/** @typedef {import("./types.js").GameContext} GameContext */
 
-/** The seats here that still play, beginning with the one on turn. @param {Scene} scene */
-export function stillPlaying({ events, latest: { nextPlayer }, seats }) {
+/** The seats here that still play, beginning with the one on turn. @param {GameContext} context */
+export function activeSeats({ events, latest: { nextPlayer }, seats }) {
   if (!nextPlayer) return [];
-  const out = eliminated(events);
+  const out = eliminatedSeats(events);
   const waiting = seats.filter((seat) => seat !== nextPlayer && !out.includes(seat));
   return seats.includes(nextPlayer) ? [nextPlayer, ...waiting] : waiting;
 }
 
 /**
  * @param {Api} api
- * @param {Scene} scene
+ * @param {GameContext} context
  */
-export function showResign(api, scene) {
-  const { game } = scene;
-  const [player] = stillPlaying(scene);
+export function showResign(api, context) {
+  const { game } = context;
+  const [player] = activeSeats(context);
   byId("resign").hidden = !player;
   byId("resign").onclick = () => {
     if (!confirm(`Resign as ${nameOf(game, player)}?`)) return;
-    api.call("Resign", { gameId: game.gameId, player }).catch(report);
+    api.call("Resign", { gameId: game.gameId, player }).catch(showError);
   };
 }
 
 /**
  * @param {Api} api
- * @param {Scene} scene
+ * @param {GameContext} context
  */
-export function showDraw(api, scene) {
-  const { game, events, latest } = scene;
+export function showDraw(api, context) {
+  const { game, events, latest } = context;
   const { drawOffers = [], version: expectedVersion } = latest;
-  const playing = stillPlaying(scene);
+  const playing = activeSeats(context);
   const player = playing.find((seat) => !drawOffers.includes(seat));
-  const out = eliminated(events);
+  const out = eliminatedSeats(events);
   const hasBot = game.players.some(({ bot }, index) => bot && !out.includes(index + 1));
   const button = byId("draw");
   button.hidden = hasBot || !playing.length;
@@ -50,6 +50,6 @@ export function showDraw(api, scene) {
   button.onclick = () => {
     // With the version, accepting an offer that has lapsed cannot become a new offer.
     const request = { gameId: game.gameId, player, expectedVersion };
-    if (player) api.call("OfferDraw", request).catch(report);
+    if (player) api.call("OfferDraw", request).catch(showError);
   };
 }

@@ -2,7 +2,7 @@
 
 import { setText } from "./dom.js";
 
-const HEALTH_MS = 2000;
+const HEALTH_INTERVAL_MS = 2000;
 
 /** A server that answers with an error is at fault. With no answer, it may be this device's network.
  * @typedef {"works" | "server failed" | "no answer"} Outcome
@@ -17,12 +17,12 @@ export function isLocal() {
   return /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 }
 
-export function isAway() {
+export function isDisconnected() {
   return Object.values(outcomes).some((outcome) => outcome !== "works");
 }
 
 /** The server's time, as clocks count it. They stand still only when that is certain. */
-export function clockTime() {
+export function serverTime() {
   return (hasServerFailed() ? serverFailedSince : Date.now()) + skewMs;
 }
 
@@ -30,8 +30,8 @@ export function clockTime() {
  * What a failed connection means for a game in progress.
  * @param {import("./types.js").Settings} game
  */
-export function awayNotice(game) {
-  if (!isAway()) return "";
+export function connectionNotice(game) {
+  if (!isDisconnected()) return "";
   const cause = hasServerFailed() ? "The server is away." : "No connection to the server.";
   if (!game.timeControl && !game.moveTimeout) return `${cause} No move is lost.`;
   if (hasServerFailed()) return `${cause} The clocks stand still, and this time is not charged.`;
@@ -45,7 +45,7 @@ export function awayNotice(game) {
 export function noteOutcome(source, outcome) {
   if (!hasServerFailed()) serverFailedSince = Date.now();
   outcomes[source] = outcome;
-  setText("connection", isAway() ? "Reconnecting…" : "");
+  setText("connection", isDisconnected() ? "Reconnecting…" : "");
 }
 
 /** The header names a whole second. The local clock is believed as far as it fits into that.
@@ -58,14 +58,16 @@ export function noteDate(response) {
 
 /**
  * A frozen server or a lost database leaves streams open, so only this shows them in time.
- * @param {() => boolean} matters
+ * @param {() => boolean} isNeeded
  * @param {AbortSignal} signal
  */
-export async function watchHealth(matters, signal) {
+export async function watchHealth(isNeeded, signal) {
   while (!signal.aborted) {
-    const outcome = matters() && !document.hidden ? await checkHealth() : "works";
+    const outcome = isNeeded() && !document.hidden ? await checkHealth() : "works";
     noteOutcome("health", signal.aborted ? "works" : outcome);
-    await new Promise((wake) => setTimeout(wake, outcome === "works" ? HEALTH_MS : HEALTH_MS / 4));
+    await new Promise((resolve) =>
+      setTimeout(resolve, outcome === "works" ? HEALTH_INTERVAL_MS : HEALTH_INTERVAL_MS / 4),
+    );
   }
   noteOutcome("health", "works");
 }
@@ -73,7 +75,7 @@ export async function watchHealth(matters, signal) {
 /** @returns {Promise<Outcome>} */
 async function checkHealth() {
   try {
-    const { status } = await fetch("healthz", { signal: AbortSignal.timeout(HEALTH_MS) });
+    const { status } = await fetch("healthz", { signal: AbortSignal.timeout(HEALTH_INTERVAL_MS) });
     // A proxy may keep this route to itself.
     return status < 500 ? "works" : "server failed";
   } catch {

@@ -18,7 +18,7 @@ export function field(id) {
  * @param {string} className
  * @param {...(Node | string)} children
  */
-export function make(tag, className, ...children) {
+export function makeElement(tag, className, ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
   element.append(...children);

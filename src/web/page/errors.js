@@ -3,11 +3,11 @@
 import { Refusal } from "./api.js";
 import { setText } from "./dom.js";
 
-const NOTICE_MS = 6000;
+const NOTICE_TIMEOUT_MS = 6000;
 let noticeTimer = 0;
 
 /** @type {Record<string, string | undefined>} */
-const REASONS = {
+const MESSAGES_BY_REASON = {
   CELL_OCCUPIED: "That cell is taken.",
   CREDENTIALS_INVALID: "This needs the server's key, or a link that has not expired.",
   GAME_ALREADY_EXISTS: "That game was deleted. Start a new one.",
@@ -21,7 +21,7 @@ const REASONS = {
 };
 
 /** @type {Record<string, string | undefined>} */
-const FIELDS = {
+const FIELD_NAMES = {
   game_id: "The game's name in this link",
   labels: "The round's name in this link",
   note: "The note",
@@ -35,34 +35,34 @@ const FIELDS = {
 };
 
 /** @param {unknown} error */
-export function explain(error) {
-  if (error instanceof Refusal) return reword(error);
+export function describeError(error) {
+  if (error instanceof Refusal) return describeRefusal(error);
   return error instanceof Error ? error.message : String(error);
 }
 
 /** Shows a failure for a moment, unless it only means that a view was left.
  * @param {unknown} error
  */
-export function report(error) {
+export function showError(error) {
   if (error instanceof DOMException && error.name === "AbortError") return;
-  setText("notice", explain(error));
+  setText("notice", describeError(error));
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => setText("notice", ""), NOTICE_MS);
+  noticeTimer = setTimeout(() => setText("notice", ""), NOTICE_TIMEOUT_MS);
 }
 
 /** @param {Refusal} refusal */
-function reword({ reason, message, field }) {
+function describeRefusal({ reason, message, field }) {
   // Without a token, the cause is the server's name, which the message explains.
   if (reason === "NOT_PERMITTED" && location.hash.includes("token=")) {
     return "Your link does not allow that. If the arbiter replaced it, ask for the new one.";
   }
   const sentence = field ? message.replace(field, () => nameOfField(field)) : message;
-  return REASONS[reason] ?? `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}.`;
+  return MESSAGES_BY_REASON[reason] ?? `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}.`;
 }
 
 /** @param {string} field */
 function nameOfField(field) {
   const [, index, part] = /^players\[(\d+)\]\.(\w+)$/.exec(field) ?? [];
   if (part) return `Player ${Number(index) + 1}'s ${part === "user_id" ? "name" : part}`;
-  return FIELDS[field.split("[")[0]] ?? field;
+  return FIELD_NAMES[field.split("[")[0]] ?? field;
 }

@@ -1,20 +1,21 @@
 // The part of the form for a game with any rules. The server has the last word on what is valid.
 
 import { byId, field, fromTemplate } from "./dom.js";
-import { colour } from "./marks.js";
+import { applySeatColour } from "./marks.js";
 
-const SUGGESTED_LINE = 5;
+const DEFAULT_WIN_LENGTH = 5;
 
-export function setUpOwnRules() {
+export function setUpCustomRules() {
   const [size, winLength, count] = ["size", "win-length", "player-count"].map(field);
-  let lineChosen = false;
+  let isWinLengthEdited = false;
   winLength.oninput = () => {
-    lineChosen = true;
+    isWinLengthEdited = true;
   };
   size.oninput = () => {
     if (!size.validity.valid) return;
     winLength.max = size.value;
-    if (!lineChosen) winLength.valueAsNumber = Math.min(size.valueAsNumber, SUGGESTED_LINE);
+    if (!isWinLengthEdited)
+      winLength.valueAsNumber = Math.min(size.valueAsNumber, DEFAULT_WIN_LENGTH);
   };
   count.oninput = () => {
     if (count.validity.valid) showSeats(count.valueAsNumber);
@@ -23,22 +24,25 @@ export function setUpOwnRules() {
 }
 
 /** @param {HTMLFormElement} form */
-export function ownRules(form) {
+export function customRules(form) {
   const data = new FormData(form);
-  const [symbols, names, whos] = ["symbol", "name", "who"].map((name) =>
+  const [symbols, names, playerKinds] = ["symbol", "name", "who"].map((name) =>
     data.getAll(name).map((value) => String(value).trim()),
   );
   const settings = {
     size: field("size").valueAsNumber,
     winLength: field("win-length").valueAsNumber,
     exactLength: Boolean(field("exact").value),
-    players: whos.map((who, index) => ({
+    players: playerKinds.map((kind, index) => ({
       symbol: symbols[index],
       userId: names[index],
-      bot: who.startsWith("BOT_") ? who : undefined,
+      bot: kind.startsWith("BOT_") ? kind : undefined,
     })),
   };
-  return { settings, seats: whos.flatMap((who, index) => (who === "here" ? [index + 1] : [])) };
+  return {
+    settings,
+    seats: playerKinds.flatMap((kind, index) => (kind === "here" ? [index + 1] : [])),
+  };
 }
 
 /** Hides spare seats instead of removing them, so that typing "12" loses nothing.
@@ -50,6 +54,6 @@ function showSeats(count) {
   seats.querySelectorAll("fieldset").forEach((seat, index) => {
     seat.hidden = seat.disabled = index >= count;
     seat.querySelector("legend")?.replaceChildren(`Player ${index + 1}`);
-    colour(seat, index + 1);
+    applySeatColour(seat, index + 1);
   });
 }

@@ -2,17 +2,17 @@
 
 import { Refusal } from "./api.js";
 import { fromTemplate, showView } from "./dom.js";
-import { humansOf, remember } from "./seats.js";
-import { rest, stream } from "./streams.js";
+import { humanSeats, rememberSeats } from "./seats.js";
+import { followStream, waitForNextPoll } from "./streams.js";
 import { GameView } from "./view.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
-const POLL_MS = 300;
+const POLL_INTERVAL_MS = 300;
 /** A finished game has no stream, but its result can be overruled. */
-const FINISHED_POLL_MS = 2000;
+const FINISHED_POLL_INTERVAL_MS = 2000;
 
 /**
  * Goes on until the view is left.
@@ -21,14 +21,14 @@ const FINISHED_POLL_MS = 2000;
  */
 export async function showGame(api, { gameId, seats, token }) {
   let game = await api.getGame(gameId);
-  const mine = humansOf(game).filter((seat) => seats.includes(seat));
-  if (!token) remember(gameId, mine);
+  const localSeats = humanSeats(game).filter((seat) => seats.includes(seat));
+  if (!token) rememberSeats(gameId, localSeats);
   showView(fromTemplate("game"));
-  const view = new GameView(api, game, mine);
+  const view = new GameView(api, game, localSeats);
   let afterVersion = 0;
 
   /** @param {{game?: Game, event?: GameEvent}} message */
-  function take({ game, event }) {
+  function applyUpdate({ game, event }) {
     if (game) view.update(game);
     if (!event) return;
     if (event.deleted) throw new Refusal({ message: "it was deleted", reason: "GAME_NOT_FOUND" });
@@ -40,12 +40,13 @@ export async function showGame(api, { gameId, seats, token }) {
     while (afterVersion < game.version) {
       /** @type {{events: GameEvent[]}} */
       const { events } = await api.call("ListEvents", { gameId, afterVersion });
-      for (const event of events) take({ event });
+      for (const event of events) applyUpdate({ event });
     }
     view.update(game);
-    const rested = rest(game.nextPlayer ? POLL_MS : FINISHED_POLL_MS);
-    if (game.nextPlayer) await stream(api, "WatchGame", { gameId, afterVersion }, take);
-    await rested;
+    const pollDue = waitForNextPoll(game.nextPlayer ? POLL_INTERVAL_MS : FINISHED_POLL_INTERVAL_MS);
+    if (game.nextPlayer)
+      await followStream(api, "WatchGame", { gameId, afterVersion }, applyUpdate);
+    await pollDue;
     game = await api.getGame(gameId);
   }
 }

@@ -6,7 +6,7 @@ export class Timeline {
   /** @type {import("./types.js").GameEvent[]} */
   events = [];
   /** The version that is looked at. Unset while following the game. @type {number | undefined} */
-  #held;
+  #pinnedVersion;
   #onStep;
 
   /**
@@ -19,26 +19,26 @@ export class Timeline {
     byId("forward").onclick = () => this.go(this.version + 1);
     byId("latest").onclick = () => this.go(this.events.length);
     field("timeline").oninput = () => this.go(field("timeline").valueAsNumber);
-    addEventListener("keydown", (event) => this.#step(event), { signal });
+    addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
   /** @param {number} version */
   go(version) {
-    this.#held = version < this.events.length ? Math.max(version, 1) : undefined;
+    this.#pinnedVersion = version < this.events.length ? Math.max(version, 1) : undefined;
     this.#onStep();
   }
 
   /** @param {KeyboardEvent} event */
-  #step(event) {
+  #onKey(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const taken = event.defaultPrevented || event.target instanceof HTMLInputElement;
-    if (!step || taken || event.altKey || event.metaKey) return;
+    const isHandledElsewhere = event.defaultPrevented || event.target instanceof HTMLInputElement;
+    if (!step || isHandledElsewhere || event.altKey || event.metaKey) return;
     event.preventDefault();
     this.go(this.version + step);
   }
 
   get version() {
-    return this.#held ?? this.events.length;
+    return this.#pinnedVersion ?? this.events.length;
   }
 
   get atLatest() {

@@ -2,10 +2,10 @@
 
 import { byId, field, setText } from "./dom.js";
 
-const STORED_AS = "tictactoe-api-key";
+const STORAGE_KEY = "tictactoe-api-key";
 
 export function storedKey() {
-  return sessionStorage.getItem(STORED_AS);
+  return sessionStorage.getItem(STORAGE_KEY);
 }
 
 /** The host's link from `--share` brings the key. It must not stay in the address, which people copy. */
@@ -15,7 +15,7 @@ export function takeKeyFromAddress() {
   history.replaceState(null, "", location.pathname);
   stopAskingForKey();
   // No header can carry other characters, so every call would fail with no way to try another key.
-  if (/^[!-~]+$/.test(key)) sessionStorage.setItem(STORED_AS, key);
+  if (/^[!-~]+$/.test(key)) sessionStorage.setItem(STORAGE_KEY, key);
 }
 
 export function stopAskingForKey() {
@@ -30,13 +30,13 @@ export async function askForKey() {
       ? "That key was not accepted. Try again."
       : "It stays in this tab. If you were invited, or the server showed you a link, open that instead.";
     setText("key-hint", hint);
-    sessionStorage.removeItem(STORED_AS);
+    sessionStorage.removeItem(STORAGE_KEY);
     field("key").value = "";
     dialog.returnValue = "";
     dialog.showModal();
   }
-  await new Promise((closed) => dialog.addEventListener("close", closed, { once: true }));
+  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
   if (!dialog.returnValue) return false;
-  sessionStorage.setItem(STORED_AS, field("key").value.trim());
+  sessionStorage.setItem(STORAGE_KEY, field("key").value.trim());
   return true;
 }

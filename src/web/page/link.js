@@ -17,7 +17,7 @@ export function currentLink() {
 }
 
 /** @param {GameLink | RoundLink} link */
-export function address(link) {
+export function urlOf(link) {
   const fields = [];
   if ("labels" in link) {
     const labels = Object.entries(link.labels).map((pair) => pair.map(encodeURIComponent));

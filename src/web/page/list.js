@@ -1,15 +1,15 @@
 // The server's games, newest first, a page at a time.
 
-import { byId, field, make } from "./dom.js";
-import { report } from "./errors.js";
-import { address } from "./link.js";
-import { seatsIn } from "./seats.js";
-import { isolated, nameOf, rulesOf, statusOf } from "./words.js";
+import { byId, field, makeElement } from "./dom.js";
+import { showError } from "./errors.js";
+import { urlOf } from "./link.js";
+import { rememberedSeats } from "./seats.js";
+import { describeRules, describeStatus, isolateBidi, nameOf } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
 const PAGE_SIZE = 10;
-const WHEN = new Intl.DateTimeFormat(undefined, {
+const DATE_FORMAT = new Intl.DateTimeFormat(undefined, {
   month: "short",
   day: "numeric",
   hour: "numeric",
@@ -33,35 +33,39 @@ export function setUpList(api) {
     if (request !== latestRequest) return;
     const { games = [], nextPageToken = "" } = page;
     if (!pageToken) list.replaceChildren();
-    list.append(...games.map(row));
+    list.append(...games.map(gameRow));
     byId("no-games").hidden = list.children.length > 0;
     more.hidden = !nextPageToken;
-    more.onclick = () => load(nextPageToken).catch(report);
+    more.onclick = () => load(nextPageToken).catch(showError);
   }
 
   filter.onchange = () => {
     more.hidden = true;
-    load("").catch(report);
+    load("").catch(showError);
   };
-  load("").catch(report);
+  load("").catch(showError);
 }
 
 /** @param {Game} game */
-function row(game) {
+function gameRow(game) {
   const names = game.players.map((_, index) => nameOf(game, index + 1));
-  const seats = seatsIn(game.gameId);
+  const seats = rememberedSeats(game.gameId);
   const labels = Object.entries(game.labels ?? {}).map(
-    ([key, value]) => `${key}=${isolated(value)}`,
+    ([key, value]) => `${key}=${isolateBidi(value)}`,
   );
-  const link = make(
+  const link = makeElement(
     "a",
     "",
-    make("span", "", names.join(names.length === 2 ? " vs " : ", ")),
-    make("span", seats.includes(game.nextPlayer ?? 0) ? "due" : "", statusOf(game, game, seats)),
-    make("span", "quiet", rulesOf(game)),
-    make("span", "quiet when", WHEN.format(new Date(game.createTime))),
-    make("span", "quiet tags", [game.gameId, ...labels.sort()].join(" · ")),
+    makeElement("span", "", names.join(names.length === 2 ? " vs " : ", ")),
+    makeElement(
+      "span",
+      seats.includes(game.nextPlayer ?? 0) ? "due" : "",
+      describeStatus(game, game, seats),
+    ),
+    makeElement("span", "quiet", describeRules(game)),
+    makeElement("span", "quiet when", DATE_FORMAT.format(new Date(game.createTime))),
+    makeElement("span", "quiet tags", [game.gameId, ...labels.sort()].join(" · ")),
   );
-  link.href = address({ gameId: game.gameId, seats });
-  return make("li", "", link);
+  link.href = urlOf({ gameId: game.gameId, seats });
+  return makeElement("li", "", link);
 }

@@ -2,22 +2,22 @@
 
 import { Api } from "./api.js";
 import { noteOutcome } from "./connection.js";
-import { byId, make, setText, showView } from "./dom.js";
-import { explain } from "./errors.js";
+import { byId, makeElement, setText, showView } from "./dom.js";
+import { describeError } from "./errors.js";
 import { showGame } from "./game.js";
 import { showHome } from "./home.js";
 import { stopAskingForKey, takeKeyFromAddress } from "./key.js";
 import { currentLink } from "./link.js";
 import { showRound } from "./round.js";
 
-let leave = new AbortController();
+let currentView = new AbortController();
 
 async function route() {
-  leave.abort();
-  leave = new AbortController();
+  currentView.abort();
+  currentView = new AbortController();
   takeKeyFromAddress();
   const link = currentLink();
-  const api = new Api(leave.signal, link?.token);
+  const api = new Api(currentView.signal, link?.token);
   document.title = "tictactoe";
   byId("new-game").hidden = !link || Boolean(link.token);
   setText("notice", "");
@@ -29,10 +29,13 @@ async function route() {
     else await showGame(api, link);
   } catch (error) {
     if (api.signal.aborted) return;
-    leave.abort();
+    currentView.abort();
     noteOutcome("calls", "works");
     const subject = link && "labels" in link ? "round" : "game";
-    showView(make("h1", "", `This ${subject} cannot be shown`), make("p", "", explain(error)));
+    showView(
+      makeElement("h1", "", `This ${subject} cannot be shown`),
+      makeElement("p", "", describeError(error)),
+    );
   }
 }
 

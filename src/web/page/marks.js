@@ -6,7 +6,7 @@ const HUES = [30, 245, 150, 310, 80, 195, 355, 275, 120, 55, 220, 330, 170, 100,
  * @param {HTMLElement | SVGElement} element
  * @param {number} seat
  */
-export function colour(element, seat) {
+export function applySeatColour(element, seat) {
   element.style.setProperty("--hue", String(HUES[seat - 1]));
 }
 
@@ -19,7 +19,7 @@ export function drawMark(cell, seat, symbol) {
   cell.textContent = seat ? symbol : "";
   if (seat) {
     cell.dataset.symbol = symbol;
-    colour(cell, seat);
+    applySeatColour(cell, seat);
   } else {
     delete cell.dataset.symbol;
   }

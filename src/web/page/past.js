@@ -2,35 +2,35 @@
 
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
-const LONGEST_OPENING = 1000;
+const MAX_OPENING_MOVES = 1000;
 
 /**
  * The events of the moves that were not taken back.
  * @param {GameEvent[]} events
  */
-export function standingMoves(events) {
+export function remainingMoves(events) {
   /** @type {GameEvent[]} */
-  const standing = [];
+  const remaining = [];
   for (const event of events) {
-    if (event.moved) standing.push(event);
-    standing.length -= event.ruled?.cleared?.length ?? 0;
+    if (event.moved) remaining.push(event);
+    remaining.length -= event.ruled?.cleared?.length ?? 0;
   }
-  return standing;
+  return remaining;
 }
 
 /** @param {GameEvent[]} events */
 export function movesOf(events) {
-  return standingMoves(events).flatMap(({ moved }) => moved ?? []);
+  return remainingMoves(events).flatMap(({ moved }) => moved ?? []);
 }
 
 /** @param {GameEvent[]} events */
-export function eliminated(events) {
+export function eliminatedSeats(events) {
   return events.flatMap(({ resigned, timedOut }) => (resigned ?? timedOut)?.player ?? []);
 }
 
 /** An opening is moves alone, in turn order. @param {GameEvent[]} events */
-export function isOpening(events) {
-  return !eliminated(events).length && movesOf(events).length <= LONGEST_OPENING;
+export function canBeOpening(events) {
+  return !eliminatedSeats(events).length && movesOf(events).length <= MAX_OPENING_MOVES;
 }
 
 /** The first moves, as the opening of another game.

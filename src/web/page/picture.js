@@ -1,6 +1,6 @@
 // A board as a small drawing, which takes no input.
 
-import { colour } from "./marks.js";
+import { applySeatColour } from "./marks.js";
 
 /** X and O are drawn, so that they match in every font. @type {Record<string, string | undefined>} */
 const SHAPES = {
@@ -22,14 +22,14 @@ export function drawPicture(size, cells, symbols, marked = []) {
   }
   const edges = Array.from(
     { length: size - 1 },
-    (_, at) => `M${at + 1} 0v${size}M0 ${at + 1}h${size}`,
+    (_, index) => `M${index + 1} 0v${size}M0 ${index + 1}h${size}`,
   );
   picture.append(shape("path", { class: "edges", d: edges.join("") }));
   cells.forEach((seat, index) => {
     if (!seat) return;
     const mark = drawSymbol(symbols[seat - 1], index % size, Math.floor(index / size));
     mark.classList.add("mark");
-    colour(mark, seat);
+    applySeatColour(mark, seat);
     picture.append(mark);
   });
   return picture;

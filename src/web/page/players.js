@@ -1,17 +1,17 @@
 // Who plays, whose turn it is, and how long they have.
 
-import { clockTime } from "./connection.js";
-import { make } from "./dom.js";
-import { colour, drawMark } from "./marks.js";
-import { clockFace, nameOf } from "./words.js";
+import { serverTime } from "./connection.js";
+import { makeElement } from "./dom.js";
+import { applySeatColour, drawMark } from "./marks.js";
+import { formatClock, nameOf } from "./words.js";
 
-export const CLOCK_TICK_MS = 200;
+export const CLOCK_TICK_INTERVAL_MS = 200;
 const URGENT_SECONDS = 10;
 
 /**
  * @param {HTMLElement} list
  * @param {import("./types.js").Settings} game
- * @param {import("./types.js").Standing} standing
+ * @param {import("./types.js").GameState} state
  * @param {number[]} seats Those played on this device.
  * @param {number[]} out
  */
@@ -24,17 +24,17 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
       out.includes(seat) && "out",
       seat === winner && "winner",
     ];
-    const clock = make("span", "clock");
+    const clock = makeElement("span", "clock");
     clock.setAttribute("role", "timer");
-    const row = make(
+    const row = makeElement(
       "li",
       out.includes(seat) ? "out" : "",
-      drawMark(make("span", "cell"), seat, symbol),
-      make("span", "name", nameOf(game, seat)),
-      make("span", "quiet", notes.filter(Boolean).join(" · ")),
+      drawMark(makeElement("span", "cell"), seat, symbol),
+      makeElement("span", "name", nameOf(game, seat)),
+      makeElement("span", "quiet", notes.filter(Boolean).join(" · ")),
       clock,
     );
-    colour(row, seat);
+    applySeatColour(row, seat);
     row.setAttribute("aria-current", String(seat === (nextPlayer ?? winner)));
     return row;
   });
@@ -46,18 +46,18 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
 
 /**
  * @param {HTMLElement} list
- * @param {import("./types.js").Standing} standing
+ * @param {import("./types.js").GameState} state
  * @param {boolean} running False for a moment in the past.
  */
 export function showClocks(list, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
   list.querySelectorAll(".clock").forEach((clock, index) => {
     const limits = timeLeft[index] ? [Number.parseFloat(timeLeft[index])] : [];
     if (running && moveDeadline && index + 1 === nextPlayer) {
-      limits.push((Date.parse(moveDeadline) - clockTime()) / 1000);
+      limits.push((Date.parse(moveDeadline) - serverTime()) / 1000);
     }
     // A first move has a distant deadline of its own, so the player's time stands still.
     const seconds = Math.max(0, Math.ceil(Math.min(...limits)));
-    clock.textContent = limits.length ? clockFace(seconds) : "";
+    clock.textContent = limits.length ? formatClock(seconds) : "";
     clock.classList.toggle("urgent", seconds <= URGENT_SECONDS);
   });
 }

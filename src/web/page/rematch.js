@@ -1,65 +1,67 @@
 // Playing again. Friends each ask for the same id, so they meet in one game.
 
-import { ifMissing } from "./api.js";
+import { ignoreMissingGame } from "./api.js";
 import { byId, setText } from "./dom.js";
-import { report } from "./errors.js";
+import { showError } from "./errors.js";
 import { openingOf } from "./past.js";
-import { guestsOf } from "./seats.js";
-import { FIRST_MOVE, settingsOf, start } from "./start.js";
+import { guestSeats } from "./seats.js";
+import { FIRST_MOVE_TIMEOUT, settingsOf, startGame } from "./start.js";
 import { nameOf } from "./words.js";
 
-/** @typedef {import("./types.js").Scene} Scene */
+/** @typedef {import("./types.js").GameContext} GameContext */
 
-const POLL_MS = 1000;
+const POLL_INTERVAL_MS = 1000;
 
 export class Rematch {
   /** Once a friend has asked for it. */
   news = "";
   #api;
-  #isLooking = false;
+  #isPolling = false;
 
   /** @param {import("./api.js").Api} api */
   constructor(api) {
     this.#api = api;
   }
 
-  /** A token can neither start another game nor see one. @param {Scene} scene */
-  show(scene) {
-    if (scene.latest.nextPlayer || !scene.seats.length) return;
+  /** A token can neither start another game nor see one. @param {GameContext} context */
+  show(context) {
+    if (context.latest.nextPlayer || !context.seats.length) return;
     if (this.#api.token) return setText("advice", "For a rematch, wait for a new link.");
     byId("again").hidden = false;
-    byId("again").onclick = () => this.#start(scene);
-    if (guestsOf(scene).length && !this.#isLooking) this.#look(scene).catch(report);
+    byId("again").onclick = () => this.#start(context);
+    if (guestSeats(context).length && !this.#isPolling)
+      this.#pollForRematch(context).catch(showError);
   }
 
-  /** @param {Scene} scene */
-  #start(scene) {
-    const { game, events, seats } = scene;
+  /** @param {GameContext} context */
+  #start(context) {
+    const { game, events, seats } = context;
     const settings = { ...settingsOf(game), opening: openingOf(events, game.openingLength ?? 0) };
-    if (!guestsOf(scene).length) return start(this.#api, settings, seats);
+    if (!guestSeats(context).length) return startGame(this.#api, settings, seats);
     settings.firstPlayer = ((game.firstPlayer ?? 1) % game.players.length) + 1;
     // Or the friend's clock would run before they have come.
-    settings.timeControl &&= { firstMove: FIRST_MOVE, ...settings.timeControl };
-    return start(this.#api, settings, seats, idAfter(game));
+    settings.timeControl &&= { firstMove: FIRST_MOVE_TIMEOUT, ...settings.timeControl };
+    return startGame(this.#api, settings, seats, rematchId(game));
   }
 
-  /** @param {Scene} scene */
-  async #look(scene) {
-    this.#isLooking = true;
+  /** @param {GameContext} context */
+  async #pollForRematch(context) {
+    this.#isPolling = true;
     let rematch;
     while (!rematch) {
-      await new Promise((wake) => setTimeout(wake, POLL_MS));
-      if (!document.hidden) rematch = await this.#api.getGame(idAfter(scene.game)).catch(ifMissing);
+      await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL_MS));
+      if (!document.hidden)
+        rematch = await this.#api.getGame(rematchId(context.game)).catch(ignoreMissingGame);
     }
     if (!rematch.nextPlayer) return setText("again", "See the rematch");
-    const [guest, ...others] = guestsOf(scene);
-    this.news = `${others.length ? "A friend" : nameOf(scene.game, guest)} wants a rematch.`;
+    const [guest, ...others] = guestSeats(context);
+    this.news = `${others.length ? "A friend" : nameOf(context.game, guest)} wants a rematch.`;
     setText("again", "Join the rematch");
   }
 }
 
 /** @param {import("./types.js").Game} game */
-function idAfter({ gameId }) {
+function rematchId({ gameId }) {
   return `rematch-${hash(gameId)}`;
 }
 

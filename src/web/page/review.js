@@ -1,17 +1,17 @@
 // After a game of two: the moves that threw a result away.
 
-import { byId, make, setText } from "./dom.js";
-import { isOpening, openingOf, standingMoves } from "./past.js";
-import { settingsOf, start } from "./start.js";
-import { nameOf, placeOf } from "./words.js";
+import { byId, makeElement, setText } from "./dom.js";
+import { canBeOpening, openingOf, remainingMoves } from "./past.js";
+import { settingsOf, startGame } from "./start.js";
+import { describeCell, nameOf } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Cell} Cell */
-/** @typedef {import("./types.js").Scene} Scene */
-/** What best play leads to, for one player. Unset while unproven. @typedef {number | undefined} Worth */
+/** @typedef {import("./types.js").GameContext} GameContext */
+/** What best play leads to, for one player. Unset while unproven. @typedef {number | undefined} Score */
 
 /**
- * @typedef {object} Slip
+ * @typedef {object} Mistake
  * @property {number} move Its number, from 1.
  * @property {number} player
  * @property {string} effect
@@ -21,48 +21,48 @@ import { nameOf, placeOf } from "./words.js";
  */
 
 /** Proofs get harder towards the start, so after this many failures the rest is left. */
-const MOST_UNPROVEN = 4;
+const MAX_UNPROVEN_IN_A_ROW = 4;
 const [LOSS, DRAW, WIN] = [-1, 0, 1];
-/** @type {Record<string, Worth>} */
-const WORTH = { VERDICT_WIN: WIN, VERDICT_DRAW: DRAW, VERDICT_LOSS: LOSS };
+/** @type {Record<string, Score>} */
+const SCORE_BY_VERDICT = { VERDICT_WIN: WIN, VERDICT_DRAW: DRAW, VERDICT_LOSS: LOSS };
 const RESULTS = { [LOSS]: "a loss", [DRAW]: "a draw", [WIN]: "a win" };
 
 /**
  * @param {Api} api
- * @param {Scene} scene
+ * @param {GameContext} context
  * @param {(version: number, better?: Cell) => void} show Called for the earliest, and on a click.
  */
-export async function review(api, scene, show) {
+export async function review(api, context, show) {
   byId("verdicts").hidden = false;
   const findings = byId("findings");
-  const positions = [scene.events[0], ...standingMoves(scene.events)];
-  /** Of the move that is looked at, for whoever made it. @type {Worth} */
-  let outcome;
+  const positions = [context.events[0], ...remainingMoves(context.events)];
+  /** Of the move that is looked at, for whoever made it. @type {Score} */
+  let scoreAfter;
   let unproven = 0;
-  for (let move = positions.length; move > 0 && unproven < MOST_UNPROVEN; move--) {
+  for (let move = positions.length; move > 0 && unproven < MAX_UNPROVEN_IN_A_ROW; move--) {
     const { version, nextPlayer: player, winner } = positions[move - 1];
     if (!player) {
-      outcome = winner ? WIN : DRAW;
+      scoreAfter = winner ? WIN : DRAW;
       continue;
     }
     setText("review-state", `Searching move ${move}…`);
     /** @type {import("./types.js").Suggestion} */
     const { cell, verdict = "" } = await api.call("SuggestMove", {
-      gameId: scene.game.gameId,
+      gameId: context.game.gameId,
       version,
     });
     // A move that wins proves the position before it, even if the search did not find that move.
-    const worth = outcome === WIN ? WIN : WORTH[verdict];
-    const effect = effectOf(worth, outcome);
+    const score = scoreAfter === WIN ? WIN : SCORE_BY_VERDICT[verdict];
+    const effect = describeEffect(score, scoreAfter);
     if (effect) {
       const { version: after, moved } = positions[move];
       const better = cell.row === moved?.row && cell.col === moved?.col ? undefined : cell;
       findings.prepend(
-        finding(api, scene, { move, player, effect, before: version, after, better }, show),
+        mistakeRow(api, context, { move, player, effect, before: version, after, better }, show),
       );
     }
-    unproven = worth === undefined ? unproven + 1 : 0;
-    outcome = worth === undefined ? undefined : -worth;
+    unproven = score === undefined ? unproven + 1 : 0;
+    scoreAfter = score === undefined ? undefined : -score;
   }
   const notes = [
     !findings.children.length && "No move is proven to be a mistake.",
@@ -73,10 +73,10 @@ export async function review(api, scene, show) {
 }
 
 /**
- * @param {Worth} before
- * @param {Worth} after
+ * @param {Score} before
+ * @param {Score} after
  */
-function effectOf(before, after) {
+function describeEffect(before, after) {
   if (before === undefined) return after === LOSS ? "went from an open game to a proven loss" : "";
   return after !== undefined && after < before
     ? `turned ${RESULTS[before]} into ${RESULTS[after]}`
@@ -85,19 +85,23 @@ function effectOf(before, after) {
 
 /**
  * @param {Api} api
- * @param {Scene} scene
- * @param {Slip} slip
+ * @param {GameContext} context
+ * @param {Mistake} mistake
  * @param {(version: number, better?: Cell) => void} show
  */
-function finding(api, { game, events }, { move, player, effect, before, after, better }, show) {
-  const advice = make("span", "quiet", better ? `The search prefers ${placeOf(better)}.` : "");
-  const look = make(
+function mistakeRow(api, { game, events }, { move, player, effect, before, after, better }, show) {
+  const advice = makeElement(
+    "span",
+    "quiet",
+    better ? `The search prefers ${describeCell(better)}.` : "",
+  );
+  const showButton = makeElement(
     "button",
     "finding",
     `Move ${move}: ${nameOf(game, player)} ${effect}.`,
     advice,
   );
-  look.onclick = () => show(after, better);
+  showButton.onclick = () => show(after, better);
 
   const earlier = events.slice(0, before);
   const players = game.players.map(({ symbol, userId, bot }, index) =>
@@ -106,8 +110,9 @@ function finding(api, { game, events }, { move, player, effect, before, after, b
       : { symbol, bot: "BOT_LEVEL_HARD" },
   );
   const untimed = { ...settingsOf(game), timeControl: undefined, moveTimeout: undefined };
-  const retry = make("button", "", "Try it again against the computer");
-  retry.hidden = !isOpening(earlier);
-  retry.onclick = () => start(api, { ...untimed, players, opening: openingOf(earlier) }, [player]);
-  return make("div", "controls", look, retry);
+  const retry = makeElement("button", "", "Try it again against the computer");
+  retry.hidden = !canBeOpening(earlier);
+  retry.onclick = () =>
+    startGame(api, { ...untimed, players, opening: openingOf(earlier) }, [player]);
+  return makeElement("div", "controls", showButton, retry);
 }

@@ -1,21 +1,21 @@
 // Every game that has some labels, live over one stream.
 
-import { ifMissing } from "./api.js";
-import { awayNotice, isAway, watchHealth } from "./connection.js";
+import { ignoreMissingGame } from "./api.js";
+import { connectionNotice, isDisconnected, watchHealth } from "./connection.js";
 import { byId, fromTemplate, setText, showView } from "./dom.js";
-import { report } from "./errors.js";
-import { CLOCK_TICK_MS } from "./players.js";
+import { showError } from "./errors.js";
+import { CLOCK_TICK_INTERVAL_MS } from "./players.js";
 import { roundLinkRow } from "./share.js";
-import { rest, stream } from "./streams.js";
+import { followStream, waitForNextPoll } from "./streams.js";
 import { Tile } from "./tile.js";
-import { roundOf } from "./words.js";
+import { describeRound } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
-const POLL_MS = 1000;
-const GAMES_AT_A_TIME = 200;
+const POLL_INTERVAL_MS = 1000;
+const PAGE_SIZE = 200;
 const BY_ID = new Intl.Collator("en", { numeric: true });
 
 /**
@@ -25,21 +25,21 @@ const BY_ID = new Intl.Collator("en", { numeric: true });
  */
 export async function showRound(api, labels) {
   showView(fromTemplate("round"));
-  setText("status", roundOf(labels));
-  document.title = `${roundOf(labels)} · tictactoe`;
+  setText("status", describeRound(labels));
+  document.title = `${describeRound(labels)} · tictactoe`;
   const round = new Round(api, labels);
   await round.list();
   if (!api.token) byId("links").append(await roundLinkRow(api, labels));
   for (;;) {
     let isFirst = true;
-    const rested = rest(POLL_MS);
+    const pollDue = waitForNextPoll(POLL_INTERVAL_MS);
     // The feed has no past, so the games are listed once it is open.
-    await stream(api, "WatchEvents", { labels, fromNow: true }, async ({ events = [] }) => {
+    await followStream(api, "WatchEvents", { labels, fromNow: true }, async ({ events = [] }) => {
       if (isFirst) await round.list();
       isFirst = false;
-      for (const event of events) await round.take(event);
+      for (const event of events) await round.applyEvent(event);
     });
-    await rested;
+    await pollDue;
     await round.list();
   }
 }
@@ -49,10 +49,10 @@ class Round {
   #labels;
   /** By the game's id. @type {Map<string, Tile>} */
   #tiles = new Map();
-  #most = GAMES_AT_A_TIME;
+  #maxGames = PAGE_SIZE;
   /** Unset until the first list has come. @type {number | undefined} */
   #listedAt;
-  #wasAway = false;
+  #wasDisconnected = false;
 
   /**
    * @param {Api} api
@@ -62,11 +62,11 @@ class Round {
     this.#api = api;
     this.#labels = labels;
     byId("more").onclick = () => {
-      this.#most += GAMES_AT_A_TIME;
-      this.list().catch(report);
+      this.#maxGames += PAGE_SIZE;
+      this.list().catch(showError);
     };
     watchHealth(() => this.#all.some(({ game }) => game.moveDeadline), api.signal);
-    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
+    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_INTERVAL_MS);
     api.signal.addEventListener("abort", () => clearInterval(ticker));
   }
 
@@ -75,7 +75,7 @@ class Round {
     const request = {
       labels: this.#labels,
       withBoards: true,
-      pageSize: GAMES_AT_A_TIME,
+      pageSize: PAGE_SIZE,
       pageToken: "",
     };
     let count = 0;
@@ -88,7 +88,7 @@ class Round {
       }
       count += games.length;
       request.pageToken = nextPageToken;
-    } while (request.pageToken && count < this.#most);
+    } while (request.pageToken && count < this.#maxGames);
     for (const gameId of unlisted) this.#remove(gameId);
     byId("more").hidden = !request.pageToken;
     this.#listedAt = Date.now();
@@ -96,14 +96,14 @@ class Round {
   }
 
   /** @param {GameEvent} event */
-  async take(event) {
+  async applyEvent(event) {
     const { gameId, version, nextPlayer } = event;
     if (event.deleted) return this.#remove(gameId);
     const tile = this.#tiles.get(gameId);
     if (tile && version <= tile.game.version) return;
     // An event has neither the board of a new game nor the line of a won one.
     if (tile && version === tile.game.version + 1 && nextPlayer) return tile.apply(event);
-    const game = await this.#api.getGame(gameId).catch(ifMissing);
+    const game = await this.#api.getGame(gameId).catch(ignoreMissingGame);
     if (game) this.#put(game, game.version === version ? event : undefined);
   }
 
@@ -138,16 +138,17 @@ class Round {
       const inPlace = boards.children[index];
       if (inPlace !== tile.element) boards.insertBefore(tile.element, inPlace ?? null);
     });
-    const away = running.length && awayNotice(running[0].game);
+    const notice = running.length && connectionNotice(running[0].game);
     const counts = `${running.length} in progress, ${finished.length} finished`;
-    setText("news", away || (tiles.length ? counts : "No game has begun yet."));
+    setText("news", notice || (tiles.length ? counts : "No game has begun yet."));
 
     // The feed does not tell when an outage moves a deadline.
-    const isOverdue = Date.now() - this.#listedAt > POLL_MS && running.some((it) => it.isOverdue);
-    const isStale = !isAway() && (this.#wasAway || isOverdue);
-    this.#wasAway = isAway();
+    const isOverdue =
+      Date.now() - this.#listedAt > POLL_INTERVAL_MS && running.some((tile) => tile.isOverdue);
+    const isStale = !isDisconnected() && (this.#wasDisconnected || isOverdue);
+    this.#wasDisconnected = isDisconnected();
     if (!isStale) return;
     this.#listedAt = Date.now();
-    this.list().catch(report);
+    this.list().catch(showError);
   }
 }

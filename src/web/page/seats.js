@@ -1,15 +1,15 @@
 // Who sits where. The browser remembers its own seats, so that the list leads back to them.
 
-const STORED_AS = "tictactoe-seats";
-const MOST_GAMES = 200;
+const STORAGE_KEY = "tictactoe-seats";
+const MAX_GAMES = 200;
 
 /** @returns {Map<string, number[]>} */
 function stored() {
-  return new Map(JSON.parse(localStorage.getItem(STORED_AS) ?? "[]"));
+  return new Map(JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "[]"));
 }
 
 /** @param {string} gameId */
-export function seatsIn(gameId) {
+export function rememberedSeats(gameId) {
   return stored().get(gameId) ?? [];
 }
 
@@ -17,20 +17,20 @@ export function seatsIn(gameId) {
  * @param {string} gameId
  * @param {number[]} seats
  */
-export function remember(gameId, seats) {
+export function rememberSeats(gameId, seats) {
   if (!seats.length) return;
-  const games = stored().set(gameId, [...new Set([...seatsIn(gameId), ...seats])]);
-  localStorage.setItem(STORED_AS, JSON.stringify([...games].slice(-MOST_GAMES)));
+  const games = stored().set(gameId, [...new Set([...rememberedSeats(gameId), ...seats])]);
+  localStorage.setItem(STORAGE_KEY, JSON.stringify([...games].slice(-MAX_GAMES)));
 }
 
 /** @param {import("./types.js").Game} game */
-export function humansOf(game) {
+export function humanSeats(game) {
   return game.players.flatMap(({ bot }, index) => (bot ? [] : [index + 1]));
 }
 
 /** The seats that people play elsewhere. A watcher has nobody to invite.
- * @param {{game: import("./types.js").Game, seats: number[]}} scene
+ * @param {{game: import("./types.js").Game, seats: number[]}} context
  */
-export function guestsOf({ game, seats }) {
-  return seats.length ? humansOf(game).filter((seat) => !seats.includes(seat)) : [];
+export function guestSeats({ game, seats }) {
+  return seats.length ? humanSeats(game).filter((seat) => !seats.includes(seat)) : [];
 }

@@ -2,13 +2,13 @@
 
 import { Refusal } from "./api.js";
 import { isLocal } from "./connection.js";
-import { byId, make, setText } from "./dom.js";
+import { byId, makeElement, setText } from "./dom.js";
 import { storedKey } from "./key.js";
-import { address } from "./link.js";
-import { guestsOf } from "./seats.js";
-import { friendOf, nameOf } from "./words.js";
+import { urlOf } from "./link.js";
+import { guestSeats } from "./seats.js";
+import { friendName, nameOf } from "./words.js";
 
-const COPIED_MS = 2000;
+const COPIED_LABEL_TIMEOUT_MS = 2000;
 
 /**
  * @param {import("./api.js").Api} api
@@ -16,7 +16,7 @@ const COPIED_MS = 2000;
  * @param {number[]} seats Those played on this device.
  */
 export async function showLinks(api, game, seats) {
-  const guests = game.nextPlayer ? guestsOf({ game, seats }) : [];
+  const guests = game.nextPlayer ? guestSeats({ game, seats }) : [];
   const links = await Promise.all(
     [...guests, undefined].map((seat) => gameLinkRow(api, game, seat)),
   );
@@ -30,24 +30,26 @@ export async function showLinks(api, game, seats) {
   byId("share").hidden = false;
 }
 
-/** The guests who have made no move yet. @param {import("./types.js").Scene} scene */
-export function awaitedGuests(scene) {
-  if (!scene.latest.nextPlayer) return [];
-  const moves = scene.events.flatMap(({ moved }) => moved ?? []).slice(scene.game.openingLength);
-  return guestsOf(scene).filter((seat) => !moves.some(({ player }) => player === seat));
+/** The guests who have made no move yet. @param {import("./types.js").GameContext} context */
+export function awaitedGuests(context) {
+  if (!context.latest.nextPlayer) return [];
+  const moves = context.events
+    .flatMap(({ moved }) => moved ?? [])
+    .slice(context.game.openingLength);
+  return guestSeats(context).filter((seat) => !moves.some(({ player }) => player === seat));
 }
 
-/** @param {import("./types.js").Scene} scene */
-export function showInvitation(scene) {
+/** @param {import("./types.js").GameContext} context */
+export function showInvitation(context) {
   // Whoever was invited needs no reminder to invite the host, who has the first seat.
-  const invited = awaitedGuests(scene).filter((seat) => seat > Math.min(...scene.seats));
+  const invited = awaitedGuests(context).filter((seat) => seat > Math.min(...context.seats));
   const [first, second] = invited;
   const awaited = second
     ? "your friends' first moves"
-    : `${friendOf(scene.game, first ?? 1)}'s first move`;
+    : `${friendName(context.game, first ?? 1)}'s first move`;
   setText("share-title", first ? `Waiting for ${awaited}` : "Invite");
   byId("share").classList.toggle("first", invited.length > 0);
-  byId("share").classList.toggle("over", !scene.latest.nextPlayer);
+  byId("share").classList.toggle("over", !context.latest.nextPlayer);
 }
 
 /**
@@ -59,7 +61,7 @@ export async function gameLinkRow(api, game, player) {
   const { gameId } = game;
   const token = await tokenFor(api, { gameId, player });
   const title = player ? `Link for ${nameOf(game, player)}` : "Link to watch";
-  const link = row(title, address({ gameId, seats: player ? [player] : [], token }));
+  const link = linkRow(title, urlOf({ gameId, seats: player ? [player] : [], token }));
   link.classList.toggle("live", Boolean(player));
   return link;
 }
@@ -70,7 +72,7 @@ export async function gameLinkRow(api, game, player) {
  */
 export async function roundLinkRow(api, labels) {
   const token = await tokenFor(api, { labels });
-  return row("Link to watch all of these games", address({ labels, token }));
+  return linkRow("Link to watch all of these games", urlOf({ labels, token }));
 }
 
 /**
@@ -93,17 +95,17 @@ async function tokenFor(api, request) {
  * @param {string} title
  * @param {string} url
  */
-function row(title, url) {
-  const input = Object.assign(make("input", ""), { value: url, readOnly: true });
+function linkRow(title, url) {
+  const input = Object.assign(makeElement("input", ""), { value: url, readOnly: true });
   input.onfocus = () => input.select();
-  const copy = make("button", "", "Copy");
+  const copy = makeElement("button", "", "Copy");
   copy.onclick = () => {
     input.select();
     // `navigator.clipboard` is missing on plain HTTP, which is how friends on one network meet.
     if (!document.execCommand("copy")) return;
     copy.textContent = "Copied";
-    setTimeout(() => copy.replaceChildren("Copy"), COPIED_MS);
+    setTimeout(() => copy.replaceChildren("Copy"), COPIED_LABEL_TIMEOUT_MS);
   };
-  const open = Object.assign(make("a", "button", "Open"), { href: url, target: "_blank" });
-  return make("div", "bar", make("label", "", title, input), copy, open);
+  const open = Object.assign(makeElement("a", "button", "Open"), { href: url, target: "_blank" });
+  return makeElement("div", "bar", makeElement("label", "", title, input), copy, open);
 }

@@ -1,12 +1,12 @@
 // Creates a game and opens it.
 
-import { report } from "./errors.js";
-import { address } from "./link.js";
+import { showError } from "./errors.js";
+import { urlOf } from "./link.js";
 
 /** @typedef {import("./types.js").Settings} Settings */
 
 /** As long as an invitation lasts, so that nobody opens one to find the game lost. */
-export const FIRST_MOVE = "86400s";
+export const FIRST_MOVE_TIMEOUT = "86400s";
 
 let starting = false;
 
@@ -16,14 +16,14 @@ let starting = false;
  * @param {number[]} seats Those played on this device.
  * @param {string} gameId Chosen here, which makes the call safe to repeat.
  */
-export async function start(api, settings, seats, gameId = randomId()) {
+export async function startGame(api, settings, seats, gameId = randomId()) {
   if (starting) return;
   starting = true;
   try {
     await api.call("CreateGame", { ...settings, gameId });
-    location.assign(address({ gameId, seats }));
+    location.assign(urlOf({ gameId, seats }));
   } catch (error) {
-    report(error);
+    showError(error);
   } finally {
     starting = false;
   }

@@ -5,11 +5,11 @@
 
 import { Refusal } from "./api.js";
 
-const MOST_STREAMS = 3;
-const HIDDEN_POLL_MS = 3000;
-const PASSING_REASONS = ["OVERLOADED", "SHUTTING_DOWN", "STORAGE_UNAVAILABLE"];
+const MAX_STREAMS = 3;
+const HIDDEN_POLL_INTERVAL_MS = 3000;
+const RETRYABLE_REASONS = ["OVERLOADED", "SHUTTING_DOWN", "STORAGE_UNAVAILABLE"];
 /** A connection that brings not even a keep-alive for this long is taken for dead. */
-const SILENCE_MS = 45_000;
+const SILENCE_TIMEOUT_MS = 45_000;
 
 // Web Locks would be simpler, but pages on plain HTTP do not get them.
 const windows = new BroadcastChannel("tictactoe-streams");
@@ -20,7 +20,7 @@ const usedLater = new Set();
 let permit = new AbortController();
 let wakeEarly = () => {};
 
-function claim() {
+function claimStreamPermit() {
   if (document.hidden) return permit.abort();
   usedLater.clear();
   windows.postMessage(thisWindow);
@@ -31,22 +31,22 @@ function claim() {
 
 windows.onmessage = (/** @type {MessageEvent<number>} */ { data }) => {
   usedLater.add(data);
-  if (usedLater.size >= MOST_STREAMS) permit.abort();
+  if (usedLater.size >= MAX_STREAMS) permit.abort();
 };
-for (const use of ["focus", "pointerdown", "keydown", "visibilitychange"]) {
-  addEventListener(use, claim);
+for (const eventName of ["focus", "pointerdown", "keydown", "visibilitychange"]) {
+  addEventListener(eventName, claimStreamPermit);
 }
-claim();
+claimStreamPermit();
 
 /**
  * Waits until it is time to ask the server again.
  * @param {number} pollMs
  * @returns {Promise<void>}
  */
-export function rest(pollMs) {
-  return new Promise((wake) => {
-    wakeEarly = wake;
-    setTimeout(wake, document.hidden ? HIDDEN_POLL_MS : pollMs);
+export function waitForNextPoll(pollMs) {
+  return new Promise((resolve) => {
+    wakeEarly = resolve;
+    setTimeout(resolve, document.hidden ? HIDDEN_POLL_INTERVAL_MS : pollMs);
   });
 }
 
@@ -58,26 +58,30 @@ export function rest(pollMs) {
  * @param {object} request
  * @param {(message: Message) => unknown} onMessage The next message waits for it.
  */
-export async function stream(api, rpc, request, onMessage) {
-  const hangUp = new AbortController();
-  let silence = 0;
-  const heard = () => {
-    clearTimeout(silence);
-    silence = setTimeout(() => hangUp.abort(), SILENCE_MS);
+export async function followStream(api, rpc, request, onMessage) {
+  const disconnect = new AbortController();
+  let silenceTimer = 0;
+  const restartSilenceTimer = () => {
+    clearTimeout(silenceTimer);
+    silenceTimer = setTimeout(() => disconnect.abort(), SILENCE_TIMEOUT_MS);
   };
   try {
-    heard();
-    const response = await api.post(rpc, request, AbortSignal.any([hangUp.signal, permit.signal]));
-    for await (const { name, data } of serverSentEvents(response, heard)) {
+    restartSilenceTimer();
+    const response = await api.post(
+      rpc,
+      request,
+      AbortSignal.any([disconnect.signal, permit.signal]),
+    );
+    for await (const { name, data } of serverSentEvents(response, restartSilenceTimer)) {
       if (name === "end") return;
       if (name === "error") throw new Refusal(JSON.parse(data));
       await onMessage(JSON.parse(data));
     }
   } catch (error) {
-    if (error instanceof Refusal && !PASSING_REASONS.includes(error.reason)) throw error;
+    if (error instanceof Refusal && !RETRYABLE_REASONS.includes(error.reason)) throw error;
   } finally {
-    clearTimeout(silence);
-    hangUp.abort();
+    clearTimeout(silenceTimer);
+    disconnect.abort();
   }
 }
 

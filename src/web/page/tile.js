@@ -1,24 +1,24 @@
 // One game of a round: its board, its players with their clocks, and how it stands.
 
-import { clockTime } from "./connection.js";
-import { make } from "./dom.js";
-import { address } from "./link.js";
-import { eliminated } from "./past.js";
+import { serverTime } from "./connection.js";
+import { makeElement } from "./dom.js";
+import { urlOf } from "./link.js";
+import { eliminatedSeats } from "./past.js";
 import { drawPicture } from "./picture.js";
 import { showClocks, showPlayers } from "./players.js";
-import { seatsIn } from "./seats.js";
-import { statusOf, storyOf } from "./words.js";
+import { rememberedSeats } from "./seats.js";
+import { describeEvent, describeStatus } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
 /** A flag falls well within this, unless an outage has moved the deadline. */
-const OVERDUE_MS = 2000;
+const OVERDUE_DELAY_MS = 2000;
 
 export class Tile {
   element;
   game;
-  #link = make("a", "card");
-  #players = make("ol", "players");
+  #link = makeElement("a", "card");
+  #players = makeElement("ol", "players");
   /** The last event that came by. @type {import("./types.js").GameEvent | undefined} */
   #event;
   #isDrawn = false;
@@ -30,12 +30,12 @@ export class Tile {
   constructor(game, token) {
     const { gameId } = game;
     this.game = game;
-    this.#link.href = address({ gameId, seats: token ? [] : seatsIn(gameId), token });
-    this.element = make("li", "", this.#link);
+    this.#link.href = urlOf({ gameId, seats: token ? [] : rememberedSeats(gameId), token });
+    this.element = makeElement("li", "", this.#link);
   }
 
   get isOverdue() {
-    return Date.parse(this.game.moveDeadline ?? "") < clockTime() - OVERDUE_MS;
+    return Date.parse(this.game.moveDeadline ?? "") < serverTime() - OVERDUE_DELAY_MS;
   }
 
   /**
@@ -58,7 +58,7 @@ export class Tile {
     if (moved) cells[moved.row * size + moved.col] = moved.player;
     for (const { row, col } of ruled?.cleared ?? []) cells[row * size + col] = 0;
     Object.assign(this.game, { version, status, nextPlayer, moveDeadline, timeLeft, paused });
-    this.game.eliminatedPlayers = [...eliminatedPlayers, ...eliminated([event])];
+    this.game.eliminatedPlayers = [...eliminatedPlayers, ...eliminatedSeats([event])];
     this.#event = event;
     this.#isDrawn = false;
   }
@@ -75,15 +75,15 @@ export class Tile {
     const symbols = game.players.map(({ symbol = "" }) => symbol);
     const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
     const moves = game.cells?.filter(Boolean).length ?? 0;
-    const standing =
-      game.nextPlayer && !game.paused ? `Move ${moves + 1}` : statusOf(game, game, []);
+    const caption =
+      game.nextPlayer && !game.paused ? `Move ${moves + 1}` : describeStatus(game, game, []);
     showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
     this.#link.replaceChildren(
-      make("span", "quiet", game.gameId),
+      makeElement("span", "quiet", game.gameId),
       drawPicture(game.size, game.cells ?? [], symbols, marked),
       this.#players,
-      make("strong", "", standing),
-      make("span", "quiet", event && !event.moved ? storyOf(game, event) : ""),
+      makeElement("strong", "", caption),
+      makeElement("span", "quiet", event && !event.moved ? describeEvent(game, event) : ""),
     );
     this.#isDrawn = true;
   }

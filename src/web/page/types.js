@@ -17,7 +17,7 @@
 
 /**
  * What a game and each of its events have in common.
- * @typedef {object} Standing
+ * @typedef {object} GameState
  * @property {string} gameId
  * @property {number} version
  * @property {string} status
@@ -31,7 +31,7 @@
  */
 
 /**
- * @typedef {object} Particulars
+ * @typedef {object} GameDetails
  * @property {string} createTime
  * @property {number[]} [cells]
  * @property {number[]} [eliminatedPlayers]
@@ -40,7 +40,7 @@
  * @property {number} [openingLength]
  */
 
-/** @typedef {Settings & Standing & Particulars} Game */
+/** @typedef {Settings & GameState & GameDetails} Game */
 /** @typedef {{cell: Cell, verdict?: string, version: number}} Suggestion */
 
 /**
@@ -55,7 +55,7 @@
  */
 
 /**
- * @typedef {object} Happening
+ * @typedef {object} EventDetails
  * @property {Cell & {player: number}} [moved]
  * @property {{player: number}} [resigned]
  * @property {{player: number}} [timedOut]
@@ -66,11 +66,11 @@
  * @property {object} [deleted]
  */
 
-/** @typedef {Standing & Happening} GameEvent */
+/** @typedef {GameState & EventDetails} GameEvent */
 
 /**
  * A game as it is now, and this device's part in it.
- * @typedef {object} Scene
+ * @typedef {object} GameContext
  * @property {Game} game
  * @property {GameEvent[]} events
  * @property {GameEvent} latest

@@ -2,21 +2,29 @@
 
 import { Arbiter } from "./arbiter.js";
 import { Board } from "./board.js";
-import { showDraw, showResign, stillPlaying } from "./concessions.js";
-import { awayNotice, watchHealth } from "./connection.js";
-import { byId, make, setText } from "./dom.js";
-import { report } from "./errors.js";
+import { activeSeats, showDraw, showResign } from "./concessions.js";
+import { connectionNotice, watchHealth } from "./connection.js";
+import { byId, makeElement, setText } from "./dom.js";
+import { showError } from "./errors.js";
 import { Timeline } from "./history.js";
-import { address } from "./link.js";
+import { urlOf } from "./link.js";
 import { newsOf, showRulings } from "./news.js";
-import { eliminated, isOpening, movesOf, openingOf } from "./past.js";
-import { CLOCK_TICK_MS, showClocks, showPlayers } from "./players.js";
+import { canBeOpening, eliminatedSeats, movesOf, openingOf } from "./past.js";
+import { CLOCK_TICK_INTERVAL_MS, showClocks, showPlayers } from "./players.js";
 import { Rematch } from "./rematch.js";
 import { review } from "./review.js";
-import { humansOf } from "./seats.js";
+import { humanSeats } from "./seats.js";
 import { awaitedGuests, showInvitation, showLinks } from "./share.js";
-import { settingsOf, start } from "./start.js";
-import { friendOf, partOf, placeOf, roundOf, rulesOf, statusOf, storyOf } from "./words.js";
+import { settingsOf, startGame } from "./start.js";
+import {
+  describeCell,
+  describeEvent,
+  describeRole,
+  describeRound,
+  describeRules,
+  describeStatus,
+  friendName,
+} from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -34,7 +42,7 @@ export class GameView {
   #advice;
   /** @type {import("./board.js").Move | undefined} */
   #pending;
-  #redraw = 0;
+  #redrawTimer = 0;
 
   /**
    * @param {Api} api
@@ -46,25 +54,27 @@ export class GameView {
     this.#game = game;
     this.#seats = seats;
     setText("status", "Loading…");
-    setText("rules", `${rulesOf(game)} · ${partOf(game, seats)}`);
+    setText("rules", `${describeRules(game)} · ${describeRole(game, seats)}`);
     for (const [key, value] of Object.entries(api.token ? {} : (game.labels ?? {}))) {
       const labels = { [key]: value };
-      const link = Object.assign(make("a", "", roundOf(labels)), { href: address({ labels }) });
+      const link = Object.assign(makeElement("a", "", describeRound(labels)), {
+        href: urlOf({ labels }),
+      });
       byId("rounds").append(link);
     }
     this.#board = new Board(game, (cell) => this.#play(cell), api.signal);
     this.#timeline = new Timeline(() => this.#draw(), api.signal);
     this.#rematch = new Rematch(api);
     byId("branch").onclick = () => this.#branch();
-    byId("hint").onclick = () => this.#hint().catch(report);
-    byId("review").onclick = () => this.#review().catch(report);
+    byId("hint").onclick = () => this.#hint().catch(showError);
+    byId("review").onclick = () => this.#review().catch(showError);
     if (!api.token) this.#arbiter = new Arbiter(api, game, seats.length > 0);
     this.#showLinks();
     watchHealth(() => Boolean(this.#latest.moveDeadline), api.signal);
-    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_MS);
+    const ticker = setInterval(() => this.#tick(), CLOCK_TICK_INTERVAL_MS);
     api.signal.addEventListener("abort", () => {
       clearInterval(ticker);
-      clearTimeout(this.#redraw);
+      clearTimeout(this.#redrawTimer);
     });
   }
 
@@ -72,7 +82,7 @@ export class GameView {
   add(event) {
     this.#timeline.events.push(event);
     if (event.moved) this.#pending = undefined;
-    if (event.ruled?.ruling.revokeTokens && this.#loaded) this.#showLinks();
+    if (event.ruled?.ruling.revokeTokens && this.#isLoaded) this.#showLinks();
     this.#drawSoon();
   }
 
@@ -87,33 +97,33 @@ export class GameView {
   }
 
   #showLinks() {
-    if (!this.#api.token) showLinks(this.#api, this.#game, this.#seats).catch(report);
+    if (!this.#api.token) showLinks(this.#api, this.#game, this.#seats).catch(showError);
   }
 
   /** So that a long game's past is not drawn move by move. */
   #drawSoon() {
-    clearTimeout(this.#redraw);
-    this.#redraw = setTimeout(() => this.#draw());
+    clearTimeout(this.#redrawTimer);
+    this.#redrawTimer = setTimeout(() => this.#draw());
   }
 
-  get #loaded() {
+  get #isLoaded() {
     return this.#timeline.events.length >= this.#game.version;
   }
 
-  /** @returns {import("./types.js").Standing} */
+  /** @returns {import("./types.js").GameState} */
   get #latest() {
-    return this.#loaded ? this.#timeline.events[this.#timeline.events.length - 1] : this.#game;
+    return this.#isLoaded ? this.#timeline.events[this.#timeline.events.length - 1] : this.#game;
   }
 
   /** The seat that may move from here now, if any. */
   get #mover() {
     const { nextPlayer = 0, paused } = this.#latest;
-    const ready = this.#loaded && this.#timeline.atLatest && !this.#pending && !paused;
+    const ready = this.#isLoaded && this.#timeline.atLatest && !this.#pending && !paused;
     return ready && this.#seats.includes(nextPlayer) ? nextPlayer : 0;
   }
 
-  /** Only once it is loaded. @returns {import("./types.js").Scene} */
-  get #scene() {
+  /** Only once it is loaded. @returns {import("./types.js").GameContext} */
+  get #context() {
     const { events } = this.#timeline;
     return { game: this.#game, events, latest: events[events.length - 1], seats: this.#seats };
   }
@@ -132,7 +142,7 @@ export class GameView {
     } catch (error) {
       if (this.#pending === move) this.#pending = undefined;
       this.#draw();
-      report(error);
+      showError(error);
     }
   }
 
@@ -142,7 +152,7 @@ export class GameView {
   }
 
   #review() {
-    const finished = review(this.#api, this.#scene, (version, cell) => {
+    const finished = review(this.#api, this.#context, (version, cell) => {
       this.#advice = cell && { version, cell };
       this.#timeline.go(version);
     });
@@ -152,45 +162,45 @@ export class GameView {
 
   #branch() {
     const opening = openingOf(this.#timeline.events.slice(0, this.#timeline.version));
-    const seats = this.#seats.length ? this.#seats : humansOf(this.#game);
-    start(this.#api, { ...settingsOf(this.#game), opening }, seats);
+    const seats = this.#seats.length ? this.#seats : humanSeats(this.#game);
+    startGame(this.#api, { ...settingsOf(this.#game), opening }, seats);
   }
 
   #tick() {
     const { events, version, atLatest } = this.#timeline;
-    if (!this.#loaded) return;
+    if (!this.#isLoaded) return;
     showClocks(byId("players"), events[version - 1], atLatest);
-    const away = this.#latest.nextPlayer && awayNotice(this.#game);
+    const notice = this.#latest.nextPlayer && connectionNotice(this.#game);
     const { tapped } = this.#board;
-    const prompt = tapped && `Tap ${placeOf(tapped)} again to play it.`;
-    setText("news", away || prompt || this.#rematch.news || newsOf(this.#scene));
+    const prompt = tapped && `Tap ${describeCell(tapped)} again to play it.`;
+    setText("news", notice || prompt || this.#rematch.news || newsOf(this.#context));
   }
 
   #draw() {
-    if (!this.#loaded || this.#api.signal.aborted) return;
-    const scene = this.#scene;
-    const { game, seats } = scene;
+    if (!this.#isLoaded || this.#api.signal.aborted) return;
+    const context = this.#context;
+    const { game, seats } = context;
     const { atLatest, version } = this.#timeline;
-    const events = scene.events.slice(0, version);
+    const events = context.events.slice(0, version);
     const shown = events[version - 1];
     const advised = this.#advice?.version === version ? [this.#advice.cell] : [];
     const status = this.#status();
     document.title = `${status} · tictactoe`;
     setText("status", status);
-    setText("event", storyOf(game, shown));
-    setText("spoken", `${storyOf(game, shown)} ${status}`);
+    setText("event", describeEvent(game, shown));
+    setText("spoken", `${describeEvent(game, shown)} ${status}`);
     setText(
       "advice",
-      advised.length && scene.latest.nextPlayer ? `Try ${placeOf(advised[0])}.` : "",
+      advised.length && context.latest.nextPlayer ? `Try ${describeCell(advised[0])}.` : "",
     );
-    showPlayers(byId("players"), game, shown, seats, eliminated(events));
-    showResign(this.#api, scene);
-    showDraw(this.#api, scene);
-    showRulings(scene);
-    showInvitation(scene);
-    this.#offerStudy(events);
-    this.#rematch.show(scene);
-    this.#arbiter?.show(scene.latest);
+    showPlayers(byId("players"), game, shown, seats, eliminatedSeats(events));
+    showResign(this.#api, context);
+    showDraw(this.#api, context);
+    showRulings(context);
+    showInvitation(context);
+    this.#showAnalysisButtons(events);
+    this.#rematch.show(context);
+    this.#arbiter?.show(context.latest);
     this.#timeline.show();
     this.#tick();
     this.#board.show({
@@ -198,28 +208,30 @@ export class GameView {
       pending: atLatest ? this.#pending : undefined,
       line: atLatest ? (game.winningLine ?? []) : [],
       advised,
-      inPlay: atLatest && stillPlaying(scene).length > 0,
+      inPlay: atLatest && activeSeats(context).length > 0,
       playable: this.#mover > 0,
     });
   }
 
   #status() {
     if (!this.#timeline.atLatest) return "Looking back";
-    const { game, latest, seats } = this.#scene;
+    const { game, latest, seats } = this.#context;
     const { nextPlayer = 0, paused } = latest;
-    const isAwaited = !paused && awaitedGuests(this.#scene).includes(nextPlayer);
-    return isAwaited ? `Waiting for ${friendOf(game, nextPlayer)}` : statusOf(game, latest, seats);
+    const isAwaited = !paused && awaitedGuests(this.#context).includes(nextPlayer);
+    return isAwaited
+      ? `Waiting for ${friendName(game, nextPlayer)}`
+      : describeStatus(game, latest, seats);
   }
 
   /** A token can neither search nor start a game.
    * @param {GameEvent[]} events Up to the one that is shown.
    */
-  #offerStudy(events) {
+  #showAnalysisButtons(events) {
     if (this.#api.token) return;
     const isOver = !this.#latest.nextPlayer;
     const isReviewable = isOver && this.#game.players.length === 2;
-    byId("hint").hidden = !this.#mover || humansOf(this.#game).length > 1;
+    byId("hint").hidden = !this.#mover || humanSeats(this.#game).length > 1;
     byId("review").hidden = !isReviewable || !byId("verdicts").hidden;
-    byId("branch").hidden = this.#timeline.atLatest || !isOpening(events);
+    byId("branch").hidden = this.#timeline.atLatest || !canBeOpening(events);
   }
 }

@@ -16,7 +16,7 @@ export function symbolOf(game, seat) {
  */
 export function nameOf(game, seat) {
   const { userId, bot } = game.players[seat - 1];
-  if (userId) return isolated(userId);
+  if (userId) return isolateBidi(userId);
   if (!bot) return `Player ${seat}`;
   return game.players.filter((player) => player.bot).length > 1 ? `Computer ${seat}` : "Computer";
 }
@@ -25,18 +25,18 @@ export function nameOf(game, seat) {
  * @param {Settings} game
  * @param {number} seat One that is played elsewhere.
  */
-export function friendOf(game, seat) {
+export function friendName(game, seat) {
   const isNameless = game.players.length === 2 && !game.players[seat - 1].userId;
   return isNameless ? "your friend" : nameOf(game, seat);
 }
 
 /** Keeps right-to-left text from reordering the words around it. @param {string} text */
-export function isolated(text) {
+export function isolateBidi(text) {
   return `\u2068${text}\u2069`;
 }
 
 /** @param {Settings} game */
-export function rulesOf({ size, winLength, exactLength }) {
+export function describeRules({ size, winLength, exactLength }) {
   return `${size} × ${size}, ${exactLength ? "exactly " : ""}${winLength} in a row`;
 }
 
@@ -44,21 +44,21 @@ export function rulesOf({ size, winLength, exactLength }) {
  * @param {Settings} game
  * @param {number[]} seats Those played on this device.
  */
-export function partOf(game, seats) {
+export function describeRole(game, seats) {
   const symbols = seats.map((seat) => symbolOf(game, seat));
   return symbols.length ? `You play ${symbols.join(", ")}` : "You are watching";
 }
 
 /** Such as "Round 1". @param {Record<string, string>} labels */
-export function roundOf(labels) {
+export function describeRound(labels) {
   const text = Object.entries(labels)
-    .map(([key, value]) => `${key} ${isolated(value)}`)
+    .map(([key, value]) => `${key} ${isolateBidi(value)}`)
     .join(", ");
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** @type {Record<string, string | undefined>} */
-const MANNERS = {
+const END_REASON_PHRASES = {
   END_REASON_TIMEOUT: " on time",
   END_REASON_RESIGNATION: " by resignation",
   END_REASON_AGREEMENT: " by agreement",
@@ -67,10 +67,14 @@ const MANNERS = {
 
 /**
  * @param {Settings} game
- * @param {import("./types.js").Standing} standing
+ * @param {import("./types.js").GameState} state
  * @param {number[]} seats Those played on this device.
  */
-export function statusOf(game, { status, winner, nextPlayer, endReason = "", paused }, seats) {
+export function describeStatus(
+  game,
+  { status, winner, nextPlayer, endReason = "", paused },
+  seats,
+) {
   if (paused) return "Paused";
   const you = seats.length === 1 ? seats[0] : 0;
   if (nextPlayer) {
@@ -78,16 +82,16 @@ export function statusOf(game, { status, winner, nextPlayer, endReason = "", pau
     const name = nameOf(game, nextPlayer);
     return game.players[nextPlayer - 1].bot ? `${name} is thinking…` : `${name} to move`;
   }
-  const manner = MANNERS[endReason] ?? "";
-  if (!winner) return status === "GAME_STATUS_DRAW" ? `A draw${manner}` : "Aborted";
-  if (!you) return `${nameOf(game, winner)} wins${manner}`;
-  if (winner === you) return `You win${manner}`;
+  const reason = END_REASON_PHRASES[endReason] ?? "";
+  if (!winner) return status === "GAME_STATUS_DRAW" ? `A draw${reason}` : "Aborted";
+  if (!you) return `${nameOf(game, winner)} wins${reason}`;
+  if (winner === you) return `You win${reason}`;
   // Among more players, the manner may be another loser's.
-  return game.players.length === 2 ? `You lose${manner}` : "You lose";
+  return game.players.length === 2 ? `You lose${reason}` : "You lose";
 }
 
 /** Counts from 1, as people do. @param {import("./types.js").Cell} cell */
-export function placeOf({ row, col }) {
+export function describeCell({ row, col }) {
   return `row ${row + 1}, column ${col + 1}`;
 }
 
@@ -95,14 +99,15 @@ export function placeOf({ row, col }) {
  * @param {Settings} game
  * @param {import("./types.js").GameEvent} event
  */
-export function storyOf(game, event) {
+export function describeEvent(game, event) {
   const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
-  if (moved) return `${nameOf(game, moved.player)} played ${placeOf(moved)}.`;
+  if (moved) return `${nameOf(game, moved.player)} played ${describeCell(moved)}.`;
   if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
   if (timedOut) return `${nameOf(game, timedOut.player)} ran out of time.`;
   if (drawOffered) return `${nameOf(game, drawOffered.player)} offered a draw.`;
   if (declared) return withNote("The arbiter decided the game.", declared.note);
-  if (ruled) return withNote(`The arbiter ${deedOf(game, ruled.ruling)}.`, ruled.ruling.note);
+  if (ruled)
+    return withNote(`The arbiter ${describeRuling(game, ruled.ruling)}.`, ruled.ruling.note);
   return aborted ? "The game was aborted." : "The game began.";
 }
 
@@ -110,7 +115,7 @@ export function storyOf(game, event) {
  * @param {Settings} game
  * @param {import("./types.js").Ruling} ruling
  */
-function deedOf(game, { pause, resume, addTime, takeBack, revokeTokens }) {
+function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens }) {
   if (pause) return "paused the game";
   if (resume) return "resumed the game";
   if (takeBack)
@@ -123,15 +128,15 @@ function deedOf(game, { pause, resume, addTime, takeBack, revokeTokens }) {
 }
 
 /**
- * @param {string} story
+ * @param {string} sentence
  * @param {string | undefined} note
  */
-function withNote(story, note) {
-  return note ? `${story} Note: ${isolated(note)}` : story;
+function withNote(sentence, note) {
+  return note ? `${sentence} Note: ${isolateBidi(note)}` : sentence;
 }
 
 /** @param {number} seconds */
-export function clockFace(seconds) {
+export function formatClock(seconds) {
   const minutes = Math.floor(seconds / 60);
   if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
   return `${minutes}:${String(seconds % 60).padStart(2, "0")}`;

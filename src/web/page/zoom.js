@@ -2,20 +2,20 @@
 
 import { byId } from "./dom.js";
 
-const LARGEST_WITHOUT_COORDINATES = 8;
-const LARGEST_WITHOUT_ZOOM = 20;
+const MAX_SIZE_WITHOUT_COORDINATES = 8;
+const MAX_SIZE_WITHOUT_ZOOM = 20;
 /** In pixels, as are the sizes of a cell. */
-const GUTTER = 20;
-const CELL = { tiny: 10, small: 14, least: 22, comfortable: 32, finger: 40, largest: 96 };
-const STEP = 1.4;
+const GUTTER_PX = 20;
+const CELL_PX = { tiny: 10, small: 14, minReadable: 22, comfortable: 32, finger: 40, max: 96 };
+const ZOOM_STEP = 1.4;
 
 export class Zoom {
   #viewport = byId("viewport");
   #size;
   #gutter;
-  #cell = 0;
+  #cellPx = 0;
   /** Unset until the user zooms. @type {number | undefined} */
-  #chosen;
+  #chosenCellPx;
 
   /**
    * @param {number} size
@@ -24,20 +24,20 @@ export class Zoom {
   constructor(size, signal) {
     this.#size = size;
     this.#viewport.style.setProperty("--size", String(size));
-    this.#gutter = size > LARGEST_WITHOUT_COORDINATES ? GUTTER : 0;
+    this.#gutter = size > MAX_SIZE_WITHOUT_COORDINATES ? GUTTER_PX : 0;
     this.#viewport.style.setProperty("--gutter", `${this.#gutter}px`);
     this.#viewport.classList.toggle("dense", this.#gutter > 0);
-    if (size <= LARGEST_WITHOUT_ZOOM) this.#chosen = 0;
-    byId("zoom").hidden = size <= LARGEST_WITHOUT_ZOOM;
-    byId("zoom-in").onclick = () => this.#choose(this.#cell * STEP);
-    byId("zoom-out").onclick = () => this.#choose(this.#cell / STEP);
+    if (size <= MAX_SIZE_WITHOUT_ZOOM) this.#chosenCellPx = 0;
+    byId("zoom").hidden = size <= MAX_SIZE_WITHOUT_ZOOM;
+    byId("zoom-in").onclick = () => this.#choose(this.#cellPx * ZOOM_STEP);
+    byId("zoom-out").onclick = () => this.#choose(this.#cellPx / ZOOM_STEP);
     byId("zoom-fit").onclick = () => this.#choose(0);
     this.#apply();
     addEventListener("resize", () => this.#apply(), { signal });
   }
 
   get isHardToTap() {
-    return this.#cell < CELL.finger;
+    return this.#cellPx < CELL_PX.finger;
   }
 
   /** The pixels of the board that are in sight, across and down. */
@@ -48,14 +48,14 @@ export class Zoom {
   /** Scrolls to a cell unless it is in sight. @param {import("./types.js").Cell} cell */
   reveal({ row, col }) {
     const { scrollLeft, scrollTop } = this.#viewport;
-    const [x, y] = [(col + 0.5) * this.#cell, (row + 0.5) * this.#cell];
+    const [x, y] = [(col + 0.5) * this.#cellPx, (row + 0.5) * this.#cellPx];
     const [left, top] = [x - scrollLeft, y - scrollTop];
     if (Math.min(left, top) < 0 || Math.max(left, top) > this.#extent) this.#centre(x, y);
   }
 
   /** @param {number} pixels */
   #choose(pixels) {
-    this.#chosen = Math.min(pixels, CELL.largest);
+    this.#chosenCellPx = Math.min(pixels, CELL_PX.max);
     this.#apply();
   }
 
@@ -63,17 +63,21 @@ export class Zoom {
   #apply() {
     const viewport = this.#viewport;
     const middle = (/** @type {number} */ scroll) =>
-      this.#cell ? (scroll + this.#extent / 2) / this.#cell : this.#size / 2;
+      this.#cellPx ? (scroll + this.#extent / 2) / this.#cellPx : this.#size / 2;
     const col = middle(viewport.scrollLeft);
     const row = middle(viewport.scrollTop);
-    const room = viewport.getBoundingClientRect().width - 2 * viewport.clientLeft - this.#gutter;
-    const fit = room / this.#size;
-    this.#cell = Math.max(fit, this.#chosen ?? (fit < CELL.least ? CELL.comfortable : 0));
-    viewport.style.setProperty("--cell", `${this.#cell}px`);
-    viewport.classList.toggle("whole", this.#cell === fit);
-    viewport.classList.toggle("small", this.#cell < CELL.small);
-    viewport.classList.toggle("tiny", this.#cell < CELL.tiny);
-    this.#centre(col * this.#cell, row * this.#cell);
+    const availableWidth =
+      viewport.getBoundingClientRect().width - 2 * viewport.clientLeft - this.#gutter;
+    const fit = availableWidth / this.#size;
+    this.#cellPx = Math.max(
+      fit,
+      this.#chosenCellPx ?? (fit < CELL_PX.minReadable ? CELL_PX.comfortable : 0),
+    );
+    viewport.style.setProperty("--cell", `${this.#cellPx}px`);
+    viewport.classList.toggle("whole", this.#cellPx === fit);
+    viewport.classList.toggle("small", this.#cellPx < CELL_PX.small);
+    viewport.classList.toggle("tiny", this.#cellPx < CELL_PX.tiny);
+    this.#centre(col * this.#cellPx, row * this.#cellPx);
   }
 
   /**
