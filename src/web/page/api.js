@@ -8,7 +8,7 @@ const CALL_TIMEOUT_MS = 15_000;
 const MIN_RETRY_DELAY_MS = 200;
 const MAX_RETRY_DELAY_MS = 1000;
 
-/** An answer that will not change if the call is repeated. */
+/** An error from the server that a retry would not change. */
 export class Refusal extends Error {
   /** @param {{message: string, reason?: string, metadata?: {field?: string}}} error */
   constructor({ message, reason = "", metadata }) {
@@ -21,7 +21,7 @@ export class Refusal extends Error {
 /** The server, or a proxy before it, answered that it cannot take the call just now. */
 class Unavailable extends Error {}
 
-/** For `catch`, where a game need not exist. A token is told that it may not look.
+/** A `catch` handler for a game that need not exist. For such a game, a token gets NOT_PERMITTED.
  * @param {unknown} error
  */
 export function ignoreMissingGame(error) {
@@ -30,7 +30,7 @@ export function ignoreMissingGame(error) {
   throw error;
 }
 
-/** One view's connection to the server. */
+/** The client through which one view calls the server. */
 export class Api {
   /**
    * @param {AbortSignal} signal Ends every call when the view is left.
@@ -42,6 +42,7 @@ export class Api {
   }
 
   /**
+   * Calls an RPC, and retries until it succeeds or is refused.
    * @template Reply
    * @param {string} rpc
    * @param {object} request
@@ -87,7 +88,7 @@ export class Api {
   }
 
   /**
-   * One attempt, which throws unless the server accepts it.
+   * Makes one attempt at a call, and throws unless the server accepts it.
    * @param {string} rpc
    * @param {object} request
    * @param {AbortSignal} attemptSignal

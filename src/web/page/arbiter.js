@@ -12,7 +12,7 @@ import { nameOf } from "./words.js";
 export class Arbiter {
   #api;
   #game;
-  /** What the arbiter sees. @type {import("./types.js").GameState} */
+  /** The game's state as the arbiter sees it. @type {import("./types.js").GameState} */
   #latest;
   #isBusy = false;
 
@@ -64,7 +64,7 @@ export class Arbiter {
   }
 
   /**
-   * One at a time, so that a double click gives one ruling.
+   * Sets a button's action. One action runs at a time, so that a double click gives one ruling.
    * @param {string} id
    * @param {() => Promise<void>} act
    */
@@ -112,7 +112,10 @@ export class Arbiter {
     field("note").value = "";
   }
 
-  /** For a ruling that holds whatever moves come in between. @param {Ruling} ruling */
+  /**
+   * Gives a ruling that holds whatever moves come in between: it is sent again if the game changed.
+   * @param {Ruling} ruling
+   */
   async #ruleWithRetry(ruling) {
     let { version } = this.#latest;
     for (;;) {
@@ -125,7 +128,10 @@ export class Arbiter {
     }
   }
 
-  /** With the version, a repeat after a lost reply rules only once. @param {Ruling} action */
+  /**
+   * Gives a ruling. With the expected version, a retry after a lost reply rules only once.
+   * @param {Ruling} action
+   */
   async #rule(action, expectedVersion = this.#latest.version) {
     const ruling = { ...action, note: field("note").value.trim() };
     await this.#api.call("Arbitrate", { gameId: this.#game.gameId, ruling, expectedVersion });

@@ -12,18 +12,18 @@ export class Board {
   #game;
   #zoom;
   #grid = makeElement("div", "");
-  /** Row by row. @type {HTMLElement[]} */
+  /** The cells' elements, row by row. @type {HTMLElement[]} */
   #cells = [];
   /** The player drawn on each cell, or 0. */
   #drawn;
-  /** @type {Map<string, HTMLElement[]>} */
+  /** The cells that have each highlight, by its class. @type {Map<string, HTMLElement[]>} */
   #highlights = new Map();
-  /** The one cell that Tab stops at. */
+  /** The index of the one cell that Tab stops at. */
   #cursor;
-  /** Unless it is, the left and right keys belong to the history. */
+  /** Whether the board shows a live game that is played here. If not, ← and → step through history. */
   #inPlay = false;
   #playable = false;
-  /** A small cell that a finger has touched once. @type {Cell | undefined} */
+  /** A small cell that was tapped once, and needs a second tap. @type {Cell | undefined} */
   tapped;
 
   /**
@@ -44,7 +44,7 @@ export class Board {
       this.#setTapped(undefined);
       if (!this.#drawn[this.#cursor]) onPick(this.#cellAt(this.#cursor));
     };
-    // Not every browser says in a click what made it.
+    // Not every browser says in a click event whether a finger made it.
     let isFinger = false;
     this.#grid.onpointerdown = ({ pointerType }) => {
       isFinger = pointerType === "touch";
@@ -78,11 +78,11 @@ export class Board {
   /**
    * @param {object} position
    * @param {Move[]} position.moves
-   * @param {Move} [position.pending] Sent, but not yet confirmed.
-   * @param {Cell[]} position.line
-   * @param {Cell[]} position.advised
-   * @param {boolean} position.inPlay Whether it is the latest of a game that is played here.
-   * @param {boolean} position.playable
+   * @param {Move} [position.pending] A move that was sent, but is not yet confirmed.
+   * @param {Cell[]} position.line The winning line.
+   * @param {Cell[]} position.advised The cell of a hint, if any.
+   * @param {boolean} position.inPlay Whether this is the latest position of a game played here.
+   * @param {boolean} position.playable Whether a move can be made now.
    */
   show({ moves, pending, line, advised, inPlay, playable }) {
     this.#inPlay = inPlay;
@@ -159,6 +159,7 @@ export class Board {
   }
 
   /**
+   * Gives a class to these cells, and takes it from those that had it.
    * @param {string} className
    * @param {Cell[]} cells
    */
@@ -182,6 +183,7 @@ export class Board {
   }
 
   /**
+   * The cell that a key moves the cursor to.
    * @param {string} key
    * @returns {Cell | undefined}
    */

@@ -8,7 +8,10 @@ import { nameOf } from "./words.js";
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").GameContext} GameContext */
 
-/** The seats here that still play, beginning with the one on turn. @param {GameContext} context */
+/**
+ * This device's seats that are still in the game, beginning with the one on turn.
+ * @param {GameContext} context
+ */
 export function activeSeats({ events, latest: { nextPlayer }, seats }) {
   if (!nextPlayer) return [];
   const out = eliminatedSeats(events);

@@ -4,13 +4,15 @@ import { setText } from "./dom.js";
 
 const HEALTH_INTERVAL_MS = 2000;
 
-/** A server that answers with an error is at fault. With no answer, it may be this device's network.
+/**
+ * How the last request went. With no answer, the fault may be in this device's network.
  * @typedef {"works" | "server failed" | "no answer"} Outcome
  */
 
 /** @type {{calls: Outcome, health: Outcome}} */
 const outcomes = { calls: "works", health: "works" };
 let serverFailedSince = 0;
+/** How far the server's clock is ahead of this device's. */
 let skewMs = 0;
 
 export function isLocal() {
@@ -21,13 +23,13 @@ export function isDisconnected() {
   return Object.values(outcomes).some((outcome) => outcome !== "works");
 }
 
-/** The server's time, as clocks count it. They stand still only when that is certain. */
+/** The server's time for the players' clocks. It stops while the server is known to have failed. */
 export function serverTime() {
   return (hasServerFailed() ? serverFailedSince : Date.now()) + skewMs;
 }
 
 /**
- * What a failed connection means for a game in progress.
+ * Says what a failed connection means for a game in progress. Empty while connected.
  * @param {import("./types.js").Settings} game
  */
 export function connectionNotice(game) {
@@ -48,7 +50,9 @@ export function noteOutcome(source, outcome) {
   setText("connection", isDisconnected() ? "Reconnecting…" : "");
 }
 
-/** The header names a whole second. The local clock is believed as far as it fits into that.
+/**
+ * Corrects the clock by a response's Date header. That names a whole second, so the local clock is
+ * trusted as far as it falls within that second.
  * @param {Response} response
  */
 export function noteDate(response) {
@@ -57,7 +61,8 @@ export function noteDate(response) {
 }
 
 /**
- * A frozen server or a lost database leaves streams open, so only this shows them in time.
+ * Polls the server's health. A frozen server or a lost database leaves streams open, so nothing
+ * else would show them in time.
  * @param {() => boolean} isNeeded
  * @param {AbortSignal} signal
  */
@@ -76,7 +81,7 @@ export async function watchHealth(isNeeded, signal) {
 async function checkHealth() {
   try {
     const { status } = await fetch("healthz", { signal: AbortSignal.timeout(HEALTH_INTERVAL_MS) });
-    // A proxy may keep this route to itself.
+    // A proxy may not pass this route on, so only a 5xx counts as a failure.
     return status < 500 ? "works" : "server failed";
   } catch {
     return "no answer";

@@ -7,7 +7,7 @@ export function byId(id) {
   return found;
 }
 
-/** An input or a select. @param {string} id */
+/** Finds an input or a select. @param {string} id */
 export function field(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
@@ -36,7 +36,8 @@ export function showView(...nodes) {
   document.querySelector("h1")?.focus();
 }
 
-/** Leaves equal text alone, so that a live region does not repeat it.
+/**
+ * Sets an element's text if it differs, so that a screen reader does not repeat a live region.
  * @param {string} id
  * @param {string} text
  */

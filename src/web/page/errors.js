@@ -1,4 +1,4 @@
-// Failures, in the page's own words. The server's are written for programmers.
+// Error messages for players. The server's own messages are written for programmers.
 
 import { Refusal } from "./api.js";
 import { setText } from "./dom.js";
@@ -40,7 +40,8 @@ export function describeError(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Shows a failure for a moment, unless it only means that a view was left.
+/**
+ * Shows an error for a few seconds, unless it only means that a view was left.
  * @param {unknown} error
  */
 export function showError(error) {
@@ -52,7 +53,7 @@ export function showError(error) {
 
 /** @param {Refusal} refusal */
 function describeRefusal({ reason, message, field }) {
-  // Without a token, the cause is the server's name, which the message explains.
+  // Without a token, the cause is an untrusted host name, which the server's message explains.
   if (reason === "NOT_PERMITTED" && location.hash.includes("token=")) {
     return "Your link does not allow that. If the arbiter replaced it, ask for the new one.";
   }

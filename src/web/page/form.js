@@ -1,4 +1,4 @@
-// The part of the form for a game with any rules. The server has the last word on what is valid.
+// The part of the form for a game with custom rules. The server decides what is valid.
 
 import { byId, field, fromTemplate } from "./dom.js";
 import { applySeatColour } from "./marks.js";
@@ -45,7 +45,8 @@ export function customRules(form) {
   };
 }
 
-/** Hides spare seats instead of removing them, so that typing "12" loses nothing.
+/**
+ * Shows this many seats. Spare ones are hidden and not removed, so that typing "12" loses nothing.
  * @param {number} count
  */
 function showSeats(count) {

@@ -11,11 +11,11 @@ import { GameView } from "./view.js";
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
 const POLL_INTERVAL_MS = 300;
-/** A finished game has no stream, but its result can be overruled. */
+/** A finished game has no stream, but is polled because its result can be overruled. */
 const FINISHED_POLL_INTERVAL_MS = 2000;
 
 /**
- * Goes on until the view is left.
+ * Shows a game, and keeps it up to date until the view is left.
  * @param {Api} api
  * @param {import("./link.js").GameLink} link
  */

@@ -5,7 +5,7 @@ import { byId, field, setText } from "./dom.js";
 export class Timeline {
   /** @type {import("./types.js").GameEvent[]} */
   events = [];
-  /** The version that is looked at. Unset while following the game. @type {number | undefined} */
+  /** The version being viewed. Unset while following the game. @type {number | undefined} */
   #pinnedVersion;
   #onStep;
 
@@ -22,7 +22,7 @@ export class Timeline {
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
-  /** @param {number} version */
+  /** Shows the game as it was at a version. @param {number} version */
   go(version) {
     this.#pinnedVersion = version < this.events.length ? Math.max(version, 1) : undefined;
     this.#onStep();

@@ -8,7 +8,7 @@ export function storedKey() {
   return sessionStorage.getItem(STORAGE_KEY);
 }
 
-/** The host's link from `--share` brings the key. It must not stay in the address, which people copy. */
+/** Stores the key from the host's `--share` link, and takes it out of the URL, which people copy. */
 export function takeKeyFromAddress() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key")?.trim();
   if (!key) return;

@@ -1,4 +1,4 @@
-// A view's address. It is all in the fragment, which a browser sends to no server.
+// The URL of a view. All of its state is in the fragment, which a browser sends to no server.
 
 /** @typedef {{gameId: string, seats: number[], token?: string}} GameLink */
 /** @typedef {{labels: Record<string, string>, token?: string}} RoundLink */

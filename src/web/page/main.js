@@ -1,4 +1,4 @@
-// Shows the view that the address names.
+// Shows the view that the URL names.
 
 import { Api } from "./api.js";
 import { noteOutcome } from "./connection.js";
@@ -10,6 +10,7 @@ import { stopAskingForKey, takeKeyFromAddress } from "./key.js";
 import { currentLink } from "./link.js";
 import { showRound } from "./round.js";
 
+/** Aborted when the view is left, which ends its calls and timers. */
 let currentView = new AbortController();
 
 async function route() {

@@ -1,5 +1,6 @@
 // How a player's mark looks.
 
+/** The hue of each seat's colour. */
 const HUES = [30, 245, 150, 310, 80, 195, 355, 275, 120, 55, 220, 330, 170, 100, 10, 290];
 
 /**

@@ -1,11 +1,11 @@
-// What everyone should know beyond the board: offers, and the arbiter's rulings.
+// The messages beside the board: draw offers, resignations, timeouts and the arbiter's rulings.
 
 import { byId, makeElement } from "./dom.js";
 import { describeEvent, nameOf } from "./words.js";
 
 /** @typedef {import("./types.js").GameContext} GameContext */
 
-/** One line, which lasts until the next move. @param {GameContext} context */
+/** The line of news, which lasts until the next move. @param {GameContext} context */
 export function newsOf({ game, latest }) {
   if (latest.ruled || latest.declared) return describeEvent(game, latest);
   const names = (latest.drawOffers ?? []).map((seat) => nameOf(game, seat));
@@ -13,7 +13,7 @@ export function newsOf({ game, latest }) {
   return latest.resigned || latest.timedOut ? describeEvent(game, latest) : "";
 }
 
-/** Newest first. @param {GameContext} context */
+/** Lists the rulings, newest first. @param {GameContext} context */
 export function showRulings({ game, events }) {
   const rulings = events.filter(({ ruled, declared }) => ruled ?? declared).reverse();
   byId("rulings").hidden = !rulings.length;

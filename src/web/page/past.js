@@ -1,4 +1,4 @@
-// What a game's events add up to.
+// What is derived from a game's events: its moves, and who is out.
 
 /** @typedef {import("./types.js").GameEvent} GameEvent */
 
@@ -28,12 +28,16 @@ export function eliminatedSeats(events) {
   return events.flatMap(({ resigned, timedOut }) => (resigned ?? timedOut)?.player ?? []);
 }
 
-/** An opening is moves alone, in turn order. @param {GameEvent[]} events */
+/**
+ * Whether these events can be another game's opening, which is only moves, in turn order.
+ * @param {GameEvent[]} events
+ */
 export function canBeOpening(events) {
   return !eliminatedSeats(events).length && movesOf(events).length <= MAX_OPENING_MOVES;
 }
 
-/** The first moves, as the opening of another game.
+/**
+ * The first moves, as the opening of another game.
  * @param {GameEvent[]} events
  * @param {number} [count]
  */

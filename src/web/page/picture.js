@@ -12,7 +12,7 @@ const SHAPES = {
  * @param {number} size
  * @param {number[]} cells Row by row: the player on each, or 0.
  * @param {string[]} symbols Player 1's first.
- * @param {import("./types.js").Cell[]} [marked]
+ * @param {import("./types.js").Cell[]} [marked] The cells to highlight.
  */
 export function drawPicture(size, cells, symbols, marked = []) {
   const picture = shape("svg", { class: "picture", viewBox: `0 0 ${size} ${size}` });

@@ -12,8 +12,8 @@ const URGENT_SECONDS = 10;
  * @param {HTMLElement} list
  * @param {import("./types.js").Settings} game
  * @param {import("./types.js").GameState} state
- * @param {number[]} seats Those played on this device.
- * @param {number[]} out
+ * @param {number[]} seats The seats played on this device.
+ * @param {number[]} out The seats that are out of the game.
  */
 export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
   const rows = game.players.map(({ symbol = "", bot }, index) => {
@@ -47,7 +47,7 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
 /**
  * @param {HTMLElement} list
  * @param {import("./types.js").GameState} state
- * @param {boolean} running False for a moment in the past.
+ * @param {boolean} running False while an earlier version of the game is shown.
  */
 export function showClocks(list, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
   list.querySelectorAll(".clock").forEach((clock, index) => {
@@ -55,7 +55,7 @@ export function showClocks(list, { nextPlayer, moveDeadline, timeLeft = [] }, ru
     if (running && moveDeadline && index + 1 === nextPlayer) {
       limits.push((Date.parse(moveDeadline) - serverTime()) / 1000);
     }
-    // A first move has a distant deadline of its own, so the player's time stands still.
+    // The smaller limit counts. A first move has a distant deadline, so its clock stands still.
     const seconds = Math.max(0, Math.ceil(Math.min(...limits)));
     clock.textContent = limits.length ? formatClock(seconds) : "";
     clock.classList.toggle("urgent", seconds <= URGENT_SECONDS);

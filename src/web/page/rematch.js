@@ -1,4 +1,4 @@
-// Playing again. Friends each ask for the same id, so they meet in one game.
+// A rematch. Each player derives the same id from the old game, so they meet in one new game.
 
 import { ignoreMissingGame } from "./api.js";
 import { byId, setText } from "./dom.js";
@@ -13,7 +13,7 @@ import { nameOf } from "./words.js";
 const POLL_INTERVAL_MS = 1000;
 
 export class Rematch {
-  /** Once a friend has asked for it. */
+  /** The message to show once a friend has asked for a rematch. */
   news = "";
   #api;
   #isPolling = false;
@@ -23,7 +23,10 @@ export class Rematch {
     this.#api = api;
   }
 
-  /** A token can neither start another game nor see one. @param {GameContext} context */
+  /**
+   * Offers a rematch after the game, but not to a token, which can neither start nor see another.
+   * @param {GameContext} context
+   */
   show(context) {
     if (context.latest.nextPlayer || !context.seats.length) return;
     if (this.#api.token) return setText("advice", "For a rematch, wait for a new link.");
@@ -39,7 +42,7 @@ export class Rematch {
     const settings = { ...settingsOf(game), opening: openingOf(events, game.openingLength ?? 0) };
     if (!guestSeats(context).length) return startGame(this.#api, settings, seats);
     settings.firstPlayer = ((game.firstPlayer ?? 1) % game.players.length) + 1;
-    // Or the friend's clock would run before they have come.
+    // Without this, the friend's clock would run before they have come.
     settings.timeControl &&= { firstMove: FIRST_MOVE_TIMEOUT, ...settings.timeControl };
     return startGame(this.#api, settings, seats, rematchId(game));
   }

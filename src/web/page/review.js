@@ -1,4 +1,4 @@
-// After a game of two: the moves that threw a result away.
+// The review of a finished game of two players, which finds the moves that worsened a result.
 
 import { byId, makeElement, setText } from "./dom.js";
 import { canBeOpening, openingOf, remainingMoves } from "./past.js";
@@ -8,19 +8,24 @@ import { describeCell, nameOf } from "./words.js";
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Cell} Cell */
 /** @typedef {import("./types.js").GameContext} GameContext */
-/** What best play leads to, for one player. Unset while unproven. @typedef {number | undefined} Score */
 
 /**
+ * What best play leads to for one player: LOSS, DRAW or WIN. Unset if the search proved nothing.
+ * @typedef {number | undefined} Score
+ */
+
+/**
+ * A move that worsened its player's score.
  * @typedef {object} Mistake
  * @property {number} move Its number, from 1.
  * @property {number} player
- * @property {string} effect
+ * @property {string} effect What it did to the score, in words.
  * @property {number} before The version just before it.
- * @property {number} after
- * @property {Cell} [better]
+ * @property {number} after The version just after it.
+ * @property {Cell} [better] The move that the search prefers.
  */
 
-/** Proofs get harder towards the start, so after this many failures the rest is left. */
+/** Proofs get harder towards the start, so the review stops after this many failures. */
 const MAX_UNPROVEN_IN_A_ROW = 4;
 const [LOSS, DRAW, WIN] = [-1, 0, 1];
 /** @type {Record<string, Score>} */
@@ -28,15 +33,16 @@ const SCORE_BY_VERDICT = { VERDICT_WIN: WIN, VERDICT_DRAW: DRAW, VERDICT_LOSS: L
 const RESULTS = { [LOSS]: "a loss", [DRAW]: "a draw", [WIN]: "a win" };
 
 /**
+ * Searches each position from the end of the game backwards, and lists the mistakes.
  * @param {Api} api
  * @param {GameContext} context
- * @param {(version: number, better?: Cell) => void} show Called for the earliest, and on a click.
+ * @param {(version: number, better?: Cell) => void} show Shows a mistake on the board.
  */
 export async function review(api, context, show) {
   byId("verdicts").hidden = false;
   const findings = byId("findings");
   const positions = [context.events[0], ...remainingMoves(context.events)];
-  /** Of the move that is looked at, for whoever made it. @type {Score} */
+  /** The score after the move under review, for whoever made it. @type {Score} */
   let scoreAfter;
   let unproven = 0;
   for (let move = positions.length; move > 0 && unproven < MAX_UNPROVEN_IN_A_ROW; move--) {

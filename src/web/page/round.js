@@ -1,4 +1,4 @@
-// Every game that has some labels, live over one stream.
+// A round: every game that has certain labels, shown live over one stream.
 
 import { ignoreMissingGame } from "./api.js";
 import { connectionNotice, isDisconnected, watchHealth } from "./connection.js";
@@ -19,7 +19,7 @@ const PAGE_SIZE = 200;
 const BY_ID = new Intl.Collator("en", { numeric: true });
 
 /**
- * Goes on until the view is left.
+ * Shows a round, and keeps it up to date until the view is left.
  * @param {Api} api
  * @param {Record<string, string>} labels
  */
@@ -33,7 +33,7 @@ export async function showRound(api, labels) {
   for (;;) {
     let isFirst = true;
     const pollDue = waitForNextPoll(POLL_INTERVAL_MS);
-    // The feed has no past, so the games are listed once it is open.
+    // The stream starts from now, so the games are listed again once it is open.
     await followStream(api, "WatchEvents", { labels, fromNow: true }, async ({ events = [] }) => {
       if (isFirst) await round.list();
       isFirst = false;
@@ -47,10 +47,10 @@ export async function showRound(api, labels) {
 class Round {
   #api;
   #labels;
-  /** By the game's id. @type {Map<string, Tile>} */
+  /** Each game's tile, by the game's id. @type {Map<string, Tile>} */
   #tiles = new Map();
   #maxGames = PAGE_SIZE;
-  /** Unset until the first list has come. @type {number | undefined} */
+  /** When the games were last listed, if ever. @type {number | undefined} */
   #listedAt;
   #wasDisconnected = false;
 
@@ -70,6 +70,7 @@ class Round {
     api.signal.addEventListener("abort", () => clearInterval(ticker));
   }
 
+  /** Lists the games, and makes the tiles match them. */
   async list() {
     const unlisted = new Set(this.#tiles.keys());
     const request = {
@@ -142,7 +143,7 @@ class Round {
     const counts = `${running.length} in progress, ${finished.length} finished`;
     setText("news", notice || (tiles.length ? counts : "No game has begun yet."));
 
-    // The feed does not tell when an outage moves a deadline.
+    // The stream does not tell when an outage moves a deadline, so the games are listed again.
     const isOverdue =
       Date.now() - this.#listedAt > POLL_INTERVAL_MS && running.some((tile) => tile.isOverdue);
     const isStale = !isDisconnected() && (this.#wasDisconnected || isOverdue);

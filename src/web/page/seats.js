@@ -1,4 +1,4 @@
-// Who sits where. The browser remembers its own seats, so that the list leads back to them.
+// Who plays each seat. The browser remembers its own, so that the list of games leads back to them.
 
 const STORAGE_KEY = "tictactoe-seats";
 const MAX_GAMES = 200;
@@ -28,7 +28,8 @@ export function humanSeats(game) {
   return game.players.flatMap(({ bot }, index) => (bot ? [] : [index + 1]));
 }
 
-/** The seats that people play elsewhere. A watcher has nobody to invite.
+/**
+ * The seats that people play on other devices. None for a watcher, who has nobody to invite.
  * @param {{game: import("./types.js").Game, seats: number[]}} context
  */
 export function guestSeats({ game, seats }) {

@@ -13,7 +13,7 @@ const COPIED_LABEL_TIMEOUT_MS = 2000;
 /**
  * @param {import("./api.js").Api} api
  * @param {import("./types.js").Game} game
- * @param {number[]} seats Those played on this device.
+ * @param {number[]} seats The seats played on this device.
  */
 export async function showLinks(api, game, seats) {
   const guests = game.nextPlayer ? guestSeats({ game, seats }) : [];
@@ -30,7 +30,7 @@ export async function showLinks(api, game, seats) {
   byId("share").hidden = false;
 }
 
-/** The guests who have made no move yet. @param {import("./types.js").GameContext} context */
+/** The guests who have not moved yet. @param {import("./types.js").GameContext} context */
 export function awaitedGuests(context) {
   if (!context.latest.nextPlayer) return [];
   const moves = context.events
@@ -76,6 +76,7 @@ export async function roundLinkRow(api, labels) {
 }
 
 /**
+ * Issues a token for a link, unless the server has no key and so needs none.
  * @param {import("./api.js").Api} api
  * @param {object} request
  */

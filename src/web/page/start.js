@@ -5,7 +5,7 @@ import { urlOf } from "./link.js";
 
 /** @typedef {import("./types.js").Settings} Settings */
 
-/** As long as an invitation lasts, so that nobody opens one to find the game lost. */
+/** The first move may take as long as an invitation lasts, so nobody opens one to a lost game. */
 export const FIRST_MOVE_TIMEOUT = "86400s";
 
 let starting = false;
@@ -13,7 +13,7 @@ let starting = false;
 /**
  * @param {import("./api.js").Api} api
  * @param {Settings} settings
- * @param {number[]} seats Those played on this device.
+ * @param {number[]} seats The seats played on this device.
  * @param {string} gameId Chosen here, which makes the call safe to repeat.
  */
 export async function startGame(api, settings, seats, gameId = randomId()) {
@@ -30,7 +30,7 @@ export async function startGame(api, settings, seats, gameId = randomId()) {
 }
 
 /**
- * Without the labels, so that a game for fun is not counted in a tournament.
+ * A game's settings for a new game. The labels are left out, or it would count in a tournament.
  * @param {Settings} game
  * @returns {Settings}
  */
@@ -39,7 +39,7 @@ export function settingsOf(game) {
   return { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl };
 }
 
-/** `crypto.randomUUID` is missing on plain HTTP. */
+/** Makes a game id, since `crypto.randomUUID` is missing on plain HTTP. */
 function randomId() {
   const bytes = crypto.getRandomValues(new Uint8Array(10));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");

@@ -1,7 +1,7 @@
 // Streams from the server, of which all of a browser's windows together keep only a few open.
 //
 // A browser has six HTTP/1 connections to a host, and a stream keeps one to itself. So only the
-// windows that were used last may stream. The others ask again and again.
+// windows that were used last may stream. The others poll.
 
 import { Refusal } from "./api.js";
 
@@ -18,8 +18,10 @@ const thisWindow = Math.random();
 const usedLater = new Set();
 /** Aborted while this window may not stream. */
 let permit = new AbortController();
+/** Ends the current wait for the next poll. */
 let wakeEarly = () => {};
 
+/** Lets this window stream if it is visible, and tells the others that it was used last. */
 function claimStreamPermit() {
   if (document.hidden) return permit.abort();
   usedLater.clear();
@@ -51,12 +53,12 @@ export function waitForNextPoll(pollMs) {
 }
 
 /**
- * Passes a stream's messages on for as long as it can. When it resolves, ask what was missed.
+ * Passes a stream's messages on for as long as it can. Afterwards, poll for what was missed.
  * @template Message
  * @param {import("./api.js").Api} api
  * @param {string} rpc
  * @param {object} request
- * @param {(message: Message) => unknown} onMessage The next message waits for it.
+ * @param {(message: Message) => unknown} onMessage Is awaited before the next message.
  */
 export async function followStream(api, rpc, request, onMessage) {
   const disconnect = new AbortController();
@@ -86,7 +88,7 @@ export async function followStream(api, rpc, request, onMessage) {
 }
 
 /**
- * EventSource can neither POST nor send a credential, so the stream is read by hand.
+ * Parses server-sent events by hand, since EventSource can neither POST nor send a credential.
  * @param {Response} response
  * @param {() => void} onBytes
  */

@@ -1,4 +1,4 @@
-// One game of a round: its board, its players with their clocks, and how it stands.
+// One game of a round: its board, its players with their clocks, and its status.
 
 import { serverTime } from "./connection.js";
 import { makeElement } from "./dom.js";
@@ -11,7 +11,7 @@ import { describeEvent, describeStatus } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
-/** A flag falls well within this, unless an outage has moved the deadline. */
+/** The server records a timeout well within this, unless an outage has moved the deadline. */
 const OVERDUE_DELAY_MS = 2000;
 
 export class Tile {
@@ -19,7 +19,7 @@ export class Tile {
   game;
   #link = makeElement("a", "card");
   #players = makeElement("ol", "players");
-  /** The last event that came by. @type {import("./types.js").GameEvent | undefined} */
+  /** The last event received. @type {import("./types.js").GameEvent | undefined} */
   #event;
   #isDrawn = false;
 
@@ -40,7 +40,7 @@ export class Tile {
 
   /**
    * @param {Game} game
-   * @param {import("./types.js").GameEvent} [event] The one that led to it, if that is known.
+   * @param {import("./types.js").GameEvent} [event] The event that led to this version, if known.
    */
   update(game, event) {
     if (game.version < this.game.version) return;
@@ -51,7 +51,7 @@ export class Tile {
     this.game = game;
   }
 
-  /** @param {import("./types.js").GameEvent} event The one after the game's version. */
+  /** @param {import("./types.js").GameEvent} event The game's next event. */
   apply(event) {
     const { size, cells = [], eliminatedPlayers = [] } = this.game;
     const { moved, ruled, version, status, nextPlayer, moveDeadline, timeLeft, paused } = event;

@@ -16,7 +16,7 @@
  */
 
 /**
- * What a game and each of its events have in common.
+ * A game's state, which each of its events carries too.
  * @typedef {object} GameState
  * @property {string} gameId
  * @property {number} version
@@ -31,6 +31,7 @@
  */
 
 /**
+ * What a game has beside its settings and its state.
  * @typedef {object} GameDetails
  * @property {string} createTime
  * @property {number[]} [cells]
@@ -55,6 +56,7 @@
  */
 
 /**
+ * What happened in an event. At most one property is set.
  * @typedef {object} EventDetails
  * @property {Cell & {player: number}} [moved]
  * @property {{player: number}} [resigned]
@@ -74,7 +76,7 @@
  * @property {Game} game
  * @property {GameEvent[]} events
  * @property {GameEvent} latest
- * @property {number[]} seats Those played on this device.
+ * @property {number[]} seats The seats played on this device.
  */
 
 export {};

@@ -40,14 +40,14 @@ export class GameView {
   #rematch;
   /** A hint or a review's better move. @type {{version: number, cell: import("./types.js").Cell} | undefined} */
   #advice;
-  /** @type {import("./board.js").Move | undefined} */
+  /** A move that was sent, but is not yet confirmed. @type {import("./board.js").Move | undefined} */
   #pending;
   #redrawTimer = 0;
 
   /**
    * @param {Api} api
    * @param {Game} game
-   * @param {number[]} seats Those played on this device.
+   * @param {number[]} seats The seats played on this device.
    */
   constructor(api, game, seats) {
     this.#api = api;
@@ -86,7 +86,8 @@ export class GameView {
     this.#drawSoon();
   }
 
-  /** It has what events lack: the winning line, and a deadline that an outage has moved.
+  /**
+   * Takes from a game what events lack: the winning line, and a deadline that an outage has moved.
    * @param {Game} game
    */
   update(game) {
@@ -100,12 +101,13 @@ export class GameView {
     if (!this.#api.token) showLinks(this.#api, this.#game, this.#seats).catch(showError);
   }
 
-  /** So that a long game's past is not drawn move by move. */
+  /** Draws after the events that have come, so that a long game is not drawn move by move. */
   #drawSoon() {
     clearTimeout(this.#redrawTimer);
     this.#redrawTimer = setTimeout(() => this.#draw());
   }
 
+  /** Whether all events up to the game's version have come. */
   get #isLoaded() {
     return this.#timeline.events.length >= this.#game.version;
   }
@@ -115,14 +117,14 @@ export class GameView {
     return this.#isLoaded ? this.#timeline.events[this.#timeline.events.length - 1] : this.#game;
   }
 
-  /** The seat that may move from here now, if any. */
+  /** The seat that this device may move for now, or 0. */
   get #mover() {
     const { nextPlayer = 0, paused } = this.#latest;
     const ready = this.#isLoaded && this.#timeline.atLatest && !this.#pending && !paused;
     return ready && this.#seats.includes(nextPlayer) ? nextPlayer : 0;
   }
 
-  /** Only once it is loaded. @returns {import("./types.js").GameContext} */
+  /** Valid only once the game is loaded. @returns {import("./types.js").GameContext} */
   get #context() {
     const { events } = this.#timeline;
     return { game: this.#game, events, latest: events[events.length - 1], seats: this.#seats };
@@ -136,7 +138,7 @@ export class GameView {
     this.#pending = move;
     this.#draw();
     try {
-      // With the version, a repeat after a lost reply cannot be played twice.
+      // With the version, a retry after a lost reply cannot be played twice.
       const expectedVersion = this.#latest.version;
       await this.#api.call("Move", { gameId: this.#game.gameId, ...move, expectedVersion });
     } catch (error) {
@@ -160,6 +162,7 @@ export class GameView {
     return finished;
   }
 
+  /** Starts a new game from the position that is shown. */
   #branch() {
     const opening = openingOf(this.#timeline.events.slice(0, this.#timeline.version));
     const seats = this.#seats.length ? this.#seats : humanSeats(this.#game);
@@ -223,8 +226,9 @@ export class GameView {
       : describeStatus(game, latest, seats);
   }
 
-  /** A token can neither search nor start a game.
-   * @param {GameEvent[]} events Up to the one that is shown.
+  /**
+   * Offers a hint, a review or a branch, but not to a token, which can neither search nor start games.
+   * @param {GameEvent[]} events The events up to the one that is shown.
    */
   #showAnalysisButtons(events) {
     if (this.#api.token) return;

@@ -23,7 +23,7 @@ export function nameOf(game, seat) {
 
 /**
  * @param {Settings} game
- * @param {number} seat One that is played elsewhere.
+ * @param {number} seat A seat that is played on another device.
  */
 export function friendName(game, seat) {
   const isNameless = game.players.length === 2 && !game.players[seat - 1].userId;
@@ -42,14 +42,14 @@ export function describeRules({ size, winLength, exactLength }) {
 
 /**
  * @param {Settings} game
- * @param {number[]} seats Those played on this device.
+ * @param {number[]} seats The seats played on this device.
  */
 export function describeRole(game, seats) {
   const symbols = seats.map((seat) => symbolOf(game, seat));
   return symbols.length ? `You play ${symbols.join(", ")}` : "You are watching";
 }
 
-/** Such as "Round 1". @param {Record<string, string>} labels */
+/** A round's title, such as "Round 1". @param {Record<string, string>} labels */
 export function describeRound(labels) {
   const text = Object.entries(labels)
     .map(([key, value]) => `${key} ${isolateBidi(value)}`)
@@ -68,7 +68,7 @@ const END_REASON_PHRASES = {
 /**
  * @param {Settings} game
  * @param {import("./types.js").GameState} state
- * @param {number[]} seats Those played on this device.
+ * @param {number[]} seats The seats played on this device.
  */
 export function describeStatus(
   game,
@@ -86,11 +86,11 @@ export function describeStatus(
   if (!winner) return status === "GAME_STATUS_DRAW" ? `A draw${reason}` : "Aborted";
   if (!you) return `${nameOf(game, winner)} wins${reason}`;
   if (winner === you) return `You win${reason}`;
-  // Among more players, the manner may be another loser's.
+  // Among more players, the reason may be another loser's.
   return game.players.length === 2 ? `You lose${reason}` : "You lose";
 }
 
-/** Counts from 1, as people do. @param {import("./types.js").Cell} cell */
+/** Names a cell, counting from 1. @param {import("./types.js").Cell} cell */
 export function describeCell({ row, col }) {
   return `row ${row + 1}, column ${col + 1}`;
 }

@@ -1,11 +1,12 @@
-// The size of the board's cells, and which of them are in sight.
+// The size of the board's cells, and which of them are visible.
 
 import { byId } from "./dom.js";
 
 const MAX_SIZE_WITHOUT_COORDINATES = 8;
 const MAX_SIZE_WITHOUT_ZOOM = 20;
-/** In pixels, as are the sizes of a cell. */
+/** The width of the coordinates beside the board. */
 const GUTTER_PX = 20;
+/** The sizes of a cell at which the board looks or behaves differently. */
 const CELL_PX = { tiny: 10, small: 14, minReadable: 22, comfortable: 32, finger: 40, max: 96 };
 const ZOOM_STEP = 1.4;
 
@@ -14,7 +15,7 @@ export class Zoom {
   #size;
   #gutter;
   #cellPx = 0;
-  /** Unset until the user zooms. @type {number | undefined} */
+  /** The size that the user zoomed to, where 0 fits the board. @type {number | undefined} */
   #chosenCellPx;
 
   /**
@@ -40,12 +41,12 @@ export class Zoom {
     return this.#cellPx < CELL_PX.finger;
   }
 
-  /** The pixels of the board that are in sight, across and down. */
+  /** The pixels of the board that are visible, across and down. */
   get #extent() {
     return this.#viewport.clientWidth - this.#gutter;
   }
 
-  /** Scrolls to a cell unless it is in sight. @param {import("./types.js").Cell} cell */
+  /** Scrolls to a cell unless it is visible. @param {import("./types.js").Cell} cell */
   reveal({ row, col }) {
     const { scrollLeft, scrollTop } = this.#viewport;
     const [x, y] = [(col + 0.5) * this.#cellPx, (row + 0.5) * this.#cellPx];
@@ -59,7 +60,7 @@ export class Zoom {
     this.#apply();
   }
 
-  /** Keeps the middle of the view where it is; at first, that is the middle of the board. */
+  /** Resizes the cells, and keeps the middle of the view in place. At first that is the centre. */
   #apply() {
     const viewport = this.#viewport;
     const middle = (/** @type {number} */ scroll) =>
