@@ -67,7 +67,7 @@ struct AccessArgs {
     /// Play friends on this network: listen on every address, make a key, and show your link
     #[arg(long, env = "TICTACTOE_SHARE", value_parser = BoolishValueParser::new())]
     share: bool,
-    /// A key that callers must send as `authorization: Principal KEY`; repeat it, or use commas
+    /// A key that callers must send as `authorization: Bearer KEY`; repeat it, or use commas
     #[arg(long, env = "TICTACTOE_API_KEY", hide_env_values = true, value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_name = "KEY")]
     api_key: Vec<SecretString>,
