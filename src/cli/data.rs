@@ -56,9 +56,6 @@ pub(super) enum Command {
         file: Option<PathBuf>,
         #[command(flatten)]
         database: Database,
-        /// Asks for what every import does: the export's later positions are never used again
-        #[arg(long, hide = true)]
-        restore: bool,
     },
 }
 
@@ -112,7 +109,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
         Command::Export { file, database, skip_damaged } => {
             export(named(file), &database, skip_damaged).await?
         }
-        Command::Import { file, database, restore: _ } => {
+        Command::Import { file, database } => {
             // Before the input is opened, which may be a pipe.
             database.location()?;
             let input: Box<dyn BufRead> = match named(file) {

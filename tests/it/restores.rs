@@ -144,11 +144,9 @@ async fn an_older_export_is_imported() {
     let database = Database::new().await;
     let file = database.folder.path().join("export.jsonl").display().to_string();
     let ends = play_around(&database, || drop(succeeds(on(&database, &["export", &file])))).await;
-    for command in [&["import", &file][..], &["import", "--restore", &file]] {
-        let imported = Database::new().await;
-        succeeds(on(&imported, command));
-        assert_starts_gone_back(&imported, ends).await;
-    }
+    let imported = Database::new().await;
+    succeeds(on(&imported, &["import", &file]));
+    assert_starts_gone_back(&imported, ends).await;
 }
 
 #[tokio::test]
