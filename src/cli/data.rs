@@ -29,13 +29,13 @@ pub(super) enum Command {
         #[command(flatten)]
         database: Database,
         /// The new file
-        #[arg(long, env = "TICTACTOE_TO", value_name = "FILE")]
+        #[arg(long, value_name = "FILE")]
         to: PathBuf,
     },
     /// Put a backup in place, and keep the file that was there
     Restore {
         /// A file that `backup` wrote
-        #[arg(long, env = "TICTACTOE_FROM", value_name = "FILE")]
+        #[arg(long, value_name = "FILE")]
         from: PathBuf,
         #[command(flatten)]
         database: Database,
@@ -47,7 +47,7 @@ pub(super) enum Command {
         #[command(flatten)]
         database: Database,
         /// Leave out damaged games, and name them on standard error
-        #[arg(long, env = "TICTACTOE_SKIP_DAMAGED")]
+        #[arg(long)]
         skip_damaged: bool,
     },
     /// Fill an empty database from an export

@@ -16,28 +16,28 @@ use super::remote::{Remote, explain};
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// What to measure
-    #[arg(long, env = "TICTACTOE_WORK", default_value = "unary")]
+    #[arg(long, default_value = "unary")]
     work: Work,
     /// Connections [default: 8, or 4 for batches]
-    #[arg(long, env = "TICTACTOE_CONNECTIONS", value_parser = value_parser!(u16).range(1..=1000))]
+    #[arg(long, value_parser = value_parser!(u16).range(1..=1000))]
     connections: Option<u16>,
     /// Calls at once on each connection [default: 32, or 1 for batches]
-    #[arg(long, env = "TICTACTOE_CALLS", value_parser = value_parser!(u16).range(1..=4096))]
+    #[arg(long, value_parser = value_parser!(u16).range(1..=4096))]
     calls: Option<u16>,
     /// How long unary, batch and health run
-    #[arg(long, env = "TICTACTOE_DURATION", default_value = "10s", value_parser = super::span)]
+    #[arg(long, default_value = "10s", value_parser = super::span)]
     duration: Duration,
     /// Games in progress at once, for batch, create and watch
-    #[arg(long, env = "TICTACTOE_GAMES", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
     games: u32,
     /// Items in a batch
-    #[arg(long, env = "TICTACTOE_BATCH", default_value_t = 1000, value_parser = value_parser!(u16).range(1..=4096))]
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u16).range(1..=4096))]
     batch: u16,
     /// The size of the boards
-    #[arg(long, env = "TICTACTOE_SIZE", default_value_t = 3, value_parser = value_parser!(u8).range(2..=100))]
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u8).range(2..=100))]
     size: u8,
     /// Print the result as JSON
-    #[arg(long, env = "TICTACTOE_JSON")]
+    #[arg(long)]
     json: bool,
     #[command(flatten)]
     remote: Remote,
