@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use futures_util::TryStreamExt;
 
-use super::{level::Level, screen};
+use super::{flags::level::Level, terminal::game as screen};
 use crate::contest::gomocup::{Brain, lines};
 
 #[derive(clap::Args)]

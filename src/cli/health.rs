@@ -7,7 +7,7 @@ use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use super::remote::{Remote, explain};
+use crate::client::connect::{Remote, explain};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 

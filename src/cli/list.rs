@@ -7,11 +7,10 @@ use futures_util::{StreamExt, TryStreamExt};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
-    remote::Remote,
-    screen,
+    flags::filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
+    terminal::game as screen,
 };
-use crate::proto::Game;
+use crate::{client::connect::Remote, proto::Game};
 
 type Row = [String; 5];
 

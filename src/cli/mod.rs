@@ -1,29 +1,18 @@
 //! The command line, with a file for each subcommand.
 
 mod bench;
-mod board;
-mod contest;
 mod data;
 mod database;
 mod engine;
-mod filter;
-mod follow;
+pub(crate) mod flags;
 mod health;
-
-mod letters;
-mod level;
-mod link;
 mod list;
-
-mod past;
+mod r#match;
 mod play;
-mod records;
-mod remote;
-mod screen;
+pub(crate) mod records;
 mod serve;
-mod share;
 mod signals;
-mod variables;
+pub(crate) mod terminal;
 mod watch;
 
 use std::{process::ExitCode, time::Duration};
@@ -33,6 +22,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
 
+use self::{flags::variables, terminal::game as screen};
 use crate::proto::TimeControl;
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
@@ -60,7 +50,7 @@ enum Command {
     /// Write games as CSV, SGF or PSQ
     Records(records::Args),
     /// Run a round robin between engines and bots
-    Match(contest::Args),
+    Match(r#match::Args),
     /// Be an engine for another Gomocup manager, with no server
     Engine(engine::Args),
     /// Exit 0 if a server is serving
@@ -104,7 +94,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Watch(args) => watch::run(args).await,
         Command::List(args) => list::run(args).await,
         Command::Records(args) => records::run(args).await,
-        Command::Match(args) => contest::run(args).await,
+        Command::Match(args) => r#match::run(args).await,
         Command::Engine(args) => engine::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Bench(args) => bench::run(args).await,

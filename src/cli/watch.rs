@@ -4,11 +4,11 @@ use std::pin::pin;
 
 use futures_util::TryStreamExt;
 
-use super::{
+use super::terminal::game as screen;
+use crate::client::{
+    connect::Remote,
     follow::{fetch, follow},
     link,
-    remote::Remote,
-    screen,
 };
 
 #[derive(clap::Args)]

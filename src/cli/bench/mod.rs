@@ -1,6 +1,6 @@
 //! `tictactoe bench`: a load generator that plays whole games.
 
-mod meter;
+mod measure;
 mod play;
 mod watch;
 
@@ -10,8 +10,8 @@ use clap::{ValueEnum, value_parser};
 use tokio::task::JoinSet;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use self::meter::{Meter, Tally};
-use super::remote::{Remote, explain};
+use self::measure::{Meter, Tally};
+use crate::client::connect::{Remote, explain};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

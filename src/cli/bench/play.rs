@@ -3,9 +3,9 @@
 use anyhow::{Context, bail, ensure};
 use tonic::{Code, Response, Status};
 
-use super::meter::Tally;
+use super::measure::Tally;
 use crate::{
-    cli::remote::{Client, explain},
+    client::connect::{Client, explain},
     proto::{self, batch_create_games_response as created, batch_move_response as moved},
     service::RETRY_DELAY,
 };

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 
-use super::{meter::Tally, play::Player};
+use super::{measure::Tally, play::Player};
 use crate::{
-    cli::remote::explain,
+    client::connect::explain,
     proto::{WatchGameRequest, watch_game_response::Update},
 };
 

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 
-use super::turns::resign;
+use super::human::resign;
 use crate::{
-    cli::{
-        contest::seats::{self, Engines, GRACE, Outcome, USUAL_MOVE_TIME},
+    cli::terminal::game as screen,
+    client::{
+        connect::{Client, explain, reason},
         follow::is_running,
-        remote::{Client, explain, reason},
-        screen,
     },
-    contest::gomocup::{Program, Setup},
+    contest::{
+        gomocup::{Program, Setup},
+        seats::{self, Engines, GRACE, Outcome, USUAL_MOVE_TIME},
+    },
     proto::Game,
 };
 

@@ -1,7 +1,7 @@
 //! `tictactoe play`: its flags, and finding or making the game and the seat.
 
 mod engine;
-mod turns;
+mod human;
 
 use std::time::Duration;
 
@@ -12,14 +12,16 @@ use serde::Deserialize;
 
 use super::{
     clock,
-    follow::fetch,
-    level::Level,
-    link,
-    remote::{Client, Remote, explain, token_for},
-    screen::{self, say},
+    flags::level::Level,
     span,
+    terminal::{game as screen, game::say},
 };
 use crate::{
+    client::{
+        connect::{Client, Remote, explain, token_for},
+        follow::fetch,
+        link,
+    },
     contest::gomocup::Program,
     proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
@@ -110,7 +112,7 @@ pub(super) async fn run(
     let playing = async {
         match &engine {
             Some(program) => engine::play(client, game, seat, program).await.map(|()| false),
-            None => turns::play(client, game, seat).await,
+            None => human::play(client, game, seat).await,
         }
     };
     let has_left = tokio::select! {

@@ -3,13 +3,13 @@
 //! A *manager* sends requests, and an *engine* answers them. `protocol` has both, as text and back.
 //! Nothing here knows of the server.
 
-mod brain;
+mod bot_engine;
 mod lines;
 mod manager;
 mod process;
 mod protocol;
 
-pub(crate) use brain::Brain;
+pub(crate) use bot_engine::Brain;
 pub(crate) use lines::lines;
 pub(crate) use manager::{Engine, Fault, Setup};
 pub(crate) use process::Program;

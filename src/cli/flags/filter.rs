@@ -5,17 +5,19 @@ use clap::ValueEnum;
 use futures_util::{Stream, TryStreamExt, stream};
 use tonic::Response;
 
-use super::{
-    follow::persist,
-    remote::{Client, explain},
-    screen,
+use crate::{
+    cli::terminal::game as screen,
+    client::{
+        connect::{Client, explain},
+        follow::persist,
+    },
+    proto::{Game, GameStatus, ListGamesRequest},
 };
-use crate::proto::{Game, GameStatus, ListGamesRequest};
 
-pub(super) const MAX_PAGE_SIZE: i32 = 1000;
+pub(crate) const MAX_PAGE_SIZE: i32 = 1000;
 
 #[derive(clap::Args)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     /// Only games in this state
     #[arg(long)]
     status: Option<State>,
@@ -37,7 +39,7 @@ enum State {
 
 /// What to do while the server cannot be reached.
 #[derive(Clone, Copy)]
-pub(super) enum IfAway {
+pub(crate) enum IfAway {
     Fail,
     Wait,
 }
@@ -62,7 +64,7 @@ impl Filter {
 }
 
 /// Newest first, a page at a time.
-pub(super) fn games(
+pub(crate) fn games(
     client: &Client,
     request: ListGamesRequest,
     if_away: IfAway,

@@ -12,7 +12,7 @@ use clap::{
 const NEVER_EMPTY: [&str; 3] = ["TICTACTOE_API_KEY", "TICTACTOE_DATABASE", "TICTACTOE_TLS_"];
 
 /// The arguments whose values came from variables. It adds no flag of its own.
-pub(super) struct FromEnvironment(Vec<Id>);
+pub(crate) struct FromEnvironment(Vec<Id>);
 
 impl FromEnvironment {
     pub fn has(&self, name: &str) -> bool {
@@ -44,7 +44,7 @@ impl Args for FromEnvironment {
 }
 
 /// An empty variable counts as unset, and an error about a variable's value names it.
-pub(super) fn parse(command: Command) -> Result<ArgMatches, clap::Error> {
+pub(crate) fn parse(command: Command) -> Result<ArgMatches, clap::Error> {
     let matches =
         without_empty(command.clone()).try_get_matches().map_err(|error| blame(error, &command))?;
     let chosen = matches

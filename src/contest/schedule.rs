@@ -1,13 +1,15 @@
 //! Who plays whom, from which opening, and under which id. The same flags give the same games.
 
-use super::openings::Opening;
+use super::{
+    gomocup::{Program, Setup},
+    openings::Opening,
+};
 use crate::{
-    contest::gomocup::{Program, Setup},
     engine::Labels,
     proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
 };
 
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     pub name: String,
     pub entrants: Vec<Entrant>,
     pub openings: Vec<Opening>,
@@ -17,20 +19,20 @@ pub(super) struct Schedule {
 }
 
 #[derive(Clone)]
-pub(super) struct Entrant {
+pub(crate) struct Entrant {
     pub name: String,
     pub contender: Contender,
 }
 
 #[derive(Clone)]
-pub(super) enum Contender {
+pub(crate) enum Contender {
     Engine(Program),
     Bot(BotLevel),
 }
 
 /// One game of the schedule.
 #[derive(Clone, Copy)]
-pub(super) struct Pairing<'a> {
+pub(crate) struct Pairing<'a> {
     /// From 1.
     pub number: usize,
     /// Player 1 first.

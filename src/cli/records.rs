@@ -1,9 +1,5 @@
 //! `tictactoe records`: games in the formats that other programs read.
 
-mod psq;
-mod sgf;
-mod sheet;
-
 use std::{
     fs,
     io::{self, IsTerminal},
@@ -16,13 +12,19 @@ use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{
-    filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
-    follow::{fetch, note},
-    past::{Move, Past},
-    remote::{Client, Remote, explain, reason},
-    screen::{self, escape},
+    flags::filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
+    terminal::{game as screen, game::escape},
 };
-use crate::{log::GameId, proto::Game};
+use crate::{
+    client::{
+        connect::{Client, Remote, explain, reason},
+        follow::{fetch, note},
+        moves::{Move, Past},
+    },
+    contest::records::{csv as sheet, psq, sgf},
+    log::GameId,
+    proto::Game,
+};
 
 /// Games whose events are being fetched at a time.
 const MAX_IN_FLIGHT: usize = 8;
@@ -53,16 +55,16 @@ enum Format {
     Psq,
 }
 
-struct Record {
-    game: Game,
+pub(crate) struct Record {
+    pub game: Game,
     /// Those that stand, oldest first.
-    moves: Vec<Move>,
+    pub moves: Vec<Move>,
 }
 
 /// Why a format cannot hold a game.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Unfit(String);
+pub(crate) struct Unfit(pub String);
 
 pub(super) async fn run(Args { games, format, to, filter, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
@@ -150,7 +152,7 @@ impl Format {
 
 impl Record {
     /// The names of whoever moves first and second, each as one harmless line.
-    fn two_names(&self) -> Result<[String; 2], Unfit> {
+    pub fn two_names(&self) -> Result<[String; 2], Unfit> {
         let [one, two] = self.game.players.as_slice() else {
             let count = self.game.players.len();
             return Err(Unfit(format!("it has {count} players, and the format holds two")));

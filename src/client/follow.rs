@@ -8,8 +8,10 @@ use futures_util::{Stream, stream};
 use tonic::{Code, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
-use super::remote::{Client, explain};
-use crate::client::Offset;
+use super::{
+    Offset,
+    connect::{Client, explain},
+};
 use crate::proto::{
     Cell, EndReason, Event, Game, GameStatus, GetGameRequest, MoveRequest, WatchGameRequest,
     WatchGameResponse, event::Kind, watch_game_response::Update,
@@ -23,11 +25,11 @@ struct Follower {
     events: Option<(Streaming<WatchGameResponse>, Offset)>,
 }
 
-pub(super) fn is_running(game: &Game) -> bool {
+pub(crate) fn is_running(game: &Game) -> bool {
     game.status() == GameStatus::InProgress
 }
 
-pub(super) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
+pub(crate) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
     let request = GetGameRequest { game_id: id.into(), version: None };
     let reply = client.clone().get_game(request).await.map_err(explain)?;
     let offset = Offset::of(reply.metadata());
@@ -36,7 +38,7 @@ pub(super) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
 }
 
 /// The game after each later event, until it is over. Without an event, an outage moved its deadline.
-pub(super) fn follow(
+pub(crate) fn follow(
     client: Client,
     game: Game,
 ) -> impl Stream<Item = anyhow::Result<(Game, Option<Event>)>> {
@@ -61,7 +63,7 @@ pub(super) fn follow(
 }
 
 /// Repeats a call that is safe to repeat until the server answers it.
-pub(super) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
+pub(crate) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
 where
     F: Future<Output = Result<Response<T>, Status>>,
 {
@@ -86,7 +88,7 @@ where
 
 /// Returns the version that it made. The request must have an `expected_version`, or a retry could
 /// play it twice.
-pub(super) async fn send_move(client: &Client, request: MoveRequest) -> Result<i32, Status> {
+pub(crate) async fn send_move(client: &Client, request: MoveRequest) -> Result<i32, Status> {
     Ok(persist(|| async { client.clone().r#move(request.clone()).await }).await?.version)
 }
 
@@ -101,7 +103,7 @@ fn may_pass(status: &Status) -> bool {
     }
 }
 
-pub(super) fn note(line: &str) {
+pub(crate) fn note(line: &str) {
     // The game goes on even if nobody reads this.
     let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -1,12 +1,5 @@
 //! `tictactoe match`: a round robin of other people's engines, whose only state is the server's log.
 
-mod calls;
-mod openings;
-mod runner;
-mod schedule;
-pub(super) mod seats;
-mod table;
-
 use std::{collections::BTreeSet, path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -14,23 +7,23 @@ use clap::{ValueEnum, value_parser};
 use futures_util::TryStreamExt;
 use tokio::time::timeout;
 
-use self::{
-    runner::Runner,
-    schedule::{Contender, Entrant, Schedule},
-    seats::{GRACE, USUAL_MOVE_TIME},
-    table::Table,
-};
 use super::{
     clock,
-    follow::note,
-    level::Level,
-    remote::Remote,
-    screen::{self, escape},
+    flags::level::Level,
     signals::shutdown_signal,
     span,
+    terminal::{game as screen, game::escape},
 };
 use crate::{
-    contest::gomocup::Setup,
+    client::{connect::Remote, follow::note},
+    contest::openings,
+    contest::{
+        gomocup::Setup,
+        runner::Runner,
+        schedule::{Contender, Entrant, Schedule},
+        seats::{GRACE, USUAL_MOVE_TIME},
+        statistics::Table,
+    },
     engine::{MAX_USER_ID_BYTES, Rules},
     log::GameId,
     proto::{GameStatus, TimeControl},
@@ -42,7 +35,7 @@ const MAX_NAME_BYTES: usize = 48;
 const PAUSE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(crate) struct Args {
     /// The match's name. Run the same command again, and it goes on
     #[arg(value_parser = name)]
     name: String,
@@ -83,7 +76,7 @@ pub(super) struct Args {
     remote: Remote,
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let schedule = args.schedule()?;
     let runner = Runner::new(&args.remote, &schedule).await?;
     let played = tokio::select! {

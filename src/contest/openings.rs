@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 
 use crate::{
-    cli::letters,
+    client::notation as letters,
     engine::{Game, MAX_OPENING_MOVES, Rules},
 };
 
@@ -17,9 +17,9 @@ const MAX_BYTES: u64 = 16 << 20;
 const NOTATIONS: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
 
 /// The row and column of each move.
-pub(super) type Opening = Vec<(i32, i32)>;
+pub(crate) type Opening = Vec<(i32, i32)>;
 
-pub(super) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
+pub(crate) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
     let text = io::read_to_string(File::open(path)?.take(MAX_BYTES + 1))?;
     ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than 16 MiB");
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 /// The boards that are shown with these names too. Smaller ones read better without.
-pub(super) const SIZES: RangeInclusive<i32> = 9..=26;
+pub(crate) const SIZES: RangeInclusive<i32> = 9..=26;
 
 /// The row and column of each cell in a text such as `h8i6` or `H8, I6`.
-pub(super) fn parse(text: &str) -> Option<Vec<(i32, i32)>> {
+pub(crate) fn parse(text: &str) -> Option<Vec<(i32, i32)>> {
     let text = text.to_ascii_lowercase();
     let cols = text.bytes().filter(u8::is_ascii_lowercase).map(|letter| i32::from(letter - b'a'));
     let mut rows = text.split(|it: char| it.is_ascii_lowercase());
@@ -16,6 +16,6 @@ pub(super) fn parse(text: &str) -> Option<Vec<(i32, i32)>> {
     rows.zip(cols).map(|(digits, col)| Some((i32::from(row(digits)?) - 1, col))).collect()
 }
 
-pub(super) fn letter(col: usize) -> char {
+pub(crate) fn letter(col: usize) -> char {
     ('a'..='z').nth(col).unwrap_or('?')
 }

@@ -1,8 +1,8 @@
 //! Piskvork's format, in which Gomocup publishes its games.
 
-use super::{Record, Unfit};
+use crate::cli::records::{Record, Unfit};
 
-pub(super) fn file(record: &Record) -> Result<String, Unfit> {
+pub(crate) fn file(record: &Record) -> Result<String, Unfit> {
     // With a comma, a name could be read as a move.
     let names = record.two_names()?.map(|name| name.replace(',', " "));
     let mut lines = vec![format!("Piskvorky {0}x{0}, 11:11, 0", record.game.size)];

@@ -13,17 +13,17 @@ use tonic::{
 use tonic_types::StatusExt;
 use url::Url;
 
-use super::variables::FromEnvironment;
 use crate::{
+    cli::flags::variables::FromEnvironment,
     proto::{IssueTokenRequest, game_service_client::GameServiceClient},
     user_file,
 };
 
-pub(super) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
+pub(crate) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
-pub(super) struct Remote {
+pub(crate) struct Remote {
     // First, because each later field takes its value, and with it its source, from the matches.
     #[command(flatten)]
     from_environment: FromEnvironment,
@@ -70,7 +70,7 @@ pub(super) struct Remote {
 
 /// Adds `authorization` to each call.
 #[derive(Clone)]
-pub(super) struct Credential(Option<AsciiMetadataValue>);
+pub(crate) struct Credential(Option<AsciiMetadataValue>);
 
 impl Remote {
     pub fn client_on(&self, channel: Channel) -> anyhow::Result<Client> {
@@ -151,12 +151,12 @@ impl Remote {
 }
 
 /// Such as `GAME_OVER`. Empty if the error is not the server's own.
-pub(super) fn reason(status: &Status) -> String {
+pub(crate) fn reason(status: &Status) -> String {
     status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
 }
 
 /// `None` on a server that needs none.
-pub(super) async fn token_for(
+pub(crate) async fn token_for(
     client: &Client,
     request: IssueTokenRequest,
 ) -> anyhow::Result<Option<String>> {
@@ -168,7 +168,7 @@ pub(super) async fn token_for(
 }
 
 /// A failed call as one line: its message, and its reason if it has one.
-pub(super) fn explain(status: Status) -> anyhow::Error {
+pub(crate) fn explain(status: Status) -> anyhow::Error {
     match status.get_details_error_info() {
         // The server's own advice names a header.
         Some(info) if info.reason == "CREDENTIALS_INVALID" => {

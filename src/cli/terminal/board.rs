@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{
-    letters,
-    screen::{padding, symbol, window},
+use super::game::{padding, symbol, window};
+use crate::{
+    client::notation as letters,
+    proto::{Cell, Game},
 };
-use crate::proto::{Cell, Game};
 
 /// The news, the columns' numbers and letters, the standing, the prompt and the gaps between them.
 const OTHER_LINES: usize = 8;
 
 /// With row and column numbers, and the marked cells in reverse video. Of a board that is too
 /// large, the part around `played`, or else around the marks.
-pub(super) fn draw(game: &Game, marked: &[Cell], played: Option<Cell>) -> String {
+pub(crate) fn draw(game: &Game, marked: &[Cell], played: Option<Cell>) -> String {
     let marks: Vec<_> = (0..).take(game.players.len() + 1).map(|seat| symbol(game, seat)).collect();
     let size = game.size.unsigned_abs().max(1) as usize;
     let digits = (size - 1).to_string().len();

@@ -8,14 +8,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::schedule::Schedule;
 use crate::{
-    cli::screen::{escape, padding},
+    cli::terminal::game::{escape, padding},
     proto::{Game, GameStatus},
 };
 
 /// Standard deviations on each side of a 95% interval.
 const Z: f64 = 1.959_964;
 
-pub(super) struct Table {
+pub(crate) struct Table {
     name: String,
     /// In the order of entry.
     rows: Vec<Row>,

@@ -1,5 +1,7 @@
 //! `tictactoe serve`: its flags.
 
+mod share;
+
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -13,7 +15,6 @@ use tracing::level_filters::LevelFilter;
 
 use super::{
     database::Database,
-    share,
     signals::{Stop, hangups, shutdown_signal},
     span, spare_cores,
 };

@@ -5,29 +5,29 @@ use std::{collections::BTreeMap, future::pending, pin::pin, time::Duration};
 use futures_util::TryStreamExt;
 use tokio::time::{Instant, sleep};
 
+use super::gomocup::{Engine, Fault, Point, Program, Setup, Stone};
 use crate::{
-    cli::{
+    cli::terminal::game::escape,
+    client::{
+        connect::{Client, explain, reason},
         follow::{follow, is_running, note, send_move},
-        past::{Move, Past},
-        remote::{Client, explain, reason},
-        screen::escape,
+        moves::{Move, Past},
     },
-    contest::gomocup::{Engine, Fault, Point, Program, Setup, Stone},
     proto::{EndReason, Event, Game, MoveRequest},
 };
 
 /// For a game with no limit of its own.
-pub(in crate::cli) const USUAL_MOVE_TIME: Duration = Duration::from_secs(1);
+pub(crate) const USUAL_MOVE_TIME: Duration = Duration::from_secs(1);
 /// An engine loses this long after the time that it was told, as at Gomocup.
-pub(in crate::cli) const GRACE: Duration = Duration::from_secs(1);
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 /// What a move may be charged beyond the engine's own time.
 const MAX_OVERHEAD: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
 
 /// By the number of their seat.
-pub(in crate::cli) type Engines = BTreeMap<i32, Engine>;
+pub(crate) type Engines = BTreeMap<i32, Engine>;
 
-pub(in crate::cli) enum Outcome {
+pub(crate) enum Outcome {
     /// With whether the last engine to be asked took all of its time by itself.
     Over { game: Box<Game>, was_slow: bool },
     /// The engine in this seat cannot play on.
@@ -60,13 +60,13 @@ struct Question {
 }
 
 /// What it writes to its standard error is shown under its name.
-pub(in crate::cli) fn spawn(name: &str, program: &Program, setup: Setup) -> anyhow::Result<Engine> {
+pub(crate) fn spawn(name: &str, program: &Program, setup: Setup) -> anyhow::Result<Engine> {
     let name = name.to_owned();
     Engine::spawn(program, setup, move |line| note(&escape(&format!("{name}: {line}"))))
 }
 
 /// `show` sees each update of the game.
-pub(in crate::cli) async fn play(
+pub(crate) async fn play(
     client: &Client,
     game: Game,
     engines: &mut Engines,
@@ -178,7 +178,7 @@ impl Table<'_> {
 }
 
 /// What a seat had left of its time at the start of the turn.
-pub(super) fn bank(game: &Game, seat: i32) -> Option<Duration> {
+pub(crate) fn bank(game: &Game, seat: i32) -> Option<Duration> {
     let index = usize::try_from(seat - 1).ok()?;
     (*game.time_left.get(index)?).try_into().ok()
 }

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use crate::{engine, proto};
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Level {
+pub(crate) enum Level {
     Easy,
     Medium,
     Hard,

@@ -4,11 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use tonic::Status;
 
-use super::{follow::persist, remote::Client};
+use super::{connect::Client, follow::persist};
 use crate::proto::{Event, Game, ListEventsRequest, event::Kind};
 
 #[derive(Default)]
-pub(super) struct Past {
+pub(crate) struct Past {
     /// Oldest first.
     pub moves: Vec<Move>,
     /// How long the present turn has run, and since when it has been running on.
@@ -17,7 +17,7 @@ pub(super) struct Past {
     on_turn: i32,
 }
 
-pub(super) struct Move {
+pub(crate) struct Move {
     pub player: i32,
     pub row: i32,
     pub col: i32,

@@ -2,17 +2,18 @@
 
 use anyhow::{Context, ensure};
 
-use super::{remote::Remote, screen::escape};
+use super::connect::Remote;
+use crate::cli::terminal::game::escape;
 
 /// `view` is such as `game=ID&seat=2`.
-pub(super) fn to_page(remote: &Remote, view: &str, token: Option<&str>) -> String {
+pub(crate) fn to_page(remote: &Remote, view: &str, token: Option<&str>) -> String {
     let token = token.map(|token| format!("&token={token}")).unwrap_or_default();
     escape(&format!("{}/#{view}{token}", remote.url().trim_end_matches('/')))
 }
 
 /// Takes a game's id, or a link to it, and returns the id and the link's seat. A link also says
 /// which server to call, and with which token.
-pub(super) fn open(text: &str, remote: &mut Remote) -> anyhow::Result<(String, Option<i32>)> {
+pub(crate) fn open(text: &str, remote: &mut Remote) -> anyhow::Result<(String, Option<i32>)> {
     let text = text.trim();
     let Some((server, fragment)) = text.split_once('#') else {
         ensure!(!text.contains("://"), "this link names no game: it needs its #game=ID");

@@ -9,25 +9,27 @@ use anyhow::{Context, anyhow};
 use futures_util::{Stream, StreamExt, TryStreamExt, future::join_all, stream};
 
 use super::{
-    calls::Calls,
+    arbiter::Calls,
+    gomocup::Engine,
     schedule::{Pairing, Schedule},
     seats::{self, Engines, Outcome},
 };
 use crate::{
     cli::{
-        filter::{self, IfAway, MAX_PAGE_SIZE},
+        flags::filter::{self, IfAway, MAX_PAGE_SIZE},
+        terminal::{game as screen, game::escape},
+    },
+    client::{
+        connect::{Remote, token_for},
         follow::{is_running, note},
         link,
-        remote::{Remote, token_for},
-        screen::{self, escape},
     },
-    contest::gomocup::Engine,
     proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 
 const MAX_ATTEMPTS: usize = 10;
 
-pub(super) struct Runner<'a> {
+pub(crate) struct Runner<'a> {
     schedule: &'a Schedule,
     calls: Calls,
 }

@@ -6,9 +6,9 @@ use tonic::Status;
 
 use super::seats::bank;
 use crate::{
-    cli::{
+    client::{
+        connect::{Client, explain, reason},
         follow::persist,
-        remote::{Client, explain, reason},
     },
     engine::MAX_NOTE_BYTES,
     proto::{
@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-pub(super) struct Calls(pub Client);
+pub(crate) struct Calls(pub Client);
 
 impl Calls {
     /// `None` if there is no such game.

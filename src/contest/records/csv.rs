@@ -2,13 +2,12 @@
 
 use std::time::SystemTime;
 
-use super::Record;
-use crate::cli::screen::escape;
+use crate::cli::{records::Record, terminal::game::escape};
 
-pub(super) const HEADING: &str =
+pub(crate) const HEADING: &str =
     "game_id,move,player,user_id,row,col,time,think_ms,is_opening,status,winner,end_reason\n";
 
-pub(super) fn rows(
+pub(crate) fn rows(
     Record { game, moves }: &Record,
     is_for_terminal: bool,
 ) -> anyhow::Result<String> {

@@ -1,11 +1,13 @@
 //! Smart Game Format, in which gomoku is game 4.
 
-use super::{Record, Unfit};
-use crate::proto::{EndReason, Game, GameStatus};
+use crate::{
+    cli::records::{Record, Unfit},
+    proto::{EndReason, Game, GameStatus},
+};
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-pub(super) fn tree(record: &Record) -> Result<String, Unfit> {
+pub(crate) fn tree(record: &Record) -> Result<String, Unfit> {
     let Record { game, moves } = record;
     let [black, white] =
         record.two_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));

@@ -7,19 +7,22 @@ use std::{
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{board, letters};
-use crate::proto::{
-    BotLevel, Cell, EndReason, Event, Game, GameStatus, Player, Ruling,
-    event::Kind,
-    ruling::{Action, TakeBack},
+use super::board;
+use crate::{
+    client::notation as letters,
+    proto::{
+        BotLevel, Cell, EndReason, Event, Game, GameStatus, Player, Ruling,
+        event::Kind,
+        ruling::{Action, TakeBack},
+    },
 };
 
 /// Whoever read the output, such as `head`, has had enough. That is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
-pub(super) struct ReaderGone;
+pub(crate) struct ReaderGone;
 
-pub(super) fn write(text: &str) -> anyhow::Result<()> {
+pub(crate) fn write(text: &str) -> anyhow::Result<()> {
     let mut output = io::stdout().lock();
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
@@ -27,12 +30,12 @@ pub(super) fn write(text: &str) -> anyhow::Result<()> {
     }
 }
 
-pub(super) fn say(line: &str) -> anyhow::Result<()> {
+pub(crate) fn say(line: &str) -> anyhow::Result<()> {
     write(&format!("{line}\n"))
 }
 
 /// Spells out the characters that a terminal would obey, or that reorder a line.
-pub(super) fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let mut safe = String::new();
     for character in text.chars() {
         let moves_text = matches!(
@@ -49,7 +52,7 @@ pub(super) fn escape(text: &str) -> String {
 }
 
 /// The window's lines and columns. A pipe has no limit, unless `LINES` or `COLUMNS` sets one.
-pub(super) fn window() -> [usize; 2] {
+pub(crate) fn window() -> [usize; 2] {
     let (lines, columns) = console::Term::stdout().size_checked().unwrap_or((u16::MAX, u16::MAX));
     [("LINES", lines), ("COLUMNS", columns)].map(|(name, found)| {
         let set = std::env::var(name).ok().and_then(|text| text.trim().parse().ok());
@@ -58,17 +61,17 @@ pub(super) fn window() -> [usize; 2] {
 }
 
 /// Fills up to a width in terminal columns, where an emoji takes two.
-pub(super) fn padding(text: &str, width: usize) -> String {
+pub(crate) fn padding(text: &str, width: usize) -> String {
     " ".repeat(width.saturating_sub(text.width()))
 }
 
-pub(super) fn symbol(game: &Game, seat: i32) -> String {
+pub(crate) fn symbol(game: &Game, seat: i32) -> String {
     let player = (1..).zip(&game.players).find(|(number, _)| *number == seat);
     player.map_or_else(|| ".".into(), |(_, player)| escape(&player.symbol))
 }
 
 /// Such as `1 2`, or `7 7 (h8)` on a board that has letters.
-pub(super) fn place(game: &Game, cell: Cell) -> String {
+pub(crate) fn place(game: &Game, cell: Cell) -> String {
     let (row, col) = (cell.row(), cell.col());
     if !letters::SIZES.contains(&game.size) {
         return format!("{row} {col}");
@@ -77,7 +80,7 @@ pub(super) fn place(game: &Game, cell: Cell) -> String {
 }
 
 /// Such as `X (ada) vs O (hard bot)`.
-pub(super) fn players(game: &Game) -> String {
+pub(crate) fn players(game: &Game) -> String {
     let seats = game.players.iter().map(|player| {
         let symbol = escape(&player.symbol);
         who(player).map_or(symbol.clone(), |who| format!("{symbol} ({who})"))
@@ -86,7 +89,7 @@ pub(super) fn players(game: &Game) -> String {
 }
 
 /// The user id, or else the level of a bot.
-pub(super) fn who(player: &Player) -> Option<String> {
+pub(crate) fn who(player: &Player) -> Option<String> {
     match player.bot() {
         _ if !player.user_id.is_empty() => Some(escape(&player.user_id)),
         BotLevel::Unspecified => None,
@@ -97,11 +100,11 @@ pub(super) fn who(player: &Player) -> Option<String> {
 }
 
 /// Such as `O to move` or `X wins on time`.
-pub(super) fn standing(game: &Game) -> String {
+pub(crate) fn standing(game: &Game) -> String {
     standing_with(game, |seat| symbol(game, seat))
 }
 
-pub(super) fn standing_with(game: &Game, name: impl Fn(i32) -> String) -> String {
+pub(crate) fn standing_with(game: &Game, name: impl Fn(i32) -> String) -> String {
     let winner = name(game.winner());
     match (game.status(), game.end_reason()) {
         (GameStatus::Won, EndReason::Resignation) => format!("{winner} wins by resignation"),
@@ -117,7 +120,7 @@ pub(super) fn standing_with(game: &Game, name: impl Fn(i32) -> String) -> String
 }
 
 /// How long a player has, if that is limited. Only the time of the one on turn runs.
-pub(super) fn time_left(game: &Game, seat: i32) -> Option<String> {
+pub(crate) fn time_left(game: &Game, seat: i32) -> Option<String> {
     let kept = (1..).zip(&game.time_left).find(|(number, _)| *number == seat);
     let kept = kept.and_then(|(_, &left)| Duration::try_from(left).ok());
     let deadline = game.move_deadline.filter(|_| seat == game.next_player);
@@ -131,14 +134,14 @@ pub(super) fn time_left(game: &Game, seat: i32) -> Option<String> {
     })
 }
 
-pub(super) fn introduce(game: &Game) -> anyhow::Result<()> {
+pub(crate) fn introduce(game: &Game) -> anyhow::Result<()> {
     let (id, exactly) = (escape(&game.game_id), if game.exact_length { "exactly " } else { "" });
     let news = format!("Game {id}: {}, {exactly}{} in a row wins.", players(game), game.win_length);
     draw(game, &news, None)
 }
 
 /// Shows a game after an event, or with none, after an outage.
-pub(super) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
+pub(crate) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
     let Some(event) = event else {
         return say(&format!("The time of an outage was given back.{}", clocks(game)));
     };

@@ -7,11 +7,11 @@ use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tonic::{Code, Status};
 
 use crate::{
-    cli::{
+    cli::terminal::{game as screen, game::say},
+    client::{
+        connect::{Client, explain},
         follow::{follow, is_running, persist, send_move},
-        letters,
-        remote::{Client, explain},
-        screen::{self, say},
+        notation as letters,
     },
     proto::{
         BotLevel, Game, MoveRequest, OfferDrawRequest, ResignRequest, SuggestMoveRequest, Verdict,
