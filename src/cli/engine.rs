@@ -4,22 +4,22 @@ use std::ops::ControlFlow;
 
 use futures_util::TryStreamExt;
 
-use super::{flags::level::Level, terminal::game as screen};
-use crate::contest::gomocup::{Brain, lines};
+use super::{flags::level::LevelFlag, terminal::game as screen};
+use crate::contest::gomocup::{BotEngine, lines};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct EngineArgs {
     /// How well it plays
     #[arg(long, default_value = "hard")]
-    level: Level,
+    level: LevelFlag,
 }
 
-pub(super) async fn run(Args { level }: Args) -> anyhow::Result<()> {
-    let mut brain = Brain::new(level.into());
+pub(super) async fn run(EngineArgs { level }: EngineArgs) -> anyhow::Result<()> {
+    let mut engine = BotEngine::new(level.into());
     let mut requests = lines(tokio::io::stdin());
     while let Some(line) = requests.try_next().await? {
-        match brain.take(&line) {
-            ControlFlow::Continue(Some(answer)) => screen::say(&answer.to_string())?,
+        match engine.handle_line(&line) {
+            ControlFlow::Continue(Some(answer)) => screen::print_line(&answer.to_string())?,
             ControlFlow::Continue(None) => {}
             ControlFlow::Break(()) => break,
         }

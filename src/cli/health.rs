@@ -9,22 +9,22 @@ use tonic_health::pb::{
 
 use crate::client::connect::{Remote, explain};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct HealthArgs {
     #[command(flatten)]
     remote: Remote,
 }
 
-pub(super) async fn run(Args { remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(HealthArgs { remote }: HealthArgs) -> anyhow::Result<()> {
     let server = &remote.server;
     let check = async {
         let reply =
             HealthClient::new(remote.channel().await?).check(HealthCheckRequest::default()).await;
         reply.map_err(|status| anyhow!("{server} failed the health check: {}", explain(status)))
     };
-    let reply = tokio::time::timeout(PATIENCE, check).await.ok();
+    let reply = tokio::time::timeout(CHECK_TIMEOUT, check).await.ok();
     let reply = reply.with_context(|| format!("{server} did not answer in time"))??;
     ensure!(reply.get_ref().status() == ServingStatus::Serving, "{server} is not serving");
     println!("serving");

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    flags::filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
+    flags::filter::{self, FilterFlags, IfUnavailable, MAX_PAGE_SIZE},
     terminal::game as screen,
 };
 use crate::{client::connect::Remote, proto::Game};
@@ -15,9 +15,9 @@ use crate::{client::connect::Remote, proto::Game};
 type Row = [String; 5];
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ListArgs {
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterFlags,
     /// The most games to show
     #[arg(long, default_value_t = 50, value_parser = value_parser!(i32).range(1..=100_000), value_name = "N")]
     limit: i32,
@@ -25,20 +25,21 @@ pub(super) struct Args {
     remote: Remote,
 }
 
-pub(super) async fn run(Args { filter, limit, remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(ListArgs { filter, limit, remote }: ListArgs) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
-    let games = filter::games(&client, filter.request(MAX_PAGE_SIZE.min(limit + 1))?, IfAway::Fail);
+    let games =
+        filter::games(&client, filter.request(MAX_PAGE_SIZE.min(limit + 1))?, IfUnavailable::Fail);
     let limit = limit as usize;
     let mut rows: Vec<Row> = games.take(limit + 1).map_ok(|game| row(&game)).try_collect().await?;
     let has_more = rows.len() > limit;
     rows.truncate(limit);
     if rows.is_empty() {
-        return screen::say("No games.");
+        return screen::print_line("No games.");
     }
     rows.insert(0, ["GAME", "CREATED", "BOARD", "STATE", "PLAYERS"].map(String::from));
     show_table(&rows)?;
     if has_more {
-        screen::say("There are more: raise --limit.")?;
+        screen::print_line("There are more: raise --limit.")?;
     }
     Ok(())
 }
@@ -51,7 +52,7 @@ fn row(game: &Game) -> Row {
         screen::escape(&game.game_id),
         humantime::format_rfc3339_seconds(created).to_string(),
         format!("{0}x{0}", game.size),
-        screen::standing(game),
+        screen::describe_state(game),
         screen::players(game),
     ]
 }
@@ -71,6 +72,6 @@ fn show_table(rows: &[Row]) -> anyhow::Result<()> {
         let cells = shown.iter().map(|&column| (&row[column], widths[column]));
         let line: String =
             cells.map(|(text, width)| text.clone() + &screen::padding(text, width + 2)).collect();
-        screen::say(&console::truncate_str(line.trim_end(), room, "…"))
+        screen::print_line(&console::truncate_str(line.trim_end(), room, "…"))
     })
 }

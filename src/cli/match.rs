@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{
     clock,
-    flags::level::Level,
+    flags::level::LevelFlag,
     signals::shutdown_signal,
     span,
     terminal::{game as screen, game::escape},
@@ -18,11 +18,11 @@ use crate::{
     client::{connect::Remote, follow::note},
     contest::openings,
     contest::{
-        gomocup::Setup,
+        gomocup::GameSetup,
         runner::Runner,
-        schedule::{Contender, Entrant, Schedule},
-        seats::{GRACE, USUAL_MOVE_TIME},
-        statistics::Table,
+        schedule::{Entrant, EntrantKind, Schedule},
+        seats::{DEFAULT_MOVE_TIME, GRACE_PERIOD},
+        statistics::Standings,
     },
     engine::{MAX_USER_ID_BYTES, Rules},
     log::GameId,
@@ -32,10 +32,10 @@ use crate::{
 /// It leaves room in a game's id for the game's number.
 const MAX_NAME_BYTES: usize = 48;
 /// For a server that is away as the command ends. What is not paused then is played again.
-const PAUSE_PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct MatchArgs {
     /// The match's name. Run the same command again, and it goes on
     #[arg(value_parser = name)]
     name: String,
@@ -44,7 +44,7 @@ pub(crate) struct Args {
     engines: Vec<Entrant>,
     /// One of the server's bots as an entrant, named after its level
     #[arg(long = "bot", value_name = "LEVEL")]
-    bots: Vec<Level>,
+    bots: Vec<LevelFlag>,
     /// Rows and columns
     #[arg(long, default_value_t = 15, value_name = "N")]
     size: i32,
@@ -76,7 +76,7 @@ pub(crate) struct Args {
     remote: Remote,
 }
 
-pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) async fn run(args: MatchArgs) -> anyhow::Result<()> {
     let schedule = args.schedule()?;
     let runner = Runner::new(&args.remote, &schedule).await?;
     let played = tokio::select! {
@@ -85,13 +85,13 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
         played = runner.play_all(args.concurrency as usize) => played,
     };
     if played.is_err() {
-        match timeout(PAUSE_PATIENCE, runner.pause_all()).await {
+        match timeout(PAUSE_TIMEOUT, runner.pause_all()).await {
             Ok(Ok(())) => note("The match is paused. Run the same command to go on."),
             _ => note("Its games could not be paused. Run the same command to go on."),
         }
     }
     let counted = played?;
-    let mut table = Table::new(&schedule);
+    let mut table = Standings::new(&schedule);
     // Read afresh, since an arbiter may have overruled a result meanwhile.
     let mut games = pin!(runner.games(GameStatus::Unspecified));
     while let Some(game) = games.try_next().await? {
@@ -99,10 +99,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
             table.count(&game);
         }
     }
-    screen::say(&if args.json { table.to_json().to_string() } else { table.to_string() })
+    screen::print_line(&if args.json { table.to_json().to_string() } else { table.to_string() })
 }
 
-impl Args {
+impl MatchArgs {
     fn schedule(&self) -> anyhow::Result<Schedule> {
         let win_length = self.win_length.unwrap_or(self.size.min(5));
         let rules = Rules::new(self.size, win_length, &[], 1)?;
@@ -112,24 +112,32 @@ impl Args {
                 .with_context(|| format!("cannot use the openings in {}", path.display()))?,
             None => vec![Vec::new()],
         };
-        let bank = self.clock.and_then(|clock| clock.initial?.try_into().ok());
-        let move_time = self.move_time.or(bank).unwrap_or(USUAL_MOVE_TIME);
-        let per_move =
-            TimeControl { per_move: Some((move_time + GRACE).try_into()?), ..Default::default() };
+        let game_time = self.clock.and_then(|clock| clock.initial?.try_into().ok());
+        let move_time = self.move_time.or(game_time).unwrap_or(DEFAULT_MOVE_TIME);
+        let per_move = TimeControl {
+            per_move: Some((move_time + GRACE_PERIOD).try_into()?),
+            ..Default::default()
+        };
         Ok(Schedule {
             name: self.name.clone(),
             entrants: self.entrants()?,
             openings,
             rounds: self.rounds as usize,
-            setup: Setup { size: self.size, win_length, is_exact: self.exact, move_time, bank },
+            setup: GameSetup {
+                size: self.size,
+                win_length,
+                is_exact: self.exact,
+                move_time,
+                game_time,
+            },
             time_control: TimeControl { forfeit_no_shows: true, ..self.clock.unwrap_or(per_move) },
         })
     }
 
     fn entrants(&self) -> anyhow::Result<Vec<Entrant>> {
-        let bot = |&level: &Level| {
+        let bot = |&level: &LevelFlag| {
             let name = level.to_possible_value()?.get_name().to_owned();
-            Some(Entrant { name, contender: Contender::Bot(level.into()) })
+            Some(Entrant { name, kind: EntrantKind::Bot(level.into()) })
         };
         let entrants =
             Vec::from_iter(self.engines.iter().cloned().chain(self.bots.iter().filter_map(bot)));
@@ -160,5 +168,5 @@ fn engine(text: &str) -> anyhow::Result<Entrant> {
         "needs a name of 1 to {MAX_USER_ID_BYTES} bytes"
     );
     let program = command.parse().map_err(anyhow::Error::msg)?;
-    Ok(Entrant { name: name.into(), contender: Contender::Engine(program) })
+    Ok(Entrant { name: name.into(), kind: EntrantKind::Engine(program) })
 }

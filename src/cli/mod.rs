@@ -34,29 +34,29 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    serve: serve::Args,
+    serve: serve::ServeArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Serve games (the default)
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Play against a bot or a friend
-    Play(play::Args),
+    Play(play::PlayArgs),
     /// Follow a game until it ends
-    Watch(watch::Args),
+    Watch(watch::WatchArgs),
     /// List games, newest first
-    List(list::Args),
+    List(list::ListArgs),
     /// Write games as CSV, SGF or PSQ
-    Records(records::Args),
+    Records(records::RecordsArgs),
     /// Run a round robin between engines and bots
-    Match(r#match::Args),
+    Match(r#match::MatchArgs),
     /// Be an engine for another Gomocup manager, with no server
-    Engine(engine::Args),
+    Engine(engine::EngineArgs),
     /// Exit 0 if a server is serving
-    Health(health::Args),
+    Health(health::HealthArgs),
     /// Put load on a server, and report its rate and latency
-    Bench(bench::Args),
+    Bench(bench::BenchArgs),
     #[command(flatten)]
     Data(data::Command),
     /// Print a script that completes this command in a shell
@@ -79,7 +79,7 @@ pub fn main() -> ExitCode {
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<screen::ReaderGone>() => ExitCode::SUCCESS,
+        Err(error) if error.is::<screen::OutputClosed>() => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

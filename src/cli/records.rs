@@ -12,14 +12,14 @@ use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{
-    flags::filter::{self, Filter, IfAway, MAX_PAGE_SIZE},
+    flags::filter::{self, FilterFlags, IfUnavailable, MAX_PAGE_SIZE},
     terminal::{game as screen, game::escape},
 };
 use crate::{
     client::{
         connect::{Client, Remote, explain, reason},
         follow::{fetch, note},
-        moves::{Move, Past},
+        moves::{MoveHistory, PlayedMove},
     },
     contest::records::{csv as sheet, psq, sgf},
     log::GameId,
@@ -30,9 +30,9 @@ use crate::{
 const MAX_IN_FLIGHT: usize = 8;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct RecordsArgs {
     /// Games by their ids [default: all that the flags choose, newest first]
-    #[arg(conflicts_with = "Filter")]
+    #[arg(conflicts_with = "FilterFlags")]
     games: Vec<String>,
     #[arg(long, default_value = "csv")]
     format: Format,
@@ -40,7 +40,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FOLDER")]
     to: Option<PathBuf>,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterFlags,
     #[command(flatten)]
     remote: Remote,
 }
@@ -55,21 +55,23 @@ enum Format {
     Psq,
 }
 
-pub(crate) struct Record {
+pub(crate) struct GameRecord {
     pub game: Game,
     /// Those that stand, oldest first.
-    pub moves: Vec<Move>,
+    pub moves: Vec<PlayedMove>,
 }
 
 /// Why a format cannot hold a game.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Unfit(pub String);
+pub(crate) struct UnsupportedGame(pub String);
 
-pub(super) async fn run(Args { games, format, to, filter, remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(
+    RecordsArgs { games, format, to, filter, remote }: RecordsArgs,
+) -> anyhow::Result<()> {
     let client = remote.client_on(remote.channel().await?)?;
     let games = if games.is_empty() {
-        filter::games(&client, filter.request(MAX_PAGE_SIZE)?, IfAway::Fail).left_stream()
+        filter::games(&client, filter.request(MAX_PAGE_SIZE)?, IfUnavailable::Fail).left_stream()
     } else {
         stream::iter(&games).then(|id| fetch(&client, id)).right_stream()
     };
@@ -86,9 +88,9 @@ pub(super) async fn run(Args { games, format, to, filter, remote }: Args) -> any
 fn with_moves(
     client: &Client,
     games: impl Stream<Item = anyhow::Result<Game>>,
-) -> impl Stream<Item = anyhow::Result<Record>> {
-    let with_moves = async |game| match Past::fetch(client, &game).await {
-        Ok(past) => Ok(Some(Record { game, moves: past.moves })),
+) -> impl Stream<Item = anyhow::Result<GameRecord>> {
+    let with_moves = async |game| match MoveHistory::fetch(client, &game).await {
+        Ok(history) => Ok(Some(GameRecord { game, moves: history.moves })),
         Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
         Err(status) => Err(explain(status)),
     };
@@ -96,11 +98,11 @@ fn with_moves(
 }
 
 async fn write_all(
-    records: impl Stream<Item = anyhow::Result<Record>>,
+    records: impl Stream<Item = anyhow::Result<GameRecord>>,
     format: Format,
     folder: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let heading = if format == Format::Csv { sheet::HEADING } else { "" };
+    let heading = if format == Format::Csv { sheet::HEADER } else { "" };
     match folder {
         Some(folder) => {
             fs::create_dir_all(folder).with_context(|| format!("cannot make {folder:?}"))?
@@ -116,7 +118,10 @@ async fn write_all(
             (Ok(text), None) => screen::write(&text)?,
             (Ok(text), Some(folder)) => save(folder, id, format, &format!("{heading}{text}"))?,
             (Err(error), _) => {
-                note(&escape(&format!("{id} is left out: {}", error.downcast::<Unfit>()?)));
+                note(&escape(&format!(
+                    "{id} is left out: {}",
+                    error.downcast::<UnsupportedGame>()?
+                )));
                 left_out += 1;
             }
         }
@@ -133,7 +138,7 @@ fn save(folder: &Path, id: &str, format: Format, text: &str) -> anyhow::Result<(
 }
 
 impl Format {
-    fn write(self, record: &Record, is_for_terminal: bool) -> anyhow::Result<String> {
+    fn write(self, record: &GameRecord, is_for_terminal: bool) -> anyhow::Result<String> {
         match self {
             Self::Csv => sheet::rows(record, is_for_terminal),
             Self::Sgf => Ok(sgf::tree(record)?),
@@ -150,14 +155,17 @@ impl Format {
     }
 }
 
-impl Record {
+impl GameRecord {
     /// The names of whoever moves first and second, each as one harmless line.
-    pub fn two_names(&self) -> Result<[String; 2], Unfit> {
+    pub fn player_names(&self) -> Result<[String; 2], UnsupportedGame> {
         let [one, two] = self.game.players.as_slice() else {
             let count = self.game.players.len();
-            return Err(Unfit(format!("it has {count} players, and the format holds two")));
+            return Err(UnsupportedGame(format!(
+                "it has {count} players, and the format holds two"
+            )));
         };
         let in_order = if self.game.first_player == 1 { [one, two] } else { [two, one] };
-        Ok(in_order.map(|player| screen::who(player).unwrap_or_else(|| escape(&player.symbol))))
+        Ok(in_order
+            .map(|player| screen::player_name(player).unwrap_or_else(|| escape(&player.symbol))))
     }
 }

@@ -7,27 +7,27 @@ use futures_util::{Stream, stream};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(PartialEq, Eq)]
-pub(super) enum Stop {
+pub(super) enum StopSignal {
     Terminate,
     Interrupt,
 }
 
 /// Listens from now on, so that a signal during start-up is not lost.
 #[cfg(unix)]
-pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = Stop>> {
+pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = StopSignal>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => Stop::Terminate,
-            _ = interrupt.recv() => Stop::Interrupt,
+            _ = terminate.recv() => StopSignal::Terminate,
+            _ = interrupt.recv() => StopSignal::Interrupt,
         }
     })
 }
 
 #[cfg(not(unix))]
-pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = Stop>> {
-    Ok(futures_util::FutureExt::map(tokio::signal::ctrl_c(), |_| Stop::Interrupt))
+pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = StopSignal>> {
+    Ok(futures_util::FutureExt::map(tokio::signal::ctrl_c(), |_| StopSignal::Interrupt))
 }
 
 #[cfg(unix)]

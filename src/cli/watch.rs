@@ -12,14 +12,14 @@ use crate::client::{
 };
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct WatchArgs {
     /// The game's id, or a link from the page
     game: String,
     #[command(flatten)]
     remote: Remote,
 }
 
-pub(super) async fn run(Args { game, mut remote }: Args) -> anyhow::Result<()> {
+pub(super) async fn run(WatchArgs { game, mut remote }: WatchArgs) -> anyhow::Result<()> {
     let (id, _) = link::open(&game, &mut remote)?;
     let client = remote.client_on(remote.channel().await?)?;
     let game = fetch(&client, &id).await?;

@@ -7,12 +7,12 @@ use tonic::metadata::MetadataMap;
 
 /// One moment, as each of the two tells it.
 #[derive(Clone, Copy)]
-pub(crate) struct Offset {
+pub(crate) struct ClockOffset {
     here: SystemTime,
     there: SystemTime,
 }
 
-impl Offset {
+impl ClockOffset {
     /// A reply's `date` names a whole second. This machine is believed as far as it fits into that.
     pub fn of(reply: &MetadataMap) -> Self {
         let here = SystemTime::now();

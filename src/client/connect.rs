@@ -19,7 +19,7 @@ use crate::{
     user_file,
 };
 
-pub(crate) type Client = GameServiceClient<InterceptedService<Channel, Credential>>;
+pub(crate) type Client = GameServiceClient<InterceptedService<Channel, Authorization>>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -70,7 +70,7 @@ pub(crate) struct Remote {
 
 /// Adds `authorization` to each call.
 #[derive(Clone)]
-pub(crate) struct Credential(Option<AsciiMetadataValue>);
+pub(crate) struct Authorization(Option<AsciiMetadataValue>);
 
 impl Remote {
     pub fn client_on(&self, channel: Channel) -> anyhow::Result<Client> {
@@ -123,16 +123,16 @@ impl Remote {
             .map_err(|error| anyhow!("cannot reach {url}: {}", advise(cause(error))))
     }
 
-    fn credential(&self) -> anyhow::Result<Credential> {
+    fn credential(&self) -> anyhow::Result<Authorization> {
         let Some(secret) = self.token.as_ref().or(self.api_key.as_ref()) else {
-            return Ok(Credential(None));
+            return Ok(Authorization(None));
         };
         let first = secret.expose_secret().split(',').next().unwrap_or_default().trim();
         let header = format!("Bearer {first}").parse();
         let mut header: AsciiMetadataValue =
             header.context("the key or token is not plain text")?;
         header.set_sensitive(true);
-        Ok(Credential(Some(header)))
+        Ok(Authorization(Some(header)))
     }
 
     fn tls(&self) -> anyhow::Result<ClientTlsConfig> {
@@ -156,7 +156,7 @@ pub(crate) fn reason(status: &Status) -> String {
 }
 
 /// `None` on a server that needs none.
-pub(crate) async fn token_for(
+pub(crate) async fn issue_token(
     client: &Client,
     request: IssueTokenRequest,
 ) -> anyhow::Result<Option<String>> {
@@ -218,7 +218,7 @@ fn advise(cause: String) -> String {
         .map_or(cause, |(_, advice)| (*advice).into())
 }
 
-impl Interceptor for Credential {
+impl Interceptor for Authorization {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         if let Some(header) = &self.0 {
             request.metadata_mut().insert("authorization", header.clone());

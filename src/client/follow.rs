@@ -9,7 +9,7 @@ use tonic::{Code, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
 use super::{
-    Offset,
+    ClockOffset,
     connect::{Client, explain},
 };
 use crate::proto::{
@@ -17,22 +17,22 @@ use crate::proto::{
     WatchGameResponse, event::Kind, watch_game_response::Update,
 };
 
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_millis(500);
 
 struct Follower {
     client: Client,
     game: Game,
-    events: Option<(Streaming<WatchGameResponse>, Offset)>,
+    events: Option<(Streaming<WatchGameResponse>, ClockOffset)>,
 }
 
-pub(crate) fn is_running(game: &Game) -> bool {
+pub(crate) fn is_in_progress(game: &Game) -> bool {
     game.status() == GameStatus::InProgress
 }
 
 pub(crate) async fn fetch(client: &Client, id: &str) -> anyhow::Result<Game> {
     let request = GetGameRequest { game_id: id.into(), version: None };
     let reply = client.clone().get_game(request).await.map_err(explain)?;
-    let offset = Offset::of(reply.metadata());
+    let offset = ClockOffset::of(reply.metadata());
     let game = reply.into_inner().game.unwrap_or_default();
     Ok(Game { move_deadline: offset.to_local(game.move_deadline), ..game })
 }
@@ -43,7 +43,7 @@ pub(crate) fn follow(
     game: Game,
 ) -> impl Stream<Item = anyhow::Result<(Game, Option<Event>)>> {
     stream::try_unfold(Follower { client, game, events: None }, |mut follower| async {
-        if !is_running(&follower.game) {
+        if !is_in_progress(&follower.game) {
             return Ok(None);
         }
         let (update, offset) = follower.next_update().await.map_err(explain)?;
@@ -63,18 +63,18 @@ pub(crate) fn follow(
 }
 
 /// Repeats a call that is safe to repeat until the server answers it.
-pub(crate) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
+pub(crate) async fn retry<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
 where
     F: Future<Output = Result<Response<T>, Status>>,
 {
     let mut has_waited = false;
     loop {
         match call().await {
-            Err(status) if may_pass(&status) => {
+            Err(status) if is_transient(&status) => {
                 if !std::mem::replace(&mut has_waited, true) {
                     note("The server is not available. Trying again; Ctrl-C gives up.");
                 }
-                tokio::time::sleep(RETRY_PAUSE).await;
+                tokio::time::sleep(RECONNECT_DELAY).await;
             }
             answer => {
                 if has_waited {
@@ -89,11 +89,11 @@ where
 /// Returns the version that it made. The request must have an `expected_version`, or a retry could
 /// play it twice.
 pub(crate) async fn send_move(client: &Client, request: MoveRequest) -> Result<i32, Status> {
-    Ok(persist(|| async { client.clone().r#move(request.clone()).await }).await?.version)
+    Ok(retry(|| async { client.clone().r#move(request.clone()).await }).await?.version)
 }
 
 /// The server gives each of its own errors a reason. One without comes from the connection.
-fn may_pass(status: &Status) -> bool {
+fn is_transient(status: &Status) -> bool {
     match status.code() {
         Code::Unavailable | Code::ResourceExhausted => true,
         Code::Unknown | Code::Cancelled | Code::Internal => {
@@ -109,19 +109,19 @@ pub(crate) fn note(line: &str) {
 }
 
 impl Follower {
-    async fn watch(&self) -> Result<(Streaming<WatchGameResponse>, Offset), Status> {
+    async fn watch(&self) -> Result<(Streaming<WatchGameResponse>, ClockOffset), Status> {
         let game_id = self.game.game_id.clone();
         let request = WatchGameRequest { game_id, after_version: Some(self.game.version) };
         let client = &self.client;
-        persist(|| async {
+        retry(|| async {
             let reply = client.clone().watch_game(request.clone()).await?;
-            let offset = Offset::of(reply.metadata());
+            let offset = ClockOffset::of(reply.metadata());
             Ok(reply.map(|events| (events, offset)))
         })
         .await
     }
 
-    async fn next_update(&mut self) -> Result<(Update, Offset), Status> {
+    async fn next_update(&mut self) -> Result<(Update, ClockOffset), Status> {
         loop {
             let Some((events, offset)) = &mut self.events else {
                 self.events = Some(self.watch().await?);
@@ -132,10 +132,10 @@ impl Follower {
                     return Ok((update, *offset));
                 }
                 Ok(Some(_)) => {}
-                Err(status) if !may_pass(&status) => return Err(status),
+                Err(status) if !is_transient(&status) => return Err(status),
                 Ok(None) | Err(_) => {
                     self.events = None;
-                    tokio::time::sleep(RETRY_PAUSE).await;
+                    tokio::time::sleep(RECONNECT_DELAY).await;
                 }
             }
         }

@@ -7,4 +7,4 @@ pub(crate) mod link;
 pub(crate) mod moves;
 pub(crate) mod notation;
 
-pub(crate) use clock_offset::Offset;
+pub(crate) use clock_offset::ClockOffset;

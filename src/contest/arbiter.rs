@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tonic::Status;
 
-use super::seats::bank;
+use super::seats::time_left;
 use crate::{
     client::{
         connect::{Client, explain, reason},
-        follow::persist,
+        follow::retry,
     },
     engine::MAX_NOTE_BYTES,
     proto::{
@@ -18,28 +18,28 @@ use crate::{
     },
 };
 
-pub(crate) struct Calls(pub Client);
+pub(crate) struct Arbiter(pub Client);
 
-impl Calls {
+impl Arbiter {
     /// `None` if there is no such game.
     pub async fn get(&self, id: &str, version: Option<i32>) -> anyhow::Result<Option<Game>> {
         let request = GetGameRequest { game_id: id.into(), version };
-        let reply = persist(|| async { self.0.clone().get_game(request.clone()).await }).await;
-        Ok(unless(&["GAME_NOT_FOUND"], reply)?.and_then(|reply| reply.game))
+        let reply = retry(|| async { self.0.clone().get_game(request.clone()).await }).await;
+        Ok(tolerate(&["GAME_NOT_FOUND"], reply)?.and_then(|reply| reply.game))
     }
 
     /// The game as it is now, if it exists with these settings. `None` if its id is otherwise taken.
     pub async fn create(&self, request: CreateGameRequest) -> anyhow::Result<Option<Game>> {
-        let reply = persist(|| async { self.0.clone().create_game(request.clone()).await }).await;
-        Ok(unless(&["GAME_ALREADY_EXISTS"], reply)?.and_then(|reply| reply.game))
+        let reply = retry(|| async { self.0.clone().create_game(request.clone()).await }).await;
+        Ok(tolerate(&["GAME_ALREADY_EXISTS"], reply)?.and_then(|reply| reply.game))
     }
 
     /// Leaves the id to no game, for good.
-    pub async fn use_up(&self, game_id: String) -> anyhow::Result<()> {
+    pub async fn retire_id(&self, game_id: String) -> anyhow::Result<()> {
         let blank = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
         if self.create(blank).await?.is_some() {
             let request = DeleteGameRequest { game_id };
-            let reply = persist(|| async { self.0.clone().delete_game(request.clone()).await });
+            let reply = retry(|| async { self.0.clone().delete_game(request.clone()).await });
             reply.await.map_err(explain)?;
         }
         Ok(())
@@ -57,8 +57,8 @@ impl Calls {
         }
         let Game { game_id: id, next_player: player, version, .. } = &game;
         let before = self.get(id, Some(version - 1)).await?.filter(|before| !before.paused);
-        let had = before.and_then(|before| bank(&before, *player)).unwrap_or_default();
-        let lost = had.saturating_sub(bank(&game, *player).unwrap_or_default());
+        let had = before.and_then(|before| time_left(&before, *player)).unwrap_or_default();
+        let lost = had.saturating_sub(time_left(&game, *player).unwrap_or_default());
         if lost > Duration::ZERO {
             let refund = Action::AddTime(AddTime { player: *player, time: Some(lost.try_into()?) });
             self.rule(id, refund, Some(*version), "The engine begins its turn again.").await?;
@@ -75,8 +75,8 @@ impl Calls {
             expected_version: None,
             note: note[..note.floor_char_boundary(MAX_NOTE_BYTES)].into(),
         };
-        let reply = persist(|| async { self.0.clone().end_game(request.clone()).await }).await;
-        unless(&["GAME_OVER"], reply)?;
+        let reply = retry(|| async { self.0.clone().end_game(request.clone()).await }).await;
+        tolerate(&["GAME_OVER"], reply)?;
         Ok(self.get(id, None).await?.unwrap_or_default())
     }
 
@@ -90,14 +90,14 @@ impl Calls {
     ) -> anyhow::Result<Option<Game>> {
         let ruling = Some(Ruling { action: Some(action), note: note.into() });
         let request = ArbitrateRequest { game_id: id.into(), ruling, expected_version };
-        let reply = persist(|| async { self.0.clone().arbitrate(request.clone()).await }).await;
-        let reply = unless(&["GAME_OVER", "VERSION_MISMATCH", "INVALID_FIELD"], reply)?;
+        let reply = retry(|| async { self.0.clone().arbitrate(request.clone()).await }).await;
+        let reply = tolerate(&["GAME_OVER", "VERSION_MISMATCH", "INVALID_FIELD"], reply)?;
         Ok(reply.and_then(|reply| reply.game))
     }
 }
 
 /// `None` in place of a refusal with one of these reasons.
-fn unless<T>(reasons: &[&str], reply: Result<T, Status>) -> anyhow::Result<Option<T>> {
+fn tolerate<T>(reasons: &[&str], reply: Result<T, Status>) -> anyhow::Result<Option<T>> {
     match reply {
         Ok(reply) => Ok(Some(reply)),
         Err(status) if reasons.contains(&reason(&status).as_str()) => Ok(None),

@@ -13,15 +13,15 @@ use crate::{
     engine::{Game, MAX_OPENING_MOVES, Rules},
 };
 
-const MAX_BYTES: u64 = 16 << 20;
-const NOTATIONS: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const NOTATION_HINT: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
 
 /// The row and column of each move.
 pub(crate) type Opening = Vec<(i32, i32)>;
 
 pub(crate) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
-    let text = io::read_to_string(File::open(path)?.take(MAX_BYTES + 1))?;
-    ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than 16 MiB");
+    let text = io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES + 1))?;
+    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "it is larger than 16 MiB");
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
     let mut openings = Vec::new();
     for (number, line) in (1..).zip(lines) {
@@ -41,8 +41,8 @@ pub(crate) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
 fn parse(line: &str, rules: &Rules) -> anyhow::Result<Opening> {
     let size = i32::from(rules.size());
     let has_letters = line.starts_with(|first: char| first.is_ascii_alphabetic());
-    let moves = if has_letters { letters::parse(line) } else { by_offsets(line, size / 2) };
-    let moves = moves.context(NOTATIONS)?;
+    let moves = if has_letters { letters::parse(line) } else { parse_offsets(line, size / 2) };
+    let moves = moves.context(NOTATION_HINT)?;
     if let Some(index) = moves.iter().position(|&(row, col)| rules.cell(row, col).is_none()) {
         let hint = if has_letters { "" } else { ", since numbers count from the centre" };
         bail!("move {} is off the {size} x {size} board{hint}", index + 1);
@@ -53,15 +53,15 @@ fn parse(line: &str, rules: &Rules) -> anyhow::Result<Opening> {
 }
 
 /// Pairs of `x,y` from the centre.
-fn by_offsets(line: &str, centre: i32) -> Option<Opening> {
+fn parse_offsets(line: &str, centre: i32) -> Option<Opening> {
     // A missing number would shift the rest.
     if line.split([',', ';']).any(|field| field.trim().is_empty()) {
         return None;
     }
     let words = line.split(is_separator).filter(|word| !word.is_empty());
-    let place = |word: &str| Some(centre + i32::from(word.parse::<i16>().ok()?));
-    let places: Vec<i32> = words.map(place).collect::<Option<_>>()?;
-    let (pairs, []) = places.as_chunks() else { return None };
+    let coordinate = |word: &str| Some(centre + i32::from(word.parse::<i16>().ok()?));
+    let coordinates: Vec<i32> = words.map(coordinate).collect::<Option<_>>()?;
+    let (pairs, []) = coordinates.as_chunks() else { return None };
     Some(pairs.iter().map(|&[col, row]| (row, col)).collect())
 }
 

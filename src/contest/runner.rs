@@ -9,19 +9,19 @@ use anyhow::{Context, anyhow};
 use futures_util::{Stream, StreamExt, TryStreamExt, future::join_all, stream};
 
 use super::{
-    arbiter::Calls,
-    gomocup::Engine,
+    arbiter::Arbiter,
+    gomocup::ExternalEngine,
     schedule::{Pairing, Schedule},
-    seats::{self, Engines, Outcome},
+    seats::{self, Engines, PlayOutcome},
 };
 use crate::{
     cli::{
-        flags::filter::{self, IfAway, MAX_PAGE_SIZE},
+        flags::filter::{self, IfUnavailable, MAX_PAGE_SIZE},
         terminal::{game as screen, game::escape},
     },
     client::{
-        connect::{Remote, token_for},
-        follow::{is_running, note},
+        connect::{Remote, issue_token},
+        follow::{is_in_progress, note},
         link,
     },
     proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
@@ -31,21 +31,22 @@ const MAX_ATTEMPTS: usize = 10;
 
 pub(crate) struct Runner<'a> {
     schedule: &'a Schedule,
-    calls: Calls,
+    arbiter: Arbiter,
 }
 
 impl<'a> Runner<'a> {
     /// Finds the faults of a command line before any game is touched.
     pub async fn new(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
         for entrant in &schedule.entrants {
-            let check = entrant.program().map(|it| Engine::spawn(it, schedule.setup, |_| ()));
+            let check =
+                entrant.program().map(|it| ExternalEngine::spawn(it, schedule.setup, |_| ()));
             check.transpose().with_context(|| format!("--engine {}", escape(&entrant.name)))?;
         }
-        let calls = Calls(remote.client_on(remote.channel().await?)?);
+        let arbiter = Arbiter(remote.client_on(remote.channel().await?)?);
         // The one call that does not wait, so that a wrong --server is explained.
         let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
-        let token = token_for(&calls.0, request).await?;
-        let runner = Self { schedule, calls };
+        let token = issue_token(&arbiter.0, request).await?;
+        let runner = Self { schedule, arbiter };
         if let Some(first) = schedule.pairings().next() {
             runner.find(first, 0).await?;
         }
@@ -58,12 +59,13 @@ impl<'a> Runner<'a> {
     pub async fn play_all(&self, concurrency: usize) -> anyhow::Result<HashSet<String>> {
         // Those of a runner that was killed would run out while they wait for their turn.
         self.pause_all().await?;
-        let games = stream::iter(self.schedule.pairings()).map(|pairing| self.settle(pairing));
+        let games =
+            stream::iter(self.schedule.pairings()).map(|pairing| self.play_pairing(pairing));
         games.buffer_unordered(concurrency).try_collect().await
     }
 
     pub async fn pause_all(&self) -> anyhow::Result<()> {
-        let pause = async |game: Game| self.calls.pause(&game.game_id).await;
+        let pause = async |game: Game| self.arbiter.pause(&game.game_id).await;
         self.games(GameStatus::InProgress).try_for_each_concurrent(None, pause).await
     }
 
@@ -74,32 +76,33 @@ impl<'a> Runner<'a> {
             page_size: MAX_PAGE_SIZE,
             ..Default::default()
         };
-        filter::games(&self.calls.0, request, IfAway::Wait)
+        filter::games(&self.arbiter.0, request, IfUnavailable::Wait)
     }
 
     /// Returns the id of the game that counts.
-    async fn settle(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
+    async fn play_pairing(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
         let mut game = self.finish(pairing, 0, self.find(pairing, 0).await?).await?;
         for attempt in 1..MAX_ATTEMPTS {
             if engine_out_of_time(&game, pairing).is_none() {
                 break;
             }
-            let Some(again) = self.calls.create(self.schedule.request(pairing, attempt)).await?
+            let Some(replay) = self.arbiter.create(self.schedule.request(pairing, attempt)).await?
             else {
                 break;
             };
-            let (old, new) = (&game.game_id, &again.game_id);
+            let (old, new) = (&game.game_id, &replay.game_id);
             note(&format!("{old} ran out of time without its runner, so {new} takes its place."));
-            game = self.finish(pairing, attempt, Some(again)).await?;
+            game = self.finish(pairing, attempt, Some(replay)).await?;
         }
-        let result = screen::standing_with(&game, |seat| pairing.entrant(seat).name.clone());
+        let result = screen::describe_state_with(&game, |seat| pairing.entrant(seat).name.clone());
         note(&escape(&format!("{}: {result}", self.title(pairing))));
         Ok(game.game_id)
     }
 
     /// The game, if it exists and has the settings that it should.
     async fn find(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Option<Game>> {
-        if self.calls.get(&self.schedule.request(pairing, attempt).game_id, None).await?.is_none() {
+        if self.arbiter.get(&self.schedule.request(pairing, attempt).game_id, None).await?.is_none()
+        {
             return Ok(None);
         }
         self.create(pairing, attempt).await.map(Some)
@@ -108,7 +111,7 @@ impl<'a> Runner<'a> {
     async fn create(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Game> {
         let request = self.schedule.request(pairing, attempt);
         let id = request.game_id.clone();
-        self.calls.create(request).await?.ok_or_else(|| {
+        self.arbiter.create(request).await?.ok_or_else(|| {
             anyhow!(
                 "game {id} was made with other settings, or was deleted: \
                  repeat the command that began this match, or choose another name"
@@ -123,13 +126,13 @@ impl<'a> Runner<'a> {
         found: Option<Game>,
     ) -> anyhow::Result<Game> {
         match &found {
-            Some(game) if !is_running(game) => return Ok(game.clone()),
-            Some(game) => self.calls.pause(&game.game_id).await?,
+            Some(game) if !is_in_progress(game) => return Ok(game.clone()),
+            Some(game) => self.arbiter.pause(&game.game_id).await?,
             None => {}
         }
         let mut engines = self.start_engines(pairing).await?;
         let played = self.play(pairing, attempt, &mut engines).await;
-        join_all(engines.into_values().map(Engine::stop)).await;
+        join_all(engines.into_values().map(ExternalEngine::stop)).await;
         played
     }
 
@@ -141,7 +144,7 @@ impl<'a> Runner<'a> {
                 engines.insert(seat, seats::spawn(&entrant.name, program, self.schedule.setup)?);
             }
         }
-        join_all(engines.values_mut().map(Engine::start)).await;
+        join_all(engines.values_mut().map(ExternalEngine::start)).await;
         Ok(engines)
     }
 
@@ -151,19 +154,19 @@ impl<'a> Runner<'a> {
         attempt: usize,
         engines: &mut Engines,
     ) -> anyhow::Result<Game> {
-        let game = self.calls.resume(self.create(pairing, attempt).await?).await?;
+        let game = self.arbiter.resume(self.create(pairing, attempt).await?).await?;
         let id = game.game_id.clone();
-        let (game, is_earned) =
-            match seats::play(&self.calls.0, game, engines, |_, _| Ok(())).await? {
-                Outcome::Over { game, was_slow } => (*game, was_slow),
-                Outcome::Failed(seat, fault) => {
+        let (game, was_engines_fault) =
+            match seats::play(&self.arbiter.0, game, engines, |_, _| Ok(())).await? {
+                PlayOutcome::Over { game, was_slow } => (*game, was_slow),
+                PlayOutcome::Failed(seat, fault) => {
                     let why = format!("{} {fault}", pairing.entrant(seat).name);
                     note(&escape(&format!("{}: {why}", self.title(pairing))));
-                    (self.calls.declare(&id, 3 - seat, &why).await?, true)
+                    (self.arbiter.declare(&id, 3 - seat, &why).await?, true)
                 }
             };
-        if is_earned && engine_out_of_time(&game, pairing).is_some() {
-            self.calls.use_up(self.schedule.request(pairing, attempt + 1).game_id).await?;
+        if was_engines_fault && engine_out_of_time(&game, pairing).is_some() {
+            self.arbiter.retire_id(self.schedule.request(pairing, attempt + 1).game_id).await?;
         }
         Ok(game)
     }

@@ -1,7 +1,7 @@
 //! Who plays whom, from which opening, and under which id. The same flags give the same games.
 
 use super::{
-    gomocup::{Program, Setup},
+    gomocup::{EngineCommand, GameSetup},
     openings::Opening,
 };
 use crate::{
@@ -14,19 +14,19 @@ pub(crate) struct Schedule {
     pub entrants: Vec<Entrant>,
     pub openings: Vec<Opening>,
     pub rounds: usize,
-    pub setup: Setup,
+    pub setup: GameSetup,
     pub time_control: TimeControl,
 }
 
 #[derive(Clone)]
 pub(crate) struct Entrant {
     pub name: String,
-    pub contender: Contender,
+    pub kind: EntrantKind,
 }
 
 #[derive(Clone)]
-pub(crate) enum Contender {
-    Engine(Program),
+pub(crate) enum EntrantKind {
+    Engine(EngineCommand),
     Bot(BotLevel),
 }
 
@@ -59,10 +59,10 @@ impl Schedule {
 
     /// A game that is played again has a later `attempt`, counted from 0.
     pub fn request(&self, pairing: Pairing, attempt: usize) -> CreateGameRequest {
-        let again = if attempt == 0 { String::new() } else { format!("r{attempt}") };
+        let suffix = if attempt == 0 { String::new() } else { format!("r{attempt}") };
         let cell = |&(row, col): &(i32, i32)| Cell { row: Some(row), col: Some(col) };
         CreateGameRequest {
-            game_id: format!("{}-{}{again}", self.name, pairing.number),
+            game_id: format!("{}-{}{suffix}", self.name, pairing.number),
             size: Some(self.setup.size),
             win_length: Some(self.setup.win_length),
             exact_length: self.setup.is_exact,
@@ -90,13 +90,13 @@ impl<'a> Pairing<'a> {
 }
 
 impl Entrant {
-    pub fn program(&self) -> Option<&Program> {
-        if let Contender::Engine(program) = &self.contender { Some(program) } else { None }
+    pub fn program(&self) -> Option<&EngineCommand> {
+        if let EntrantKind::Engine(program) = &self.kind { Some(program) } else { None }
     }
 
     fn player(&self) -> Player {
         let mut player = Player { user_id: self.name.clone(), ..Default::default() };
-        if let Contender::Bot(level) = self.contender {
+        if let EntrantKind::Bot(level) = self.kind {
             player.set_bot(level);
         }
         player

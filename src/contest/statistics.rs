@@ -13,16 +13,16 @@ use crate::{
 };
 
 /// Standard deviations on each side of a 95% interval.
-const Z: f64 = 1.959_964;
+const Z_95: f64 = 1.959_964;
 
-pub(crate) struct Table {
+pub(crate) struct Standings {
     name: String,
     /// In the order of entry.
-    rows: Vec<Row>,
+    rows: Vec<EntrantScore>,
 }
 
 #[derive(Default, Serialize)]
-struct Row {
+struct EntrantScore {
     name: String,
     wins: u32,
     draws: u32,
@@ -32,7 +32,7 @@ struct Row {
 
 /// How much stronger one entrant is than the other. JSON has `null` for an infinite number.
 #[derive(Debug, Serialize)]
-struct Elo<'a> {
+struct EloEstimate<'a> {
     of: &'a str,
     over: &'a str,
     difference: f64,
@@ -40,10 +40,10 @@ struct Elo<'a> {
     high: f64,
 }
 
-impl Table {
+impl Standings {
     pub fn new(schedule: &Schedule) -> Self {
         let names = schedule.entrants.iter().map(|entrant| entrant.name.clone());
-        let rows = names.map(|name| Row { name, ..Default::default() }).collect();
+        let rows = names.map(|name| EntrantScore { name, ..Default::default() }).collect();
         Self { name: schedule.name.clone(), rows }
     }
 
@@ -67,16 +67,16 @@ impl Table {
         json!({ "match": self.name, "table": self.ranked(), "elo": self.elo() })
     }
 
-    fn ranked(&self) -> Vec<&Row> {
+    fn ranked(&self) -> Vec<&EntrantScore> {
         let mut rows = Vec::from_iter(&self.rows);
         rows.sort_by(|one, other| other.points.total_cmp(&one.points));
         rows
     }
 
-    fn elo(&self) -> Option<Elo<'_>> {
+    fn elo(&self) -> Option<EloEstimate<'_>> {
         let [first, second] = self.rows.as_slice() else { return None };
         let (score, margin) = first.score()?;
-        Some(Elo {
+        Some(EloEstimate {
             of: &first.name,
             over: &second.name,
             difference: elo(score),
@@ -86,7 +86,7 @@ impl Table {
     }
 }
 
-impl Row {
+impl EntrantScore {
     /// The mean points of a game, and how far its 95% interval reaches on each side.
     fn score(&self) -> Option<(f64, f64)> {
         let games = Some(f64::from(self.wins + self.draws + self.losses)).filter(|&it| it > 0.0)?;
@@ -94,11 +94,11 @@ impl Row {
         let mean_square = (f64::from(self.wins) + f64::from(self.draws) / 4.0) / games;
         let variance = mean_square - mean * mean;
         if variance > 0.0 {
-            return Some((mean, Z * (variance / games).sqrt()));
+            return Some((mean, Z_95 * (variance / games).sqrt()));
         }
         // Games that all ended alike show no spread. Wilson's bound says how common another result
         // could still be.
-        let unseen = Z * Z / (games + Z * Z);
+        let unseen = Z_95 * Z_95 / (games + Z_95 * Z_95);
         Some((mean, unseen * mean.max(1.0 - mean)))
     }
 }
@@ -108,18 +108,18 @@ fn elo(score: f64) -> f64 {
     400.0 * (score / (1.0 - score)).log10()
 }
 
-impl fmt::Display for Table {
+impl fmt::Display for Standings {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let heading = "ENTRANT";
         let width =
             self.rows.iter().map(|row| escape(&row.name).width()).fold(heading.len(), usize::max);
         write!(out, "{heading:width$}  WINS  DRAWS  LOSSES  POINTS")?;
-        for Row { name, wins, draws, losses, points } in self.ranked() {
+        for EntrantScore { name, wins, draws, losses, points } in self.ranked() {
             let name = escape(name);
             let gap = padding(&name, width);
             write!(out, "\n{name}{gap}  {wins:>4}  {draws:>5}  {losses:>6}  {points:>6.1}")?;
         }
-        if let Some(Elo { of, over, difference, low, high }) = self.elo() {
+        if let Some(EloEstimate { of, over, difference, low, high }) = self.elo() {
             let (of, over) = (escape(of), escape(over));
             write!(out, "\n\nElo of {of} over {over}: {difference:+.0}")?;
             write!(out, " (95% interval: {low:+.0} to {high:+.0})")?;
@@ -141,9 +141,10 @@ mod tests {
             ([0, 10, 0], "+0 (95% interval: -99 to +99)"),
         ] {
             let points = f64::from(wins) + f64::from(draws) / 2.0;
-            let first = Row { name: "ann".into(), wins, draws, losses, points };
+            let first = EntrantScore { name: "ann".into(), wins, draws, losses, points };
             let table =
-                Table { name: String::new(), rows: vec![first, Row::default()] }.to_string();
+                Standings { name: String::new(), rows: vec![first, EntrantScore::default()] }
+                    .to_string();
             assert!(table.ends_with(expected), "{table}");
         }
     }

@@ -13,7 +13,7 @@ use tokio::{sync::Barrier, task::JoinSet};
 use crate::cli::progress_bar;
 
 /// What all callers share.
-pub(super) struct Meter {
+pub(super) struct Benchmark {
     ready: Barrier,
     started: OnceLock<Instant>,
     duration: Duration,
@@ -23,17 +23,17 @@ pub(super) struct Meter {
 }
 
 /// One caller's results.
-pub(super) struct Tally {
-    meter: Arc<Meter>,
+pub(super) struct Recorder {
+    benchmark: Arc<Benchmark>,
     count: u64,
     /// Timed calls that failed, which ends the run unless they were overloaded, and their time.
     overloaded: u64,
-    refusing: Duration,
+    overloaded_time: Duration,
     micros: Histogram<u64>,
 }
 
 #[derive(serde::Serialize)]
-pub(super) struct Report {
+pub(super) struct BenchReport {
     unit: &'static str,
     count: u64,
     overloaded: u64,
@@ -45,7 +45,7 @@ pub(super) struct Report {
     p999_ms: f64,
 }
 
-impl Meter {
+impl Benchmark {
     pub fn new(callers: usize, duration: Duration, games: Option<u32>) -> Self {
         let length = games.map_or(duration.as_millis() as u64, u64::from);
         Self {
@@ -60,19 +60,19 @@ impl Meter {
     /// Waits for every caller, and stops at the first that fails.
     pub async fn collect(
         &self,
-        mut callers: JoinSet<anyhow::Result<Tally>>,
+        mut callers: JoinSet<anyhow::Result<Recorder>>,
         unit: &'static str,
-    ) -> anyhow::Result<Report> {
+    ) -> anyhow::Result<BenchReport> {
         let (mut count, mut overloaded, mut micros) = (0, 0, Histogram::<u64>::new(2)?);
-        let mut refusing = Duration::ZERO;
+        let mut overloaded_time = Duration::ZERO;
         while !callers.is_empty() {
             let done = tokio::time::timeout(Duration::from_millis(100), callers.join_next()).await;
-            if let Ok(Some(tally)) = done {
-                let tally = tally??;
-                count += tally.count;
-                overloaded += tally.overloaded;
-                refusing += tally.refusing;
-                micros.add(tally.micros)?;
+            if let Ok(Some(recorder)) = done {
+                let recorder = recorder??;
+                count += recorder.count;
+                overloaded += recorder.overloaded;
+                overloaded_time += recorder.overloaded_time;
+                micros.add(recorder.micros)?;
             }
             if !self.counts_games {
                 self.bar.set_position(self.elapsed().as_millis() as u64);
@@ -82,11 +82,11 @@ impl Meter {
         let seconds = self.elapsed().as_secs_f64();
         let [p50_ms, p99_ms, p999_ms] =
             [0.5, 0.99, 0.999].map(|q| micros.value_at_quantile(q) as f64 / 1e3);
-        Ok(Report {
+        Ok(BenchReport {
             unit,
             count,
             overloaded,
-            refusal_mean_ms: refusing.as_secs_f64() * 1e3 / overloaded.max(1) as f64,
+            refusal_mean_ms: overloaded_time.as_secs_f64() * 1e3 / overloaded.max(1) as f64,
             seconds,
             rate: count as f64 / seconds,
             p50_ms,
@@ -100,25 +100,25 @@ impl Meter {
     }
 }
 
-impl Tally {
-    pub fn new(meter: Arc<Meter>) -> anyhow::Result<Self> {
+impl Recorder {
+    pub fn new(benchmark: Arc<Benchmark>) -> anyhow::Result<Self> {
         Ok(Self {
-            meter,
+            benchmark,
             count: 0,
             overloaded: 0,
-            refusing: Duration::ZERO,
+            overloaded_time: Duration::ZERO,
             micros: Histogram::new(2)?,
         })
     }
 
     /// The clock starts when every caller has finished setting up.
     pub async fn start(&self) {
-        self.meter.ready.wait().await;
-        self.meter.started.get_or_init(Instant::now);
+        self.benchmark.ready.wait().await;
+        self.benchmark.started.get_or_init(Instant::now);
     }
 
     pub fn has_time(&self) -> bool {
-        self.meter.elapsed() < self.meter.duration
+        self.benchmark.elapsed() < self.benchmark.duration
     }
 
     /// Times a call that does `count` units of work if it succeeds.
@@ -130,7 +130,7 @@ impl Tally {
         let started = Instant::now();
         let reply = call.await.inspect_err(|_| {
             self.overloaded += 1;
-            self.refusing += started.elapsed();
+            self.overloaded_time += started.elapsed();
         })?;
         self.record(count, started.elapsed());
         Ok(reply)
@@ -143,11 +143,11 @@ impl Tally {
     }
 
     pub fn games_done(&self, games: usize) {
-        self.meter.bar.inc(games as u64);
+        self.benchmark.bar.inc(games as u64);
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for BenchReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { unit, count, overloaded, seconds, rate, p50_ms, p99_ms, p999_ms, .. } = self;
         writeln!(formatter, "{count} {unit} in {seconds:.1} s: {rate:.0} a second")?;

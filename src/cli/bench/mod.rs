@@ -10,14 +10,14 @@ use clap::{ValueEnum, value_parser};
 use tokio::task::JoinSet;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use self::measure::{Meter, Tally};
+use self::measure::{Benchmark, Recorder};
 use crate::client::connect::{Remote, explain};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct BenchArgs {
     /// What to measure
     #[arg(long, default_value = "unary")]
-    work: Work,
+    work: Workload,
     /// Connections [default: 8, or 4 for batches]
     #[arg(long, value_parser = value_parser!(u16).range(1..=1000))]
     connections: Option<u16>,
@@ -44,7 +44,7 @@ pub(super) struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Work {
+enum Workload {
     /// Whole games, one call for each write
     Unary,
     /// BatchMove over --games games, replacing those that end
@@ -59,19 +59,19 @@ enum Work {
     Health,
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let is_batched = matches!(args.work, Work::Batch | Work::Create | Work::Finish);
+pub(super) async fn run(args: BenchArgs) -> anyhow::Result<()> {
+    let is_batched = matches!(args.work, Workload::Batch | Workload::Create | Workload::Finish);
     let connections = args.connections.unwrap_or(if is_batched { 4 } else { 8 });
     let calls = args.calls.unwrap_or(if is_batched { 1 } else { 32 });
     let callers = usize::from(connections) * usize::from(calls);
     let (unit, goal) = match args.work {
-        Work::Unary => ("writes", None),
-        Work::Batch => ("moves", None),
-        Work::Health => ("checks", None),
-        Work::Create | Work::Finish => ("games", Some(args.games)),
-        Work::Watch => ("events", Some(args.games)),
+        Workload::Unary => ("writes", None),
+        Workload::Batch => ("moves", None),
+        Workload::Health => ("checks", None),
+        Workload::Create | Workload::Finish => ("games", Some(args.games)),
+        Workload::Watch => ("events", Some(args.games)),
     };
-    let meter = Arc::new(Meter::new(callers, args.duration, goal));
+    let benchmark = Arc::new(Benchmark::new(callers, args.duration, goal));
 
     let mut tasks = JoinSet::new();
     for connection in 0..usize::from(connections) {
@@ -79,23 +79,26 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         for call in 0..usize::from(calls) {
             let caller = connection + call * usize::from(connections);
             let games = (args.games as usize + callers - 1 - caller) / callers;
-            let mut player = play::Player::new(args.remote.client_on(channel.clone())?, args.size);
-            let (mut tally, batch, channel) =
-                (Tally::new(meter.clone())?, args.batch.into(), channel.clone());
+            let mut player =
+                play::RandomPlayer::new(args.remote.client_on(channel.clone())?, args.size);
+            let (mut recorder, batch, channel) =
+                (Recorder::new(benchmark.clone())?, args.batch.into(), channel.clone());
             tasks.spawn(async move {
                 match args.work {
-                    Work::Unary => player.play_unary(&mut tally).await?,
-                    Work::Batch => player.play_batches(&mut tally, games, batch).await?,
-                    Work::Create => player.fill(&mut tally, games, batch, false).await?,
-                    Work::Finish => player.fill(&mut tally, games, batch, true).await?,
-                    Work::Watch => watch::watch(player, &mut tally, games).await?,
-                    Work::Health => check_health(HealthClient::new(channel), &mut tally).await?,
+                    Workload::Unary => player.play_unary(&mut recorder).await?,
+                    Workload::Batch => player.play_batches(&mut recorder, games, batch).await?,
+                    Workload::Create => player.fill(&mut recorder, games, batch, false).await?,
+                    Workload::Finish => player.fill(&mut recorder, games, batch, true).await?,
+                    Workload::Watch => watch::watch(player, &mut recorder, games).await?,
+                    Workload::Health => {
+                        check_health(HealthClient::new(channel), &mut recorder).await?
+                    }
                 }
-                anyhow::Ok(tally)
+                anyhow::Ok(recorder)
             });
         }
     }
-    let report = meter.collect(tasks, unit).await?;
+    let report = benchmark.collect(tasks, unit).await?;
     if args.json {
         println!("{}", serde_json::to_string(&report)?);
     } else {
@@ -106,11 +109,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn check_health(
     mut client: HealthClient<tonic::transport::Channel>,
-    tally: &mut Tally,
+    recorder: &mut Recorder,
 ) -> anyhow::Result<()> {
-    tally.start().await;
-    while tally.has_time() {
-        tally.time(1, client.check(HealthCheckRequest::default())).await.map_err(explain)?;
+    recorder.start().await;
+    while recorder.has_time() {
+        recorder.time(1, client.check(HealthCheckRequest::default())).await.map_err(explain)?;
     }
     Ok(())
 }

@@ -3,45 +3,45 @@
 use anyhow::{Context, bail, ensure};
 use tonic::{Code, Response, Status};
 
-use super::measure::Tally;
+use super::measure::Recorder;
 use crate::{
     client::connect::{Client, explain},
     proto::{self, batch_create_games_response as created, batch_move_response as moved},
     service::RETRY_DELAY,
 };
 
-pub(super) struct Player {
+pub(super) struct RandomPlayer {
     pub client: Client,
     size: u8,
     random: fastrand::Rng,
 }
 
 /// A game in progress, with its cells in the order that they will be played.
-pub(super) struct Script {
+pub(super) struct PlannedGame {
     pub id: String,
     cells: Vec<(u8, u8)>,
     version: i32,
     pub is_over: bool,
 }
 
-impl Player {
+impl RandomPlayer {
     pub fn new(client: Client, size: u8) -> Self {
         Self { client, size, random: fastrand::Rng::new() }
     }
 
-    pub async fn play_unary(&mut self, tally: &mut Tally) -> anyhow::Result<()> {
-        tally.start().await;
-        while tally.has_time() {
+    pub async fn play_unary(&mut self, recorder: &mut Recorder) -> anyhow::Result<()> {
+        recorder.start().await;
+        while recorder.has_time() {
             let reply = loop {
                 let request = self.new_game();
-                let reply = tally.time(1, self.client.create_game(request)).await;
-                if let Some(reply) = served(reply).await? {
+                let reply = recorder.time(1, self.client.create_game(request)).await;
+                if let Some(reply) = unless_overloaded(reply).await? {
                     break reply;
                 }
             };
-            let mut game = self.script(reply.game.context("a reply lacks its game")?.game_id);
-            while !game.is_over && tally.has_time() {
-                self.play_one(&mut game, tally, 1).await?;
+            let mut game = self.plan_game(reply.game.context("a reply lacks its game")?.game_id);
+            while !game.is_over && recorder.has_time() {
+                self.play_one(&mut game, recorder, 1).await?;
             }
         }
         Ok(())
@@ -50,24 +50,24 @@ impl Player {
     /// Only moves are counted, but the time includes creating the games that replace ended ones.
     pub async fn play_batches(
         &mut self,
-        tally: &mut Tally,
+        recorder: &mut Recorder,
         live: usize,
         batch: usize,
     ) -> anyhow::Result<()> {
         let mut games = Vec::new();
         while games.len() < live {
-            games.extend(self.create(batch.min(live - games.len()), tally, false).await?);
+            games.extend(self.create(batch.min(live - games.len()), recorder, false).await?);
         }
         // So that a batch's games lie all over the tables.
         self.random.shuffle(&mut games);
-        tally.start().await;
-        while tally.has_time() && !games.is_empty() {
+        recorder.start().await;
+        while recorder.has_time() && !games.is_empty() {
             for group in games.chunks_mut(batch) {
-                self.play_each(group, tally, true).await?;
+                self.play_each(group, recorder, true).await?;
                 let ended: Vec<_> = group.iter_mut().filter(|game| game.is_over).collect();
-                let replacements = self.create(ended.len(), tally, false).await?;
+                let replacements = self.create(ended.len(), recorder, false).await?;
                 ended.into_iter().zip(replacements).for_each(|(old, new)| *old = new);
-                if !tally.has_time() {
+                if !recorder.has_time() {
                     break;
                 }
             }
@@ -78,20 +78,20 @@ impl Player {
     /// Adds games to the database. The latency is that of creating a batch of them.
     pub async fn fill(
         &mut self,
-        tally: &mut Tally,
+        recorder: &mut Recorder,
         mut left: usize,
         batch: usize,
         to_end: bool,
     ) -> anyhow::Result<()> {
-        tally.start().await;
+        recorder.start().await;
         while left > 0 {
             let count = batch.min(left);
-            let mut games = self.create(count, tally, true).await?;
+            let mut games = self.create(count, recorder, true).await?;
             while to_end && !games.is_empty() {
-                self.play_each(&mut games, tally, false).await?;
+                self.play_each(&mut games, recorder, false).await?;
                 games.retain(|game| !game.is_over);
             }
-            tally.games_done(count);
+            recorder.games_done(count);
             left -= count;
         }
         Ok(())
@@ -100,29 +100,31 @@ impl Player {
     /// With a `count` of 0, the call is left out of the results.
     pub async fn play_one(
         &mut self,
-        game: &mut Script,
-        tally: &mut Tally,
+        game: &mut PlannedGame,
+        recorder: &mut Recorder,
         count: usize,
     ) -> anyhow::Result<()> {
         let call = self.client.r#move(game.next_move()?);
-        let reply = if count > 0 { tally.time(count, call).await } else { call.await };
-        served(reply).await?.map_or(Ok(()), |reply| game.advance(&reply))
+        let reply = if count > 0 { recorder.time(count, call).await } else { call.await };
+        unless_overloaded(reply).await?.map_or(Ok(()), |reply| game.advance(&reply))
     }
 
     pub async fn create(
         &mut self,
         count: usize,
-        tally: &mut Tally,
+        recorder: &mut Recorder,
         is_timed: bool,
-    ) -> anyhow::Result<Vec<Script>> {
+    ) -> anyhow::Result<Vec<PlannedGame>> {
         let mut games = Vec::with_capacity(count);
         while games.len() < count {
             let request = proto::BatchCreateGamesRequest { games: vec![self.new_game(); count] };
             let call = self.client.batch_create_games(request);
-            let reply = if is_timed { tally.time(count, call).await } else { call.await };
-            for result in served(reply).await?.into_iter().flat_map(|reply| reply.results) {
+            let reply = if is_timed { recorder.time(count, call).await } else { call.await };
+            for result in
+                unless_overloaded(reply).await?.into_iter().flat_map(|reply| reply.results)
+            {
                 match result.outcome {
-                    Some(created::result::Outcome::GameId(id)) => games.push(self.script(id)),
+                    Some(created::result::Outcome::GameId(id)) => games.push(self.plan_game(id)),
                     other => bail!("a game was not created: {other:?}"),
                 }
             }
@@ -132,14 +134,14 @@ impl Player {
 
     async fn play_each(
         &mut self,
-        games: &mut [Script],
-        tally: &mut Tally,
+        games: &mut [PlannedGame],
+        recorder: &mut Recorder,
         is_timed: bool,
     ) -> anyhow::Result<()> {
-        let moves = games.iter().map(Script::next_move).collect::<anyhow::Result<_>>()?;
+        let moves = games.iter().map(PlannedGame::next_move).collect::<anyhow::Result<_>>()?;
         let call = self.client.batch_move(proto::BatchMoveRequest { moves });
-        let reply = if is_timed { tally.time(games.len(), call).await } else { call.await };
-        let results = served(reply).await?.into_iter().flat_map(|reply| reply.results);
+        let reply = if is_timed { recorder.time(games.len(), call).await } else { call.await };
+        let results = unless_overloaded(reply).await?.into_iter().flat_map(|reply| reply.results);
         for (game, result) in games.iter_mut().zip(results) {
             match result.outcome {
                 Some(moved::result::Outcome::Played(reply)) => game.advance(&reply)?,
@@ -153,16 +155,16 @@ impl Player {
         proto::CreateGameRequest { size: Some(self.size.into()), ..Default::default() }
     }
 
-    fn script(&mut self, id: String) -> Script {
+    fn plan_game(&mut self, id: String) -> PlannedGame {
         let size = self.size;
         let mut cells: Vec<_> =
             (0..size).flat_map(|row| (0..size).map(move |col| (row, col))).collect();
         self.random.shuffle(&mut cells);
-        Script { id, cells, version: 1, is_over: false }
+        PlannedGame { id, cells, version: 1, is_over: false }
     }
 }
 
-impl Script {
+impl PlannedGame {
     pub fn version(&self) -> i32 {
         self.version
     }
@@ -193,7 +195,7 @@ impl Script {
 }
 
 /// The reply, or `None` after a pause if the server was overloaded.
-async fn served<T>(reply: Result<Response<T>, Status>) -> anyhow::Result<Option<T>> {
+async fn unless_overloaded<T>(reply: Result<Response<T>, Status>) -> anyhow::Result<Option<T>> {
     match reply {
         Err(status) if status.code() == Code::ResourceExhausted => {
             tokio::time::sleep(RETRY_DELAY).await;

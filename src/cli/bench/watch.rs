@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 
-use super::{measure::Tally, play::Player};
+use super::{measure::Recorder, play::RandomPlayer};
 use crate::{
     client::connect::explain,
     proto::{WatchGameRequest, watch_game_response::Update},
@@ -13,31 +13,31 @@ use crate::{
 /// Opens a stream on each of `count` games, and then plays them in turn. The delay runs from
 /// sending a move to receiving its event, so it includes the commit.
 pub(super) async fn watch(
-    mut player: Player,
-    tally: &mut Tally,
+    mut player: RandomPlayer,
+    recorder: &mut Recorder,
     count: usize,
 ) -> anyhow::Result<()> {
     let mut games = Vec::with_capacity(count);
     while games.len() < count {
-        for game in player.create((count - games.len()).min(1000), tally, false).await? {
+        for game in player.create((count - games.len()).min(1000), recorder, false).await? {
             let request = WatchGameRequest { game_id: game.id.clone(), after_version: Some(1) };
             let stream = player.client.watch_game(request).await.map_err(explain)?.into_inner();
             games.push((game, stream));
         }
     }
-    tally.start().await;
+    recorder.start().await;
     while !games.is_empty() {
         for (game, stream) in &mut games {
             let (before, sent) = (game.version(), Instant::now());
             while game.version() == before {
-                player.play_one(game, tally, 0).await?;
+                player.play_one(game, recorder, 0).await?;
             }
             let message =
                 stream.message().await.map_err(explain)?.context("a stream ended early")?;
-            tally.record(1, sent.elapsed());
+            recorder.record(1, sent.elapsed());
             let is_next = matches!(message.update, Some(Update::Event(event)) if event.version == game.version());
             ensure!(is_next, "the stream of game {} missed version {}", game.id, game.version());
-            tally.games_done(game.is_over.into());
+            recorder.games_done(game.is_over.into());
         }
         games.retain(|(game, _)| !game.is_over);
     }

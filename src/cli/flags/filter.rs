@@ -9,7 +9,7 @@ use crate::{
     cli::terminal::game as screen,
     client::{
         connect::{Client, explain},
-        follow::persist,
+        follow::retry,
     },
     proto::{Game, GameStatus, ListGamesRequest},
 };
@@ -17,10 +17,10 @@ use crate::{
 pub(crate) const MAX_PAGE_SIZE: i32 = 1000;
 
 #[derive(clap::Args)]
-pub(crate) struct Filter {
+pub(crate) struct FilterFlags {
     /// Only games in this state
     #[arg(long)]
-    status: Option<State>,
+    status: Option<StatusFlag>,
     /// Only games with a seat for this user id
     #[arg(long, value_name = "ID")]
     user: Option<String>,
@@ -30,7 +30,7 @@ pub(crate) struct Filter {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum State {
+enum StatusFlag {
     InProgress,
     Won,
     Draw,
@@ -39,20 +39,20 @@ enum State {
 
 /// What to do while the server cannot be reached.
 #[derive(Clone, Copy)]
-pub(crate) enum IfAway {
+pub(crate) enum IfUnavailable {
     Fail,
     Wait,
 }
 
-impl Filter {
+impl FilterFlags {
     pub fn request(self, page_size: i32) -> anyhow::Result<ListGamesRequest> {
         let mut request = ListGamesRequest { user_id: self.user, page_size, ..Default::default() };
         request.set_status(match self.status {
             None => GameStatus::Unspecified,
-            Some(State::InProgress) => GameStatus::InProgress,
-            Some(State::Won) => GameStatus::Won,
-            Some(State::Draw) => GameStatus::Draw,
-            Some(State::Aborted) => GameStatus::Aborted,
+            Some(StatusFlag::InProgress) => GameStatus::InProgress,
+            Some(StatusFlag::Won) => GameStatus::Won,
+            Some(StatusFlag::Draw) => GameStatus::Draw,
+            Some(StatusFlag::Aborted) => GameStatus::Aborted,
         });
         for (key, value) in self.labels {
             let twice = format!("--label {} is given twice", screen::escape(&key));
@@ -67,14 +67,14 @@ impl Filter {
 pub(crate) fn games(
     client: &Client,
     request: ListGamesRequest,
-    if_away: IfAway,
+    if_unavailable: IfUnavailable,
 ) -> impl Stream<Item = anyhow::Result<Game>> {
     let next_page = move |request: Option<ListGamesRequest>| async move {
         let Some(request) = request else { return anyhow::Ok(None) };
         let call = || async { client.clone().list_games(request.clone()).await };
-        let page = match if_away {
-            IfAway::Fail => call().await.map(Response::into_inner),
-            IfAway::Wait => persist(call).await,
+        let page = match if_unavailable {
+            IfUnavailable::Fail => call().await.map(Response::into_inner),
+            IfUnavailable::Wait => retry(call).await,
         };
         let page = page.map_err(explain)?;
         let next = ListGamesRequest { page_token: page.next_page_token, ..request };

@@ -5,28 +5,28 @@ use clap::ValueEnum;
 use crate::{engine, proto};
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Level {
+pub(crate) enum LevelFlag {
     Easy,
     Medium,
     Hard,
 }
 
-impl From<Level> for proto::BotLevel {
-    fn from(level: Level) -> Self {
+impl From<LevelFlag> for proto::BotLevel {
+    fn from(level: LevelFlag) -> Self {
         match level {
-            Level::Easy => Self::Easy,
-            Level::Medium => Self::Medium,
-            Level::Hard => Self::Hard,
+            LevelFlag::Easy => Self::Easy,
+            LevelFlag::Medium => Self::Medium,
+            LevelFlag::Hard => Self::Hard,
         }
     }
 }
 
-impl From<Level> for engine::BotLevel {
-    fn from(level: Level) -> Self {
+impl From<LevelFlag> for engine::BotLevel {
+    fn from(level: LevelFlag) -> Self {
         match level {
-            Level::Easy => Self::Easy,
-            Level::Medium => Self::Medium,
-            Level::Hard => Self::Hard,
+            LevelFlag::Easy => Self::Easy,
+            LevelFlag::Medium => Self::Medium,
+            LevelFlag::Hard => Self::Hard,
         }
     }
 }

@@ -9,7 +9,8 @@ use clap::{
 };
 
 /// Taking a variable that starts so for unset would open a server, or serve another database.
-const NEVER_EMPTY: [&str; 3] = ["TICTACTOE_API_KEY", "TICTACTOE_DATABASE", "TICTACTOE_TLS_"];
+const NEVER_EMPTY_PREFIXES: [&str; 3] =
+    ["TICTACTOE_API_KEY", "TICTACTOE_DATABASE", "TICTACTOE_TLS_"];
 
 /// The arguments whose values came from variables. It adds no flag of its own.
 pub(crate) struct FromEnvironment(Vec<Id>);
@@ -45,8 +46,9 @@ impl Args for FromEnvironment {
 
 /// An empty variable counts as unset, and an error about a variable's value names it.
 pub(crate) fn parse(command: Command) -> Result<ArgMatches, clap::Error> {
-    let matches =
-        without_empty(command.clone()).try_get_matches().map_err(|error| blame(error, &command))?;
+    let matches = ignore_empty_variables(command.clone())
+        .try_get_matches()
+        .map_err(|error| name_variable(error, &command))?;
     let chosen = matches
         .subcommand()
         .and_then(|(name, matches)| Some((command.find_subcommand(name)?, matches)));
@@ -55,7 +57,7 @@ pub(crate) fn parse(command: Command) -> Result<ArgMatches, clap::Error> {
     let is_client = chosen.get_arguments().any(|arg| arg.get_id() == "server");
     for arg in chosen.get_arguments().filter(|arg| is_empty(arg)) {
         let name = arg.get_env().unwrap_or_default().to_string_lossy();
-        let is_strict = NEVER_EMPTY.iter().any(|it| name.starts_with(it))
+        let is_strict = NEVER_EMPTY_PREFIXES.iter().any(|it| name.starts_with(it))
             && !(is_client && arg.get_id() == "api_key");
         if is_strict && given.value_source(arg.get_id().as_str()) != Some(ValueSource::CommandLine)
         {
@@ -76,13 +78,13 @@ fn is_empty(arg: &Arg) -> bool {
     value(arg).is_some_and(|value| value.as_encoded_bytes().trim_ascii().is_empty())
 }
 
-fn without_empty(command: Command) -> Command {
+fn ignore_empty_variables(command: Command) -> Command {
     command
         .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
-        .mut_subcommands(without_empty)
+        .mut_subcommands(ignore_empty_variables)
 }
 
-fn blame(mut error: clap::Error, command: &Command) -> clap::Error {
+fn name_variable(mut error: clap::Error, command: &Command) -> clap::Error {
     let text = |kind| error.get(kind).map(ContextValue::to_string).unwrap_or_default();
     let (flag, bad) = (text(ContextKind::InvalidArg), text(ContextKind::InvalidValue));
     let is_source = |arg: &&Arg| {

@@ -9,11 +9,11 @@ use crate::{
     cli::terminal::game as screen,
     client::{
         connect::{Client, explain, reason},
-        follow::is_running,
+        follow::is_in_progress,
     },
     contest::{
-        gomocup::{Program, Setup},
-        seats::{self, Engines, GRACE, Outcome, USUAL_MOVE_TIME},
+        gomocup::{EngineCommand, GameSetup},
+        seats::{self, DEFAULT_MOVE_TIME, Engines, GRACE_PERIOD, PlayOutcome},
     },
     proto::Game,
 };
@@ -23,12 +23,12 @@ pub(super) async fn play(
     client: Client,
     game: Game,
     seat: i32,
-    program: &Program,
+    program: &EngineCommand,
 ) -> anyhow::Result<()> {
     let players = game.players.len();
     ensure!(players == 2, "an engine plays only games of two, and this one has {players} players");
     screen::introduce(&game)?;
-    if !is_running(&game) {
+    if !is_in_progress(&game) {
         return Ok(());
     }
     let mut engine = seats::spawn("engine", program, setup(&game))?;
@@ -41,25 +41,25 @@ pub(super) async fn play(
     for engine in engines.into_values() {
         engine.stop().await;
     }
-    let Outcome::Failed(_, fault) = outcome? else { return Ok(()) };
+    let PlayOutcome::Failed(_, fault) = outcome? else { return Ok(()) };
     match resign(&client, &game, seat).await {
         Err(status) if reason(&status) != "GAME_OVER" => Err(explain(status)),
         _ => Err(anyhow!("the engine {fault}, and so has lost")),
     }
 }
 
-fn setup(game: &Game) -> Setup {
+fn setup(game: &Game) -> GameSetup {
     let span = |given: Option<prost_types::Duration>| Duration::try_from(given?).ok();
     let control = game.time_control.unwrap_or_default();
-    let bank = span(control.initial);
+    let game_time = span(control.initial);
     let limit = span(control.per_move.or(game.move_timeout));
     // Engines overrun their time, and the move must still travel to the server.
-    let told = limit.map(|limit| limit - GRACE.min(limit / 2));
-    Setup {
+    let told = limit.map(|limit| limit - GRACE_PERIOD.min(limit / 2));
+    GameSetup {
         size: game.size,
         win_length: game.win_length,
         is_exact: game.exact_length,
-        move_time: told.or(bank).unwrap_or(USUAL_MOVE_TIME),
-        bank,
+        move_time: told.or(game_time).unwrap_or(DEFAULT_MOVE_TIME),
+        game_time,
     }
 }

@@ -7,10 +7,10 @@ use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tonic::{Code, Status};
 
 use crate::{
-    cli::terminal::{game as screen, game::say},
+    cli::terminal::{game as screen, game::print_line},
     client::{
         connect::{Client, explain},
-        follow::{follow, is_running, persist, send_move},
+        follow::{follow, is_in_progress, retry, send_move},
         notation as letters,
     },
     proto::{
@@ -21,19 +21,19 @@ use crate::{
 const HELP: &str = "Type a row and a column, which count from 0, or name the cell by a letter and a \
     row from 1: `1 0` is `a2`.\nYou can also type `hint`, `draw`, `resign` or `quit`.";
 
-enum Input {
+enum PlayerInput {
     Move(i32, i32),
     Hint,
     Draw,
     Resign,
     Quit,
-    Slip,
+    Unrecognized,
 }
 
 /// Returns whether the player left before the end.
 pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<bool> {
-    if is_running(&game) {
-        say(&format!("You are {}. {HELP}", screen::symbol(&game, seat)))?;
+    if is_in_progress(&game) {
+        print_line(&format!("You are {}. {HELP}", screen::symbol(&game, seat)))?;
     }
     screen::introduce(&game)?;
     let mut updates = pin!(follow(client.clone(), game.clone()));
@@ -42,7 +42,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
     let is_person = std::io::stdin().is_terminal();
     // The version that this seat's last command made, which is shown before more is read.
     let mut awaited = 0;
-    while is_running(&game) {
+    while is_in_progress(&game) {
         let is_current = game.version >= awaited;
         let is_on_turn = is_current && game.next_player == seat && !game.paused;
         if is_on_turn {
@@ -52,7 +52,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             biased;
             update = updates.try_next() => {
                 if is_on_turn {
-                    say("")?;
+                    print_line("")?;
                 }
                 let Some((latest, event)) = update? else { break };
                 game = latest;
@@ -62,33 +62,36 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             line = lines.next_segment(), if is_on_turn || (is_person && is_current) => line?,
         };
         if !is_person || line.is_none() {
-            say("")?;
+            print_line("")?;
         }
-        let sent = match line.map_or(Input::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
-            Input::Move(row, col) => send_move(&client, mark(&game, seat, row, col)).await,
-            Input::Draw if has_bot(&game) => {
-                say("A bot never agrees to a draw.")?;
-                continue;
-            }
-            Input::Draw => offer_draw(&client, &game, seat).await,
-            Input::Resign => resign(&client, &game, seat).await,
-            Input::Quit => return Ok(true),
-            Input::Hint => {
-                say(&if is_on_turn {
-                    hint(&client, &game).await
-                } else {
-                    "It is not your turn.".into()
-                })?;
-                continue;
-            }
-            Input::Slip => {
-                say(HELP)?;
-                continue;
-            }
-        };
+        let sent =
+            match line.map_or(PlayerInput::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
+                PlayerInput::Move(row, col) => {
+                    send_move(&client, move_request(&game, seat, row, col)).await
+                }
+                PlayerInput::Draw if has_bot(&game) => {
+                    print_line("A bot never agrees to a draw.")?;
+                    continue;
+                }
+                PlayerInput::Draw => offer_draw(&client, &game, seat).await,
+                PlayerInput::Resign => resign(&client, &game, seat).await,
+                PlayerInput::Quit => return Ok(true),
+                PlayerInput::Hint => {
+                    print_line(&if is_on_turn {
+                        hint(&client, &game).await
+                    } else {
+                        "It is not your turn.".into()
+                    })?;
+                    continue;
+                }
+                PlayerInput::Unrecognized => {
+                    print_line(HELP)?;
+                    continue;
+                }
+            };
         match sent {
             Ok(version) => awaited = version,
-            Err(status) if is_refusal(&status) => say(&screen::escape(status.message()))?,
+            Err(status) if is_refusal(&status) => print_line(&screen::escape(status.message()))?,
             Err(status) => return Err(explain(status)),
         }
     }
@@ -125,27 +128,27 @@ async fn hint(client: &Client, game: &Game) -> String {
     format!("Try {}.{verdict}", screen::place(game, cell))
 }
 
-fn parse(line: &str) -> Input {
+fn parse(line: &str) -> PlayerInput {
     let line = line.trim().to_lowercase();
     let bare = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(&line);
     match bare.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
-        ["hint"] => Input::Hint,
-        ["draw"] => Input::Draw,
-        ["resign"] => Input::Resign,
-        ["quit" | "exit" | "q"] => Input::Quit,
+        ["hint"] => PlayerInput::Hint,
+        ["draw"] => PlayerInput::Draw,
+        ["resign"] => PlayerInput::Resign,
+        ["quit" | "exit" | "q"] => PlayerInput::Quit,
         [name] => match letters::parse(name).as_deref() {
-            Some(&[(row, col)]) => Input::Move(row, col),
-            _ => Input::Slip,
+            Some(&[(row, col)]) => PlayerInput::Move(row, col),
+            _ => PlayerInput::Unrecognized,
         },
         [row, col] => match (row.parse(), col.parse()) {
-            (Ok(row), Ok(col)) => Input::Move(row, col),
-            _ => Input::Slip,
+            (Ok(row), Ok(col)) => PlayerInput::Move(row, col),
+            _ => PlayerInput::Unrecognized,
         },
-        _ => Input::Slip,
+        _ => PlayerInput::Unrecognized,
     }
 }
 
-fn mark(game: &Game, player: i32, row: i32, col: i32) -> MoveRequest {
+fn move_request(game: &Game, player: i32, row: i32, col: i32) -> MoveRequest {
     MoveRequest {
         game_id: game.game_id.clone(),
         row: Some(row),
@@ -156,7 +159,7 @@ fn mark(game: &Game, player: i32, row: i32, col: i32) -> MoveRequest {
 }
 
 pub(super) async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
-    let reply = persist(|| async {
+    let reply = retry(|| async {
         client
             .clone()
             .resign(ResignRequest { game_id: game.game_id.clone(), player, expected_version: None })
@@ -169,7 +172,7 @@ pub(super) async fn resign(client: &Client, game: &Game, player: i32) -> Result<
 async fn offer_draw(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
     let game_id = game.game_id.clone();
     let request = OfferDrawRequest { game_id, player, expected_version: Some(game.version) };
-    let reply = persist(|| async { client.clone().offer_draw(request.clone()).await });
+    let reply = retry(|| async { client.clone().offer_draw(request.clone()).await });
     Ok(reply.await?.game.unwrap_or_default().version)
 }
 

@@ -12,45 +12,45 @@ use serde::Deserialize;
 
 use super::{
     clock,
-    flags::level::Level,
+    flags::level::LevelFlag,
     span,
-    terminal::{game as screen, game::say},
+    terminal::{game as screen, game::print_line},
 };
 use crate::{
     client::{
-        connect::{Client, Remote, explain, token_for},
+        connect::{Client, Remote, explain, issue_token},
         follow::fetch,
         link,
     },
-    contest::gomocup::Program,
+    contest::gomocup::EngineCommand,
     proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
 
 /// As long as an invitation lasts, so that a friend never joins a game that is lost.
-const FIRST_MOVE: Duration = Duration::from_secs(24 * 3600);
+const FIRST_MOVE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct PlayArgs {
     /// A game to join, by its id or by a link from the page [default: a new one]
-    #[arg(conflicts_with = "Settings")]
+    #[arg(conflicts_with = "NewGameFlags")]
     game: Option<String>,
     /// Your seat, from 1 [default: the token's, or 1 in a new game]
     #[arg(long, value_parser = value_parser!(i32).range(1..), value_name = "N")]
     player: Option<i32>,
     /// Let a program that speaks the Gomocup protocol play your seat
     #[arg(long, value_name = "COMMAND")]
-    engine: Option<Program>,
+    engine: Option<EngineCommand>,
     #[command(flatten, next_help_heading = "A new game")]
-    settings: Settings,
+    new_game: NewGameFlags,
     #[command(flatten)]
     remote: Remote,
 }
 
 #[derive(clap::Args)]
-struct Settings {
+struct NewGameFlags {
     /// How well the bot plays
     #[arg(long, default_value = "medium", value_name = "LEVEL")]
-    bot: Level,
+    bot: LevelFlag,
     /// Play a friend, and print a command and a link with which they join
     #[arg(long, conflicts_with = "bot")]
     friend: bool,
@@ -76,13 +76,13 @@ struct Settings {
 
 /// What a token says it is for. Only the server can tell whether that is true.
 #[derive(Deserialize)]
-struct Claims {
+struct UnverifiedClaims {
     game: String,
     seat: Option<i32>,
 }
 
 pub(super) async fn run(
-    Args { game, player, engine, settings, mut remote }: Args,
+    PlayArgs { game, player, engine, new_game, mut remote }: PlayArgs,
 ) -> anyhow::Result<()> {
     let joined = game.map(|game| link::open(&game, &mut remote)).transpose()?;
     let mut client = remote.client_on(remote.channel().await?)?;
@@ -97,9 +97,9 @@ pub(super) async fn run(
         }
         let seat = player.unwrap_or(1);
         ensure!(seat <= 2, "--player must be 1 or 2 in a new game");
-        let reply = client.create_game(settings.request(seat)?).await.map_err(explain)?;
+        let reply = client.create_game(new_game.request(seat)?).await.map_err(explain)?;
         let game = fetch(&client, &reply.into_inner().game.unwrap_or_default().game_id).await?;
-        if settings.friend {
+        if new_game.friend {
             invite(&client, &remote, &game, 3 - seat).await?;
         }
         (game, seat)
@@ -119,25 +119,25 @@ pub(super) async fn run(
         biased;
         signal = tokio::signal::ctrl_c() => {
             signal?;
-            say("")?;
+            print_line("")?;
             true
         }
         has_left = playing => has_left?,
     };
     if has_left {
-        say(&format!(
+        print_line(&format!(
             "Goodbye. The game stays open, and any clock runs on. Return with:\n\n  {command}"
         ))?;
     }
     Ok(())
 }
 
-impl Settings {
+impl NewGameFlags {
     fn request(&self, seat: i32) -> anyhow::Result<CreateGameRequest> {
         let bot = if self.friend { BotLevel::Unspecified } else { self.bot.into() };
         let you = Player { user_id: self.user.clone().unwrap_or_default(), ..Default::default() };
         let other = Player { bot: bot.into(), ..Default::default() };
-        let first_move = Some(FIRST_MOVE.try_into()?);
+        let first_move = Some(FIRST_MOVE_TIMEOUT.try_into()?);
         Ok(CreateGameRequest {
             size: self.size,
             win_length: self.win_length,
@@ -150,13 +150,17 @@ impl Settings {
     }
 }
 
-fn claims(remote: &Remote) -> Option<Claims> {
+fn claims(remote: &Remote) -> Option<UnverifiedClaims> {
     let token = remote.token.as_ref()?.expose_secret().trim();
     Some(jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims)
 }
 
-fn find_seat(game: &Game, asked: Option<i32>, token: Option<Claims>) -> anyhow::Result<i32> {
-    if let Some(Claims { seat, .. }) = token {
+fn find_seat(
+    game: &Game,
+    asked: Option<i32>,
+    token: Option<UnverifiedClaims>,
+) -> anyhow::Result<i32> {
+    if let Some(UnverifiedClaims { seat, .. }) = token {
         let seat = seat.context("this token can only watch: use `tictactoe watch`")?;
         ensure!(asked.is_none_or(|asked| asked == seat), "this token is for --player {seat}");
         return Ok(seat);
@@ -180,11 +184,13 @@ async fn invite(client: &Client, remote: &Remote, game: &Game, seat: i32) -> any
         player: Some(seat),
         ..Default::default()
     };
-    let token = token_for(client, request).await?;
+    let token = issue_token(client, request).await?;
     let command = join_command(remote, game, seat, token.as_deref());
     let view = format!("game={}&seat={seat}", game.game_id);
     let link = link::to_page(remote, &view, token.as_deref());
-    say(&format!("Your friend joins in a browser or in a terminal:\n\n  {link}\n  {command}\n"))
+    print_line(&format!(
+        "Your friend joins in a browser or in a terminal:\n\n  {link}\n  {command}\n"
+    ))
 }
 
 /// Never holds the API key.

@@ -15,7 +15,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::{
     database::Database,
-    signals::{Stop, hangups, shutdown_signal},
+    signals::{StopSignal, hangups, shutdown_signal},
     span, spare_cores,
 };
 use crate::{
@@ -30,10 +30,10 @@ use crate::{
 };
 
 /// `None` is never. Under another name, so that clap takes it for the value and not for its absence.
-type Never = Option<Duration>;
+type DurationOrNever = Option<Duration>;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ServeArgs {
     /// The address for gRPC and HTTP [default: 127.0.0.1:50051, or with --share 0.0.0.0:50051]
     #[arg(long, env = "TICTACTOE_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
     listen: Option<String>,
@@ -41,16 +41,16 @@ pub(super) struct Args {
     #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
     metrics_listen: Option<String>,
     /// After SIGTERM, fail health checks for this long while still serving
-    #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = span_or_zero, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = duration_or_zero, value_name = "DURATION")]
     drain_delay: Duration,
     #[command(flatten)]
     database: Database,
     /// Abort games with no time limit that have had no event for this long, such as 7d, unless paused
-    #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
-    abort_idle: Never,
+    #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = duration_or_never, value_name = "DURATION")]
+    abort_idle: DurationOrNever,
     /// Delete finished games this long after their last event, such as 30d
-    #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = span_or_never, value_name = "DURATION")]
-    retention: Never,
+    #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = duration_or_never, value_name = "DURATION")]
+    retention: DurationOrNever,
     /// The form of the log on standard error
     #[arg(long, env = "TICTACTOE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
@@ -58,13 +58,13 @@ pub(super) struct Args {
     #[arg(long, env = "TICTACTOE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
     #[command(flatten, next_help_heading = "Access")]
-    access: AccessArgs,
+    access: AccessFlags,
     #[command(flatten, next_help_heading = "Limits")]
-    limits: LimitArgs,
+    limits: LimitFlags,
 }
 
 #[derive(clap::Args)]
-struct AccessArgs {
+struct AccessFlags {
     /// Play friends on this network: listen on every address, make a key, and show your link
     #[arg(long, env = "TICTACTOE_SHARE", value_parser = BoolishValueParser::new())]
     share: bool,
@@ -98,7 +98,7 @@ struct AccessArgs {
 }
 
 #[derive(clap::Args)]
-struct LimitArgs {
+struct LimitFlags {
     /// Memory for games; the rest are replayed on demand
     #[arg(long, env = "TICTACTOE_CACHE_SIZE", default_value = "1GiB", value_name = "SIZE")]
     cache_size: ByteSize,
@@ -125,7 +125,7 @@ struct LimitArgs {
     request_timeout: Duration,
 }
 
-pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
+pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
     telemetry::start_logs(args.log_format, args.log_level);
     let database = args.database.location()?;
     let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
@@ -139,8 +139,8 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
     }
     let host_key = args.access.share.then(|| share::key_file(&database)).transpose()?;
     args.access.api_key_file.extend(host_key.clone());
-    let Args { access, limits, .. } = &args;
-    access.check_guards(address)?;
+    let ServeArgs { access, limits, .. } = &args;
+    access.check_protected(address)?;
     let keys = Arc::new(Authenticator::new(access.keys()?));
     let tls = access.tls()?.map(watch::Sender::new);
     let config = Config {
@@ -175,8 +175,9 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
         None => Ok(()),
     };
     // Whoever presses Ctrl-C has no load balancer to wait for.
-    let delay =
-        async { if shutdown.await == Stop::Terminate { args.drain_delay } else { Duration::ZERO } };
+    let delay = async {
+        if shutdown.await == StopSignal::Terminate { args.drain_delay } else { Duration::ZERO }
+    };
     let reloads = hangups.for_each(async |()| access.reload(&keys, tls.as_ref()));
     tokio::select! {
         outcome = server::serve(listener, config, show_link, delay) => outcome,
@@ -184,9 +185,9 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
     }
 }
 
-impl AccessArgs {
+impl AccessFlags {
     /// A mistyped variable must not open the server to a network.
-    fn check_guards(&self, address: SocketAddr) -> anyhow::Result<()> {
+    fn check_protected(&self, address: SocketAddr) -> anyhow::Result<()> {
         let has_key = !self.api_key.is_empty() || !self.api_key_file.is_empty();
         let is_guarded = has_key || self.tls_client_ca.is_some();
         ensure!(
@@ -244,7 +245,7 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
     address.ok_or("must be HOST:PORT, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
 }
 
-fn span_or_never(text: &str) -> anyhow::Result<Never> {
+fn duration_or_never(text: &str) -> anyhow::Result<DurationOrNever> {
     if text.trim().eq_ignore_ascii_case("never") {
         return Ok(None);
     }
@@ -257,7 +258,7 @@ fn span_or_never(text: &str) -> anyhow::Result<Never> {
     span(text).map(Some)
 }
 
-fn span_or_zero(text: &str) -> anyhow::Result<Duration> {
+fn duration_or_zero(text: &str) -> anyhow::Result<Duration> {
     if humantime::parse_duration(text) == Ok(Duration::ZERO) {
         Ok(Duration::ZERO)
     } else {

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// It is reserved for documentation, so the way to it is the default route.
-const ANY_FAR_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::new(192, 0, 2, 1), 9);
+const ANY_REMOTE_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::new(192, 0, 2, 1), 9);
 
 /// The file with the key. It is made once, so that links outlive a restart.
 pub(super) fn key_file(database: &Location) -> anyhow::Result<PathBuf> {
@@ -72,7 +72,7 @@ fn address_for_friends(listener: IpAddr) -> IpAddr {
     }
     // To connect a UDP socket only picks a route, and sends nothing.
     let outward = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).and_then(|socket| {
-        socket.connect(ANY_FAR_ADDRESS)?;
+        socket.connect(ANY_REMOTE_ADDRESS)?;
         socket.local_addr()
     });
     outward.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip())

@@ -20,17 +20,17 @@ use crate::{
 /// Whoever read the output, such as `head`, has had enough. That is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
-pub(crate) struct ReaderGone;
+pub(crate) struct OutputClosed;
 
 pub(crate) fn write(text: &str) -> anyhow::Result<()> {
     let mut output = io::stdout().lock();
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(OutputClosed.into()),
         written => Ok(written?),
     }
 }
 
-pub(crate) fn say(line: &str) -> anyhow::Result<()> {
+pub(crate) fn print_line(line: &str) -> anyhow::Result<()> {
     write(&format!("{line}\n"))
 }
 
@@ -83,13 +83,14 @@ pub(crate) fn place(game: &Game, cell: Cell) -> String {
 pub(crate) fn players(game: &Game) -> String {
     let seats = game.players.iter().map(|player| {
         let symbol = escape(&player.symbol);
-        who(player).map_or(symbol.clone(), |who| format!("{symbol} ({who})"))
+        player_name(player)
+            .map_or(symbol.clone(), |player_name| format!("{symbol} ({player_name})"))
     });
     seats.collect::<Vec<_>>().join(" vs ")
 }
 
 /// The user id, or else the level of a bot.
-pub(crate) fn who(player: &Player) -> Option<String> {
+pub(crate) fn player_name(player: &Player) -> Option<String> {
     match player.bot() {
         _ if !player.user_id.is_empty() => Some(escape(&player.user_id)),
         BotLevel::Unspecified => None,
@@ -100,11 +101,11 @@ pub(crate) fn who(player: &Player) -> Option<String> {
 }
 
 /// Such as `O to move` or `X wins on time`.
-pub(crate) fn standing(game: &Game) -> String {
-    standing_with(game, |seat| symbol(game, seat))
+pub(crate) fn describe_state(game: &Game) -> String {
+    describe_state_with(game, |seat| symbol(game, seat))
 }
 
-pub(crate) fn standing_with(game: &Game, name: impl Fn(i32) -> String) -> String {
+pub(crate) fn describe_state_with(game: &Game, name: impl Fn(i32) -> String) -> String {
     let winner = name(game.winner());
     match (game.status(), game.end_reason()) {
         (GameStatus::Won, EndReason::Resignation) => format!("{winner} wins by resignation"),
@@ -143,10 +144,10 @@ pub(crate) fn introduce(game: &Game) -> anyhow::Result<()> {
 /// Shows a game after an event, or with none, after an outage.
 pub(crate) fn show(game: &Game, event: Option<&Event>) -> anyhow::Result<()> {
     let Some(event) = event else {
-        return say(&format!("The time of an outage was given back.{}", clocks(game)));
+        return print_line(&format!("The time of an outage was given back.{}", clocks(game)));
     };
     let news = match &event.kind {
-        Some(Kind::Deleted(_)) => return say("The game was deleted."),
+        Some(Kind::Deleted(_)) => return print_line("The game was deleted."),
         Some(Kind::Moved(it)) => {
             let cell = Cell { row: it.row, col: it.col };
             let news = format!("{} plays {}.", symbol(game, it.player), place(game, cell));
@@ -201,7 +202,11 @@ fn draw(game: &Game, news: &str, played: Option<Cell>) -> anyhow::Result<()> {
     let board = board::draw(game, &marked, played);
     let offer = |&seat: &i32| format!(" {}'s offer of a draw stands.", symbol(game, seat));
     let offers: String = game.draw_offers.iter().map(offer).collect();
-    say(&format!("{news}\n\n{board}\n{}{line}.{offers}{}", standing(game), clocks(game)))
+    print_line(&format!(
+        "{news}\n\n{board}\n{}{line}.{offers}{}",
+        describe_state(game),
+        clocks(game)
+    ))
 }
 
 /// Such as `  X 4:58  O 5:00`.

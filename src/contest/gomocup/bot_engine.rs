@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::protocol::{
-    Answer, EXACT_RULE, Key, Point, Request, Stone, UNLIMITED_MS, USUAL_WIN_LENGTH,
+    DEFAULT_WIN_LENGTH, EXACT_RULE, EngineAnswer, InfoKey, ManagerRequest, Point, Stone,
+    UNLIMITED_MS,
 };
 use crate::{
     bot::{self, Budget},
@@ -14,13 +15,13 @@ use crate::{
 };
 
 /// For a manager that names no limit.
-const USUAL_THINK_TIME: Duration = Duration::from_secs(1);
+const DEFAULT_THINK_TIME: Duration = Duration::from_secs(1);
 /// A move takes this share of what is left on the clock.
 const MOVES_TO_PLAN_FOR: i64 = 20;
 /// For the pipes, and for a machine that is busy.
-const MARGIN: Duration = Duration::from_millis(10);
+const TIME_MARGIN: Duration = Duration::from_millis(10);
 
-pub(crate) struct Brain {
+pub(crate) struct BotEngine {
     level: BotLevel,
     /// Set by `START`.
     size: Option<i32>,
@@ -30,116 +31,119 @@ pub(crate) struct Brain {
     left_ms: Option<i64>,
     stones: Vec<Stone>,
     /// From `BOARD` until `DONE`, which gets the only answer.
-    setting_up: Option<Result<(), String>>,
+    board_result: Option<Result<(), String>>,
 }
 
-impl Brain {
+impl BotEngine {
     pub fn new(level: BotLevel) -> Self {
         Self {
             level,
             size: None,
-            win_length: USUAL_WIN_LENGTH,
+            win_length: DEFAULT_WIN_LENGTH,
             rule: 0,
             turn_ms: None,
             left_ms: None,
             stones: Vec::new(),
-            setting_up: None,
+            board_result: None,
         }
     }
 
     /// Takes a line from the manager, and gives its answer if it has one. Breaks at `END`.
-    pub fn take(&mut self, line: &str) -> ControlFlow<(), Option<Answer>> {
-        ControlFlow::Continue(match Request::parse(line) {
+    pub fn handle_line(&mut self, line: &str) -> ControlFlow<(), Option<EngineAnswer>> {
+        ControlFlow::Continue(match ManagerRequest::parse(line) {
             Ok(None) => None,
-            Ok(Some(Request::End)) => return ControlFlow::Break(()),
+            Ok(Some(ManagerRequest::End)) => return ControlFlow::Break(()),
             Ok(Some(request)) => {
-                self.carry_out(request).unwrap_or_else(|it| Some(Answer::Error(it)))
+                self.handle_request(request).unwrap_or_else(|it| Some(EngineAnswer::Error(it)))
             }
-            Err(_) if self.setting_up.is_some() => {
-                self.setting_up = Some(Err("each line of BOARD must be x,y,1 or x,y,2".into()));
+            Err(_) if self.board_result.is_some() => {
+                self.board_result = Some(Err("each line of BOARD must be x,y,1 or x,y,2".into()));
                 None
             }
             Err(answer) => Some(answer),
         })
     }
 
-    fn carry_out(&mut self, request: Request) -> Result<Option<Answer>, String> {
+    fn handle_request(&mut self, request: ManagerRequest) -> Result<Option<EngineAnswer>, String> {
         Ok(match request {
-            Request::Start(size) => {
+            ManagerRequest::Start(size) => {
                 Rules::new(size, size, &[], 1).map_err(|invalid| invalid.to_string())?;
                 self.size = Some(size);
                 Some(self.clear())
             }
-            Request::Restart => Some(self.clear()),
-            Request::Info(key, value) => {
-                self.note(key, value);
+            ManagerRequest::Restart => Some(self.clear()),
+            ManagerRequest::Info(key, value) => {
+                self.set_info(key, value);
                 None
             }
-            Request::Begin => Some(self.answer(None)?),
-            Request::Turn(point) => Some(self.answer(Some(point))?),
-            Request::Board => {
+            ManagerRequest::Begin => Some(self.answer(None)?),
+            ManagerRequest::Turn(point) => Some(self.answer(Some(point))?),
+            ManagerRequest::Board => {
                 self.clear();
-                self.setting_up = Some(Ok(()));
+                self.board_result = Some(Ok(()));
                 None
             }
-            Request::Stone(stone) if self.setting_up.is_some() => {
-                self.set_up(stone);
+            ManagerRequest::Stone(stone) if self.board_result.is_some() => {
+                self.add_board_stone(stone);
                 None
             }
-            Request::Done => {
-                self.setting_up.take().ok_or("DONE must follow BOARD")??;
+            ManagerRequest::Done => {
+                self.board_result.take().ok_or("DONE must follow BOARD")??;
                 Some(self.answer(None)?)
             }
-            Request::TakeBack(point) => {
+            ManagerRequest::TakeBack(point) => {
                 let index = self.stones.iter().position(|stone| stone.point == point);
                 self.stones.remove(index.ok_or_else(|| format!("{point} has no stone"))?);
-                Some(Answer::Ok)
+                Some(EngineAnswer::Ok)
             }
-            Request::About => {
+            ManagerRequest::About => {
                 let version = env!("CARGO_PKG_VERSION");
-                Some(Answer::Text(format!(r#"name="tictactoe", version="{version}""#)))
+                Some(EngineAnswer::Text(format!(r#"name="tictactoe", version="{version}""#)))
             }
-            Request::Stone(_) | Request::Play(_) | Request::End => Some(Answer::unknown()),
+            ManagerRequest::Stone(_) | ManagerRequest::Play(_) | ManagerRequest::End => {
+                Some(EngineAnswer::unknown())
+            }
         })
     }
 
-    fn clear(&mut self) -> Answer {
+    fn clear(&mut self) -> EngineAnswer {
         self.stones.clear();
-        self.setting_up = None;
-        Answer::Ok
+        self.board_result = None;
+        EngineAnswer::Ok
     }
 
-    fn note(&mut self, key: Key, value: i64) {
+    fn set_info(&mut self, key: InfoKey, value: i64) {
         match key {
-            Key::TimeoutTurn => self.turn_ms = Some(value),
-            Key::TimeoutMatch => self.left_ms = Some(value).filter(|&limit| limit > 0),
-            Key::TimeLeft => self.left_ms = Some(value).filter(|&left| left < UNLIMITED_MS),
-            Key::Rule => self.rule = value,
-            Key::WinLength => self.win_length = value.try_into().unwrap_or(i32::MAX),
+            InfoKey::TimeoutTurn => self.turn_ms = Some(value),
+            InfoKey::TimeoutMatch => self.left_ms = Some(value).filter(|&limit| limit > 0),
+            InfoKey::TimeLeft => self.left_ms = Some(value).filter(|&left| left < UNLIMITED_MS),
+            InfoKey::Rule => self.rule = value,
+            InfoKey::WinLength => self.win_length = value.try_into().unwrap_or(i32::MAX),
         }
     }
 
-    fn set_up(&mut self, stone: Stone) {
+    fn add_board_stone(&mut self, stone: Stone) {
         if self.stones.len() < self.size.unwrap_or(0).pow(2) as usize {
             self.stones.push(stone);
         } else {
-            self.setting_up = Some(Err("BOARD has more stones than START has cells".into()));
+            self.board_result = Some(Err("BOARD has more stones than START has cells".into()));
         }
     }
 
     /// A request that is refused leaves the stones as they were.
-    fn answer(&mut self, opponents: Option<Point>) -> Result<Answer, String> {
+    fn answer(&mut self, opponent_move: Option<Point>) -> Result<EngineAnswer, String> {
         let until = Instant::now() + self.think_time();
-        let opponents = opponents.map(|point| Stone { point, is_own: false });
+        let opponent_move = opponent_move.map(|point| Stone { point, is_own: false });
         let mark = |&Stone { point, is_own }| (point.row, point.col, if is_own { 1 } else { 2 });
-        let game = Game::with_marks(self.rules()?, self.stones.iter().chain(&opponents).map(mark))?;
+        let game =
+            Game::with_marks(self.rules()?, self.stones.iter().chain(&opponent_move).map(mark))?;
         let should_stop = || Instant::now() >= until;
         let budget = Budget { nodes: u64::MAX, seed: fastrand::u64(..), should_stop: &should_stop };
         let cell = bot::suggest(&game, self.level, &budget).ok_or("there is no move to make")?.cell;
         let point = Point { row: cell.row.into(), col: cell.col.into() };
-        self.stones.extend(opponents);
+        self.stones.extend(opponent_move);
         self.stones.push(Stone { point, is_own: true });
-        Ok(Answer::Move(point))
+        Ok(EngineAnswer::Move(point))
     }
 
     fn rules(&self) -> Result<Rules, String> {
@@ -155,10 +159,10 @@ impl Brain {
 
     fn think_time(&self) -> Duration {
         let share = self.left_ms.map(|left| left / MOVES_TO_PLAN_FOR);
-        let Some(most) = self.turn_ms.into_iter().chain(share).min() else {
-            return USUAL_THINK_TIME;
+        let Some(limit) = self.turn_ms.into_iter().chain(share).min() else {
+            return DEFAULT_THINK_TIME;
         };
-        let most = Duration::from_millis(most.clamp(0, UNLIMITED_MS) as u64);
-        (most * 9 / 10).saturating_sub(MARGIN)
+        let limit = Duration::from_millis(limit.clamp(0, UNLIMITED_MS) as u64);
+        (limit * 9 / 10).saturating_sub(TIME_MARGIN)
     }
 }

@@ -9,12 +9,12 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, Fram
 /// No request or answer comes near it, so a longer line is a remark and can be dropped.
 const MAX_LINE_BYTES: usize = 4096;
 
-pub(crate) type Lines<R> = FramedRead<R, LineDecoder>;
+pub(crate) type LineReader<R> = FramedRead<R, LineDecoder>;
 
 pub(crate) struct LineDecoder(AnyDelimiterCodec);
 
 /// Each line comes trimmed. One that was too long comes empty.
-pub(crate) fn lines<R: AsyncRead>(input: R) -> Lines<R> {
+pub(crate) fn lines<R: AsyncRead>(input: R) -> LineReader<R> {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), Vec::new(), MAX_LINE_BYTES);
     FramedRead::new(input, LineDecoder(codec))
 }

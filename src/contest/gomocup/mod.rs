@@ -9,8 +9,8 @@ mod manager;
 mod process;
 mod protocol;
 
-pub(crate) use bot_engine::Brain;
+pub(crate) use bot_engine::BotEngine;
 pub(crate) use lines::lines;
-pub(crate) use manager::{Engine, Fault, Setup};
-pub(crate) use process::Program;
+pub(crate) use manager::{EngineFault, ExternalEngine, GameSetup};
+pub(crate) use process::EngineCommand;
 pub(crate) use protocol::{Point, Stone};

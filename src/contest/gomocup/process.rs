@@ -19,14 +19,14 @@ use tokio::{
 };
 
 use super::{
-    lines::{Lines, lines},
-    protocol::{Answer, Request},
+    lines::{LineReader, lines},
+    protocol::{EngineAnswer, ManagerRequest},
 };
 
 /// For an engine that was told to end, or that has closed its output.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 /// Of its standard error. The rest is dropped.
-const MAX_COMPLAINTS: usize = 50;
+const MAX_STDERR_LINES: usize = 50;
 /// An engine may be anyone's program, and with the key it could declare itself the winner.
 const SECRET_VARIABLES: [&str; 6] = [
     "TICTACTOE_API_KEY",
@@ -39,26 +39,26 @@ const SECRET_VARIABLES: [&str; 6] = [
 
 /// A command line, split as a shell would split it.
 #[derive(Clone)]
-pub(crate) struct Program {
+pub(crate) struct EngineCommand {
     /// As it was typed.
     pub line: String,
     path: String,
     arguments: Vec<String>,
 }
 
-pub(super) struct Process {
+pub(super) struct EngineProcess {
     child: Child,
     input: ChildStdin,
     /// Requests that the engine has not taken yet.
     unsent: BytesMut,
-    output: Lines<ChildStdout>,
-    complaints: JoinHandle<()>,
+    output: LineReader<ChildStdout>,
+    stderr_relay: JoinHandle<()>,
     guard: Option<Child>,
     /// Set at the first sign of its end, so that a wait that is cancelled does not begin afresh.
-    last_moment: Option<Instant>,
+    exit_deadline: Option<Instant>,
 }
 
-impl FromStr for Program {
+impl FromStr for EngineCommand {
     type Err = &'static str;
 
     fn from_str(line: &str) -> Result<Self, Self::Err> {
@@ -68,11 +68,11 @@ impl FromStr for Program {
     }
 }
 
-impl Process {
-    /// `complain` gets the first lines of its standard error.
+impl EngineProcess {
+    /// `on_stderr` gets the first lines of its standard error.
     pub fn spawn(
-        program: &Program,
-        complain: impl Fn(&str) + Send + 'static,
+        program: &EngineCommand,
+        on_stderr: impl Fn(&str) + Send + 'static,
     ) -> anyhow::Result<Self> {
         let mut command = Command::new(&program.path);
         command.args(&program.arguments).kill_on_drop(true);
@@ -88,20 +88,23 @@ impl Process {
             input: child.stdin.take().context(no_pipe)?,
             unsent: BytesMut::new(),
             output: lines(child.stdout.take().context(no_pipe)?),
-            complaints: tokio::spawn(relay(child.stderr.take().context(no_pipe)?, complain)),
+            stderr_relay: tokio::spawn(relay_stderr(
+                child.stderr.take().context(no_pipe)?,
+                on_stderr,
+            )),
             child,
             guard,
-            last_moment: None,
+            exit_deadline: None,
         })
     }
 
     /// It goes out with the next `answer`.
-    pub fn send(&mut self, request: Request) {
+    pub fn send(&mut self, request: ManagerRequest) {
         self.unsent.extend_from_slice(format!("{request}\r\n").as_bytes());
     }
 
     /// The error has the exit status of an engine that has ended. It is safe to cancel.
-    pub async fn answer(&mut self) -> Result<Answer, Option<ExitStatus>> {
+    pub async fn answer(&mut self) -> Result<EngineAnswer, Option<ExitStatus>> {
         self.flush().await;
         loop {
             // Endless output must not hold up the other games.
@@ -111,11 +114,11 @@ impl Process {
                 line = self.output.next() => line,
                 // A program that it started may be holding the output open.
                 _ = self.child.wait() => {
-                    timeout_at(self.last_moment(), self.output.next()).await.ok().flatten()
+                    timeout_at(self.exit_deadline(), self.output.next()).await.ok().flatten()
                 }
             };
             let Some(Ok(line)) = line else { return Err(self.exit_status().await) };
-            if let Some(answer) = Answer::parse(&line) {
+            if let Some(answer) = EngineAnswer::parse(&line) {
                 return Ok(answer);
             }
         }
@@ -123,8 +126,8 @@ impl Process {
 
     /// Asks it to end, and then ends it.
     pub async fn stop(mut self) {
-        self.send(Request::End);
-        let _ = timeout(EXIT_PATIENCE, self.flush()).await;
+        self.send(ManagerRequest::End);
+        let _ = timeout(EXIT_TIMEOUT, self.flush()).await;
         self.exit_status().await;
         // Each of these fails only if the process is gone already.
         let _ = self.child.kill().await;
@@ -132,7 +135,7 @@ impl Process {
             // Waiting closes its input.
             let _ = guard.wait().await;
         }
-        let _ = timeout(EXIT_PATIENCE, self.complaints).await;
+        let _ = timeout(EXIT_TIMEOUT, self.stderr_relay).await;
     }
 
     /// An engine that takes no more input has ended or hangs, and reading its answer shows which.
@@ -141,11 +144,11 @@ impl Process {
     }
 
     async fn exit_status(&mut self) -> Option<ExitStatus> {
-        timeout_at(self.last_moment(), self.child.wait()).await.ok()?.ok()
+        timeout_at(self.exit_deadline(), self.child.wait()).await.ok()?.ok()
     }
 
-    fn last_moment(&mut self) -> Instant {
-        *self.last_moment.get_or_insert_with(|| Instant::now() + EXIT_PATIENCE)
+    fn exit_deadline(&mut self) -> Instant {
+        *self.exit_deadline.get_or_insert_with(|| Instant::now() + EXIT_TIMEOUT)
     }
 }
 
@@ -166,12 +169,12 @@ fn guard(_: &mut Command) -> io::Result<Option<Child>> {
     Ok(None)
 }
 
-async fn relay(errors: ChildStderr, complain: impl Fn(&str)) {
+async fn relay_stderr(errors: ChildStderr, on_stderr: impl Fn(&str)) {
     let mut lines = lines(errors);
     let said = lines.by_ref().map(Result::unwrap_or_default).filter(|line| ready(!line.is_empty()));
-    let mut first = said.take(MAX_COMPLAINTS);
+    let mut first = said.take(MAX_STDERR_LINES);
     while let Some(line) = first.next().await {
-        complain(&line);
+        on_stderr(&line);
     }
     let _ = tokio::io::copy(&mut lines.into_inner(), &mut tokio::io::sink()).await;
 }

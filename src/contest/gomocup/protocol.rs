@@ -5,7 +5,7 @@ use std::fmt;
 /// The `time_left` of a game without a clock.
 pub(super) const UNLIMITED_MS: i64 = 2_147_483_647;
 /// The only length that the protocol itself knows.
-pub(super) const USUAL_WIN_LENGTH: i32 = 5;
+pub(super) const DEFAULT_WIN_LENGTH: i32 = 5;
 /// The bit of `rule` by which a longer row does not win.
 pub(super) const EXACT_RULE: i64 = 1;
 
@@ -25,10 +25,10 @@ pub(crate) struct Stone {
 
 /// A line from the manager.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Request {
+pub(super) enum ManagerRequest {
     Start(i32),
     Restart,
-    Info(Key, i64),
+    Info(InfoKey, i64),
     Begin,
     Turn(Point),
     /// Stones follow, and then `Done`.
@@ -43,7 +43,7 @@ pub(super) enum Request {
 
 /// Times are in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Key {
+pub(super) enum InfoKey {
     TimeoutTurn,
     TimeoutMatch,
     TimeLeft,
@@ -54,7 +54,7 @@ pub(super) enum Key {
 
 /// A line from the engine.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
+pub(crate) enum EngineAnswer {
     Ok,
     Move(Point),
     Suggest(Point),
@@ -64,12 +64,12 @@ pub(crate) enum Answer {
     Text(String),
 }
 
-impl Request {
+impl ManagerRequest {
     /// `None` for a line that needs no answer and changes nothing. The error is the answer to a
     /// line that cannot be read.
-    pub fn parse(line: &str) -> Result<Option<Self>, Answer> {
+    pub fn parse(line: &str) -> Result<Option<Self>, EngineAnswer> {
         let (word, rest) = split(line);
-        let bad = |form: &str| Answer::Error(format!("write it as {word} {form}"));
+        let bad = |form: &str| EngineAnswer::Error(format!("write it as {word} {form}"));
         let point = || Point::parse(rest).ok_or_else(|| bad("x,y"));
         Ok(Some(match word.as_str() {
             "" => return Ok(None),
@@ -84,12 +84,12 @@ impl Request {
             "TAKEBACK" => Self::TakeBack(point()?),
             "ABOUT" => Self::About,
             "END" => Self::End,
-            _ => Self::Stone(Stone::parse(line).ok_or_else(Answer::unknown)?),
+            _ => Self::Stone(Stone::parse(line).ok_or_else(EngineAnswer::unknown)?),
         }))
     }
 
     fn parse_info(text: &str) -> Option<Self> {
-        use Key::*;
+        use InfoKey::*;
         let (name, value) = split(text);
         let mut keys = [TimeoutTurn, TimeoutMatch, TimeLeft, Rule, WinLength].into_iter();
         let key = keys.find(|key| key.name().eq_ignore_ascii_case(&name))?;
@@ -97,7 +97,7 @@ impl Request {
     }
 }
 
-impl Answer {
+impl EngineAnswer {
     /// `None` for a line that is only a remark.
     pub(super) fn parse(line: &str) -> Option<Self> {
         let (word, rest) = split(line);
@@ -117,7 +117,7 @@ impl Answer {
     }
 }
 
-impl Key {
+impl InfoKey {
     fn name(self) -> &'static str {
         match self {
             Self::TimeoutTurn => "timeout_turn",
@@ -154,7 +154,7 @@ impl fmt::Display for Point {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for ManagerRequest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Start(size) => write!(out, "START {size}"),
@@ -174,7 +174,7 @@ impl fmt::Display for Request {
     }
 }
 
-impl fmt::Display for Answer {
+impl fmt::Display for EngineAnswer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ok => write!(out, "OK"),

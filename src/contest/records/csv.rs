@@ -2,33 +2,33 @@
 
 use std::time::SystemTime;
 
-use crate::cli::{records::Record, terminal::game::escape};
+use crate::cli::{records::GameRecord, terminal::game::escape};
 
-pub(crate) const HEADING: &str =
+pub(crate) const HEADER: &str =
     "game_id,move,player,user_id,row,col,time,think_ms,is_opening,status,winner,end_reason\n";
 
 pub(crate) fn rows(
-    Record { game, moves }: &Record,
+    GameRecord { game, moves }: &GameRecord,
     is_for_terminal: bool,
 ) -> anyhow::Result<String> {
     // A reader that guesses the dialect from the first rows must see quotes there.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let status = word(game.status().as_str_name(), "GAME_STATUS_");
-    let end_reason = word(game.end_reason().as_str_name(), "END_REASON_");
+    let status = enum_word(game.status().as_str_name(), "GAME_STATUS_");
+    let end_reason = enum_word(game.end_reason().as_str_name(), "END_REASON_");
     for (number, played) in (1..).zip(moves) {
         let player = (1..).zip(&game.players).find(|(seat, _)| *seat == played.player);
         let user_id = player.map_or("", |(_, player)| &player.user_id);
         let user_id = if is_for_terminal { escape(user_id) } else { user_id.into() };
         writer.write_record([
-            no_formula(&game.game_id),
+            escape_formula(&game.game_id),
             number.to_string(),
             played.player.to_string(),
-            no_formula(&user_id),
+            escape_formula(&user_id),
             played.row.to_string(),
             played.col.to_string(),
             time(played.time),
-            played.thought.as_millis().to_string(),
+            played.think_time.as_millis().to_string(),
             (number <= game.opening_length).to_string(),
             status.clone(),
             game.winner().to_string(),
@@ -39,12 +39,12 @@ pub(crate) fn rows(
 }
 
 /// `GAME_STATUS_WON` becomes `won`.
-fn word(name: &str, prefix: &str) -> String {
+fn enum_word(name: &str, prefix: &str) -> String {
     name.trim_start_matches(prefix).trim_start_matches("UNSPECIFIED").to_ascii_lowercase()
 }
 
 /// A spreadsheet takes a cell that begins with an apostrophe as text.
-fn no_formula(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.into() }

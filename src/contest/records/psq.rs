@@ -1,13 +1,18 @@
 //! Piskvork's format, in which Gomocup publishes its games.
 
-use crate::cli::records::{Record, Unfit};
+use crate::cli::records::{GameRecord, UnsupportedGame};
 
-pub(crate) fn file(record: &Record) -> Result<String, Unfit> {
+pub(crate) fn file(record: &GameRecord) -> Result<String, UnsupportedGame> {
     // With a comma, a name could be read as a move.
-    let names = record.two_names()?.map(|name| name.replace(',', " "));
+    let names = record.player_names()?.map(|name| name.replace(',', " "));
     let mut lines = vec![format!("Piskvorky {0}x{0}, 11:11, 0", record.game.size)];
     for played in &record.moves {
-        lines.push(format!("{},{},{}", played.col + 1, played.row + 1, played.thought.as_millis()));
+        lines.push(format!(
+            "{},{},{}",
+            played.col + 1,
+            played.row + 1,
+            played.think_time.as_millis()
+        ));
     }
     lines.extend(names);
     lines.push("-1".into());

@@ -1,19 +1,22 @@
 //! Smart Game Format, in which gomoku is game 4.
 
 use crate::{
-    cli::records::{Record, Unfit},
+    cli::records::{GameRecord, UnsupportedGame},
     proto::{EndReason, Game, GameStatus},
 };
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-pub(crate) fn tree(record: &Record) -> Result<String, Unfit> {
-    let Record { game, moves } = record;
+pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
+    let GameRecord { game, moves } = record;
     let [black, white] =
-        record.two_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));
+        record.player_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));
     let size = game.size;
     if size as usize > LETTERS.len() {
-        return Err(Unfit(format!("its size is {size}, and SGF holds up to {}", LETTERS.len())));
+        return Err(UnsupportedGame(format!(
+            "its size is {size}, and SGF holds up to {}",
+            LETTERS.len()
+        )));
     }
     let letter = |index: i32| LETTERS.chars().nth(index as usize).unwrap_or('?');
     let mut tree = format!("(;FF[4]GM[4]CA[UTF-8]SZ[{size}]PB[{black}]PW[{white}]");
