@@ -1,10 +1,10 @@
-//! `tictactoe engine`.
+//! `tictactoe engine`: plays as a Gomocup engine, over standard input and output.
 
 use std::ops::ControlFlow;
 
 use futures_util::TryStreamExt;
 
-use super::{flags::level::LevelFlag, terminal::game as screen};
+use super::{flags::LevelFlag, terminal::print_line};
 use crate::contest::gomocup::{BotEngine, lines};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub(super) async fn run(EngineArgs { level }: EngineArgs) -> anyhow::Result<()> 
     let mut requests = lines(tokio::io::stdin());
     while let Some(line) = requests.try_next().await? {
         match engine.handle_line(&line) {
-            ControlFlow::Continue(Some(answer)) => screen::print_line(&answer.to_string())?,
+            ControlFlow::Continue(Some(answer)) => print_line(&answer.to_string())?,
             ControlFlow::Continue(None) => {}
             ControlFlow::Break(()) => break,
         }

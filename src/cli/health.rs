@@ -1,32 +1,40 @@
-//! `tictactoe health`.
+//! `tictactoe health`: asks a server's gRPC health check.
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use crate::client::connect::{Remote, explain};
+use super::flags::ServerFlags;
+use crate::client::{Remote, explain};
 
+/// The time allowed for connecting and for the answer together.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct HealthArgs {
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
-pub(super) async fn run(HealthArgs { remote }: HealthArgs) -> anyhow::Result<()> {
-    let server = &remote.server;
-    let check = async {
-        let reply =
-            HealthClient::new(remote.channel().await?).check(HealthCheckRequest::default()).await;
-        reply.map_err(|status| anyhow!("{server} failed the health check: {}", explain(status)))
+pub(super) async fn run(HealthArgs { server }: HealthArgs) -> anyhow::Result<()> {
+    let remote = server.remote();
+    let Ok(status) = tokio::time::timeout(CHECK_TIMEOUT, check(&remote)).await else {
+        bail!("{} did not answer in time", remote.server);
     };
-    let reply = tokio::time::timeout(CHECK_TIMEOUT, check).await.ok();
-    let reply = reply.with_context(|| format!("{server} did not answer in time"))??;
-    ensure!(reply.get_ref().status() == ServingStatus::Serving, "{server} is not serving");
+    ensure!(status? == ServingStatus::Serving, "{} is not serving", remote.server);
     println!("serving");
     Ok(())
+}
+
+async fn check(remote: &Remote) -> anyhow::Result<ServingStatus> {
+    let mut client = HealthClient::new(remote.open_channel().await?);
+    match client.check(HealthCheckRequest::default()).await {
+        Ok(reply) => Ok(reply.get_ref().status()),
+        Err(status) => {
+            Err(anyhow!("{} failed the health check: {}", remote.server, explain(status)))
+        }
+    }
 }

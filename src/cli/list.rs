@@ -1,4 +1,4 @@
-//! `tictactoe list`.
+//! `tictactoe list`: shows games as a table.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -7,12 +7,20 @@ use futures_util::{StreamExt, TryStreamExt};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    flags::filter::{self, FilterFlags, IfUnavailable, MAX_PAGE_SIZE},
-    terminal::game as screen,
+    flags::{FilterFlags, ServerFlags},
+    terminal::{WindowSize, describe_players, padding, print_line, symbol},
 };
-use crate::{client::connect::Remote, proto::Game};
+use crate::{
+    client::{IfUnavailable, MAX_PAGE_SIZE, describe_state, escape, list_games},
+    proto::Game,
+};
 
-type Row = [String; 5];
+const COLUMNS: usize = 5;
+const HEADINGS: [&str; COLUMNS] = ["GAME", "CREATED", "BOARD", "STATE", "PLAYERS"];
+/// The columns that a narrow window leaves out, in that order: CREATED, and then BOARD.
+const OPTIONAL_COLUMNS: [usize; 2] = [1, 2];
+/// The spaces between two columns.
+const COLUMN_GAP: usize = 2;
 
 #[derive(clap::Args)]
 pub(super) struct ListArgs {
@@ -22,56 +30,63 @@ pub(super) struct ListArgs {
     #[arg(long, default_value_t = 50, value_parser = value_parser!(i32).range(1..=100_000), value_name = "N")]
     limit: i32,
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
-pub(super) async fn run(ListArgs { filter, limit, remote }: ListArgs) -> anyhow::Result<()> {
-    let client = remote.client_on(remote.channel().await?)?;
-    let games =
-        filter::games(&client, filter.request(MAX_PAGE_SIZE.min(limit + 1))?, IfUnavailable::Fail);
+pub(super) async fn run(ListArgs { filter, limit, server }: ListArgs) -> anyhow::Result<()> {
+    let client = server.remote().connect().await?;
+    // One game beyond the limit shows whether there are more.
+    let request = filter.request(MAX_PAGE_SIZE.min(limit + 1))?;
     let limit = limit as usize;
-    let mut rows: Vec<Row> = games.take(limit + 1).map_ok(|game| row(&game)).try_collect().await?;
+    let games = list_games(&client, request, IfUnavailable::Fail).take(limit + 1);
+    let mut rows: Vec<_> = games.map_ok(|game| table_row(&game)).try_collect().await?;
     let has_more = rows.len() > limit;
     rows.truncate(limit);
     if rows.is_empty() {
-        return screen::print_line("No games.");
+        return print_line("No games.");
     }
-    rows.insert(0, ["GAME", "CREATED", "BOARD", "STATE", "PLAYERS"].map(String::from));
+    rows.insert(0, HEADINGS.map(String::from));
     show_table(&rows)?;
     if has_more {
-        screen::print_line("There are more: raise --limit.")?;
+        print_line("There are more: raise --limit.")?;
     }
     Ok(())
 }
 
-fn row(game: &Game) -> Row {
+fn table_row(game: &Game) -> [String; COLUMNS] {
     // A u32 of seconds reaches the year 2106, and cannot overflow the formatter.
     let seconds = game.create_time.and_then(|time| u32::try_from(time.seconds).ok());
     let created = UNIX_EPOCH + Duration::from_secs(seconds.unwrap_or(0).into());
     [
-        screen::escape(&game.game_id),
+        escape(&game.game_id),
         humantime::format_rfc3339_seconds(created).to_string(),
         format!("{0}x{0}", game.size),
-        screen::describe_state(game),
-        screen::players(game),
+        describe_state(game, |seat| symbol(game, seat)),
+        describe_players(game),
     ]
 }
 
-fn show_table(rows: &[Row]) -> anyhow::Result<()> {
-    let widths: [usize; 5] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    let [_, room] = screen::window();
-    let mut shown = vec![0, 1, 2, 3, 4];
-    // The time goes first, then the board, and then the ends of the lines.
-    while shown.len() > 3
-        && shown.iter().map(|&column| widths[column] + 2).sum::<usize>() > room + 2
-    {
-        shown.remove(1);
+/// Prints the rows in aligned columns. To fit the window it leaves out the optional columns, and
+/// then cuts off the ends of the lines.
+fn show_table(rows: &[[String; COLUMNS]]) -> anyhow::Result<()> {
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].width()).max().unwrap_or(0) + COLUMN_GAP
+    });
+    let window_width = WindowSize::current().columns;
+    let mut shown: Vec<usize> = (0..COLUMNS).collect();
+    for optional in OPTIONAL_COLUMNS {
+        let table_width = shown.iter().map(|&column| widths[column]).sum::<usize>() - COLUMN_GAP;
+        if table_width > window_width {
+            shown.retain(|&column| column != optional);
+        }
     }
-    rows.iter().try_for_each(|row| {
-        let cells = shown.iter().map(|&column| (&row[column], widths[column]));
-        let line: String =
-            cells.map(|(text, width)| text.clone() + &screen::padding(text, width + 2)).collect();
-        screen::print_line(&console::truncate_str(line.trim_end(), room, "…"))
-    })
+    for row in rows {
+        let mut line = String::new();
+        for &column in &shown {
+            line += &row[column];
+            line += &padding(&row[column], widths[column]);
+        }
+        print_line(&console::truncate_str(line.trim_end(), window_width, "…"))?;
+    }
+    Ok(())
 }

@@ -1,46 +1,44 @@
-//! `tictactoe match`: a round robin of other people's engines, whose only state is the server's log.
+//! `tictactoe match`: runs a round robin, and prints its table.
 
-use std::{collections::BTreeSet, path::PathBuf, pin::pin, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::{ValueEnum, value_parser};
-use futures_util::TryStreamExt;
+use serde_json::json;
 use tokio::time::timeout;
+use unicode_width::UnicodeWidthStr;
 
 use super::{
-    clock,
-    flags::level::LevelFlag,
+    flags::{LevelFlag, ServerFlags, parse_clock, parse_duration},
     signals::shutdown_signal,
-    span,
-    terminal::{game as screen, game::escape},
+    terminal::{padding, print_line},
 };
 use crate::{
-    client::{connect::Remote, follow::note},
-    contest::openings,
+    client::{escape, tell_user},
     contest::{
+        EloEstimate, Entrant, EntrantKind, EntrantScore, MatchRunner, Schedule, Standings,
         gomocup::GameSetup,
-        runner::Runner,
-        schedule::{Entrant, EntrantKind, Schedule},
+        openings,
         seats::{DEFAULT_MOVE_TIME, GRACE_PERIOD},
-        statistics::Standings,
     },
     engine::{MAX_USER_ID_BYTES, Rules},
     log::GameId,
-    proto::{GameStatus, TimeControl},
+    proto::TimeControl,
 };
 
-/// It leaves room in a game's id for the game's number.
+/// The longest name of a match. It leaves room in a game's id for the game's number.
 const MAX_NAME_BYTES: usize = 48;
-/// For a server that is away as the command ends. What is not paused then is played again.
+/// How long a match that stops early waits for the server to pause its games. A game that is not
+/// paused runs out of time, and the next run plays it again.
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-pub(crate) struct MatchArgs {
+pub(super) struct MatchArgs {
     /// The match's name. Run the same command again, and it goes on
-    #[arg(value_parser = name)]
+    #[arg(value_parser = parse_name)]
     name: String,
     /// An entrant that speaks the Gomocup protocol; give it once for each
-    #[arg(long = "engine", value_parser = engine, value_name = "NAME=COMMAND")]
+    #[arg(long = "engine", value_parser = parse_engine, value_name = "NAME=COMMAND")]
     engines: Vec<Entrant>,
     /// One of the server's bots as an entrant, named after its level
     #[arg(long = "bot", value_name = "LEVEL")]
@@ -55,10 +53,10 @@ pub(crate) struct MatchArgs {
     #[arg(long)]
     exact: bool,
     /// The time that an engine is told for each move; it loses 1s after that [default: 1s]
-    #[arg(long, value_parser = span, value_name = "DURATION")]
+    #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
     move_time: Option<Duration>,
     /// Each player's time for a game, and what each move adds, such as 1m or 1m+1s
-    #[arg(long, value_parser = clock, conflicts_with = "move_time", value_name = "TIME")]
+    #[arg(long, value_parser = parse_clock, conflicts_with = "move_time", value_name = "TIME")]
     clock: Option<TimeControl>,
     /// Openings, one a line, such as h8i6e9 or 0,0, 1,-2, -3,1 [default: the empty board]
     #[arg(long, value_name = "FILE")]
@@ -73,33 +71,30 @@ pub(crate) struct MatchArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
-pub(crate) async fn run(args: MatchArgs) -> anyhow::Result<()> {
+pub(super) async fn run(args: MatchArgs) -> anyhow::Result<()> {
     let schedule = args.schedule()?;
-    let runner = Runner::new(&args.remote, &schedule).await?;
-    let played = tokio::select! {
+    let runner = MatchRunner::connect(&args.server.remote(), &schedule).await?;
+    let game_ids = tokio::select! {
         biased;
         _ = shutdown_signal()? => Err(anyhow!("interrupted")),
-        played = runner.play_all(args.concurrency as usize) => played,
+        game_ids = runner.play_all(args.concurrency as usize) => game_ids,
     };
-    if played.is_err() {
+    if game_ids.is_err() {
         match timeout(PAUSE_TIMEOUT, runner.pause_all()).await {
-            Ok(Ok(())) => note("The match is paused. Run the same command to go on."),
-            _ => note("Its games could not be paused. Run the same command to go on."),
+            Ok(Ok(())) => tell_user("The match is paused. Run the same command to go on."),
+            _ => tell_user("Its games could not be paused. Run the same command to go on."),
         }
     }
-    let counted = played?;
-    let mut table = Standings::new(&schedule);
-    // Read afresh, since an arbiter may have overruled a result meanwhile.
-    let mut games = pin!(runner.games(GameStatus::Unspecified));
-    while let Some(game) = games.try_next().await? {
-        if counted.contains(&game.game_id) {
-            table.count(&game);
-        }
+    let standings = runner.standings(&game_ids?).await?;
+    if args.json {
+        let (table, elo) = (standings.ranked(), standings.elo());
+        print_line(&json!({ "match": schedule.name, "table": table, "elo": elo }).to_string())
+    } else {
+        print_line(&draw_table(&standings))
     }
-    screen::print_line(&if args.json { table.to_json().to_string() } else { table.to_string() })
 }
 
 impl MatchArgs {
@@ -134,32 +129,57 @@ impl MatchArgs {
         })
     }
 
+    /// The engines, and then the bots.
     fn entrants(&self) -> anyhow::Result<Vec<Entrant>> {
-        let bot = |&level: &LevelFlag| {
-            let name = level.to_possible_value()?.get_name().to_owned();
-            Some(Entrant { name, kind: EntrantKind::Bot(level.into()) })
-        };
-        let entrants =
-            Vec::from_iter(self.engines.iter().cloned().chain(self.bots.iter().filter_map(bot)));
+        let mut entrants = self.engines.clone();
+        entrants.extend(self.bots.iter().copied().filter_map(bot_entrant));
         ensure!(
             entrants.len() >= 2,
             "a match needs two entrants or more: add --engine NAME=COMMAND or --bot LEVEL"
         );
         let mut names = BTreeSet::new();
-        if let Some(twin) = entrants.iter().find(|entrant| !names.insert(&entrant.name)) {
-            bail!("two entrants are named {}", escape(&twin.name));
+        for entrant in &entrants {
+            let is_new = names.insert(&entrant.name);
+            ensure!(is_new, "two entrants are named {}", escape(&entrant.name));
         }
         Ok(entrants)
     }
 }
 
-fn name(text: &str) -> anyhow::Result<String> {
-    let is_sound = text.len() <= MAX_NAME_BYTES && GameId::parse(text).is_ok();
-    ensure!(is_sound, "must be 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -");
+/// A bot as an entrant, named as `--bot` spells its level.
+fn bot_entrant(level: LevelFlag) -> Option<Entrant> {
+    let name = level.to_possible_value()?.get_name().to_owned();
+    Some(Entrant { name, kind: EntrantKind::Bot(level.into()) })
+}
+
+/// Draws the table of scores, and for two entrants, their Elo difference.
+fn draw_table(standings: &Standings) -> String {
+    let scores = standings.ranked();
+    let heading = "ENTRANT";
+    let width =
+        scores.iter().map(|score| escape(&score.name).width()).fold(heading.len(), usize::max);
+    let mut text = format!("{heading:width$}  WINS  DRAWS  LOSSES  POINTS");
+    for EntrantScore { name, wins, draws, losses, points } in scores {
+        let name = escape(name);
+        let gap = padding(&name, width);
+        text += &format!("\n{name}{gap}  {wins:>4}  {draws:>5}  {losses:>6}  {points:>6.1}");
+    }
+    if let Some(EloEstimate { of, over, difference, low, high }) = standings.elo() {
+        let (of, over) = (escape(of), escape(over));
+        text += &format!("\n\nElo of {of} over {over}: {difference:+.0}");
+        text += &format!(" (95% interval: {low:+.0} to {high:+.0})");
+    }
+    text
+}
+
+fn parse_name(text: &str) -> anyhow::Result<String> {
+    let is_valid = text.len() <= MAX_NAME_BYTES && GameId::parse(text).is_ok();
+    ensure!(is_valid, "must be 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -");
     Ok(text.into())
 }
 
-fn engine(text: &str) -> anyhow::Result<Entrant> {
+/// Parses `NAME=COMMAND`.
+fn parse_engine(text: &str) -> anyhow::Result<Entrant> {
     let (name, command) =
         text.split_once('=').context("must be NAME=COMMAND, such as ann=./pbrain-ann")?;
     let name = name.trim();
@@ -167,6 +187,6 @@ fn engine(text: &str) -> anyhow::Result<Entrant> {
         (1..=MAX_USER_ID_BYTES).contains(&name.len()),
         "needs a name of 1 to {MAX_USER_ID_BYTES} bytes"
     );
-    let program = command.parse().map_err(anyhow::Error::msg)?;
-    Ok(Entrant { name: name.into(), kind: EntrantKind::Engine(program) })
+    let command = command.parse().map_err(anyhow::Error::msg)?;
+    Ok(Entrant { name: name.into(), kind: EntrantKind::Engine(command) })
 }

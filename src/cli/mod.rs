@@ -1,29 +1,52 @@
-//! The command line, with a file for each subcommand.
+//! The command line: flags and output, with a file or folder for each subcommand.
+//!
+//! The work itself is done by `server`, `admin`, `client` and `contest`, which know nothing of clap.
+//! `flags`, `database`, `signals`, `storage` and `terminal` are what the subcommands share.
 
+mod backup;
 mod bench;
-mod data;
 mod database;
 mod engine;
-pub(crate) mod flags;
+mod export;
+mod flags;
 mod health;
+mod import;
 mod list;
 mod r#match;
+mod migrate;
 mod play;
-pub(crate) mod records;
+mod rebuild;
+mod records;
+mod restore;
 mod serve;
 mod signals;
-pub(crate) mod terminal;
+mod storage;
+mod terminal;
+mod verify;
 mod watch;
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::{Builder, Runtime};
 
-use self::{flags::variables, terminal::game as screen};
-use crate::proto::TimeControl;
+use self::{database::Database, terminal::OutputClosed};
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let matches = flags::parse_command_line(Cli::command());
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = cli.unwrap_or_else(|error| error.exit());
+    let subcommand = cli.subcommand.unwrap_or(Subcommand::Serve(cli.serve));
+    match run_to_end(subcommand) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<OutputClosed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
 ///
@@ -32,13 +55,13 @@ use crate::proto::TimeControl;
 #[command(name = "tictactoe", version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    subcommand: Option<Subcommand>,
     #[command(flatten)]
     serve: serve::ServeArgs,
 }
 
-#[derive(Subcommand)]
-enum Command {
+#[derive(clap::Subcommand)]
+enum Subcommand {
     /// Serve games (the default)
     Serve(serve::ServeArgs),
     /// Play against a bot or a friend
@@ -57,8 +80,20 @@ enum Command {
     Health(health::HealthArgs),
     /// Put load on a server, and report its rate and latency
     Bench(bench::BenchArgs),
-    #[command(flatten)]
-    Data(data::Command),
+    /// Replay the whole log, compare it with the derived tables, and exit 0 if all is sound
+    Verify(Database),
+    /// Make the derived tables again from the log
+    Rebuild(Database),
+    /// Bring the database to this release's format now; replicas of an earlier release can then write nothing
+    Migrate(Database),
+    /// Write a consistent copy of a SQLite database, also while the server runs
+    Backup(backup::BackupArgs),
+    /// Put a backup in place, and keep the file that was there
+    Restore(restore::RestoreArgs),
+    /// Write the log as JSON Lines
+    Export(export::ExportArgs),
+    /// Fill an empty database from an export
+    Import(import::ImportArgs),
     /// Print a script that completes this command in a shell
     Completions {
         /// The shell that will read it
@@ -66,102 +101,56 @@ enum Command {
     },
 }
 
-/// Runs the command line of this process.
-pub fn main() -> ExitCode {
-    let cli = variables::parse(Cli::command()).and_then(|matches| Cli::from_arg_matches(&matches));
-    let cli = cli.unwrap_or_else(|error| error.exit());
-    let command = cli.command.unwrap_or(Command::Serve(cli.serve));
-    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(run(command));
-        // Whatever still blocks, such as a read of the terminal, must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
-    });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<screen::OutputClosed>() => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+/// Runs a subcommand on a new runtime.
+fn run_to_end(subcommand: Subcommand) -> anyhow::Result<()> {
+    let runtime = build_runtime()?;
+    let result = runtime.block_on(run(subcommand));
+    // A task that still blocks, such as a read of the terminal, must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn run(subcommand: Subcommand) -> anyhow::Result<()> {
+    match subcommand {
+        Subcommand::Serve(args) => serve::run(args).await,
+        Subcommand::Play(args) => play::run(args).await,
+        Subcommand::Watch(args) => watch::run(args).await,
+        Subcommand::List(args) => list::run(args).await,
+        Subcommand::Records(args) => records::run(args).await,
+        Subcommand::Match(args) => r#match::run(args).await,
+        Subcommand::Engine(args) => engine::run(args).await,
+        Subcommand::Health(args) => health::run(args).await,
+        Subcommand::Bench(args) => bench::run(args).await,
+        Subcommand::Verify(database) => verify::run(database).await,
+        Subcommand::Rebuild(database) => rebuild::run(database).await,
+        Subcommand::Migrate(database) => migrate::run(database).await,
+        Subcommand::Backup(args) => backup::run(args).await,
+        Subcommand::Restore(args) => restore::run(args).await,
+        Subcommand::Export(args) => export::run(args).await,
+        Subcommand::Import(args) => import::run(args).await,
+        Subcommand::Completions { shell } => print_completions(shell),
     }
 }
 
-async fn run(command: Command) -> anyhow::Result<()> {
-    match command {
-        Command::Serve(args) => serve::run(args).await,
-        Command::Play(args) => play::run(args).await,
-        Command::Watch(args) => watch::run(args).await,
-        Command::List(args) => list::run(args).await,
-        Command::Records(args) => records::run(args).await,
-        Command::Match(args) => r#match::run(args).await,
-        Command::Engine(args) => engine::run(args).await,
-        Command::Health(args) => health::run(args).await,
-        Command::Bench(args) => bench::run(args).await,
-        Command::Data(command) => data::run(command).await,
-        Command::Completions { shell } => {
-            // The generator panics when a write fails, so it writes to memory.
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "tictactoe", &mut script);
-            screen::write(&String::from_utf8(script)?)
-        }
-    }
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics when a write fails, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tictactoe", &mut script);
+    terminal::print(&String::from_utf8(script)?)
 }
 
-fn runtime() -> std::io::Result<Runtime> {
-    let chosen = std::env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
-    // SQLite has threads of its own, which every write waits for.
-    match chosen.unwrap_or_else(spare_cores) {
-        // This one runs tasks strictly in turn, so a connection sends more with each system call.
+fn build_runtime() -> std::io::Result<Runtime> {
+    let threads = std::env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
+    // By default one core is left for SQLite's own threads, which every write waits for.
+    match threads.unwrap_or_else(all_cores_but_one) {
+        // This scheduler runs tasks strictly in turn, so a connection sends more with each system
+        // call.
         0 | 1 => Builder::new_current_thread().enable_all().build(),
         threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
     }
 }
 
-/// All cores but one, and at least one.
-fn spare_cores() -> usize {
+/// One less than the number of cores, and at least one.
+fn all_cores_but_one() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
-}
-
-/// Reads a flag such as `90s` or `30d`.
-fn span(text: &str) -> anyhow::Result<Duration> {
-    const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
-    ensure!(
-        text.trim().parse::<f64>().is_err(),
-        "needs a unit, such as {0}s, {0}h or {0}d",
-        text.trim()
-    );
-    let span = humantime::parse_duration(text)?;
-    ensure!(!span.is_zero() && span <= CENTURY, "must be above zero and at most 100 years");
-    Ok(span)
-}
-
-/// Reads a flag such as `5m`, `5m+3s`, or `3+2` as chess players write minutes and seconds.
-fn clock(text: &str) -> anyhow::Result<TimeControl> {
-    let with_unit = |part: &str, unit| match part.trim().parse::<f64>() {
-        Ok(_) => format!("{}{unit}", part.trim()),
-        Err(_) => part.trim().to_owned(),
-    };
-    let (initial, increment) = match text.split_once('+') {
-        Some((initial, increment)) => (with_unit(initial, "m"), with_unit(increment, "s")),
-        None => (text.to_owned(), "0s".to_owned()),
-    };
-    let is_zero = humantime::parse_duration(&increment).is_ok_and(|it| it.is_zero());
-    let read = |part| span(part).context("write it like 3+2, 5m or 5m+3s");
-    Ok(TimeControl {
-        initial: Some(read(&initial)?.try_into()?),
-        increment: if is_zero { None } else { Some(read(&increment)?.try_into()?) },
-        ..Default::default()
-    })
-}
-
-/// Draws on standard error, and only if that is a terminal. Without a length it just counts.
-fn progress_bar(length: Option<u64>) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "{wide_bar} {percent:>3}% {elapsed}"),
-        None => (ProgressBar::no_length(), "{spinner} {human_pos} {elapsed}"),
-    };
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
 }

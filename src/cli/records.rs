@@ -1,4 +1,4 @@
-//! `tictactoe records`: games in the formats that other programs read.
+//! `tictactoe records`: writes games as CSV, SGF or PSQ.
 
 use std::{
     fs,
@@ -12,22 +12,18 @@ use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{
-    flags::filter::{self, FilterFlags, IfUnavailable, MAX_PAGE_SIZE},
-    terminal::{game as screen, game::escape},
+    flags::{FilterFlags, ServerFlags},
+    terminal::print,
 };
 use crate::{
-    client::{
-        connect::{Client, Remote, explain, reason},
-        follow::{fetch, note},
-        moves::{MoveHistory, PlayedMove},
+    client::{IfUnavailable, MAX_PAGE_SIZE, escape, fetch_game, list_games, tell_user},
+    contest::records::{
+        GameRecord, UnsupportedGame,
+        csv::{self, Destination},
+        fetch_records, psq, sgf,
     },
-    contest::records::{csv as sheet, psq, sgf},
     log::GameId,
-    proto::Game,
 };
-
-/// Games whose events are being fetched at a time.
-const MAX_IN_FLIGHT: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct RecordsArgs {
@@ -35,18 +31,18 @@ pub(super) struct RecordsArgs {
     #[arg(conflicts_with = "FilterFlags")]
     games: Vec<String>,
     #[arg(long, default_value = "csv")]
-    format: Format,
+    format: RecordFormat,
     /// Write a file for each game there, named after its id [default: standard output]
     #[arg(long, value_name = "FOLDER")]
     to: Option<PathBuf>,
     #[command(flatten)]
     filter: FilterFlags,
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum RecordFormat {
     /// A row for each move, for spreadsheets and data tools
     Csv,
     /// Smart Game Format, for game viewers
@@ -55,73 +51,49 @@ enum Format {
     Psq,
 }
 
-pub(crate) struct GameRecord {
-    pub game: Game,
-    /// Those that stand, oldest first.
-    pub moves: Vec<PlayedMove>,
-}
-
-/// Why a format cannot hold a game.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct UnsupportedGame(pub String);
-
-pub(super) async fn run(
-    RecordsArgs { games, format, to, filter, remote }: RecordsArgs,
-) -> anyhow::Result<()> {
-    let client = remote.client_on(remote.channel().await?)?;
-    let games = if games.is_empty() {
-        filter::games(&client, filter.request(MAX_PAGE_SIZE)?, IfUnavailable::Fail).left_stream()
+pub(super) async fn run(args: RecordsArgs) -> anyhow::Result<()> {
+    let RecordsArgs { games: ids, format, to: folder, filter, server } = args;
+    let client = server.remote().connect().await?;
+    let games = if ids.is_empty() {
+        list_games(&client, filter.request(MAX_PAGE_SIZE)?, IfUnavailable::Fail).left_stream()
     } else {
-        stream::iter(&games).then(|id| fetch(&client, id)).right_stream()
+        stream::iter(&ids).then(|id| fetch_game(&client, id)).right_stream()
     };
-    let mut records = pin!(with_moves(&client, games));
-    if format == Format::Psq && to.is_none() {
-        let first: Vec<_> = records.take(2).try_collect().await?;
-        ensure!(first.len() < 2, "a PSQ file holds one game, so several need --to FOLDER");
-        return write_all(stream::iter(first).map(Ok), format, None).await;
+    let records = fetch_records(&client, games);
+    if format == RecordFormat::Psq && folder.is_none() {
+        let first_two: Vec<_> = records.take(2).try_collect().await?;
+        ensure!(first_two.len() < 2, "a PSQ file holds one game, so several need --to FOLDER");
+        return write_records(stream::iter(first_two).map(Ok), format, None).await;
     }
-    write_all(&mut records, format, to.as_deref()).await
+    write_records(records, format, folder.as_deref()).await
 }
 
-/// A game that is deleted meanwhile is passed over.
-fn with_moves(
-    client: &Client,
-    games: impl Stream<Item = anyhow::Result<Game>>,
-) -> impl Stream<Item = anyhow::Result<GameRecord>> {
-    let with_moves = async |game| match MoveHistory::fetch(client, &game).await {
-        Ok(history) => Ok(Some(GameRecord { game, moves: history.moves })),
-        Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
-        Err(status) => Err(explain(status)),
-    };
-    games.map_ok(with_moves).try_buffered(MAX_IN_FLIGHT).try_filter_map(async |it| Ok(it))
-}
-
-async fn write_all(
+/// Writes each record to a file in the folder, or with no folder, to standard output. A game that
+/// the format cannot hold is left out, and makes the command fail once the others are written.
+async fn write_records(
     records: impl Stream<Item = anyhow::Result<GameRecord>>,
-    format: Format,
+    format: RecordFormat,
     folder: Option<&Path>,
 ) -> anyhow::Result<()> {
-    let heading = if format == Format::Csv { sheet::HEADER } else { "" };
+    let header = if format == RecordFormat::Csv { csv::HEADER } else { "" };
     match folder {
         Some(folder) => {
             fs::create_dir_all(folder).with_context(|| format!("cannot make {folder:?}"))?
         }
-        None => screen::write(heading)?,
+        None => print(header)?,
     }
-    let is_for_terminal = folder.is_none() && io::stdout().is_terminal();
+    let is_terminal = folder.is_none() && io::stdout().is_terminal();
+    let destination = if is_terminal { Destination::Terminal } else { Destination::File };
     let mut left_out = 0;
     let mut records = pin!(records);
     while let Some(record) = records.try_next().await? {
         let id = &record.game.game_id;
-        match (format.write(&record, is_for_terminal), folder) {
-            (Ok(text), None) => screen::write(&text)?,
-            (Ok(text), Some(folder)) => save(folder, id, format, &format!("{heading}{text}"))?,
+        match (format.render(&record, destination), folder) {
+            (Ok(text), None) => print(&text)?,
+            (Ok(text), Some(folder)) => write_file(folder, id, format, &format!("{header}{text}"))?,
             (Err(error), _) => {
-                note(&escape(&format!(
-                    "{id} is left out: {}",
-                    error.downcast::<UnsupportedGame>()?
-                )));
+                let reason: UnsupportedGame = error.downcast()?;
+                tell_user(&escape(&format!("{id} is left out: {reason}")));
                 left_out += 1;
             }
         }
@@ -130,17 +102,17 @@ async fn write_all(
     Ok(())
 }
 
-fn save(folder: &Path, id: &str, format: Format, text: &str) -> anyhow::Result<()> {
-    // The id comes from the server, and must not lead out of the folder.
+fn write_file(folder: &Path, id: &str, format: RecordFormat, text: &str) -> anyhow::Result<()> {
+    // The id comes from the server, and must not be a path that leads out of the folder.
     GameId::parse(id).map_err(|_| anyhow!("{id:?} is no game's id"))?;
     let path = folder.join(id).with_extension(format.extension());
     fs::write(&path, text).with_context(|| format!("cannot write {path:?}"))
 }
 
-impl Format {
-    fn write(self, record: &GameRecord, is_for_terminal: bool) -> anyhow::Result<String> {
+impl RecordFormat {
+    fn render(self, record: &GameRecord, destination: Destination) -> anyhow::Result<String> {
         match self {
-            Self::Csv => sheet::rows(record, is_for_terminal),
+            Self::Csv => csv::rows(record, destination),
             Self::Sgf => Ok(sgf::tree(record)?),
             Self::Psq => Ok(psq::file(record)?),
         }
@@ -152,20 +124,5 @@ impl Format {
             Self::Sgf => "sgf",
             Self::Psq => "psq",
         }
-    }
-}
-
-impl GameRecord {
-    /// The names of whoever moves first and second, each as one harmless line.
-    pub fn player_names(&self) -> Result<[String; 2], UnsupportedGame> {
-        let [one, two] = self.game.players.as_slice() else {
-            let count = self.game.players.len();
-            return Err(UnsupportedGame(format!(
-                "it has {count} players, and the format holds two"
-            )));
-        };
-        let in_order = if self.game.first_player == 1 { [one, two] } else { [two, one] };
-        Ok(in_order
-            .map(|player| screen::player_name(player).unwrap_or_else(|| escape(&player.symbol))))
     }
 }

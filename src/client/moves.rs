@@ -1,69 +1,76 @@
-//! The moves that a game's events leave standing.
+//! Works out a game's moves, and how long each took, from its events.
 
 use std::time::{Duration, SystemTime};
 
 use tonic::Status;
 
-use super::{connect::Client, follow::retry};
+use super::{connect::Client, retry::retry};
 use crate::proto::{Event, Game, ListEventsRequest, event::Kind};
 
+/// The moves of a game, without those that were taken back.
 #[derive(Default)]
 pub(crate) struct MoveHistory {
-    /// Oldest first.
+    /// The moves, oldest first.
     pub moves: Vec<PlayedMove>,
-    /// How long the present turn has run, and since when it has been running on.
+    /// How long the current turn had run by the last event, without pauses.
     think_time: Duration,
+    /// The time of the last event. `None` while the game is paused.
     running_since: Option<SystemTime>,
-    on_turn: i32,
+    next_player: i32,
 }
 
+/// One move of a `MoveHistory`.
 pub(crate) struct PlayedMove {
     pub player: i32,
     pub row: i32,
     pub col: i32,
     pub time: SystemTime,
-    /// From the start of its turn, without pauses.
+    /// The time from the start of the turn to the move, without pauses.
     pub think_time: Duration,
 }
 
 impl MoveHistory {
-    /// Up to this version of the game, even if it has moved on.
+    /// Fetches the moves up to `game.version`, even if the server has later ones.
     pub async fn fetch(client: &Client, game: &Game) -> Result<Self, Status> {
         let mut history = Self::default();
         let mut request = ListEventsRequest { game_id: game.game_id.clone(), ..Default::default() };
         while request.after_version < game.version {
-            let page = retry(|| async { client.clone().list_events(request.clone()).await });
-            let events = page.await?.events;
-            request.after_version = events.last().map_or(game.version, |event| event.version);
-            events.iter().filter(|it| it.version <= game.version).for_each(|it| history.take(it));
+            let page =
+                retry(|| async { client.clone().list_events(request.clone()).await }).await?;
+            request.after_version = page.events.last().map_or(game.version, |event| event.version);
+            for event in page.events.iter().filter(|event| event.version <= game.version) {
+                history.apply(event);
+            }
         }
         Ok(history)
     }
 
-    pub fn take(&mut self, event: &Event) {
+    /// Updates the history with the game's next event.
+    pub fn apply(&mut self, event: &Event) {
         let time =
             event.time.and_then(|time| time.try_into().ok()).unwrap_or(SystemTime::UNIX_EPOCH);
-        let ran = self.running_since.and_then(|since| time.duration_since(since).ok());
-        self.think_time += ran.unwrap_or_default();
-        let marks = self.moves.len();
+        if let Some(since) = self.running_since {
+            self.think_time += time.duration_since(since).unwrap_or_default();
+        }
+        let moves_before = self.moves.len();
         match &event.kind {
-            Some(Kind::Moved(it)) => {
-                let Self { think_time, .. } = *self;
-                self.moves.push(PlayedMove {
-                    player: it.player,
-                    row: it.row(),
-                    col: it.col(),
-                    time,
-                    think_time,
-                });
+            Some(Kind::Moved(moved)) => self.moves.push(PlayedMove {
+                player: moved.player,
+                row: moved.row(),
+                col: moved.col(),
+                time,
+                think_time: self.think_time,
+            }),
+            Some(Kind::Ruled(ruled)) => {
+                self.moves.truncate(moves_before.saturating_sub(ruled.cleared.len()));
             }
-            Some(Kind::Ruled(it)) => self.moves.truncate(marks.saturating_sub(it.cleared.len())),
             _ => {}
         }
-        if self.moves.len() != marks || event.next_player != self.on_turn {
+        let is_new_turn = self.moves.len() != moves_before || event.next_player != self.next_player;
+        if is_new_turn {
             self.think_time = Duration::ZERO;
         }
-        self.on_turn = event.next_player;
-        self.running_since = (!event.paused).then_some(time);
+        self.next_player = event.next_player;
+        self.running_since = if event.paused { None } else { Some(time) };
     }
 }

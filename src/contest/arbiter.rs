@@ -1,15 +1,11 @@
-//! The runner's calls. Each is safe to repeat, and waits for a server that is away.
+//! The calls by which a match creates, pauses and ends its games.
 
 use std::time::Duration;
 
 use tonic::Status;
 
-use super::seats::time_left;
 use crate::{
-    client::{
-        connect::{Client, explain, reason},
-        follow::retry,
-    },
+    client::{Client, explain, reason, retry, stored_time_left},
     engine::MAX_NOTE_BYTES,
     proto::{
         ArbitrateRequest, CreateGameRequest, DeleteGameRequest, EndGameRequest, Game,
@@ -18,28 +14,34 @@ use crate::{
     },
 };
 
-pub(crate) struct Arbiter(pub Client);
+/// A client that acts as a match's arbiter. Each of its calls is idempotent, and is retried while
+/// the server is unavailable.
+pub(super) struct Arbiter {
+    pub client: Client,
+}
 
 impl Arbiter {
-    /// `None` if there is no such game.
+    /// Gets a game, as it is now or at a version. `None` if there is no such game.
     pub async fn get(&self, id: &str, version: Option<i32>) -> anyhow::Result<Option<Game>> {
         let request = GetGameRequest { game_id: id.into(), version };
-        let reply = retry(|| async { self.0.clone().get_game(request.clone()).await }).await;
+        let reply = retry(|| async { self.client.clone().get_game(request.clone()).await }).await;
         Ok(tolerate(&["GAME_NOT_FOUND"], reply)?.and_then(|reply| reply.game))
     }
 
-    /// The game as it is now, if it exists with these settings. `None` if its id is otherwise taken.
+    /// Creates a game, or gets it as it is now if it exists with the same settings. `None` if its id
+    /// belongs to a game with other settings, or to a deleted one.
     pub async fn create(&self, request: CreateGameRequest) -> anyhow::Result<Option<Game>> {
-        let reply = retry(|| async { self.0.clone().create_game(request.clone()).await }).await;
+        let reply =
+            retry(|| async { self.client.clone().create_game(request.clone()).await }).await;
         Ok(tolerate(&["GAME_ALREADY_EXISTS"], reply)?.and_then(|reply| reply.game))
     }
 
-    /// Leaves the id to no game, for good.
+    /// Makes an id unusable for good, by creating a game with it and deleting that game.
     pub async fn retire_id(&self, game_id: String) -> anyhow::Result<()> {
         let blank = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
         if self.create(blank).await?.is_some() {
             let request = DeleteGameRequest { game_id };
-            let reply = retry(|| async { self.0.clone().delete_game(request.clone()).await });
+            let reply = retry(|| async { self.client.clone().delete_game(request.clone()).await });
             reply.await.map_err(explain)?;
         }
         Ok(())
@@ -50,15 +52,18 @@ impl Arbiter {
         Ok(())
     }
 
-    /// The engine on turn has to think again, so it gets back what the turn has cost it.
+    /// Resumes a game, if it is paused. The engine on turn has to start thinking again, so it first
+    /// gets back the time that the turn has cost it.
     pub async fn resume(&self, game: Game) -> anyhow::Result<Game> {
         if !game.paused {
             return Ok(game);
         }
         let Game { game_id: id, next_player: player, version, .. } = &game;
-        let before = self.get(id, Some(version - 1)).await?.filter(|before| !before.paused);
-        let had = before.and_then(|before| time_left(&before, *player)).unwrap_or_default();
-        let lost = had.saturating_sub(time_left(&game, *player).unwrap_or_default());
+        let clock = |game: &Game| stored_time_left(game, *player).unwrap_or_default();
+        let lost = match self.get(id, Some(version - 1)).await? {
+            Some(previous) if !previous.paused => clock(&previous).saturating_sub(clock(&game)),
+            _ => Duration::ZERO,
+        };
         if lost > Duration::ZERO {
             let refund = Action::AddTime(AddTime { player: *player, time: Some(lost.try_into()?) });
             self.rule(id, refund, Some(*version), "The engine begins its turn again.").await?;
@@ -67,7 +72,7 @@ impl Arbiter {
         Ok(resumed.unwrap_or(game))
     }
 
-    /// The game as it has ended, in this way or another.
+    /// Declares a winner, unless the game is over already. Returns the finished game.
     pub async fn declare(&self, id: &str, winner: i32, note: &str) -> anyhow::Result<Game> {
         let request = EndGameRequest {
             game_id: id.into(),
@@ -75,12 +80,13 @@ impl Arbiter {
             expected_version: None,
             note: note[..note.floor_char_boundary(MAX_NOTE_BYTES)].into(),
         };
-        let reply = retry(|| async { self.0.clone().end_game(request.clone()).await }).await;
+        let reply = retry(|| async { self.client.clone().end_game(request.clone()).await }).await;
         tolerate(&["GAME_OVER"], reply)?;
         Ok(self.get(id, None).await?.unwrap_or_default())
     }
 
-    /// `None` if the game is over or has moved on, or if a clock cannot take so small a change.
+    /// Gives a ruling, and returns the game after it. `None` if the game is over or is past
+    /// `expected_version`, or if a change to a clock is too small for the server to accept.
     async fn rule(
         &self,
         id: &str,
@@ -90,13 +96,13 @@ impl Arbiter {
     ) -> anyhow::Result<Option<Game>> {
         let ruling = Some(Ruling { action: Some(action), note: note.into() });
         let request = ArbitrateRequest { game_id: id.into(), ruling, expected_version };
-        let reply = retry(|| async { self.0.clone().arbitrate(request.clone()).await }).await;
+        let reply = retry(|| async { self.client.clone().arbitrate(request.clone()).await }).await;
         let reply = tolerate(&["GAME_OVER", "VERSION_MISMATCH", "INVALID_FIELD"], reply)?;
         Ok(reply.and_then(|reply| reply.game))
     }
 }
 
-/// `None` in place of a refusal with one of these reasons.
+/// Turns a refusal with one of these reasons into `None`.
 fn tolerate<T>(reasons: &[&str], reply: Result<T, Status>) -> anyhow::Result<Option<T>> {
     match reply {
         Ok(reply) => Ok(Some(reply)),

@@ -1,9 +1,11 @@
-//! Plays a match's games, or finds them played.
+//! Plays a match's games, and skips those that an earlier run has played.
 //!
-//! A loss on time counts only if a runner saw the engine take too long. Any other is played again
-//! under the game's next id. A runner that did see it says so in the log, by using that id up.
+//! An engine can lose on time through no fault of its own, for example if the runner was killed. So
+//! such a loss counts only if a runner saw the engine take too long. Otherwise the pairing is played
+//! again, under its next game id. A runner that did see it records that in the server's log by
+//! retiring the next id, so that no later run can play the pairing again.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, pin::pin};
 
 use anyhow::{Context, anyhow};
 use futures_util::{Stream, StreamExt, TryStreamExt, future::join_all, stream};
@@ -13,102 +15,133 @@ use super::{
     gomocup::ExternalEngine,
     schedule::{Pairing, Schedule},
     seats::{self, Engines, PlayOutcome},
+    statistics::Standings,
 };
 use crate::{
-    cli::{
-        flags::filter::{self, IfUnavailable, MAX_PAGE_SIZE},
-        terminal::{game as screen, game::escape},
-    },
     client::{
-        connect::{Remote, issue_token},
-        follow::{is_in_progress, note},
-        link,
+        IfUnavailable, MAX_PAGE_SIZE, Remote, describe_state, escape, is_in_progress, issue_token,
+        list_games, page_link, tell_user,
     },
     proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 
+/// The most times that one pairing is played.
 const MAX_ATTEMPTS: usize = 10;
 
-pub(crate) struct Runner<'a> {
+/// Runs one match on one server.
+pub(crate) struct MatchRunner<'a> {
     schedule: &'a Schedule,
     arbiter: Arbiter,
 }
 
-impl<'a> Runner<'a> {
-    /// Finds the faults of a command line before any game is touched.
-    pub async fn new(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
+impl<'a> MatchRunner<'a> {
+    /// Connects, and tells the user where to watch. It checks the engines' commands, the server and
+    /// the match's settings first, so that a mistake is reported before any game is changed.
+    pub async fn connect(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
         for entrant in &schedule.entrants {
-            let check =
-                entrant.program().map(|it| ExternalEngine::spawn(it, schedule.setup, |_| ()));
-            check.transpose().with_context(|| format!("--engine {}", escape(&entrant.name)))?;
+            if let Some(command) = entrant.engine_command() {
+                // The engine is dropped at once, which kills it.
+                ExternalEngine::spawn(command, schedule.setup, |_| ())
+                    .with_context(|| format!("--engine {}", escape(&entrant.name)))?;
+            }
         }
-        let arbiter = Arbiter(remote.client_on(remote.channel().await?)?);
-        // The one call that does not wait, so that a wrong --server is explained.
+        let client = remote.connect().await?;
+        // This is the only call that is not retried, so that a wrong `--server` is explained.
         let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
-        let token = issue_token(&arbiter.0, request).await?;
-        let runner = Self { schedule, arbiter };
+        let token = issue_token(&client, request).await?;
+        let runner = Self { schedule, arbiter: Arbiter { client } };
         if let Some(first) = schedule.pairings().next() {
-            runner.find(first, 0).await?;
+            // This fails if a match of the same name began with other settings.
+            runner.find_game(first, 0).await?;
         }
         let view = format!("label=match={}", schedule.name);
-        note(&format!("Watch it at {}", link::to_page(remote, &view, token.as_deref())));
+        tell_user(&format!("Watch it at {}", page_link(remote, &view, token.as_deref())));
         Ok(runner)
     }
 
-    /// Returns the ids of the games that count.
+    /// Plays every pairing, and returns the ids of the games that count.
     pub async fn play_all(&self, concurrency: usize) -> anyhow::Result<HashSet<String>> {
-        // Those of a runner that was killed would run out while they wait for their turn.
+        // A runner that was killed leaves clocks running, which could run out before this one
+        // reaches their games.
         self.pause_all().await?;
         let games =
             stream::iter(self.schedule.pairings()).map(|pairing| self.play_pairing(pairing));
         games.buffer_unordered(concurrency).try_collect().await
     }
 
+    /// Pauses every game of the match that is in progress.
     pub async fn pause_all(&self) -> anyhow::Result<()> {
         let pause = async |game: Game| self.arbiter.pause(&game.game_id).await;
         self.games(GameStatus::InProgress).try_for_each_concurrent(None, pause).await
     }
 
-    pub fn games(&self, status: GameStatus) -> impl Stream<Item = anyhow::Result<Game>> {
+    /// Adds up the results of the games with these ids. It reads them from the server again,
+    /// because an arbiter may have overruled a result since its game ended.
+    pub async fn standings(&self, game_ids: &HashSet<String>) -> anyhow::Result<Standings> {
+        let names = self.schedule.entrants.iter().map(|entrant| entrant.name.clone());
+        let mut standings = Standings::new(names);
+        let mut games = pin!(self.games(GameStatus::Unspecified));
+        while let Some(game) = games.try_next().await? {
+            if game_ids.contains(&game.game_id) {
+                standings.add(&game);
+            }
+        }
+        Ok(standings)
+    }
+
+    /// The match's games with this status, or all of them for `Unspecified`.
+    fn games(&self, status: GameStatus) -> impl Stream<Item = anyhow::Result<Game>> {
         let request = ListGamesRequest {
             status: status.into(),
             labels: self.schedule.labels(),
             page_size: MAX_PAGE_SIZE,
             ..Default::default()
         };
-        filter::games(&self.arbiter.0, request, IfUnavailable::Wait)
+        list_games(&self.arbiter.client, request, IfUnavailable::Wait)
     }
 
-    /// Returns the id of the game that counts.
+    /// Plays a pairing until it has a result that counts, and returns that game's id.
     async fn play_pairing(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
-        let mut game = self.finish(pairing, 0, self.find(pairing, 0).await?).await?;
+        let existing = self.find_game(pairing, 0).await?;
+        let mut game = self.finish_game(pairing, 0, existing).await?;
         for attempt in 1..MAX_ATTEMPTS {
-            if engine_out_of_time(&game, pairing).is_none() {
+            if !engine_lost_on_time(&game, pairing) {
                 break;
             }
-            let Some(replay) = self.arbiter.create(self.schedule.request(pairing, attempt)).await?
-            else {
+            let request = self.schedule.request(pairing, attempt);
+            let Some(replay) = self.arbiter.create(request).await? else {
+                // The id was retired, so the loss counts.
                 break;
             };
             let (old, new) = (&game.game_id, &replay.game_id);
-            note(&format!("{old} ran out of time without its runner, so {new} takes its place."));
-            game = self.finish(pairing, attempt, Some(replay)).await?;
+            tell_user(&format!(
+                "{old} ran out of time without its runner, so {new} takes its place."
+            ));
+            game = self.finish_game(pairing, attempt, Some(replay)).await?;
         }
-        let result = screen::describe_state_with(&game, |seat| pairing.entrant(seat).name.clone());
-        note(&escape(&format!("{}: {result}", self.title(pairing))));
+        self.report(pairing, &describe_state(&game, |seat| pairing.entrant(seat).name.clone()));
         Ok(game.game_id)
     }
 
-    /// The game, if it exists and has the settings that it should.
-    async fn find(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Option<Game>> {
-        if self.arbiter.get(&self.schedule.request(pairing, attempt).game_id, None).await?.is_none()
-        {
+    /// Gets an attempt's game, if it exists. It fails if the game has other settings.
+    async fn find_game(
+        &self,
+        pairing: Pairing<'_>,
+        attempt: usize,
+    ) -> anyhow::Result<Option<Game>> {
+        let id = self.schedule.game_id(pairing, attempt);
+        if self.arbiter.get(&id, None).await?.is_none() {
             return Ok(None);
         }
-        self.create(pairing, attempt).await.map(Some)
+        // Creating the game again makes the server compare its settings.
+        self.get_or_create_game(pairing, attempt).await.map(Some)
     }
 
-    async fn create(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<Game> {
+    async fn get_or_create_game(
+        &self,
+        pairing: Pairing<'_>,
+        attempt: usize,
+    ) -> anyhow::Result<Game> {
         let request = self.schedule.request(pairing, attempt);
         let id = request.game_id.clone();
         self.arbiter.create(request).await?.ok_or_else(|| {
@@ -119,68 +152,74 @@ impl<'a> Runner<'a> {
         })
     }
 
-    async fn finish(
+    /// Returns an attempt's game once it is over. If it is not over yet, new engines play it.
+    async fn finish_game(
         &self,
         pairing: Pairing<'_>,
         attempt: usize,
-        found: Option<Game>,
+        existing: Option<Game>,
     ) -> anyhow::Result<Game> {
-        match &found {
-            Some(game) if !is_in_progress(game) => return Ok(game.clone()),
-            Some(game) => self.arbiter.pause(&game.game_id).await?,
-            None => {}
+        if let Some(game) = existing {
+            if !is_in_progress(&game) {
+                return Ok(game);
+            }
+            // No clock may run while the engines start.
+            self.arbiter.pause(&game.game_id).await?;
         }
         let mut engines = self.start_engines(pairing).await?;
-        let played = self.play(pairing, attempt, &mut engines).await;
+        let finished = self.play_game(pairing, attempt, &mut engines).await;
         join_all(engines.into_values().map(ExternalEngine::stop)).await;
-        played
+        finished
     }
 
-    /// While no clock runs. One that fails here loses when its turn comes.
+    /// Starts a pairing's engines. An engine that fails to get ready loses when its turn comes.
     async fn start_engines(&self, pairing: Pairing<'_>) -> anyhow::Result<Engines> {
         let mut engines = Engines::new();
         for (seat, entrant) in (1..).zip(pairing.entrants) {
-            if let Some(program) = entrant.program() {
-                engines.insert(seat, seats::spawn(&entrant.name, program, self.schedule.setup)?);
+            if let Some(command) = entrant.engine_command() {
+                engines.insert(seat, seats::spawn(&entrant.name, command, self.schedule.setup)?);
             }
         }
         join_all(engines.values_mut().map(ExternalEngine::start)).await;
         Ok(engines)
     }
 
-    async fn play(
+    /// Creates or resumes an attempt's game, and plays it to its end.
+    async fn play_game(
         &self,
         pairing: Pairing<'_>,
         attempt: usize,
         engines: &mut Engines,
     ) -> anyhow::Result<Game> {
-        let game = self.arbiter.resume(self.create(pairing, attempt).await?).await?;
+        let game = self.get_or_create_game(pairing, attempt).await?;
+        let game = self.arbiter.resume(game).await?;
         let id = game.game_id.clone();
-        let (game, was_engines_fault) =
-            match seats::play(&self.arbiter.0, game, engines, |_, _| Ok(())).await? {
-                PlayOutcome::Over { game, was_slow } => (*game, was_slow),
-                PlayOutcome::Failed(seat, fault) => {
-                    let why = format!("{} {fault}", pairing.entrant(seat).name);
-                    note(&escape(&format!("{}: {why}", self.title(pairing))));
-                    (self.arbiter.declare(&id, 3 - seat, &why).await?, true)
-                }
-            };
-        if was_engines_fault && engine_out_of_time(&game, pairing).is_some() {
-            self.arbiter.retire_id(self.schedule.request(pairing, attempt + 1).game_id).await?;
+        let outcome = seats::play(&self.arbiter.client, game, engines, |_| Ok(())).await?;
+        let (game, is_engine_at_fault) = match outcome {
+            PlayOutcome::Over { game, was_slow } => (*game, was_slow),
+            PlayOutcome::Failed { seat, fault } => {
+                let note = format!("{} {fault}", pairing.entrant(seat).name);
+                self.report(pairing, &note);
+                let opponent = 3 - seat;
+                (self.arbiter.declare(&id, opponent, &note).await?, true)
+            }
+        };
+        if is_engine_at_fault && engine_lost_on_time(&game, pairing) {
+            self.arbiter.retire_id(self.schedule.game_id(pairing, attempt + 1)).await?;
         }
         Ok(game)
     }
 
-    /// Such as `3/8 ann vs bob`.
-    fn title(&self, pairing: Pairing) -> String {
+    /// Tells the user about a pairing, in a line such as `3/8 ann vs bob: ann wins`.
+    fn report(&self, pairing: Pairing, message: &str) {
         let [first, second] = pairing.entrants.map(|entrant| &entrant.name);
-        format!("{}/{} {first} vs {second}", pairing.number, self.schedule.game_count())
+        let (number, count) = (pairing.number, self.schedule.game_count());
+        tell_user(&escape(&format!("{number}/{count} {first} vs {second}: {message}")));
     }
 }
 
-/// The seat of an engine that lost on time.
-fn engine_out_of_time(game: &Game, pairing: Pairing) -> Option<i32> {
-    let loser = *game.eliminated_players.first()?;
-    let is_engine = pairing.entrant(loser).program().is_some();
-    (is_engine && game.end_reason() == EndReason::Timeout).then_some(loser)
+/// Whether a game was lost on time by an engine, and not by a bot.
+fn engine_lost_on_time(game: &Game, pairing: Pairing) -> bool {
+    let Some(&loser) = game.eliminated_players.first() else { return false };
+    game.end_reason() == EndReason::Timeout && pairing.entrant(loser).engine_command().is_some()
 }

@@ -1,4 +1,4 @@
-//! Who plays whom, from which opening, and under which id. The same flags give the same games.
+//! Who plays whom, from which opening, and under which game id.
 
 use super::{
     gomocup::{EngineCommand, GameSetup},
@@ -9,60 +9,78 @@ use crate::{
     proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
 };
 
+/// The games of a round robin. The same schedule always gives the same games with the same ids,
+/// which is how a match that is run again finds those that it has played.
 pub(crate) struct Schedule {
+    /// The match's name, which begins each game's id.
     pub name: String,
     pub entrants: Vec<Entrant>,
     pub openings: Vec<Opening>,
+    /// How often each pair plays each opening from both sides.
     pub rounds: usize,
+    /// The rules and the time limits, as engines are told them.
     pub setup: GameSetup,
+    /// The time limits that the server enforces.
     pub time_control: TimeControl,
 }
 
+/// A participant in a match.
 #[derive(Clone)]
 pub(crate) struct Entrant {
     pub name: String,
     pub kind: EntrantKind,
 }
 
+/// What makes an entrant's moves.
 #[derive(Clone)]
 pub(crate) enum EntrantKind {
+    /// A program that this process runs.
     Engine(EngineCommand),
+    /// One of the server's bots.
     Bot(BotLevel),
 }
 
 /// One game of the schedule.
 #[derive(Clone, Copy)]
-pub(crate) struct Pairing<'a> {
-    /// From 1.
+pub(super) struct Pairing<'a> {
+    /// The game's place in the schedule, from 1.
     pub number: usize,
-    /// Player 1 first.
+    /// The entrants in seats 1 and 2.
     pub entrants: [&'a Entrant; 2],
     opening: &'a Opening,
 }
 
 impl Schedule {
-    pub fn game_count(&self) -> usize {
+    pub(super) fn game_count(&self) -> usize {
         let entrants = self.entrants.len();
         self.rounds * self.openings.len() * entrants * (entrants - 1)
     }
 
-    /// Round by round, so that more rounds only add games at the end.
-    pub fn pairings(&self) -> impl Iterator<Item = Pairing<'_>> {
+    /// All the games, round by round, so that more rounds only add games at the end.
+    pub(super) fn pairings(&self) -> impl Iterator<Item = Pairing<'_>> {
         let openings = (0..self.rounds).flat_map(|_| &self.openings);
-        let games = openings.flat_map(|opening| self.sides().map(move |sides| (opening, sides)));
+        let games =
+            openings.flat_map(|opening| self.seatings().map(move |entrants| (opening, entrants)));
         (1..).zip(games).map(|(number, (opening, entrants))| Pairing { number, entrants, opening })
     }
 
-    pub fn labels(&self) -> Labels {
+    /// The labels that every game of the match carries.
+    pub(super) fn labels(&self) -> Labels {
         [("match".into(), self.name.clone())].into()
     }
 
-    /// A game that is played again has a later `attempt`, counted from 0.
-    pub fn request(&self, pairing: Pairing, attempt: usize) -> CreateGameRequest {
+    /// The id of a pairing's game, such as `cup-3`. `attempt` counts from 0, and a game that is
+    /// played again has it as a suffix, as in `cup-3r1`.
+    pub(super) fn game_id(&self, pairing: Pairing, attempt: usize) -> String {
         let suffix = if attempt == 0 { String::new() } else { format!("r{attempt}") };
+        format!("{}-{}{suffix}", self.name, pairing.number)
+    }
+
+    /// The request that creates a pairing's game.
+    pub(super) fn request(&self, pairing: Pairing, attempt: usize) -> CreateGameRequest {
         let cell = |&(row, col): &(i32, i32)| Cell { row: Some(row), col: Some(col) };
         CreateGameRequest {
-            game_id: format!("{}-{}{suffix}", self.name, pairing.number),
+            game_id: self.game_id(pairing, attempt),
             size: Some(self.setup.size),
             win_length: Some(self.setup.win_length),
             exact_length: self.setup.is_exact,
@@ -74,24 +92,30 @@ impl Schedule {
         }
     }
 
-    /// Each pair, and then the same pair the other way round.
-    fn sides(&self) -> impl Iterator<Item = [&Entrant; 2]> {
-        let with_later =
-            |(index, one)| self.entrants[index + 1..].iter().map(move |other| (one, other));
-        let pairs = (0_usize..).zip(&self.entrants).flat_map(with_later);
-        pairs.flat_map(|(one, other)| [[one, other], [other, one]])
+    /// Each pair of entrants, followed by the same pair with the seats swapped.
+    fn seatings(&self) -> impl Iterator<Item = [&Entrant; 2]> {
+        self.entrants.iter().enumerate().flat_map(|(index, one)| {
+            let later_entrants = self.entrants[index + 1..].iter();
+            later_entrants.flat_map(move |other| [[one, other], [other, one]])
+        })
     }
 }
 
 impl<'a> Pairing<'a> {
+    /// The entrant in seat 1 or 2.
     pub fn entrant(self, seat: i32) -> &'a Entrant {
-        self.entrants[usize::from(seat == 2)]
+        let [first, second] = self.entrants;
+        if seat == 2 { second } else { first }
     }
 }
 
 impl Entrant {
-    pub fn program(&self) -> Option<&EngineCommand> {
-        if let EntrantKind::Engine(program) = &self.kind { Some(program) } else { None }
+    /// The command that starts this entrant. `None` for a bot.
+    pub(super) fn engine_command(&self) -> Option<&EngineCommand> {
+        match &self.kind {
+            EntrantKind::Engine(command) => Some(command),
+            EntrantKind::Bot(_) => None,
+        }
     }
 
     fn player(&self) -> Player {

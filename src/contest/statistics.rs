@@ -1,131 +1,117 @@
-//! A match's results, for people and for programs.
-
-use std::fmt;
+//! A match's scores, and the Elo difference that they imply. It does no I/O.
 
 use serde::Serialize;
-use serde_json::json;
-use unicode_width::UnicodeWidthStr;
 
-use super::schedule::Schedule;
-use crate::{
-    cli::terminal::game::{escape, padding},
-    proto::{Game, GameStatus},
-};
+use crate::proto::{Game, GameStatus};
 
-/// Standard deviations on each side of a 95% interval.
+/// The standard deviations on each side of a 95% confidence interval.
 const Z_95: f64 = 1.959_964;
 
+/// Every entrant's score in a match.
 pub(crate) struct Standings {
-    name: String,
-    /// In the order of entry.
-    rows: Vec<EntrantScore>,
+    /// The scores, in the order of entry.
+    scores: Vec<EntrantScore>,
 }
 
+/// One entrant's results. The fields' names are those of `match --json`.
 #[derive(Default, Serialize)]
-struct EntrantScore {
-    name: String,
-    wins: u32,
-    draws: u32,
-    losses: u32,
-    points: f64,
+pub(crate) struct EntrantScore {
+    pub name: String,
+    pub wins: u32,
+    pub draws: u32,
+    pub losses: u32,
+    /// One point for a win, and half a point for a draw.
+    pub points: f64,
 }
 
-/// How much stronger one entrant is than the other. JSON has `null` for an infinite number.
+/// How much stronger the entrant `of` is than the entrant `over`, with a 95% confidence interval
+/// from `low` to `high`. The fields' names are those of `match --json`, where infinity is `null`.
 #[derive(Debug, Serialize)]
-struct EloEstimate<'a> {
-    of: &'a str,
-    over: &'a str,
-    difference: f64,
-    low: f64,
-    high: f64,
+pub(crate) struct EloEstimate<'a> {
+    pub of: &'a str,
+    pub over: &'a str,
+    pub difference: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Standings {
-    pub fn new(schedule: &Schedule) -> Self {
-        let names = schedule.entrants.iter().map(|entrant| entrant.name.clone());
-        let rows = names.map(|name| EntrantScore { name, ..Default::default() }).collect();
-        Self { name: schedule.name.clone(), rows }
+    /// The standings of these entrants before any game.
+    pub fn new(names: impl Iterator<Item = String>) -> Self {
+        Self { scores: names.map(|name| EntrantScore { name, ..Default::default() }).collect() }
     }
 
-    /// An aborted game counts for nobody.
-    pub fn count(&mut self, game: &Game) {
+    /// Adds a game's result. An aborted game counts for nobody.
+    pub fn add(&mut self, game: &Game) {
         for (seat, player) in (1..).zip(&game.players) {
-            let Some(row) = self.rows.iter_mut().find(|row| row.name == player.user_id) else {
+            let Some(score) = self.scores.iter_mut().find(|score| score.name == player.user_id)
+            else {
                 continue;
             };
             match game.status() {
-                GameStatus::Won if game.winner() == seat => row.wins += 1,
-                GameStatus::Won => row.losses += 1,
-                GameStatus::Draw => row.draws += 1,
+                GameStatus::Won if game.winner() == seat => score.wins += 1,
+                GameStatus::Won => score.losses += 1,
+                GameStatus::Draw => score.draws += 1,
                 _ => {}
             }
-            row.points = f64::from(row.wins) + f64::from(row.draws) / 2.0;
+            score.points = f64::from(score.wins) + f64::from(score.draws) / 2.0;
         }
     }
 
-    pub fn to_json(&self) -> serde_json::Value {
-        json!({ "match": self.name, "table": self.ranked(), "elo": self.elo() })
+    /// The scores, most points first. Ties stay in the order of entry.
+    pub fn ranked(&self) -> Vec<&EntrantScore> {
+        let mut scores = Vec::from_iter(&self.scores);
+        scores.sort_by(|one, other| other.points.total_cmp(&one.points));
+        scores
     }
 
-    fn ranked(&self) -> Vec<&EntrantScore> {
-        let mut rows = Vec::from_iter(&self.rows);
-        rows.sort_by(|one, other| other.points.total_cmp(&one.points));
-        rows
-    }
-
-    fn elo(&self) -> Option<EloEstimate<'_>> {
-        let [first, second] = self.rows.as_slice() else { return None };
-        let (score, margin) = first.score()?;
+    /// The first entrant's Elo over the second's. `None` unless there are exactly two, and a game
+    /// between them has counted.
+    pub fn elo(&self) -> Option<EloEstimate<'_>> {
+        let [first, second] = self.scores.as_slice() else { return None };
+        let MeanPoints { mean, margin } = first.mean_points()?;
         Some(EloEstimate {
             of: &first.name,
             over: &second.name,
-            difference: elo(score),
-            low: elo(score - margin),
-            high: elo(score + margin),
+            difference: elo_difference(mean),
+            low: elo_difference(mean - margin),
+            high: elo_difference(mean + margin),
         })
     }
 }
 
+/// An entrant's points per game.
+struct MeanPoints {
+    mean: f64,
+    /// How far the 95% confidence interval reaches on each side of the mean.
+    margin: f64,
+}
+
 impl EntrantScore {
-    /// The mean points of a game, and how far its 95% interval reaches on each side.
-    fn score(&self) -> Option<(f64, f64)> {
-        let games = Some(f64::from(self.wins + self.draws + self.losses)).filter(|&it| it > 0.0)?;
+    /// `None` before the first game.
+    fn mean_points(&self) -> Option<MeanPoints> {
+        let games = self.wins + self.draws + self.losses;
+        if games == 0 {
+            return None;
+        }
+        let games = f64::from(games);
         let mean = self.points / games;
         let mean_square = (f64::from(self.wins) + f64::from(self.draws) / 4.0) / games;
         let variance = mean_square - mean * mean;
         if variance > 0.0 {
-            return Some((mean, Z_95 * (variance / games).sqrt()));
+            return Some(MeanPoints { mean, margin: Z_95 * (variance / games).sqrt() });
         }
-        // Games that all ended alike show no spread. Wilson's bound says how common another result
-        // could still be.
-        let unseen = Z_95 * Z_95 / (games + Z_95 * Z_95);
-        Some((mean, unseen * mean.max(1.0 - mean)))
+        // Games that all had the same result have no variance. Wilson's bound says how common
+        // another result could still be.
+        let unseen_share = Z_95 * Z_95 / (games + Z_95 * Z_95);
+        Some(MeanPoints { mean, margin: unseen_share * mean.max(1.0 - mean) })
     }
 }
 
-fn elo(score: f64) -> f64 {
-    let score = score.clamp(0.0, 1.0);
-    400.0 * (score / (1.0 - score)).log10()
-}
-
-impl fmt::Display for Standings {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let heading = "ENTRANT";
-        let width =
-            self.rows.iter().map(|row| escape(&row.name).width()).fold(heading.len(), usize::max);
-        write!(out, "{heading:width$}  WINS  DRAWS  LOSSES  POINTS")?;
-        for EntrantScore { name, wins, draws, losses, points } in self.ranked() {
-            let name = escape(name);
-            let gap = padding(&name, width);
-            write!(out, "\n{name}{gap}  {wins:>4}  {draws:>5}  {losses:>6}  {points:>6.1}")?;
-        }
-        if let Some(EloEstimate { of, over, difference, low, high }) = self.elo() {
-            let (of, over) = (escape(of), escape(over));
-            write!(out, "\n\nElo of {of} over {over}: {difference:+.0}")?;
-            write!(out, " (95% interval: {low:+.0} to {high:+.0})")?;
-        }
-        Ok(())
-    }
+/// The Elo difference at which a player is expected to score these points per game.
+fn elo_difference(mean_points: f64) -> f64 {
+    let expected = mean_points.clamp(0.0, 1.0);
+    400.0 * (expected / (1.0 - expected)).log10()
 }
 
 #[cfg(test)]
@@ -135,17 +121,16 @@ mod tests {
     #[test]
     fn elo_has_the_usual_interval_and_a_wide_one_after_games_that_all_ended_alike() {
         for ([wins, draws, losses], expected) in [
-            ([60, 20, 20], "+147 (95% interval: +86 to +218)"),
-            ([1, 0, 1], "+0 (95% interval: -inf to +inf)"),
-            ([10, 0, 0], "+inf (95% interval: +166 to +inf)"),
-            ([0, 10, 0], "+0 (95% interval: -99 to +99)"),
+            ([60, 20, 20], "+147, from +86 to +218"),
+            ([1, 0, 1], "+0, from -inf to +inf"),
+            ([10, 0, 0], "+inf, from +166 to +inf"),
+            ([0, 10, 0], "+0, from -99 to +99"),
         ] {
             let points = f64::from(wins) + f64::from(draws) / 2.0;
             let first = EntrantScore { name: "ann".into(), wins, draws, losses, points };
-            let table =
-                Standings { name: String::new(), rows: vec![first, EntrantScore::default()] }
-                    .to_string();
-            assert!(table.ends_with(expected), "{table}");
+            let standings = Standings { scores: vec![first, EntrantScore::default()] };
+            let EloEstimate { difference, low, high, .. } = standings.elo().unwrap();
+            assert_eq!(format!("{difference:+.0}, from {low:+.0} to {high:+.0}"), expected);
         }
     }
 }

@@ -10,7 +10,7 @@ use hdrhistogram::Histogram;
 use indicatif::ProgressBar;
 use tokio::{sync::Barrier, task::JoinSet};
 
-use crate::cli::progress_bar;
+use crate::cli::terminal::progress_bar;
 
 /// What all callers share.
 pub(super) struct Benchmark {

@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use self::measure::{Benchmark, Recorder};
-use crate::client::connect::{Remote, explain};
+use super::flags::{ServerFlags, parse_duration};
+use crate::client::explain;
 
 #[derive(clap::Args)]
 pub(super) struct BenchArgs {
@@ -25,7 +26,7 @@ pub(super) struct BenchArgs {
     #[arg(long, value_parser = value_parser!(u16).range(1..=4096))]
     calls: Option<u16>,
     /// How long unary, batch and health run
-    #[arg(long, default_value = "10s", value_parser = super::span)]
+    #[arg(long, default_value = "10s", value_parser = parse_duration)]
     duration: Duration,
     /// Games in progress at once, for batch, create and watch
     #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
@@ -40,7 +41,7 @@ pub(super) struct BenchArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -73,14 +74,14 @@ pub(super) async fn run(args: BenchArgs) -> anyhow::Result<()> {
     };
     let benchmark = Arc::new(Benchmark::new(callers, args.duration, goal));
 
+    let remote = args.server.remote();
     let mut tasks = JoinSet::new();
     for connection in 0..usize::from(connections) {
-        let channel = args.remote.channel().await?;
+        let channel = remote.open_channel().await?;
         for call in 0..usize::from(calls) {
             let caller = connection + call * usize::from(connections);
             let games = (args.games as usize + callers - 1 - caller) / callers;
-            let mut player =
-                play::RandomPlayer::new(args.remote.client_on(channel.clone())?, args.size);
+            let mut player = play::RandomPlayer::new(remote.client_on(channel.clone())?, args.size);
             let (mut recorder, batch, channel) =
                 (Recorder::new(benchmark.clone())?, args.batch.into(), channel.clone());
             tasks.spawn(async move {

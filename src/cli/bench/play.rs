@@ -5,7 +5,7 @@ use tonic::{Code, Response, Status};
 
 use super::measure::Recorder;
 use crate::{
-    client::connect::{Client, explain},
+    client::{Client, explain},
     proto::{self, batch_create_games_response as created, batch_move_response as moved},
     service::RETRY_DELAY,
 };

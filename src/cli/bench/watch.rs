@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::{measure::Recorder, play::RandomPlayer};
 use crate::{
-    client::connect::explain,
+    client::explain,
     proto::{WatchGameRequest, watch_game_response::Update},
 };
 

@@ -1,4 +1,4 @@
-//! A bot's level, as a flag.
+//! A bot's level, as the value of a flag.
 
 use clap::ValueEnum;
 

@@ -1,4 +1,4 @@
-//! A game from one seat: shows what happens, and sends what is typed.
+//! Plays one seat from standard input: shows what happens, and sends what is typed.
 
 use std::{io::IsTerminal, pin::pin};
 
@@ -6,47 +6,37 @@ use futures_util::TryStreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tonic::{Code, Status};
 
+use super::Ending;
 use crate::{
-    cli::terminal::{game as screen, game::print_line},
+    cli::terminal::{describe_cell, print, print_line, show_game, show_update, symbol, time_left},
     client::{
-        connect::{Client, explain},
-        follow::{follow, is_in_progress, retry, send_move},
-        notation as letters,
+        Client, escape, explain, follow, is_in_progress, notation::parse_cells, offer_draw, resign,
+        send_move,
     },
-    proto::{
-        BotLevel, Game, MoveRequest, OfferDrawRequest, ResignRequest, SuggestMoveRequest, Verdict,
-    },
+    proto::{BotLevel, Game, MoveRequest, SuggestMoveRequest, Verdict},
 };
 
 const HELP: &str = "Type a row and a column, which count from 0, or name the cell by a letter and a \
     row from 1: `1 0` is `a2`.\nYou can also type `hint`, `draw`, `resign` or `quit`.";
 
-enum PlayerInput {
-    Move(i32, i32),
-    Hint,
-    Draw,
-    Resign,
-    Quit,
-    Unrecognized,
-}
-
-/// Returns whether the player left before the end.
-pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<bool> {
+/// Plays a seat until the game is over or the player quits.
+pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<Ending> {
     if is_in_progress(&game) {
-        print_line(&format!("You are {}. {HELP}", screen::symbol(&game, seat)))?;
+        print_line(&format!("You are {}. {HELP}", symbol(&game, seat)))?;
     }
-    screen::introduce(&game)?;
+    show_game(&game)?;
     let mut updates = pin!(follow(client.clone(), game.clone()));
     let mut lines = BufReader::new(stdin()).split(b'\n');
-    // A person may resign or leave at any time. Each line of a script waits for its turn.
-    let is_person = std::io::stdin().is_terminal();
-    // The version that this seat's last command made, which is shown before more is read.
-    let mut awaited = 0;
+    let is_interactive = std::io::stdin().is_terminal();
+    // The version that this seat's last command made. It is shown before more input is read.
+    let mut min_version = 0;
     while is_in_progress(&game) {
-        let is_current = game.version >= awaited;
-        let is_on_turn = is_current && game.next_player == seat && !game.paused;
+        let is_up_to_date = game.version >= min_version;
+        let is_on_turn = is_up_to_date && game.next_player == seat && !game.paused;
+        // A person may resign or leave at any time, but each line of a script waits for its turn.
+        let accepts_input = is_on_turn || (is_interactive && is_up_to_date);
         if is_on_turn {
-            screen::write(&prompt(&game))?;
+            print(&prompt(&game))?;
         }
         let line = tokio::select! {
             biased;
@@ -54,69 +44,86 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
                 if is_on_turn {
                     print_line("")?;
                 }
-                let Some((latest, event)) = update? else { break };
-                game = latest;
-                screen::show(&game, event.as_ref())?;
+                let Some(update) = update? else { break };
+                show_update(&update)?;
+                game = update.game;
                 continue;
             }
-            line = lines.next_segment(), if is_on_turn || (is_person && is_current) => line?,
+            line = lines.next_segment(), if accepts_input => line?,
         };
-        if !is_person || line.is_none() {
+        // Only a line that was typed has ended the prompt with its own echo.
+        if !is_interactive || line.is_none() {
             print_line("")?;
         }
-        let sent =
-            match line.map_or(PlayerInput::Quit, |line| parse(&String::from_utf8_lossy(&line))) {
-                PlayerInput::Move(row, col) => {
-                    send_move(&client, move_request(&game, seat, row, col)).await
-                }
-                PlayerInput::Draw if has_bot(&game) => {
-                    print_line("A bot never agrees to a draw.")?;
-                    continue;
-                }
-                PlayerInput::Draw => offer_draw(&client, &game, seat).await,
-                PlayerInput::Resign => resign(&client, &game, seat).await,
-                PlayerInput::Quit => return Ok(true),
-                PlayerInput::Hint => {
-                    print_line(&if is_on_turn {
-                        hint(&client, &game).await
-                    } else {
-                        "It is not your turn.".into()
-                    })?;
-                    continue;
-                }
-                PlayerInput::Unrecognized => {
-                    print_line(HELP)?;
-                    continue;
-                }
-            };
-        match sent {
-            Ok(version) => awaited = version,
-            Err(status) if is_refusal(&status) => print_line(&screen::escape(status.message()))?,
+        let input = match line {
+            Some(line) => parse_input(&String::from_utf8_lossy(&line)),
+            None => PlayerInput::Quit,
+        };
+        let reply = match input {
+            PlayerInput::Move { row, col } => {
+                send_move(&client, move_request(&game, seat, row, col)).await
+            }
+            PlayerInput::Draw if has_active_bot(&game) => {
+                print_line("A bot never agrees to a draw.")?;
+                continue;
+            }
+            PlayerInput::Draw => offer_draw(&client, &game, seat).await,
+            PlayerInput::Resign => resign(&client, &game, seat).await,
+            PlayerInput::Quit => return Ok(Ending::PlayerLeft),
+            PlayerInput::Hint if is_on_turn => {
+                print_line(&hint(&client, &game).await)?;
+                continue;
+            }
+            PlayerInput::Hint => {
+                print_line("It is not your turn.")?;
+                continue;
+            }
+            PlayerInput::Unrecognized => {
+                print_line(HELP)?;
+                continue;
+            }
+        };
+        match reply {
+            Ok(version) => min_version = version,
+            Err(status) if is_refusal(&status) => print_line(&escape(status.message()))?,
             Err(status) => return Err(explain(status)),
         }
     }
-    Ok(false)
+    Ok(Ending::GameOver)
+}
+
+/// What a line of input asks for.
+enum PlayerInput {
+    Move { row: i32, col: i32 },
+    Hint,
+    Draw,
+    Resign,
+    Quit,
+    Unrecognized,
 }
 
 fn prompt(game: &Game) -> String {
     let can_accept = !game.draw_offers.is_empty() && !game.draw_offers.contains(&game.next_player);
     let choice = if can_accept { "Your move, or `draw` to accept" } else { "Your move" };
-    match screen::time_left(game, game.next_player) {
+    match time_left(game, game.next_player) {
         Some(left) => format!("{choice} ({left} left): "),
         None => format!("{choice}: "),
     }
 }
 
-fn has_bot(game: &Game) -> bool {
-    let mut bots = (1..).zip(&game.players).filter(|(_, it)| it.bot() != BotLevel::Unspecified);
-    bots.any(|(seat, _)| !game.eliminated_players.contains(&seat))
+/// Whether a bot plays a seat that has not been eliminated.
+fn has_active_bot(game: &Game) -> bool {
+    (1..).zip(&game.players).any(|(seat, player)| {
+        player.bot() != BotLevel::Unspecified && !game.eliminated_players.contains(&seat)
+    })
 }
 
+/// Asks the server for a move, and puts its answer or its error into words.
 async fn hint(client: &Client, game: &Game) -> String {
     let request = SuggestMoveRequest { game_id: game.game_id.clone(), ..Default::default() };
     let reply = match client.clone().suggest_move(request).await {
         Ok(reply) => reply.into_inner(),
-        Err(status) => return screen::escape(&format!("No hint: {}", explain(status))),
+        Err(status) => return escape(&format!("No hint: {}", explain(status))),
     };
     let verdict = match reply.verdict() {
         Verdict::Win => " It wins.",
@@ -125,10 +132,10 @@ async fn hint(client: &Client, game: &Game) -> String {
         Verdict::Unspecified => "",
     };
     let cell = reply.cell.unwrap_or_default();
-    format!("Try {}.{verdict}", screen::place(game, cell))
+    format!("Try {}.{verdict}", describe_cell(game, cell))
 }
 
-fn parse(line: &str) -> PlayerInput {
+fn parse_input(line: &str) -> PlayerInput {
     let line = line.trim().to_lowercase();
     let bare = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(&line);
     match bare.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
@@ -136,12 +143,12 @@ fn parse(line: &str) -> PlayerInput {
         ["draw"] => PlayerInput::Draw,
         ["resign"] => PlayerInput::Resign,
         ["quit" | "exit" | "q"] => PlayerInput::Quit,
-        [name] => match letters::parse(name).as_deref() {
-            Some(&[(row, col)]) => PlayerInput::Move(row, col),
+        [name] => match parse_cells(name).as_deref() {
+            Some(&[(row, col)]) => PlayerInput::Move { row, col },
             _ => PlayerInput::Unrecognized,
         },
         [row, col] => match (row.parse(), col.parse()) {
-            (Ok(row), Ok(col)) => PlayerInput::Move(row, col),
+            (Ok(row), Ok(col)) => PlayerInput::Move { row, col },
             _ => PlayerInput::Unrecognized,
         },
         _ => PlayerInput::Unrecognized,
@@ -158,25 +165,7 @@ fn move_request(game: &Game, player: i32, row: i32, col: i32) -> MoveRequest {
     }
 }
 
-pub(super) async fn resign(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
-    let reply = retry(|| async {
-        client
-            .clone()
-            .resign(ResignRequest { game_id: game.game_id.clone(), player, expected_version: None })
-            .await
-    });
-    Ok(reply.await?.game.unwrap_or_default().version)
-}
-
-/// With the version, accepting an offer that has lapsed cannot become a new offer.
-async fn offer_draw(client: &Client, game: &Game, player: i32) -> Result<i32, Status> {
-    let game_id = game.game_id.clone();
-    let request = OfferDrawRequest { game_id, player, expected_version: Some(game.version) };
-    let reply = retry(|| async { client.clone().offer_draw(request.clone()).await });
-    Ok(reply.await?.game.unwrap_or_default().version)
-}
-
-/// Whether the rules said no, so that another move may do.
+/// Whether the rules refused a command, so that the player may try another.
 fn is_refusal(status: &Status) -> bool {
     matches!(status.code(), Code::InvalidArgument | Code::FailedPrecondition | Code::Aborted)
 }

@@ -1,4 +1,4 @@
-//! `tictactoe play`: its flags, and finding or making the game and the seat.
+//! `tictactoe play`: joins or creates a game, and hands one seat to a person or to an engine.
 
 mod engine;
 mod human;
@@ -11,22 +11,17 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::{
-    clock,
-    flags::level::LevelFlag,
-    span,
-    terminal::{game as screen, game::print_line},
+    flags::{LevelFlag, ServerFlags, parse_clock, parse_duration},
+    terminal::print_line,
 };
 use crate::{
-    client::{
-        connect::{Client, Remote, explain, issue_token},
-        follow::fetch,
-        link,
-    },
+    client::{Client, GameLink, Remote, escape, explain, fetch_game, issue_token, page_link},
     contest::gomocup::EngineCommand,
     proto::{BotLevel, CreateGameRequest, Game, IssueTokenRequest, Player, TimeControl},
 };
 
-/// As long as an invitation lasts, so that a friend never joins a game that is lost.
+/// The time for the first move of a game with clocks. It is as long as an invitation lasts, so that
+/// a friend never joins a game that is already lost on time.
 const FIRST_MOVE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
@@ -43,7 +38,7 @@ pub(super) struct PlayArgs {
     #[command(flatten, next_help_heading = "A new game")]
     new_game: NewGameFlags,
     #[command(flatten)]
-    remote: Remote,
+    server: ServerFlags,
 }
 
 #[derive(clap::Args)]
@@ -64,72 +59,94 @@ struct NewGameFlags {
     #[arg(long)]
     exact: bool,
     /// Each player's time, and what each move adds: 3+2 is 3m+2s [default: no limit]
-    #[arg(long, value_parser = clock, conflicts_with = "move_timeout", value_name = "TIME")]
+    #[arg(long, value_parser = parse_clock, conflicts_with = "move_timeout", value_name = "TIME")]
     clock: Option<TimeControl>,
     /// Time for each move, such as 30s
-    #[arg(long, value_parser = span, value_name = "DURATION")]
+    #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
     move_timeout: Option<Duration>,
     /// Your user id, which others see
     #[arg(long, value_name = "ID")]
     user: Option<String>,
 }
 
-/// What a token says it is for. Only the server can tell whether that is true.
+pub(super) async fn run(args: PlayArgs) -> anyhow::Result<()> {
+    let PlayArgs { game, player, engine, new_game, server } = args;
+    let link = game.as_deref().map(GameLink::parse).transpose()?;
+    let remote = match &link {
+        Some(link) => server.remote_for(link),
+        None => server.remote(),
+    };
+    let client = remote.connect().await?;
+    let (game, seat) = if let Some(link) = link {
+        let game = fetch_game(&client, &link.game_id).await?;
+        let seat = choose_seat(&game, player.or(link.seat), token_claims(&remote))?;
+        (game, seat)
+    } else {
+        let seat = player.unwrap_or(1);
+        (create_game(&client, &remote, &new_game, seat).await?, seat)
+    };
+
+    let mut rejoin_command = join_command(&remote, &game, seat, token(&remote));
+    if let Some(engine) = &engine {
+        rejoin_command += &escape(&format!(" --engine {}", shlex::try_quote(&engine.line)?));
+    }
+    let playing = async {
+        match &engine {
+            Some(command) => engine::play(client, game, seat, command).await,
+            None => human::play(client, game, seat).await,
+        }
+    };
+    let ending = tokio::select! {
+        biased;
+        signal = tokio::signal::ctrl_c() => {
+            signal?;
+            print_line("")?;
+            Ending::PlayerLeft
+        }
+        ending = playing => ending?,
+    };
+    if ending == Ending::PlayerLeft {
+        print_line(&format!(
+            "Goodbye. The game stays open, and any clock runs on. Return with:\n\n  {rejoin_command}"
+        ))?;
+    }
+    Ok(())
+}
+
+/// Why play has stopped.
+#[derive(PartialEq, Eq)]
+enum Ending {
+    GameOver,
+    PlayerLeft,
+}
+
+/// The game and the seat that a token says it is for. Only the server can check its signature.
 #[derive(Deserialize)]
 struct UnverifiedClaims {
     game: String,
     seat: Option<i32>,
 }
 
-pub(super) async fn run(
-    PlayArgs { game, player, engine, new_game, mut remote }: PlayArgs,
-) -> anyhow::Result<()> {
-    let joined = game.map(|game| link::open(&game, &mut remote)).transpose()?;
-    let mut client = remote.client_on(remote.channel().await?)?;
-    let (game, seat) = if let Some((id, linked_seat)) = joined {
-        let game = fetch(&client, &id).await?;
-        let seat = find_seat(&game, player.or(linked_seat), claims(&remote))?;
-        (game, seat)
-    } else {
-        if let Some(claims) = claims(&remote) {
-            let id = screen::escape(&claims.game);
-            bail!("a token cannot start a game: name its own, with `tictactoe play {id}`");
-        }
-        let seat = player.unwrap_or(1);
-        ensure!(seat <= 2, "--player must be 1 or 2 in a new game");
-        let reply = client.create_game(new_game.request(seat)?).await.map_err(explain)?;
-        let game = fetch(&client, &reply.into_inner().game.unwrap_or_default().game_id).await?;
-        if new_game.friend {
-            invite(&client, &remote, &game, 3 - seat).await?;
-        }
-        (game, seat)
-    };
-    let token = remote.token.as_ref().map(|token| token.expose_secret().trim());
-    let mut command = join_command(&remote, &game, seat, token);
-    if let Some(program) = &engine {
-        command += &screen::escape(&format!(" --engine {}", shlex::try_quote(&program.line)?));
+/// Creates a game with the user in `seat`, and with `--friend`, prints the invitation.
+async fn create_game(
+    client: &Client,
+    remote: &Remote,
+    flags: &NewGameFlags,
+    seat: i32,
+) -> anyhow::Result<Game> {
+    if let Some(claims) = token_claims(remote) {
+        let id = escape(&claims.game);
+        bail!("a token cannot start a game: name its own, with `tictactoe play {id}`");
     }
-    let playing = async {
-        match &engine {
-            Some(program) => engine::play(client, game, seat, program).await.map(|()| false),
-            None => human::play(client, game, seat).await,
-        }
-    };
-    let has_left = tokio::select! {
-        biased;
-        signal = tokio::signal::ctrl_c() => {
-            signal?;
-            print_line("")?;
-            true
-        }
-        has_left = playing => has_left?,
-    };
-    if has_left {
-        print_line(&format!(
-            "Goodbye. The game stays open, and any clock runs on. Return with:\n\n  {command}"
-        ))?;
+    ensure!(seat <= 2, "--player must be 1 or 2 in a new game");
+    let reply = client.clone().create_game(flags.request(seat)?).await.map_err(explain)?;
+    let created = reply.into_inner().game.unwrap_or_default();
+    let game = fetch_game(client, &created.game_id).await?;
+    if flags.friend {
+        let friends_seat = 3 - seat;
+        invite(client, remote, &game, friends_seat).await?;
     }
-    Ok(())
+    Ok(game)
 }
 
 impl NewGameFlags {
@@ -150,34 +167,46 @@ impl NewGameFlags {
     }
 }
 
-fn claims(remote: &Remote) -> Option<UnverifiedClaims> {
-    let token = remote.token.as_ref()?.expose_secret().trim();
-    Some(jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims)
+fn token(remote: &Remote) -> Option<&str> {
+    Some(remote.token.as_ref()?.expose_secret().trim())
 }
 
-fn find_seat(
+fn token_claims(remote: &Remote) -> Option<UnverifiedClaims> {
+    Some(jsonwebtoken::dangerous::insecure_decode(token(remote)?).ok()?.claims)
+}
+
+/// The seat to play in an existing game: the token's, the requested one, or else the only seat that
+/// no bot plays.
+fn choose_seat(
     game: &Game,
-    asked: Option<i32>,
-    token: Option<UnverifiedClaims>,
+    requested: Option<i32>,
+    claims: Option<UnverifiedClaims>,
 ) -> anyhow::Result<i32> {
-    if let Some(UnverifiedClaims { seat, .. }) = token {
-        let seat = seat.context("this token can only watch: use `tictactoe watch`")?;
-        ensure!(asked.is_none_or(|asked| asked == seat), "this token is for --player {seat}");
+    if let Some(claims) = claims {
+        let seat = claims.seat.context("this token can only watch: use `tictactoe watch`")?;
+        ensure!(
+            requested.is_none() || requested == Some(seat),
+            "this token is for --player {seat}"
+        );
         return Ok(seat);
     }
-    let seats = (1..).zip(&game.players).filter(|(_, it)| it.bot() == BotLevel::Unspecified);
-    let seats: Vec<i32> = seats.map(|(seat, _)| seat).collect();
-    match (asked, seats.as_slice()) {
+    let human_seats: Vec<i32> = (1..)
+        .zip(&game.players)
+        .filter(|(_, player)| player.bot() == BotLevel::Unspecified)
+        .map(|(seat, _)| seat)
+        .collect();
+    match (requested, human_seats.as_slice()) {
         (_, []) => bail!("bots play every seat: use `tictactoe watch`"),
         (None, &[only]) => Ok(only),
-        (Some(seat), _) if seats.contains(&seat) => Ok(seat),
+        (Some(seat), _) if human_seats.contains(&seat) => Ok(seat),
         _ => {
-            let seats: Vec<_> = seats.iter().map(i32::to_string).collect();
-            bail!("choose a seat with --player {}", seats.join(" or "))
+            let choices: Vec<_> = human_seats.iter().map(i32::to_string).collect();
+            bail!("choose a seat with --player {}", choices.join(" or "))
         }
     }
 }
 
+/// Prints a link and a command with which a friend takes a seat.
 async fn invite(client: &Client, remote: &Remote, game: &Game, seat: i32) -> anyhow::Result<()> {
     let request = IssueTokenRequest {
         game_id: game.game_id.clone(),
@@ -187,19 +216,17 @@ async fn invite(client: &Client, remote: &Remote, game: &Game, seat: i32) -> any
     let token = issue_token(client, request).await?;
     let command = join_command(remote, game, seat, token.as_deref());
     let view = format!("game={}&seat={seat}", game.game_id);
-    let link = link::to_page(remote, &view, token.as_deref());
+    let link = page_link(remote, &view, token.as_deref());
     print_line(&format!(
         "Your friend joins in a browser or in a terminal:\n\n  {link}\n  {command}\n"
     ))
 }
 
-/// Never holds the API key.
+/// The command line that joins a game at a seat. It never holds the API key.
 fn join_command(remote: &Remote, game: &Game, seat: i32, token: Option<&str>) -> String {
     let (id, url) = (&game.game_id, remote.url());
     // A shell would take the brackets of an IPv6 address for a pattern.
     let quote = if url.contains('[') { "'" } else { "" };
     let token = token.map(|token| format!(" --token {token}")).unwrap_or_default();
-    screen::escape(&format!(
-        "tictactoe play {id} --player {seat} --server {quote}{url}{quote}{token}"
-    ))
+    escape(&format!("tictactoe play {id} --player {seat} --server {quote}{url}{quote}{token}"))
 }

@@ -4,7 +4,7 @@ mod share;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use bytesize::ByteSize;
 use clap::{builder::BoolishValueParser, value_parser};
 use futures_util::StreamExt;
@@ -14,9 +14,10 @@ use tokio::{net::TcpListener, sync::watch};
 use tracing::level_filters::LevelFilter;
 
 use super::{
+    all_cores_but_one,
     database::Database,
+    flags::{parse_duration, parse_duration_or_never, parse_duration_or_zero},
     signals::{StopSignal, hangups, shutdown_signal},
-    span, spare_cores,
 };
 use crate::{
     auth::{ApiKey, Authenticator, key_files},
@@ -35,21 +36,21 @@ type DurationOrNever = Option<Duration>;
 #[derive(clap::Args)]
 pub(super) struct ServeArgs {
     /// The address for gRPC and HTTP [default: 127.0.0.1:50051, or with --share 0.0.0.0:50051]
-    #[arg(long, env = "TICTACTOE_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
+    #[arg(long, env = "TICTACTOE_LISTEN", value_parser = parse_host_and_port, value_name = "HOST:PORT")]
     listen: Option<String>,
     /// Serve /metrics here instead, with /healthz and /livez, in plain HTTP
-    #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = host_and_port, value_name = "HOST:PORT")]
+    #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = parse_host_and_port, value_name = "HOST:PORT")]
     metrics_listen: Option<String>,
     /// After SIGTERM, fail health checks for this long while still serving
-    #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = duration_or_zero, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = parse_duration_or_zero, value_name = "DURATION")]
     drain_delay: Duration,
     #[command(flatten)]
     database: Database,
     /// Abort games with no time limit that have had no event for this long, such as 7d, unless paused
-    #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = duration_or_never, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = parse_duration_or_never, value_name = "DURATION")]
     abort_idle: DurationOrNever,
     /// Delete finished games this long after their last event, such as 30d
-    #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = duration_or_never, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_RETENTION", default_value = "never", value_parser = parse_duration_or_never, value_name = "DURATION")]
     retention: DurationOrNever,
     /// The form of the log on standard error
     #[arg(long, env = "TICTACTOE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
@@ -118,10 +119,10 @@ struct LimitFlags {
     #[arg(long, env = "TICTACTOE_SEARCH_THREADS", value_parser = value_parser!(u8).range(1..), value_name = "N")]
     search_threads: Option<u8>,
     /// Ping a silent client after this long, and drop it after as long again
-    #[arg(long, env = "TICTACTOE_KEEPALIVE", default_value = "20s", value_parser = span, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_KEEPALIVE", default_value = "20s", value_parser = parse_duration, value_name = "DURATION")]
     keepalive: Duration,
     /// Refuse a call whose request takes longer than this to arrive
-    #[arg(long, env = "TICTACTOE_REQUEST_TIMEOUT", default_value = "30s", value_parser = span, value_name = "DURATION")]
+    #[arg(long, env = "TICTACTOE_REQUEST_TIMEOUT", default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
     request_timeout: Duration,
 }
 
@@ -166,7 +167,7 @@ pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
             max_watchers: limits.max_watchers as usize,
             abort_idle: args.abort_idle,
             retention: args.retention,
-            search_threads: limits.search_threads.map_or_else(spare_cores, usize::from),
+            search_threads: limits.search_threads.map_or_else(all_cores_but_one, usize::from),
         },
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };
@@ -236,34 +237,13 @@ async fn listen(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
     })
 }
 
-fn host_and_port(text: &str) -> Result<String, &'static str> {
+fn parse_host_and_port(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
     let is_whole = |(host, port): (&str, &str)| {
         !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
     };
     let address = text.rsplit_once(':').is_some_and(is_whole).then(|| text.to_owned());
     address.ok_or("must be HOST:PORT, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
-}
-
-fn duration_or_never(text: &str) -> anyhow::Result<DurationOrNever> {
-    if text.trim().eq_ignore_ascii_case("never") {
-        return Ok(None);
-    }
-    // To read months as minutes would delete or abort games that were meant to stay.
-    let numbers = text.split(char::is_alphabetic).map(str::trim).filter(|it| !it.is_empty());
-    let units = text.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty());
-    if let Some((number, unit)) = numbers.zip(units).find(|(_, unit)| ["m", "M"].contains(unit)) {
-        bail!("{number}{unit} could be minutes or months; write {number}min or {number}months");
-    }
-    span(text).map(Some)
-}
-
-fn duration_or_zero(text: &str) -> anyhow::Result<Duration> {
-    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
-        Ok(Duration::ZERO)
-    } else {
-        span(text)
-    }
 }
 
 fn count() -> clap::builder::RangedI64ValueParser<u32> {

@@ -1,4 +1,11 @@
-//! Drawing, and writing to the terminal.
+//! Draws games and progress bars, and writes to a terminal or a pipe. It makes no calls.
 
-pub(crate) mod board;
-pub(crate) mod game;
+mod board;
+mod game;
+mod output;
+mod progress;
+
+pub(super) use board::{describe_cell, symbol};
+pub(super) use game::{describe_players, show_game, show_update, time_left};
+pub(super) use output::{OutputClosed, WindowSize, padding, print, print_line};
+pub(super) use progress::{progress_bar, with_progress};

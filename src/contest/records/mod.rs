@@ -1,5 +1,56 @@
-//! Games in the formats that other programs read.
+//! Writes games in the formats that other programs read. It returns text, and writes no files.
 
 pub(crate) mod csv;
 pub(crate) mod psq;
 pub(crate) mod sgf;
+
+use futures_util::{Stream, TryStreamExt};
+
+use crate::{
+    client::{Client, MoveHistory, PlayedMove, escape, explain, player_name, reason},
+    proto::Game,
+};
+
+/// The most games whose events are fetched at once.
+const MAX_CONCURRENT_FETCHES: usize = 8;
+
+/// A game and its moves.
+pub(crate) struct GameRecord {
+    pub game: Game,
+    /// The moves that were not taken back, oldest first.
+    moves: Vec<PlayedMove>,
+}
+
+/// The reason why a format cannot hold a game.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct UnsupportedGame(String);
+
+/// Fetches each game's moves, and keeps the games' order. A game that is deleted meanwhile is
+/// skipped.
+pub(crate) fn fetch_records(
+    client: &Client,
+    games: impl Stream<Item = anyhow::Result<Game>>,
+) -> impl Stream<Item = anyhow::Result<GameRecord>> {
+    let fetch_record = async |game| match MoveHistory::fetch(client, &game).await {
+        Ok(history) => Ok(Some(GameRecord { game, moves: history.moves })),
+        Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
+        Err(status) => Err(explain(status)),
+    };
+    let records = games.map_ok(fetch_record).try_buffered(MAX_CONCURRENT_FETCHES);
+    records.try_filter_map(async |record| Ok(record))
+}
+
+impl GameRecord {
+    /// The two players' names, first mover first. They are escaped, so each is a single line.
+    fn player_names(&self) -> Result<[String; 2], UnsupportedGame> {
+        let [one, two] = self.game.players.as_slice() else {
+            let count = self.game.players.len();
+            return Err(UnsupportedGame(format!(
+                "it has {count} players, and the format holds two"
+            )));
+        };
+        let in_order = if self.game.first_player == 1 { [one, two] } else { [two, one] };
+        Ok(in_order.map(|player| player_name(player).unwrap_or_else(|| escape(&player.symbol))))
+    }
+}

@@ -1,7 +1,8 @@
-//! Piskvork's format, in which Gomocup publishes its games.
+//! PSQ, the format of Piskvork, in which Gomocup publishes its games.
 
-use crate::cli::records::{GameRecord, UnsupportedGame};
+use super::{GameRecord, UnsupportedGame};
 
+/// A game as a whole PSQ file.
 pub(crate) fn file(record: &GameRecord) -> Result<String, UnsupportedGame> {
     // With a comma, a name could be read as a move.
     let names = record.player_names()?.map(|name| name.replace(',', " "));

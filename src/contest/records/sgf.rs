@@ -1,12 +1,12 @@
-//! Smart Game Format, in which gomoku is game 4.
+//! SGF, the Smart Game Format, in which gomoku is game 4.
 
-use crate::{
-    cli::records::{GameRecord, UnsupportedGame},
-    proto::{EndReason, Game, GameStatus},
-};
+use super::{GameRecord, UnsupportedGame};
+use crate::proto::{EndReason, Game, GameStatus};
 
+/// The letter of each row or column.
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
+/// A game as an SGF game tree, on one line. A file may hold several.
 pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
     let GameRecord { game, moves } = record;
     let [black, white] =
@@ -20,22 +20,22 @@ pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
     }
     let letter = |index: i32| LETTERS.chars().nth(index as usize).unwrap_or('?');
     let mut tree = format!("(;FF[4]GM[4]CA[UTF-8]SZ[{size}]PB[{black}]PW[{white}]");
-    tree.extend(result(game).map(|result| format!("RE[{result}]")));
+    if let Some(result) = result(game) {
+        tree += &format!("RE[{result}]");
+    }
     for played in moves {
-        tree += &format!(
-            ";{}[{}{}]",
-            colour(game, played.player),
-            letter(played.col),
-            letter(played.row)
-        );
+        let (col, row) = (letter(played.col), letter(played.row));
+        tree += &format!(";{}[{col}{row}]", colour(game, played.player));
     }
     Ok(tree + ")\n")
 }
 
+/// Black for the player who moves first, and white for the other.
 fn colour(game: &Game, player: i32) -> char {
     if player == game.first_player { 'B' } else { 'W' }
 }
 
+/// The value of the `RE` property. `None` for a game in progress.
 fn result(game: &Game) -> Option<String> {
     let winner = colour(game, game.winner());
     Some(match (game.status(), game.end_reason()) {

@@ -1,0 +1,28 @@
+//! Text for the user: progress messages, and escaping of what others wrote.
+
+use std::io::{self, Write};
+
+/// Writes a line to standard error. It is the only output of `client` and `contest`, which leave
+/// standard output to their callers.
+pub(crate) fn tell_user(line: &str) {
+    // A game goes on even if standard error is closed.
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Makes text from a server, a player or an engine safe to print. It escapes the characters that
+/// a terminal would obey, and those that break or reorder a line.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        let moves_text = matches!(
+            character,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+        );
+        if moves_text || character.is_control() {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
