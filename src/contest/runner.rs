@@ -1,9 +1,9 @@
 //! Plays a match's games, and skips those that an earlier run has played.
 //!
 //! An engine can lose on time through no fault of its own, for example if the runner was killed. So
-//! such a loss counts only if a runner saw the engine take too long. Otherwise the pairing is played
-//! again, under its next game id. A runner that did see it records that in the server's log by
-//! retiring the next id, so that no later run can play the pairing again.
+//! such a loss counts only if a runner saw the engine take too long. Otherwise the pairing is
+//! played again, under its next game id. A runner that did see it records that in the server's log
+//! by retiring the next id, so that no later run can play the pairing again.
 
 use std::{collections::HashSet, pin::pin};
 

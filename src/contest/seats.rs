@@ -1,4 +1,4 @@
-//! Plays a game's seats with engines: asks the engine on turn for a move, and sends it to the server.
+//! Plays a game's seats with engines: asks the engine on turn for a move, and sends it.
 
 use std::{collections::BTreeMap, future::pending, pin::pin, time::Duration};
 

@@ -1,4 +1,4 @@
-//! The engine's side: our own bot, with no server.
+//! The engine's side of the protocol, played by our own bot with no server.
 
 use std::{
     ops::ControlFlow,
@@ -14,23 +14,26 @@ use crate::{
     engine::{BotLevel, Game, Rules},
 };
 
-/// For a manager that names no limit.
+/// The time for a move if the manager sets no limit.
 const DEFAULT_THINK_TIME: Duration = Duration::from_secs(1);
-/// A move takes this share of what is left on the clock.
+/// The time left on the clock is divided among this many moves.
 const MOVES_TO_PLAN_FOR: i64 = 20;
-/// For the pipes, and for a machine that is busy.
+/// The time that each move keeps in reserve, for the pipes and for a busy machine.
 const TIME_MARGIN: Duration = Duration::from_millis(10);
 
+/// Our bot as an engine: the settings and the stones that a manager has sent it.
 pub(crate) struct BotEngine {
     level: BotLevel,
-    /// Set by `START`.
+    /// The board's size. `None` until `START`.
     size: Option<i32>,
     win_length: i32,
+    /// The value of `INFO rule`, which is checked when a move is asked for.
     rule: i64,
-    turn_ms: Option<i64>,
-    left_ms: Option<i64>,
+    move_time_ms: Option<i64>,
+    time_left_ms: Option<i64>,
     stones: Vec<Stone>,
-    /// From `BOARD` until `DONE`, which gets the only answer.
+    /// Whether the lines since `BOARD` were valid, or `None` outside `BOARD` ... `DONE`. An error
+    /// waits here because only `DONE` may be answered.
     board_result: Option<Result<(), String>>,
 }
 
@@ -41,21 +44,21 @@ impl BotEngine {
             size: None,
             win_length: DEFAULT_WIN_LENGTH,
             rule: 0,
-            turn_ms: None,
-            left_ms: None,
+            move_time_ms: None,
+            time_left_ms: None,
             stones: Vec::new(),
             board_result: None,
         }
     }
 
-    /// Takes a line from the manager, and gives its answer if it has one. Breaks at `END`.
+    /// Handles a line from the manager, and returns the answer if it needs one. Breaks at `END`.
     pub fn handle_line(&mut self, line: &str) -> ControlFlow<(), Option<EngineAnswer>> {
         ControlFlow::Continue(match ManagerRequest::parse(line) {
             Ok(None) => None,
             Ok(Some(ManagerRequest::End)) => return ControlFlow::Break(()),
-            Ok(Some(request)) => {
-                self.handle_request(request).unwrap_or_else(|it| Some(EngineAnswer::Error(it)))
-            }
+            Ok(Some(request)) => self
+                .handle_request(request)
+                .unwrap_or_else(|message| Some(EngineAnswer::Error(message))),
             Err(_) if self.board_result.is_some() => {
                 self.board_result = Some(Err("each line of BOARD must be x,y,1 or x,y,2".into()));
                 None
@@ -64,22 +67,27 @@ impl BotEngine {
         })
     }
 
+    /// Carries out a request. An error is the text of an `ERROR` answer.
     fn handle_request(&mut self, request: ManagerRequest) -> Result<Option<EngineAnswer>, String> {
         Ok(match request {
             ManagerRequest::Start(size) => {
                 Rules::new(size, size, &[], 1).map_err(|invalid| invalid.to_string())?;
                 self.size = Some(size);
-                Some(self.clear())
+                self.clear_board();
+                Some(EngineAnswer::Ok)
             }
-            ManagerRequest::Restart => Some(self.clear()),
+            ManagerRequest::Restart => {
+                self.clear_board();
+                Some(EngineAnswer::Ok)
+            }
             ManagerRequest::Info(key, value) => {
                 self.set_info(key, value);
                 None
             }
-            ManagerRequest::Begin => Some(self.answer(None)?),
-            ManagerRequest::Turn(point) => Some(self.answer(Some(point))?),
+            ManagerRequest::Begin => Some(self.play_move(None)?),
+            ManagerRequest::Turn(point) => Some(self.play_move(Some(point))?),
             ManagerRequest::Board => {
-                self.clear();
+                self.clear_board();
                 self.board_result = Some(Ok(()));
                 None
             }
@@ -88,12 +96,14 @@ impl BotEngine {
                 None
             }
             ManagerRequest::Done => {
-                self.board_result.take().ok_or("DONE must follow BOARD")??;
-                Some(self.answer(None)?)
+                let board_result = self.board_result.take().ok_or("DONE must follow BOARD")?;
+                board_result?;
+                Some(self.play_move(None)?)
             }
             ManagerRequest::TakeBack(point) => {
                 let index = self.stones.iter().position(|stone| stone.point == point);
-                self.stones.remove(index.ok_or_else(|| format!("{point} has no stone"))?);
+                let index = index.ok_or_else(|| format!("{point} has no stone"))?;
+                self.stones.remove(index);
                 Some(EngineAnswer::Ok)
             }
             ManagerRequest::About => {
@@ -106,38 +116,41 @@ impl BotEngine {
         })
     }
 
-    fn clear(&mut self) -> EngineAnswer {
+    fn clear_board(&mut self) {
         self.stones.clear();
         self.board_result = None;
-        EngineAnswer::Ok
     }
 
     fn set_info(&mut self, key: InfoKey, value: i64) {
         match key {
-            InfoKey::TimeoutTurn => self.turn_ms = Some(value),
-            InfoKey::TimeoutMatch => self.left_ms = Some(value).filter(|&limit| limit > 0),
-            InfoKey::TimeLeft => self.left_ms = Some(value).filter(|&left| left < UNLIMITED_MS),
+            InfoKey::TimeoutTurn => self.move_time_ms = Some(value),
+            InfoKey::TimeoutMatch => self.time_left_ms = Some(value).filter(|&limit| limit > 0),
+            InfoKey::TimeLeft => {
+                self.time_left_ms = Some(value).filter(|&left| left < UNLIMITED_MS)
+            }
             InfoKey::Rule => self.rule = value,
             InfoKey::WinLength => self.win_length = value.try_into().unwrap_or(i32::MAX),
         }
     }
 
     fn add_board_stone(&mut self, stone: Stone) {
-        if self.stones.len() < self.size.unwrap_or(0).pow(2) as usize {
+        let cell_count = self.size.unwrap_or(0).pow(2) as usize;
+        if self.stones.len() < cell_count {
             self.stones.push(stone);
         } else {
             self.board_result = Some(Err("BOARD has more stones than START has cells".into()));
         }
     }
 
-    /// A request that is refused leaves the stones as they were.
-    fn answer(&mut self, opponent_move: Option<Point>) -> Result<EngineAnswer, String> {
-        let until = Instant::now() + self.think_time();
+    /// Chooses a move, after the opponent's if there is one, and adds both to the stones. On an
+    /// error it adds neither.
+    fn play_move(&mut self, opponent_move: Option<Point>) -> Result<EngineAnswer, String> {
+        let deadline = Instant::now() + self.think_time();
         let opponent_move = opponent_move.map(|point| Stone { point, is_own: false });
         let mark = |&Stone { point, is_own }| (point.row, point.col, if is_own { 1 } else { 2 });
         let game =
             Game::with_marks(self.rules()?, self.stones.iter().chain(&opponent_move).map(mark))?;
-        let should_stop = || Instant::now() >= until;
+        let should_stop = || Instant::now() >= deadline;
         let budget = Budget { nodes: u64::MAX, seed: fastrand::u64(..), should_stop: &should_stop };
         let cell = bot::suggest(&game, self.level, &budget).ok_or("there is no move to make")?.cell;
         let point = Point { row: cell.row.into(), col: cell.col.into() };
@@ -157,9 +170,11 @@ impl BotEngine {
         }
     }
 
+    /// The time to spend on a move: a little less than the limit for one move, or than this move's
+    /// share of the clock.
     fn think_time(&self) -> Duration {
-        let share = self.left_ms.map(|left| left / MOVES_TO_PLAN_FOR);
-        let Some(limit) = self.turn_ms.into_iter().chain(share).min() else {
+        let share = self.time_left_ms.map(|left| left / MOVES_TO_PLAN_FOR);
+        let Some(limit) = [self.move_time_ms, share].into_iter().flatten().min() else {
             return DEFAULT_THINK_TIME;
         };
         let limit = Duration::from_millis(limit.clamp(0, UNLIMITED_MS) as u64);

@@ -1,4 +1,4 @@
-//! Lines that end in CR, LF or both, read in bounded memory.
+//! Reads lines that end in CR, LF or both, in bounded memory.
 
 use std::io;
 
@@ -6,14 +6,17 @@ use bytes::{Bytes, BytesMut};
 use tokio::io::AsyncRead;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead};
 
-/// No request or answer comes near it, so a longer line is a remark and can be dropped.
+/// The longest line that is kept. No request or answer comes near it, so a longer line can only be
+/// a log message.
 const MAX_LINE_BYTES: usize = 4096;
 
+/// A stream of lines.
 pub(crate) type LineReader<R> = FramedRead<R, LineDecoder>;
 
+/// Splits bytes into trimmed lines of text.
 pub(crate) struct LineDecoder(AnyDelimiterCodec);
 
-/// Each line comes trimmed. One that was too long comes empty.
+/// Streams the trimmed lines of an input. A line that is too long comes as an empty one.
 pub(crate) fn lines<R: AsyncRead>(input: R) -> LineReader<R> {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), Vec::new(), MAX_LINE_BYTES);
     FramedRead::new(input, LineDecoder(codec))

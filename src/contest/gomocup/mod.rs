@@ -1,7 +1,8 @@
 //! The Gomocup protocol, by which gomoku programs talk over their standard input and output.
 //!
-//! A *manager* sends requests, and an *engine* answers them. `protocol` has both, as text and back.
-//! Nothing here knows of the server.
+//! A *manager* sends requests, and an *engine* answers them. `manager` runs someone else's engine,
+//! and `bot_engine` makes our own bot an engine for someone else's manager. Nothing here knows of
+//! the server.
 
 mod bot_engine;
 mod lines;

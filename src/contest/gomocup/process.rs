@@ -1,4 +1,4 @@
-//! An engine's process, which never outlives this one.
+//! Runs an engine as a child process, which never outlives this one.
 
 use std::{
     future::ready,
@@ -23,11 +23,12 @@ use super::{
     protocol::{EngineAnswer, ManagerRequest},
 };
 
-/// For an engine that was told to end, or that has closed its output.
+/// How long an engine gets to exit, once it was told to end or has closed its output.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
-/// Of its standard error. The rest is dropped.
+/// The most lines of an engine's standard error that are passed on. The rest are dropped.
 const MAX_STDERR_LINES: usize = 50;
-/// An engine may be anyone's program, and with the key it could declare itself the winner.
+/// The variables that an engine does not inherit. It may be anyone's program, and with the key it
+/// could declare itself the winner.
 const SECRET_VARIABLES: [&str; 6] = [
     "TICTACTOE_API_KEY",
     "TICTACTOE_API_KEY_FILE",
@@ -37,24 +38,28 @@ const SECRET_VARIABLES: [&str; 6] = [
     "PGPASSWORD",
 ];
 
-/// A command line, split as a shell would split it.
+/// The command that starts an engine, split into words as a shell would split it.
 #[derive(Clone)]
 pub(crate) struct EngineCommand {
-    /// As it was typed.
+    /// The command as the user typed it.
     pub line: String,
     path: String,
     arguments: Vec<String>,
 }
 
+/// An engine's child process, and the pipes to it.
 pub(super) struct EngineProcess {
     child: Child,
     input: ChildStdin,
-    /// Requests that the engine has not taken yet.
+    /// The requests that have not been written to the engine's input yet.
     unsent: BytesMut,
     output: LineReader<ChildStdout>,
+    /// The task that reads the engine's standard error.
     stderr_relay: JoinHandle<()>,
+    /// The process that kills the engine if this one dies. See `spawn_guard`.
     guard: Option<Child>,
-    /// Set at the first sign of its end, so that a wait that is cancelled does not begin afresh.
+    /// When to stop waiting for the engine to exit. It is set at the first sign of the engine's end,
+    /// so that a wait that is cancelled does not start over.
     exit_deadline: Option<Instant>,
 }
 
@@ -69,7 +74,7 @@ impl FromStr for EngineCommand {
 }
 
 impl EngineProcess {
-    /// `on_stderr` gets the first lines of its standard error.
+    /// Starts an engine. `on_stderr` is called with the first lines of its standard error.
     pub fn spawn(
         program: &EngineCommand,
         on_stderr: impl Fn(&str) + Send + 'static,
@@ -80,7 +85,7 @@ impl EngineProcess {
         for name in SECRET_VARIABLES {
             command.env_remove(name);
         }
-        let guard = guard(&mut command).context("cannot start the guard of an engine")?;
+        let guard = spawn_guard(&mut command).context("cannot start the guard of an engine")?;
         let mut child =
             command.spawn().with_context(|| format!("cannot start {:?}", program.path))?;
         let no_pipe = "an engine has no pipe";
@@ -98,21 +103,22 @@ impl EngineProcess {
         })
     }
 
-    /// It goes out with the next `answer`.
+    /// Queues a request. The next call of `answer` or `stop` writes it.
     pub fn send(&mut self, request: ManagerRequest) {
         self.unsent.extend_from_slice(format!("{request}\r\n").as_bytes());
     }
 
-    /// The error has the exit status of an engine that has ended. It is safe to cancel.
+    /// Writes the queued requests, and waits for an answer. It fails if the engine's output ends,
+    /// with the exit status if the engine has exited too. It is cancel-safe.
     pub async fn answer(&mut self) -> Result<EngineAnswer, Option<ExitStatus>> {
         self.flush().await;
         loop {
-            // Endless output must not hold up the other games.
+            // Yield now and then, so that endless output cannot hold up the other games.
             tokio::task::coop::consume_budget().await;
             let line = tokio::select! {
                 biased;
                 line = self.output.next() => line,
-                // A program that it started may be holding the output open.
+                // The engine has exited, but a program that it started may hold its output open.
                 _ = self.child.wait() => {
                     timeout_at(self.exit_deadline(), self.output.next()).await.ok().flatten()
                 }
@@ -124,25 +130,27 @@ impl EngineProcess {
         }
     }
 
-    /// Asks it to end, and then ends it.
+    /// Asks the engine to exit, and kills it if it does not.
     pub async fn stop(mut self) {
         self.send(ManagerRequest::End);
         let _ = timeout(EXIT_TIMEOUT, self.flush()).await;
         self.exit_status().await;
-        // Each of these fails only if the process is gone already.
+        // `kill` and `wait` fail only if the process is gone already.
         let _ = self.child.kill().await;
         if let Some(mut guard) = self.guard {
-            // Waiting closes its input.
+            // `wait` closes the guard's input, so the guard kills whatever the engine started.
             let _ = guard.wait().await;
         }
         let _ = timeout(EXIT_TIMEOUT, self.stderr_relay).await;
     }
 
-    /// An engine that takes no more input has ended or hangs, and reading its answer shows which.
+    /// Writes the queued requests. An error is ignored: an engine that takes no more input has
+    /// exited or hangs, and reading its answer shows which.
     async fn flush(&mut self) {
         let _ = self.input.write_all_buf(&mut self.unsent).await;
     }
 
+    /// Waits for the engine to exit. `None` if it has not by the exit deadline.
     async fn exit_status(&mut self) -> Option<ExitStatus> {
         timeout_at(self.exit_deadline(), self.child.wait()).await.ok()?.ok()
     }
@@ -152,10 +160,11 @@ impl EngineProcess {
     }
 }
 
-/// Gives the engine a process group of its own, which Ctrl-C in the terminal does not reach. The
-/// group's leader kills it when a pipe from this process closes, as it does even after `kill -9`.
+/// Starts a guard: a shell that leads a new process group, which the engine will join. Ctrl-C in
+/// the terminal does not reach that group. The guard kills the group when its input from this
+/// process closes, which happens even after `kill -9`.
 #[cfg(unix)]
-fn guard(engine: &mut Command) -> io::Result<Option<Child>> {
+fn spawn_guard(engine: &mut Command) -> io::Result<Option<Child>> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]).process_group(0);
     let guard =
@@ -165,14 +174,17 @@ fn guard(engine: &mut Command) -> io::Result<Option<Child>> {
 }
 
 #[cfg(not(unix))]
-fn guard(_: &mut Command) -> io::Result<Option<Child>> {
+fn spawn_guard(_: &mut Command) -> io::Result<Option<Child>> {
     Ok(None)
 }
 
-async fn relay_stderr(errors: ChildStderr, on_stderr: impl Fn(&str)) {
-    let mut lines = lines(errors);
-    let said = lines.by_ref().map(Result::unwrap_or_default).filter(|line| ready(!line.is_empty()));
-    let mut first = said.take(MAX_STDERR_LINES);
+/// Passes on the first lines that are not empty, and then drains the pipe so that the engine never
+/// blocks on it.
+async fn relay_stderr(stderr: ChildStderr, on_stderr: impl Fn(&str)) {
+    let mut lines = lines(stderr);
+    let not_empty =
+        lines.by_ref().map(Result::unwrap_or_default).filter(|line| ready(!line.is_empty()));
+    let mut first = not_empty.take(MAX_STDERR_LINES);
     while let Some(line) = first.next().await {
         on_stderr(&line);
     }

@@ -1,54 +1,64 @@
-//! The lines of the protocol, for both of its sides.
+//! The protocol's requests and answers, to text and back.
 
 use std::fmt;
 
 /// The `time_left` of a game without a clock.
 pub(super) const UNLIMITED_MS: i64 = 2_147_483_647;
-/// The only length that the protocol itself knows.
+/// The winning length that the protocol assumes. Any other needs `InfoKey::WinLength`.
 pub(super) const DEFAULT_WIN_LENGTH: i32 = 5;
 /// The bit of `rule` by which a longer row does not win.
 pub(super) const EXACT_RULE: i64 = 1;
 
-/// Written as `x,y`, which is the column first. Both count from 0.
+/// A cell of the board, counted from 0. The protocol writes it as `x,y`, with the column first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Point {
     pub row: i32,
     pub col: i32,
 }
 
+/// A taken cell, as one engine sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stone {
     pub point: Point,
-    /// It is the engine's, and not its opponent's.
+    /// Whether the stone is the engine's, and not its opponent's.
     pub is_own: bool,
 }
 
 /// A line from the manager.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum ManagerRequest {
+    /// Begins a game on a board of this size.
     Start(i32),
+    /// Begins a game on a board of the same size.
     Restart,
+    /// Sets a value, and gets no answer.
     Info(InfoKey, i64),
+    /// Asks for the first move of a game.
     Begin,
+    /// Gives the opponent's move, and asks for the reply.
     Turn(Point),
-    /// Stones follow, and then `Done`.
+    /// Begins a whole position. Each `Stone` follows, and then `Done`, which asks for a move.
     Board,
     Stone(Stone),
     Done,
+    /// Tells the engine to play here, in reply to its `Suggest`.
     Play(Point),
     TakeBack(Point),
+    /// Asks for the engine's name and version.
     About,
     End,
 }
 
-/// Times are in milliseconds.
+/// A value that `INFO` sets. Times are in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum InfoKey {
+    /// The time for each move.
     TimeoutTurn,
+    /// The time for the whole game, or 0 for no limit.
     TimeoutMatch,
     TimeLeft,
     Rule,
-    /// Our own addition.
+    /// The marks in a row that win. This key is our own addition to the protocol.
     WinLength,
 }
 
@@ -57,24 +67,26 @@ pub(super) enum InfoKey {
 pub(crate) enum EngineAnswer {
     Ok,
     Move(Point),
+    /// A move that the engine proposes, and plays only after `Play`.
     Suggest(Point),
     Error(String),
+    /// The answer to a request that the engine does not know.
     Unknown(String),
     /// The answer to `ABOUT`, or a line that makes no sense.
     Text(String),
 }
 
 impl ManagerRequest {
-    /// `None` for a line that needs no answer and changes nothing. The error is the answer to a
-    /// line that cannot be read.
+    /// Parses a line. `None` for one that needs no answer and changes nothing. The error is the
+    /// answer to send for a line that cannot be read.
     pub fn parse(line: &str) -> Result<Option<Self>, EngineAnswer> {
-        let (word, rest) = split(line);
-        let bad = |form: &str| EngineAnswer::Error(format!("write it as {word} {form}"));
-        let point = || Point::parse(rest).ok_or_else(|| bad("x,y"));
+        let (word, rest) = split_first_word(line);
+        let usage_error = |form: &str| EngineAnswer::Error(format!("write it as {word} {form}"));
+        let point = || Point::parse(rest).ok_or_else(|| usage_error("x,y"));
         Ok(Some(match word.as_str() {
             "" => return Ok(None),
             "INFO" => return Ok(Self::parse_info(rest)),
-            "START" => Self::Start(rest.parse().map_err(|_| bad("15"))?),
+            "START" => Self::Start(rest.parse().map_err(|_| usage_error("15"))?),
             "RESTART" => Self::Restart,
             "BEGIN" => Self::Begin,
             "TURN" => Self::Turn(point()?),
@@ -90,7 +102,7 @@ impl ManagerRequest {
 
     fn parse_info(text: &str) -> Option<Self> {
         use InfoKey::*;
-        let (name, value) = split(text);
+        let (name, value) = split_first_word(text);
         let mut keys = [TimeoutTurn, TimeoutMatch, TimeLeft, Rule, WinLength].into_iter();
         let key = keys.find(|key| key.name().eq_ignore_ascii_case(&name))?;
         Some(Self::Info(key, value.parse().ok()?))
@@ -98,9 +110,9 @@ impl ManagerRequest {
 }
 
 impl EngineAnswer {
-    /// `None` for a line that is only a remark.
+    /// Parses a line. `None` for an empty line or a log message.
     pub(super) fn parse(line: &str) -> Option<Self> {
-        let (word, rest) = split(line);
+        let (word, rest) = split_first_word(line);
         let or_text = |answer: Option<Self>| answer.unwrap_or_else(|| Self::Text(line.into()));
         Some(match word.as_str() {
             "" | "MESSAGE" | "DEBUG" => return None,
@@ -149,46 +161,46 @@ impl Stone {
 }
 
 impl fmt::Display for Point {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{},{}", self.col, self.row)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{},{}", self.col, self.row)
     }
 }
 
 impl fmt::Display for ManagerRequest {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Start(size) => write!(out, "START {size}"),
-            Self::Restart => write!(out, "RESTART"),
-            Self::Info(key, value) => write!(out, "INFO {} {value}", key.name()),
-            Self::Begin => write!(out, "BEGIN"),
-            Self::Turn(point) => write!(out, "TURN {point}"),
-            Self::Board => write!(out, "BOARD"),
-            Self::Stone(Stone { point, is_own: true }) => write!(out, "{point},1"),
-            Self::Stone(Stone { point, is_own: false }) => write!(out, "{point},2"),
-            Self::Done => write!(out, "DONE"),
-            Self::Play(point) => write!(out, "PLAY {point}"),
-            Self::TakeBack(point) => write!(out, "TAKEBACK {point}"),
-            Self::About => write!(out, "ABOUT"),
-            Self::End => write!(out, "END"),
+            Self::Start(size) => write!(formatter, "START {size}"),
+            Self::Restart => write!(formatter, "RESTART"),
+            Self::Info(key, value) => write!(formatter, "INFO {} {value}", key.name()),
+            Self::Begin => write!(formatter, "BEGIN"),
+            Self::Turn(point) => write!(formatter, "TURN {point}"),
+            Self::Board => write!(formatter, "BOARD"),
+            Self::Stone(Stone { point, is_own: true }) => write!(formatter, "{point},1"),
+            Self::Stone(Stone { point, is_own: false }) => write!(formatter, "{point},2"),
+            Self::Done => write!(formatter, "DONE"),
+            Self::Play(point) => write!(formatter, "PLAY {point}"),
+            Self::TakeBack(point) => write!(formatter, "TAKEBACK {point}"),
+            Self::About => write!(formatter, "ABOUT"),
+            Self::End => write!(formatter, "END"),
         }
     }
 }
 
 impl fmt::Display for EngineAnswer {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Ok => write!(out, "OK"),
-            Self::Move(point) => write!(out, "{point}"),
-            Self::Suggest(point) => write!(out, "SUGGEST {point}"),
-            Self::Error(text) => write!(out, "ERROR {text}"),
-            Self::Unknown(text) => write!(out, "UNKNOWN {text}"),
-            Self::Text(text) => write!(out, "{text}"),
+            Self::Ok => write!(formatter, "OK"),
+            Self::Move(point) => write!(formatter, "{point}"),
+            Self::Suggest(point) => write!(formatter, "SUGGEST {point}"),
+            Self::Error(text) => write!(formatter, "ERROR {text}"),
+            Self::Unknown(text) => write!(formatter, "UNKNOWN {text}"),
+            Self::Text(text) => write!(formatter, "{text}"),
         }
     }
 }
 
-/// The first word in capitals, and the rest.
-fn split(line: &str) -> (String, &str) {
+/// Splits a line into its first word, in capitals, and the rest.
+fn split_first_word(line: &str) -> (String, &str) {
     let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     (word.to_ascii_uppercase(), rest.trim())
 }

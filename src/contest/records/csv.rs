@@ -62,7 +62,8 @@ fn escape_formula(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text.into() }
 }
 
-/// Formats a time with all six decimals, because pandas infers a column's format from its first row.
+/// Formats a time with all six decimals, because pandas infers a column's format from its first
+/// row.
 fn format_time(time: SystemTime) -> String {
     humantime::format_rfc3339_micros(time).to_string()
 }
