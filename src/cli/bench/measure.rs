@@ -1,4 +1,4 @@
-//! Counts work and its latency, and shows progress.
+//! Counts the work that a benchmark does, measures its latency, and shows its progress.
 
 use std::{
     fmt,
@@ -12,8 +12,13 @@ use tokio::{sync::Barrier, task::JoinSet};
 
 use crate::cli::terminal::progress_bar;
 
-/// What all callers share.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// The significant digits to which latencies are kept.
+const HISTOGRAM_DIGITS: u8 = 2;
+
+/// One run of the benchmark: the clock and the progress bar that all its callers share.
 pub(super) struct Benchmark {
+    /// Holds each caller back until all have finished setting up.
     ready: Barrier,
     started: OnceLock<Instant>,
     duration: Duration,
@@ -22,16 +27,19 @@ pub(super) struct Benchmark {
     bar: ProgressBar,
 }
 
-/// One caller's results.
+/// Records one caller's results.
 pub(super) struct Recorder {
     benchmark: Arc<Benchmark>,
+    /// The units of work that succeeded.
     count: u64,
-    /// Timed calls that failed, which ends the run unless they were overloaded, and their time.
+    /// The timed calls that failed. Only `OVERLOADED` ones are reported, since any other ends the run.
     overloaded: u64,
+    /// The total time of the `overloaded` calls.
     overloaded_time: Duration,
-    micros: Histogram<u64>,
+    latencies_us: Histogram<u64>,
 }
 
+/// The results of all callers together. The fields' names are those of `bench --json`.
 #[derive(serde::Serialize)]
 pub(super) struct BenchReport {
     unit: &'static str,
@@ -46,6 +54,7 @@ pub(super) struct BenchReport {
 }
 
 impl Benchmark {
+    /// With `games`, the run ends after that many games. Otherwise it ends after `duration`.
     pub fn new(callers: usize, duration: Duration, games: Option<u32>) -> Self {
         let length = games.map_or(duration.as_millis() as u64, u64::from);
         Self {
@@ -57,22 +66,24 @@ impl Benchmark {
         }
     }
 
-    /// Waits for every caller, and stops at the first that fails.
+    /// Waits for every caller, and adds up their results. It stops at the first caller that fails.
     pub async fn collect(
         &self,
         mut callers: JoinSet<anyhow::Result<Recorder>>,
         unit: &'static str,
     ) -> anyhow::Result<BenchReport> {
-        let (mut count, mut overloaded, mut micros) = (0, 0, Histogram::<u64>::new(2)?);
+        let mut count = 0;
+        let mut overloaded = 0;
+        let mut latencies_us = Histogram::<u64>::new(HISTOGRAM_DIGITS)?;
         let mut overloaded_time = Duration::ZERO;
         while !callers.is_empty() {
-            let done = tokio::time::timeout(Duration::from_millis(100), callers.join_next()).await;
+            let done = tokio::time::timeout(PROGRESS_INTERVAL, callers.join_next()).await;
             if let Ok(Some(recorder)) = done {
                 let recorder = recorder??;
                 count += recorder.count;
                 overloaded += recorder.overloaded;
                 overloaded_time += recorder.overloaded_time;
-                micros.add(recorder.micros)?;
+                latencies_us.add(recorder.latencies_us)?;
             }
             if !self.counts_games {
                 self.bar.set_position(self.elapsed().as_millis() as u64);
@@ -80,8 +91,8 @@ impl Benchmark {
         }
         self.bar.finish_and_clear();
         let seconds = self.elapsed().as_secs_f64();
-        let [p50_ms, p99_ms, p999_ms] =
-            [0.5, 0.99, 0.999].map(|q| micros.value_at_quantile(q) as f64 / 1e3);
+        let [p50_ms, p99_ms, p999_ms] = [0.5, 0.99, 0.999]
+            .map(|quantile| latencies_us.value_at_quantile(quantile) as f64 / 1e3);
         Ok(BenchReport {
             unit,
             count,
@@ -107,11 +118,11 @@ impl Recorder {
             count: 0,
             overloaded: 0,
             overloaded_time: Duration::ZERO,
-            micros: Histogram::new(2)?,
+            latencies_us: Histogram::new(HISTOGRAM_DIGITS)?,
         })
     }
 
-    /// The clock starts when every caller has finished setting up.
+    /// Waits until every caller has finished setting up, and starts the clock.
     pub async fn start(&self) {
         self.benchmark.ready.wait().await;
         self.benchmark.started.get_or_init(Instant::now);
@@ -128,20 +139,23 @@ impl Recorder {
         call: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let started = Instant::now();
-        let reply = call.await.inspect_err(|_| {
+        let reply = call.await;
+        if reply.is_ok() {
+            self.record(count, started.elapsed());
+        } else {
             self.overloaded += 1;
             self.overloaded_time += started.elapsed();
-        })?;
-        self.record(count, started.elapsed());
-        Ok(reply)
+        }
+        reply
     }
 
     pub fn record(&mut self, count: usize, latency: Duration) {
         self.count += count as u64;
         // The histogram grows to fit, so this cannot fail.
-        let _ = self.micros.record(latency.as_micros() as u64);
+        let _ = self.latencies_us.record(latency.as_micros() as u64);
     }
 
+    /// Advances the progress bar of a run that counts games.
     pub fn games_done(&self, games: usize) {
         self.benchmark.bar.inc(games as u64);
     }

@@ -8,9 +8,13 @@ use std::{sync::Arc, time::Duration};
 
 use clap::{ValueEnum, value_parser};
 use tokio::task::JoinSet;
+use tonic::transport::Channel;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use self::measure::{Benchmark, Recorder};
+use self::{
+    measure::{Benchmark, Recorder},
+    play::{FillWith, RandomPlayer},
+};
 use super::flags::{ServerFlags, parse_duration};
 use crate::client::explain;
 
@@ -44,7 +48,7 @@ pub(super) struct BenchArgs {
     server: ServerFlags,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Workload {
     /// Whole games, one call for each write
     Unary,
@@ -65,14 +69,14 @@ pub(super) async fn run(args: BenchArgs) -> anyhow::Result<()> {
     let connections = args.connections.unwrap_or(if is_batched { 4 } else { 8 });
     let calls = args.calls.unwrap_or(if is_batched { 1 } else { 32 });
     let callers = usize::from(connections) * usize::from(calls);
-    let (unit, goal) = match args.work {
+    let (unit, game_goal) = match args.work {
         Workload::Unary => ("writes", None),
         Workload::Batch => ("moves", None),
         Workload::Health => ("checks", None),
         Workload::Create | Workload::Finish => ("games", Some(args.games)),
         Workload::Watch => ("events", Some(args.games)),
     };
-    let benchmark = Arc::new(Benchmark::new(callers, args.duration, goal));
+    let benchmark = Arc::new(Benchmark::new(callers, args.duration, game_goal));
 
     let remote = args.server.remote();
     let mut tasks = JoinSet::new();
@@ -80,17 +84,23 @@ pub(super) async fn run(args: BenchArgs) -> anyhow::Result<()> {
         let channel = remote.open_channel().await?;
         for call in 0..usize::from(calls) {
             let caller = connection + call * usize::from(connections);
+            // This caller's share of the games. The first callers take one more if some are left over.
             let games = (args.games as usize + callers - 1 - caller) / callers;
-            let mut player = play::RandomPlayer::new(remote.client_on(channel.clone())?, args.size);
-            let (mut recorder, batch, channel) =
-                (Recorder::new(benchmark.clone())?, args.batch.into(), channel.clone());
+            let mut player = RandomPlayer::new(remote.client_on(channel.clone())?, args.size);
+            let mut recorder = Recorder::new(benchmark.clone())?;
+            let batch = usize::from(args.batch);
+            let channel = channel.clone();
             tasks.spawn(async move {
                 match args.work {
                     Workload::Unary => player.play_unary(&mut recorder).await?,
                     Workload::Batch => player.play_batches(&mut recorder, games, batch).await?,
-                    Workload::Create => player.fill(&mut recorder, games, batch, false).await?,
-                    Workload::Finish => player.fill(&mut recorder, games, batch, true).await?,
-                    Workload::Watch => watch::watch(player, &mut recorder, games).await?,
+                    Workload::Create => {
+                        player.fill(&mut recorder, games, batch, FillWith::NewGames).await?
+                    }
+                    Workload::Finish => {
+                        player.fill(&mut recorder, games, batch, FillWith::FinishedGames).await?
+                    }
+                    Workload::Watch => watch::play_and_watch(player, &mut recorder, games).await?,
                     Workload::Health => {
                         check_health(HealthClient::new(channel), &mut recorder).await?
                     }
@@ -108,8 +118,9 @@ pub(super) async fn run(args: BenchArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Repeats the health check until the time is up.
 async fn check_health(
-    mut client: HealthClient<tonic::transport::Channel>,
+    mut client: HealthClient<Channel>,
     recorder: &mut Recorder,
 ) -> anyhow::Result<()> {
     recorder.start().await;

@@ -10,18 +10,27 @@ use crate::{
     service::RETRY_DELAY,
 };
 
+/// One caller of the benchmark. It plays both seats of its games, at random.
 pub(super) struct RandomPlayer {
     pub client: Client,
     size: u8,
     random: fastrand::Rng,
 }
 
-/// A game in progress, with its cells in the order that they will be played.
+/// A game whose moves are chosen in advance.
 pub(super) struct PlannedGame {
     pub id: String,
+    /// The row and column of each empty cell. They are played from the end.
     cells: Vec<(u8, u8)>,
     version: i32,
     pub is_over: bool,
+}
+
+/// The state in which `RandomPlayer::fill` leaves its games.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FillWith {
+    NewGames,
+    FinishedGames,
 }
 
 impl RandomPlayer {
@@ -29,44 +38,49 @@ impl RandomPlayer {
         Self { client, size, random: fastrand::Rng::new() }
     }
 
+    /// Plays whole games until the time is up, with one call for each write.
     pub async fn play_unary(&mut self, recorder: &mut Recorder) -> anyhow::Result<()> {
         recorder.start().await;
         while recorder.has_time() {
             let reply = loop {
-                let request = self.new_game();
-                let reply = recorder.time(1, self.client.create_game(request)).await;
-                if let Some(reply) = unless_overloaded(reply).await? {
+                let request = self.create_request();
+                let call = self.client.create_game(request);
+                if let Some(reply) = send(call, 1, Some(recorder)).await? {
                     break reply;
                 }
             };
             let mut game = self.plan_game(reply.game.context("a reply lacks its game")?.game_id);
             while !game.is_over && recorder.has_time() {
-                self.play_one(&mut game, recorder, 1).await?;
+                self.play_one(&mut game, Some(recorder)).await?;
             }
         }
         Ok(())
     }
 
-    /// Only moves are counted, but the time includes creating the games that replace ended ones.
+    /// Plays `game_count` games at once with `BatchMove`, until the time is up. Only moves are
+    /// counted, but the time includes creating the games that replace finished ones.
     pub async fn play_batches(
         &mut self,
         recorder: &mut Recorder,
-        live: usize,
+        game_count: usize,
         batch: usize,
     ) -> anyhow::Result<()> {
         let mut games = Vec::new();
-        while games.len() < live {
-            games.extend(self.create(batch.min(live - games.len()), recorder, false).await?);
+        while games.len() < game_count {
+            let count = batch.min(game_count - games.len());
+            games.extend(self.create(count, None).await?);
         }
-        // So that a batch's games lie all over the tables.
+        // Shuffled, the games of a batch are scattered over the database's pages, as real ones are.
         self.random.shuffle(&mut games);
         recorder.start().await;
         while recorder.has_time() && !games.is_empty() {
             for group in games.chunks_mut(batch) {
-                self.play_each(group, recorder, true).await?;
+                self.play_each(group, Some(recorder)).await?;
                 let ended: Vec<_> = group.iter_mut().filter(|game| game.is_over).collect();
-                let replacements = self.create(ended.len(), recorder, false).await?;
-                ended.into_iter().zip(replacements).for_each(|(old, new)| *old = new);
+                let replacements = self.create(ended.len(), None).await?;
+                for (game, replacement) in ended.into_iter().zip(replacements) {
+                    *game = replacement;
+                }
                 if !recorder.has_time() {
                     break;
                 }
@@ -79,50 +93,50 @@ impl RandomPlayer {
     pub async fn fill(
         &mut self,
         recorder: &mut Recorder,
-        mut left: usize,
+        mut games_left: usize,
         batch: usize,
-        to_end: bool,
+        fill_with: FillWith,
     ) -> anyhow::Result<()> {
         recorder.start().await;
-        while left > 0 {
-            let count = batch.min(left);
-            let mut games = self.create(count, recorder, true).await?;
-            while to_end && !games.is_empty() {
-                self.play_each(&mut games, recorder, false).await?;
+        while games_left > 0 {
+            let count = batch.min(games_left);
+            let mut games = self.create(count, Some(recorder)).await?;
+            while fill_with == FillWith::FinishedGames && !games.is_empty() {
+                self.play_each(&mut games, None).await?;
                 games.retain(|game| !game.is_over);
             }
             recorder.games_done(count);
-            left -= count;
+            games_left -= count;
         }
         Ok(())
     }
 
-    /// With a `count` of 0, the call is left out of the results.
+    /// Sends a game's next move. If the server is overloaded, the game stays as it was.
     pub async fn play_one(
         &mut self,
         game: &mut PlannedGame,
-        recorder: &mut Recorder,
-        count: usize,
+        recorder: Option<&mut Recorder>,
     ) -> anyhow::Result<()> {
         let call = self.client.r#move(game.next_move()?);
-        let reply = if count > 0 { recorder.time(count, call).await } else { call.await };
-        unless_overloaded(reply).await?.map_or(Ok(()), |reply| game.advance(&reply))
+        if let Some(reply) = send(call, 1, recorder).await? {
+            game.advance(&reply)?;
+        }
+        Ok(())
     }
 
+    /// Creates games in one batch, which it sends again for as long as the server is overloaded.
     pub async fn create(
         &mut self,
         count: usize,
-        recorder: &mut Recorder,
-        is_timed: bool,
+        mut recorder: Option<&mut Recorder>,
     ) -> anyhow::Result<Vec<PlannedGame>> {
         let mut games = Vec::with_capacity(count);
         while games.len() < count {
-            let request = proto::BatchCreateGamesRequest { games: vec![self.new_game(); count] };
+            let request =
+                proto::BatchCreateGamesRequest { games: vec![self.create_request(); count] };
             let call = self.client.batch_create_games(request);
-            let reply = if is_timed { recorder.time(count, call).await } else { call.await };
-            for result in
-                unless_overloaded(reply).await?.into_iter().flat_map(|reply| reply.results)
-            {
+            let Some(reply) = send(call, count, recorder.as_deref_mut()).await? else { continue };
+            for result in reply.results {
                 match result.outcome {
                     Some(created::result::Outcome::GameId(id)) => games.push(self.plan_game(id)),
                     other => bail!("a game was not created: {other:?}"),
@@ -132,17 +146,17 @@ impl RandomPlayer {
         Ok(games)
     }
 
+    /// Sends each game's next move, in one batch. If the server is overloaded, the games stay as they
+    /// were.
     async fn play_each(
         &mut self,
         games: &mut [PlannedGame],
-        recorder: &mut Recorder,
-        is_timed: bool,
+        recorder: Option<&mut Recorder>,
     ) -> anyhow::Result<()> {
         let moves = games.iter().map(PlannedGame::next_move).collect::<anyhow::Result<_>>()?;
         let call = self.client.batch_move(proto::BatchMoveRequest { moves });
-        let reply = if is_timed { recorder.time(games.len(), call).await } else { call.await };
-        let results = unless_overloaded(reply).await?.into_iter().flat_map(|reply| reply.results);
-        for (game, result) in games.iter_mut().zip(results) {
+        let Some(reply) = send(call, games.len(), recorder).await? else { return Ok(()) };
+        for (game, result) in games.iter_mut().zip(reply.results) {
             match result.outcome {
                 Some(moved::result::Outcome::Played(reply)) => game.advance(&reply)?,
                 other => bail!("a move was not played: {other:?}"),
@@ -151,7 +165,7 @@ impl RandomPlayer {
         Ok(())
     }
 
-    fn new_game(&self) -> proto::CreateGameRequest {
+    fn create_request(&self) -> proto::CreateGameRequest {
         proto::CreateGameRequest { size: Some(self.size.into()), ..Default::default() }
     }
 
@@ -175,11 +189,13 @@ impl PlannedGame {
             game_id: self.id.clone(),
             row: Some(row.into()),
             col: Some(col.into()),
+            // Player 1 moves at odd versions, since a new game has version 1.
             player: 2 - self.version % 2,
             expected_version: Some(self.version),
         })
     }
 
+    /// Records that the next move was played, and checks the reply's version.
     fn advance(&mut self, reply: &proto::MoveResponse) -> anyhow::Result<()> {
         self.cells.pop();
         self.version += 1;
@@ -194,8 +210,17 @@ impl PlannedGame {
     }
 }
 
-/// The reply, or `None` after a pause if the server was overloaded.
-async fn unless_overloaded<T>(reply: Result<Response<T>, Status>) -> anyhow::Result<Option<T>> {
+/// Makes a call that does `count` units of work. Without a recorder, the call is left out of the
+/// results. If the server is overloaded, it waits and returns `None`.
+async fn send<T>(
+    call: impl Future<Output = Result<Response<T>, Status>>,
+    count: usize,
+    recorder: Option<&mut Recorder>,
+) -> anyhow::Result<Option<T>> {
+    let reply = match recorder {
+        Some(recorder) => recorder.time(count, call).await,
+        None => call.await,
+    };
     match reply {
         Err(status) if status.code() == Code::ResourceExhausted => {
             tokio::time::sleep(RETRY_DELAY).await;

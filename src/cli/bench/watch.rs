@@ -10,16 +10,20 @@ use crate::{
     proto::{WatchGameRequest, watch_game_response::Update},
 };
 
-/// Opens a stream on each of `count` games, and then plays them in turn. The delay runs from
+/// The most games that are created in one call.
+const MAX_CREATE_BATCH: usize = 1000;
+
+/// Opens a stream on each of `count` games, and then plays them in turn. The latency runs from
 /// sending a move to receiving its event, so it includes the commit.
-pub(super) async fn watch(
+pub(super) async fn play_and_watch(
     mut player: RandomPlayer,
     recorder: &mut Recorder,
     count: usize,
 ) -> anyhow::Result<()> {
     let mut games = Vec::with_capacity(count);
     while games.len() < count {
-        for game in player.create((count - games.len()).min(1000), recorder, false).await? {
+        let batch = MAX_CREATE_BATCH.min(count - games.len());
+        for game in player.create(batch, None).await? {
             let request = WatchGameRequest { game_id: game.id.clone(), after_version: Some(1) };
             let stream = player.client.watch_game(request).await.map_err(explain)?.into_inner();
             games.push((game, stream));
@@ -28,9 +32,11 @@ pub(super) async fn watch(
     recorder.start().await;
     while !games.is_empty() {
         for (game, stream) in &mut games {
-            let (before, sent) = (game.version(), Instant::now());
-            while game.version() == before {
-                player.play_one(game, recorder, 0).await?;
+            let version_before = game.version();
+            let sent = Instant::now();
+            // The move is sent again while the server is overloaded.
+            while game.version() == version_before {
+                player.play_one(game, None).await?;
             }
             let message =
                 stream.message().await.map_err(explain)?.context("a stream ended early")?;
