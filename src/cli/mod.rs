@@ -1,7 +1,7 @@
 //! The command line: flags and output, with a file or folder for each subcommand.
 //!
-//! The work itself is done by `server`, `admin`, `client` and `contest`, which know nothing of clap.
-//! `flags`, `database`, `signals`, `storage` and `terminal` are what the subcommands share.
+//! The work itself is done by `server`, `admin`, `client` and `contest`, which know nothing of
+//! clap. `flags`, `database`, `signals`, `storage` and `terminal` are what the subcommands share.
 
 mod backup;
 mod bench;

@@ -6,17 +6,20 @@ use futures_util::{Stream, stream};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 
-#[derive(PartialEq, Eq)]
+/// A signal that asks the process to stop.
 pub(super) enum StopSignal {
+    /// SIGTERM, as a service manager sends it.
     Terminate,
+    /// SIGINT, or Ctrl-C.
     Interrupt,
 }
 
-/// Listens from now on, so that a signal during start-up is not lost.
+/// Returns a future for the next stop signal. It listens from this call on, and not from the first
+/// poll, so that a signal during start-up is not lost.
 #[cfg(unix)]
 pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = StopSignal>> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => StopSignal::Terminate,
@@ -30,6 +33,7 @@ pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = StopSignal>> 
     Ok(futures_util::FutureExt::map(tokio::signal::ctrl_c(), |_| StopSignal::Interrupt))
 }
 
+/// Streams an item for each SIGHUP.
 #[cfg(unix)]
 pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
     let mut hangup = signal(SignalKind::hangup())?;
@@ -41,7 +45,8 @@ pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
     Ok(stream::pending())
 }
 
-/// Drops the work at a signal, so that it can remove its scratch files.
+/// Runs the work until a stop signal comes. It then drops the work, which removes its scratch
+/// files.
 pub(super) async fn until_signal<T>(
     work: impl Future<Output = anyhow::Result<T>>,
 ) -> anyhow::Result<T> {

@@ -1,4 +1,4 @@
-//! `tictactoe serve`: its flags.
+//! `tictactoe serve`: turns flags into the server's configuration, and reloads files on SIGHUP.
 
 mod share;
 
@@ -30,7 +30,8 @@ use crate::{
     web::{self, Guard},
 };
 
-/// `None` is never. Under another name, so that clap takes it for the value and not for its absence.
+/// A duration, or `None` for `never`. Without this alias, clap would take the `Option` to mean that
+/// the flag is optional, and not to be the flag's value.
 type DurationOrNever = Option<Duration>;
 
 #[derive(clap::Args)]
@@ -104,16 +105,16 @@ struct LimitFlags {
     #[arg(long, env = "TICTACTOE_CACHE_SIZE", default_value = "1GiB", value_name = "SIZE")]
     cache_size: ByteSize,
     /// Commands that may wait for the writer
-    #[arg(long, env = "TICTACTOE_MAX_QUEUE", default_value_t = 32_768, value_parser = count(), value_name = "N")]
+    #[arg(long, env = "TICTACTOE_MAX_QUEUE", default_value_t = 32_768, value_parser = limit_parser(), value_name = "N")]
     max_queue: u32,
     /// Open WatchGame and WatchEvents streams
-    #[arg(long, env = "TICTACTOE_MAX_WATCHERS", default_value_t = 20_000, value_parser = count(), value_name = "N")]
+    #[arg(long, env = "TICTACTOE_MAX_WATCHERS", default_value_t = 20_000, value_parser = limit_parser(), value_name = "N")]
     max_watchers: u32,
     /// Open connections
-    #[arg(long, env = "TICTACTOE_MAX_CONNECTIONS", default_value_t = 12_000, value_parser = count(), value_name = "N")]
+    #[arg(long, env = "TICTACTOE_MAX_CONNECTIONS", default_value_t = 12_000, value_parser = limit_parser(), value_name = "N")]
     max_connections: u32,
     /// Calls at once on one connection
-    #[arg(long, env = "TICTACTOE_MAX_STREAMS", default_value_t = 4096, value_parser = count(), value_name = "N")]
+    #[arg(long, env = "TICTACTOE_MAX_STREAMS", default_value_t = 4096, value_parser = limit_parser(), value_name = "N")]
     max_streams: u32,
     /// Searches at once, for SuggestMove and bots [default: one less than the cores]
     #[arg(long, env = "TICTACTOE_SEARCH_THREADS", value_parser = value_parser!(u8).range(1..), value_name = "N")]
@@ -129,28 +130,31 @@ struct LimitFlags {
 pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
     telemetry::start_logs(args.log_format, args.log_level);
     let database = args.database.location()?;
-    let (shutdown, hangups) = (shutdown_signal()?, hangups()?);
-    // Before any file is made, so that a taken port leaves the database untouched.
-    let default = if args.access.share { "0.0.0.0:50051" } else { "127.0.0.1:50051" };
-    let listener = listen("--listen", args.listen.as_deref().unwrap_or(default)).await?;
+    let shutdown = shutdown_signal()?;
+    let hangups = hangups()?;
+
+    // Listen before any file is made, so that a port that is taken leaves the database untouched.
+    let default_address = if args.access.share { "0.0.0.0:50051" } else { "127.0.0.1:50051" };
+    let listener = listen("--listen", args.listen.as_deref().unwrap_or(default_address)).await?;
     let address = listener.local_addr()?;
     let mut metrics_listener = None;
     if let Some(address) = &args.metrics_listen {
         metrics_listener = Some(listen("--metrics-listen", address).await?);
     }
-    let host_key = args.access.share.then(|| share::key_file(&database)).transpose()?;
-    args.access.api_key_file.extend(host_key.clone());
+
+    let shared_key_file = if args.access.share { Some(share::key_file(&database)?) } else { None };
+    args.access.api_key_file.extend(shared_key_file.clone());
     let ServeArgs { access, limits, .. } = &args;
     access.check_protected(address)?;
-    let keys = Arc::new(Authenticator::new(access.keys()?));
-    let tls = access.tls()?.map(watch::Sender::new);
+    let authenticator = Arc::new(Authenticator::new(access.read_keys()?));
+    let tls = access.read_tls()?.map(watch::Sender::new);
     let config = Config {
         database,
-        access: keys.clone(),
+        access: authenticator.clone(),
         guard: Guard {
             cors_origins: access.cors_origin.clone(),
             allowed_hosts: access.allow_host.clone(),
-            is_keyless: keys.is_open(),
+            is_keyless: authenticator.is_open(),
         },
         tls: tls.as_ref().map(watch::Sender::subscribe),
         metrics_listener,
@@ -171,28 +175,34 @@ pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
         },
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };
-    let show_link = |scheme: &str| match &host_key {
+
+    let show_link = |scheme: &str| match &shared_key_file {
         Some(file) => share::show_host_link(file, scheme, address),
         None => Ok(()),
     };
-    // Whoever presses Ctrl-C has no load balancer to wait for.
-    let delay = async {
-        if shutdown.await == StopSignal::Terminate { args.drain_delay } else { Duration::ZERO }
+
+    let drain_delay = async {
+        match shutdown.await {
+            StopSignal::Terminate => args.drain_delay,
+            // Whoever presses Ctrl-C has no load balancer to wait for.
+            StopSignal::Interrupt => Duration::ZERO,
+        }
     };
-    let reloads = hangups.for_each(async |()| access.reload(&keys, tls.as_ref()));
+    let reloads = hangups.for_each(async |()| access.reload(&authenticator, tls.as_ref()));
     tokio::select! {
-        outcome = server::serve(listener, config, show_link, delay) => outcome,
+        result = server::serve(listener, config, show_link, drain_delay) => result,
         () = reloads => Ok(()),
     }
 }
 
 impl AccessFlags {
-    /// A mistyped variable must not open the server to a network.
+    /// Refuses to serve a network with no key and no client certificates, unless `--open` says so.
+    /// Otherwise a mistyped variable could open the server to everyone.
     fn check_protected(&self, address: SocketAddr) -> anyhow::Result<()> {
         let has_key = !self.api_key.is_empty() || !self.api_key_file.is_empty();
-        let is_guarded = has_key || self.tls_client_ca.is_some();
+        let is_protected = has_key || self.tls_client_ca.is_some();
         ensure!(
-            is_guarded || self.open || address.ip().to_canonical().is_loopback(),
+            is_protected || self.open || address.ip().to_canonical().is_loopback(),
             "with no key, anyone who reaches {address} could read, overrule and delete every game; \
              choose one:\n  \
              --share                        to play friends on this network\n  \
@@ -203,33 +213,40 @@ impl AccessFlags {
         Ok(())
     }
 
-    fn keys(&self) -> anyhow::Result<Vec<ApiKey>> {
+    fn read_keys(&self) -> anyhow::Result<Vec<ApiKey>> {
         key_files::read(&self.api_key, &self.api_key_file)
     }
 
-    fn tls(&self) -> anyhow::Result<Option<TlsSettings>> {
-        let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
-        files.map(|(cert, key)| tls::settings(cert, key, self.tls_client_ca.as_deref())).transpose()
+    fn read_tls(&self) -> anyhow::Result<Option<TlsSettings>> {
+        let (Some(cert), Some(key)) = (&self.tls_cert, &self.tls_key) else { return Ok(None) };
+        tls::settings(cert, key, self.tls_client_ca.as_deref()).map(Some)
     }
 
-    /// Each of the two keeps what it had if its files are bad.
-    fn reload(&self, access: &Authenticator, tls: Option<&watch::Sender<TlsSettings>>) {
-        let report = |what, outcome: anyhow::Result<()>| match outcome {
-            Ok(()) => tracing::info!("reloaded the {what}"),
-            Err(error) => tracing::error!("kept the old {what}: {error:#}"),
-        };
+    /// Reads the key files and the TLS files again. If either kind is bad, its old values stay.
+    fn reload(&self, authenticator: &Authenticator, tls: Option<&watch::Sender<TlsSettings>>) {
         if !self.api_key_file.is_empty() {
-            report("API keys", self.keys().map(|keys| access.replace_keys(keys)));
+            match self.read_keys() {
+                Ok(keys) => {
+                    authenticator.replace_keys(keys);
+                    tracing::info!("reloaded the API keys");
+                }
+                Err(error) => tracing::error!("kept the old API keys: {error:#}"),
+            }
         }
         if let Some(tls) = tls {
-            report(
-                "TLS files",
-                self.tls().map(|new| new.into_iter().for_each(|new| _ = tls.send_replace(new))),
-            );
+            match self.read_tls() {
+                Ok(Some(settings)) => {
+                    tls.send_replace(settings);
+                    tracing::info!("reloaded the TLS files");
+                }
+                Ok(None) => {}
+                Err(error) => tracing::error!("kept the old TLS files: {error:#}"),
+            }
         }
     }
 }
 
+/// Binds an address. An error names the flag that sets it.
 async fn listen(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
     let bound = server::bind(address).await;
     bound.map_err(|error| {
@@ -239,13 +256,17 @@ async fn listen(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
 
 fn parse_host_and_port(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
-    let is_whole = |(host, port): (&str, &str)| {
-        !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
-    };
-    let address = text.rsplit_once(':').is_some_and(is_whole).then(|| text.to_owned());
-    address.ok_or("must be HOST:PORT, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface")
+    match text.rsplit_once(':') {
+        Some((host, port))
+            if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() =>
+        {
+            Ok(text.to_owned())
+        }
+        _ => Err("must be HOST:PORT, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface"),
+    }
 }
 
-fn count() -> clap::builder::RangedI64ValueParser<u32> {
+/// The parser of the limits that are counts.
+fn limit_parser() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=100_000_000)
 }

@@ -15,10 +15,11 @@ use crate::{
     user_file,
 };
 
-/// It is reserved for documentation, so the way to it is the default route.
+/// An address that is reserved for documentation, so that only the default route leads to it.
 const ANY_REMOTE_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::new(192, 0, 2, 1), 9);
 
-/// The file with the key. It is made once, so that links outlive a restart.
+/// Returns the file that holds the key, beside the database. The key is made only if the file is
+/// missing, so that links outlive a restart.
 pub(super) fn key_file(database: &Location) -> anyhow::Result<PathBuf> {
     let Location::Sqlite(path) = database else {
         bail!("--share keeps its key beside a SQLite file; with PostgreSQL, use --api-key");
@@ -30,7 +31,8 @@ pub(super) fn key_file(database: &Location) -> anyhow::Result<PathBuf> {
     Ok(file)
 }
 
-/// The link holds the key, so it goes to a terminal alone: anything else may be a log.
+/// Shows the host's link. The link holds the key, so it is written only to a terminal: any other
+/// output may be a log.
 pub(super) fn show_host_link(
     key_file: &Path,
     scheme: &str,
@@ -65,12 +67,13 @@ fn write_new_key(file: &Path) -> anyhow::Result<()> {
     Ok(scratch.keep()?)
 }
 
-/// The page makes a friend's link from its own address, so the host must open it by this one.
+/// The address at which others on the network reach this machine. The host must open the page by
+/// it, because the page makes a friend's link from its own address.
 fn address_for_friends(listener: IpAddr) -> IpAddr {
     if !listener.is_unspecified() {
         return listener;
     }
-    // To connect a UDP socket only picks a route, and sends nothing.
+    // Connecting a UDP socket only picks a route, and sends nothing.
     let outward = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).and_then(|socket| {
         socket.connect(ANY_REMOTE_ADDRESS)?;
         socket.local_addr()
