@@ -1,4 +1,4 @@
-//! Copies of a SQLite database.
+//! Backs up a SQLite database, and restores one.
 
 use std::{
     fs::{self, File},
@@ -27,7 +27,7 @@ use crate::{
 pub(crate) struct Restored {
     /// The backup's last position.
     pub intact: Position,
-    /// Where the database that was there has gone.
+    /// The new name of the database that was replaced, if there was one.
     pub replaced: Option<PathBuf>,
 }
 
@@ -67,7 +67,7 @@ pub(crate) async fn restore(
         );
     }
 
-    // The server must be able to write it, whoever restores, and even if the backup is read-only.
+    // The server must be able to write the file, whoever restores, and even if the backup is read-only.
     let mode = match fs::metadata(&path) {
         Ok(existing) => mode_of(&existing) | PRIVATE,
         Err(_) => mode_for_copy_of(&fs::metadata(from)?),
@@ -75,10 +75,10 @@ pub(crate) async fn restore(
     let mut scratch = Scratch::new(&path, &owner_of(&path)?, mode)?;
     let mut backup = File::open(from)?;
     while io::copy(&mut (&mut backup).take(64 << 20), &mut scratch.file)? > 0 {
-        // Lets a signal in.
+        // A signal can stop the work only here.
         tokio::task::yield_now().await;
     }
-    // Unlike the server's own skip, this one holds even if the clock was set back.
+    // The server skips by the clock alone. This also holds if the clock was set back.
     let resume = Position::at(now).max(last_position_in(location).await.unwrap_or_default());
     let store =
         store::open(&Location::Sqlite(scratch.path.clone()), AccessMode::Write, progress).await?;

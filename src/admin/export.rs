@@ -1,4 +1,4 @@
-//! Writes the log as JSON Lines: a header, an event a line, and a count.
+//! Writes the log as JSON Lines: a header, the outages, a line for each event, and their count.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -41,7 +41,7 @@ async fn write_log(
     progress: ProgressCallback<'_>,
 ) -> anyhow::Result<Exported> {
     let transaction = &mut store.begin(AccessMode::Read).await?;
-    let mut replayer = transaction.replayer(false).await?;
+    let mut replayer = transaction.replayer().await?;
     let skipped =
         if skips_damaged { find_damaged(transaction, progress).await? } else { BTreeMap::new() };
     replayer.damaged = skipped.clone();
@@ -56,19 +56,21 @@ async fn write_log(
         write_line(&mut out, &OutageLine { outage })?;
     }
     let mut count = 0;
-    // The first pass has found whose these rows are, which this one could get wrong.
-    let is_known_damage = |row: &EventRow| skips_damaged && row.decode().is_err();
-    let mut write = |row: &EventRow| match if is_known_damage(row) {
-        Ok(None)
-    } else {
-        replayer.replay_row(row)
-    } {
-        Ok(Some(ReplayedEvent { game_id, record, .. })) => {
-            count += 1;
-            write_line(&mut out, &EventLine::new(&game_id, row, &record))
+    let mut write = |row: &EventRow| {
+        // The first pass has found which game such a row belongs to. This one could get that wrong.
+        if skips_damaged && row.decode().is_err() {
+            return Ok(());
         }
-        Ok(None) => Ok(()),
-        Err(problem) => Err(anyhow!("{problem}; `export --skip-damaged` saves the sound games")),
+        match replayer.replay_row(row) {
+            Ok(Some(ReplayedEvent { game_id, record, .. })) => {
+                count += 1;
+                write_line(&mut out, &EventLine::new(&game_id, row, &record))
+            }
+            Ok(None) => Ok(()),
+            Err(problem) => {
+                Err(anyhow!("{problem}; `export --skip-damaged` saves the sound games"))
+            }
+        }
     };
     let mut scan = LogScan::start(transaction, progress).await?;
     while let Some(written) =
@@ -81,29 +83,30 @@ async fn write_log(
     Ok(Exported { events: count, skipped })
 }
 
-/// Every game that `import` would refuse. A game's first events come before its damage shows.
+/// Finds every game that `import` would refuse. That takes a pass of its own, because a game's first
+/// events come before its damage shows.
 async fn find_damaged(
     transaction: &mut Reader,
     progress: ProgressCallback<'_>,
 ) -> anyhow::Result<BTreeMap<Position, Option<GameId>>> {
-    let mut replayer = transaction.replayer(true).await?;
+    let mut replayer = transaction.strict_replayer().await?;
     let mut keys = HashMap::new();
-    let mut doubled = Vec::new();
+    let mut reused_ids = Vec::new();
     let mut check = |row: &EventRow| {
         if let Ok(Some(ReplayedEvent { game_id, record, .. })) = replayer.replay_row(row)
             && !matches!(record.payload, Payload::Acted(..))
             && let Some(earlier) = keys.insert(game_id.clone(), record.position)
         {
-            doubled.push((earlier, Some(game_id)));
+            reused_ids.push((earlier, Some(game_id)));
         }
     };
     let mut scan = LogScan::start(transaction, progress).await?;
     while scan.next(transaction, |rows| rows.iter().for_each(&mut check)).await?.is_some() {}
-    // A game that had ended before its damage showed is known by its key alone.
+    // The replayer knows only the key of a game that had ended before its damage showed.
     for (id, key) in keys {
         replayer.damaged.entry(key).and_modify(|name| *name = Some(id));
     }
-    replayer.damaged.extend(doubled);
+    replayer.damaged.extend(reused_ids);
     Ok(replayer.damaged)
 }
 

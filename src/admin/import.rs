@@ -21,7 +21,7 @@ use crate::{
 };
 
 const MAX_LINE_MIB: usize = 1;
-/// The header lists a gap for each start of a server that then wrote: this holds over a million.
+/// The header lists a range of lost positions for each start of a server. This holds over a million.
 const MAX_HEADER_MIB: usize = 64;
 
 /// Fills an empty database, all or nothing, and returns the number of events.
@@ -40,7 +40,7 @@ pub(crate) async fn import(
         lines.advance(MAX_HEADER_MIB)?,
         "the input is empty; give it what `tictactoe export` wrote"
     );
-    let header = read_header(&lines.text).with_context(|| lines.place())?;
+    let header = read_header(&lines.text).with_context(|| lines.line_name())?;
     let mut importer =
         Importer { replayer: Replayer::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
@@ -56,14 +56,14 @@ pub(crate) async fn import(
         if count == 0
             && let Ok(line) = serde_json::from_slice(&lines.text)
         {
-            importer.add_outage(&line).with_context(|| lines.place())?;
+            importer.add_outage(&line).with_context(|| lines.line_name())?;
             continue;
         }
-        let event = read_event(&lines.text).with_context(|| lines.place())?;
+        let event = read_event(&lines.text).with_context(|| lines.line_name())?;
         if event.record.action().is_some_and(Action::is_overrule) {
-            importer.recall(&event.game_id, &mut transaction).await?;
+            importer.reopen_game(&event.game_id, &mut transaction).await?;
         }
-        importer.add(event).with_context(|| lines.place())?;
+        importer.add_event(event).with_context(|| lines.line_name())?;
         count += 1;
         if importer.changes.events.len() >= PAGE_ROWS {
             transaction.write(&std::mem::take(&mut importer.changes)).await?;
@@ -73,16 +73,18 @@ pub(crate) async fn import(
     ensure!(
         footer.count == count,
         "{}: the count is {}, but {count} events came",
-        lines.place(),
+        lines.line_name(),
         footer.count
     );
-    ensure!(!lines.advance(MAX_LINE_MIB)?, "{}: nothing may follow the count", lines.place());
+    ensure!(!lines.advance(MAX_LINE_MIB)?, "{}: nothing may follow the count", lines.line_name());
 
-    let Importer { header, replayer, last, mut changes, .. } = importer;
-    if let Some(chain) = replayer.open_games().iter().find(|chain| chain.game().is_in_opening()) {
-        bail!("game {} lacks moves of its opening", chain.id());
+    let Importer { header, replayer, last_position, mut changes, .. } = importer;
+    if let Some(logged_game) =
+        replayer.open_games().iter().find(|logged_game| logged_game.game().is_in_opening())
+    {
+        bail!("game {} lacks moves of its opening", logged_game.id());
     }
-    let head = last.max(Position(header.head));
+    let head = last_position.max(Position(header.head));
     changes.lost_positions = header.lost_positions;
     transaction.write(&changes).await?;
     finish_rebuild(&mut transaction, &replayer, head).await?;
@@ -90,19 +92,23 @@ pub(crate) async fn import(
     Ok(count)
 }
 
+/// Checks the lines of an export in order, and collects the rows to write.
 #[derive(Default)]
 struct Importer {
     header: ExportHeader,
     replayer: Replayer,
+    /// Each id so far, with the position of its creation or its deletion.
     keys: HashMap<GameId, Position>,
-    last: Position,
+    last_position: Position,
     changes: Changes,
 }
 
 impl Importer {
     fn add_outage(&mut self, line: &OutageLine) -> anyhow::Result<()> {
-        let (row, earlier) = (line.outage, self.changes.outages.last());
-        let (number, after) = earlier.map_or((1, 0), |it| (it.number + 1, it.after_position));
+        let row = line.outage;
+        let earlier = self.changes.outages.last();
+        let (number, after) =
+            earlier.map_or((1, 0), |earlier| (earlier.number + 1, earlier.after_position));
         ensure!(row.number == number, "outage {number} must come next");
         let is_placed = (after..=self.header.head).contains(&row.after_position);
         ensure!(is_placed && line.is_in_range(), "the outage's position or times are out of range");
@@ -111,24 +117,36 @@ impl Importer {
         Ok(())
     }
 
-    /// Reads a finished game back from the tables, which get its rows again at the end.
-    async fn recall(&mut self, id: &GameId, transaction: &mut Transaction) -> anyhow::Result<()> {
+    /// Reads a finished game back from the database, because its result is being overruled. Its derived
+    /// rows are written again at the end.
+    async fn reopen_game(
+        &mut self,
+        id: &GameId,
+        transaction: &mut Transaction,
+    ) -> anyhow::Result<()> {
         if self.keys.get(id).is_none_or(|&key| self.replayer.open_game(key).is_some()) {
             return Ok(());
         }
         transaction.write(&std::mem::take(&mut self.changes)).await?;
         for loaded in transaction.load(std::slice::from_ref(id)).await? {
-            if let GameLookup::Game(chain) = loaded.lookup {
-                self.changes.removed_games.push(chain.key().0);
-                self.replayer.reopen(chain);
+            if let GameLookup::Game(logged_game) = loaded.lookup {
+                self.changes.removed_games.push(logged_game.key().0);
+                self.replayer.reopen(logged_game);
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, LoggedEvent { game_id, mut record, .. }: LoggedEvent) -> anyhow::Result<()> {
+    fn add_event(
+        &mut self,
+        LoggedEvent { game_id, mut record, .. }: LoggedEvent,
+    ) -> anyhow::Result<()> {
         let position = record.position;
-        ensure!(position > self.last, "position {position} must be above {}", self.last);
+        ensure!(
+            position > self.last_position,
+            "position {position} must be above {}",
+            self.last_position
+        );
         ensure!(position < Position::LIMIT, "position {position} is too large");
         let gaps = &self.header.lost_positions;
         let next_gap = gaps.get(gaps.partition_point(|&(_, last)| last < position.0));
@@ -137,25 +155,25 @@ impl Importer {
             "the header lists position {position} as lost"
         );
         if let Payload::Acted(..) = record.payload {
-            let chain = self.keys.get(&game_id).and_then(|&key| self.replayer.open_game(key));
-            let chain =
-                chain.with_context(|| format!("game {game_id} is over, or was never created"))?;
-            (record.game, record.previous) = (chain.key(), Some(chain.last_position()));
+            let logged_game = self.keys.get(&game_id).and_then(|&key| self.replayer.open_game(key));
+            let logged_game = logged_game
+                .with_context(|| format!("game {game_id} is over, or was never created"))?;
+            (record.game, record.previous) = (logged_game.key(), Some(logged_game.last_position()));
         } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }
-        let judged = self
+        let replayed = self
             .replayer
             .replay_record(record)
             .map_err(|problem| anyhow!("the event {problem}"))?;
-        save_replayed(&mut self.changes, judged.ended.as_deref());
-        self.changes.events.push(LoggedEvent::without_rules(game_id, judged.record));
-        self.last = position;
+        save_replayed(&mut self.changes, replayed.ended.as_deref());
+        self.changes.events.push(LoggedEvent::without_rules(game_id, replayed.record));
+        self.last_position = position;
         Ok(())
     }
 }
 
-/// The lines that are not blank, whatever the editor put around them.
+/// Reads the lines that are not blank, with any line ending and with or without a byte order mark.
 struct LineReader<R> {
     input: R,
     number: u64,
@@ -163,6 +181,7 @@ struct LineReader<R> {
 }
 
 impl<R: BufRead> LineReader<R> {
+    /// Reads the next line into `text`. Returns false at the end of the input.
     fn advance(&mut self, max_mib: usize) -> anyhow::Result<bool> {
         loop {
             self.text.clear();
@@ -171,11 +190,11 @@ impl<R: BufRead> LineReader<R> {
                 return Ok(false);
             }
             self.number += 1;
-            ensure!(self.text.len() < limit, "{} is longer than {max_mib} MiB", self.place());
+            ensure!(self.text.len() < limit, "{} is longer than {max_mib} MiB", self.line_name());
             ensure!(
                 !self.text.contains(&0),
                 "{} is not UTF-8 text; save the file as UTF-8",
-                self.place()
+                self.line_name()
             );
             if self.text.starts_with("\u{feff}".as_bytes()) {
                 self.text.drain(..3);
@@ -186,7 +205,7 @@ impl<R: BufRead> LineReader<R> {
         }
     }
 
-    fn place(&self) -> String {
+    fn line_name(&self) -> String {
         format!("line {}", self.number)
     }
 }
@@ -200,10 +219,11 @@ fn read_header(text: &[u8]) -> anyhow::Result<ExportHeader> {
         version <= EXPORT_VERSION,
         "the export has format {version}, which is newer; upgrade tictactoe"
     );
-    let is_sound = |&(first, last): &(i64, i64)| 0 < first && first <= last && last <= header.head;
-    let are_sound =
-        (0..Position::LIMIT.0).contains(&header.head) && header.lost_positions.iter().all(is_sound);
-    ensure!(are_sound, "head or lost_positions is out of range");
+    let is_in_range =
+        |&(first, last): &(i64, i64)| 0 < first && first <= last && last <= header.head;
+    let are_in_range = (0..Position::LIMIT.0).contains(&header.head)
+        && header.lost_positions.iter().all(is_in_range);
+    ensure!(are_in_range, "head or lost_positions is out of range");
     let are_in_order = header.lost_positions.is_sorted_by(|earlier, later| earlier.1 < later.0);
     ensure!(are_in_order, "lost_positions must be in order, and must not overlap");
     Ok(header)
@@ -215,7 +235,7 @@ fn read_event(text: &[u8]) -> anyhow::Result<LoggedEvent> {
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> anyhow::Result<T> {
     serde_json::from_slice(text.trim_ascii_end()).map_err(|error| {
-        // The parser quotes the file, and counts lines from this one.
+        // The parser's message quotes the file, and calls this line the first.
         let message = error.to_string().replace(" at line 1 column ", " at column ");
         anyhow!(message.replace(char::is_control, "\u{fffd}"))
     })

@@ -1,4 +1,5 @@
-//! Work on a whole database: verify, rebuild, export, import, backup and restore.
+//! Work on a whole database: verify, rebuild, export, import, backup and restore. Knows no flags, and
+//! no SQL.
 
 mod backup;
 mod export;
@@ -7,14 +8,14 @@ mod read_only;
 mod scratch;
 mod verify;
 
-use anyhow::anyhow;
+use anyhow::bail;
 pub(crate) use backup::{backup, restore};
 pub(crate) use export::export;
 pub(crate) use import::import;
 pub(crate) use scratch::Scratch;
 pub(crate) use verify::verify;
 
-use crate::store::{self, AccessMode, ProgressCallback, Store, StoreError};
+use crate::store::{self, AccessMode, OnDamage, ProgressCallback, Store, StoreError};
 
 /// Makes the derived tables again, all or nothing. Returns the number of events.
 pub(crate) async fn rebuild(
@@ -22,12 +23,12 @@ pub(crate) async fn rebuild(
     progress: ProgressCallback<'_>,
 ) -> anyhow::Result<u64> {
     let mut transaction = store.begin(AccessMode::Write).await?;
-    let events = store::rebuild_derived(&mut transaction, true, progress).await.map_err(|error| match error {
-        StoreError::Unusable(problem) => anyhow!(
+    let events = match store::rebuild_derived(&mut transaction, OnDamage::Fail, progress).await {
+        Err(StoreError::Damaged(problem)) => bail!(
             "{problem}; nothing was changed: restore a backup, or remove that game with DeleteGame"
         ),
-        error => error.into(),
-    })?;
+        result => result?,
+    };
     transaction.commit().await?;
     Ok(events)
 }

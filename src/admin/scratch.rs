@@ -1,4 +1,4 @@
-//! A file that is written under a scratch name, and gets its real one only when it is whole.
+//! A file that is written under a temporary name, and gets its real one only when it is complete.
 
 use std::{
     fs::{self, File, Metadata},
@@ -15,37 +15,39 @@ use crate::store::{
     },
 };
 
-const MARK: &str = ".partial-";
+const PARTIAL_MARKER: &str = ".partial-";
+/// The file itself, and those that SQLite and this module may make beside it.
 const SUFFIXES: [&str; 6] = ["", "-wal", "-shm", "-journal", ".lock", ".busy"];
 
-/// It is removed when it is dropped, and after a crash by the next one in its folder.
+/// An incomplete file. It is removed when it is dropped or, after a crash, when the next such file
+/// is made in its folder.
 pub(crate) struct Scratch {
     pub file: File,
     pub(super) path: PathBuf,
     target: PathBuf,
-    /// Locked for as long as this lives.
+    /// A `.busy` file, whose lock shows that the process which writes this file is alive.
     _busy: File,
 }
 
 impl Scratch {
-    /// For a new file that holds what the database does, and so is at least as private.
+    /// Begins a file with a database's contents, which is at least as private as the database.
     pub fn for_copy(source: &Location, to: &Path) -> anyhow::Result<Self> {
         let Location::Sqlite(path) = source else { return Self::private(to) };
-        let to = new_name(to)?;
+        let to = unused_path(to)?;
         let model =
             fs::metadata(path).with_context(|| format!("cannot use the database {source}"))?;
         Ok(Self::new(&to, &model, mode_for_copy_of(&model))?)
     }
 
-    /// For a new file that only its owner can read.
+    /// Begins a file that only its owner can read.
     pub fn private(to: &Path) -> anyhow::Result<Self> {
-        let to = new_name(to)?;
+        let to = unused_path(to)?;
         Ok(Self::new(&to, &owner_of(&to)?, PRIVATE)?)
     }
 
     pub(super) fn new(target: &Path, owner: &Metadata, mode: u32) -> io::Result<Self> {
         remove_abandoned(target);
-        let path = beside(target, &format!("{MARK}{}", uuid::Uuid::now_v7().simple()));
+        let path = beside(target, &format!("{PARTIAL_MARKER}{}", uuid::Uuid::now_v7().simple()));
         let busy = create_like(&beside(&path, ".busy"), owner, PRIVATE)?;
         busy.lock()?;
         Ok(Self {
@@ -56,7 +58,7 @@ impl Scratch {
         })
     }
 
-    /// Makes it durable under its real name.
+    /// Makes the file durable under its real name.
     pub fn keep(self) -> io::Result<()> {
         self.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
@@ -70,24 +72,27 @@ impl Drop for Scratch {
     }
 }
 
-/// Most of these files do not exist.
+/// Removes the files with this path and these suffixes. Most do not exist, so errors are ignored.
 pub(super) fn remove_beside(path: &Path, suffixes: &[&str]) {
-    suffixes.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
+    for suffix in suffixes {
+        let _ = fs::remove_file(beside(path, suffix));
+    }
 }
 
-fn new_name(path: &Path) -> anyhow::Result<PathBuf> {
+fn unused_path(path: &Path) -> anyhow::Result<PathBuf> {
     let path = prepare(path)?;
     ensure!(!path.exists(), "{} exists already; name a new file", path.display());
     Ok(path)
 }
 
+/// Removes the incomplete files in a folder whose processes have died.
 fn remove_abandoned(target: &Path) {
-    let is_scratch = |path: &PathBuf| {
-        let id = path.file_name().and_then(|name| name.to_str()?.rsplit_once(MARK));
+    let is_partial = |path: &PathBuf| {
+        let id = path.file_name().and_then(|name| name.to_str()?.rsplit_once(PARTIAL_MARKER));
         id.is_some_and(|(_, id)| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let files = target.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
-    for path in files.map(|file| file.path()).filter(is_scratch) {
+    for path in files.map(|file| file.path()).filter(is_partial) {
         let is_abandoned = match File::options().write(true).open(beside(&path, ".busy")) {
             Ok(busy) => busy.try_lock().is_ok(),
             Err(error) => error.kind() == io::ErrorKind::NotFound,

@@ -18,19 +18,22 @@ pub(super) struct Database {
 }
 
 impl Database {
-    /// It may start the program again, so call it before any input is opened.
+    /// Parses the flag. This may start the program again, so call it before any input is opened.
     pub fn location(&self) -> anyhow::Result<Location> {
-        let named = |problem| anyhow!("--database (TICTACTOE_DATABASE) {problem}");
-        let location = self.database.parse().map_err(named)?;
-        if matches!(&location, Location::Postgres(address) if address.names_authority) {
+        let about_flag = |problem| anyhow!("--database (TICTACTOE_DATABASE) {problem}");
+        let location = self.database.parse().map_err(about_flag)?;
+        if matches!(&location, Location::Postgres(address) if address.has_own_authority) {
             drop_system_authorities()?;
         }
         Ok(location)
     }
 }
 
-/// Only the environment can keep sqlx from trusting them, and a running process cannot safely
-/// change its own. So this one replaces itself.
+/// Starts the program again with no system authorities in its environment.
+///
+/// sqlx always trusts those beside `sslrootcert`, so it would accept a certificate from an authority
+/// that the URL does not name (`options_for_tls_are_honoured_…` shows it). Only the environment can
+/// prevent that, and a running process cannot safely change its own.
 #[cfg(unix)]
 fn drop_system_authorities() -> anyhow::Result<()> {
     use std::{env, os::unix::process::CommandExt, process::Command};

@@ -1,40 +1,62 @@
-//! What a database must do. Everything else in this folder is built on these three traits.
+//! What a database must do for the service. `sqlite/` and `postgres/` implement these two traits.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
 use super::{
-    changes::Changes, columns::Value, error::Result, reader::Reader, rows::HeadRow,
-    schema::AccessMode, transaction::Transaction,
+    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::AccessMode,
+    transaction::Transaction,
 };
 use crate::engine::Time;
 
+/// The connections in each [`ReaderPool`].
 pub(super) const POOL_CONNECTIONS: usize = 3;
 /// A reader that has waited this long for a connection gives up.
 pub(super) const POOL_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// An open database.
 #[async_trait]
 pub(crate) trait Store: Send + Sync {
-    /// After any error, drop it and take a new one.
+    /// A new appender for the writer. After any error, drop it and take another.
     fn appender(&self) -> Arc<dyn Appender>;
-    /// Do not hold one while waiting for anything else.
+
+    /// Takes a connection from a pool. Do not hold it while waiting for anything else.
     async fn reader(&self, pool: ReaderPool) -> Result<Reader>;
-    /// One that reads sees one moment of the database, and holds up no server. One that writes
-    /// keeps all other writers out, and is undone unless it is committed.
+
+    /// Begins a transaction. One for reading sees a snapshot, and holds up no server. One for
+    /// writing keeps all other writers out, and is rolled back unless it is committed.
     async fn begin(&self, access: AccessMode) -> Result<Transaction>;
-    /// Where other processes have left the log, if they can append. It also checks that the
-    /// database is still there.
+
+    /// Checks that the database is still there. If it is shared, also says where its log ends.
     async fn log_end(&self) -> Result<Option<LogEnd>>;
+
     fn sharing(&self) -> Sharing;
 
-    /// Does the database's own upkeep, and never ends. Calls `wake` when another process may have
-    /// appended, which is a hint, and can miss some.
-    async fn run_in_background(&self, wake: &(dyn Fn() + Sync));
-    /// Saves what `close` would lose, because a file was deleted while in use. It can take as long
+    /// Does the database's own upkeep, and never ends. It calls `on_append` when another process
+    /// may have appended. That is only a hint, and can miss some.
+    async fn run_in_background(&self, on_append: &(dyn Fn() + Sync));
+
+    /// Saves what `close` would lose because a file was deleted while in use. That can take as long
     /// as a backup.
     async fn rescue(&self) {}
+
     async fn close(&self);
+}
+
+/// The writer's connection to the log.
+#[async_trait]
+pub(crate) trait Appender: Send + Sync {
+    /// Call this once, first. An appender never reconnects, because after a failover the same
+    /// address can lead to another log.
+    async fn connect(&self) -> Result<()>;
+
+    /// Keeps other writers out until the next commit, and says where they have left the log. Only
+    /// that commit proves that the lock was held. An exclusive database has nothing to do or say.
+    async fn lock(&self) -> Result<Option<LogEnd>>;
+
+    /// Makes the changes durable. After an error, they may or may not have been written.
+    async fn commit(&self, changes: &Changes) -> Result<()>;
 }
 
 /// Whether other processes can append to the log.
@@ -45,66 +67,27 @@ pub(crate) enum Sharing {
         /// The most events that a start after a crash should have to read again.
         max_lag_events: usize,
     },
-    /// Any number of replicas write in turn, as with PostgreSQL.
+    /// Any number of replicas take turns to write, as with PostgreSQL.
     Shared {
         /// No other replica was serving when this one opened the database.
         is_first_replica: bool,
     },
 }
 
-/// Each has connections of its own.
+/// The two pools of connections for reading. Callers' reads cannot hold up the service's own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ReaderPool {
     Callers,
-    /// The writer's loads, and the sweeps.
+    /// For the writer's loads, and for the chores.
     Service,
 }
 
-/// The writer's way to the log. Where no other process can append, there is never a `Tip`.
-#[async_trait]
-pub(crate) trait Appender: Send + Sync {
-    /// Call it once, first. An appender never connects again, since that could lead to another log.
-    async fn connect(&self) -> Result<()>;
-    /// Keeps other writers out until the next commit. Only that commit proves that the claim held.
-    async fn lock(&self) -> Result<Option<LogEnd>>;
-    /// Makes the changes durable, or fails with an unknown outcome.
-    async fn commit(&self, changes: &Changes) -> Result<()>;
-}
-
-/// Where other processes have left the log.
+/// Where the log of a shared database ends.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LogEnd {
     pub head: HeadRow,
+    /// The number of outages.
     pub outages: usize,
-    /// By a clock that all processes share.
+    /// The database's time, which all replicas go by.
     pub now: Time,
-}
-
-/// One connection.
-#[async_trait]
-pub(super) trait SqlConnection: Send {
-    fn dialect(&self) -> &'static Dialect;
-    /// Runs a query that gives one string of bytes, or null.
-    async fn fetch_bytes(
-        &mut self,
-        sql: String,
-        arguments: &[Value<'_>],
-    ) -> Result<Option<Vec<u8>>>;
-    async fn execute(&mut self, sql: &'static str) -> Result<()>;
-    /// Inside a transaction that has begun.
-    async fn write(&mut self, changes: &Changes) -> Result<()>;
-}
-
-/// The few things that each database's SQL spells in its own way.
-pub(super) struct Dialect {
-    /// The function that makes a JSON array of its arguments.
-    pub array: &'static str,
-    /// Joins an expression's values in all rows into one string of bytes.
-    pub concat: fn(&str) -> String,
-    /// Follows a column, to look it up in its index for each row of a query.
-    pub among: fn(&str) -> String,
-    /// A table whose column `value` has the items of the JSON array in `$1`.
-    pub items: &'static str,
-    /// Follows `events.game_id`, so that its index is used.
-    pub collation: &'static str,
 }

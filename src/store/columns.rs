@@ -1,13 +1,13 @@
-//! Lets a row's struct be the one list of its table's columns.
+//! Lets statements take a table's columns and their values from the struct for its rows.
 
 /// A struct whose fields are a table's columns, by name and in order.
 pub(super) trait Columns {
     const COLUMNS: &[Column];
 
-    /// One for each column.
+    /// The row's value for each column.
     fn values(&self) -> impl AsRef<[Value<'_>]>;
 
-    /// The names, as a query lists them.
+    /// The columns' names, as a query lists them.
     fn names() -> String {
         Vec::from_iter(Self::COLUMNS.iter().map(|column| column.name)).join(", ")
     }
@@ -18,6 +18,7 @@ pub(super) struct Column {
     pub is_text: bool,
 }
 
+/// A column's value, or an argument of a query. `None` is SQL's null.
 #[derive(Clone, Copy)]
 pub(super) enum Value<'a> {
     Number(Option<i64>),
@@ -70,7 +71,15 @@ impl Column {
     }
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    pub fn number(number: i64) -> Self {
+        Self::Number(Some(number))
+    }
+
+    pub fn text(text: &'a str) -> Self {
+        Self::Text(Some(text))
+    }
+
     pub fn is_null(self) -> bool {
         matches!(self, Self::Number(None) | Self::Text(None))
     }

@@ -2,23 +2,27 @@
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
-/// The database failed. If it was writing, the outcome is unknown.
+/// A failure of the database. If it happened during a commit, that may or may not have been written.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
     #[error("{0}")]
     Sql(sqlx::Error),
     #[error("the database did not answer in time")]
     Timeout,
-    /// Nothing was sent to it.
+    /// No connection was free in time, so nothing was sent to the database.
     #[error("every connection to the database is in use")]
     PoolExhausted,
     #[error("the log has gone back in time, as after a restore or a failover that lost writes")]
     LogRewound,
+    /// The log has a damaged event, which the text names.
+    #[error("{0}")]
+    Damaged(String),
+    /// The database answers, but is not fit to hold the log. The text says why, and what to do.
     #[error("{0}")]
     Unusable(String),
 }
 
-/// Why a database cannot be used. Each message follows the database's name.
+/// Why a database cannot be opened. Each message is shown after the database's name.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
     #[error("it is not a tictactoe database; name an empty or a new one")]

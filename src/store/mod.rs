@@ -1,23 +1,23 @@
-//! The log and its derived tables. Knows the log's forms, and no protocol.
+//! The log and its derived tables, in SQLite or PostgreSQL. Knows SQL and the stored forms of events,
+//! and nothing of callers or of when to write.
 //!
-//! `contract` says what a database must do, and `sqlite` and `postgres` do it. The other files
-//! hold the SQL, which is the same for both.
+//! `backend.rs` says what a database must do, and `sqlite/` and `postgres/` do it. The SQL is written
+//! once for both: `statements.rs` writes, and `reader/` reads.
 
 mod backend;
 mod changes;
 mod columns;
-mod derive;
+mod connection;
+mod dialect;
 mod error;
-
 mod location;
-
 mod postgres;
 mod reader;
-
+mod rebuild;
 mod rows;
-
 mod schema;
 pub(crate) mod sqlite;
+mod statements;
 mod tail;
 mod transaction;
 
@@ -27,14 +27,13 @@ use std::sync::Arc;
 pub(crate) use backend::LogEnd;
 pub(crate) use backend::{Appender, ReaderPool, Sharing, Store};
 pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
-pub(crate) use derive::{finish_rebuild, rebuild_derived, save_replayed};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use location::Location;
-pub(crate) use reader::Reader;
-pub(crate) use reader::lists::{DueTime, GameFilter};
-pub(crate) use reader::load::{GameLookup, LoadedGame};
-pub(crate) use reader::outages::MIN_OUTAGES_TO_EXPIRE;
-pub(crate) use reader::scan::{LogScan, PAGE_ROWS, ProgressCallback};
+pub(crate) use reader::{
+    DueTime, GameFilter, GameLookup, LoadedGame, LogScan, MIN_OUTAGES_TO_EXPIRE, PAGE_ROWS,
+    ProgressCallback, Reader,
+};
+pub(crate) use rebuild::{OnDamage, finish_rebuild, rebuild_derived, save_replayed};
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
 pub(crate) use schema::{AccessMode, FORMAT};
 pub(crate) use tail::{LogTail, Watermark, begin_right_after};
@@ -75,8 +74,8 @@ async fn open_for(
         Location::Postgres(url) => Arc::new(PostgresStore::open(&url.options, purpose).await?),
     };
     if purpose != Purpose::Read {
-        derive::rebuild_if_invalid(&*store, progress).await?;
-        derive::store_missing_alive_time(&*store).await?;
+        rebuild::rebuild_if_invalid(&*store, progress).await?;
+        rebuild::store_missing_alive_time(&*store).await?;
     }
     Ok(store)
 }

@@ -1,4 +1,5 @@
-//! The rows of the tables beside `events`. A derived one is a hint until it is checked.
+//! The rows of the tables, as they are written and read. A derived row is only a hint until it has
+//! been checked against the log.
 
 use std::collections::BTreeSet;
 
@@ -28,14 +29,14 @@ table_row! {
         pub last_position: i64,
         pub eliminated: i64,
         pub winning_line: Option<i64>,
-        /// What `--abort-idle` and `--retention` count from. The greatest number stands for never.
+        /// The time that `--abort-idle` and `--retention` count from. `i64::MAX` stands for never.
         pub active_time: i64,
         pub deadline: Option<i64>,
         pub bot_turn_time: Option<i64>,
-        /// 1 while it is in progress under a `time_control`, paused or not.
+        /// 1 while the game is in progress under a `time_control`, paused or not.
         pub has_clock: i64,
-        /// Leaves out the three times, which only say when to look at the game. Null marks a game
-        /// that was found damaged.
+        /// Covers all but the three times, which only say when a chore should check the game. Null
+        /// marks a game that was found damaged.
         pub checksum: Option<i64>,
     }
 }
@@ -74,7 +75,7 @@ table_row! {
 }
 
 table_row! {
-    /// Names the rows that a repair replaces.
+    /// Identifies the rows of `games` that a repair replaces.
     pub(super) struct GameKeyAndId {
         pub game: i64,
         pub game_id: String,
@@ -90,25 +91,27 @@ table_row! {
 }
 
 table_row! {
-    /// Names a row that is to be changed or removed.
+    /// The key of a row that is to be changed or removed.
     pub(super) struct KeyRow {
         pub key: i64,
     }
 }
 
 impl GameRow {
-    /// With as late a time for the next look at its deadline as is safe from this moment on.
-    pub fn new(chain: &LoggedGame, TimeContext { now, outages, .. }: TimeContext) -> Self {
-        let game = chain.game();
-        let pack = |[from, to]: [Cell; 2]| u32::from_be_bytes([from.row, from.col, to.row, to.col]);
+    /// The row for a game. Its deadline is the earliest that any further moves could bring, so that
+    /// an ordinary move need not update it.
+    pub fn new(logged_game: &LoggedGame, TimeContext { now, outages, .. }: TimeContext) -> Self {
+        let game = logged_game.game();
+        let to_number =
+            |[from, to]: [Cell; 2]| u32::from_be_bytes([from.row, from.col, to.row, to.col]);
         let mut row = Self {
-            game: chain.key().0,
-            game_id: chain.id().as_str().to_owned(),
+            game: logged_game.key().0,
+            game_id: logged_game.id().as_str().to_owned(),
             status: game.status().code(),
             version: game.version().0.into(),
-            last_position: chain.last_position().0,
+            last_position: logged_game.last_position().0,
             eliminated: game.eliminated().into(),
-            winning_line: game.line_ends().map(|ends| pack(ends).into()),
+            winning_line: game.line_ends().map(|ends| to_number(ends).into()),
             active_time: game.idle_since().map_or(i64::MAX, |time| time.0),
             deadline: game.deadline(outages).map(|time| game.safe_until(time, now).0),
             bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
@@ -119,12 +122,12 @@ impl GameRow {
         row
     }
 
-    /// Whether the row is as it was written.
+    /// Whether the row matches its checksum.
     pub fn is_intact(&self) -> bool {
         self.checksum == Some(self.computed_checksum())
     }
 
-    /// Whether it says that its game was found damaged.
+    /// Whether the row says that its game was found damaged.
     pub fn is_marked_damaged(&self) -> bool {
         self.checksum.is_none()
     }
@@ -161,8 +164,8 @@ impl ProgressRow {
 }
 
 impl HeadRow {
-    pub fn new(Position(position): Position, alive: Option<Time>) -> Self {
-        let alive_time = alive.map(|time| time.0);
+    pub fn new(Position(position): Position, alive_time: Option<Time>) -> Self {
+        let alive_time = alive_time.map(|time| time.0);
         Self { position, alive_time, checksum: Some(checksum([Some(position), alive_time], [])) }
     }
 
@@ -181,23 +184,23 @@ impl LostPositionsRow {
     }
 }
 
-/// What a game can be listed by.
+/// The tags that a game can be listed by: one for each user id, and one for each label.
 pub(crate) fn tags_of(rules: &Rules) -> BTreeSet<String> {
     let users = rules.players().iter().filter(|player| !player.user_id.is_empty());
     let users = users.map(|player| user_tag(&player.user_id));
     users.chain(rules.labels().iter().map(label_tag)).collect()
 }
 
-/// No key has `@` or `=`, so no two labels or users share a tag.
+/// A label's key has no `@` or `=`, so no two labels or users share a tag.
 pub(crate) fn label_tag((key, value): (&String, &String)) -> String {
-    storable(format!("{key}={value}"))
+    escape_nul(format!("{key}={value}"))
 }
 
 pub(crate) fn user_tag(user_id: &str) -> String {
-    storable(format!("@{user_id}"))
+    escape_nul(format!("@{user_id}"))
 }
 
 /// PostgreSQL's text cannot hold NUL, so it is escaped, and with it the backslash.
-fn storable(text: String) -> String {
+fn escape_nul(text: String) -> String {
     text.replace('\\', r"\\").replace('\0', r"\0")
 }

@@ -7,33 +7,35 @@ use sqlx::{
 
 use super::error::{OpenError, Result};
 
-/// The number of migrations.
+/// This release's format, which is the number of its migrations.
 pub(crate) const FORMAT: i64 = 4;
-const NAMES: [&str; FORMAT as usize] = ["log", "checked tables", "rulings", "safe defaults"];
+const MIGRATION_NAMES: [&str; FORMAT as usize] =
+    ["log", "checked tables", "rulings", "safe defaults"];
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
-pub(super) const APPLIED: &str = "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
+pub(super) const SELECT_APPLIED_MIGRATIONS: &str =
+    "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
-/// What is going to be done with a database, or in a transaction or a job.
+/// Whether a database, a transaction or a job only reads, or may also write.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AccessMode {
-    /// To open a database this way creates and migrates it, and locks a SQLite file.
+    /// Opening a database for writing creates and migrates it, and locks a SQLite file.
     Write,
-    /// Changes nothing, and works beside a running server.
+    /// A database can be opened for reading beside a running server.
     Read,
 }
 
-/// sqlx's macro for this would compile SQLite and TLS a second time.
+/// Makes a migrator of embedded scripts. `sqlx::migrate!` would compile SQLite and TLS a second time.
 pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {
     let mut migrations = Vec::new();
-    for (version, (name, script)) in (1..).zip(NAMES.into_iter().zip(scripts)) {
+    for (version, (name, script)) in (1..).zip(MIGRATION_NAMES.into_iter().zip(scripts)) {
         let sql = SqlStr::from_static(script);
         migrations.push(Migration::new(version, name.into(), MigrationType::Simple, sql, false));
     }
     Migrator::with_migrations(migrations)
 }
 
-/// Accepts an empty database, or one whose first migration is ours. Unlike a mark in the file's
-/// header, that survives an SQL dump. Returns its format, which is 0 if it is empty.
+/// Returns a database's format, which is 0 if it is empty. A database counts as ours by the checksum
+/// of its first migration, which survives an SQL dump, as a mark in the file's header would not.
 pub(super) fn check(
     migrator: &Migrator,
     tables: &[String],

@@ -1,11 +1,12 @@
-//! What work on a whole database needs, beyond reading it.
+//! A transaction, for the work that covers a whole database.
 
 use std::ops::{Deref, DerefMut};
 
 use super::{
     changes::Changes,
+    columns::Value,
     error::Result,
-    reader::{Reader, list, number, text},
+    reader::{Reader, json_list},
     rows::TagRow,
 };
 use crate::{
@@ -13,56 +14,79 @@ use crate::{
     log::{EventRow, Position},
 };
 
-/// A connection whose statements may take as long as the database is large.
+/// A [`Reader`] inside a transaction. Its statements have no timeout, because they can take as long
+/// as the database is large.
 pub(crate) struct Transaction(pub(super) Reader);
 
 /// All events of a damaged game, on every branch of its history.
 pub(crate) struct DamagedEvents {
     pub positions: Vec<Position>,
-    /// The highest version among those that can be read.
+    /// The highest version among those events that can be read.
     pub last_version: Version,
 }
 
+/// What [`Transaction::clear_derived`] does with the rows that mark a game as damaged.
+#[derive(Clone, Copy)]
+pub(super) enum DamageMarks {
+    Keep,
+    Clear,
+}
+
 impl Transaction {
+    /// The rows of `game_tags` for these games.
     pub async fn tags_at(&mut self, keys: &[i64]) -> Result<Vec<TagRow>> {
         let from = format!("game_tags WHERE game {}", self.in_list());
-        self.rows(&from, &[text(&list(keys))]).await
+        self.select_rows(&from, &[Value::text(&json_list(keys))]).await
     }
 
-    /// The positions of a damaged game's rows, every branch of them, and its highest version.
-    /// It searches the log from the game's creation to its end.
+    pub async fn count_games(&mut self) -> Result<u64> {
+        self.count("games").await
+    }
+
+    /// Counts the rows of `games` whose creation is missing from the log.
+    pub async fn count_games_without_events(&mut self) -> Result<u64> {
+        self.count("games WHERE NOT EXISTS (SELECT 1 FROM events WHERE position = games.game)")
+            .await
+    }
+
+    pub async fn count_tags(&mut self) -> Result<u64> {
+        self.count("game_tags").await
+    }
+
+    /// Finds a damaged game's events, by a search of the log from the game's creation to its end.
     pub async fn damaged_events(&mut self, key: Position) -> Result<DamagedEvents> {
-        // A row that is linked to the game's rows may be one of them, whatever it says.
-        let suspects = "(
+        // A row that is linked to the game's rows may be one of them, whatever its own `game` says.
+        let candidates = "(
             WITH own AS (SELECT position, previous FROM events WHERE position >= $1 AND game = $1)
             SELECT * FROM events WHERE position >= $1 AND (position = $1 OR game = $1 OR previous = $1
                 OR position IN (SELECT previous FROM own) OR previous IN (SELECT position FROM own))
-            ) AS suspects";
-        let mut rows = self.events(suspects, &[number(key.0)]).await?;
-        let is_broken_creation = |row: &EventRow| row.position == key.0 && row.decode().is_err();
-        rows.retain(|row| row.owner(Some(key)) == key || is_broken_creation(row));
-        let version = |row: &EventRow| Some(row.decode().ok()?.version);
-        let highest = rows.iter().filter_map(version).max().unwrap_or_default();
-        let positions = rows.iter().map(|row| Position(row.position)).collect();
-        Ok(DamagedEvents { positions, last_version: highest })
+        ) AS candidates";
+        let mut rows = self.select_events(candidates, &[Value::number(key.0)]).await?;
+        let is_damaged_creation = |row: &EventRow| row.position == key.0 && row.decode().is_err();
+        rows.retain(|row| row.owner(Some(key)) == key || is_damaged_creation(row));
+        let versions = rows.iter().filter_map(|row| Some(row.decode().ok()?.version));
+        Ok(DamagedEvents {
+            positions: rows.iter().map(|row| Position(row.position)).collect(),
+            last_version: versions.max().unwrap_or_default(),
+        })
     }
 
     pub async fn write(&mut self, changes: &Changes) -> Result<()> {
         self.connection.write(changes).await
     }
 
-    /// Empties `games` and `game_tags`, but may keep the rows that mark a game as damaged.
-    pub async fn clear_derived(&mut self, keeps_marks: bool) -> Result<()> {
-        self.connection.execute("DELETE FROM game_tags").await?;
-        if keeps_marks {
-            self.connection.execute("DELETE FROM games WHERE checksum IS NOT NULL").await
-        } else {
-            self.connection.execute("DELETE FROM games").await
-        }
-    }
-
     pub async fn commit(mut self) -> Result<()> {
         self.connection.execute("COMMIT").await
+    }
+
+    /// Empties `games` and `game_tags`.
+    pub(super) async fn clear_derived(&mut self, marks: DamageMarks) -> Result<()> {
+        self.connection.execute("DELETE FROM game_tags").await?;
+        let delete_games = match marks {
+            DamageMarks::Keep => "DELETE FROM games WHERE checksum IS NOT NULL",
+            DamageMarks::Clear => "DELETE FROM games",
+        };
+        self.connection.execute(delete_games).await
     }
 }
 

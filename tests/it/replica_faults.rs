@@ -208,6 +208,22 @@ async fn reads_come_back_each_time_that_all_open_connections_fall_silent() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_connection_that_falls_silent_after_its_answer_loses_its_place_in_the_pool() {
+    let database = Database::postgres().await;
+    let proxy = Proxy::to(&database.url).await;
+    let server = replica(&proxy.url).await.unwrap();
+    let mut client = server.client().await;
+    create(&mut client, classic("the-listed-game")).await;
+    proxy.strand_after_answers_with("the-listed-game");
+    // One list more than the pool has connections.
+    for _ in 0..4 {
+        let list = async || client.list_games(ListGamesRequest::default()).await.ok();
+        assert_eq!(eventually("a list", list).await.get_ref().games.len(), 1);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_command_waits_for_a_lock_but_not_for_a_silent_connection() {
     let database = Database::postgres().await;
     replica(&database.url).await.unwrap().stop().await;

@@ -1,4 +1,4 @@
-//! A connection to PostgreSQL, and its dialect.
+//! Runs the shared SQL on a PostgreSQL connection.
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
@@ -6,24 +6,16 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{connector::QUERY_TIMEOUT, pool::PooledConnection, watchdog::Watchdog, writes};
 use crate::store::{
-    backend::{Dialect, SqlConnection},
     changes::Changes,
     columns::Value,
+    connection::SqlConnection,
+    dialect::{Dialect, POSTGRES},
     error::{Result, StoreError},
-};
-
-pub(super) const DIALECT: Dialect = Dialect {
-    array: "json_build_array",
-    concat: |row| format!("textsend(string_agg(CAST({row} AS TEXT), ''))"),
-    // A join could be planned the other way round while a table is small, and that plan kept.
-    among: |query| format!("= ANY(ARRAY({query}))"),
-    items: "json_array_elements_text(CAST($1 AS JSON))",
-    collation: r#"COLLATE "C""#,
 };
 
 pub(super) struct PostgresConnection {
     pooled: PooledConnection,
-    /// Takes the place of a timeout.
+    /// In a transaction, this takes the place of the timeout for each statement.
     watchdog: Option<Watchdog>,
 }
 
@@ -32,9 +24,9 @@ impl PostgresConnection {
         Self { pooled, watchdog: None }
     }
 
-    /// For statements that may take as long as the database is large.
+    /// A connection for statements that may take as long as the database is large.
     pub async fn for_transaction(mut pooled: PooledConnection) -> Result<Self> {
-        // It may be dropped in the middle of its transaction.
+        // The connection may be dropped in the middle of its transaction.
         pooled.is_reusable = false;
         let pool = pooled.pool.clone();
         let watchdog = Watchdog::of(pooled.connection()?, &pool.connector).await?;
@@ -58,7 +50,7 @@ impl PostgresConnection {
             Some(watchdog) => watchdog.guard(call.map_err(StoreError::from)).await,
             None => pool.connector.await_answer(QUERY_TIMEOUT, call).await,
         };
-        // A link that failed or timed out is in an unknown state.
+        // A connection that failed or timed out is in an unknown state.
         self.pooled.is_reusable &= answer.is_ok();
         answer
     }
@@ -67,7 +59,7 @@ impl PostgresConnection {
 #[async_trait]
 impl SqlConnection for PostgresConnection {
     fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+        &POSTGRES
     }
 
     async fn fetch_bytes(

@@ -1,4 +1,4 @@
-//! Connections, and the checks that they lead to the database that holds the log.
+//! Opens connections, and checks that they lead to the primary that holds the log.
 
 use std::{
     sync::{
@@ -17,15 +17,18 @@ use crate::store::{
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Longer than any timeout set in PostgreSQL, so it only ends waits on a dead link.
+/// This is longer than every timeout that is set in PostgreSQL, so it only ends waits on a connection
+/// that has stopped answering.
 pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(8);
-pub(super) const BEHIND: &str =
+pub(super) const NOT_PRIMARY: &str =
     "the address led to a standby, or to a server that is behind the log";
 
-/// Every statement here is meant to use an index. A plan cached while the tables were empty would
-/// scan them instead. With no statistics on tags, a bitmap scan would read all games of a common one.
-/// A statement that nobody waits for any more must end. And a connection that is kept for the next
-/// move must not be closed as idle.
+/// The settings of every connection.
+///
+/// - Every statement is meant to use an index. A plan that was cached while the tables were empty
+///   would scan them instead, and a bitmap scan would read all games of a common tag.
+/// - A statement that nobody waits for any more must end.
+/// - A connection that is kept for the next move must not be closed as idle.
 pub(super) const SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off;
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
@@ -42,14 +45,14 @@ pub(super) struct Connector {
     access: AccessMode,
     /// The last position that this process has seen committed.
     pub last_seen_position: Arc<AtomicI64>,
-    /// How often a connection has fallen silent.
-    silences: Arc<AtomicU64>,
+    /// How often a query has timed out, on any connection.
+    timeouts: Arc<AtomicU64>,
 }
 
-/// A connection that is kept from one use to the next. It closes at once when it is dropped.
+/// A connection that is kept from one use to the next. Dropping it closes it at once.
 pub(super) struct ReusableConnection {
     pub connection: PgConnection,
-    silences_before: u64,
+    timeouts_when_opened: u64,
 }
 
 impl Connector {
@@ -59,16 +62,17 @@ impl Connector {
         if options.get_application_name().is_none() {
             options = options.application_name("tictactoe");
         }
-        Self { options, access, last_seen_position: Arc::default(), silences: Arc::default() }
+        Self { options, access, last_seen_position: Arc::default(), timeouts: Arc::default() }
     }
 
-    /// sqlx keeps the TLS files that it has read, until a TLS option is set.
+    /// The options for a new connection. Setting a TLS option makes sqlx read the TLS files again.
     pub fn options(&self) -> PgConnectOptions {
         self.options.clone().ssl_mode(self.options.get_ssl_mode())
     }
 
+    /// Opens a connection, and runs the settings and `script` on it.
     pub async fn connect(&self, script: &str) -> Result<ReusableConnection> {
-        let silences_before = self.silences.load(SeqCst);
+        let timeouts_when_opened = self.timeouts.load(SeqCst);
         let set_up = async {
             let mut connection = self.options().connect().await?;
             sqlx::raw_sql(AssertSqlSafe([SETTINGS, script].concat()))
@@ -76,32 +80,34 @@ impl Connector {
                 .await?;
             Ok(connection)
         };
-        let mut connection = within(CONNECT_TIMEOUT, set_up).await?;
+        let mut connection = with_timeout(CONNECT_TIMEOUT, set_up).await?;
         self.check_is_primary(&mut connection).await?;
-        Ok(ReusableConnection { connection, silences_before })
+        Ok(ReusableConnection { connection, timeouts_when_opened })
     }
 
-    /// What silenced one connection has mostly silenced all that were open with it.
-    pub fn may_reuse(&self, kept: &ReusableConnection) -> bool {
-        kept.silences_before == self.silences.load(SeqCst)
+    /// False if any query has timed out since this connection was opened. Whatever cut off that
+    /// connection has most likely cut off this one too.
+    pub fn may_reuse(&self, reusable: &ReusableConnection) -> bool {
+        reusable.timeouts_when_opened == self.timeouts.load(SeqCst)
     }
 
-    /// Waits for an answer on an open connection.
+    /// Waits for the answer to a query, and counts a timeout.
     pub async fn await_answer<T>(
         &self,
         limit: Duration,
         call: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T> {
-        let answer = within(limit, call).await;
+        let answer = with_timeout(limit, call).await;
         if matches!(answer, Err(StoreError::Timeout)) {
-            self.silences.fetch_add(1, SeqCst);
+            self.timeouts.fetch_add(1, SeqCst);
         }
         answer
     }
 
-    /// An address may point at a standby for a moment, and a connection outlives that moment.
+    /// Fails on a standby, or on a server that is behind what this process has seen. An address may
+    /// lead to one for a moment, and a connection outlives that moment.
     pub async fn check_is_primary(&self, connection: &mut PgConnection) -> Result<()> {
-        // `verify` and `export` see one moment of whichever server they are given.
+        // `verify` and `export` may read a snapshot of any server.
         if self.access == AccessMode::Read {
             return Ok(());
         }
@@ -111,11 +117,11 @@ impl Connector {
             .bind(self.last_seen_position.load(SeqCst))
             .fetch_one(connection);
         let is_behind: bool = self.await_answer(CONNECT_TIMEOUT, asked).await?;
-        if is_behind { Err(StoreError::Unusable(BEHIND.into())) } else { Ok(()) }
+        if is_behind { Err(StoreError::Unusable(NOT_PRIMARY.into())) } else { Ok(()) }
     }
 }
 
-pub(super) async fn within<T>(
+pub(super) async fn with_timeout<T>(
     limit: Duration,
     call: impl Future<Output = sqlx::Result<T>>,
 ) -> Result<T> {

@@ -1,4 +1,4 @@
-//! Hears of other replicas' commits, and holds the lock that tells them that this one is serving.
+//! Listens for other replicas' commits, and holds the advisory lock that shows this one is serving.
 
 use std::time::Duration;
 
@@ -8,38 +8,39 @@ use sqlx::{
 };
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::connector::{CONNECT_TIMEOUT, Connector, SETTINGS, within};
+use super::connector::{CONNECT_TIMEOUT, Connector, SETTINGS, with_timeout};
 use crate::store::error::Result;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-const SERVING: &str =
+const TAKE_SERVING_LOCK: &str =
     "SELECT pg_advisory_lock_shared(hashtext('tictactoe serving.' || current_schema()))";
 
-pub(super) async fn listen(connector: &Connector, wake: &(dyn Fn() + Sync)) {
+pub(super) async fn listen(connector: &Connector, on_append: &(dyn Fn() + Sync)) {
     let mut attempts = interval(CHECK_INTERVAL);
     attempts.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         attempts.tick().await;
-        let error = relay(connector, wake).await.err();
+        let error = relay(connector, on_append).await.err();
         tracing::debug!(?error, "lost the notification connection; polling until it is back");
     }
 }
 
-/// Ends with its connection.
-async fn relay(connector: &Connector, wake: &(dyn Fn() + Sync)) -> Result<()> {
-    // A listener can only be made from a pool, and on a dead link it keeps its place in it.
+/// Passes notifications on until its connection fails.
+async fn relay(connector: &Connector, on_append: &(dyn Fn() + Sync)) -> Result<()> {
+    // A listener needs a pool. It gets a new one each time, since a dead connection keeps its place.
     let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(connector.options());
-    let mut listener = within(CONNECT_TIMEOUT, PgListener::connect_with(&pool)).await?;
-    // It would come back without the lock.
+    let mut listener = with_timeout(CONNECT_TIMEOUT, PgListener::connect_with(&pool)).await?;
+    // sqlx's own reconnection would not take the advisory lock again.
     listener.eager_reconnect(false);
-    let set_up = sqlx::raw_sql(AssertSqlSafe([SETTINGS, SERVING].concat()));
-    within(CONNECT_TIMEOUT, set_up.execute(&mut listener)).await?;
+    let set_up = sqlx::raw_sql(AssertSqlSafe([SETTINGS, TAKE_SERVING_LOCK].concat()));
+    with_timeout(CONNECT_TIMEOUT, set_up.execute(&mut listener)).await?;
     loop {
-        // Asking again does no harm, and the answer shows that the link is alive.
-        within(CONNECT_TIMEOUT, sqlx::raw_sql("LISTEN tictactoe").execute(&mut listener)).await?;
-        while let Ok(heard) = timeout(CHECK_INTERVAL, listener.try_recv()).await {
-            let Some(_) = heard? else { return Ok(()) };
-            wake();
+        // Repeating this does no harm, and the answer shows that the connection is alive.
+        with_timeout(CONNECT_TIMEOUT, sqlx::raw_sql("LISTEN tictactoe").execute(&mut listener))
+            .await?;
+        while let Ok(received) = timeout(CHECK_INTERVAL, listener.try_recv()).await {
+            let Some(_) = received? else { return Ok(()) };
+            on_append();
         }
     }
 }

@@ -3,7 +3,7 @@
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use super::{
-    connector::{CONNECT_TIMEOUT, Connector, NO_LIMITS, within},
+    connector::{CONNECT_TIMEOUT, Connector, NO_LIMITS, with_timeout},
     watchdog::Watchdog,
 };
 use crate::store::{
@@ -46,11 +46,11 @@ impl Purpose {
 
 /// Checks the database and, unless it is only to be read, migrates it.
 pub(super) async fn prepare(connector: &Connector, purpose: Purpose) -> Result<Opened, OpenError> {
-    let mut connection = within(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
+    let mut connection = with_timeout(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
     let watchdog = Watchdog::of(&mut connection, connector).await?;
     let result = watchdog.guard(prepare_on(&mut connection, purpose)).await;
     // A connection that is only dropped would put a line in PostgreSQL's log at each try.
-    let _ = within(CONNECT_TIMEOUT, connection.close()).await;
+    let _ = with_timeout(CONNECT_TIMEOUT, connection.close()).await;
     result
 }
 
@@ -66,7 +66,8 @@ async fn prepare_on(connection: &mut PgConnection, purpose: Purpose) -> Result<O
     let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&mut *transaction).await?;
     let mut applied = Vec::new();
     if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
-        applied = sqlx::query_as(schema::APPLIED).fetch_all(&mut *transaction).await?;
+        applied =
+            sqlx::query_as(schema::SELECT_APPLIED_MIGRATIONS).fetch_all(&mut *transaction).await?;
     }
     let mut migrator = schema::migrator([
         include_str!("../../../migrations/postgres/0001_log.sql"),

@@ -39,8 +39,8 @@ pub(crate) struct PostgresStore {
     connector: Connector,
     callers: Arc<ConnectionPool>,
     service: Arc<ConnectionPool>,
-    /// Apart from the writer's, so that a read waits for no commit.
-    lookout: HeadConnection,
+    /// Polls the log. This is not the writer's connection, so that a read waits for no commit.
+    poller: HeadConnection,
 
     is_first_replica: bool,
 }
@@ -56,7 +56,7 @@ impl PostgresStore {
         Ok(Self {
             callers: ConnectionPool::new(connector.clone()),
             service: ConnectionPool::new(connector.clone()),
-            lookout: HeadConnection::new(connector.clone()),
+            poller: HeadConnection::new(connector.clone()),
             connector,
             is_first_replica,
         })
@@ -70,7 +70,7 @@ impl PostgresStore {
 #[async_trait]
 impl Store for PostgresStore {
     fn appender(&self) -> Arc<dyn Appender> {
-        // After a failure the writer starts from what the primary holds, even if a failover lost writes.
+        // After a failure, the writer starts from what the primary holds, even if a failover lost writes.
         self.connector.last_seen_position.store(0, SeqCst);
         Arc::new(HeadConnection::new(self.connector.clone()))
     }
@@ -99,20 +99,20 @@ impl Store for PostgresStore {
     }
 
     async fn log_end(&self) -> Result<Option<LogEnd>> {
-        self.lookout.read_log_end().await.map(Some)
+        self.poller.read_log_end().await.map(Some)
     }
 
     fn sharing(&self) -> Sharing {
         Sharing::Shared { is_first_replica: self.is_first_replica }
     }
 
-    async fn run_in_background(&self, wake: &(dyn Fn() + Sync)) {
-        listener::listen(&self.connector, wake).await;
+    async fn run_in_background(&self, on_append: &(dyn Fn() + Sync)) {
+        listener::listen(&self.connector, on_append).await;
     }
 
     async fn close(&self) {
         let all = async { tokio::join!(self.callers.close(), self.service.close()) };
-        // A dead link cannot say goodbye, and need not.
+        // A connection that has stopped answering cannot be closed cleanly, and need not be.
         let _ = timeout(Duration::from_secs(1), all).await;
     }
 }

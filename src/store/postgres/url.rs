@@ -1,4 +1,4 @@
-//! Reads a `postgres://` URL so that every option is honoured, refused or reported as idle.
+//! Reads a `postgres://` URL so that every option is honoured, refused or reported as ignored.
 //! sqlx would drop the ones that it does not know. No error quotes what may be a password.
 
 use std::{env, path::Path};
@@ -16,13 +16,13 @@ const MALFORMED: &str = "is not a valid postgres://USER:PASSWORD@HOST:PORT/NAME 
 const MANY_HOSTS: &str =
     "names several hosts, which is not supported; name one address that leads to the primary";
 
-/// sqlx reads these itself.
+/// The options that sqlx reads itself.
 const HONOURED: &str =
     "host hostaddr port dbname user password application_name options statement-cache-capacity";
-/// Nothing is less safe without these.
-const IDLE: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count \
+/// The options that are ignored with a warning, since nothing is less safe without them.
+const IGNORED: &str = "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count \
     tcp_user_timeout client_encoding fallback_application_name sslcompression sslsni load_balance_hosts";
-/// What libpq takes from the environment. The URL's own options come later, and so win.
+/// The options that libpq takes from the environment. The URL's own come later, and so win.
 const VARIABLES: [(&str, &str); 13] = [
     ("PGREQUIRESSL", "requiressl"),
     ("PGSSLMODE", "sslmode"),
@@ -39,7 +39,7 @@ const VARIABLES: [(&str, &str); 13] = [
     ("PGSERVICE", "service"),
 ];
 
-/// Stands for the file of authorities under `sslrootcert=system`.
+/// An empty file of authorities, for `sslrootcert=system`.
 const NO_FILE: &str = "/dev/null";
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ pub(crate) struct PostgresUrl {
     pub options: PgConnectOptions,
     /// The certificate is to be checked against `sslrootcert` alone. sqlx adds the system's
     /// authorities to it, so the process must have none.
-    pub names_authority: bool,
+    pub has_own_authority: bool,
 }
 
 pub(crate) fn parse(text: &str) -> Result<PostgresUrl, String> {
@@ -58,9 +58,9 @@ pub(crate) fn parse(text: &str) -> Result<PostgresUrl, String> {
         return Err(MANY_HOSTS.into());
     }
     // libpq allows a user with no host, and the URL standard does not.
-    let stand_in = if host.is_empty() { "localhost" } else { "" };
-    let mut url =
-        Url::parse(&format!("{scheme}://{authority}{stand_in}{tail}")).map_err(|_| MALFORMED)?;
+    let placeholder_host = if host.is_empty() { "localhost" } else { "" };
+    let mut url = Url::parse(&format!("{scheme}://{authority}{placeholder_host}{tail}"))
+        .map_err(|_| MALFORMED)?;
     // A slash too many or too few makes part of the password the database's name, which is shown.
     if url.path().contains('@') || url.fragment().is_some() {
         return Err(MALFORMED.into());
@@ -76,32 +76,32 @@ pub(crate) fn parse(text: &str) -> Result<PostgresUrl, String> {
     given.extend(url.query_pairs().into_owned());
     let may_hold_password =
         url.query().is_some_and(|query| query.contains('@')) && !authority.contains('@');
-    let options = sift(given)
+    let options = translate_options(given)
         .map_err(|problem| if may_hold_password { MALFORMED.into() } else { problem })?;
     let names_file = options.iter().any(|(name, value)| name == "sslrootcert" && value != NO_FILE);
     url.query_pairs_mut().clear().extend_pairs(options);
     let options = PgConnectOptions::from_url(&url)
         .map_err(|_| "has a port, hostaddr or statement-cache-capacity that is not valid")?;
     let checks = matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull);
-    Ok(PostgresUrl { options, names_authority: names_file && checks })
+    Ok(PostgresUrl { options, has_own_authority: names_file && checks })
 }
 
-/// The options as sqlx spells them.
-fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
-    let mut kept = Vec::new();
+/// Checks the options, and returns those for sqlx, as it spells them.
+fn translate_options(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
+    let mut translated = Vec::new();
     let mut mode = None;
     let mut root = None;
     for (name, value) in given {
-        let plain = value.to_ascii_lowercase();
-        match (name.as_str(), plain.as_str()) {
+        let lowercase = value.to_ascii_lowercase();
+        match (name.as_str(), lowercase.as_str()) {
             ("host", _) if value.contains(',') => return Err(MANY_HOSTS.into()),
-            ("sslmode" | "ssl-mode" | "ssl_mode", _) => mode = Some(plain),
+            ("sslmode" | "ssl-mode" | "ssl_mode", _) => mode = Some(lowercase),
             ("ssl" | "requiressl", "true" | "1" | "require") => {
-                mode = mode.filter(|it| it.starts_with("verify")).or(Some("require".into()))
+                mode = mode.filter(|mode| mode.starts_with("verify")).or(Some("require".into()))
             }
             ("sslrootcert" | "ssl-root-cert" | "ssl-ca", _) => root = Some(value),
             ("sslcert" | "ssl-cert" | "sslkey" | "ssl-key", _) => {
-                kept.push(existing(&name, value)?)
+                translated.push(existing_file(&name, value)?)
             }
             // These ask for no more than is done anyway.
             ("ssl" | "requiressl", "false" | "0")
@@ -109,8 +109,12 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             | ("sslcertmode", "allow")
             | ("ssl_min_protocol_version", "tlsv1" | "tlsv1.1" | "tlsv1.2")
             | ("target_session_attrs", "any" | "read-write" | "primary") => {}
-            _ if is_in(HONOURED, &name) || name.starts_with("options[") => kept.push((name, value)),
-            _ if is_in(IDLE, &name) => tracing::warn!("the database option {name} has no effect"),
+            _ if is_in(HONOURED, &name) || name.starts_with("options[") => {
+                translated.push((name, value))
+            }
+            _ if is_in(IGNORED, &name) => {
+                tracing::warn!("the database option {name} has no effect")
+            }
             _ if !is_plain_name(&name) => return Err(MALFORMED.into()),
             _ => {
                 return Err(format!(
@@ -119,16 +123,16 @@ fn sift(given: Vec<(String, String)>) -> Result<Vec<(String, String)>, String> {
             }
         }
     }
-    kept.push(("sslmode".into(), ssl_mode(mode.as_deref(), root.as_deref())?.into()));
+    translated.push(("sslmode".into(), ssl_mode(mode.as_deref(), root.as_deref())?.into()));
     match root {
         // sqlx trusts the system's authorities anyway, and an empty file adds none.
         Some(root) if root == "system" => {
-            kept.extend(cfg!(unix).then(|| ("sslrootcert".into(), NO_FILE.into())))
+            translated.extend(cfg!(unix).then(|| ("sslrootcert".into(), NO_FILE.into())))
         }
-        Some(root) => kept.push(existing("sslrootcert", root)?),
+        Some(root) => translated.push(existing_file("sslrootcert", root)?),
         None => {}
     }
-    Ok(kept)
+    Ok(translated)
 }
 
 /// The mode that libpq would use, given the authority in `root`.
@@ -164,12 +168,14 @@ fn is_in(list: &str, name: &str) -> bool {
     list.split(' ').any(|known| known == name)
 }
 
-/// Anything else may be part of a password, and is not quoted.
+/// Whether a text looks like an option's name. Anything else may be part of a password, and so is
+/// never quoted.
 fn is_plain_name(name: &str) -> bool {
     name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
 }
 
-fn existing(name: &str, value: String) -> Result<(String, String), String> {
+/// Passes on an option that names a PEM file, if the file exists.
+fn existing_file(name: &str, value: String) -> Result<(String, String), String> {
     // sqlx also takes the PEM text itself.
     if value.trim_start().starts_with("-----BEGIN") || Path::new(&value).is_file() {
         return Ok((name.into(), value));

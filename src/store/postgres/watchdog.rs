@@ -5,26 +5,30 @@ use std::time::Duration;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::time::sleep;
 
-use super::connector::{CONNECT_TIMEOUT, Connector, QUERY_TIMEOUT, within};
+use super::connector::{CONNECT_TIMEOUT, Connector, QUERY_TIMEOUT, with_timeout};
 use crate::store::error::{Result, StoreError};
 
-const ASK_INTERVAL: Duration = Duration::from_secs(3);
-/// One may come just as the answer is on its way.
-const IDLE_REPORTS: usize = 3;
+const CHECK_INTERVAL: Duration = Duration::from_secs(3);
+/// The statement is given up after this many idle reports in a row. A single one can come just as
+/// the answer is on its way.
+const MAX_IDLE_REPORTS: usize = 3;
 
-/// Watches the process in PostgreSQL that serves one connection.
+/// Watches one connection's backend process through `pg_stat_activity`.
 pub(super) struct Watchdog {
     connector: Connector,
-    backend: i32,
+    backend_pid: i32,
 }
 
 impl Watchdog {
     pub async fn of(connection: &mut PgConnection, connector: &Connector) -> Result<Self> {
         let asked = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(connection);
-        Ok(Self { connector: connector.clone(), backend: within(QUERY_TIMEOUT, asked).await? })
+        Ok(Self {
+            connector: connector.clone(),
+            backend_pid: with_timeout(QUERY_TIMEOUT, asked).await?,
+        })
     }
 
-    /// Waits for as long as PostgreSQL is at work for that connection.
+    /// Waits for `work` for as long as the backend is busy.
     pub async fn guard<T, E: From<StoreError>>(
         &self,
         work: impl Future<Output = Result<T, E>>,
@@ -38,23 +42,23 @@ impl Watchdog {
 
     async fn until_idle(&self) {
         let mut reports = 0;
-        while reports < IDLE_REPORTS {
-            sleep(ASK_INTERVAL).await;
-            match within(CONNECT_TIMEOUT, self.is_at_work()).await {
-                // A server that has no room for one more connection may well be at work.
+        while reports < MAX_IDLE_REPORTS {
+            sleep(CHECK_INTERVAL).await;
+            match with_timeout(CONNECT_TIMEOUT, self.is_busy()).await {
+                // A server that refuses one more connection may well be busy with ours.
                 Ok(true) | Err(StoreError::Sql(sqlx::Error::Database(_))) => reports = 0,
                 Ok(false) | Err(_) => reports += 1,
             }
         }
     }
 
-    async fn is_at_work(&self) -> sqlx::Result<bool> {
+    async fn is_busy(&self) -> sqlx::Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity
             WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')";
         let mut connection = self.connector.options().connect().await?;
-        let is_at_work =
-            sqlx::query_scalar(sql).bind(self.backend).fetch_one(&mut connection).await?;
+        let is_busy =
+            sqlx::query_scalar(sql).bind(self.backend_pid).fetch_one(&mut connection).await?;
         connection.close().await?;
-        Ok(is_at_work)
+        Ok(is_busy)
     }
 }

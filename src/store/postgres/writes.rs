@@ -1,81 +1,84 @@
-//! Sends changes as one text, unless they are very many.
+//! Writes changes to PostgreSQL as one text of SQL, and so in one round trip.
 //!
-//! sqlx cannot send bound statements and their `COMMIT` in one round trip. So they are prepared by
-//! name, and each column is written out as an array of digits: text travels as hexadecimal.
+//! sqlx takes a round trip for each statement with bound values, and one more for the `COMMIT`. With
+//! the database 1 ms away, a lone caller then got half as many writes. So the statements are prepared
+//! by name, and their values are written out as arrays. Text is in hexadecimal, so that none of it
+//! can be read as SQL.
 
 use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 
-use super::connection::DIALECT;
 use crate::store::{
-    backend::Dialect,
-    changes::{Changes, StatementWriter},
+    changes::Changes,
     columns::{Column, Columns, Value},
+    dialect::POSTGRES,
+    statements::{Statement, StatementWriter, Statements},
 };
 
 /// A statement with more rows takes several round trips, so that each stays within its timeout.
-const STATEMENT_ROWS: usize = 50_000;
+const MAX_STATEMENT_ROWS: usize = 50_000;
+
+static STATEMENTS: LazyLock<Statements> = LazyLock::new(|| Statements::new(&POSTGRES));
 
 /// What a connection must run before it can write.
 pub(super) static PREPARE: LazyLock<String> = LazyLock::new(|| {
-    let mut text = Text { prepares: true, ..Text::default() };
-    Changes::default().write_to(&mut text);
-    text.sql
+    let mut script = PrepareScript(String::new());
+    STATEMENTS.write(&Changes::default(), &mut script);
+    script.0
 });
 
+/// A `PREPARE` for every statement.
+struct PrepareScript(String);
+
+/// An `EXECUTE` for each statement that has rows.
 #[derive(Default)]
-struct Text {
-    /// The texts of the round trips before this one.
+struct ExecuteScripts {
+    /// The texts of the round trips before the last.
     earlier: Vec<String>,
-    sql: String,
-    /// It defines every statement, and runs none.
-    prepares: bool,
+    last: String,
 }
 
-/// The text of each round trip. The last has `end` after its statements.
+/// The text of each round trip. The last one has `end` after its statements.
 pub(super) fn scripts(changes: &Changes, end: &str) -> Vec<String> {
-    let mut text = Text::default();
-    changes.write_to(&mut text);
-    text.earlier.push(text.sql + end);
-    text.earlier
+    let mut scripts = ExecuteScripts::default();
+    STATEMENTS.write(changes, &mut scripts);
+    scripts.earlier.push(scripts.last + end);
+    scripts.earlier
 }
 
-impl StatementWriter for Text {
-    const DIALECT: &Dialect = &DIALECT;
-    const SAVE_HEAD: &str = "INSERT INTO head SELECT 1, * FROM ({rows}) AS saved
-        ON CONFLICT (id) DO UPDATE SET position = excluded.position,
-            alive_time = excluded.alive_time, checksum = excluded.checksum";
+impl StatementWriter for PrepareScript {
+    fn add_plain(&mut self, _: &str) {}
 
+    fn add<R: Columns>(
+        &mut self,
+        statement: &Statement,
+        _: impl ExactSizeIterator<Item: Borrow<R>>,
+    ) {
+        self.0 +=
+            &format!("PREPARE {} AS {};", statement.name, statement.with_rows(&select::<R>()));
+    }
+}
+
+impl StatementWriter for ExecuteScripts {
     fn add_plain(&mut self, sql: &str) {
-        self.sql.push_str(sql);
+        self.last.push_str(sql);
     }
 
     fn add<R: Columns>(
         &mut self,
-        name: &str,
-        sql: &str,
+        statement: &Statement,
         mut rows: impl ExactSizeIterator<Item: Borrow<R>>,
     ) {
-        if self.prepares {
-            self.sql.extend([
-                "PREPARE ",
-                name,
-                " AS ",
-                &sql.replace("{rows}", &select::<R>()),
-                ";",
-            ]);
-            return;
-        }
         while rows.len() > 0 {
-            let arrays = arrays(rows.by_ref().take(STATEMENT_ROWS));
-            self.sql.extend(["EXECUTE ", name, "('{", &arrays.join("}', '{"), "}');"]);
+            let arrays = arrays(rows.by_ref().take(MAX_STATEMENT_ROWS)).join("}', '{");
+            self.last.extend(["EXECUTE ", statement.name, "('{", &arrays, "}');"]);
             if rows.len() > 0 {
-                self.earlier.push(mem::take(&mut self.sql));
+                self.earlier.push(mem::take(&mut self.last));
             }
         }
     }
 }
 
-/// Makes rows of one argument for each column.
+/// A query that makes rows of its arguments, which are one array for each column.
 fn select<R: Columns>() -> String {
     let mut values = Vec::new();
     let mut arguments = Vec::new();

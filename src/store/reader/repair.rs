@@ -1,12 +1,12 @@
-//! Finds a game in the log when its row in `games` is wrong or missing.
+//! Finds a game's last event by reading through the log, when its row in `games` cannot say.
 //!
-//! `events` has no index by game, so this reads the log from the game's creation to its end.
+//! `events` has no index by game, so a search reads the log from the game's creation to its end.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
     Reader,
-    load::{GameLookup, GameToReplay, LoadedGame},
+    replay::{GameLookup, GameToReplay, LoadedGame},
     scan::PAGE_ROWS,
 };
 use crate::{
@@ -14,118 +14,158 @@ use crate::{
     store::{changes::SaveScope, error::Result, rows::GameRow},
 };
 
-/// A game whose row cannot be trusted.
-pub(in crate::store) struct GameToRepair {
+/// A game whose row in `games` is missing, wrong or marked as damaged.
+pub(super) struct GameToRepair {
     pub id: GameId,
     pub key: Position,
-    /// Its row, if that marks it as damaged.
-    pub mark: Option<GameRow>,
+    /// The game's row, if that is marked as damaged.
+    pub marked_row: Option<GameRow>,
 }
 
-/// A game's part in a stretch of the log.
+/// What a search has seen of one game's events.
 #[derive(Default)]
-pub(in crate::store) struct EventTally {
-    pub last: Position,
-    pub events: i64,
+struct EventTally {
+    last_position: Position,
+    count: i64,
     has_ended: bool,
 }
 
-/// By the games' keys.
-pub(in crate::store) type EventTallies = HashMap<i64, EventTally>;
+/// Keyed by the game's key.
+type EventTallies = HashMap<i64, EventTally>;
 
 impl Reader {
-    pub(in crate::store) async fn repair(
+    /// Replays the games that have events after the checkpoint which their rows lack.
+    pub async fn lagging_games(
         &mut self,
-        suspects: Vec<GameToRepair>,
+        checkpoint: Position,
+        last_position: Position,
     ) -> Result<Vec<LoadedGame>> {
-        let (mut found, suspects) = self.confirm_marks(suspects).await?;
-        let tails = self.search(&suspects).await?;
-        let lead = |GameToRepair { id, key, .. }| {
-            let tail = tails.get(&key.0);
-            let last = tail.map_or(key, |tail| tail.last);
-            GameToReplay { id, key, last, event_count: tail.map_or(1, |tail| tail.events) }
-        };
-        for replayed in self.replay_all(suspects.into_iter().map(lead).collect()).await? {
-            found.push(unless_forked(replayed, &tails));
-        }
-        Ok(found.into_iter().map(|found| LoadedGame::new(found, Some(SaveScope::Repair))).collect())
-    }
-
-    /// Adds the next page of the log to the tails of the games that are `wanted`. Returns where the
-    /// page ended, or `None` at the end of the log.
-    pub(in crate::store) async fn extend_tails(
-        &mut self,
-        tails: &mut EventTallies,
-        after: Position,
-        wanted: impl Fn(i64) -> bool,
-    ) -> Result<Option<Position>> {
-        let Some(last) = self.page_end(after, PAGE_ROWS).await? else { return Ok(None) };
-        for row in self.page(after, last).await?.into_events()? {
-            let Position(key) = self.owner(&row).await?;
-            if wanted(key) {
-                let tail = tails.entry(key).or_default();
-                tail.last = Position(row.position);
-                tail.events += 1;
-                tail.has_ended = row.end_reason.is_some();
-            }
-        }
-        Ok(Some(last))
-    }
-
-    /// A mark may be the only sign that a game's last event is missing, so it stands unless the log
-    /// is sound as far as the marked row says. Returns the damaged games, and the other suspects.
-    async fn confirm_marks(
-        &mut self,
-        mut all: Vec<GameToRepair>,
-    ) -> Result<(Vec<GameLookup>, Vec<GameToRepair>)> {
-        let lead = |it: &GameToRepair| Some(GameToReplay::new(it.id.clone(), it.mark.as_ref()?));
-        let mut damaged = self.replay_all(all.iter().filter_map(lead).collect()).await?;
-        damaged.retain(|found| matches!(found, GameLookup::Damaged(..)));
-        all.retain(|suspect| damaged.iter().all(|found| *found.id() != suspect.id));
-        Ok((damaged, all))
-    }
-
-    async fn search(&mut self, suspects: &[GameToRepair]) -> Result<EventTallies> {
-        let mut tails: EventTallies =
-            suspects.iter().map(|it| (it.key.0, EventTally::default())).collect();
-        let wanted: HashSet<_> = tails.keys().copied().collect();
-        let overruled = if suspects.is_empty() { HashSet::new() } else { self.overruled().await? };
-        // A marked game may have a second branch, which goes on after the first has ended.
-        let may_go_on = |it: &GameToRepair| it.mark.is_some() || overruled.contains(&it.key);
-        let is_done =
-            |it: &GameToRepair, tails: &EventTallies| tails[&it.key.0].has_ended && !may_go_on(it);
-        let mut after = Position(0);
-        // Skips the stretches in which none of the games is in progress.
-        while let Some(next) =
-            suspects.iter().filter(|it| !is_done(it, &tails)).map(|it| it.key).min()
+        let mut tallies = EventTallies::new();
+        let mut after = checkpoint;
+        while after < last_position
+            && let Some(page_end) = self.tally_page(&mut tallies, after, |_| true).await?
         {
-            after = after.max(Position(next.0 - 1));
-            match self.extend_tails(&mut tails, after, |key| wanted.contains(&key)).await? {
-                Some(last) => after = last,
+            after = page_end;
+        }
+        let if_lagging = |row: GameRow| {
+            let tally = tallies.get(&row.game)?;
+            let mut game = GameToReplay::new(row.checked_id()?, &row);
+            if tally.last_position <= game.last_position {
+                return None;
+            }
+            game.last_position = tally.last_position;
+            game.event_count += tally.count;
+            Some(game)
+        };
+        let keys = Vec::from_iter(tallies.keys().copied());
+        let games = self.games_at(&keys).await?.into_iter().filter_map(if_lagging).collect();
+        let replayed = self.replay_all(games).await?.into_iter();
+        Ok(replayed.map(|lookup| LoadedGame::new(lookup, Some(SaveScope::Progress))).collect())
+    }
+
+    /// Loads games without trusting their rows, which are then to be replaced.
+    pub(super) async fn repair(&mut self, mut games: Vec<GameToRepair>) -> Result<Vec<LoadedGame>> {
+        let mut lookups = self.take_still_damaged(&mut games).await?;
+        let tallies = self.search_log(&games).await?;
+        let to_replay = |GameToRepair { id, key, .. }| {
+            let tally = tallies.get(&key.0);
+            let last_position = tally.map_or(key, |tally| tally.last_position);
+            GameToReplay {
+                id,
+                key,
+                last_position,
+                event_count: tally.map_or(1, |tally| tally.count),
+            }
+        };
+        for replayed in self.replay_all(games.into_iter().map(to_replay).collect()).await? {
+            lookups.push(damaged_if_forked(replayed, &tallies));
+        }
+        let to_replace = |lookup| LoadedGame::new(lookup, Some(SaveScope::Repair));
+        Ok(lookups.into_iter().map(to_replace).collect())
+    }
+
+    /// Takes out the marked games that do not replay as far as their rows say. Such a row may be the
+    /// only sign that the game's last event is missing, which a search would not notice.
+    async fn take_still_damaged(
+        &mut self,
+        games: &mut Vec<GameToRepair>,
+    ) -> Result<Vec<GameLookup>> {
+        let as_marked = |game: &GameToRepair| {
+            Some(GameToReplay::new(game.id.clone(), game.marked_row.as_ref()?))
+        };
+        let mut damaged = self.replay_all(games.iter().filter_map(as_marked).collect()).await?;
+        damaged.retain(|lookup| matches!(lookup, GameLookup::Damaged(..)));
+        games.retain(|game| damaged.iter().all(|lookup| *lookup.id() != game.id));
+        Ok(damaged)
+    }
+
+    /// Tallies all events of these games. It skips the parts of the log where none is in progress.
+    async fn search_log(&mut self, games: &[GameToRepair]) -> Result<EventTallies> {
+        let mut tallies: EventTallies =
+            games.iter().map(|game| (game.key.0, EventTally::default())).collect();
+        if games.is_empty() {
+            return Ok(tallies);
+        }
+        let wanted: HashSet<_> = tallies.keys().copied().collect();
+        let overruled = self.overruled_keys().await?;
+        // Events can follow an ending: an overrule, or the second branch of a game that was forked.
+        let may_go_on =
+            |game: &GameToRepair| game.marked_row.is_some() || overruled.contains(&game.key);
+        let mut after = Position(0);
+        loop {
+            let unfinished =
+                games.iter().filter(|game| !tallies[&game.key.0].has_ended || may_go_on(game));
+            let Some(oldest) = unfinished.map(|game| game.key).min() else { break };
+            after = after.max(Position(oldest.0 - 1));
+            match self.tally_page(&mut tallies, after, |key| wanted.contains(&key)).await? {
+                Some(page_end) => after = page_end,
                 None => break,
             }
         }
-        Ok(tails)
+        Ok(tallies)
     }
 
-    async fn owner(&mut self, row: &EventRow) -> Result<Position> {
-        let mut linked = None;
-        if let Some(previous) = row.previous.filter(|_| !row.is_intact()) {
-            linked = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
+    /// Adds the next page of the log to the tallies of the wanted games. Returns where the page
+    /// ended, or `None` at the end of the log.
+    async fn tally_page(
+        &mut self,
+        tallies: &mut EventTallies,
+        after: Position,
+        is_wanted: impl Fn(i64) -> bool,
+    ) -> Result<Option<Position>> {
+        let Some(page_end) = self.page_end(after, PAGE_ROWS).await? else { return Ok(None) };
+        for row in self.page(after, page_end).await?.parse_events()? {
+            let Position(key) = self.game_key_of(&row).await?;
+            if is_wanted(key) {
+                let tally = tallies.entry(key).or_default();
+                tally.last_position = Position(row.position);
+                tally.count += 1;
+                tally.has_ended = row.end_reason.is_some();
+            }
         }
-        Ok(row.owner(linked))
+        Ok(Some(page_end))
+    }
+
+    /// The key of a row's game. If the row fails its checksum, the row before it is asked too.
+    async fn game_key_of(&mut self, row: &EventRow) -> Result<Position> {
+        let mut linked_game = None;
+        if let Some(previous) = row.previous
+            && !row.is_intact()
+        {
+            linked_game = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
+        }
+        Ok(row.owner(linked_game))
     }
 }
 
-/// A chain must hold every event that the search counted for its game.
-fn unless_forked(found: GameLookup, tails: &EventTallies) -> GameLookup {
-    let GameLookup::Game(chain) = &found else { return found };
-    if tails.get(&chain.key().0).is_some_and(|tail| tail.events == found.event_count() as i64) {
-        return found;
+/// A game whose links lead through fewer events than the search counted has two histories.
+fn damaged_if_forked(lookup: GameLookup, tallies: &EventTallies) -> GameLookup {
+    let GameLookup::Game(logged_game) = &lookup else { return lookup };
+    let tally = tallies.get(&logged_game.key().0);
+    if tally.is_some_and(|tally| tally.count == lookup.event_count() as i64) {
+        return lookup;
     }
-    let damage = Damage {
-        position: chain.last_position(),
-        problem: "ends one of two histories of its game",
-    };
-    GameLookup::Damaged(chain.id().clone(), chain.key(), damage)
+    let position = logged_game.last_position();
+    let damage = Damage { position, problem: "ends one of two histories of its game" };
+    GameLookup::Damaged(logged_game.id().clone(), logged_game.key(), damage)
 }

@@ -1,28 +1,21 @@
-//! A connection to SQLite, and its dialect.
+//! Runs the shared SQL on a SQLite connection.
 
 use async_trait::async_trait;
 use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments};
 
 use super::writes;
 use crate::store::{
-    backend::{Dialect, SqlConnection},
     changes::Changes,
     columns::Value,
+    connection::SqlConnection,
+    dialect::{Dialect, SQLITE},
     error::Result,
-};
-
-pub(super) const DIALECT: Dialect = Dialect {
-    array: "json_array",
-    concat: |row| format!("CAST(group_concat({row}, '') AS BLOB)"),
-    among: |query| format!("IN ({query})"),
-    items: "json_each($1)",
-    collation: "",
 };
 
 #[async_trait]
 impl SqlConnection for PoolConnection<Sqlite> {
     fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+        &SQLITE
     }
 
     async fn fetch_bytes(
@@ -31,7 +24,9 @@ impl SqlConnection for PoolConnection<Sqlite> {
         arguments: &[Value<'_>],
     ) -> Result<Option<Vec<u8>>> {
         let mut bound = SqliteArguments::default();
-        arguments.iter().for_each(|&value| writes::bind(&mut bound, value));
+        for &argument in arguments {
+            writes::bind(&mut bound, argument);
+        }
         Ok(sqlx::query_scalar_with(AssertSqlSafe(sql), bound).fetch_one(&mut **self).await?)
     }
 

@@ -1,5 +1,5 @@
-//! Notices a file that has lost its name or its bytes. SQLite goes on writing to it, and nobody could
-//! read that.
+//! Notices when one of the database's files is moved, deleted or overwritten while in use. SQLite
+//! would go on committing to a file that no later run could read.
 
 use std::{
     io,
@@ -18,28 +18,36 @@ use super::{
 };
 use crate::store::error::{Result, StoreError};
 
-/// Without its `.lock` a second server could start, and without its `-shm` a reader in another
-/// process would not know which pages are current.
+/// The guarded files. Without the `.lock` file a second server could start, and without the `-shm`
+/// file a reader in another process would not know which pages are current.
 const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", ".lock"];
 
-const WHILE_IN_WAL: &str = "Put it back, and the server goes on by itself. Or stop the server with \
+const ADVICE_BEFORE_CHECKPOINT: &str = "Put it back, and the server goes on by itself. Or stop the server with \
     SIGTERM and let it finish: it saves a whole copy. Do not kill it: recent writes are only in the \
     WAL, because a reader such as `export` is in the way, or the disk has failed.";
-const ONCE_FOLDED: &str = "Put it back, and the server goes on by itself. Or stop the server with \
+const ADVICE_AFTER_CHECKPOINT: &str = "Put it back, and the server goes on by itself. Or stop the server with \
     SIGTERM: the database file that it opened now holds every acknowledged write, and if that file \
     is gone, it saves a copy.";
-const WRITTEN_OVER: &str = "Stop the server, and move the -wal file away before you start it again. \
+const ADVICE_IF_OVERWRITTEN: &str = "Stop the server, and move the -wal file away before you start it again. \
     The writes that the new file lacks are lost.";
 
-/// The first connection and the last. While it is open, SQLite keeps the same WAL, and the system
-/// gives no other file the number of one of ours.
+/// Holds the first connection to be opened and the last to be closed. While that is open, SQLite
+/// keeps the same WAL, and the system gives no other file one of these inode numbers.
 pub(super) struct FileGuard {
-    files: Vec<(PathBuf, (u64, u64))>,
-    state: Mutex<State>,
+    files: Vec<GuardedFile>,
+    state: Mutex<GuardState>,
     run_id: RunId,
 }
 
-struct State {
+struct GuardedFile {
+    path: PathBuf,
+    identity: FileIdentity,
+}
+
+/// A device number and an inode number.
+type FileIdentity = (u64, u64);
+
+struct GuardState {
     connection: Option<SqliteConnection>,
     /// What the operator was last told to do.
     advice: &'static str,
@@ -51,26 +59,38 @@ impl FileGuard {
             let file = beside(path, suffix);
             let missing =
                 |error| io::Error::other(format!("cannot use {}: {error}", file.display()));
-            identity(&file).map_err(missing).map(|identity| (file.clone(), identity))
+            let identity = identity(&file).map_err(missing)?;
+            Ok(GuardedFile { path: file, identity })
         };
         let files = SUFFIXES.map(identify).into_iter().collect::<io::Result<_>>()?;
         Ok(Self {
             files,
-            state: Mutex::new(State { connection: Some(connection), advice: "" }),
+            state: Mutex::new(GuardState { connection: Some(connection), advice: "" }),
             run_id,
         })
     }
 
-    /// Fails for as long as a file is not under its name, or the database is not ours.
+    /// Fails for as long as a file is not under its name, or the database has been overwritten.
     pub async fn check(&self) -> Result<()> {
-        let is_written_over = self.run_id.was_written_over();
-        let lost = self.files.iter().find(|file| is_lost(file));
+        let is_overwritten = self.run_id.was_overwritten();
+        let lost = self.files.iter().find(|file| file.is_lost());
         let mut state = self.state.lock().await;
-        let (loss, advice) = if is_written_over {
-            (format!("{} was written over while in use", self.files[0].0.display()), WRITTEN_OVER)
-        } else if let Some((file, _)) = lost {
-            let loss = format!("{} was moved, deleted or replaced while in use", file.display());
-            (loss, if state.fold().await { ONCE_FOLDED } else { WHILE_IN_WAL })
+        let (loss, advice) = if is_overwritten {
+            (
+                format!("{} was written over while in use", self.files[0].path.display()),
+                ADVICE_IF_OVERWRITTEN,
+            )
+        } else if let Some(file) = lost {
+            let loss =
+                format!("{} was moved, deleted or replaced while in use", file.path.display());
+            (
+                loss,
+                if state.checkpoint_wal().await {
+                    ADVICE_AFTER_CHECKPOINT
+                } else {
+                    ADVICE_BEFORE_CHECKPOINT
+                },
+            )
         } else {
             state.advice = "";
             return Ok(());
@@ -82,19 +102,19 @@ impl FileGuard {
         Err(StoreError::Unusable(loss))
     }
 
-    /// Saves what would be lost with this connection. Call it after the last commit.
+    /// Saves what would be lost when this connection closes. Call it after the last commit.
     pub async fn rescue(&self) {
         let [database, wal, ..] = &self.files[..] else { return };
-        if self.run_id.was_written_over() || !(is_lost(database) || is_lost(wal)) {
+        if self.run_id.was_overwritten() || !(database.is_lost() || wal.is_lost()) {
             return;
         }
         let mut state = self.state.lock().await;
-        let is_folded = state.fold().await;
+        let is_checkpointed = state.checkpoint_wal().await;
         let Some(connection) = &mut state.connection else { return };
-        let path = &database.0;
-        let saved = if is_lost(database) {
+        let path = &database.path;
+        let saved = if database.is_lost() {
             rescue::save_beside(connection, path).await
-        } else if !is_folded {
+        } else if !is_checkpointed {
             rescue::replace(connection, path).await.map(|()| path.clone())
         } else {
             return;
@@ -105,11 +125,11 @@ impl FileGuard {
         }
     }
 
-    /// The last connection folds the WAL into the database and removes it.
+    /// Closes the last connection, at which SQLite checkpoints the WAL and removes it.
     pub async fn close(&self) {
         let Some(connection) = self.state.lock().await.connection.take() else { return };
-        if self.run_id.was_written_over() {
-            // Our WAL must stay out of that file, so the connection stays open until the process ends.
+        if self.run_id.was_overwritten() {
+            // Our WAL must stay out of the new file, so the connection stays open until the process ends.
             std::mem::forget(connection);
         } else {
             let _ = connection.close().await;
@@ -117,23 +137,26 @@ impl FileGuard {
     }
 }
 
-impl State {
-    /// Moves all commits from the WAL, which only the open connections may still reach, into the
-    /// database. Returns whether it did.
-    async fn fold(&mut self) -> bool {
+impl GuardState {
+    /// Moves all commits into the database file, since only the open connections may still reach the
+    /// WAL. Returns whether that worked.
+    async fn checkpoint_wal(&mut self) -> bool {
         let Some(connection) = &mut self.connection else { return false };
         wal::checkpoint(connection, CheckpointMode::Truncate, Duration::ZERO).await.unwrap_or(false)
     }
 }
 
-fn is_lost((file, known): &(PathBuf, (u64, u64))) -> bool {
-    identity(file).ok() != Some(*known)
+impl GuardedFile {
+    /// Whether the path now leads to another file, or to none.
+    fn is_lost(&self) -> bool {
+        identity(&self.path).ok() != Some(self.identity)
+    }
 }
 
-/// By its name alone: opening the file and closing it again would drop SQLite's locks. And only the
-/// inode is asked for, since a look at a file's times makes Linux sync them with its next write.
+/// Identifies a file without opening it, since closing it again would drop SQLite's locks. It asks
+/// only for the inode, because reading a file's times makes Linux sync them with its next write.
 #[cfg(target_os = "linux")]
-fn identity(path: &Path) -> io::Result<(u64, u64)> {
+fn identity(path: &Path) -> io::Result<FileIdentity> {
     use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
     match statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
         Ok(file) => Ok((makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino)),
@@ -147,13 +170,13 @@ fn identity(path: &Path) -> io::Result<(u64, u64)> {
 use identity_by_metadata as identity;
 
 #[cfg(unix)]
-fn identity_by_metadata(path: &Path) -> io::Result<(u64, u64)> {
+fn identity_by_metadata(path: &Path) -> io::Result<FileIdentity> {
     use std::os::unix::fs::MetadataExt;
     std::fs::metadata(path).map(|file| (file.dev(), file.ino()))
 }
 
 /// Windows does not let an open database be deleted or renamed.
 #[cfg(not(unix))]
-fn identity(path: &Path) -> io::Result<(u64, u64)> {
+fn identity(path: &Path) -> io::Result<FileIdentity> {
     std::fs::metadata(path).map(|_| (0, 0))
 }

@@ -11,7 +11,7 @@ use crate::store::error::{OpenError, Result};
 /// The mode of a file that only its owner can use.
 pub(crate) const PRIVATE: u32 = 0o600;
 
-/// Makes the folder, and returns the one name that every link to the file shares.
+/// Creates the file's folder durably, and returns the path with all symbolic links resolved.
 pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     if path.is_dir() {
@@ -28,10 +28,11 @@ pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
     Ok(fs::canonicalize(&path).unwrap_or(path))
 }
 
-/// Locks a file of its own, because closing any handle on the database drops SQLite's locks.
+/// Keeps other processes from writing the database. The lock is on a file of its own, because closing
+/// any handle on the database would drop SQLite's own locks.
 pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
     let name = beside(path, ".lock");
-    // One that root makes must not keep the server's own user out.
+    // A lock file that root makes must not keep the server's own user out.
     let file = match create_like(&name, &owner_of(path)?, PRIVATE) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => open_to_write(&name)?,
         file => file?,
@@ -43,15 +44,16 @@ pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
     }
 }
 
-/// The file, or if there is none, its folder.
+/// The metadata of a file or, if there is none yet, of its folder, for a new file to take its owner from.
 pub(crate) fn owner_of(path: &Path) -> io::Result<Metadata> {
     fs::metadata(path).or_else(|_| fs::metadata(path.parent().unwrap_or(path)))
 }
 
-/// Makes a new file with this mode and the model's owner. If it cannot have that owner, it does not
-/// let in the group that it gets instead.
+/// Makes a new file with this mode and the model's owner and group. If it cannot have that group, the
+/// group that it gets instead has no access.
 pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Result<File> {
-    let file = private_options().create_new(true).open(path).map_err(|error| named(path, error))?;
+    let file =
+        private_options().create_new(true).open(path).map_err(|error| with_path(path, error))?;
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -64,8 +66,8 @@ pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Resul
     Ok(file)
 }
 
-/// For a new file that holds what the model does. The model's group is let in only where someone
-/// chose that: a mode that lets everyone in comes from the system's default.
+/// The mode for a copy of a file. The group keeps its access only if others have none: a mode that
+/// lets everyone in comes from the system's default, and not from anyone's choice.
 pub(crate) fn mode_for_copy_of(model: &Metadata) -> u32 {
     let mode = mode_of(model);
     if mode & 0o007 == 0 { mode | PRIVATE } else { PRIVATE }
@@ -78,6 +80,7 @@ pub(crate) fn mode_of(file: &Metadata) -> u32 {
     0o666
 }
 
+/// The path with a suffix added to its name, such as `-wal`.
 pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
@@ -92,7 +95,7 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-/// SQLite would make a new database, and delete the WAL of the one that was moved away.
+/// Fails if a WAL is there without its database. SQLite would make a new database, and delete the WAL.
 pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
     let wal = beside(path, "-wal");
     if !path.exists() && super::wal::length(&wal) > 0 {
@@ -105,13 +108,13 @@ pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// SQLite opens a read-only file without complaint, and fails only at the first write.
+/// Fails if a file is read-only. SQLite would open it without complaint, and fail at the first write.
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
     for suffix in ["", "-shm", "-wal"] {
         let name = beside(path, suffix);
         if name.exists() {
             let file = open_to_write(&name)?;
-            // A process killed between its write and its sync leaves a commit that SQLite will show.
+            // A process that was killed before its sync leaves a commit that is visible, and not durable.
             if suffix == "-wal" {
                 file.sync_all()?;
             }
@@ -129,9 +132,9 @@ fn private_options() -> OpenOptions {
 }
 
 fn open_to_write(path: &Path) -> io::Result<File> {
-    File::options().write(true).open(path).map_err(|error| named(path, error))
+    File::options().write(true).open(path).map_err(|error| with_path(path, error))
 }
 
-fn named(path: &Path, error: io::Error) -> io::Error {
+fn with_path(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }

@@ -25,6 +25,7 @@ use sqlx::{
 };
 
 use self::{
+    appender::SqliteAppender,
     file_guard::FileGuard,
     files::{
         PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
@@ -40,11 +41,13 @@ use super::{
     transaction::Transaction,
 };
 
-/// A restart after a crash reads this many events again.
+/// A start after a crash reads up to this many events again.
 const MAX_LAG_EVENTS: usize = 500_000;
 
 /// A connection's first read opens the WAL, or makes it.
 const OPEN_WAL: &str = "SELECT count(*) FROM sqlite_schema";
+/// Every commit is synced, and deleted rows are zeroed. The WAL is folded in at 48 MiB, and kept at
+/// 56 MiB for reuse.
 const WRITER_SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -58,9 +61,9 @@ pub(crate) struct SqliteStore {
     callers: SqlitePool,
     service: SqlitePool,
     writer: SqlitePool,
-    appender: Arc<appender::SqliteAppender>,
+    appender: Arc<SqliteAppender>,
 
-    /// Only for writing, as is the lock.
+    /// The guard and the lock are there only if the database is open for writing.
     file_guard: Option<Arc<FileGuard>>,
     _lock: Option<File>,
 }
@@ -78,7 +81,7 @@ impl SqliteStore {
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
         if !path.exists() {
-            // SQLite would let everyone read it. It gives the WAL the mode of this file.
+            // SQLite would make a file that everyone can read. The WAL gets this file's mode.
             create_like(&path, &owner_of(&path)?, PRIVATE)?;
         }
         check_writable(&path)?;
@@ -93,14 +96,14 @@ impl SqliteStore {
             tracing::info!("made a new database: {}", path.display());
         }
         sqlx::raw_sql(OPEN_WAL).execute(&mut connection).await?;
-        let run_id = RunId::put(&mut connection, &path, &lock).await?;
+        let run_id = RunId::store(&mut connection, &path, &lock).await?;
         let file_guard = Arc::new(FileGuard::new(connection, &path, run_id)?);
         Ok(Self { _lock: Some(lock), ..Self::new(path, Some(file_guard)) })
     }
 
     fn new(path: PathBuf, file_guard: Option<Arc<FileGuard>>) -> Self {
         let reading = options(&path).read_only(true);
-        // A load reads each page once, and a cache this small stays in the processor's own.
+        // A load reads each page once, and a page cache this small fits in the CPU's cache.
         let loading = reading.clone().pragma("cache_size", "48");
         let writing = options(&path).statement_cache_capacity(256);
         let writer = pool(1, WRITER_SETTINGS, file_guard.clone()).connect_lazy_with(writing);
@@ -109,11 +112,7 @@ impl SqliteStore {
                 .connect_lazy_with(reading),
             service: pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone())
                 .connect_lazy_with(loading),
-            appender: Arc::new(appender::SqliteAppender::new(
-                writer.clone(),
-                &path,
-                file_guard.clone(),
-            )),
+            appender: Arc::new(SqliteAppender::new(writer.clone(), &path, file_guard.clone())),
             writer,
             file_guard,
             _lock: None,
@@ -142,7 +141,7 @@ impl Store for SqliteStore {
         self.check_files().await?;
         let pool = if pool == ReaderPool::Callers { &self.callers } else { &self.service };
         match pool.acquire().await {
-            // With no connection at all, it was not for a turn that it waited.
+            // A pool with no connection at all timed out because it could not connect.
             Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::PoolExhausted),
             connection => Ok(self.reader_on(connection?)),
         }
@@ -154,7 +153,7 @@ impl Store for SqliteStore {
             AccessMode::Write => (&self.writer, "BEGIN IMMEDIATE"),
         };
         let mut connection = pool.acquire().await?;
-        // It may be dropped in the middle of its transaction.
+        // The connection may be dropped in the middle of its transaction, and must not be reused.
         connection.close_on_drop();
         sqlx::raw_sql(begin).execute(&mut *connection).await?;
         Ok(Transaction(self.reader_on(connection)))
@@ -170,7 +169,7 @@ impl Store for SqliteStore {
     }
 
     async fn run_in_background(&self, _: &(dyn Fn() + Sync)) {
-        self.appender.keep_erasing().await;
+        self.appender.keep_erasing_deleted_rows().await;
     }
 
     async fn rescue(&self) {
@@ -216,7 +215,7 @@ fn migrator() -> Migrator {
     ])
 }
 
-/// A connection is kept only if the files that it opened are the anchor's.
+/// A pool that keeps a new connection only if that has opened the guarded files.
 fn pool(
     size: usize,
     set_up: &'static str,
@@ -238,7 +237,7 @@ fn pool(
         .acquire_timeout(POOL_WAIT_TIMEOUT)
 }
 
-/// The mode stays with the file. Where it cannot be had, SQLite says so only in its answer.
+/// Switches the file to WAL mode for good. Where that cannot be done, SQLite gives no error.
 async fn use_wal(connection: &mut SqliteConnection) -> Result<()> {
     let mode: String =
         sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(connection).await?;
@@ -254,7 +253,7 @@ fn options(path: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new().filename(path).disable_statement_logging()
 }
 
-/// Looks without writing, and returns the format.
+/// Checks that a file is a database of ours, without changing it. Returns its format.
 async fn inspect(path: &Path, access: AccessMode) -> Result<i64, OpenError> {
     // SQLite takes a file of one byte for an empty database, and would write over it.
     if fs::metadata(path)?.len() == 1 {
@@ -262,10 +261,11 @@ async fn inspect(path: &Path, access: AccessMode) -> Result<i64, OpenError> {
     }
     // Only a connection that may write can roll back a first start that was cut short.
     let read_only = !beside(path, "-journal").exists();
-    let mut connection = options(path).read_only(read_only).connect().await.map_err(foreign)?;
-    let verdict = read_schema(&mut connection, access).await;
+    let mut connection =
+        options(path).read_only(read_only).connect().await.map_err(foreign_if_not_sqlite)?;
+    let format = read_schema(&mut connection, access).await;
     connection.close().await?;
-    verdict
+    format
 }
 
 async fn read_schema(
@@ -273,15 +273,16 @@ async fn read_schema(
     access: AccessMode,
 ) -> Result<i64, OpenError> {
     let tables = sqlx::query_scalar("SELECT name FROM sqlite_schema WHERE type = 'table'");
-    let tables: Vec<String> = tables.fetch_all(&mut *connection).await.map_err(foreign)?;
+    let tables: Vec<String> =
+        tables.fetch_all(&mut *connection).await.map_err(foreign_if_not_sqlite)?;
     let mut applied = Vec::new();
     if tables.iter().any(|name| name == schema::MIGRATIONS_TABLE) {
-        applied = sqlx::query_as(schema::APPLIED).fetch_all(connection).await?;
+        applied = sqlx::query_as(schema::SELECT_APPLIED_MIGRATIONS).fetch_all(connection).await?;
     }
     schema::check(&migrator(), &tables, &applied, access)
 }
 
-fn foreign(error: sqlx::Error) -> OpenError {
+fn foreign_if_not_sqlite(error: sqlx::Error) -> OpenError {
     const NOT_A_DATABASE: &str = "26";
     match error.as_database_error().and_then(|error| error.code()) {
         Some(code) if code == NOT_A_DATABASE => OpenError::Foreign,
@@ -296,7 +297,8 @@ mod tests {
         engine::Status,
         store::{
             DueTime, GameFilter,
-            reader::{load::look_up_tables, overruled_games},
+            dialect::SQLITE,
+            reader::{id_lookup_tables, overruled_games},
         },
     };
 
@@ -315,14 +317,8 @@ mod tests {
             (DueTime::Deadline.sql(), "games_by_deadline"),
             (DueTime::BotTurn.sql(), "games_by_bot_turn"),
             (DueTime::LastEvent(Status::Won).sql(), "games_by_activity"),
-            (
-                format!("SELECT * FROM {}", look_up_tables(&connection::DIALECT)),
-                "events_by_game_id",
-            ),
-            (
-                format!("SELECT * FROM {}", overruled_games(&connection::DIALECT)),
-                "events_overruled",
-            ),
+            (format!("SELECT * FROM {}", id_lookup_tables(&SQLITE)), "events_by_game_id"),
+            (format!("SELECT * FROM {}", overruled_games(&SQLITE)), "events_overruled"),
         ] {
             let explain = sqlx::query_as(sqlx::AssertSqlSafe(format!("EXPLAIN QUERY PLAN {sql}")));
             let steps: Vec<(i64, i64, i64, String)> =

@@ -18,21 +18,21 @@ use super::{
     wal::{self, CheckpointMode},
 };
 
-/// Places in the header, from <https://sqlite.org/fileformat.html>.
+/// Offsets in the header, from <https://sqlite.org/fileformat.html>.
 const WRITE_VERSION_OFFSET: usize = 18;
 const USER_VERSION_OFFSET: usize = 60;
 const WAL_WRITE_VERSION: u8 = 2;
 
 pub(super) struct RunId {
-    /// It must outlive every connection, since to close any handle drops SQLite's locks.
+    /// This handle must outlive every connection, since closing any handle drops SQLite's locks.
     database: Mutex<File>,
     /// `None` if the id did not reach the file, as on a full disk or behind a reader.
     number: Option<i32>,
 }
 
 impl RunId {
-    /// Puts a new id in the database of a server that holds its `lock`.
-    pub async fn put(
+    /// Stores a new id in the database and in its `lock` file, which this process holds.
+    pub async fn store(
         connection: &mut SqliteConnection,
         path: &Path,
         mut lock: &File,
@@ -48,7 +48,7 @@ impl RunId {
         let is_synced = wal::checkpoint(connection, CheckpointMode::Truncate, Duration::ZERO)
             .await
             .unwrap_or(false);
-        let number = read(&mut database).filter(|&found| is_synced && found == number);
+        let number = read_id(&mut database).filter(|&found| is_synced && found == number);
         if let Some(number) = number {
             // Without the note, the next start only checks less.
             let _ = lock.write_all(format!("{number}\n").as_bytes());
@@ -56,9 +56,9 @@ impl RunId {
         Ok(Self { database: Mutex::new(database), number })
     }
 
-    pub fn was_written_over(&self) -> bool {
+    pub fn was_overwritten(&self) -> bool {
         let mut database = self.database.lock();
-        self.number.is_some() && read(&mut database) != self.number
+        self.number.is_some() && read_id(&mut database) != self.number
     }
 }
 
@@ -67,7 +67,7 @@ pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
     let [wal, lock] = ["-wal", ".lock"].map(|suffix| beside(path, suffix));
     let note = fs::read_to_string(&lock).unwrap_or_default();
     let noted: Option<i32> = note.strip_suffix('\n').and_then(|number| number.parse().ok());
-    if wal::length(&wal) == 0 || noted.is_none() || read(&mut File::open(path)?) == noted {
+    if wal::length(&wal) == 0 || noted.is_none() || read_id(&mut File::open(path)?) == noted {
         return Ok(());
     }
     Err(io::Error::other(format!(
@@ -78,8 +78,9 @@ pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
     )))
 }
 
-/// A copy from `backup` has its run's id too, but is not in WAL mode.
-fn read(database: &mut File) -> Option<i32> {
+/// Reads the run id from a database's header. A copy from `backup` has the same number, but does not
+/// count, because it is not in WAL mode.
+fn read_id(database: &mut File) -> Option<i32> {
     let mut header = [0; USER_VERSION_OFFSET + 4];
     database.rewind().ok()?;
     database.read_exact(&mut header).ok()?;

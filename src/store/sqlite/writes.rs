@@ -1,159 +1,147 @@
-//! Sends changes in the form that SQLite takes fastest: many rows of `VALUES` in a statement.
+//! Writes changes to SQLite, with many rows of `VALUES` in each statement.
 
-use std::{borrow::Borrow, fmt::Write};
+use std::{borrow::Borrow, fmt::Write, sync::LazyLock};
 
-use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
+use sqlx::{Arguments, AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteArguments};
 
-use super::connection::DIALECT;
 use crate::store::{
-    backend::Dialect,
-    changes::{Changes, SMALL_COMMIT_ROWS, StatementWriter},
+    changes::Changes,
     columns::{Column, Columns, Value},
+    dialect::SQLITE,
     error::Result,
+    statements::{Statement, StatementWriter, Statements},
 };
 
-/// The most rows in one statement.
-const STATEMENT_ROWS: usize = 1024;
-/// What goes to SQLite's thread at once. sqlx runs its statements in order, and stops at a failure.
-#[derive(Default)]
-struct Trip {
-    sql: String,
-    values: SqliteArguments,
+const MAX_STATEMENT_ROWS: usize = 1024;
+/// Up to this many rows, binding their values costs less than preparing another text would.
+const SMALL_STATEMENT_ROWS: usize = 32;
+
+static STATEMENTS: LazyLock<Statements> = LazyLock::new(|| Statements::new(&SQLITE));
+
+/// Queries that are ready to run, in order.
+struct BoundQueries(Vec<(String, SqliteArguments)>);
+
+/// The shape of a statement's `VALUES`.
+///
+/// Each text is prepared once, so the rows are padded to keep the texts few. Columns that are null in
+/// every row, as a third of a move's are, are not bound. Without the padding, batches ran at 0.8 to
+/// 0.9 times the rate, and likewise with every column bound.
+struct ValuesShape {
+    /// The number of rows, with the padding.
+    row_count: usize,
+    /// For each column, whether it is bound.
+    is_bound: Vec<bool>,
 }
 
-struct Trips {
-    all: Vec<Trip>,
-    /// All statements go in one, since a small commit spends most of its time between trips.
-    is_joined: bool,
-}
-
-/// Inside the caller's transaction.
-pub(super) async fn write(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
-    Trips::of(changes).run(connection).await
-}
-
-/// As a transaction of its own, in as few trips as it can.
+/// Writes changes as a transaction of their own.
 pub(super) async fn commit(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
-    let mut trips = Trips::of(changes);
-    // A lone statement is its own transaction.
-    let is_lone = changes.len() == changes.events.len() && changes.len() <= STATEMENT_ROWS;
-    if !is_lone {
-        trips.enclose("BEGIN IMMEDIATE;", "COMMIT");
+    let queries = BoundQueries::of(changes);
+    // One `INSERT` of events is a transaction by itself.
+    if changes.len() == changes.events.len() && queries.0.len() == 1 {
+        return queries.run(connection).await;
     }
-    trips.run(connection).await
+    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
+    queries.run(&mut transaction).await?;
+    Ok(transaction.commit().await?)
 }
 
-pub(super) fn bind(values: &mut SqliteArguments, value: Value) {
+/// Writes changes inside the caller's transaction.
+pub(super) async fn write(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
+    BoundQueries::of(changes).run(connection).await
+}
+
+pub(super) fn bind(arguments: &mut SqliteArguments, value: Value) {
     // Numbers and text always encode.
     let _ = match value {
-        Value::Number(number) => values.add(number),
-        Value::Text(text) => values.add(text),
+        Value::Number(number) => arguments.add(number),
+        Value::Text(text) => arguments.add(text),
     };
 }
 
-impl Trips {
+impl BoundQueries {
     fn of(changes: &Changes) -> Self {
-        let mut trips = Self { all: Vec::new(), is_joined: changes.len() <= SMALL_COMMIT_ROWS };
-        changes.write_to(&mut trips);
-        trips
-    }
-
-    /// Each text is prepared once, so sizes are rounded up to keep the texts few: to four sizes for
-    /// each doubling, or to one where statements are joined and each mix of sizes is a text.
-    fn padded(&self, rows: usize) -> usize {
-        let power = rows.next_power_of_two();
-        if self.is_joined { power } else { rows.next_multiple_of((power / 8).max(1)) }
-    }
-
-    /// Which columns to send. In a large commit, leave out those that are null throughout, as a
-    /// third of a move's are.
-    fn sent<R: Columns>(&self, rows: &[impl Borrow<R>]) -> Vec<bool> {
-        let mut sent = vec![self.is_joined; R::COLUMNS.len()];
-        for row in rows {
-            for (is_sent, value) in sent.iter_mut().zip(row.borrow().values().as_ref()) {
-                *is_sent |= !value.is_null();
-            }
-        }
-        sent
-    }
-
-    fn enclose(&mut self, start: &str, end: &str) {
-        if let Some(first) = self.all.first_mut() {
-            first.sql.insert_str(0, start);
-        }
-        if let Some(last) = self.all.last_mut() {
-            last.sql.push_str(end);
-        }
+        let mut queries = Self(Vec::new());
+        STATEMENTS.write(changes, &mut queries);
+        queries
     }
 
     async fn run(self, connection: &mut SqliteConnection) -> Result<()> {
-        for Trip { sql, values } in self.all {
-            sqlx::query_with(AssertSqlSafe(sql), values).execute(&mut *connection).await?;
+        for (sql, arguments) in self.0 {
+            sqlx::query_with(AssertSqlSafe(sql), arguments).execute(&mut *connection).await?;
         }
         Ok(())
     }
 }
 
-impl StatementWriter for Trips {
-    const DIALECT: &Dialect = &DIALECT;
-    /// SQLite would skip an update that leaves the row as it was.
-    const SAVE_HEAD: &str = "DELETE FROM head; INSERT INTO head SELECT 1, * FROM ({rows})";
-
+impl StatementWriter for BoundQueries {
     fn add_plain(&mut self, sql: &str) {
-        let mut trip = self.all.pop_if(|_| self.is_joined).unwrap_or_default();
-        trip.sql.push_str(sql);
-        self.all.push(trip);
+        self.0.push((sql.into(), SqliteArguments::default()));
     }
 
     fn add<R: Columns>(
         &mut self,
-        _: &str,
-        sql: &str,
+        statement: &Statement,
         rows: impl ExactSizeIterator<Item: Borrow<R>>,
     ) {
-        if rows.len() == 0 {
-            return;
-        }
-        // A statement that could fail alone would first copy every page that it changes.
-        let sql = sql
-            .replace("INSERT", "INSERT OR ROLLBACK")
-            .replace("UPDATE games", "UPDATE OR ROLLBACK games");
-        for rows in Vec::from_iter(rows).chunks(STATEMENT_ROWS) {
-            let padded = self.padded(rows.len());
-            let sent = self.sent(rows);
-            let width = sent.iter().filter(|&&is_sent| is_sent).count();
-            let mut trip = self.all.pop_if(|_| self.is_joined).unwrap_or_default();
-            trip.sql.push_str(&sql.replace("{rows}", &select::<R>(&sent, width, padded)));
-            trip.sql.push(';');
-            trip.values.reserve(padded * width, 0);
-            for row in rows {
-                for (&is_sent, &value) in sent.iter().zip(row.borrow().values().as_ref()) {
-                    if is_sent {
-                        bind(&mut trip.values, value);
-                    }
-                }
-            }
-            for _ in rows.len() * width..padded * width {
-                bind(&mut trip.values, Value::Number(None));
-            }
-            self.all.push(trip);
+        for rows in Vec::from_iter(rows).chunks(MAX_STATEMENT_ROWS) {
+            let shape = ValuesShape::of(rows);
+            self.0.push((statement.with_rows(&shape.select::<R>()), shape.arguments(rows)));
         }
     }
 }
 
-/// Makes rows of `width` arguments each, and drops those that are padding.
-fn select<R: Columns>(sent: &[bool], width: usize, rows: usize) -> String {
-    let mut columns = String::new();
-    let mut number = 0;
-    for (Column { name, .. }, &is_sent) in R::COLUMNS.iter().zip(sent) {
-        number += usize::from(is_sent);
-        // Writing to a string cannot fail.
-        let _ = match is_sent {
-            true => write!(columns, "column{number} AS {name},"),
-            false => write!(columns, "NULL AS {name},"),
-        };
+impl ValuesShape {
+    fn of<R: Columns>(rows: &[impl Borrow<R>]) -> Self {
+        let power_of_two = rows.len().next_power_of_two();
+        if rows.len() <= SMALL_STATEMENT_ROWS {
+            return Self { row_count: power_of_two, is_bound: vec![true; R::COLUMNS.len()] };
+        }
+        let mut is_bound = vec![false; R::COLUMNS.len()];
+        for row in rows {
+            for (is_bound, value) in is_bound.iter_mut().zip(row.borrow().values().as_ref()) {
+                *is_bound |= !value.is_null();
+            }
+        }
+        // Four sizes for each doubling.
+        Self { row_count: rows.len().next_multiple_of(power_of_two / 8), is_bound }
     }
-    let marks = format!("({}?),", "?,".repeat(width - 1)).repeat(rows);
-    let [columns, marks] = [&columns, &marks].map(|list| list.trim_end_matches(','));
-    format!("SELECT {columns} FROM (VALUES {marks}) WHERE column1 IS NOT NULL")
+
+    fn bound_columns(&self) -> usize {
+        self.is_bound.iter().filter(|&&is_bound| is_bound).count()
+    }
+
+    /// A query that makes rows of the arguments, and drops those that are padding.
+    fn select<R: Columns>(&self) -> String {
+        let mut columns = String::new();
+        let mut number = 0;
+        for (Column { name, .. }, &is_bound) in R::COLUMNS.iter().zip(&self.is_bound) {
+            number += usize::from(is_bound);
+            // Writing to a string cannot fail.
+            let _ = match is_bound {
+                true => write!(columns, "column{number} AS {name},"),
+                false => write!(columns, "NULL AS {name},"),
+            };
+        }
+        let one_row = format!("({}?),", "?,".repeat(self.bound_columns() - 1));
+        let all_rows = one_row.repeat(self.row_count);
+        let columns = columns.trim_end_matches(',');
+        let values = all_rows.trim_end_matches(',');
+        format!("SELECT {columns} FROM (VALUES {values}) WHERE column1 IS NOT NULL")
+    }
+
+    fn arguments<R: Columns>(&self, rows: &[impl Borrow<R>]) -> SqliteArguments {
+        let mut arguments = SqliteArguments::default();
+        arguments.reserve(self.row_count * self.bound_columns(), 0);
+        for row in rows {
+            for (&is_bound, &value) in self.is_bound.iter().zip(row.borrow().values().as_ref()) {
+                if is_bound {
+                    bind(&mut arguments, value);
+                }
+            }
+        }
+        for _ in 0..(self.row_count - rows.len()) * self.bound_columns() {
+            bind(&mut arguments, Value::Number(None));
+        }
+        arguments
+    }
 }

@@ -28,6 +28,8 @@ struct State {
     stranded: usize,
     /// How often all open connections were lost for good.
     losses: usize,
+    /// A connection is lost for good once it has passed on an answer with this text.
+    last_words: Option<&'static str>,
     /// Where new connections go.
     port: u16,
     /// The round trips of connections that have taken the lock.
@@ -96,6 +98,11 @@ impl Proxy {
         self.state.send_modify(|state| state.stranded = state.listeners);
     }
 
+    /// As a firewall that forgets each connection just after an answer with this text.
+    pub fn strand_after_answers_with(&self, text: &'static str) {
+        self.state.send_modify(|state| state.last_words = Some(text));
+    }
+
     /// As a firewall that forgets them all. New ones work.
     pub fn strand_all(&self) {
         self.state.send_modify(|state| state.losses += 1);
@@ -153,5 +160,9 @@ async fn relay(
             return Ok(());
         }
         if is_up { &mut database } else { &mut replica }.write_all(bytes).await?;
+        let last_words = state.borrow().last_words;
+        if !is_up && last_words.is_some_and(|text| String::from_utf8_lossy(bytes).contains(text)) {
+            return std::future::pending().await;
+        }
     }
 }
