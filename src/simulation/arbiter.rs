@@ -3,9 +3,8 @@
 use tonic::Request;
 
 use super::{
-    Simulation,
-    model::{Outcome, has_labels, is_over},
-    outcome,
+    Simulation, call_result,
+    model::{CallResult, has_labels, is_over},
 };
 use crate::proto::{game_service_server::GameService, ruling::*, *};
 
@@ -20,13 +19,13 @@ pub struct SeatToken {
 
 impl Simulation {
     pub async fn arbitrate(&mut self) {
-        let request = self.any_ruling();
+        let request = self.random_ruling();
         self.send_ruling(request).await;
     }
 
     pub async fn offer_draw(&mut self) {
-        let game = self.any_game();
-        let expected_version = self.any_expected_version(&game);
+        let game = self.random_game();
+        let expected_version = self.random_expected_version(&game);
         let mut players = vec![self.random.i32(0..=4)];
         if self.one_in(4) {
             players.extend(1..=game.players.len() as i32);
@@ -34,25 +33,28 @@ impl Simulation {
         for player in players {
             let game_id = game.game_id.clone();
             let request = OfferDrawRequest { game_id, player, expected_version };
-            let reply = self.any_server().offer_draw(Request::new(request.clone())).await;
+            let reply = self.random_server().offer_draw(Request::new(request.clone())).await;
             let expected = self.model.offer_draw(&request);
-            self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+            self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
         }
     }
 
     /// A move that was chosen before a ruling or an offer, and is sent after it.
-    pub async fn cross_a_move(&mut self) {
-        let request = self.any_retryable_move();
+    pub async fn cross_move_with_ruling(&mut self) {
+        let request = self.random_retryable_move();
         let game = self.model.get(&request.game_id, None).unwrap_or_default();
-        let ruling = self.any_ruling_on(&game);
+        let ruling = self.random_ruling_on(&game);
         self.send_ruling(ArbitrateRequest { game_id: request.game_id.clone(), ..ruling }).await;
         let before = self.version_of(&request.game_id);
         self.send_move(request.clone()).await;
         let has_moved = self.version_of(&request.game_id) > before;
-        self.note_if(has_moved && request.expected_version < before, "move crossed a ruling");
+        self.record_case_if(
+            has_moved && request.expected_version < before,
+            "move crossed a ruling",
+        );
     }
 
-    pub async fn use_a_seats_token(&mut self) {
+    pub async fn use_seat_token(&mut self) {
         if self.tokens.is_empty() || self.random.bool() {
             self.issue_seat_token().await;
         }
@@ -66,48 +68,53 @@ impl Simulation {
             self.send_ruling(ArbitrateRequest { game_id, ruling, expected_version: None }).await;
         }
         let request = OfferDrawRequest { game_id: game_id.clone(), player, expected_version: None };
-        let server = self.any_server();
+        let server = self.random_server();
         let reply = server.offer_draw(server.signed(&token, request.clone())).await;
         let is_there = self.model.get(&game_id, None).is_ok();
         let is_revoked = is_there && self.model.is_revoked(&game_id, player, version);
-        self.note_if(is_revoked, "revoked token");
+        self.record_case_if(is_revoked, "revoked token");
         let expected = if is_revoked { not_permitted() } else { self.model.offer_draw(&request) };
-        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
     }
 
-    pub async fn use_a_rounds_token(&mut self) {
+    pub async fn use_round_token(&mut self) {
         let labelled = self.model.stored().rfind(|game| !game.labels.is_empty()).cloned();
-        let game = labelled.filter(|_| self.random.bool()).unwrap_or_else(|| self.any_game());
+        let game = labelled.filter(|_| self.random.bool()).unwrap_or_else(|| self.random_game());
         let Game { game_id, mut labels, .. } = game;
         if labels.is_empty() || self.one_in(3) {
             labels.insert("round".into(), "1".into());
         }
         let request = GetGameRequest { game_id, version: None };
         let issue = IssueTokenRequest { labels: labels.clone(), ..Default::default() };
-        let server = self.any_server();
-        let token = outcome(server.issue_token(Request::new(issue)).await).unwrap().token;
+        let server = self.random_server();
+        let token = call_result(server.issue_token(Request::new(issue)).await).unwrap().token;
         let reply = server.get_game(server.signed(&token, request.clone())).await;
         let game = self.model.get(&request.game_id, None).ok();
         let expected = game.filter(|game| has_labels(game, &labels)).map_or_else(not_permitted, Ok);
-        self.note(if expected.is_ok() { "game in the round" } else { "game outside the round" });
-        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+        self.record_case(if expected.is_ok() {
+            "game in the round"
+        } else {
+            "game outside the round"
+        });
+        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
     }
 
     async fn issue_seat_token(&mut self) {
-        let Game { game_id, version, .. } = self.any_game();
+        let Game { game_id, version, .. } = self.random_game();
         let player = self.random.i32(1..=2);
         let request = IssueTokenRequest {
             game_id: game_id.clone(),
             player: Some(player),
             ..Default::default()
         };
-        let reply = outcome(self.any_server().issue_token(Request::new(request.clone())).await);
+        let reply =
+            call_result(self.random_server().issue_token(Request::new(request.clone())).await);
         self.compare(&request, reply.clone().map(drop), self.model.get(&game_id, None).map(drop));
         self.tokens.extend(reply.map(|it| SeatToken { token: it.token, game_id, player, version }));
     }
 
     async fn send_ruling(&mut self, request: ArbitrateRequest) {
-        let reply = self.any_server().arbitrate(Request::new(request.clone())).await;
+        let reply = self.random_server().arbitrate(Request::new(request.clone())).await;
         let head = self.model.head();
         let expected = self.model.arbitrate(&request);
         if let Some(action) = request.ruling.as_ref().and_then(|ruling| ruling.action)
@@ -115,20 +122,20 @@ impl Simulation {
         {
             let text = format!("{action:?}");
             let (name, _) = text.split_once('(').unwrap();
-            self.note(if self.model.head() > head { name } else { "repeated ruling" });
+            self.record_case(if self.model.head() > head { name } else { "repeated ruling" });
         }
-        self.compare_games(&request, outcome(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
         self.rulings.push(request);
     }
 
-    fn any_ruling(&mut self) -> ArbitrateRequest {
+    fn random_ruling(&mut self) -> ArbitrateRequest {
         if self.one_in(8) && !self.rulings.is_empty() {
             let recent = &self.rulings[self.rulings.len().saturating_sub(5)..];
             let mut retry = self.random.choice(recent).unwrap().clone();
             if let Some(ruling) = &mut retry.ruling
                 && self.one_in(4)
             {
-                ruling.note = self.any_note();
+                ruling.note = self.random_note();
             }
             return retry;
         }
@@ -136,15 +143,15 @@ impl Simulation {
         let paused = self.model.running().find(|game| game.paused).cloned();
         let timed = self.model.running().filter(|game| !game.time_left.is_empty()).last().cloned();
         let chosen = self.random.choice([paused, timed, None]).unwrap();
-        let game = chosen.unwrap_or_else(|| self.any_game());
-        self.any_ruling_on(&game)
+        let game = chosen.unwrap_or_else(|| self.random_game());
+        self.random_ruling_on(&game)
     }
 
-    fn any_ruling_on(&mut self, game: &Game) -> ArbitrateRequest {
+    fn random_ruling_on(&mut self, game: &Game) -> ArbitrateRequest {
         let player = if self.one_in(8) { self.random.i32(-1..=5) } else { self.random.i32(1..=2) };
         let action = match self.random.u8(..16) {
             ..8 if game.paused => Some(Action::Resume(Resume {})),
-            ..12 if is_over(game) => Some(self.any_overrule()),
+            ..12 if is_over(game) => Some(self.random_overrule()),
             0..2 => Some(Action::Pause(Pause {})),
             2..7 | 8 => {
                 let millis = self.random.i64(-3000..3000);
@@ -154,26 +161,26 @@ impl Simulation {
             }
             7 | 9..13 => Some(Action::TakeBack(TakeBack { moves: self.random.i32(0..=3) })),
             13 => Some(Action::RevokeTokens(RevokeTokens { player })),
-            14 => Some(self.any_overrule()),
+            14 => Some(self.random_overrule()),
             _ => self.random.choice([None, Some(Action::Resume(Resume {}))]).unwrap(),
         };
-        let other = self.any_expected_version(game);
+        let other = self.random_expected_version(game);
         ArbitrateRequest {
             game_id: game.game_id.clone(),
-            ruling: Some(Ruling { action, note: self.any_note() }),
+            ruling: Some(Ruling { action, note: self.random_note() }),
             expected_version: if self.random.bool() { Some(game.version) } else { other },
         }
     }
 
-    fn any_overrule(&mut self) -> Action {
+    fn random_overrule(&mut self) -> Action {
         Action::Overrule(Overrule { winner: (!self.one_in(10)).then(|| self.random.i32(0..=3)) })
     }
 
     fn version_of(&self, id: &str) -> Option<i32> {
-        Some(self.model.history(id)?.latest().version)
+        Some(self.model.game(id)?.latest().version)
     }
 }
 
-fn not_permitted<T>() -> Outcome<T> {
+fn not_permitted<T>() -> CallResult<T> {
     Err("NOT_PERMITTED".into())
 }

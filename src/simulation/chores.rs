@@ -6,9 +6,8 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use tonic::Request;
 
 use super::{
-    Simulation,
+    Simulation, call_result,
     model::{SECOND, can_idle, is_bots_turn, is_over, micros},
-    outcome,
     replica::Replica,
     streams::Watcher,
 };
@@ -17,12 +16,12 @@ use crate::proto::{event::Kind, game_service_server::GameService, *};
 /// Calls in flight: four times what the simulation's queue lets a class put in one turn.
 const FLOOD_CALLS: usize = 64;
 /// The turn that is under way, the job's own, and one that begins before its caller has run.
-const LONE_TURNS: u64 = 3;
-const FLOOD_TURNS: u64 = LONE_TURNS + 4;
+const MAX_COMMITS_BESIDE_FLOOD: u64 = 3;
+const MAX_COMMITS_WITHIN_FLOOD: u64 = MAX_COMMITS_BESIDE_FLOOD + 4;
 
 /// One for each class that callers have.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Call {
+enum FloodCall {
     Creation,
     Batch,
     Move,
@@ -31,23 +30,23 @@ enum Call {
 impl Simulation {
     /// Runs the real chores. All that they write must be due, and all that is due must be written.
     pub async fn run_chores(&mut self) {
-        self.expect_sweep().await;
-        let replica = self.any_replica();
-        let mut feed = self.watch_on(replica).await;
+        self.prepare_for_sweep().await;
+        let replica = self.random_replica();
+        let mut feed = self.watch_log_on(replica).await;
         let server = &self.replicas[replica].handlers;
         let chores = tokio::spawn(server.service.clone().run_chores());
         let mut touched = BTreeSet::new();
         while self.model.stored().any(|game| self.is_due(game, &touched)) {
             for event in feed.next_events().await {
                 touched.insert(event.game_id.clone());
-                self.explain(event);
+                self.check_chore_event(event);
             }
         }
         chores.abort();
         assert!(chores.await.unwrap_err().is_cancelled(), "a chore panicked");
         // A bot that was not yet overdue may have moved too. This creation comes after it.
-        let last = send(Call::Creation, &self.replicas[replica]).await;
-        self.explain_until_created(feed, last.into_iter().collect()).await;
+        let last = send_flood_call(FloodCall::Creation, &self.replicas[replica]).await;
+        self.check_log_until_created(feed, last.into_iter().collect()).await;
         // A job of the warm-up may still be parked, and would take the room of the next step's calls.
         let service = &self.replicas[replica].handlers.service;
         while !service.render_metrics().contains("tictactoe_queue_depth 0\n") {
@@ -57,35 +56,43 @@ impl Simulation {
 
     /// Keeps one class flooded, and one call of each other class in flight beside it.
     pub async fn flood(&mut self) {
-        let replica = self.any_replica();
-        let feed = self.watch_on(replica).await;
-        let flooding = self.random.choice([Call::Creation, Call::Batch]).unwrap();
+        let replica = self.random_replica();
+        let feed = self.watch_log_on(replica).await;
+        let flooding = self.random.choice([FloodCall::Creation, FloodCall::Batch]).unwrap();
         let mut first = vec![flooding; FLOOD_CALLS];
-        first.push(if flooding == Call::Batch { Call::Creation } else { Call::Batch });
+        first.push(if flooding == FloodCall::Batch {
+            FloodCall::Creation
+        } else {
+            FloodCall::Batch
+        });
         // A load takes time and not turns, so the move's game must stay in memory.
         if self.options.cache_bytes > 100_000 {
-            send(Call::Move, &self.replicas[replica]).await;
-            first.push(Call::Move);
+            send_flood_call(FloodCall::Move, &self.replicas[replica]).await;
+            first.push(FloodCall::Move);
         }
         let server = &self.replicas[replica];
         let counted = |call| async move {
             let sent = server.faults.turns.load(SeqCst);
-            let created = send(call, server).await;
+            let created = send_flood_call(call, server).await;
             (call, created, server.faults.turns.load(SeqCst) - sent)
         };
         let mut calls: FuturesUnordered<_> = first.into_iter().map(counted).collect();
         let mut ids = BTreeSet::new();
         while let Some((call, created, turns)) = calls.next().await {
-            let most = if call == flooding { FLOOD_TURNS } else { LONE_TURNS };
-            assert!(turns <= most, "a {call:?} waited {turns} turns in a flood of {flooding:?}");
+            let max_commits =
+                if call == flooding { MAX_COMMITS_WITHIN_FLOOD } else { MAX_COMMITS_BESIDE_FLOOD };
+            assert!(
+                turns <= max_commits,
+                "a {call:?} waited {turns} turns in a flood of {flooding:?}"
+            );
             ids.extend(created);
             if call == flooding && ids.len() <= FLOOD_CALLS / 2 {
                 calls.push(counted(call));
             }
         }
         drop(calls);
-        self.note(format!("flood of {flooding:?}"));
-        self.explain_until_created(feed, ids).await;
+        self.record_case(format!("flood of {flooding:?}"));
+        self.check_log_until_created(feed, ids).await;
     }
 
     /// A bot's turn is due once it is a second old, or at once if the chores themselves `touched` it.
@@ -106,26 +113,28 @@ impl Simulation {
         self.model.now - micros(game.update_time.unwrap())
     }
 
-    async fn explain_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
+    async fn check_log_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
         while !ids.is_empty() {
             for event in feed.next_events().await {
                 if ids.remove(&event.game_id) {
                     let game_id = event.game_id.clone();
-                    self.model.create(&CreateGameRequest { game_id, ..smallest() }).unwrap();
-                    self.compare_last(event);
+                    self.model
+                        .create(&CreateGameRequest { game_id, ..smallest_creation() })
+                        .unwrap();
+                    self.compare_last_event(event);
                 } else {
-                    self.explain(event);
+                    self.check_chore_event(event);
                 }
             }
         }
     }
 
     /// Has the model do what a chore did, which must give the very same event.
-    fn explain(&mut self, event: Event) {
+    fn check_chore_event(&mut self, event: Event) {
         let id = &event.game_id;
         let game = self.model.get(id, None).unwrap();
         let case = match event.kind.as_ref().unwrap() {
-            Kind::TimedOut(_) => self.model.expire(id).map(|_| "timeout by chore"),
+            Kind::TimedOut(_) => self.model.time_out_if_due(id).map(|_| "timeout by chore"),
             Kind::Moved(moved) if is_bots_turn(&game) => {
                 self.model.play_bot(&game, Some(moved.row() * game.size + moved.col()));
                 Ok("bot's move by chore")
@@ -138,37 +147,38 @@ impl Simulation {
             }
             _ => panic!("no chore was due to write {event:?}"),
         };
-        self.note(case.unwrap());
-        self.compare_last(event);
+        self.record_case(case.unwrap());
+        self.compare_last_event(event);
     }
 
-    fn compare_last(&mut self, event: Event) {
+    fn compare_last_event(&mut self, event: Event) {
         let expected = self.model.log.last().unwrap().clone();
         self.compare(&"the log", Ok(event), Ok(expected));
     }
 }
 
-fn smallest() -> CreateGameRequest {
+fn smallest_creation() -> CreateGameRequest {
     CreateGameRequest { size: Some(2), ..Default::default() }
 }
 
 /// Returns the id of the game that it created, if any.
-async fn send(call: Call, Replica { handlers, .. }: &Replica) -> Option<String> {
+async fn send_flood_call(call: FloodCall, Replica { handlers, .. }: &Replica) -> Option<String> {
     use batch_create_games_response::result::Outcome;
     match call {
-        Call::Creation => {
-            let reply = outcome(handlers.create_game(Request::new(smallest())).await);
+        FloodCall::Creation => {
+            let reply = call_result(handlers.create_game(Request::new(smallest_creation())).await);
             Some(reply.unwrap().game.unwrap().game_id)
         }
-        Call::Batch => {
-            let request = Request::new(BatchCreateGamesRequest { games: vec![smallest()] });
-            let mut reply = outcome(handlers.batch_create_games(request).await).unwrap();
+        FloodCall::Batch => {
+            let request =
+                Request::new(BatchCreateGamesRequest { games: vec![smallest_creation()] });
+            let mut reply = call_result(handlers.batch_create_games(request).await).unwrap();
             let Some(Outcome::GameId(id)) = reply.results.remove(0).outcome else {
                 panic!("refused")
             };
             Some(id)
         }
-        Call::Move => {
+        FloodCall::Move => {
             let game_id = "unknown".into();
             let request = MoveRequest {
                 game_id,
@@ -178,7 +188,7 @@ async fn send(call: Call, Replica { handlers, .. }: &Replica) -> Option<String> 
                 ..Default::default()
             };
             assert_eq!(
-                outcome(handlers.r#move(Request::new(request)).await),
+                call_result(handlers.r#move(Request::new(request)).await),
                 Err("GAME_NOT_FOUND".into())
             );
             None

@@ -7,9 +7,9 @@ use crate::{
 };
 
 /// The first and last position of each gap, in order.
-pub struct Gaps(Vec<(i64, i64)>);
+pub struct PositionGaps(Vec<(i64, i64)>);
 
-impl Gaps {
+impl PositionGaps {
     pub async fn of(store: &dyn Store) -> Self {
         Self(store.reader(ReaderPool::Callers).await.unwrap().lost_positions().await.unwrap())
     }

@@ -24,8 +24,8 @@ use tonic_types::StatusExt;
 
 use self::{
     arbiter::SeatToken,
-    model::{Model, Outcome, SECOND},
-    reads::Listing,
+    model::{CallResult, Model, SECOND},
+    reads::PagedListing,
     replica::{ManualClock, Replica, Schema},
     restores::Backup,
     streams::Watcher,
@@ -44,7 +44,7 @@ const STEPS: u32 = 600;
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
-const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
+const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
     UNKNOWN_PLAYER, VERSION_MISMATCH, GAME_OVER, PLAYER_ELIMINATED, NOT_YOUR_TURN, CELL_OCCUPIED, \
     CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
     Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
@@ -61,7 +61,7 @@ const CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
-    over_seeds(0..6, async |seed| {
+    run_seeds(0..6, async |seed| {
         let folder = tempfile::tempdir().unwrap();
         Simulation::run(seed, Location::Sqlite(folder.path().join("games.db")), 1).await
     })
@@ -72,18 +72,20 @@ async fn one_server_on_sqlite_behaves_like_the_model() {
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn two_replicas_on_postgres_behave_like_the_model() {
     let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
-    over_seeds(7..13, async |seed| {
+    run_seeds(7..13, async |seed| {
         let schema = Schema::create(&server).await;
-        let met = Simulation::run(seed, schema.location(), 2).await;
+        let covered_cases = Simulation::run(seed, schema.location(), 2).await;
         schema.remove().await;
-        met
+        covered_cases
     })
     .await;
 }
 
 #[tokio::test]
 async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
-    for (has_chores, says) in [(false, "the writer stopped"), (true, "a background task stopped")] {
+    for (has_chores, message) in
+        [(false, "the writer stopped"), (true, "a background task stopped")]
+    {
         let folder = tempfile::tempdir().unwrap();
         let simulation = Simulation::new(0, Location::Sqlite(folder.path().join("games.db")));
         let mut replica = simulation.start_replica().await;
@@ -95,12 +97,12 @@ async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
             assert!(service.read(crate::log::GameId::generate()).await.is_err());
         }
         let error = server::first_end(&mut replica.writer, &mut tasks).await;
-        assert!(error.to_string().contains(says), "{error}");
+        assert!(error.to_string().contains(message), "{error}");
         service.stop();
     }
 }
 
-async fn over_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
+async fn run_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
     /// Races decide whether a run meets the rarest cases, so it goes on until it has.
     const EXTRA_SEEDS: u64 = 20;
     let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
@@ -108,14 +110,14 @@ async fn over_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<Strin
         start.parse().unwrap()..end.parse().unwrap()
     });
     let (seeds, extra_seeds) = chosen.map_or((usual, EXTRA_SEEDS), |chosen| (chosen, 0));
-    let mut missed = BTreeSet::from_iter(CASES.split(", "));
+    let mut missed = BTreeSet::from_iter(REQUIRED_CASES.split(", "));
     let mut commands = 0;
     for seed in seeds.start..seeds.end + extra_seeds {
         if seed >= seeds.end && missed.is_empty() {
             break;
         }
-        let (met, count) = run(seed).await;
-        missed.retain(|&case| !met.contains(case));
+        let (covered_cases, count) = run(seed).await;
+        missed.retain(|&case| !covered_cases.contains(case));
         commands += count;
     }
     println!("compared the answers to {commands} commands");
@@ -127,17 +129,17 @@ struct Simulation {
     step: u32,
     random: fastrand::Rng,
     model: Model,
-    met: BTreeSet<String>,
+    covered_cases: BTreeSet<String>,
     commands: u64,
     location: Location,
     options: Options,
     clock: Arc<ManualClock>,
     replicas: Vec<Replica>,
     watchers: Vec<Watcher>,
-    listing: Option<Listing>,
+    listing: Option<PagedListing>,
     /// The time of the latest sweep, and the games that have seen the clock go back past it.
-    latest_sweep: i64,
-    exposed: BTreeSet<String>,
+    latest_sweep_time: i64,
+    games_behind_sweep: BTreeSet<String>,
     /// Earlier requests, to be sent again.
     creations: Vec<CreateGameRequest>,
     moves: Vec<MoveRequest>,
@@ -159,7 +161,7 @@ impl Simulation {
             simulation.step += 1;
         }
         tokio::time::timeout(STEP_TIMEOUT, simulation.finish()).await.expect("the end hangs");
-        (mem::take(&mut simulation.met), simulation.commands)
+        (mem::take(&mut simulation.covered_cases), simulation.commands)
     }
 
     fn new(seed: u64, location: Location) -> Self {
@@ -179,7 +181,7 @@ impl Simulation {
             step: 0,
             random: fastrand::Rng::with_seed(seed),
             model,
-            met: BTreeSet::new(),
+            covered_cases: BTreeSet::new(),
             commands: 0,
             location,
             options,
@@ -187,8 +189,8 @@ impl Simulation {
             replicas: Vec::new(),
             watchers: Vec::new(),
             listing: None,
-            latest_sweep: 0,
-            exposed: BTreeSet::new(),
+            latest_sweep_time: 0,
+            games_behind_sweep: BTreeSet::new(),
             creations: Vec::new(),
             moves: Vec::new(),
             rulings: Vec::new(),
@@ -205,38 +207,38 @@ impl Simulation {
             8..12 => self.create_batch().await,
             12..32 => self.play().await,
             32..40 => self.play_batch().await,
-            40..43 => self.play_at_once().await,
+            40..43 => self.play_concurrently().await,
             43..48 => self.resign().await,
             48..50 => self.abort_or_end().await,
             50..53 => self.delete().await,
             53..61 => self.jump_clock().await,
             61..64 => self.sweep().await,
-            64..71 => self.get_any_game().await,
+            64..71 => self.get_random_game().await,
             71..75 => self.list_events().await,
             75..81 => self.list_games().await,
             81..87 => self.start_watching().await,
-            87..98 => self.read_some().await,
-            98..104 => return self.hold_a_commit().await,
-            104..106 => self.fail_a_load().await,
+            87..98 => self.read_from_a_watcher().await,
+            98..104 => return self.hold_commit().await,
+            104..106 => self.fail_load().await,
             106..109 => self.play_bots().await,
             109..111 => self.run_chores().await,
             111 if self.one_in(2) => self.flood().await,
             111 => self.run_chores().await,
-            112..114 => return self.play_through_trouble().await,
+            112..114 => return self.play_through_stalls().await,
             114..127 => self.arbitrate().await,
             127..131 => self.offer_draw().await,
-            131..135 => self.cross_a_move().await,
-            135..138 => self.use_a_seats_token().await,
-            138..140 => self.use_a_rounds_token().await,
+            131..135 => self.cross_move_with_ruling().await,
+            135..138 => self.use_seat_token().await,
+            138..140 => self.use_round_token().await,
             140 => self.back_up().await,
-            141 if self.one_in(2) => return self.go_back().await,
+            141 if self.one_in(2) => return self.restore_backup().await,
             141 => self.back_up().await,
             _ => {
-                let (replica, is_crash) = (self.any_replica(), self.one_in(3));
+                let (replica, is_crash) = (self.random_replica(), self.one_in(3));
                 return self.restart(replica, is_crash).await;
             }
         }
-        self.note_if(in_memory(self) < before, "eviction");
+        self.record_case_if(in_memory(self) < before, "eviction");
     }
 
     /// Reads everything once more, from what a crash leaves.
@@ -247,7 +249,7 @@ impl Simulation {
         self.restart(0, true).await;
         for index in 0..self.model.games.len() {
             let game = self.model.games[index].latest().clone();
-            self.note(format!("{:?} by {:?}", game.status(), game.end_reason()));
+            self.record_case(format!("{:?} by {:?}", game.status(), game.end_reason()));
             self.get_game(game.game_id, None).await;
         }
         let whole_log = self.watch_log(Some(0)).await.unwrap();
@@ -260,10 +262,11 @@ impl Simulation {
     }
 
     async fn restart(&mut self, replica: usize, is_crash: bool) {
-        let cut: Vec<_> = self.watchers.extract_if(.., |it| it.replica == replica).collect();
+        let disconnected: Vec<_> =
+            self.watchers.extract_if(.., |it| it.replica == replica).collect();
         let old = self.replicas.remove(replica);
         let mut cursors = Vec::new();
-        for mut watcher in cut {
+        for mut watcher in disconnected {
             if !is_crash {
                 old.handlers.service.drain();
                 self.read_until_shutdown(&mut watcher).await;
@@ -275,9 +278,9 @@ impl Simulation {
         } else {
             old.stop().await
         }
-        self.note(if is_crash { "crash" } else { "clean stop" });
+        self.record_case(if is_crash { "crash" } else { "clean stop" });
         self.replicas.insert(replica, self.start_replica().await);
-        self.prove_alive(self.replicas.len() == 1).await;
+        self.store_alive_time(self.replicas.len() == 1).await;
         for cursor in cursors {
             self.resume(cursor).await;
         }
@@ -287,12 +290,12 @@ impl Simulation {
         Replica::start(&self.location, self.options.clone(), self.clock.clone()).await
     }
 
-    fn any_replica(&mut self) -> usize {
+    fn random_replica(&mut self) -> usize {
         self.random.usize(..self.replicas.len())
     }
 
-    fn any_server(&mut self) -> &Handlers {
-        let replica = self.any_replica();
+    fn random_server(&mut self) -> &Handlers {
+        let replica = self.random_replica();
         &self.replicas[replica].handlers
     }
 
@@ -300,11 +303,11 @@ impl Simulation {
     fn compare<T: Debug + PartialEq>(
         &mut self,
         request: &impl Debug,
-        actual: Outcome<T>,
-        expected: Outcome<T>,
+        actual: CallResult<T>,
+        expected: CallResult<T>,
     ) {
         assert_eq!(actual, expected, "the server (left) and the model differ on {request:?}");
-        self.met.extend(expected.err());
+        self.covered_cases.extend(expected.err());
         self.commands += 1;
     }
 
@@ -312,23 +315,23 @@ impl Simulation {
     fn compare_games(
         &mut self,
         request: &impl Debug,
-        mut actual: Outcome<Game>,
-        expected: Outcome<Game>,
+        mut actual: CallResult<Game>,
+        expected: CallResult<Game>,
     ) {
         if let (Ok(actual), Ok(expected)) = (&mut actual, &expected)
             && expected.end_reason() == EndReason::Line
         {
-            self.model.take_line(&expected.game_id, &mut actual.winning_line);
+            self.model.check_and_remove_line(&expected.game_id, &mut actual.winning_line);
         }
         self.compare(request, actual, expected);
     }
 
-    fn note(&mut self, case: impl Into<String>) {
-        self.met.insert(case.into());
+    fn record_case(&mut self, case: impl Into<String>) {
+        self.covered_cases.insert(case.into());
     }
 
-    fn note_if(&mut self, is_met: bool, case: &str) {
-        self.met.extend(is_met.then(|| case.to_owned()));
+    fn record_case_if(&mut self, is_covered: bool, case: &str) {
+        self.covered_cases.extend(is_covered.then(|| case.to_owned()));
     }
 }
 
@@ -340,10 +343,10 @@ impl Drop for Simulation {
     }
 }
 
-fn outcome<T>(reply: Result<Response<T>, Status>) -> Outcome<T> {
-    reply.map(Response::into_inner).map_err(reason)
+fn call_result<T>(reply: Result<Response<T>, Status>) -> CallResult<T> {
+    reply.map(Response::into_inner).map_err(error_reason)
 }
 
-fn reason(status: Status) -> String {
+fn error_reason(status: Status) -> String {
     status.get_details_error_info().expect("every error has an ErrorInfo").reason
 }

@@ -11,10 +11,10 @@ use tonic_types::StatusExt;
 use super::{
     Simulation,
     arbiter::SeatToken,
+    call_result, error_reason,
     faults::is_unavailable,
-    gaps::Gaps,
+    gaps::PositionGaps,
     model::{Model, SECOND},
-    outcome, reason,
 };
 use crate::{
     proto::{game_service_server::GameService, *},
@@ -53,43 +53,43 @@ impl Simulation {
         self.backup = Some(Backup { model: self.model.clone(), tokens, last_position, outages });
     }
 
-    pub async fn go_back(&mut self) {
+    pub async fn restore_backup(&mut self) {
         let Some(backup) = self.backup.clone() else { return self.back_up().await };
         self.send_creation(CreateGameRequest::default()).await;
-        let lost = self.last_position().await;
+        let lost_position = self.last_position().await;
         let mut open_feeds = Vec::new();
         // SQLite's one server stops first, which ends its streams.
         for replica in self.replicas.iter().filter(|replica| replica.is_on_postgres()) {
             let request = Request::new(WatchEventsRequest { from_now: true, ..Default::default() });
-            let mut feed = outcome(replica.handlers.watch_events(request).await).unwrap();
-            assert_eq!(feed.next().await.unwrap().unwrap().position, lost);
+            let mut feed = call_result(replica.handlers.watch_events(request).await).unwrap();
+            assert_eq!(feed.next().await.unwrap().unwrap().position, lost_position);
             open_feeds.push(feed);
         }
         self.watchers.clear();
         self.listing = None;
 
         // This clock stands still while events are written, and is set back. A real one is past them.
-        let now = self.model.now.max(backup.model.alive).max(lost) + 3 * SECOND;
+        let now = self.model.now.max(backup.model.alive_time).max(lost_position) + 3 * SECOND;
         self.put_backup_in_place(now).await;
         self.model = backup.model;
         self.model.now = now;
         self.tokens = backup.tokens;
 
-        self.assert_is_lost(lost, backup.last_position).await;
+        self.assert_is_lost(lost_position, backup.last_position).await;
         self.adopt_outage_since(backup.outages).await;
         self.send_creation(CreateGameRequest::default()).await;
-        self.assert_is_lost(lost, backup.last_position).await;
+        self.assert_is_lost(lost_position, backup.last_position).await;
         let first_new = self.gaps().await.position_of(self.model.head());
-        assert!(first_new > lost, "position {first_new} was used before");
+        assert!(first_new > lost_position, "position {first_new} was used before");
         for mut feed in open_feeds {
-            let end = reason(feed.next().await.unwrap().unwrap_err());
+            let end = error_reason(feed.next().await.unwrap().unwrap_err());
             assert!(["CURSOR_LOST", "STORAGE_UNAVAILABLE"].contains(&end.as_str()), "{end}");
         }
-        self.note("database went back");
+        self.record_case("database went back");
     }
 
-    pub async fn gaps(&self) -> Gaps {
-        Gaps::of(&*self.replicas[0].store).await
+    pub async fn gaps(&self) -> PositionGaps {
+        PositionGaps::of(&*self.replicas[0].store).await
     }
 
     async fn last_position(&self) -> i64 {
@@ -112,40 +112,40 @@ impl Simulation {
                 // A replica would try a write by itself, after a pause that this clock never ends.
                 for replica in &self.replicas {
                     let creation = replica.handlers.create_game(Request::new(Default::default()));
-                    assert!(is_unavailable(&outcome(creation.await)));
+                    assert!(is_unavailable(&call_result(creation.await)));
                 }
                 self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
                 for replica in 0..self.replicas.len() {
-                    self.until_recovered(replica).await;
+                    self.wait_until_recovered(replica).await;
                 }
             }
         }
     }
 
     /// No clock counts the time since the backup. A replica may also record a lost outage again.
-    async fn adopt_outage_since(&mut self, mut known: usize) {
-        self.take_turns().await;
-        let mut outages = self.new_outages(&mut known).await;
+    async fn adopt_outage_since(&mut self, mut known_outages: usize) {
+        self.commit_on_each_replica().await;
+        let mut outages = self.new_outages(&mut known_outages).await;
         if self.model.has_clocks() {
-            assert!(outages[0].start_time <= self.model.alive, "{outages:?}");
+            assert!(outages[0].start_time <= self.model.alive_time, "{outages:?}");
             assert_eq!(outages[0].end_time, self.model.now + 5 * SECOND);
-            self.model.alive = self.model.now;
+            self.model.alive_time = self.model.now;
         }
         self.adopt_outages(&mut outages);
     }
 
-    async fn until_recovered(&self, replica: usize) {
-        while !self.takes_writes(replica).await || self.catch_up(replica).await.is_err() {
+    async fn wait_until_recovered(&self, replica: usize) {
+        while !self.accepts_writes(replica).await || self.catch_up(replica).await.is_err() {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
 
-    async fn assert_is_lost(&mut self, after_position: i64, intact: i64) {
+    async fn assert_is_lost(&mut self, after_position: i64, intact_position: i64) {
         let request = Request::new(WatchEventsRequest { after_position, ..Default::default() });
-        let refusal = self.any_server().watch_events(request).await.err().expect("it resumed");
+        let refusal = self.random_server().watch_events(request).await.err().expect("it resumed");
         let info = refusal.get_details_error_info().unwrap();
         assert_eq!(info.reason, "CURSOR_LOST");
-        assert_eq!(info.metadata["position"], intact.to_string());
+        assert_eq!(info.metadata["position"], intact_position.to_string());
     }
 
     fn backup_file(&self) -> PathBuf {
@@ -157,6 +157,6 @@ impl Simulation {
 async fn on_each_table(options: &PgConnectOptions, first: &str, sql: &str) {
     let statements = TABLES.map(|table| sql.replace("{}", table)).concat();
     let script = format!("BEGIN; {first} LOCK TABLE head IN EXCLUSIVE MODE; {statements} COMMIT");
-    let mut link = options.connect().await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut link).await.unwrap();
+    let mut connection = options.connect().await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
 }

@@ -9,11 +9,10 @@ use futures_util::future::maybe_done;
 use tonic::Request;
 
 use super::{
-    Simulation,
+    Simulation, call_result,
     faults::is_unavailable,
     faulty::Fate,
-    model::{Outcome, SECOND},
-    outcome,
+    model::{CallResult, SECOND},
 };
 use crate::{
     log::OutageRow,
@@ -22,14 +21,14 @@ use crate::{
     store::{Reader, ReaderPool},
 };
 
-const PULSE: Duration = Duration::from_millis(50);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
 /// By then, a server that is well again has recorded all that was due.
-const AFTERMATH: Duration = Duration::from_millis(250);
+const RECOVERY_DELAY: Duration = Duration::from_millis(250);
 const MAX_OVERCHARGE: Duration = Duration::from_millis(500);
-const BANK: Duration = Duration::from_secs(2);
+const INITIAL_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
-enum Trouble {
+enum StallCause {
     SlowCommit,
     Freezes,
     FailingCommits,
@@ -37,23 +36,27 @@ enum Trouble {
 }
 
 impl Simulation {
-    pub async fn play_through_trouble(&mut self) {
+    pub async fn play_through_stalls(&mut self) {
         let game_id = format!("troubled-{}", self.step);
-        let control = TimeControl { initial: BANK.try_into().ok(), ..Default::default() };
+        let control = TimeControl { initial: INITIAL_TIME.try_into().ok(), ..Default::default() };
         let creation = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
         self.send_creation(CreateGameRequest { time_control: Some(control), ..creation }).await;
-        let mut known = self.reader().await.outages_after(0).await.unwrap().len();
+        let mut known_outages = self.reader().await.outages_after(0).await.unwrap().len();
         // Waits pass only in this step, so a failure in an earlier one has only just happened.
-        self.be_well_for(AFTERMATH).await;
-        let mut outages = self.new_outages(&mut known).await;
+        self.run_healthy_for(RECOVERY_DELAY).await;
+        let mut outages = self.new_outages(&mut known_outages).await;
         self.adopt_outages(&mut outages);
-        let mut banks = [BANK; 2];
+        let mut time_left = [INITIAL_TIME; 2];
         for (col, player) in [(0, 1), (1, 2), (2, 1)] {
-            let thought = PULSE * self.random.u32(..6);
-            self.be_well_for(thought).await;
-            assert_eq!(self.new_outages(&mut known).await.len(), 0, "a sound server was out");
-            let could_move = AFTERMATH + thought;
-            self.finish_beat().await;
+            let thinking_time = HEARTBEAT_INTERVAL * self.random.u32(..6);
+            self.run_healthy_for(thinking_time).await;
+            assert_eq!(
+                self.new_outages(&mut known_outages).await.len(),
+                0,
+                "a sound server was out"
+            );
+            let could_move = RECOVERY_DELAY + thinking_time;
+            self.wait_for_commits().await;
 
             let request = MoveRequest {
                 game_id: game_id.clone(),
@@ -62,44 +65,49 @@ impl Simulation {
                 player,
                 expected_version: Some(col + 1),
             };
-            let reply = self.move_in_trouble(&request, &mut known).await;
+            let reply = self.move_through_stall(&request, &mut known_outages).await;
             let seat = player as usize - 1;
             let left = reply.time_left[seat].try_into().unwrap();
-            let charged = banks[seat] - left;
+            let charged = time_left[seat] - left;
             assert!(charged <= could_move + MAX_OVERCHARGE, "{charged:?} for {could_move:?}");
-            banks[seat] = left;
+            time_left[seat] = left;
         }
-        self.finish_beat().await;
-        let (head, _) = self.reader().await.head_and_last_position().await.unwrap();
-        self.model.alive = head.unwrap().alive_time.unwrap();
+        self.wait_for_commits().await;
+        let (head, _) = self.reader().await.ends().await.unwrap();
+        self.model.alive_time = head.unwrap().alive_time.unwrap();
     }
 
     /// Waits for any commit that only stores the time, which a creation's comes after.
-    async fn finish_beat(&mut self) {
+    async fn wait_for_commits(&mut self) {
         self.send_creation(CreateGameRequest::default()).await;
     }
 
     /// Returns after the aftermath, with the model up to date.
-    async fn move_in_trouble(&mut self, request: &MoveRequest, known: &mut usize) -> MoveResponse {
-        use Trouble::*;
-        let trouble = self.random.choice([SlowCommit, Freezes, FailingCommits, SlowLoad]).unwrap();
-        let pulses = if self.one_in(4) { self.random.u32(40..60) } else { self.random.u32(..30) };
-        let span = PULSE * pulses;
-        let replica = self.any_replica();
+    async fn move_through_stall(
+        &mut self,
+        request: &MoveRequest,
+        known_outages: &mut usize,
+    ) -> MoveResponse {
+        use StallCause::*;
+        let cause = self.random.choice([SlowCommit, Freezes, FailingCommits, SlowLoad]).unwrap();
+        let heartbeats =
+            if self.one_in(4) { self.random.u32(40..60) } else { self.random.u32(..30) };
+        let span = HEARTBEAT_INTERVAL * heartbeats;
+        let replica = self.random_replica();
         let sent = self.model.now;
-        let (reply, decided) = match trouble {
+        let (reply, decided) = match cause {
             SlowCommit => (self.move_with_slow_commit(replica, request, span).await, sent),
             Freezes => (self.move_after_freezes(replica, request, span).await, self.now()),
             FailingCommits => (self.move_after_failures(replica, request, span).await, self.now()),
             SlowLoad => (self.move_with_slow_load(replica, request, span).await, self.now()),
         };
-        assert!(reply.is_ok(), "a player who answered at once got {reply:?} after {trouble:?}");
-        self.note_if(self.now() - sent > SECOND / 2, &format!("move through {trouble:?}"));
-        self.be_well_for(AFTERMATH).await;
+        assert!(reply.is_ok(), "a player who answered at once got {reply:?} after {cause:?}");
+        self.record_case_if(self.now() - sent > SECOND / 2, &format!("move through {cause:?}"));
+        self.run_healthy_for(RECOVERY_DELAY).await;
 
-        let mut outages = self.new_outages(known).await;
+        let mut outages = self.new_outages(known_outages).await;
         self.adopt_outages(&mut outages);
-        let has_waited = matches!(trouble, SlowLoad) && span > PULSE;
+        let has_waited = matches!(cause, SlowLoad) && span > HEARTBEAT_INTERVAL;
         self.model.now = decided;
         self.model.waited = if has_waited { decided - sent } else { 0 };
         let expected = self.expect_move(request);
@@ -115,14 +123,14 @@ impl Simulation {
         replica: usize,
         request: &MoveRequest,
         span: Duration,
-    ) -> Outcome<MoveResponse> {
+    ) -> CallResult<MoveResponse> {
         let held = self.replicas[replica].faults.hold_next_commit();
         let hold = async {
-            let verdict = held.await.unwrap();
+            let fate_sender = held.await.unwrap();
             self.run_for(span).await;
-            verdict.send(Fate::Succeeds).unwrap();
+            fate_sender.send(Fate::Succeeds).unwrap();
         };
-        tokio::join!(self.call(replica, request), hold).0
+        tokio::join!(self.move_on(replica, request), hold).0
     }
 
     async fn move_after_freezes(
@@ -130,13 +138,13 @@ impl Simulation {
         replica: usize,
         request: &MoveRequest,
         span: Duration,
-    ) -> Outcome<MoveResponse> {
+    ) -> CallResult<MoveResponse> {
         if span > Duration::from_secs(1) {
             self.clock.pass(span / 2);
-            self.pulse().await;
+            self.send_heartbeats().await;
         }
         self.clock.pass(span / 2);
-        self.call(replica, request).await
+        self.move_on(replica, request).await
     }
 
     async fn move_after_failures(
@@ -144,16 +152,16 @@ impl Simulation {
         replica: usize,
         request: &MoveRequest,
         span: Duration,
-    ) -> Outcome<MoveResponse> {
+    ) -> CallResult<MoveResponse> {
         self.replicas.iter().for_each(|it| it.faults.is_dead.store(true, SeqCst));
         for _ in 0..span.as_millis() / RETRY_DELAY.as_millis() {
-            assert!(is_unavailable(&self.call(replica, request).await));
+            assert!(is_unavailable(&self.move_on(replica, request).await));
             self.finish_recoveries().await;
             self.run_for(RETRY_DELAY).await;
         }
         self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
-        self.take_turns().await;
-        self.call(replica, request).await
+        self.commit_on_each_replica().await;
+        self.move_on(replica, request).await
     }
 
     /// No time passes if the game was in memory.
@@ -162,13 +170,13 @@ impl Simulation {
         replica: usize,
         request: &MoveRequest,
         span: Duration,
-    ) -> Outcome<MoveResponse> {
+    ) -> CallResult<MoveResponse> {
         let faults = &self.replicas[replica].faults;
         // A look at the log must not be taken for the load: neither one before the move, nor after.
         self.catch_up(replica).await.unwrap();
         let turns = faults.turns.load(SeqCst);
         let held = faults.hold_next_load();
-        let mut call = pin!(maybe_done(self.call(replica, request)));
+        let mut call = pin!(maybe_done(self.move_on(replica, request)));
         tokio::select! {
             biased;
             () = &mut call => {}
@@ -180,39 +188,39 @@ impl Simulation {
         call.take_output().unwrap()
     }
 
-    async fn call(&self, replica: usize, request: &MoveRequest) -> Outcome<MoveResponse> {
-        outcome(self.replicas[replica].handlers.r#move(Request::new(request.clone())).await)
+    async fn move_on(&self, replica: usize, request: &MoveRequest) -> CallResult<MoveResponse> {
+        call_result(self.replicas[replica].handlers.r#move(Request::new(request.clone())).await)
     }
 
     /// Time passes, and every commit is prompt.
-    async fn be_well_for(&mut self, span: Duration) {
-        self.take_turns().await;
-        for _ in 0..span.as_millis() / PULSE.as_millis() {
-            self.run_for(PULSE).await;
-            self.take_turns().await;
+    async fn run_healthy_for(&mut self, span: Duration) {
+        self.commit_on_each_replica().await;
+        for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
+            self.run_for(HEARTBEAT_INTERVAL).await;
+            self.commit_on_each_replica().await;
         }
         self.model.now = self.now();
     }
 
     /// Time passes in processes that run.
     async fn run_for(&self, span: Duration) {
-        for _ in 0..span.as_millis() / PULSE.as_millis() {
-            self.clock.pass(PULSE);
-            self.pulse().await;
+        for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
+            self.clock.pass(HEARTBEAT_INTERVAL);
+            self.send_heartbeats().await;
         }
     }
 
-    async fn pulse(&self) {
+    async fn send_heartbeats(&self) {
         self.replicas.iter().for_each(|replica| replica.handlers.service.pulse());
         tokio::task::yield_now().await;
     }
 
     /// Each replica records what it has to. After a failure, that may take a pause.
-    pub async fn take_turns(&self) {
+    pub async fn commit_on_each_replica(&self) {
         for replica in 0..self.replicas.len() {
-            while !self.takes_writes(replica).await {
+            while !self.accepts_writes(replica).await {
                 self.finish_recoveries().await;
-                self.run_for(PULSE).await;
+                self.run_for(HEARTBEAT_INTERVAL).await;
             }
         }
     }
@@ -224,9 +232,9 @@ impl Simulation {
         }
     }
 
-    pub async fn new_outages(&self, known: &mut usize) -> VecDeque<OutageRow> {
-        let rows = self.reader().await.outages_after(*known).await.unwrap();
-        *known += rows.len();
+    pub async fn new_outages(&self, known_outages: &mut usize) -> VecDeque<OutageRow> {
+        let rows = self.reader().await.outages_after(*known_outages).await.unwrap();
+        *known_outages += rows.len();
         let gaps = self.gaps().await;
         let numbered = |row: OutageRow| OutageRow {
             after_position: gaps.number_at(row.after_position),
@@ -238,8 +246,8 @@ impl Simulation {
     /// Those that come before the model's next event.
     pub fn adopt_outages(&mut self, rows: &mut VecDeque<OutageRow>) {
         while let Some(row) = rows.pop_front_if(|row| row.after_position <= self.model.head()) {
-            self.note_if(row.end_time - row.start_time < 2 * SECOND, "short outage");
-            self.model.suffer(row.start_time, row.end_time);
+            self.record_case_if(row.end_time - row.start_time < 2 * SECOND, "short outage");
+            self.model.apply_outage(row.start_time, row.end_time);
         }
     }
 

@@ -12,13 +12,13 @@ use std::{
 use prost_types::Timestamp;
 
 use self::{
-    board::{index, lines, opening_cells},
-    clocks::Clock,
+    board::{cell_index, opening_cells, winning_lines},
+    clocks::ModelClock,
 };
 use crate::proto::{event::Kind, *};
 
 /// A reply, or the reason of the refusal.
-pub type Outcome<T> = Result<T, String>;
+pub type CallResult<T> = Result<T, String>;
 
 pub const SECOND: i64 = 1_000_000;
 
@@ -29,50 +29,50 @@ pub struct Model {
     /// How long ago the command in hand arrived, if that counts.
     pub waited: i64,
     /// Oldest first, deleted ones included.
-    pub games: Vec<History>,
+    pub games: Vec<ModelGame>,
     /// Every event there ever was. In place of a position, each has its index plus one.
     pub log: Vec<Event>,
     /// Places in `games`: of each id, and of the games in progress.
-    places: HashMap<String, usize>,
+    index_by_id: HashMap<String, usize>,
     running: BTreeSet<usize>,
     /// When the service last stored that it was alive, and when the last outage ended.
-    pub alive: i64,
-    outage_end: i64,
+    pub alive_time: i64,
+    last_outage_end: i64,
 }
 
 #[derive(Clone, Default)]
-pub struct History {
+pub struct ModelGame {
     /// The game at each version, without its winning line.
     pub states: Vec<Game>,
     /// What made each version, without what a retry need not repeat.
     kinds: Vec<Kind>,
     notes: Vec<String>,
-    clock: Clock,
+    clock: ModelClock,
     /// The cells of the moves that can be taken back, oldest first.
-    loose_cells: Vec<usize>,
+    undoable_cells: Vec<usize>,
     /// The deadline in the last event, which an outage does not change.
     logged_deadline: Option<Timestamp>,
     pub is_deleted: bool,
 }
 
-impl History {
+impl ModelGame {
     pub fn latest(&self) -> &Game {
         self.states.last().unwrap()
     }
 }
 
 impl Model {
-    pub fn history(&self, id: &str) -> Option<&History> {
-        self.games.get(*self.places.get(id)?)
+    pub fn game(&self, id: &str) -> Option<&ModelGame> {
+        self.games.get(*self.index_by_id.get(id)?)
     }
 
-    fn history_mut(&mut self, game: &Game) -> &mut History {
-        &mut self.games[self.places[&game.game_id]]
+    fn game_mut(&mut self, game: &Game) -> &mut ModelGame {
+        &mut self.games[self.index_by_id[&game.game_id]]
     }
 
     /// Oldest first.
     pub fn running(&self) -> impl Iterator<Item = &Game> {
-        self.running.iter().map(|&place| self.games[place].latest())
+        self.running.iter().map(|&index| self.games[index].latest())
     }
 
     pub fn has_clocks(&self) -> bool {
@@ -84,18 +84,18 @@ impl Model {
     }
 
     pub fn stored(&self) -> impl DoubleEndedIterator<Item = &Game> {
-        self.games.iter().filter(|history| !history.is_deleted).map(History::latest)
+        self.games.iter().filter(|model_game| !model_game.is_deleted).map(ModelGame::latest)
     }
 
-    pub fn get(&self, id: &str, version: Option<i32>) -> Outcome<Game> {
+    pub fn get(&self, id: &str, version: Option<i32>) -> CallResult<Game> {
         refuse_if(version.is_some_and(|version| version < 1), "INVALID_FIELD")?;
-        let history = self.history(id).filter(|it| !it.is_deleted).ok_or("GAME_NOT_FOUND")?;
-        let version = version.unwrap_or(history.latest().version);
-        Ok(history.states.get(version as usize - 1).ok_or("CURSOR_AHEAD")?.clone())
+        let model_game = self.game(id).filter(|it| !it.is_deleted).ok_or("GAME_NOT_FOUND")?;
+        let version = version.unwrap_or(model_game.latest().version);
+        Ok(model_game.states.get(version as usize - 1).ok_or("CURSOR_AHEAD")?.clone())
     }
 
     /// The request must carry the id, also if the server chose it.
-    pub fn create(&mut self, request: &CreateGameRequest) -> Outcome<Game> {
+    pub fn create(&mut self, request: &CreateGameRequest) -> CallResult<Game> {
         let size = request.size.unwrap_or(3);
         let win_length = request.win_length.unwrap_or(size);
         let first_player = request.first_player.unwrap_or(1);
@@ -151,54 +151,57 @@ impl Model {
             labels,
             opening_length,
         });
-        if let Some(history) = self.history(&game_id) {
+        if let Some(model_game) = self.game(&game_id) {
             let is_same = |(kind, cell): (&Kind, &Cell)| matches!(kind, Kind::Moved(it) if (it.row, it.col) == (cell.row, cell.col));
-            let differs = history.kinds[0] != created
-                || !history.kinds[1..].iter().zip(&opening).all(is_same);
-            refuse_if(history.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
-            return Ok(history.latest().clone());
+            let differs = model_game.kinds[0] != created
+                || !model_game.kinds[1..].iter().zip(&opening).all(is_same);
+            refuse_if(model_game.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
+            return Ok(model_game.latest().clone());
         }
-        self.places.insert(game_id, self.games.len());
+        self.index_by_id.insert(game_id, self.games.len());
         self.running.insert(self.games.len());
-        self.games.push(History::default());
-        self.alive = if is_timed(&game) { self.now } else { self.alive };
+        self.games.push(ModelGame::default());
+        self.alive_time = if is_timed(&game) { self.now } else { self.alive_time };
         self.give_turn(&mut game, first_player);
-        Ok(cells.into_iter().fold(self.record(game, created), |game, cell| self.mark(game, cell)))
+        Ok(cells
+            .into_iter()
+            .fold(self.append_event(game, created), |game, cell| self.apply_move(game, cell)))
     }
 
     /// The service commits at the present time. Returns whether that is after an outage.
-    pub fn prove_alive(&mut self, has_restarted: bool) -> bool {
-        let is_out = has_restarted || self.now - self.alive > 2 * SECOND;
-        if is_out {
-            self.suffer(self.alive.min(self.now), self.now + 5 * SECOND);
+    pub fn store_alive_time(&mut self, has_restarted: bool) -> bool {
+        let is_outage = has_restarted || self.now - self.alive_time > 2 * SECOND;
+        if is_outage {
+            self.apply_outage(self.alive_time.min(self.now), self.now + 5 * SECOND);
         }
-        if is_out || (self.now - self.alive).abs() >= SECOND / 4 {
-            self.alive = self.now;
+        if is_outage || (self.now - self.alive_time).abs() >= SECOND / 4 {
+            self.alive_time = self.now;
         }
-        is_out
+        is_outage
     }
 
-    pub fn suffer(&mut self, start: i64, end: i64) {
-        self.outage_end = end;
-        for &place in &self.running {
-            let History { states, clock, .. } = &mut self.games[place];
+    pub fn apply_outage(&mut self, start: i64, end: i64) {
+        self.last_outage_end = end;
+        for &index in &self.running {
+            let ModelGame { states, clock, .. } = &mut self.games[index];
             let game = states.last_mut().unwrap();
             if is_timed(game) && !game.paused {
-                clock.suffer(game, start, end);
+                clock.apply_outage(game, start, end);
             }
         }
     }
 
-    pub fn play(&mut self, request: &MoveRequest) -> Outcome<MoveResponse> {
+    pub fn play(&mut self, request: &MoveRequest) -> CallResult<MoveResponse> {
         let MoveRequest { game_id: id, player, row, col, expected_version } = request.clone();
         refuse_if(player == 0 || row.is_none() || col.is_none(), "INVALID_FIELD")?;
         refuse_if(expected_version.is_some_and(|version| version < 0), "INVALID_FIELD")?;
-        let game = self.expire(&id)?;
+        let game = self.time_out_if_due(&id)?;
         let moved = Kind::Moved(event::Moved { player, row, col });
-        let cell = index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
+        let cell = cell_index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
         refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
-        let expected_version = expected_version.map(|version| self.crossing(&id, version));
-        if let Some(version) = self.repeated(&game, &moved, expected_version)? {
+        let expected_version =
+            expected_version.map(|version| self.skip_crossable_events(&id, version));
+        if let Some(version) = self.repeated_version(&game, &moved, expected_version)? {
             let reply = move_reply(self.get(&id, Some(version))?);
             let bare = MoveResponse { move_deadline: None, time_left: Vec::new(), ..reply.clone() };
             return Ok(if version < game.version { bare } else { reply });
@@ -209,63 +212,67 @@ impl Model {
         refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
         refuse_if(game.next_player != player, "NOT_YOUR_TURN")?;
         refuse_if(game.cells[cell] != 0, "CELL_OCCUPIED")?;
-        Ok(move_reply(self.mark(game, cell)))
+        Ok(move_reply(self.apply_move(game, cell)))
     }
 
     /// A bot moves unless its time has run out.
     pub fn play_bot(&mut self, seen: &Game, cell: Option<i32>) {
-        let game = self.expire(&seen.game_id).unwrap();
+        let game = self.time_out_if_due(&seen.game_id).unwrap();
         assert_eq!(cell.is_some(), game.version == seen.version, "the bot of {seen:?}");
         if let Some(cell) = cell {
             assert_eq!(game.cells[cell as usize], 0);
-            self.mark(game, cell as usize);
+            self.apply_move(game, cell as usize);
         }
     }
 
-    fn mark(&mut self, game: Game, cell: usize) -> Game {
+    fn apply_move(&mut self, game: Game, cell: usize) -> Game {
         let (player, row, col) =
             (game.next_player, cell as i32 / game.size, cell as i32 % game.size);
-        let mut game = self.successor(game);
+        let mut game = self.next_version(game);
         game.cells[cell] = player;
         game.draw_offers.retain(|&offerer| offerer == player);
         if game.version > game.opening_length + 1 {
-            self.history_mut(&game).loose_cells.push(cell);
+            self.game_mut(&game).undoable_cells.push(cell);
             self.end_turn(&mut game, true);
         }
-        if !lines(&game).is_empty() {
-            end(&mut game, GameStatus::Won, player, EndReason::Line);
+        if !winning_lines(&game).is_empty() {
+            end_game(&mut game, GameStatus::Won, player, EndReason::Line);
         } else if !game.cells.contains(&0) {
-            end(&mut game, GameStatus::Draw, 0, EndReason::BoardFull);
+            end_game(&mut game, GameStatus::Draw, 0, EndReason::BoardFull);
         } else {
             self.pass_turn(&mut game);
         }
-        self.record(game, Kind::Moved(event::Moved { player, row: Some(row), col: Some(col) }))
+        self.append_event(
+            game,
+            Kind::Moved(event::Moved { player, row: Some(row), col: Some(col) }),
+        )
     }
 
-    pub fn resign(&mut self, id: &str, player: i32, expected: Option<i32>) -> Outcome<Game> {
+    pub fn resign(&mut self, id: &str, player: i32, expected: Option<i32>) -> CallResult<Game> {
         refuse_if(player == 0 || expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
-        let game = self.expire(id)?;
+        let game = self.time_out_if_due(id)?;
         refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
         let resigned = Kind::Resigned(event::Resigned { player });
-        if self.repeated(&game, &resigned, expected)?.is_some() || self.has_happened(id, &resigned)
+        if self.repeated_version(&game, &resigned, expected)?.is_some()
+            || self.has_happened(id, &resigned)
         {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
         refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
-        let mut game = self.successor(game);
+        let mut game = self.next_version(game);
         self.eliminate(&mut game, player, EndReason::Resignation);
-        Ok(self.record(game, resigned))
+        Ok(self.append_event(game, resigned))
     }
 
     /// Declares this winner, or with none aborts.
-    pub fn stop(&mut self, request: &EndGameRequest) -> Outcome<Game> {
+    pub fn declare_or_abort(&mut self, request: &EndGameRequest) -> CallResult<Game> {
         let EndGameRequest { game_id: ref id, winner, expected_version: expected, ref note } =
             *request;
         refuse_if(expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
         refuse_if(note.len() > 256, "INVALID_FIELD")?;
-        let (game, number) = (self.expire(id)?, winner.unwrap_or(0));
+        let (game, number) = (self.time_out_if_due(id)?, winner.unwrap_or(0));
         refuse_if(!(0..=game.players.len() as i32).contains(&number), "UNKNOWN_PLAYER")?;
         let declared = Kind::Declared(event::Declared { note: note.clone() });
         let (kind, status, reason) = match winner {
@@ -273,11 +280,12 @@ impl Model {
             Some(0) => (declared, GameStatus::Draw, EndReason::Declared),
             Some(_) => (declared, GameStatus::Won, EndReason::Declared),
         };
-        let History { states, kinds, .. } = self.history(id).unwrap();
+        let ModelGame { states, kinds, .. } = self.game(id).unwrap();
         let mut past = kinds.iter().zip(states);
-        let is_same = past.any(|(it, then)| *it == bare(&kind) && then.winner == Some(number));
+        let is_same =
+            past.any(|(it, then)| *it == without_details(&kind) && then.winner == Some(number));
         refuse_if(
-            self.repeated(&game, &kind, expected)?.is_some() && !is_same,
+            self.repeated_version(&game, &kind, expected)?.is_some() && !is_same,
             "VERSION_MISMATCH",
         )?;
         if is_same {
@@ -285,23 +293,23 @@ impl Model {
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&number), "PLAYER_ELIMINATED")?;
-        let mut game = self.successor(game);
+        let mut game = self.next_version(game);
         self.end_turn(&mut game, false);
-        end(&mut game, status, number, reason);
-        Ok(self.record(game, kind))
+        end_game(&mut game, status, number, reason);
+        Ok(self.append_event(game, kind))
     }
 
-    pub fn abort(&mut self, id: &str) -> Outcome<Game> {
-        self.stop(&EndGameRequest { game_id: id.into(), ..Default::default() })
+    pub fn abort(&mut self, id: &str) -> CallResult<Game> {
+        self.declare_or_abort(&EndGameRequest { game_id: id.into(), ..Default::default() })
     }
 
-    pub fn delete(&mut self, id: &str, expired: bool) -> Outcome<()> {
-        let place = *self.places.get(id).ok_or("GAME_NOT_FOUND")?;
-        self.running.remove(&place);
-        let history = &mut self.games[place];
-        if !std::mem::replace(&mut history.is_deleted, true) {
-            let game = history.latest().clone();
-            let Game { game_id, version, update_time: time, .. } = self.successor(game);
+    pub fn delete(&mut self, id: &str, expired: bool) -> CallResult<()> {
+        let index = *self.index_by_id.get(id).ok_or("GAME_NOT_FOUND")?;
+        self.running.remove(&index);
+        let model_game = &mut self.games[index];
+        if !std::mem::replace(&mut model_game.is_deleted, true) {
+            let game = model_game.latest().clone();
+            let Game { game_id, version, update_time: time, .. } = self.next_version(game);
             let (position, kind) =
                 (self.head() + 1, Some(Kind::Deleted(event::Deleted { expired })));
             self.log.push(Event { game_id, version, position, time, kind, ..Event::default() });
@@ -311,7 +319,7 @@ impl Model {
 
     pub fn sweep_deadlines(&mut self) {
         for game in self.running().cloned().collect::<Vec<_>>() {
-            self.expire(&game.game_id).unwrap();
+            self.time_out_if_due(&game.game_id).unwrap();
         }
     }
 
@@ -333,39 +341,44 @@ impl Model {
     }
 
     /// The contract allows any of the winning lines, so this checks the one given and removes it.
-    pub fn take_line(&self, id: &str, line: &mut Vec<Cell>) {
-        let game = self.history(id).unwrap().latest();
+    pub fn check_and_remove_line(&self, id: &str, line: &mut Vec<Cell>) {
+        let game = self.game(id).unwrap().latest();
         let line =
-            line.drain(..).map(|cell| index(game, cell.row(), cell.col()).unwrap()).collect();
-        assert!(lines(game).contains(&line), "{line:?} is no winning line of {game:?}");
+            line.drain(..).map(|cell| cell_index(game, cell.row(), cell.col()).unwrap()).collect();
+        assert!(winning_lines(game).contains(&line), "{line:?} is no winning line of {game:?}");
     }
 
     /// The game, after the timeout that is due, if one is.
-    pub fn expire(&mut self, id: &str) -> Outcome<Game> {
+    pub fn time_out_if_due(&mut self, id: &str) -> CallResult<Game> {
         let game = self.get(id, None)?;
         if game.move_deadline.is_none_or(|deadline| self.now - self.waited < micros(deadline)) {
             return Ok(game);
         }
         let player = game.next_player;
-        let mut game = self.successor(game);
-        let History { kinds, clock, .. } = self.history(id).unwrap();
+        let mut game = self.next_version(game);
+        let ModelGame { kinds, clock, .. } = self.game(id).unwrap();
         let moves = kinds.iter().filter(|kind| matches!(kind, Kind::Moved(_))).count() as i32;
-        let is_no_show = moves == game.opening_length || clock.awaits(&game);
+        let is_no_show = moves == game.opening_length || clock.awaits_first_move(&game);
         let forfeits = game.time_control.is_some_and(|control| control.forfeit_no_shows);
         self.eliminate(&mut game, player, EndReason::Timeout);
         if is_no_show && !forfeits {
-            end(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
+            end_game(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
         }
-        Ok(self.record(game, Kind::TimedOut(event::TimedOut { player })))
+        Ok(self.append_event(game, Kind::TimedOut(event::TimedOut { player })))
     }
 
     /// The version that this kind of event made right after the expected one, if that is past.
-    fn repeated(&self, game: &Game, kind: &Kind, expected: Option<i32>) -> Outcome<Option<i32>> {
+    fn repeated_version(
+        &self,
+        game: &Game,
+        kind: &Kind,
+        expected: Option<i32>,
+    ) -> CallResult<Option<i32>> {
         let Some(version) = expected.filter(|&version| version != game.version) else {
             return Ok(None);
         };
-        let History { kinds, notes, .. } = self.history(&game.game_id).unwrap();
-        refuse_if(kinds.get(version as usize) != Some(&bare(kind)), "VERSION_MISMATCH")?;
+        let ModelGame { kinds, notes, .. } = self.game(&game.game_id).unwrap();
+        refuse_if(kinds.get(version as usize) != Some(&without_details(kind)), "VERSION_MISMATCH")?;
         refuse_if(notes[version as usize] != note_of(kind), "VERSION_MISMATCH")?;
         Ok(Some(version + 1))
     }
@@ -374,13 +387,13 @@ impl Model {
         game.eliminated_players.push(player);
         game.eliminated_players.sort_unstable();
         game.draw_offers.retain(|&offerer| offerer != player);
-        self.history_mut(game).loose_cells.clear();
-        if let [winner] = remaining(game)[..] {
+        self.game_mut(game).undoable_cells.clear();
+        if let [winner] = remaining_players(game)[..] {
             self.end_turn(game, false);
-            end(game, GameStatus::Won, winner, reason);
-        } else if game.draw_offers == remaining(game) {
+            end_game(game, GameStatus::Won, winner, reason);
+        } else if game.draw_offers == remaining_players(game) {
             self.end_turn(game, false);
-            end(game, GameStatus::Draw, 0, EndReason::Agreement);
+            end_game(game, GameStatus::Draw, 0, EndReason::Agreement);
         } else if game.next_player == player {
             self.end_turn(game, false);
             self.pass_turn(game);
@@ -389,12 +402,12 @@ impl Model {
 
     fn end_turn(&mut self, game: &mut Game, has_moved: bool) {
         if is_timed(game) && !game.paused {
-            self.history_mut(game).clock.end_turn(game, has_moved);
+            self.game_mut(game).clock.end_turn(game, has_moved);
         }
     }
 
     fn pass_turn(&mut self, game: &mut Game) {
-        let players = remaining(game);
+        let players = remaining_players(game);
         let next = players.iter().find(|&&player| player > game.next_player);
         self.give_turn(game, *next.unwrap_or(&players[0]));
     }
@@ -403,26 +416,26 @@ impl Model {
         let now = micros(game.update_time.unwrap());
         game.next_player = player;
         if is_timed(game) {
-            self.games[self.places[&game.game_id]].clock.start_turn(
+            self.games[self.index_by_id[&game.game_id]].clock.start_turn(
                 game,
                 now.max(self.now),
-                self.outage_end,
+                self.last_outage_end,
             );
         }
         game.move_deadline.take_if(|_| game.paused);
     }
 
     fn has_happened(&self, id: &str, kind: &Kind) -> bool {
-        self.history(id).unwrap().kinds.contains(kind)
+        self.game(id).unwrap().kinds.contains(kind)
     }
 
     /// A game's time never runs backwards, even if the clock does.
-    fn successor(&self, game: Game) -> Game {
+    fn next_version(&self, game: Game) -> Game {
         let time = timestamp((self.now - self.waited).max(micros(game.update_time.unwrap())));
         Game { version: game.version + 1, update_time: Some(time), ..game }
     }
 
-    fn record(&mut self, mut game: Game, kind: Kind) -> Game {
+    fn append_event(&mut self, mut game: Game, kind: Kind) -> Game {
         let symbol = |&cell: &i32| match cell {
             0 => ".",
             player => &game.players[player as usize - 1].symbol,
@@ -446,21 +459,21 @@ impl Model {
             players: if is_over(&game) { game.players.clone() } else { Vec::new() },
             labels: if is_over(&game) { game.labels.clone() } else { Default::default() },
         });
-        let place = self.places[&game.game_id];
-        let history = &mut self.games[place];
-        let logged = std::mem::replace(&mut history.logged_deadline, game.move_deadline);
-        history.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
-        history.states.push(game.clone());
-        history.kinds.push(bare(&kind));
-        history.notes.push(note_of(&kind));
+        let index = self.index_by_id[&game.game_id];
+        let model_game = &mut self.games[index];
+        let logged = std::mem::replace(&mut model_game.logged_deadline, game.move_deadline);
+        model_game.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
+        model_game.states.push(game.clone());
+        model_game.kinds.push(without_details(&kind));
+        model_game.notes.push(note_of(&kind));
         if is_over(&game) {
-            self.running.remove(&place);
+            self.running.remove(&index);
         }
         game
     }
 }
 
-pub fn refuse_if(condition: bool, reason: &str) -> Outcome<()> {
+pub fn refuse_if(condition: bool, reason: &str) -> CallResult<()> {
     if condition { Err(reason.into()) } else { Ok(()) }
 }
 
@@ -512,11 +525,11 @@ fn move_reply(game: Game) -> MoveResponse {
     }
 }
 
-fn remaining(game: &Game) -> Vec<i32> {
+fn remaining_players(game: &Game) -> Vec<i32> {
     (1..=game.players.len() as i32).filter(|it| !game.eliminated_players.contains(it)).collect()
 }
 
-fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
+fn end_game(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
     game.set_status(status);
     game.set_end_reason(reason);
     game.winner = Some(winner);
@@ -527,7 +540,7 @@ fn end(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {
 }
 
 /// Without its note and its cleared cells.
-fn bare(kind: &Kind) -> Kind {
+fn without_details(kind: &Kind) -> Kind {
     match kind {
         Kind::Declared(_) => Kind::Declared(event::Declared::default()),
         Kind::Ruled(event::Ruled { ruling, .. }) => {

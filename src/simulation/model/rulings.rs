@@ -2,49 +2,53 @@
 
 use std::time::Duration;
 
-use super::{Model, Outcome, SECOND, clocks::span, end, is_bot, is_over, refuse_if, remaining};
+use super::{
+    CallResult, Model, SECOND, clocks::optional_micros, end_game, is_bot, is_over, refuse_if,
+    remaining_players,
+};
 use crate::proto::{event::Kind, ruling::Action, *};
 
 impl Model {
-    pub fn offer_draw(&mut self, request: &OfferDrawRequest) -> Outcome<Game> {
+    pub fn offer_draw(&mut self, request: &OfferDrawRequest) -> CallResult<Game> {
         let OfferDrawRequest { ref game_id, player, expected_version } = *request;
         refuse_if(player == 0 || expected_version.is_some_and(|it| it < 0), "INVALID_FIELD")?;
-        let game = self.expire(game_id)?;
+        let game = self.time_out_if_due(game_id)?;
         refuse_if(!is_seated(&game, player), "UNKNOWN_PLAYER")?;
         let offered = Kind::DrawOffered(event::DrawOffered { player });
-        let is_in = remaining(&game).contains(&player);
-        let has_agreed = is_in && game.end_reason() == EndReason::Agreement;
-        let is_repeat = self.repeated(&game, &offered, expected_version)?.is_some();
+        let is_remaining = remaining_players(&game).contains(&player);
+        let has_agreed = is_remaining && game.end_reason() == EndReason::Agreement;
+        let is_repeat = self.repeated_version(&game, &offered, expected_version)?.is_some();
         if is_repeat || has_agreed || game.draw_offers.contains(&player) {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
-        refuse_if(!is_in, "PLAYER_ELIMINATED")?;
+        refuse_if(!is_remaining, "PLAYER_ELIMINATED")?;
         refuse_if(is_bot(&game, player), "SEAT_IS_BOT")?;
-        let mut game = self.successor(game);
+        let mut game = self.next_version(game);
         game.draw_offers.push(player);
         game.draw_offers.sort_unstable();
-        if game.draw_offers == remaining(&game) {
+        if game.draw_offers == remaining_players(&game) {
             self.end_turn(&mut game, false);
-            end(&mut game, GameStatus::Draw, 0, EndReason::Agreement);
+            end_game(&mut game, GameStatus::Draw, 0, EndReason::Agreement);
         }
-        Ok(self.record(game, offered))
+        Ok(self.append_event(game, offered))
     }
 
-    pub fn arbitrate(&mut self, request: &ArbitrateRequest) -> Outcome<Game> {
-        let action = well_formed(request).ok_or("INVALID_FIELD")?;
-        let game = self.expire(&request.game_id)?;
+    pub fn arbitrate(&mut self, request: &ArbitrateRequest) -> CallResult<Game> {
+        let action = validated_action(request).ok_or("INVALID_FIELD")?;
+        let game = self.time_out_if_due(&request.game_id)?;
         let is_seat_known = named_player(action).is_none_or(|player| is_seated(&game, player));
         refuse_if(!is_seat_known, "UNKNOWN_PLAYER")?;
         let mut ruled = event::Ruled { ruling: request.ruling.clone(), cleared: Vec::new() };
-        let repeat = self.repeated(&game, &Kind::Ruled(ruled.clone()), request.expected_version)?;
+        let repeat =
+            self.repeated_version(&game, &Kind::Ruled(ruled.clone()), request.expected_version)?;
         if repeat.is_some() || changes_nothing(action, &game) {
             return Ok(game);
         }
         let is_overrule = matches!(action, Action::Overrule(_));
         refuse_if(is_overrule && !is_over(&game), "GAME_NOT_OVER")?;
         refuse_if(!is_overrule && is_over(&game), "GAME_OVER")?;
-        let mut game = self.successor(game);
+        let mut game = self.next_version(game);
         match action {
             Action::Pause(_) | Action::Resume(_) => {
                 let on_turn = game.next_player;
@@ -52,42 +56,45 @@ impl Model {
                 game.paused = !game.paused;
                 self.give_turn(&mut game, on_turn);
                 if game.move_deadline.is_some() {
-                    self.alive = self.now;
+                    self.alive_time = self.now;
                 }
             }
-            Action::AddTime(it) => self.add_time(&mut game, it.player, span(it.time).unwrap())?,
+            Action::AddTime(it) => {
+                self.add_time(&mut game, it.player, optional_micros(it.time).unwrap())?
+            }
             Action::TakeBack(it) => ruled.cleared = self.take_back(&mut game, it.moves as usize)?,
             Action::RevokeTokens(_) => {}
             Action::Overrule(it) => {
                 let status = if it.winner() == 0 { GameStatus::Draw } else { GameStatus::Won };
-                end(&mut game, status, it.winner(), EndReason::Declared);
+                end_game(&mut game, status, it.winner(), EndReason::Declared);
             }
         }
-        Ok(self.record(game, Kind::Ruled(ruled)))
+        Ok(self.append_event(game, Kind::Ruled(ruled)))
     }
 
     /// Whether a seat's tokens were revoked after this version.
     pub fn is_revoked(&self, id: &str, player: i32, since: i32) -> bool {
         let revocation = Action::RevokeTokens(ruling::RevokeTokens { player });
-        let later = &self.history(id).unwrap().kinds[since as usize..];
+        let later = &self.game(id).unwrap().kinds[since as usize..];
         later.iter().any(|kind| action_of(kind) == Some(revocation))
     }
 
     /// The version that a move answers, once the events that it may cross are passed over.
-    pub(super) fn crossing(&self, id: &str, version: i32) -> i32 {
+    pub(super) fn skip_crossable_events(&self, id: &str, version: i32) -> i32 {
         let may_be_crossed = |kind: &&Kind| match action_of(kind) {
             Some(Action::TakeBack(_) | Action::Overrule(_)) => false,
             Some(_) => true,
             None => matches!(kind, Kind::DrawOffered(_)),
         };
-        let later = self.history(id).unwrap().kinds.iter().skip(version as usize);
+        let later = self.game(id).unwrap().kinds.iter().skip(version as usize);
         version + later.take_while(may_be_crossed).count() as i32
     }
 
-    fn add_time(&mut self, game: &mut Game, player: i32, micros: i64) -> Outcome<()> {
+    fn add_time(&mut self, game: &mut Game, player: i32, micros: i64) -> CallResult<()> {
         refuse_if(game.eliminated_players.contains(&player), "PLAYER_ELIMINATED")?;
         let seat = player as usize - 1;
-        let bank = |game: &Game| span(game.time_left.get(seat).copied()).ok_or("INVALID_FIELD");
+        let bank =
+            |game: &Game| optional_micros(game.time_left.get(seat).copied()).ok_or("INVALID_FIELD");
         let mut charged = game.clone();
         self.end_turn(&mut charged, false);
         let allowed = SECOND..=30 * 24 * 3600 * SECOND;
@@ -95,13 +102,13 @@ impl Model {
         let left = Duration::from_micros((bank(game)? + micros) as u64);
         game.time_left[seat] = left.try_into().unwrap();
         if !game.paused {
-            self.history_mut(game).clock.renew_deadline(game);
+            self.game_mut(game).clock.renew_deadline(game);
         }
         Ok(())
     }
 
-    fn take_back(&mut self, game: &mut Game, moves: usize) -> Outcome<Vec<Cell>> {
-        let loose = &mut self.history_mut(game).loose_cells;
+    fn take_back(&mut self, game: &mut Game, moves: usize) -> CallResult<Vec<Cell>> {
+        let loose = &mut self.game_mut(game).undoable_cells;
         let cells = loose.split_off(loose.len().checked_sub(moves).ok_or("INVALID_FIELD")?);
         let earliest = game.cells[cells[0]];
         cells.iter().for_each(|&cell| game.cells[cell] = 0);
@@ -114,16 +121,16 @@ impl Model {
 }
 
 /// `None` if the request is refused without a look at the game.
-fn well_formed(request: &ArbitrateRequest) -> Option<Action> {
+fn validated_action(request: &ArbitrateRequest) -> Option<Action> {
     let ruling = request.ruling.as_ref().filter(|ruling| ruling.note.len() <= 256)?;
-    let is_whole = match ruling.action? {
+    let is_complete = match ruling.action? {
         Action::Pause(_) | Action::Resume(_) => true,
         Action::AddTime(it) => it.player != 0 && it.time.is_some(),
         Action::TakeBack(it) => it.moves >= 1 && request.expected_version.is_some(),
         Action::RevokeTokens(it) => it.player != 0,
         Action::Overrule(it) => it.winner.is_some(),
     };
-    ruling.action.filter(|_| is_whole && request.expected_version.is_none_or(|it| it >= 0))
+    ruling.action.filter(|_| is_complete && request.expected_version.is_none_or(|it| it >= 0))
 }
 
 fn named_player(action: Action) -> Option<i32> {
