@@ -3,38 +3,28 @@
 //!
 //! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
 
-mod arbiter;
-mod chores;
-mod faults;
 mod faulty;
 mod gaps;
 mod model;
-mod reads;
 mod replica;
 mod requests;
-mod restores;
-mod stalls;
-mod streams;
-mod writes;
+mod seeds;
+mod steps;
 
-use std::{collections::BTreeSet, fmt::Debug, mem, ops::Range, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fmt::Debug, mem, sync::Arc, time::Duration};
 
 use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
 use self::{
-    arbiter::SeatToken,
     model::{CallResult, Model, SECOND},
-    reads::PagedListing,
-    replica::{ManualClock, Replica, Schema},
-    restores::Backup,
-    streams::Watcher,
+    replica::{ManualClock, Replica},
+    steps::{reads::PagedListing, restores::Backup, streams::Watcher, tokens::SeatToken},
 };
 use crate::{
     admin,
     grpc::Handlers,
     proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
-    server,
     service::Options,
     store::Location,
 };
@@ -42,87 +32,6 @@ use crate::{
 const STEPS: u32 = 600;
 /// Turns a stream that withholds an event into a failure.
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
-const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
-    UNKNOWN_PLAYER, VERSION_MISMATCH, GAME_OVER, PLAYER_ELIMINATED, NOT_YOUR_TURN, CELL_OCCUPIED, \
-    CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
-    Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
-    late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
-    stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
-    commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
-    failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
-    outage by gap, filtered feed, time passed in a commit, outage by a held commit, \
-    timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
-    flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
-    move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
-    repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
-    revoked token, game in the round, game outside the round, database went back";
-
-#[tokio::test]
-async fn one_server_on_sqlite_behaves_like_the_model() {
-    run_seeds(0..6, async |seed| {
-        let folder = tempfile::tempdir().unwrap();
-        Simulation::run(seed, Location::Sqlite(folder.path().join("games.db")), 1).await
-    })
-    .await;
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
-async fn two_replicas_on_postgres_behave_like_the_model() {
-    let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
-    run_seeds(7..13, async |seed| {
-        let schema = Schema::create(&server).await;
-        let covered_cases = Simulation::run(seed, schema.location(), 2).await;
-        schema.remove().await;
-        covered_cases
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
-    for (has_chores, message) in
-        [(false, "the writer stopped"), (true, "a background task stopped")]
-    {
-        let folder = tempfile::tempdir().unwrap();
-        let simulation = Simulation::new(0, Location::Sqlite(folder.path().join("games.db")));
-        let mut replica = simulation.start_replica().await;
-        let (service, mut tasks) = (replica.handlers.service.clone(), tokio::task::JoinSet::new());
-        replica.faults.panics_on_load.store(true, std::sync::atomic::Ordering::SeqCst);
-        if has_chores {
-            tasks.spawn(service.clone().run_chores());
-        } else {
-            assert!(service.read(crate::log::GameId::generate()).await.is_err());
-        }
-        let error = server::first_end(&mut replica.writer, &mut tasks).await;
-        assert!(error.to_string().contains(message), "{error}");
-        service.stop();
-    }
-}
-
-async fn run_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
-    /// Races decide whether a run meets the rarest cases, so it goes on until it has.
-    const EXTRA_SEEDS: u64 = 20;
-    let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
-        let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
-    let (seeds, extra_seeds) = chosen.map_or((usual, EXTRA_SEEDS), |chosen| (chosen, 0));
-    let mut missed = BTreeSet::from_iter(REQUIRED_CASES.split(", "));
-    let mut commands = 0;
-    for seed in seeds.start..seeds.end + extra_seeds {
-        if seed >= seeds.end && missed.is_empty() {
-            break;
-        }
-        let (covered_cases, count) = run(seed).await;
-        missed.retain(|&case| !covered_cases.contains(case));
-        commands += count;
-    }
-    println!("compared the answers to {commands} commands");
-    assert!(extra_seeds == 0 || missed.is_empty(), "no run met {missed:?}");
-}
 
 struct Simulation {
     seed: u64,
@@ -199,48 +108,6 @@ impl Simulation {
         }
     }
 
-    async fn take_step(&mut self) {
-        let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
-        let before = in_memory(self);
-        match self.random.u8(..143) {
-            0..8 => self.create().await,
-            8..12 => self.create_batch().await,
-            12..32 => self.play().await,
-            32..40 => self.play_batch().await,
-            40..43 => self.play_concurrently().await,
-            43..48 => self.resign().await,
-            48..50 => self.abort_or_end().await,
-            50..53 => self.delete().await,
-            53..61 => self.jump_clock().await,
-            61..64 => self.sweep().await,
-            64..71 => self.get_random_game().await,
-            71..75 => self.list_events().await,
-            75..81 => self.list_games().await,
-            81..87 => self.start_watching().await,
-            87..98 => self.read_from_a_watcher().await,
-            98..104 => return self.hold_commit().await,
-            104..106 => self.fail_load().await,
-            106..109 => self.play_bots().await,
-            109..111 => self.run_chores().await,
-            111 if self.one_in(2) => self.flood().await,
-            111 => self.run_chores().await,
-            112..114 => return self.play_through_stalls().await,
-            114..127 => self.arbitrate().await,
-            127..131 => self.offer_draw().await,
-            131..135 => self.cross_move_with_ruling().await,
-            135..138 => self.use_seat_token().await,
-            138..140 => self.use_round_token().await,
-            140 => self.back_up().await,
-            141 if self.one_in(2) => return self.restore_backup().await,
-            141 => self.back_up().await,
-            _ => {
-                let (replica, is_crash) = (self.random_replica(), self.one_in(3));
-                return self.restart(replica, is_crash).await;
-            }
-        }
-        self.record_case_if(in_memory(self) < before, "eviction");
-    }
-
     /// Reads everything once more, from what a crash leaves.
     async fn finish(&mut self) {
         for watcher in mem::take(&mut self.watchers) {
@@ -259,31 +126,6 @@ impl Simulation {
             replica.stop().await;
         }
         assert_eq!(admin::verify(&self.location, &|_, _| ()).await.unwrap().problems, [""; 0]);
-    }
-
-    async fn restart(&mut self, replica: usize, is_crash: bool) {
-        let disconnected: Vec<_> =
-            self.watchers.extract_if(.., |it| it.replica == replica).collect();
-        let old = self.replicas.remove(replica);
-        let mut cursors = Vec::new();
-        for mut watcher in disconnected {
-            if !is_crash {
-                old.handlers.service.drain();
-                self.read_until_shutdown(&mut watcher).await;
-            }
-            cursors.push(watcher.cursor);
-        }
-        if is_crash {
-            old.crash().await
-        } else {
-            old.stop().await
-        }
-        self.record_case(if is_crash { "crash" } else { "clean stop" });
-        self.replicas.insert(replica, self.start_replica().await);
-        self.store_alive_time(self.replicas.len() == 1).await;
-        for cursor in cursors {
-            self.resume(cursor).await;
-        }
     }
 
     async fn start_replica(&self) -> Replica {

@@ -113,6 +113,13 @@ impl Simulation {
         request
     }
 
+    pub fn random_retryable_move(&mut self) -> MoveRequest {
+        let mut request = self.random_move();
+        let version = self.model.game(&request.game_id).map_or(1, |it| it.latest().version);
+        request.expected_version.get_or_insert(version);
+        request
+    }
+
     pub fn random_move(&mut self) -> MoveRequest {
         if self.one_in(10) && !self.moves.is_empty() {
             let recent = &self.moves[self.moves.len().saturating_sub(20)..];
@@ -141,6 +148,10 @@ impl Simulation {
     }
 }
 
-fn seconds(seconds: i64) -> prost_types::Duration {
+pub fn smallest_creation() -> CreateGameRequest {
+    CreateGameRequest { size: Some(2), ..Default::default() }
+}
+
+pub fn seconds(seconds: i64) -> prost_types::Duration {
     prost_types::Duration { seconds, nanos: 0 }
 }

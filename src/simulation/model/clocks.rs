@@ -1,6 +1,6 @@
 //! Thinking time in the model. An outage shifts a deadline, where the engine computes it afresh.
 
-use super::{SECOND, micros, timestamp};
+use super::time::{SECOND, micros, optional_micros, timestamp};
 use crate::proto::Game;
 
 #[derive(Clone, Default)]
@@ -82,8 +82,4 @@ impl ModelClock {
             usual
         }
     }
-}
-
-pub fn optional_micros(duration: Option<prost_types::Duration>) -> Option<i64> {
-    duration.map(|it| it.seconds * SECOND + i64::from(it.nanos) / 1000)
 }

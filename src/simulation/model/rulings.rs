@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::{
-    CallResult, Model, SECOND, clocks::optional_micros, end_game, is_bot, is_over, refuse_if,
-    remaining_players,
+    CallResult, Model,
+    game::{end_game, is_bot, is_over, is_seated, remaining_players},
+    refuse_if,
+    time::{SECOND, optional_micros},
 };
 use crate::proto::{event::Kind, ruling::Action, *};
 
@@ -155,8 +157,4 @@ fn changes_nothing(action: Action, game: &Game) -> bool {
 fn action_of(kind: &Kind) -> Option<Action> {
     let Kind::Ruled(ruled) = kind else { return None };
     ruled.ruling.as_ref()?.action
-}
-
-fn is_seated(game: &Game, player: i32) -> bool {
-    (1..=game.players.len() as i32).contains(&player)
 }

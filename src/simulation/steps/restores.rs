@@ -8,16 +8,14 @@ use sqlx::{AssertSqlSafe, ConnectOptions, postgres::PgConnectOptions};
 use tonic::Request;
 use tonic_types::StatusExt;
 
-use super::{
-    Simulation,
-    arbiter::SeatToken,
-    call_result, error_reason,
-    faults::is_unavailable,
-    gaps::PositionGaps,
-    model::{Model, SECOND},
-};
+use super::{faults::is_unavailable, tokens::SeatToken};
 use crate::{
     proto::{game_service_server::GameService, *},
+    simulation::{
+        Simulation, call_result, error_reason,
+        gaps::PositionGaps,
+        model::{Model, SECOND},
+    },
     store::{Location, sqlite},
 };
 

@@ -1,31 +1,19 @@
 //! Steps in which the server chooses the order: its own chores, and floods of calls.
 
-use std::{collections::BTreeSet, sync::atomic::Ordering::SeqCst, time::Duration};
-
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use tonic::Request;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    Simulation, call_result,
-    model::{SECOND, can_idle, is_bots_turn, is_over, micros},
-    replica::Replica,
+    floods::{FloodCall, send_flood_call},
     streams::Watcher,
 };
-use crate::proto::{event::Kind, game_service_server::GameService, *};
-
-/// Calls in flight: four times what the simulation's queue lets a class put in one turn.
-const FLOOD_CALLS: usize = 64;
-/// The turn that is under way, the job's own, and one that begins before its caller has run.
-const MAX_COMMITS_BESIDE_FLOOD: u64 = 3;
-const MAX_COMMITS_WITHIN_FLOOD: u64 = MAX_COMMITS_BESIDE_FLOOD + 4;
-
-/// One for each class that callers have.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum FloodCall {
-    Creation,
-    Batch,
-    Move,
-}
+use crate::{
+    proto::{event::Kind, *},
+    simulation::{
+        Simulation,
+        model::{SECOND, can_idle, is_bots_turn, is_over, micros},
+        requests::smallest_creation,
+    },
+};
 
 impl Simulation {
     /// Runs the real chores. All that they write must be due, and all that is due must be written.
@@ -54,45 +42,28 @@ impl Simulation {
         }
     }
 
-    /// Keeps one class flooded, and one call of each other class in flight beside it.
-    pub async fn flood(&mut self) {
-        let replica = self.random_replica();
-        let feed = self.watch_log_on(replica).await;
-        let flooding = self.random.choice([FloodCall::Creation, FloodCall::Batch]).unwrap();
-        let mut first = vec![flooding; FLOOD_CALLS];
-        first.push(if flooding == FloodCall::Batch {
-            FloodCall::Creation
-        } else {
-            FloodCall::Batch
-        });
-        // A load takes time and not turns, so the move's game must stay in memory.
-        if self.options.cache_bytes > 100_000 {
-            send_flood_call(FloodCall::Move, &self.replicas[replica]).await;
-            first.push(FloodCall::Move);
-        }
-        let server = &self.replicas[replica];
-        let counted = |call| async move {
-            let sent = server.faults.turns.load(SeqCst);
-            let created = send_flood_call(call, server).await;
-            (call, created, server.faults.turns.load(SeqCst) - sent)
+    /// Plays the turns that the poll finds. Any legal move will do.
+    pub async fn play_bots(&mut self) {
+        let service = self.random_server().service.clone();
+        let mut found = service.overdue_turns().await.unwrap();
+        found.sort();
+        let is_overdue = |game: &&Game| {
+            is_bots_turn(game) && micros(game.update_time.unwrap()) <= self.model.now - SECOND
         };
-        let mut calls: FuturesUnordered<_> = first.into_iter().map(counted).collect();
-        let mut ids = BTreeSet::new();
-        while let Some((call, created, turns)) = calls.next().await {
-            let max_commits =
-                if call == flooding { MAX_COMMITS_WITHIN_FLOOD } else { MAX_COMMITS_BESIDE_FLOOD };
-            assert!(
-                turns <= max_commits,
-                "a {call:?} waited {turns} turns in a flood of {flooding:?}"
-            );
-            ids.extend(created);
-            if call == flooding && ids.len() <= FLOOD_CALLS / 2 {
-                calls.push(counted(call));
-            }
+        let mut due: Vec<_> = self.model.stored().filter(is_overdue).cloned().collect();
+        due.sort_by_key(|game| game.game_id.clone());
+        assert!(
+            found.iter().map(|id| id.as_str()).eq(due.iter().map(|game| &game.game_id)),
+            "{found:?}"
+        );
+        for (id, game) in found.into_iter().zip(due) {
+            let played = service.play_turn(&id).await;
+            let cells = service.read(id).await.unwrap().game.cells();
+            let cell = (0..).zip(&game.cells).find(|&(cell, &owner)| cells[cell as usize] != owner);
+            assert_eq!(played.is_ok(), cell.is_some(), "{played:?}");
+            self.record_case_if(cell.is_some(), "bot's move");
+            self.model.play_bot(&game, cell.map(|(cell, _)| cell));
         }
-        drop(calls);
-        self.record_case(format!("flood of {flooding:?}"));
-        self.check_log_until_created(feed, ids).await;
     }
 
     /// A bot's turn is due once it is a second old, or at once if the chores themselves `touched` it.
@@ -113,7 +84,7 @@ impl Simulation {
         self.model.now - micros(game.update_time.unwrap())
     }
 
-    async fn check_log_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
+    pub async fn check_log_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
         while !ids.is_empty() {
             for event in feed.next_events().await {
                 if ids.remove(&event.game_id) {
@@ -154,44 +125,5 @@ impl Simulation {
     fn compare_last_event(&mut self, event: Event) {
         let expected = self.model.log.last().unwrap().clone();
         self.compare(&"the log", Ok(event), Ok(expected));
-    }
-}
-
-fn smallest_creation() -> CreateGameRequest {
-    CreateGameRequest { size: Some(2), ..Default::default() }
-}
-
-/// Returns the id of the game that it created, if any.
-async fn send_flood_call(call: FloodCall, Replica { handlers, .. }: &Replica) -> Option<String> {
-    use batch_create_games_response::result::Outcome;
-    match call {
-        FloodCall::Creation => {
-            let reply = call_result(handlers.create_game(Request::new(smallest_creation())).await);
-            Some(reply.unwrap().game.unwrap().game_id)
-        }
-        FloodCall::Batch => {
-            let request =
-                Request::new(BatchCreateGamesRequest { games: vec![smallest_creation()] });
-            let mut reply = call_result(handlers.batch_create_games(request).await).unwrap();
-            let Some(Outcome::GameId(id)) = reply.results.remove(0).outcome else {
-                panic!("refused")
-            };
-            Some(id)
-        }
-        FloodCall::Move => {
-            let game_id = "unknown".into();
-            let request = MoveRequest {
-                game_id,
-                player: 1,
-                row: Some(0),
-                col: Some(0),
-                ..Default::default()
-            };
-            assert_eq!(
-                call_result(handlers.r#move(Request::new(request)).await),
-                Err("GAME_NOT_FOUND".into())
-            );
-            None
-        }
     }
 }

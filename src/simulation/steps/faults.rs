@@ -5,12 +5,14 @@ use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 use futures_util::future::maybe_done;
 use tonic::Request;
 
-use super::{
-    Simulation, call_result,
-    faulty::Fate,
-    model::{CallResult, SECOND},
+use crate::{
+    proto::{game_service_server::GameService, *},
+    simulation::{
+        Simulation, call_result,
+        faulty::Fate,
+        model::{CallResult, SECOND},
+    },
 };
-use crate::proto::{game_service_server::GameService, *};
 
 const UNAVAILABLE: &str = "STORAGE_UNAVAILABLE";
 

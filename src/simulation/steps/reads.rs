@@ -2,11 +2,13 @@
 
 use tonic::Request;
 
-use super::{
-    Simulation, call_result,
-    model::{CallResult, has_labels, refuse_if},
+use crate::{
+    proto::{game_service_server::GameService, *},
+    simulation::{
+        Simulation, call_result,
+        model::{CallResult, has_labels, refuse_if},
+    },
 };
-use crate::proto::{game_service_server::GameService, *};
 
 /// A list that is being paged through, with other steps between its pages.
 pub struct PagedListing {

@@ -3,13 +3,15 @@
 use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use tonic::Request;
 
-use super::{
-    Simulation, call_result, error_reason,
-    gaps::PositionGaps,
-    model::{CallResult, has_labels, is_over, refuse_if},
-    replica::Replica,
+use crate::{
+    proto::{event::Kind, game_service_server::GameService, watch_game_response::Update, *},
+    simulation::{
+        Simulation, call_result, error_reason,
+        gaps::PositionGaps,
+        model::{CallResult, has_labels, is_over, refuse_if},
+        replica::Replica,
+    },
 };
-use crate::proto::{event::Kind, game_service_server::GameService, watch_game_response::Update, *};
 
 const MAX_WATCHERS: usize = 6;
 

@@ -8,16 +8,16 @@ use std::{collections::VecDeque, pin::pin, sync::atomic::Ordering::SeqCst, time:
 use futures_util::future::maybe_done;
 use tonic::Request;
 
-use super::{
-    Simulation, call_result,
-    faults::is_unavailable,
-    faulty::Fate,
-    model::{CallResult, SECOND},
-};
+use super::faults::is_unavailable;
 use crate::{
     log::OutageRow,
     proto::{game_service_server::GameService, *},
     service::{Clock, RETRY_DELAY},
+    simulation::{
+        Simulation, call_result,
+        faulty::Fate,
+        model::{CallResult, SECOND},
+    },
     store::{Reader, ReaderPool},
 };
 

@@ -1,0 +1,28 @@
+//! When the service counts as having been down, and what that does to running clocks.
+
+use super::{Model, ModelGame, game::is_timed, time::SECOND};
+
+impl Model {
+    /// The service commits at the present time. Returns whether that is after an outage.
+    pub fn store_alive_time(&mut self, has_restarted: bool) -> bool {
+        let is_outage = has_restarted || self.now - self.alive_time > 2 * SECOND;
+        if is_outage {
+            self.apply_outage(self.alive_time.min(self.now), self.now + 5 * SECOND);
+        }
+        if is_outage || (self.now - self.alive_time).abs() >= SECOND / 4 {
+            self.alive_time = self.now;
+        }
+        is_outage
+    }
+
+    pub fn apply_outage(&mut self, start: i64, end: i64) {
+        self.last_outage_end = end;
+        for &index in &self.running {
+            let ModelGame { states, clock, .. } = &mut self.games[index];
+            let game = states.last_mut().unwrap();
+            if is_timed(game) && !game.paused {
+                clock.apply_outage(game, start, end);
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What happens to a game with time alone: timeouts, `--abort-idle` and `--retention`.
+
+use std::time::Duration;
+
+use super::{
+    CallResult, Model, ModelGame,
+    game::{can_idle, end_game, is_over},
+    time::micros,
+};
+use crate::proto::{event::Kind, *};
+
+impl Model {
+    pub fn sweep_deadlines(&mut self) {
+        for game in self.running().cloned().collect::<Vec<_>>() {
+            self.time_out_if_due(&game.game_id).unwrap();
+        }
+    }
+
+    pub fn clean_up(&mut self, abort_idle: Option<Duration>, retention: Option<Duration>) {
+        for game in self.stored().cloned().collect::<Vec<_>>() {
+            let quiet = self.now - micros(game.update_time.unwrap());
+            let limit =
+                if is_over(&game) { retention } else { abort_idle.filter(|_| can_idle(&game)) };
+            match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
+                Some(_) if is_over(&game) => self.delete(&game.game_id, true).unwrap(),
+                Some(_) => drop(self.abort(&game.game_id).unwrap()),
+                None => {}
+            }
+        }
+    }
+
+    /// The game, after the timeout that is due, if one is.
+    pub fn time_out_if_due(&mut self, id: &str) -> CallResult<Game> {
+        let game = self.get(id, None)?;
+        if game.move_deadline.is_none_or(|deadline| self.now - self.waited < micros(deadline)) {
+            return Ok(game);
+        }
+        let player = game.next_player;
+        let mut game = self.next_version(game);
+        let ModelGame { kinds, clock, .. } = self.game(id).unwrap();
+        let moves = kinds.iter().filter(|kind| matches!(kind, Kind::Moved(_))).count() as i32;
+        let is_no_show = moves == game.opening_length || clock.awaits_first_move(&game);
+        let forfeits = game.time_control.is_some_and(|control| control.forfeit_no_shows);
+        self.eliminate(&mut game, player, EndReason::Timeout);
+        if is_no_show && !forfeits {
+            end_game(&mut game, GameStatus::Aborted, 0, EndReason::Timeout);
+        }
+        Ok(self.append_event(game, Kind::TimedOut(event::TimedOut { player })))
+    }
+}

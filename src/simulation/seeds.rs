@@ -1,0 +1,87 @@
+//! The tests that run the simulation over a range of seeds.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use super::{Simulation, replica::Schema};
+use crate::{server, store::Location};
+
+/// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
+const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
+    UNKNOWN_PLAYER, VERSION_MISMATCH, GAME_OVER, PLAYER_ELIMINATED, NOT_YOUR_TURN, CELL_OCCUPIED, \
+    CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
+    Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
+    late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
+    stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
+    commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
+    failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
+    outage by gap, filtered feed, time passed in a commit, outage by a held commit, \
+    timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
+    flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
+    move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
+    repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
+    revoked token, game in the round, game outside the round, database went back";
+
+#[tokio::test]
+async fn one_server_on_sqlite_behaves_like_the_model() {
+    run_seeds(0..6, async |seed| {
+        let folder = tempfile::tempdir().unwrap();
+        Simulation::run(seed, Location::Sqlite(folder.path().join("games.db")), 1).await
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn two_replicas_on_postgres_behave_like_the_model() {
+    let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
+    run_seeds(7..13, async |seed| {
+        let schema = Schema::create(&server).await;
+        let covered_cases = Simulation::run(seed, schema.location(), 2).await;
+        schema.remove().await;
+        covered_cases
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
+    for (has_chores, message) in
+        [(false, "the writer stopped"), (true, "a background task stopped")]
+    {
+        let folder = tempfile::tempdir().unwrap();
+        let simulation = Simulation::new(0, Location::Sqlite(folder.path().join("games.db")));
+        let mut replica = simulation.start_replica().await;
+        let (service, mut tasks) = (replica.handlers.service.clone(), tokio::task::JoinSet::new());
+        replica.faults.panics_on_load.store(true, std::sync::atomic::Ordering::SeqCst);
+        if has_chores {
+            tasks.spawn(service.clone().run_chores());
+        } else {
+            assert!(service.read(crate::log::GameId::generate()).await.is_err());
+        }
+        let error = server::first_end(&mut replica.writer, &mut tasks).await;
+        assert!(error.to_string().contains(message), "{error}");
+        service.stop();
+    }
+}
+
+async fn run_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
+    /// Races decide whether a run meets the rarest cases, so it goes on until it has.
+    const EXTRA_SEEDS: u64 = 20;
+    let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
+        let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    let (seeds, extra_seeds) = chosen.map_or((usual, EXTRA_SEEDS), |chosen| (chosen, 0));
+    let mut missed = BTreeSet::from_iter(REQUIRED_CASES.split(", "));
+    let mut commands = 0;
+    for seed in seeds.start..seeds.end + extra_seeds {
+        if seed >= seeds.end && missed.is_empty() {
+            break;
+        }
+        let (covered_cases, count) = run(seed).await;
+        missed.retain(|&case| !covered_cases.contains(case));
+        commands += count;
+    }
+    println!("compared the answers to {commands} commands");
+    assert!(extra_seeds == 0 || missed.is_empty(), "no run met {missed:?}");
+}

@@ -1,0 +1,85 @@
+//! Steps that call with a seat's token or a round's token.
+
+use tonic::Request;
+
+use crate::{
+    proto::{game_service_server::GameService, ruling::*, *},
+    simulation::{
+        Simulation, call_result,
+        model::{CallResult, has_labels},
+    },
+};
+
+/// A seat's token, and the version at which it was issued.
+#[derive(Clone)]
+pub struct SeatToken {
+    token: String,
+    game_id: String,
+    player: i32,
+    version: i32,
+}
+
+impl Simulation {
+    pub async fn use_seat_token(&mut self) {
+        if self.tokens.is_empty() || self.random.bool() {
+            self.issue_seat_token().await;
+        }
+        let recent = &self.tokens[self.tokens.len().saturating_sub(3)..];
+        let Some(seat) = self.random.choice(recent).cloned() else { return };
+        let SeatToken { token, game_id, player, version } = seat;
+        if self.one_in(3) {
+            let action = Action::RevokeTokens(RevokeTokens { player });
+            let ruling = Some(Ruling { action: Some(action), note: String::new() });
+            let game_id = game_id.clone();
+            self.send_ruling(ArbitrateRequest { game_id, ruling, expected_version: None }).await;
+        }
+        let request = OfferDrawRequest { game_id: game_id.clone(), player, expected_version: None };
+        let server = self.random_server();
+        let reply = server.offer_draw(server.signed(&token, request.clone())).await;
+        let is_there = self.model.get(&game_id, None).is_ok();
+        let is_revoked = is_there && self.model.is_revoked(&game_id, player, version);
+        self.record_case_if(is_revoked, "revoked token");
+        let expected = if is_revoked { not_permitted() } else { self.model.offer_draw(&request) };
+        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+    }
+
+    pub async fn use_round_token(&mut self) {
+        let labelled = self.model.stored().rfind(|game| !game.labels.is_empty()).cloned();
+        let game = labelled.filter(|_| self.random.bool()).unwrap_or_else(|| self.random_game());
+        let Game { game_id, mut labels, .. } = game;
+        if labels.is_empty() || self.one_in(3) {
+            labels.insert("round".into(), "1".into());
+        }
+        let request = GetGameRequest { game_id, version: None };
+        let issue = IssueTokenRequest { labels: labels.clone(), ..Default::default() };
+        let server = self.random_server();
+        let token = call_result(server.issue_token(Request::new(issue)).await).unwrap().token;
+        let reply = server.get_game(server.signed(&token, request.clone())).await;
+        let game = self.model.get(&request.game_id, None).ok();
+        let expected = game.filter(|game| has_labels(game, &labels)).map_or_else(not_permitted, Ok);
+        self.record_case(if expected.is_ok() {
+            "game in the round"
+        } else {
+            "game outside the round"
+        });
+        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+    }
+
+    async fn issue_seat_token(&mut self) {
+        let Game { game_id, version, .. } = self.random_game();
+        let player = self.random.i32(1..=2);
+        let request = IssueTokenRequest {
+            game_id: game_id.clone(),
+            player: Some(player),
+            ..Default::default()
+        };
+        let reply =
+            call_result(self.random_server().issue_token(Request::new(request.clone())).await);
+        self.compare(&request, reply.clone().map(drop), self.model.get(&game_id, None).map(drop));
+        self.tokens.extend(reply.map(|it| SeatToken { token: it.token, game_id, player, version }));
+    }
+}
+
+fn not_permitted<T>() -> CallResult<T> {
+    Err("NOT_PERMITTED".into())
+}
