@@ -8,6 +8,7 @@ mod gaps;
 mod model;
 mod replica;
 mod requests;
+mod scripted;
 mod seeds;
 mod steps;
 
@@ -125,7 +126,7 @@ impl Simulation {
         for replica in self.replicas.drain(..) {
             replica.stop().await;
         }
-        assert_eq!(admin::verify(&self.location, &|_, _| ()).await.unwrap().problems, [""; 0]);
+        verify_database(&self.location).await;
     }
 
     async fn start_replica(&self) -> Replica {
@@ -191,4 +192,11 @@ fn call_result<T>(reply: Result<Response<T>, Status>) -> CallResult<T> {
 
 fn error_reason(status: Status) -> String {
     status.get_details_error_info().expect("every error has an ErrorInfo").reason
+}
+
+/// Asserts that `tictactoe verify` would find no problem.
+async fn verify_database(location: &Location) {
+    let store = store::open(location, store::AccessMode::Read, &|_, _| ()).await.unwrap();
+    assert_eq!(admin::verify(&*store, &|_, _| ()).await.unwrap().problems, [""; 0]);
+    store.close().await;
 }

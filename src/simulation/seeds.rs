@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{Simulation, replica::Schema};
-use crate::{server, store::Location};
+use crate::store::Location;
 
 /// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
 const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
@@ -41,27 +41,6 @@ async fn two_replicas_on_postgres_behave_like_the_model() {
         covered_cases
     })
     .await;
-}
-
-#[tokio::test]
-async fn a_panic_in_the_writer_or_in_a_chore_ends_the_server() {
-    for (has_chores, message) in
-        [(false, "the writer stopped"), (true, "a background task stopped")]
-    {
-        let folder = tempfile::tempdir().unwrap();
-        let simulation = Simulation::new(0, Location::Sqlite(folder.path().join("games.db")));
-        let mut replica = simulation.start_replica().await;
-        let (service, mut tasks) = (replica.handlers.service.clone(), tokio::task::JoinSet::new());
-        replica.faults.panics_on_load.store(true, std::sync::atomic::Ordering::SeqCst);
-        if has_chores {
-            tasks.spawn(service.clone().run_chores());
-        } else {
-            assert!(service.read(crate::log::GameId::generate()).await.is_err());
-        }
-        let error = server::first_end(&mut replica.writer, &mut tasks).await;
-        assert!(error.to_string().contains(message), "{error}");
-        service.stop();
-    }
 }
 
 async fn run_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {

@@ -1,13 +1,15 @@
-//! No caller can slow another, and cost follows the answer. These count; `benches/` has the times.
+//! No caller can slow another, and a call's cost follows the size of its answer.
+//!
+//! These tests count. `src/simulation/scripted/fairness.rs` has those that need a fixed order of
+//! calls, and `benches/` has the times.
 
-use futures_util::{StreamExt, future::join_all, stream::select_all};
-use tokio::time::timeout;
+use futures_util::future::join_all;
 use tonic::{Request, Status};
 
-use crate::support::{data::*, proto::*, streams::*, *};
+use crate::support::{data::listed, proto::*, streams::*, *};
 
 const KEY: &str = "a-key-for-this-test-only";
-const LOADED: &str = "tictactoe_loaded_events_total";
+const LOADED_EVENTS: &str = "tictactoe_loaded_events_total";
 
 fn signed<T>(secret: &str, message: T) -> Request<T> {
     let mut request = Request::new(message);
@@ -15,28 +17,32 @@ fn signed<T>(secret: &str, message: T) -> Request<T> {
     request
 }
 
-/// Makes a game, and returns a token for it.
-async fn token(client: &mut Client, game: CreateGameRequest, player: Option<i32>) -> String {
+/// Creates a game, and returns a token for this player's seat, or else one for watching.
+async fn create_with_token(
+    client: &mut Client,
+    game: CreateGameRequest,
+    player: Option<i32>,
+) -> String {
     let request = IssueTokenRequest { game_id: game.game_id.clone(), player, ..Default::default() };
     client.create_game(signed(KEY, game)).await.unwrap();
     client.issue_token(signed(KEY, request)).await.unwrap().into_inner().token
 }
 
 /// A game of 1,001 events.
-fn long(id: &str) -> CreateGameRequest {
+fn long_game(id: &str) -> CreateGameRequest {
     let opening =
         (0..1000).map(|cell| Cell { row: Some(cell / 100), col: Some(cell % 100) }).collect();
     CreateGameRequest { size: Some(100), opening, ..between(id, &[""; 3]) }
 }
 
-/// Long games that a server has stored and then stopped.
-async fn stored(count: usize, are_over: bool) -> Database {
+/// A database in which a server, now stopped, has left long games `g0`, `g1`... with this status.
+async fn database_of_long_games(count: usize, status: GameStatus) -> Database {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     for id in (0..count).map(|number| format!("g{number}")) {
-        create(&mut client, long(&id)).await;
-        if are_over {
+        create(&mut client, long_game(&id)).await;
+        if status == GameStatus::Aborted {
             abort(&mut client, &id).await.unwrap();
         }
     }
@@ -47,11 +53,11 @@ async fn stored(count: usize, are_over: bool) -> Database {
 
 #[tokio::test]
 async fn a_list_replays_nothing_and_many_reads_of_a_cold_game_share_one_load() {
-    let database = stored(3, true).await;
+    let database = database_of_long_games(3, GameStatus::Aborted).await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     assert_eq!(listed(&mut client).await.len(), 3);
-    assert_eq!(gauge(&server, LOADED).await, 0);
+    assert_eq!(gauge(&server, LOADED_EVENTS).await, 0);
     let read = async |version| {
         let request = GetGameRequest { game_id: "g1".into(), version: Some(version) };
         assert_eq!(
@@ -60,12 +66,12 @@ async fn a_list_replays_nothing_and_many_reads_of_a_cold_game_share_one_load() {
         );
     };
     join_all((900..1000).map(read)).await;
-    assert_eq!(gauge(&server, LOADED).await, 1002);
+    assert_eq!(gauge(&server, LOADED_EVENTS).await, 1002);
 }
 
 #[tokio::test]
 async fn a_page_of_history_reads_only_its_own_rows() {
-    let database = stored(1, true).await;
+    let database = database_of_long_games(1, GameStatus::Aborted).await;
     let server = Server::start(&database, &[]).await;
     let mut client = server.client().await;
     get(&mut client, "g0").await.unwrap();
@@ -76,94 +82,26 @@ async fn a_page_of_history_reads_only_its_own_rows() {
 
 #[tokio::test]
 async fn warming_up_stops_at_the_size_of_the_cache() {
-    let database = stored(12, false).await;
-    // Each takes about 15 KB, and they are loaded five at a time.
+    let database = database_of_long_games(12, GameStatus::InProgress).await;
+    // Each game takes about 15 KB, and they are loaded five at a time.
     for (size, games) in [("1GiB", 12), ("100KiB", 10), ("1KiB", 5)] {
         let server =
             Server::start(&database, &["--cache-size", size, "--log-level", "debug"]).await;
         server.await_log("warmed up").await;
-        assert_eq!(gauge(&server, LOADED).await, games * 1001, "{size}");
+        assert_eq!(gauge(&server, LOADED_EVENTS).await, games * 1001, "{size}");
     }
-}
-
-#[tokio::test]
-async fn a_long_cold_game_is_loaded_amid_batches_for_short_cold_ones() {
-    let database = stored(1, true).await;
-    let server = Server::start(&database, &["--cache-size", "0"]).await;
-    let mut client = server.client().await;
-    let short = |id: &String| {
-        let mut game = long(id);
-        game.opening.truncate(300);
-        game
-    };
-    let ids: Vec<_> = (0..200).map(|number| format!("s{number}")).collect();
-    create_all(&mut client, ids.iter().map(short)).await;
-    let flood = ids.chunks(25).map(|ids| {
-        let mut client = client.clone();
-        let moves: Vec<_> = ids.iter().map(|id| mark(id, 0, 0, 1)).collect();
-        async move {
-            loop {
-                client.batch_move(BatchMoveRequest { moves: moves.clone() }).await.unwrap();
-            }
-        }
-    });
-    let flood = join_all(flood);
-    let read = async {
-        let is_flooded = async || (gauge(&server, LOADED).await > 0).then_some(());
-        eventually("the flood", is_flooded).await;
-        timeout(PATIENCE, get(&mut client, "g0")).await.expect("the read starves").unwrap()
-    };
-    tokio::select! {
-        game = read => assert_eq!(game.version, 1002),
-        _ = flood => unreachable!(),
-    }
-}
-
-#[tokio::test]
-async fn a_stream_catches_up_ahead_of_the_many_of_another_game() {
-    const STREAMS: usize = 300;
-    let database = stored(2, true).await;
-    let server = Server::start(&database, &[]).await;
-    let crowd = server.client().await;
-    let open = async |_| watch_game(&mut crowd.clone(), "g0", Some(0)).await.unwrap();
-    let mut flood = select_all(join_all((0..STREAMS).map(open)).await);
-    let other = watch_game(&mut server.client().await, "g1", Some(0)).await.unwrap();
-    let mut flooded = 0;
-    let count = async {
-        while flood.next().await.is_some() {
-            flooded += 1;
-        }
-    };
-    tokio::select! {
-        events = events_to_end(other) => assert_eq!(events.len(), 1002),
-        () = count => {}
-    }
-    assert!(flooded < STREAMS * 1002 / 4, "it waited for {flooded} events of the other game");
-}
-
-#[tokio::test]
-async fn retention_is_cut_by_events_and_not_by_games() {
-    let database = stored(15, true).await;
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    let server = Server::start(&database, &["--retention", "1s"]).await;
-    let is_done = async || {
-        wire::fetch(&server, "/metrics").await.contains("batch_events_sum 15.0").then_some(())
-    };
-    eventually("the deletions", is_done).await;
-    assert_eq!(gauge(&server, "tictactoe_batch_events_count").await, 3);
-    assert_sound(&database);
 }
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod while_the_disk_hangs {
     use std::fs;
 
-    use futures_util::stream::FuturesUnordered;
+    use futures_util::{StreamExt, stream::FuturesUnordered};
 
     use super::*;
     use crate::support::disk::Disk;
 
-    async fn await_depth(server: &Server, depth: i64) {
+    async fn await_queue_depth(server: &Server, depth: i64) {
         eventually("the queue", async || {
             (gauge(server, "tictactoe_queue_depth").await == depth).then_some(())
         })
@@ -175,31 +113,27 @@ mod while_the_disk_hangs {
         let disk = Disk::new();
         let server = disk.serve(&["--api-key", KEY]).await.unwrap();
         let mut client = server.client().await;
-        let (watcher, seat) = (
-            token(&mut client, classic("g"), None).await,
-            token(&mut client, classic("g"), Some(1)).await,
-        );
+        let watcher = create_with_token(&mut client, classic("g"), None).await;
+        let seat = create_with_token(&mut client, classic("g"), Some(1)).await;
         fs::write(disk.root.join("stall"), "").unwrap();
         let mut player = client.clone();
         let moved =
             tokio::spawn(async move { player.r#move(signed(&seat, mark("g", 0, 0, 1))).await });
-        await_depth(&server, 1).await;
+        await_queue_depth(&server, 1).await;
         let read = |_| {
-            let (mut client, request) = (
-                client.clone(),
-                signed(&watcher, GetGameRequest { game_id: "g".into(), version: None }),
-            );
+            let mut client = client.clone();
+            let request = signed(&watcher, GetGameRequest { game_id: "g".into(), version: None });
             tokio::spawn(async move {
                 Ok::<_, Status>(client.get_game(request).await?.into_inner().game.unwrap().version)
             })
         };
         let reads: Vec<_> = (0..500).map(read).collect();
-        await_depth(&server, 3).await;
-        // This is behind them all on the connection.
+        await_queue_depth(&server, 3).await;
+        // This call is behind all those reads on the connection, so it shows that they arrived.
         let other =
             client.get_game(signed(KEY, GetGameRequest { game_id: "other".into(), version: None }));
         assert_eq!(reason(other.await), "GAME_NOT_FOUND");
-        await_depth(&server, 3).await;
+        await_queue_depth(&server, 3).await;
         fs::remove_file(disk.root.join("stall")).unwrap();
         moved.await.unwrap().unwrap();
         assert!(join_all(reads).await.into_iter().all(|read| read.unwrap().unwrap() == 2));
@@ -210,7 +144,7 @@ mod while_the_disk_hangs {
         let disk = Disk::new();
         let server = disk.serve(&["--api-key", KEY, "--max-queue", "64"]).await.unwrap();
         let mut client = server.client().await;
-        let seat = token(&mut client, classic("g"), Some(1)).await;
+        let seat = create_with_token(&mut client, classic("g"), Some(1)).await;
         fs::write(disk.root.join("stall"), "").unwrap();
         let create = |_| {
             let mut client = client.clone();
@@ -227,7 +161,7 @@ mod while_the_disk_hangs {
         let mut player = client.clone();
         let batch = BatchCreateGamesRequest { games: vec![classic(""); 10] };
         let release = async {
-            await_depth(&server, 64 + 1 + 10).await;
+            await_queue_depth(&server, 64 + 1 + 10).await;
             fs::remove_file(disk.root.join("stall")).unwrap();
         };
         let (moved, batch, ()) = tokio::join!(
@@ -249,11 +183,11 @@ mod while_the_disk_hangs {
         let batch = |count| BatchCreateGamesRequest { games: vec![classic(""); count] };
         let (mut bulk, mut single) = (client.clone(), client.clone());
         let bulk = tokio::spawn(async move { bulk.batch_create_games(batch(30)).await });
-        await_depth(&server, 30).await;
+        await_queue_depth(&server, 30).await;
         assert_eq!(reason(client.batch_create_games(batch(2)).await), "OVERLOADED");
         assert_eq!(listed(&mut client).await, ["g"]);
         let single = tokio::spawn(async move { single.r#move(mark("g", 0, 0, 1)).await });
-        await_depth(&server, 31).await;
+        await_queue_depth(&server, 31).await;
         fs::remove_file(disk.root.join("stall")).unwrap();
         assert!(bulk.await.unwrap().is_ok() && single.await.unwrap().is_ok());
     }

@@ -73,7 +73,7 @@ impl Simulation {
             time_left[seat] = left;
         }
         self.wait_for_commits().await;
-        let (head, _) = self.reader().await.ends().await.unwrap();
+        let (head, _) = self.reader().await.head_and_last_position().await.unwrap();
         self.model.alive_time = head.unwrap().alive_time.unwrap();
     }
 
