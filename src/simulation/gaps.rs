@@ -1,5 +1,7 @@
-//! The model numbers its events 1, 2, 3. Where the log skips positions is the server's choice, so
-//! the simulation takes that from the log, and translates.
+//! Translates between the model's event numbers and the log's positions.
+//!
+//! The model numbers its events 1, 2, 3. The log skips positions where the server chooses, so the
+//! simulation reads those gaps from the database.
 
 use crate::{
     proto::Event,
@@ -15,22 +17,27 @@ impl PositionGaps {
     }
 
     pub fn number_at(&self, position: i64) -> i64 {
-        let earlier = self.0.iter().filter(|&&(first, _)| first <= position);
-        let length = |&(first, last): &(i64, i64)| {
-            assert!(last < position, "position {position} is in a gap");
-            last - first + 1
-        };
-        position - earlier.map(length).sum::<i64>()
+        let mut number = position;
+        for &(first, last) in &self.0 {
+            if first <= position {
+                assert!(last < position, "position {position} is in a gap");
+                number -= last - first + 1;
+            }
+        }
+        number
     }
 
     pub fn position_of(&self, number: i64) -> i64 {
-        let skip = |position, &(first, last): &(i64, i64)| {
-            if first <= position { position + last - first + 1 } else { position }
-        };
-        self.0.iter().fold(number, skip)
+        let mut position = number;
+        for &(first, last) in &self.0 {
+            if first <= position {
+                position += last - first + 1;
+            }
+        }
+        position
     }
 
-    /// The events as the model has them.
+    /// The events with the model's numbers in place of their positions.
     pub fn numbered(&self, events: Vec<Event>) -> Vec<Event> {
         let number = |event: Event| Event { position: self.number_at(event.position), ..event };
         events.into_iter().map(number).collect()

@@ -1,5 +1,14 @@
-//! A seeded simulation: random calls, floods, chores, restarts, restores, evictions, clock jumps and
-//! faults go through the real handlers, service and store. Every answer is compared with a model.
+//! Tests the real handlers, service and store against a model, with no network and a manual clock.
+//!
+//! A run takes random [`steps`] from a seed: calls, floods, chores, restarts, restores, clock jumps
+//! and storage faults. Each step acts on the server and on the [`model`], a second and much plainer
+//! version of the rules, and the answers and events of the two must be equal. [`seeds`] starts the
+//! runs. [`scripted`] has tests that use the same server for one fixed scenario each.
+//!
+//! To teach it a new ruling:
+//! 1. Say in `model/rulings.rs` what the ruling does. Work from the proto, and not from the engine.
+//! 2. Have `random_ruling_on` in `steps/rulings.rs` generate it, with some wrong arguments too.
+//! 3. Add its action's name to `REQUIRED_CASES` in `seeds.rs`, so that a run must meet it.
 //!
 //! `TICTACTOE_TEST_SEEDS=100..400 cargo test simulation` runs other seeds, or a failed one again.
 
@@ -20,7 +29,10 @@ use tonic_types::StatusExt;
 use self::{
     model::{CallResult, Model, SECOND},
     replica::{ManualClock, Replica},
-    steps::{reads::PagedListing, restores::Backup, streams::Watcher, tokens::SeatToken},
+    steps::{
+        reads::PagedListing, restarts::Shutdown, restores::Backup, streams::Watcher,
+        tokens::SeatToken,
+    },
 };
 use crate::{
     admin,
@@ -30,27 +42,38 @@ use crate::{
     store::Location,
 };
 
+/// The steps in one run.
 const STEPS: u32 = 600;
-/// Turns a stream that withholds an event into a failure.
+/// The longest that a step may take. It turns a stream that withholds an event into a failure.
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// What one run has checked.
+#[derive(Default)]
+struct Coverage {
+    /// The names of the situations that came up, such as a refusal's reason.
+    cases: BTreeSet<String>,
+    /// How many answers were compared with the model's.
+    commands: u64,
+}
+
+/// One run: the replicas, the model, and what the clients remember between steps.
 struct Simulation {
     seed: u64,
     step: u32,
     random: fastrand::Rng,
     model: Model,
-    covered_cases: BTreeSet<String>,
-    commands: u64,
+    coverage: Coverage,
     location: Location,
     options: Options,
     clock: Arc<ManualClock>,
     replicas: Vec<Replica>,
     watchers: Vec<Watcher>,
     listing: Option<PagedListing>,
-    /// The time of the latest sweep, and the games that have seen the clock go back past it.
+    /// The furthest time at which a sweep has run.
     latest_sweep_time: i64,
+    /// The games that were in progress when the clock went back to before `latest_sweep_time`.
     games_behind_sweep: BTreeSet<String>,
-    /// Earlier requests, to be sent again.
+    /// Earlier creations, moves and rulings, some of which are sent again as retries.
     creations: Vec<CreateGameRequest>,
     moves: Vec<MoveRequest>,
     rulings: Vec<ArbitrateRequest>,
@@ -59,8 +82,8 @@ struct Simulation {
 }
 
 impl Simulation {
-    /// Returns the cases that it met, and the number of commands.
-    async fn run(seed: u64, location: Location, replicas: usize) -> (BTreeSet<String>, u64) {
+    /// Takes all the steps of one seed, with this many replicas on an empty database.
+    async fn run(seed: u64, location: Location, replicas: usize) -> Coverage {
         let mut simulation = Self::new(seed, location);
         for _ in 0..replicas {
             simulation.replicas.push(simulation.start_replica().await);
@@ -71,7 +94,7 @@ impl Simulation {
             simulation.step += 1;
         }
         tokio::time::timeout(STEP_TIMEOUT, simulation.finish()).await.expect("the end hangs");
-        (mem::take(&mut simulation.covered_cases), simulation.commands)
+        mem::take(&mut simulation.coverage)
     }
 
     fn new(seed: u64, location: Location) -> Self {
@@ -80,8 +103,8 @@ impl Simulation {
             cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
             max_queue: 128,
             max_watchers: 100,
-            abort_idle: (seed % 4 < 2).then_some(Duration::from_secs(5)),
-            retention: (seed % 2 == 1).then_some(Duration::from_secs(15)),
+            abort_idle: if seed % 4 < 2 { Some(Duration::from_secs(5)) } else { None },
+            retention: if seed % 2 == 1 { Some(Duration::from_secs(15)) } else { None },
         };
         let mut model = Model::default();
         model.now = 1_800_000_000 * SECOND;
@@ -91,8 +114,7 @@ impl Simulation {
             step: 0,
             random: fastrand::Rng::with_seed(seed),
             model,
-            covered_cases: BTreeSet::new(),
-            commands: 0,
+            coverage: Coverage::default(),
             location,
             options,
             clock,
@@ -109,12 +131,12 @@ impl Simulation {
         }
     }
 
-    /// Reads everything once more, from what a crash leaves.
+    /// Crashes a replica, reads every game and event once more, and verifies the database.
     async fn finish(&mut self) {
         for watcher in mem::take(&mut self.watchers) {
             self.read_all(watcher).await;
         }
-        self.restart(0, true).await;
+        self.restart(0, Shutdown::Crash).await;
         for index in 0..self.model.games.len() {
             let game = self.model.games[index].latest().clone();
             self.record_case(format!("{:?} by {:?}", game.status(), game.end_reason()));
@@ -142,6 +164,7 @@ impl Simulation {
         &self.replicas[replica].handlers
     }
 
+    /// Asserts that the server and the model gave the same answer to `request`.
     #[track_caller]
     fn compare<T: Debug + PartialEq>(
         &mut self,
@@ -150,10 +173,13 @@ impl Simulation {
         expected: CallResult<T>,
     ) {
         assert_eq!(actual, expected, "the server (left) and the model differ on {request:?}");
-        self.covered_cases.extend(expected.err());
-        self.commands += 1;
+        if let Err(reason) = expected {
+            self.record_case(reason);
+        }
+        self.coverage.commands += 1;
     }
 
+    /// Like `compare`, but accepts any of the game's winning lines.
     #[track_caller]
     fn compare_games(
         &mut self,
@@ -169,12 +195,15 @@ impl Simulation {
         self.compare(request, actual, expected);
     }
 
+    /// Notes that a situation came up, for `REQUIRED_CASES`.
     fn record_case(&mut self, case: impl Into<String>) {
-        self.covered_cases.insert(case.into());
+        self.coverage.cases.insert(case.into());
     }
 
     fn record_case_if(&mut self, is_covered: bool, case: &str) {
-        self.covered_cases.extend(is_covered.then(|| case.to_owned()));
+        if is_covered {
+            self.record_case(case);
+        }
     }
 }
 
@@ -186,10 +215,12 @@ impl Drop for Simulation {
     }
 }
 
+/// A handler's reply, in the form that the model answers in.
 fn call_result<T>(reply: Result<Response<T>, Status>) -> CallResult<T> {
     reply.map(Response::into_inner).map_err(error_reason)
 }
 
+/// The reason of a refusal, such as `GAME_OVER`.
 fn error_reason(status: Status) -> String {
     status.get_details_error_info().expect("every error has an ErrorInfo").reason
 }

@@ -6,13 +6,16 @@ use super::{Simulation, model::ModelGame};
 use crate::proto::*;
 
 impl Simulation {
+    /// Whether a chance of one in `count` came true.
     pub fn one_in(&mut self, count: u32) -> bool {
         self.random.u32(..count) == 0
     }
 
-    /// The seeds of long runs have larger batches, which get through more commands in their time.
+    /// A size below `usual`. Seeds from 1000 on are for long runs, and have larger batches, which
+    /// get through more commands in the same time.
     pub fn batch_size(&mut self, usual: usize) -> usize {
-        self.random.usize(..usual * if self.seed < 1000 { 1 } else { 16 })
+        let scale = if self.seed < 1000 { 1 } else { 16 };
+        self.random.usize(..usual * scale)
     }
 
     pub fn random_labels(&mut self) -> BTreeMap<String, String> {
@@ -20,18 +23,21 @@ impl Simulation {
         keys.map(|key| (key.into(), self.random.choice(["1", "a=b'\0"]).unwrap().into())).collect()
     }
 
-    /// Mostly none or the game's own.
+    /// An `expected_version` that is mostly none, the game's version or the one before it.
     pub fn random_expected_version(&mut self, game: &Game) -> Option<i32> {
-        let any = self.random_version(game);
+        let other = self.random_version(game);
         self.random
-            .choice([None, None, Some(game.version), Some(game.version - 1), Some(any)])
+            .choice([None, None, Some(game.version), Some(game.version - 1), Some(other)])
             .unwrap()
     }
 
+    /// A duration of up to `max` seconds, or one time in three none.
     fn random_seconds(&mut self, max: i64) -> Option<prost_types::Duration> {
-        (!self.one_in(3)).then(|| seconds(self.random.i64(1..=max)))
+        if self.one_in(3) { None } else { Some(seconds(self.random.i64(1..=max))) }
     }
 
+    /// A ruling's note: mostly empty, sometimes with characters that need escaping, seldom too
+    /// long.
     pub fn random_note(&mut self) -> String {
         match self.random.u8(..30) {
             0 => "é".repeat(129),
@@ -44,7 +50,7 @@ impl Simulation {
         self.random.choice(["north", "south", "o'clock"]).unwrap().into()
     }
 
-    /// Mostly one of the oldest games in progress, so that games reach their end.
+    /// A game to act on. It is mostly one of the oldest in progress, so that games reach their end.
     pub fn random_game(&mut self) -> Game {
         let games = &self.model.games;
         let game = match self.random.u8(..20) {
@@ -56,11 +62,12 @@ impl Simulation {
         game.cloned().unwrap_or_else(unknown)
     }
 
-    /// From one too low to one too high.
+    /// A version of the game, from one too low to one too high.
     pub fn random_version(&mut self, game: &Game) -> i32 {
         self.random.i32(-1..=game.version + 1)
     }
 
+    /// A new creation, or a retry of an earlier one that may have been altered.
     pub fn random_creation(&mut self) -> CreateGameRequest {
         if self.one_in(6) && !self.creations.is_empty() {
             let mut repeat = self.random.choice(&self.creations).unwrap().clone();
@@ -71,41 +78,8 @@ impl Simulation {
             }
             return repeat;
         }
-        let mut request = CreateGameRequest::default();
-        if !self.one_in(5) {
-            let size = self.random.i32(2..=4);
-            request.size = Some(size);
-            request.win_length = self.random.bool().then(|| self.random.i32(2..=4).min(size));
-            request.players = vec![Player::default(); self.random.usize(2..=4)];
-            for player in &mut request.players {
-                player.user_id = if self.one_in(4) { String::new() } else { self.random_user() };
-                player.set_bot(if self.one_in(10) {
-                    BotLevel::Easy
-                } else {
-                    BotLevel::Unspecified
-                });
-            }
-            request.first_player = self.random.bool().then(|| self.random.i32(1..=3));
-            request.move_timeout = self.random_seconds(8).filter(|_| self.one_in(2));
-            if request.move_timeout.is_none() && self.random.bool() || self.one_in(20) {
-                let (initial, increment) = (self.random_seconds(4), self.random_seconds(2));
-                let per_move = self.random_seconds(3).or(initial.is_none().then_some(seconds(2)));
-                let first_move = self.random_seconds(3).filter(|_| self.random.bool());
-                request.time_control = Some(TimeControl {
-                    initial,
-                    increment: initial.and(increment),
-                    per_move,
-                    first_move,
-                    forfeit_no_shows: self.one_in(3),
-                });
-            }
-            request.exact_length = self.one_in(3);
-            request.labels = self.random_labels();
-            for _ in 0..self.random.i32(-6..4) {
-                let [row, col] = [(); 2].map(|()| Some(self.random.i32(0..size)));
-                request.opening.push(Cell { row, col });
-            }
-        }
+        let mut request =
+            if self.one_in(5) { CreateGameRequest::default() } else { self.random_rules() };
         if !self.one_in(3) {
             request.game_id = format!("game-{}", self.creations.len());
             self.creations.push(request.clone());
@@ -113,13 +87,15 @@ impl Simulation {
         request
     }
 
+    /// A move with an `expected_version`, which makes it safe to send twice.
     pub fn random_retryable_move(&mut self) -> MoveRequest {
         let mut request = self.random_move();
-        let version = self.model.game(&request.game_id).map_or(1, |it| it.latest().version);
+        let version = self.model.game(&request.game_id).map_or(1, |game| game.latest().version);
         request.expected_version.get_or_insert(version);
         request
     }
 
+    /// A move that is mostly legal, and sometimes wrong or a retry.
     pub fn random_move(&mut self) -> MoveRequest {
         if self.one_in(10) && !self.moves.is_empty() {
             let recent = &self.moves[self.moves.len().saturating_sub(20)..];
@@ -146,8 +122,67 @@ impl Simulation {
         self.moves.push(request.clone());
         request
     }
+
+    /// A creation with no id, and with random settings.
+    fn random_rules(&mut self) -> CreateGameRequest {
+        let size = self.random.i32(2..=4);
+        let mut request = CreateGameRequest { size: Some(size), ..Default::default() };
+        if self.random.bool() {
+            request.win_length = Some(self.random.i32(2..=4).min(size));
+        }
+        for _ in 0..self.random.usize(2..=4) {
+            request.players.push(self.random_player());
+        }
+        if self.random.bool() {
+            request.first_player = Some(self.random.i32(1..=3));
+        }
+        let move_timeout = self.random_seconds(8);
+        if move_timeout.is_some() && self.one_in(2) {
+            request.move_timeout = move_timeout;
+        }
+        // Now and then a request has both kinds of time limit, which is invalid.
+        if (request.move_timeout.is_none() && self.random.bool()) || self.one_in(20) {
+            request.time_control = Some(self.random_time_control());
+        }
+        request.exact_length = self.one_in(3);
+        request.labels = self.random_labels();
+        // The count is mostly below one, which gives no opening.
+        for _ in 0..self.random.i32(-6..4) {
+            let row = Some(self.random.i32(0..size));
+            let col = Some(self.random.i32(0..size));
+            request.opening.push(Cell { row, col });
+        }
+        request
+    }
+
+    fn random_player(&mut self) -> Player {
+        let user_id = if self.one_in(4) { String::new() } else { self.random_user() };
+        let bot = if self.one_in(10) { BotLevel::Easy } else { BotLevel::Unspecified };
+        Player { user_id, bot: bot.into(), ..Default::default() }
+    }
+
+    fn random_time_control(&mut self) -> TimeControl {
+        let initial = self.random_seconds(4);
+        let increment = self.random_seconds(2);
+        let mut per_move = self.random_seconds(3);
+        if initial.is_none() && per_move.is_none() {
+            per_move = Some(seconds(2));
+        }
+        let mut first_move = self.random_seconds(3);
+        if first_move.is_some() && !self.random.bool() {
+            first_move = None;
+        }
+        TimeControl {
+            initial,
+            increment: initial.and(increment),
+            per_move,
+            first_move,
+            forfeit_no_shows: self.one_in(3),
+        }
+    }
 }
 
+/// A creation of a 2 x 2 game, whose id the server chooses.
 pub fn smallest_creation() -> CreateGameRequest {
     CreateGameRequest { size: Some(2), ..Default::default() }
 }

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use super::{Simulation, replica::Schema};
+use super::{Coverage, Simulation, replica::Schema};
 use crate::store::Location;
 
-/// What the usual seeds must meet between them, so that the simulation cannot go blunt unnoticed.
+/// The situations that the default seeds must meet between them. Without this list, a change to the
+/// random requests could stop testing one of them unnoticed.
 const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS, OUT_OF_BOUNDS, \
     UNKNOWN_PLAYER, VERSION_MISMATCH, GAME_OVER, PLAYER_ELIMINATED, NOT_YOUR_TURN, CELL_OCCUPIED, \
     CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
@@ -20,6 +21,8 @@ const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS
     move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
     repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
     revoked token, game in the round, game outside the round, database went back";
+/// Races decide whether a run meets the rarest cases, so up to this many more seeds may follow.
+const MAX_EXTRA_SEEDS: u64 = 20;
 
 #[tokio::test]
 async fn one_server_on_sqlite_behaves_like_the_model() {
@@ -36,31 +39,36 @@ async fn two_replicas_on_postgres_behave_like_the_model() {
     let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
     run_seeds(7..13, async |seed| {
         let schema = Schema::create(&server).await;
-        let covered_cases = Simulation::run(seed, schema.location(), 2).await;
+        let coverage = Simulation::run(seed, schema.location(), 2).await;
         schema.remove().await;
-        covered_cases
+        coverage
     })
     .await;
 }
 
-async fn run_seeds(usual: Range<u64>, run: impl AsyncFn(u64) -> (BTreeSet<String>, u64)) {
-    /// Races decide whether a run meets the rarest cases, so it goes on until it has.
-    const EXTRA_SEEDS: u64 = 20;
-    let chosen = std::env::var("TICTACTOE_TEST_SEEDS").ok().map(|text| {
-        let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
-    let (seeds, extra_seeds) = chosen.map_or((usual, EXTRA_SEEDS), |chosen| (chosen, 0));
+/// Runs the seeds in `TICTACTOE_TEST_SEEDS`, or else the default ones, which must meet every
+/// required case.
+async fn run_seeds(default_seeds: Range<u64>, run: impl AsyncFn(u64) -> Coverage) {
+    let (seeds, extra_seeds) = match chosen_seeds() {
+        Some(chosen) => (chosen, 0),
+        None => (default_seeds, MAX_EXTRA_SEEDS),
+    };
     let mut missed = BTreeSet::from_iter(REQUIRED_CASES.split(", "));
     let mut commands = 0;
     for seed in seeds.start..seeds.end + extra_seeds {
         if seed >= seeds.end && missed.is_empty() {
             break;
         }
-        let (covered_cases, count) = run(seed).await;
-        missed.retain(|&case| !covered_cases.contains(case));
-        commands += count;
+        let coverage = run(seed).await;
+        missed.retain(|&case| !coverage.cases.contains(case));
+        commands += coverage.commands;
     }
     println!("compared the answers to {commands} commands");
     assert!(extra_seeds == 0 || missed.is_empty(), "no run met {missed:?}");
+}
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("TICTACTOE_TEST_SEEDS").ok()?;
+    let (start, end) = text.split_once("..").expect("seeds are a range, such as 7..8");
+    Some(start.parse().unwrap()..end.parse().unwrap())
 }

@@ -1,71 +1,99 @@
 //! Thinking time in the model. An outage shifts a deadline, where the engine computes it afresh.
 
+use std::{iter, ops::Range, time::Duration};
+
 use super::time::{SECOND, micros, optional_micros, timestamp};
 use crate::proto::Game;
 
+/// One game's thinking clock.
 #[derive(Clone, Default)]
 pub struct ModelClock {
-    /// Players who have moved since the opening.
-    pub players_who_moved: Vec<i32>,
-    /// The stretches of this turn that counted before its last outage, and where the next begins.
-    counted_intervals: Vec<(i64, i64)>,
-    from: i64,
+    /// The players who have moved since the opening.
+    players_who_moved: Vec<i32>,
+    /// The parts of this turn that counted before its last outage.
+    counted_intervals: Vec<Range<i64>>,
+    /// When the clock last began to count: at the start of the turn, or at the end of an outage.
+    counting_since: i64,
+}
+
+/// How a turn ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TurnEnd {
+    /// With a move, which earns the increment.
+    Moved,
+    /// With anything else, such as a pause or the end of the game.
+    Interrupted,
 }
 
 impl ModelClock {
+    /// Whether the `first_move` limit applies to the player on turn.
     pub fn awaits_first_move(&self, game: &Game) -> bool {
-        game.time_control.is_some_and(|it| it.first_move.is_some())
+        game.time_control.is_some_and(|control| control.first_move.is_some())
             && !self.players_who_moved.contains(&game.next_player)
     }
 
     /// Charges the player on turn, at the game's `update_time`.
-    pub fn end_turn(&mut self, game: &mut Game, has_moved: bool) {
-        let (now, seat) = (micros(game.update_time.unwrap()), game.next_player as usize - 1);
-        let intervals = self.counted_intervals.iter().copied().chain([(self.from, now)]);
-        let used: i64 = intervals.map(|(from, to)| (to.min(now) - from).max(0)).sum();
+    pub fn end_turn(&mut self, game: &mut Game, how: TurnEnd) {
         if !self.awaits_first_move(game) && !game.time_left.is_empty() {
-            let earned =
-                optional_micros(game.time_control.unwrap().increment.filter(|_| has_moved))
-                    .unwrap_or(0);
-            let left = optional_micros(Some(game.time_left[seat])).unwrap()
-                - used.min(self.allowance(game))
-                + earned;
-            game.time_left[seat] =
-                std::time::Duration::from_micros(left as u64).try_into().unwrap();
+            let used = self.counted_until(micros(game.update_time.unwrap()));
+            let earned = match how {
+                TurnEnd::Moved => {
+                    optional_micros(game.time_control.unwrap().increment).unwrap_or(0)
+                }
+                TurnEnd::Interrupted => 0,
+            };
+            let seat = game.next_player as usize - 1;
+            let before = optional_micros(Some(game.time_left[seat])).unwrap();
+            let left = before - used.min(self.allowance(game)) + earned;
+            game.time_left[seat] = Duration::from_micros(left as u64).try_into().unwrap();
         }
-        self.players_who_moved.extend(has_moved.then_some(game.next_player));
+        if how == TurnEnd::Moved {
+            self.players_who_moved.push(game.next_player);
+        }
     }
 
+    /// Starts the clock. A turn that begins in the five seconds to reconnect counts from their end.
     pub fn start_turn(&mut self, game: &mut Game, now: i64, last_outage_end: i64) {
         let is_in_grace = (last_outage_end - 5 * SECOND..last_outage_end).contains(&now);
-        (self.from, self.counted_intervals) =
-            (if is_in_grace { last_outage_end } else { now }, Vec::new());
-        game.move_deadline = Some(timestamp(self.from + self.allowance(game)));
+        self.counting_since = if is_in_grace { last_outage_end } else { now };
+        self.counted_intervals.clear();
+        game.move_deadline = Some(timestamp(self.counting_since + self.allowance(game)));
     }
 
+    /// Stops the clock from `start` to `end`, and shifts the deadline if it had not yet passed.
     pub fn apply_outage(&mut self, game: &mut Game, start: i64, end: i64) {
-        let (deadline, stop) = (micros(game.move_deadline.unwrap()), start.max(self.from));
+        let deadline = micros(game.move_deadline.unwrap());
+        let stop = start.max(self.counting_since);
         if deadline > stop {
             game.move_deadline = Some(timestamp(deadline + (end - stop).max(0)));
         }
-        self.counted_intervals.push((self.from, stop));
-        self.from = self.from.max(end);
+        self.counted_intervals.push(self.counting_since..stop);
+        self.counting_since = self.counting_since.max(end);
     }
 
-    /// After the player on turn was given time, or lost some.
+    /// Works out the deadline again, after a ruling has given or taken time.
     pub fn renew_deadline(&self, game: &mut Game) {
         let mut left = self.allowance(game);
-        let mut start = self.from;
-        for &(from, to) in &self.counted_intervals {
-            if to - from >= left {
-                start = from;
+        let mut start = self.counting_since;
+        for interval in &self.counted_intervals {
+            let length = interval.end - interval.start;
+            if length >= left {
+                start = interval.start;
                 break;
             }
-            left -= (to - from).max(0);
+            left -= length.max(0);
         }
         game.move_deadline = Some(timestamp(start + left));
     }
 
+    /// The time that this turn has counted up to `now`.
+    fn counted_until(&self, now: i64) -> i64 {
+        let intervals =
+            self.counted_intervals.iter().cloned().chain(iter::once(self.counting_since..now));
+        intervals.map(|interval| (interval.end.min(now) - interval.start).max(0)).sum()
+    }
+
+    /// How long the player on turn may think in this turn.
     fn allowance(&self, game: &Game) -> i64 {
         let Some(control) = game.time_control else {
             return optional_micros(game.move_timeout).unwrap();

@@ -3,86 +3,40 @@
 use super::{
     CallResult, Model, ModelGame,
     board::{cell_index, opening_cells},
+    clocks::TurnEnd,
     events::without_details,
-    game::{end_game, is_bot, is_over, is_timed},
+    game::{end_game, is_bot, is_over, is_seated, is_timed},
     refuse_if,
     time::timestamp,
 };
 use crate::proto::{event::Kind, *};
 
 impl Model {
-    /// The request must carry the id, also if the server chose it.
+    /// Creates a game. The request must carry the id, even if the server chose it.
     pub fn create(&mut self, request: &CreateGameRequest) -> CallResult<Game> {
-        let size = request.size.unwrap_or(3);
-        let win_length = request.win_length.unwrap_or(size);
-        let first_player = request.first_player.unwrap_or(1);
-        let mut players = request.players.clone();
-        players.resize(players.len().max(2), Player::default());
-        for (player, symbol) in players.iter_mut().zip(["X", "O", "#", "@"]) {
-            player.symbol = symbol.into();
-        }
-        refuse_if(!(2..=size).contains(&win_length), "INVALID_FIELD")?;
-        refuse_if(!(1..=players.len() as i32).contains(&first_player), "INVALID_FIELD")?;
-        let CreateGameRequest {
-            game_id,
-            move_timeout,
-            time_control,
-            exact_length,
-            labels,
-            opening,
-            ..
-        } = request.clone();
-        refuse_if(move_timeout.is_some() && time_control.is_some(), "INVALID_FIELD")?;
-        let opening_length = opening.len() as i32;
-        let initial = time_control.and_then(|control| control.initial);
-        let mut game = Game {
-            game_id: game_id.clone(),
-            size,
-            win_length,
-            first_player,
-            move_timeout,
-            time_control,
-            exact_length,
-            labels: labels.clone(),
-            opening_length,
-            time_left: players.iter().filter_map(|_| initial).collect(),
-            players: players.clone(),
-            version: 1,
-            status: GameStatus::InProgress.into(),
-            winner: Some(0),
-            next_player: first_player,
-            cells: vec![0; (size * size) as usize],
-            create_time: Some(timestamp(self.now)),
-            update_time: Some(timestamp(self.now)),
-            ..Game::default()
-        };
-        let cells = opening_cells(game.clone(), &opening).ok_or("INVALID_FIELD")?;
-        let created = Kind::Created(event::Created {
-            size,
-            win_length,
-            players,
-            first_player,
-            move_timeout,
-            time_control,
-            exact_length,
-            labels,
-            opening_length,
-        });
-        if let Some(model_game) = self.game(&game_id) {
-            let is_same = |(kind, cell): (&Kind, &Cell)| matches!(kind, Kind::Moved(it) if (it.row, it.col) == (cell.row, cell.col));
-            let differs = model_game.kinds[0] != created
-                || !model_game.kinds[1..].iter().zip(&opening).all(is_same);
-            refuse_if(model_game.is_deleted || differs, "GAME_ALREADY_EXISTS")?;
+        let mut game = self.new_game(request)?;
+        let opening = opening_cells(game.clone(), &request.opening).ok_or("INVALID_FIELD")?;
+        let created = created_event(&game);
+        if let Some(model_game) = self.game(&game.game_id) {
+            let mut moves = model_game.kinds[1..].iter().zip(&request.opening);
+            let is_retry =
+                model_game.kinds[0] == created && moves.all(|(kind, cell)| is_move_on(kind, cell));
+            refuse_if(model_game.is_deleted || !is_retry, "GAME_ALREADY_EXISTS")?;
             return Ok(model_game.latest().clone());
         }
-        self.index_by_id.insert(game_id, self.games.len());
+        self.index_by_id.insert(game.game_id.clone(), self.games.len());
         self.running.insert(self.games.len());
         self.games.push(ModelGame::default());
-        self.alive_time = if is_timed(&game) { self.now } else { self.alive_time };
+        if is_timed(&game) {
+            self.alive_time = self.now;
+        }
+        let first_player = game.first_player;
         self.give_turn(&mut game, first_player);
-        Ok(cells
-            .into_iter()
-            .fold(self.append_event(game, created), |game, cell| self.apply_move(game, cell)))
+        game = self.append_event(game, created);
+        for cell in opening {
+            game = self.apply_move(game, cell);
+        }
+        Ok(game)
     }
 
     pub fn play(&mut self, request: &MoveRequest) -> CallResult<MoveResponse> {
@@ -92,13 +46,16 @@ impl Model {
         let game = self.time_out_if_due(&id)?;
         let moved = Kind::Moved(event::Moved { player, row, col });
         let cell = cell_index(&game, row.unwrap(), col.unwrap()).ok_or("OUT_OF_BOUNDS")?;
-        refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
+        refuse_if(!is_seated(&game, player), "UNKNOWN_PLAYER")?;
         let expected_version =
             expected_version.map(|version| self.skip_crossable_events(&id, version));
         if let Some(version) = self.repeated_version(&game, &moved, expected_version)? {
             let reply = move_reply(self.get(&id, Some(version))?);
-            let bare = MoveResponse { move_deadline: None, time_left: Vec::new(), ..reply.clone() };
-            return Ok(if version < game.version { bare } else { reply });
+            if version < game.version {
+                // The game has moved on, so the clocks of that version would mislead.
+                return Ok(MoveResponse { move_deadline: None, time_left: Vec::new(), ..reply });
+            }
+            return Ok(reply);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.paused, "GAME_PAUSED")?;
@@ -109,7 +66,8 @@ impl Model {
         Ok(move_reply(self.apply_move(game, cell)))
     }
 
-    /// A bot moves unless its time has run out.
+    /// Plays the cell that the real bot chose in the game as it was `seen`. The bot must have
+    /// moved, unless its time had run out.
     pub fn play_bot(&mut self, seen: &Game, cell: Option<i32>) {
         let game = self.time_out_if_due(&seen.game_id).unwrap();
         assert_eq!(cell.is_some(), game.version == seen.version, "the bot of {seen:?}");
@@ -122,11 +80,10 @@ impl Model {
     pub fn resign(&mut self, id: &str, player: i32, expected: Option<i32>) -> CallResult<Game> {
         refuse_if(player == 0 || expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
         let game = self.time_out_if_due(id)?;
-        refuse_if(!(1..=game.players.len() as i32).contains(&player), "UNKNOWN_PLAYER")?;
+        refuse_if(!is_seated(&game, player), "UNKNOWN_PLAYER")?;
         let resigned = Kind::Resigned(event::Resigned { player });
-        if self.repeated_version(&game, &resigned, expected)?.is_some()
-            || self.has_happened(id, &resigned)
-        {
+        let is_retry = self.repeated_version(&game, &resigned, expected)?.is_some();
+        if is_retry || self.has_happened(id, &resigned) {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
@@ -137,13 +94,14 @@ impl Model {
         Ok(self.append_event(game, resigned))
     }
 
-    /// Declares this winner, or with none aborts.
+    /// Ends the game with the request's winner, where 0 is a draw, or aborts it if there is none.
     pub fn declare_or_abort(&mut self, request: &EndGameRequest) -> CallResult<Game> {
         let EndGameRequest { game_id: ref id, winner, expected_version: expected, ref note } =
             *request;
         refuse_if(expected.is_some_and(|version| version < 0), "INVALID_FIELD")?;
         refuse_if(note.len() > 256, "INVALID_FIELD")?;
-        let (game, number) = (self.time_out_if_due(id)?, winner.unwrap_or(0));
+        let game = self.time_out_if_due(id)?;
+        let number = winner.unwrap_or(0);
         refuse_if(!(0..=game.players.len() as i32).contains(&number), "UNKNOWN_PLAYER")?;
         let declared = Kind::Declared(event::Declared { note: note.clone() });
         let (kind, status, reason) = match winner {
@@ -153,19 +111,18 @@ impl Model {
         };
         let ModelGame { states, kinds, .. } = self.game(id).unwrap();
         let mut past = kinds.iter().zip(states);
-        let is_same =
-            past.any(|(it, then)| *it == without_details(&kind) && then.winner == Some(number));
-        refuse_if(
-            self.repeated_version(&game, &kind, expected)?.is_some() && !is_same,
-            "VERSION_MISMATCH",
-        )?;
-        if is_same {
+        let has_same_ending = past.any(|(past_kind, state)| {
+            *past_kind == without_details(&kind) && state.winner == Some(number)
+        });
+        let is_retry = self.repeated_version(&game, &kind, expected)?.is_some();
+        refuse_if(is_retry && !has_same_ending, "VERSION_MISMATCH")?;
+        if has_same_ending {
             return Ok(game);
         }
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&number), "PLAYER_ELIMINATED")?;
         let mut game = self.next_version(game);
-        self.end_turn(&mut game, false);
+        self.end_turn(&mut game, TurnEnd::Interrupted);
         end_game(&mut game, status, number, reason);
         Ok(self.append_event(game, kind))
     }
@@ -174,19 +131,93 @@ impl Model {
         self.declare_or_abort(&EndGameRequest { game_id: id.into(), ..Default::default() })
     }
 
-    pub fn delete(&mut self, id: &str, expired: bool) -> CallResult<()> {
+    /// Deletes a game as a caller would.
+    pub fn delete(&mut self, id: &str) -> CallResult<()> {
+        self.append_deletion(id, event::Deleted { expired: false })
+    }
+
+    /// Deletes a game as `--retention` would.
+    pub fn delete_expired(&mut self, id: &str) -> CallResult<()> {
+        self.append_deletion(id, event::Deleted { expired: true })
+    }
+
+    fn append_deletion(&mut self, id: &str, deleted: event::Deleted) -> CallResult<()> {
         let index = *self.index_by_id.get(id).ok_or("GAME_NOT_FOUND")?;
-        self.running.remove(&index);
-        let model_game = &mut self.games[index];
-        if !std::mem::replace(&mut model_game.is_deleted, true) {
-            let game = model_game.latest().clone();
-            let Game { game_id, version, update_time: time, .. } = self.next_version(game);
-            let (position, kind) =
-                (self.head() + 1, Some(Kind::Deleted(event::Deleted { expired })));
-            self.log.push(Event { game_id, version, position, time, kind, ..Event::default() });
+        if self.games[index].is_deleted {
+            return Ok(());
         }
+        self.games[index].is_deleted = true;
+        self.running.remove(&index);
+        let game = self.next_version(self.games[index].latest().clone());
+        self.log.push(Event {
+            game_id: game.game_id,
+            version: game.version,
+            position: self.head() + 1,
+            time: game.update_time,
+            kind: Some(Kind::Deleted(deleted)),
+            ..Event::default()
+        });
         Ok(())
     }
+
+    /// The game that a request describes, with its defaults filled in and before its opening.
+    fn new_game(&self, request: &CreateGameRequest) -> CallResult<Game> {
+        let CreateGameRequest { move_timeout, time_control, exact_length, .. } = *request;
+        let size = request.size.unwrap_or(3);
+        let win_length = request.win_length.unwrap_or(size);
+        let first_player = request.first_player.unwrap_or(1);
+        let mut players = request.players.clone();
+        players.resize(players.len().max(2), Player::default());
+        for (player, symbol) in players.iter_mut().zip(["X", "O", "#", "@"]) {
+            player.symbol = symbol.into();
+        }
+        refuse_if(!(2..=size).contains(&win_length), "INVALID_FIELD")?;
+        refuse_if(!(1..=players.len() as i32).contains(&first_player), "INVALID_FIELD")?;
+        refuse_if(move_timeout.is_some() && time_control.is_some(), "INVALID_FIELD")?;
+        let time_left = match time_control.and_then(|control| control.initial) {
+            Some(initial) => vec![initial; players.len()],
+            None => Vec::new(),
+        };
+        Ok(Game {
+            game_id: request.game_id.clone(),
+            size,
+            win_length,
+            first_player,
+            move_timeout,
+            time_control,
+            exact_length,
+            labels: request.labels.clone(),
+            opening_length: request.opening.len() as i32,
+            time_left,
+            players,
+            version: 1,
+            status: GameStatus::InProgress.into(),
+            winner: Some(0),
+            next_player: first_player,
+            cells: vec![0; (size * size) as usize],
+            create_time: Some(timestamp(self.now)),
+            update_time: Some(timestamp(self.now)),
+            ..Game::default()
+        })
+    }
+}
+
+fn created_event(game: &Game) -> Kind {
+    Kind::Created(event::Created {
+        size: game.size,
+        win_length: game.win_length,
+        players: game.players.clone(),
+        first_player: game.first_player,
+        move_timeout: game.move_timeout,
+        time_control: game.time_control,
+        exact_length: game.exact_length,
+        labels: game.labels.clone(),
+        opening_length: game.opening_length,
+    })
+}
+
+fn is_move_on(kind: &Kind, cell: &Cell) -> bool {
+    matches!(kind, Kind::Moved(moved) if moved.row == cell.row && moved.col == cell.col)
 }
 
 fn move_reply(game: Game) -> MoveResponse {

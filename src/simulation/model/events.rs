@@ -2,6 +2,7 @@
 
 use super::{
     CallResult, Model, ModelGame,
+    board::draw_board,
     game::is_over,
     refuse_if,
     time::{micros, timestamp},
@@ -9,19 +10,16 @@ use super::{
 use crate::proto::{event::Kind, *};
 
 impl Model {
-    /// A game's time never runs backwards, even if the clock does.
+    /// The game with its next version and time. A game's time never runs backwards, even if the
+    /// clock does.
     pub(super) fn next_version(&self, game: Game) -> Game {
         let time = timestamp((self.now - self.waited).max(micros(game.update_time.unwrap())));
         Game { version: game.version + 1, update_time: Some(time), ..game }
     }
 
+    /// Appends the event that led to `game`, and keeps that game as its latest version.
     pub(super) fn append_event(&mut self, mut game: Game, kind: Kind) -> Game {
-        let symbol = |&cell: &i32| match cell {
-            0 => ".",
-            player => &game.players[player as usize - 1].symbol,
-        };
-        let row = |row: &[i32]| row.iter().map(symbol).collect::<Vec<_>>().join(" ");
-        game.board = game.cells.chunks(game.size as usize).map(row).collect();
+        game.board = draw_board(&game);
         self.log.push(Event {
             game_id: game.game_id.clone(),
             version: game.version,
@@ -41,8 +39,11 @@ impl Model {
         });
         let index = self.index_by_id[&game.game_id];
         let model_game = &mut self.games[index];
-        let logged = std::mem::replace(&mut model_game.logged_deadline, game.move_deadline);
-        model_game.states.last_mut().into_iter().for_each(|earlier| earlier.move_deadline = logged);
+        // A past version shows the deadline that its event had, whatever outages came later.
+        if let Some(previous) = model_game.states.last_mut() {
+            previous.move_deadline = model_game.logged_deadline;
+        }
+        model_game.logged_deadline = game.move_deadline;
         model_game.states.push(game.clone());
         model_game.kinds.push(without_details(&kind));
         model_game.notes.push(note_of(&kind));
@@ -52,7 +53,8 @@ impl Model {
         game
     }
 
-    /// The version that this kind of event made right after the expected one, if that is past.
+    /// Checks a request's `expected` version. Returns `None` if that is absent or current. If it is
+    /// past, the request must be a retry of the event that came next, whose version is returned.
     pub(super) fn repeated_version(
         &self,
         game: &Game,
@@ -73,13 +75,13 @@ impl Model {
     }
 }
 
-/// Without its note and its cleared cells.
+/// The event without its note and its cleared cells.
 pub(super) fn without_details(kind: &Kind) -> Kind {
     match kind {
         Kind::Declared(_) => Kind::Declared(event::Declared::default()),
         Kind::Ruled(event::Ruled { ruling, .. }) => {
             let ruling =
-                ruling.as_ref().map(|it| Ruling { action: it.action, note: String::new() });
+                ruling.as_ref().map(|ruling| Ruling { action: ruling.action, note: String::new() });
             Kind::Ruled(event::Ruled { ruling, cleared: Vec::new() })
         }
         _ => kind.clone(),

@@ -8,7 +8,7 @@ pub fn is_timed(game: &Game) -> bool {
     game.time_control.is_some() || game.move_timeout.is_some()
 }
 
-/// For a game in progress.
+/// Whether `--abort-idle` can apply to this game, which must be in progress.
 pub fn can_idle(game: &Game) -> bool {
     !is_timed(game) && !game.paused && !is_bots_turn(game)
 }
@@ -29,12 +29,15 @@ pub(super) fn is_bot(game: &Game, player: i32) -> bool {
     player > 0 && game.players[player as usize - 1].bot() != BotLevel::Unspecified
 }
 
+/// Whether the game has a player with this number.
 pub(super) fn is_seated(game: &Game, player: i32) -> bool {
     (1..=game.players.len() as i32).contains(&player)
 }
 
+/// The players who are not eliminated, in order.
 pub(super) fn remaining_players(game: &Game) -> Vec<i32> {
-    (1..=game.players.len() as i32).filter(|it| !game.eliminated_players.contains(it)).collect()
+    let players = 1..=game.players.len() as i32;
+    players.filter(|player| !game.eliminated_players.contains(player)).collect()
 }
 
 pub(super) fn end_game(game: &mut Game, status: GameStatus, winner: i32, reason: EndReason) {

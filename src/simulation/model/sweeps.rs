@@ -18,18 +18,20 @@ impl Model {
 
     pub fn clean_up(&mut self, abort_idle: Option<Duration>, retention: Option<Duration>) {
         for game in self.stored().cloned().collect::<Vec<_>>() {
-            let quiet = self.now - micros(game.update_time.unwrap());
-            let limit =
-                if is_over(&game) { retention } else { abort_idle.filter(|_| can_idle(&game)) };
-            match limit.filter(|limit| quiet >= limit.as_micros() as i64) {
-                Some(_) if is_over(&game) => self.delete(&game.game_id, true).unwrap(),
-                Some(_) => drop(self.abort(&game.game_id).unwrap()),
-                None => {}
+            let quiet_micros = self.now - micros(game.update_time.unwrap());
+            let has_passed = |limit: Duration| quiet_micros >= limit.as_micros() as i64;
+            if is_over(&game) {
+                if retention.is_some_and(has_passed) {
+                    self.delete_expired(&game.game_id).unwrap();
+                }
+            } else if can_idle(&game) && abort_idle.is_some_and(has_passed) {
+                self.abort(&game.game_id).unwrap();
             }
         }
     }
 
-    /// The game, after the timeout that is due, if one is.
+    /// Times out the player on turn if the deadline has passed, and returns the game. Every command
+    /// on a game begins with this.
     pub fn time_out_if_due(&mut self, id: &str) -> CallResult<Game> {
         let game = self.get(id, None)?;
         if game.move_deadline.is_none_or(|deadline| self.now - self.waited < micros(deadline)) {

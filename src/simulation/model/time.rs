@@ -13,5 +13,5 @@ pub fn timestamp(micros: i64) -> Timestamp {
 }
 
 pub fn optional_micros(duration: Option<prost_types::Duration>) -> Option<i64> {
-    duration.map(|it| it.seconds * SECOND + i64::from(it.nanos) / 1000)
+    duration.map(|span| span.seconds * SECOND + i64::from(span.nanos) / 1000)
 }

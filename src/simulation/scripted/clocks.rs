@@ -1,4 +1,4 @@
-//! `move_timeout`: the sweep enforces a deadline on time, and only a new turn or an outage moves it.
+//! `move_timeout`: a sweep enforces the deadline, and only a new turn or an outage moves it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Steps in which the server chooses the order: its own chores, and floods of calls.
+//! Steps that run the server's chores. The server chooses the order, and the model follows its log.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -32,17 +32,17 @@ impl Simulation {
         }
         chores.abort();
         assert!(chores.await.unwrap_err().is_cancelled(), "a chore panicked");
-        // A bot that was not yet overdue may have moved too. This creation comes after it.
-        let last = send_flood_call(FloodCall::Creation, &self.replicas[replica]).await;
-        self.check_log_until_created(feed, last.into_iter().collect()).await;
-        // A job of the warm-up may still be parked, and would take the room of the next step's calls.
+        // A bot that was not yet overdue may have moved too. This creation comes after that.
+        let created_id = send_flood_call(FloodCall::Creation, &self.replicas[replica]).await;
+        self.check_log_until_created(feed, created_id.into_iter().collect()).await;
+        // A warm-up job may still wait for a load, and would hold permits that the next step needs.
         let service = &self.replicas[replica].handlers.service;
         while !service.render_metrics().contains("tictactoe_queue_depth 0\n") {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
 
-    /// Plays the turns that the poll finds. Any legal move will do.
+    /// Plays the bots' turns that the service finds overdue. The model accepts any legal move.
     pub async fn play_bots(&mut self) {
         let service = self.random_server().service.clone();
         let mut found = service.overdue_turns().await.unwrap();
@@ -59,24 +59,31 @@ impl Simulation {
         for (id, game) in found.into_iter().zip(due) {
             let played = service.play_turn(&id).await;
             let cells = service.read(id).await.unwrap().game.cells();
-            let cell = (0..).zip(&game.cells).find(|&(cell, &owner)| cells[cell as usize] != owner);
-            assert_eq!(played.is_ok(), cell.is_some(), "{played:?}");
-            self.record_case_if(cell.is_some(), "bot's move");
-            self.model.play_bot(&game, cell.map(|(cell, _)| cell));
+            let played_cell =
+                cells.iter().zip(&game.cells).position(|(after, before)| after != before);
+            assert_eq!(played.is_ok(), played_cell.is_some(), "{played:?}");
+            self.record_case_if(played_cell.is_some(), "bot's move");
+            self.model.play_bot(&game, played_cell.map(|cell| cell as i32));
         }
     }
 
-    /// A bot's turn is due once it is a second old, or at once if the chores themselves `touched` it.
+    /// Whether a chore must act on this game. A bot's turn is due once it is a second old, or at
+    /// once if the chores themselves have `touched` the game.
     fn is_due(&self, game: &Game, touched: &BTreeSet<String>) -> bool {
         let is_late = game.move_deadline.is_some_and(|deadline| micros(deadline) <= self.model.now);
         let is_overdue = self.quiet_micros(game) >= SECOND || touched.contains(&game.game_id);
         is_late || self.is_too_quiet(game) || (is_bots_turn(game) && is_overdue)
     }
 
-    /// Whether `--abort-idle` or `--retention` applies to it.
+    /// Whether the game has had no event for so long that `--abort-idle` or `--retention` applies.
     fn is_too_quiet(&self, game: &Game) -> bool {
-        let abort_idle = self.options.abort_idle.filter(|_| can_idle(game));
-        let limit = if is_over(game) { self.options.retention } else { abort_idle };
+        let limit = if is_over(game) {
+            self.options.retention
+        } else if can_idle(game) {
+            self.options.abort_idle
+        } else {
+            None
+        };
         limit.is_some_and(|limit| self.quiet_micros(game) >= limit.as_micros() as i64)
     }
 
@@ -84,6 +91,8 @@ impl Simulation {
         self.model.now - micros(game.update_time.unwrap())
     }
 
+    /// Reads the feed until it has shown the creation of each of `ids`. Every other event must be a
+    /// chore's.
     pub async fn check_log_until_created(&mut self, mut feed: Watcher, mut ids: BTreeSet<String>) {
         while !ids.is_empty() {
             for event in feed.next_events().await {
@@ -100,7 +109,7 @@ impl Simulation {
         }
     }
 
-    /// Has the model do what a chore did, which must give the very same event.
+    /// Asserts that a chore was due to write this event, and that the model writes the very same.
     fn check_chore_event(&mut self, event: Event) {
         let id = &event.game_id;
         let game = self.model.get(id, None).unwrap();
@@ -114,7 +123,7 @@ impl Simulation {
                 self.model.abort(id).map(|_| "abort by chore")
             }
             Kind::Deleted(_) if is_over(&game) && self.is_too_quiet(&game) => {
-                self.model.delete(id, true).map(|()| "deletion by chore")
+                self.model.delete_expired(id).map(|()| "deletion by chore")
             }
             _ => panic!("no chore was due to write {event:?}"),
         };
@@ -122,6 +131,7 @@ impl Simulation {
         self.compare_last_event(event);
     }
 
+    /// Compares an event of the real log with the model's latest.
     fn compare_last_event(&mut self, event: Event) {
         let expected = self.model.log.last().unwrap().clone();
         self.compare(&"the log", Ok(event), Ok(expected));

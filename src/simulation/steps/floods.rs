@@ -10,15 +10,17 @@ use crate::{
     simulation::{Simulation, call_result, replica::Replica, requests::smallest_creation},
 };
 
-/// Calls in flight: four times what the simulation's queue lets a class put in one turn.
+/// The calls that a flood keeps in flight: four times what one class may put in one batch.
 const FLOOD_CALLS: usize = 64;
 
-/// The turn that is under way, the job's own, and one that begins before its caller has run.
+/// The commits that may begin while a call of another class waits: the one that is under way, the
+/// call's own, and one that begins before its caller has run again.
 const MAX_COMMITS_BESIDE_FLOOD: u64 = 3;
 
+/// The same limit for a call of the flood, which also waits for the four batches ahead of it.
 const MAX_COMMITS_WITHIN_FLOOD: u64 = MAX_COMMITS_BESIDE_FLOOD + 4;
 
-/// One for each class that callers have.
+/// A kind of call. There is one for each class of the queue that callers can use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FloodCall {
     Creation,
@@ -32,35 +34,35 @@ impl Simulation {
         let replica = self.random_replica();
         let feed = self.watch_log_on(replica).await;
         let flooding = self.random.choice([FloodCall::Creation, FloodCall::Batch]).unwrap();
-        let mut first = vec![flooding; FLOOD_CALLS];
-        first.push(if flooding == FloodCall::Batch {
+        let mut first_calls = vec![flooding; FLOOD_CALLS];
+        first_calls.push(if flooding == FloodCall::Batch {
             FloodCall::Creation
         } else {
             FloodCall::Batch
         });
-        // A load takes time and not turns, so the move's game must stay in memory.
+        // A load may last any number of commits, so the move's game must stay in memory.
         if self.options.cache_bytes > 100_000 {
             send_flood_call(FloodCall::Move, &self.replicas[replica]).await;
-            first.push(FloodCall::Move);
+            first_calls.push(FloodCall::Move);
         }
         let server = &self.replicas[replica];
-        let counted = |call| async move {
-            let sent = server.faults.turns.load(SeqCst);
+        let send_and_count = |call| async move {
+            let commits_before = server.faults.turns.load(SeqCst);
             let created = send_flood_call(call, server).await;
-            (call, created, server.faults.turns.load(SeqCst) - sent)
+            (call, created, server.faults.turns.load(SeqCst) - commits_before)
         };
-        let mut calls: FuturesUnordered<_> = first.into_iter().map(counted).collect();
+        let mut calls: FuturesUnordered<_> = first_calls.into_iter().map(send_and_count).collect();
         let mut ids = BTreeSet::new();
-        while let Some((call, created, turns)) = calls.next().await {
+        while let Some((call, created, commits)) = calls.next().await {
             let max_commits =
                 if call == flooding { MAX_COMMITS_WITHIN_FLOOD } else { MAX_COMMITS_BESIDE_FLOOD };
             assert!(
-                turns <= max_commits,
-                "a {call:?} waited {turns} turns in a flood of {flooding:?}"
+                commits <= max_commits,
+                "a {call:?} waited {commits} commits in a flood of {flooding:?}"
             );
             ids.extend(created);
             if call == flooding && ids.len() <= FLOOD_CALLS / 2 {
-                calls.push(counted(call));
+                calls.push(send_and_count(call));
             }
         }
         drop(calls);
@@ -69,7 +71,7 @@ impl Simulation {
     }
 }
 
-/// Returns the id of the game that it created, if any.
+/// Sends one call, and returns the id of the game that it created, if any.
 pub(super) async fn send_flood_call(
     call: FloodCall,
     Replica { handlers, .. }: &Replica,

@@ -5,7 +5,7 @@ mod chores;
 mod faults;
 mod floods;
 pub mod reads;
-mod restarts;
+pub mod restarts;
 pub mod restores;
 mod rulings;
 mod stalls;
@@ -17,9 +17,11 @@ mod writes;
 use super::Simulation;
 
 impl Simulation {
+    /// Takes one random step. The width of each range is the weight of its step. The steps that
+    /// return early can empty the cache by a restart or a recovery, which must not count as an
+    /// eviction.
     pub(super) async fn take_step(&mut self) {
-        let in_memory = |it: &Self| it.replicas[0].handlers.service.metrics().games_in_memory.get();
-        let before = in_memory(self);
+        let games_before = self.games_in_memory();
         match self.random.u8(..143) {
             0..8 => self.create().await,
             8..12 => self.create_batch().await,
@@ -51,11 +53,12 @@ impl Simulation {
             140 => self.back_up().await,
             141 if self.one_in(2) => return self.restore_backup().await,
             141 => self.back_up().await,
-            _ => {
-                let (replica, is_crash) = (self.random_replica(), self.one_in(3));
-                return self.restart(replica, is_crash).await;
-            }
+            _ => return self.restart_random_replica().await,
         }
-        self.record_case_if(in_memory(self) < before, "eviction");
+        self.record_case_if(self.games_in_memory() < games_before, "eviction");
+    }
+
+    fn games_in_memory(&self) -> i64 {
+        self.replicas[0].handlers.service.metrics().games_in_memory.get()
     }
 }

@@ -13,14 +13,14 @@ use crate::{
 /// A list that is being paged through, with other steps between its pages.
 pub struct PagedListing {
     request: ListGamesRequest,
-    /// How many of the model's games, from the oldest, it has yet to go through.
+    /// How many of the model's games, counted from the oldest, the list has yet to go through.
     unseen: usize,
 }
 
 impl Simulation {
     pub async fn get_random_game(&mut self) {
         let game = self.random_game();
-        let version = self.random.bool().then(|| self.random_version(&game));
+        let version = if self.random.bool() { Some(self.random_version(&game)) } else { None };
         self.get_game(game.game_id, version).await;
     }
 
@@ -28,29 +28,25 @@ impl Simulation {
         let expected = self.model.get(&game_id, version);
         let request = GetGameRequest { game_id, version };
         let reply = self.random_server().get_game(Request::new(request.clone())).await;
-        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|reply| reply.game.unwrap()), expected);
     }
 
-    /// Any read makes a replica fetch what the others have appended.
+    /// Makes a replica fetch what the others have appended, as any read does.
     pub async fn catch_up(&self, replica: usize) -> CallResult<()> {
         let request = GetGameRequest { game_id: "unknown".into(), version: None };
-        let reply =
-            call_result(self.replicas[replica].handlers.get_game(Request::new(request)).await);
-        reply.map(drop).or_else(|reason| refuse_if(reason != "GAME_NOT_FOUND", &reason))
+        let reply = self.replicas[replica].handlers.get_game(Request::new(request)).await;
+        match call_result(reply) {
+            Err(reason) if reason != "GAME_NOT_FOUND" => Err(reason),
+            _ => Ok(()),
+        }
     }
 
     pub async fn list_events(&mut self) {
         let game = self.random_game();
-        let (after_version, page_size) = (self.random_version(&game), self.random.i32(0..4));
-        let expected = refuse_if(after_version < 0, "INVALID_FIELD").and_then(|()| {
-            self.model.get(&game.game_id, Some(after_version.max(1)))?;
-            let mut events = self.model.events(&game.game_id).split_off(after_version as usize);
-            let limit = if page_size == 0 { 1000 } else { page_size as usize };
-            let has_more = events.len() > limit;
-            events.truncate(limit);
-            Ok(ListEventsResponse { events, has_more })
-        });
+        let after_version = self.random_version(&game);
+        let page_size = self.random.i32(0..4);
         let request = ListEventsRequest { game_id: game.game_id, after_version, page_size };
+        let expected = self.expect_events(&request);
         let reply = self.random_server().list_events(Request::new(request.clone())).await;
         let gaps = self.gaps().await;
         let numbered = |page: ListEventsResponse| ListEventsResponse {
@@ -60,9 +56,12 @@ impl Simulation {
         self.compare(&request, call_result(reply).map(numbered), expected);
     }
 
+    /// Reads the next page of the current list, or the first page of a new one.
     pub async fn list_games(&mut self) {
-        let listing = self.listing.take().filter(|_| !self.one_in(4));
-        let PagedListing { mut request, unseen } = listing.unwrap_or_else(|| self.random_listing());
+        let PagedListing { mut request, unseen } = match self.listing.take() {
+            Some(listing) if !self.one_in(4) => listing,
+            _ => self.random_listing(),
+        };
         let is_wanted = |game: &Game| {
             let has_user = |user| game.players.iter().any(|player| &player.user_id == user);
             [0, game.status].contains(&request.status)
@@ -88,13 +87,26 @@ impl Simulation {
         }
         self.record_case_if(!request.page_token.is_empty(), "later page");
         request.page_token = next_page_token;
-        self.listing = has_more.then(|| PagedListing { request, unseen: page[limit - 1] });
+        if has_more {
+            self.listing = Some(PagedListing { request, unseen: page[limit - 1] });
+        }
+    }
+
+    fn expect_events(&self, request: &ListEventsRequest) -> CallResult<ListEventsResponse> {
+        let ListEventsRequest { ref game_id, after_version, page_size } = *request;
+        refuse_if(after_version < 0, "INVALID_FIELD")?;
+        self.model.get(game_id, Some(after_version.max(1)))?;
+        let mut events = self.model.events(game_id).split_off(after_version as usize);
+        let limit = if page_size == 0 { 1000 } else { page_size as usize };
+        let has_more = events.len() > limit;
+        events.truncate(limit);
+        Ok(ListEventsResponse { events, has_more })
     }
 
     fn random_listing(&mut self) -> PagedListing {
         let request = ListGamesRequest {
             status: self.random.i32(-1..=4).max(0),
-            user_id: self.random.bool().then(|| self.random_user()),
+            user_id: if self.random.bool() { Some(self.random_user()) } else { None },
             page_size: self.random.i32(0..6),
             page_token: String::new(),
             labels: self.random_labels(),

@@ -1,7 +1,9 @@
-//! Steps in which the database is copied, and later goes back to that copy without a word to the
-//! server. SQLite's file is replaced between two runs, and PostgreSQL's tables under the replicas.
+//! Steps that back the database up, and later restore that backup without telling the server.
+//!
+//! SQLite's file is replaced while the server is stopped, and PostgreSQL's tables while the
+//! replicas run.
 
-use std::{fs, path::PathBuf, sync::atomic::Ordering::SeqCst, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use futures_util::StreamExt;
 use sqlx::{AssertSqlSafe, ConnectOptions, postgres::PgConnectOptions};
@@ -20,7 +22,7 @@ use crate::{
 };
 
 const TABLES: [&str; 6] = ["head", "events", "lost_positions", "outages", "games", "game_tags"];
-/// As a failover does.
+/// Ends the replicas' connections, as a failover does.
 const CUT_CONNECTIONS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = current_schema() AND pid <> pg_backend_pid();";
 
@@ -30,7 +32,7 @@ pub struct Backup {
     model: Model,
     tokens: Vec<SeatToken>,
     last_position: i64,
-    outages: usize,
+    outage_count: usize,
 }
 
 impl Simulation {
@@ -46,11 +48,14 @@ impl Simulation {
             }
         }
         let last_position = self.last_position().await;
-        let outages = self.reader().await.outages_after(0).await.unwrap().len();
+        let outage_count = self.reader().await.outages_after(0).await.unwrap().len();
         let tokens = self.tokens.clone();
-        self.backup = Some(Backup { model: self.model.clone(), tokens, last_position, outages });
+        self.backup =
+            Some(Backup { model: self.model.clone(), tokens, last_position, outage_count });
     }
 
+    /// Restores the last backup. Cursors into the lost part of the log must be refused, and its
+    /// positions must never be used again.
     pub async fn restore_backup(&mut self) {
         let Some(backup) = self.backup.clone() else { return self.back_up().await };
         self.send_creation(CreateGameRequest::default()).await;
@@ -66,7 +71,8 @@ impl Simulation {
         self.watchers.clear();
         self.listing = None;
 
-        // This clock stands still while events are written, and is set back. A real one is past them.
+        // Positions come from the time, so a real clock is past every lost one. The manual clock
+        // stands still while events are written, and can be set back, so it is moved past them.
         let now = self.model.now.max(backup.model.alive_time).max(lost_position) + 3 * SECOND;
         self.put_backup_in_place(now).await;
         self.model = backup.model;
@@ -74,7 +80,7 @@ impl Simulation {
         self.tokens = backup.tokens;
 
         self.assert_is_lost(lost_position, backup.last_position).await;
-        self.adopt_outage_since(backup.outages).await;
+        self.adopt_outage_since(backup.outage_count).await;
         self.send_creation(CreateGameRequest::default()).await;
         self.assert_is_lost(lost_position, backup.last_position).await;
         let first_new = self.gaps().await.position_of(self.model.head());
@@ -103,16 +109,16 @@ impl Simulation {
                 self.replicas.push(self.start_replica().await);
             }
             Location::Postgres(address) => {
-                self.replicas.iter().for_each(|it| it.faults.is_dead.store(true, SeqCst));
+                self.fail_all_commits();
                 let restore = "DELETE FROM {}; INSERT INTO {} TABLE old_{};";
                 on_each_table(&address.options, CUT_CONNECTIONS, restore).await;
                 self.clock.set(now);
-                // A replica would try a write by itself, after a pause that this clock never ends.
+                // A replica would try a write by itself after a pause, but this clock stands still.
                 for replica in &self.replicas {
                     let creation = replica.handlers.create_game(Request::new(Default::default()));
                     assert!(is_unavailable(&call_result(creation.await)));
                 }
-                self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
+                self.stop_failing_commits();
                 for replica in 0..self.replicas.len() {
                     self.wait_until_recovered(replica).await;
                 }
@@ -120,7 +126,8 @@ impl Simulation {
         }
     }
 
-    /// No clock counts the time since the backup. A replica may also record a lost outage again.
+    /// Checks that no thinking clock counts the time since the backup, and gives the model the new
+    /// outages. There can be several, since a replica may record a lost outage again.
     async fn adopt_outage_since(&mut self, mut known_outages: usize) {
         self.commit_on_each_replica().await;
         let mut outages = self.new_outages(&mut known_outages).await;
@@ -138,6 +145,7 @@ impl Simulation {
         }
     }
 
+    /// Asserts that the feed refuses to resume after a position, and names the last intact one.
     async fn assert_is_lost(&mut self, after_position: i64, intact_position: i64) {
         let request = Request::new(WatchEventsRequest { after_position, ..Default::default() });
         let refusal = self.random_server().watch_events(request).await.err().expect("it resumed");
@@ -151,10 +159,11 @@ impl Simulation {
     }
 }
 
-/// In one transaction that begins with `first`. `{}` in `sql` stands for the table.
-async fn on_each_table(options: &PgConnectOptions, first: &str, sql: &str) {
+/// Runs `sql` for each table, in one transaction that begins with `prelude`. `{}` in `sql` stands
+/// for the table.
+async fn on_each_table(options: &PgConnectOptions, prelude: &str, sql: &str) {
     let statements = TABLES.map(|table| sql.replace("{}", table)).concat();
-    let script = format!("BEGIN; {first} LOCK TABLE head IN EXCLUSIVE MODE; {statements} COMMIT");
+    let script = format!("BEGIN; {prelude} LOCK TABLE head IN EXCLUSIVE MODE; {statements} COMMIT");
     let mut connection = options.connect().await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
 }

@@ -1,4 +1,4 @@
-//! Steps of an arbiter, and of those who hold tokens.
+//! Steps that send rulings and offers of a draw.
 
 use tonic::Request;
 
@@ -13,6 +13,7 @@ impl Simulation {
         self.send_ruling(request).await;
     }
 
+    /// Offers a draw for one player, and sometimes then for all, which ends the game.
     pub async fn offer_draw(&mut self) {
         let game = self.random_game();
         let expected_version = self.random_expected_version(&game);
@@ -25,11 +26,15 @@ impl Simulation {
             let request = OfferDrawRequest { game_id, player, expected_version };
             let reply = self.random_server().offer_draw(Request::new(request.clone())).await;
             let expected = self.model.offer_draw(&request);
-            self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+            self.compare_games(
+                &request,
+                call_result(reply).map(|reply| reply.game.unwrap()),
+                expected,
+            );
         }
     }
 
-    /// A move that was chosen before a ruling or an offer, and is sent after it.
+    /// Chooses a move, sends a ruling on its game, and only then sends the move.
     pub async fn cross_move_with_ruling(&mut self) {
         let request = self.random_retryable_move();
         let game = self.model.get(&request.game_id, None).unwrap_or_default();
@@ -51,14 +56,16 @@ impl Simulation {
         if let Some(action) = request.ruling.as_ref().and_then(|ruling| ruling.action)
             && expected.is_ok()
         {
+            // The case is the name of the action, such as `Pause`.
             let text = format!("{action:?}");
             let (name, _) = text.split_once('(').unwrap();
             self.record_case(if self.model.head() > head { name } else { "repeated ruling" });
         }
-        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|reply| reply.game.unwrap()), expected);
         self.rulings.push(request);
     }
 
+    /// A new ruling, or a retry of a recent one whose note may have been altered.
     fn random_ruling(&mut self) -> ArbitrateRequest {
         if self.one_in(8) && !self.rulings.is_empty() {
             let recent = &self.rulings[self.rulings.len().saturating_sub(5)..];
@@ -70,7 +77,7 @@ impl Simulation {
             }
             return retry;
         }
-        // A game that stayed paused would take the other steps' moves away.
+        // Paused games are chosen often, or they would stay paused and refuse most moves.
         let paused = self.model.running().find(|game| game.paused).cloned();
         let timed = self.model.running().filter(|game| !game.time_left.is_empty()).last().cloned();
         let chosen = self.random.choice([paused, timed, None]).unwrap();
@@ -78,6 +85,7 @@ impl Simulation {
         self.random_ruling_on(&game)
     }
 
+    /// A ruling that mostly suits the state of this game.
     fn random_ruling_on(&mut self, game: &Game) -> ArbitrateRequest {
         let player = if self.one_in(8) { self.random.i32(-1..=5) } else { self.random.i32(1..=2) };
         let action = match self.random.u8(..16) {
@@ -88,23 +96,25 @@ impl Simulation {
                 let millis = self.random.i64(-3000..3000);
                 let nanos = (millis % 1000 * 1_000_000) as i32;
                 let time = prost_types::Duration { seconds: millis / 1000, nanos };
-                Some(Action::AddTime(AddTime { player, time: (!self.one_in(20)).then_some(time) }))
+                let time = if self.one_in(20) { None } else { Some(time) };
+                Some(Action::AddTime(AddTime { player, time }))
             }
             7 | 9..13 => Some(Action::TakeBack(TakeBack { moves: self.random.i32(0..=3) })),
             13 => Some(Action::RevokeTokens(RevokeTokens { player })),
             14 => Some(self.random_overrule()),
             _ => self.random.choice([None, Some(Action::Resume(Resume {}))]).unwrap(),
         };
-        let other = self.random_expected_version(game);
+        let other_version = self.random_expected_version(game);
         ArbitrateRequest {
             game_id: game.game_id.clone(),
             ruling: Some(Ruling { action, note: self.random_note() }),
-            expected_version: if self.random.bool() { Some(game.version) } else { other },
+            expected_version: if self.random.bool() { Some(game.version) } else { other_version },
         }
     }
 
     fn random_overrule(&mut self) -> Action {
-        Action::Overrule(Overrule { winner: (!self.one_in(10)).then(|| self.random.i32(0..=3)) })
+        let winner = if self.one_in(10) { None } else { Some(self.random.i32(0..=3)) };
+        Action::Overrule(Overrule { winner })
     }
 
     fn version_of(&self, id: &str) -> Option<i32> {

@@ -1,7 +1,7 @@
-//! Players who answer at once, while the server is in trouble.
+//! The step in which players answer at once while the server stalls.
 //!
-//! The model knows for how long each could have moved, and that is about all that a move may cost.
-//! Where an outage begins and ends is the server's choice, so the model takes that from the log.
+//! A move may cost about as much time as its player had with a healthy server, and no more. Where
+//! an outage begins and ends is the server's choice, so the model takes that from the database.
 
 use std::{collections::VecDeque, pin::pin, sync::atomic::Ordering::SeqCst, time::Duration};
 
@@ -22,11 +22,14 @@ use crate::{
 };
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
-/// By then, a server that is well again has recorded all that was due.
+/// The time in which a server that is healthy again records all the outages that were due.
 const RECOVERY_DELAY: Duration = Duration::from_millis(250);
+/// The most that a stall may cost a player.
 const MAX_OVERCHARGE: Duration = Duration::from_millis(500);
+/// Each player's thinking time.
 const INITIAL_TIME: Duration = Duration::from_secs(2);
 
+/// What keeps the server from taking a move promptly.
 #[derive(Clone, Copy, Debug)]
 enum StallCause {
     SlowCommit,
@@ -36,13 +39,15 @@ enum StallCause {
 }
 
 impl Simulation {
+    /// Plays three moves of a new timed game, each through a stall, and checks what they cost.
     pub async fn play_through_stalls(&mut self) {
-        let game_id = format!("troubled-{}", self.step);
+        let game_id = format!("stalled-{}", self.step);
         let control = TimeControl { initial: INITIAL_TIME.try_into().ok(), ..Default::default() };
         let creation = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
         self.send_creation(CreateGameRequest { time_control: Some(control), ..creation }).await;
         let mut known_outages = self.reader().await.outages_after(0).await.unwrap().len();
-        // Waits pass only in this step, so a failure in an earlier one has only just happened.
+        // Only this step advances the monotonic clock, so to the server a failure in an earlier
+        // step has only just happened.
         self.run_healthy_for(RECOVERY_DELAY).await;
         let mut outages = self.new_outages(&mut known_outages).await;
         self.adopt_outages(&mut outages);
@@ -53,7 +58,7 @@ impl Simulation {
             assert_eq!(
                 self.new_outages(&mut known_outages).await.len(),
                 0,
-                "a sound server was out"
+                "an outage while healthy"
             );
             let could_move = RECOVERY_DELAY + thinking_time;
             self.wait_for_commits().await;
@@ -77,12 +82,13 @@ impl Simulation {
         self.model.alive_time = head.unwrap().alive_time.unwrap();
     }
 
-    /// Waits for any commit that only stores the time, which a creation's comes after.
+    /// Waits for any commit that only stores the time, by sending a creation that comes after it.
     async fn wait_for_commits(&mut self) {
         self.send_creation(CreateGameRequest::default()).await;
     }
 
-    /// Returns after the aftermath, with the model up to date.
+    /// Sends a move into a random stall. Returns once the server has recovered, with the model up
+    /// to date.
     async fn move_through_stall(
         &mut self,
         request: &MoveRequest,
@@ -95,12 +101,14 @@ impl Simulation {
         let span = HEARTBEAT_INTERVAL * heartbeats;
         let replica = self.random_replica();
         let sent = self.model.now;
-        let (reply, decided) = match cause {
-            SlowCommit => (self.move_with_slow_commit(replica, request, span).await, sent),
-            Freezes => (self.move_after_freezes(replica, request, span).await, self.now()),
-            FailingCommits => (self.move_after_failures(replica, request, span).await, self.now()),
-            SlowLoad => (self.move_with_slow_load(replica, request, span).await, self.now()),
+        let reply = match cause {
+            SlowCommit => self.move_with_slow_commit(replica, request, span).await,
+            Freezes => self.move_after_freezes(replica, request, span).await,
+            FailingCommits => self.move_after_failures(replica, request, span).await,
+            SlowLoad => self.move_with_slow_load(replica, request, span).await,
         };
+        // Only a slow commit comes after the decision.
+        let decided = if matches!(cause, SlowCommit) { sent } else { self.now() };
         assert!(reply.is_ok(), "a player who answered at once got {reply:?} after {cause:?}");
         self.record_case_if(self.now() - sent > SECOND / 2, &format!("move through {cause:?}"));
         self.run_healthy_for(RECOVERY_DELAY).await;
@@ -133,6 +141,7 @@ impl Simulation {
         tokio::join!(self.move_on(replica, request), hold).0
     }
 
+    /// Lets time pass with no heartbeat, as in a process that is frozen once or twice, and moves.
     async fn move_after_freezes(
         &self,
         replica: usize,
@@ -147,24 +156,25 @@ impl Simulation {
         self.move_on(replica, request).await
     }
 
+    /// Retries the move while every commit fails, and once more when commits work again.
     async fn move_after_failures(
         &self,
         replica: usize,
         request: &MoveRequest,
         span: Duration,
     ) -> CallResult<MoveResponse> {
-        self.replicas.iter().for_each(|it| it.faults.is_dead.store(true, SeqCst));
+        self.fail_all_commits();
         for _ in 0..span.as_millis() / RETRY_DELAY.as_millis() {
             assert!(is_unavailable(&self.move_on(replica, request).await));
             self.finish_recoveries().await;
             self.run_for(RETRY_DELAY).await;
         }
-        self.replicas.iter().for_each(|it| it.faults.is_dead.store(false, SeqCst));
+        self.stop_failing_commits();
         self.commit_on_each_replica().await;
         self.move_on(replica, request).await
     }
 
-    /// No time passes if the game was in memory.
+    /// Holds up the load of the move's game. No time passes if the game was in memory.
     async fn move_with_slow_load(
         &self,
         replica: usize,
@@ -172,15 +182,16 @@ impl Simulation {
         span: Duration,
     ) -> CallResult<MoveResponse> {
         let faults = &self.replicas[replica].faults;
-        // A look at the log must not be taken for the load: neither one before the move, nor after.
+        // A poll of the log must not be mistaken for the load. Catching up rules out a poll before
+        // the move, and the count of commits rules out one after it.
         self.catch_up(replica).await.unwrap();
-        let turns = faults.turns.load(SeqCst);
+        let commits_before = faults.turns.load(SeqCst);
         let held = faults.hold_next_load();
         let mut call = pin!(maybe_done(self.move_on(replica, request)));
         tokio::select! {
             biased;
             () = &mut call => {}
-            Ok(_release) = held => if faults.turns.load(SeqCst) == turns {
+            Ok(_release) = held => if faults.turns.load(SeqCst) == commits_before {
                 self.run_for(span).await;
             },
         }
@@ -192,7 +203,7 @@ impl Simulation {
         call_result(self.replicas[replica].handlers.r#move(Request::new(request.clone())).await)
     }
 
-    /// Time passes, and every commit is prompt.
+    /// Lets time pass, with heartbeats and with every commit prompt.
     async fn run_healthy_for(&mut self, span: Duration) {
         self.commit_on_each_replica().await;
         for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
@@ -202,7 +213,7 @@ impl Simulation {
         self.model.now = self.now();
     }
 
-    /// Time passes in processes that run.
+    /// Lets time pass, with heartbeats.
     async fn run_for(&self, span: Duration) {
         for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
             self.clock.pass(HEARTBEAT_INTERVAL);
@@ -211,11 +222,13 @@ impl Simulation {
     }
 
     async fn send_heartbeats(&self) {
-        self.replicas.iter().for_each(|replica| replica.handlers.service.pulse());
+        for replica in &self.replicas {
+            replica.handlers.service.pulse();
+        }
         tokio::task::yield_now().await;
     }
 
-    /// Each replica records what it has to. After a failure, that may take a pause.
+    /// Makes each replica commit, and so record any outage. After a failure, time must pass first.
     pub async fn commit_on_each_replica(&self) {
         for replica in 0..self.replicas.len() {
             while !self.accepts_writes(replica).await {
@@ -225,13 +238,15 @@ impl Simulation {
         }
     }
 
-    /// Writes pause for three times as long as a recovery took, and this clock outruns a real one.
+    /// Waits for each replica's recovery before the clock moves on. Writes pause for three times as
+    /// long as a recovery took, and the manual clock runs far faster than a real one.
     async fn finish_recoveries(&self) {
         for replica in 0..self.replicas.len() {
             self.catch_up(replica).await.unwrap();
         }
     }
 
+    /// The stored outages after the known ones, which then count as known too.
     pub async fn new_outages(&self, known_outages: &mut usize) -> VecDeque<OutageRow> {
         let rows = self.reader().await.outages_after(*known_outages).await.unwrap();
         *known_outages += rows.len();
@@ -243,7 +258,7 @@ impl Simulation {
         rows.into_iter().map(numbered).collect()
     }
 
-    /// Those that come before the model's next event.
+    /// Moves the outages that come before the model's next event from `rows` into the model.
     pub fn adopt_outages(&mut self, rows: &mut VecDeque<OutageRow>) {
         while let Some(row) = rows.pop_front_if(|row| row.after_position <= self.model.head()) {
             self.record_case_if(row.end_time - row.start_time < 2 * SECOND, "short outage");

@@ -1,4 +1,4 @@
-//! Watchers that stall, read a little, are cut off, and resume from what they last saw.
+//! Steps of watchers, who fall behind, read a little, are cut off, and resume where they were.
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use tonic::Request;
@@ -15,21 +15,24 @@ use crate::{
 
 const MAX_WATCHERS: usize = 6;
 
+/// A client with an open stream.
 pub struct Watcher {
     pub replica: usize,
     pub cursor: StreamCursor,
-    /// The log's head when the stream began.
+    /// The number of the model's last event when the stream began.
     opened_at: i64,
-    /// Its game's version then. An ending before that was overruled, and does not end the stream.
+    /// The game's version when the stream began. An ending before that was overruled, and does not
+    /// end the stream.
     opened_version: i32,
     messages: BoxStream<'static, CallResult<Vec<Event>>>,
 }
 
+/// How far a watcher has read, which is where it would resume.
 #[derive(Clone, Debug)]
 pub enum StreamCursor {
-    /// After the position in this request, and with its filters.
+    /// A feed of all games, after the position in this request and with its filters.
     Log(WatchEventsRequest),
-    /// After this version.
+    /// The stream of one game, after this version.
     Game(String, i32),
 }
 
@@ -41,10 +44,12 @@ impl Watcher {
 
 impl Simulation {
     pub async fn start_watching(&mut self) {
-        let (game, is_from_now) = (self.random_game(), self.one_in(3));
+        let game = self.random_game();
+        let is_from_now = self.one_in(3);
         let watcher = if self.one_in(3) {
             let position = self.model.head() + 1 - self.random.i64(0..40);
-            let (labels, endings_only) = (self.random_labels(), self.one_in(4));
+            let labels = self.random_labels();
+            let endings_only = self.one_in(4);
             self.record_case_if(endings_only || !labels.is_empty(), "filtered feed");
             let after_position = if is_from_now { 0 } else { position.max(0) };
             self.open_feed(WatchEventsRequest {
@@ -56,7 +61,8 @@ impl Simulation {
             .await
         } else {
             let version = self.random_version(&game);
-            self.watch_game(game.game_id, (!is_from_now).then_some(version)).await
+            let after_version = if is_from_now { None } else { Some(version) };
+            self.watch_game(game.game_id, after_version).await
         };
         self.watchers.extend(watcher);
         if self.watchers.len() > MAX_WATCHERS {
@@ -65,6 +71,7 @@ impl Simulation {
         }
     }
 
+    /// Reads a few messages of one watcher, who then sometimes reconnects.
     pub async fn read_from_a_watcher(&mut self) {
         if self.watchers.is_empty() {
             return;
@@ -93,11 +100,16 @@ impl Simulation {
         while self.read_message(&mut watcher).await {}
     }
 
-    /// What a stream has in hand may still come. Then it must say why it ends.
+    /// Reads a draining replica's stream. Events that it has already fetched may still come, and
+    /// then it must say why it ends.
     pub async fn read_until_shutdown(&mut self, watcher: &mut Watcher) {
         loop {
             match watcher.messages.next().await {
-                Some(Ok(events)) => events.into_iter().for_each(|it| self.check_event(watcher, it)),
+                Some(Ok(events)) => {
+                    for event in events {
+                        self.check_event(watcher, event);
+                    }
+                }
                 Some(Err(reason)) => {
                     assert_eq!(reason, "SHUTTING_DOWN");
                     return self.record_case(reason);
@@ -107,7 +119,8 @@ impl Simulation {
         }
     }
 
-    /// Puts the model's latest events, which no rule orders, in the order of the real log.
+    /// Compares the events after `head` with the real log's, and puts the model's in the same
+    /// order. No rule orders the events of different games.
     pub async fn adopt_log_order_after(&mut self, head: i64) {
         let mut watcher = self.watch_log(Some(head)).await.unwrap();
         let mut expected = self.model.log.split_off(head as usize);
@@ -119,16 +132,18 @@ impl Simulation {
                 self.model.log.push(actual);
             }
         }
-        // Starting from now compares the heads, which shows an event too many.
+        // Opening a feed from now compares the ends of the two logs, which shows any extra event.
         self.watch_log(None).await;
     }
 
+    /// Opens an unfiltered feed after an event, or else from now. Returns `None` if it is refused.
     pub async fn watch_log(&mut self, after: Option<i64>) -> Option<Watcher> {
-        let (after_position, from_now) = (after.unwrap_or(0), after.is_none());
+        let after_position = after.unwrap_or(0);
+        let from_now = after.is_none();
         self.open_feed(WatchEventsRequest { after_position, from_now, ..Default::default() }).await
     }
 
-    /// All events from now on, as one replica shows them.
+    /// Opens an unfiltered feed from now, on this replica.
     pub async fn watch_log_on(&mut self, replica: usize) -> Watcher {
         let request = WatchEventsRequest { from_now: true, ..Default::default() };
         self.open_feed_on(replica, request).await.unwrap()
@@ -165,19 +180,16 @@ impl Simulation {
             assert!(events.iter().all(|event| event.position <= position));
             Ok(events)
         });
-        let (cursor, messages) = (
-            StreamCursor::Log(WatchEventsRequest {
-                after_position: position,
-                from_now: false,
-                ..request
-            }),
-            with_events(messages, &self.replicas[replica]),
-        );
+        let resumption =
+            WatchEventsRequest { after_position: position, from_now: false, ..request };
+        let cursor = StreamCursor::Log(resumption);
+        let messages = numbered_events(messages, &self.replicas[replica]);
         Some(Watcher { replica, cursor, opened_at, opened_version: 0, messages })
     }
 
     async fn watch_game(&mut self, id: String, after_version: Option<i32>) -> Option<Watcher> {
-        let (replica, opened_at) = (self.random_replica(), self.model.head());
+        let replica = self.random_replica();
+        let opened_at = self.model.head();
         let request = WatchGameRequest { game_id: id.clone(), after_version };
         let call = self.replicas[replica].handlers.watch_game(Request::new(request.clone()));
         let reply = call_result(call.await);
@@ -195,11 +207,12 @@ impl Simulation {
             other => panic!("{other:?} is not an event"),
         });
         let opened_version = self.model.get(&id, None).unwrap().version;
-        let (cursor, messages) =
-            (StreamCursor::Game(id, version), with_events(messages, &self.replicas[replica]));
+        let cursor = StreamCursor::Game(id, version);
+        let messages = numbered_events(messages, &self.replicas[replica]);
         Some(Watcher { replica, cursor, opened_at, opened_version, messages })
     }
 
+    /// Compares whether a stream opened, and returns the stream if it did.
     fn compare_opening<T>(
         &mut self,
         request: &impl std::fmt::Debug,
@@ -210,7 +223,8 @@ impl Simulation {
         actual.ok()
     }
 
-    /// False if no event is due. One that came all the same would fail the next read.
+    /// Reads and checks one message, or returns false if no event is due. An event that came all
+    /// the same would fail the next read.
     async fn read_message(&mut self, watcher: &mut Watcher) -> bool {
         let cursor = watcher.cursor.clone();
         if self.has_ended(watcher) {
@@ -222,27 +236,27 @@ impl Simulation {
             return false;
         }
         if self.replicas.len() > 1 {
-            // This spares the wait for its next poll.
+            // This spares the wait for the replica's next poll of the log.
             self.catch_up(watcher.replica).await.unwrap();
         }
         let message = watcher.messages.next().await;
         let Some(Ok(events)) = message else { panic!("{cursor:?} gave {message:?}") };
-        events.into_iter().for_each(|event| self.check_event(watcher, event));
+        for event in events {
+            self.check_event(watcher, event);
+        }
         true
     }
 
-    /// Events of a deleted game may be skipped, and must be by a stream that began afterwards.
+    /// Asserts that this event is the watcher's next, and advances its cursor. Events of a deleted
+    /// game may be skipped, and must be by a stream that began after the deletion.
     fn check_event(&mut self, watcher: &mut Watcher, actual: Event) {
-        let deletion = |event: &Event| {
-            let mut later = self.model.log[event.position as usize..].iter();
-            self.model.game(&event.game_id).filter(|history| history.is_deleted)?;
-            later.find(|it| is_deletion(it) && it.game_id == event.game_id).map(|it| it.position)
-        };
-        let expected = self
-            .due_events(&watcher.cursor)
-            .find(|it| it.position == actual.position || deletion(it).is_none());
+        let expected = self.due_events(&watcher.cursor).find(|event| {
+            event.position == actual.position || self.later_deletion(event).is_none()
+        });
         assert_eq!(Some(&actual), expected, "after {:?}", watcher.cursor);
-        assert!(deletion(&actual).is_none_or(|at| at > watcher.opened_at), "deleted: {actual:?}");
+        if let Some(deletion) = self.later_deletion(&actual) {
+            assert!(deletion.position > watcher.opened_at, "deleted: {actual:?}");
+        }
         match &mut watcher.cursor {
             StreamCursor::Log(request) => request.after_position = actual.position,
             StreamCursor::Game(_, version) => {
@@ -252,6 +266,16 @@ impl Simulation {
         }
     }
 
+    /// The event that deleted this event's game, if one follows it.
+    fn later_deletion(&self, event: &Event) -> Option<&Event> {
+        if !self.model.game(&event.game_id)?.is_deleted {
+            return None;
+        }
+        let later_events = &self.model.log[event.position as usize..];
+        later_events.iter().find(|later| is_deletion(later) && later.game_id == event.game_id)
+    }
+
+    /// The model's events that a stream with this cursor has yet to send.
     fn due_events(&self, cursor: &StreamCursor) -> impl Iterator<Item = &Event> {
         let after = if let StreamCursor::Log(request) = cursor {
             request.after_position as usize
@@ -261,13 +285,14 @@ impl Simulation {
         self.model.log[after..].iter().filter(move |event| match cursor {
             StreamCursor::Log(WatchEventsRequest { labels, endings_only, .. }) => {
                 let game = self.model.game(&event.game_id).unwrap().latest();
-                is_deletion(event)
-                    || has_labels(game, labels) && (!endings_only || event.next_player == 0)
+                let is_wanted_kind = !endings_only || event.next_player == 0;
+                is_deletion(event) || (has_labels(game, labels) && is_wanted_kind)
             }
             StreamCursor::Game(id, version) => event.version > *version && event.game_id == *id,
         })
     }
 
+    /// Whether the watcher has seen its game end, so that the stream must end too.
     fn has_ended(&self, watcher: &Watcher) -> bool {
         let StreamCursor::Game(id, version @ 1..) = &watcher.cursor else { return false };
         // The one version past the last state is the deletion.
@@ -276,8 +301,9 @@ impl Simulation {
     }
 }
 
-/// Leaves out the messages that only move a position or a deadline on, and numbers the events.
-fn with_events(
+/// Drops the messages that only update a position or a deadline, and gives the events the model's
+/// numbers.
+fn numbered_events(
     messages: impl Stream<Item = CallResult<Vec<Event>>> + Send + 'static,
     replica: &Replica,
 ) -> BoxStream<'static, CallResult<Vec<Event>>> {

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// A seat's token, and the version at which it was issued.
+/// A seat's token, and the game's version when it was issued.
 #[derive(Clone)]
 pub struct SeatToken {
     token: String,
@@ -20,6 +20,7 @@ pub struct SeatToken {
 }
 
 impl Simulation {
+    /// Offers a draw with a seat's token, which a ruling may have revoked.
     pub async fn use_seat_token(&mut self) {
         if self.tokens.is_empty() || self.random.bool() {
             self.issue_seat_token().await;
@@ -36,16 +37,20 @@ impl Simulation {
         let request = OfferDrawRequest { game_id: game_id.clone(), player, expected_version: None };
         let server = self.random_server();
         let reply = server.offer_draw(server.signed(&token, request.clone())).await;
-        let is_there = self.model.get(&game_id, None).is_ok();
-        let is_revoked = is_there && self.model.is_revoked(&game_id, player, version);
+        let exists = self.model.get(&game_id, None).is_ok();
+        let is_revoked = exists && self.model.is_revoked(&game_id, player, version);
         self.record_case_if(is_revoked, "revoked token");
         let expected = if is_revoked { not_permitted() } else { self.model.offer_draw(&request) };
-        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|reply| reply.game.unwrap()), expected);
     }
 
+    /// Reads a game with a token for a round, which the game may or may not belong to.
     pub async fn use_round_token(&mut self) {
         let labelled = self.model.stored().rfind(|game| !game.labels.is_empty()).cloned();
-        let game = labelled.filter(|_| self.random.bool()).unwrap_or_else(|| self.random_game());
+        let game = match labelled {
+            Some(game) if self.random.bool() => game,
+            _ => self.random_game(),
+        };
         let Game { game_id, mut labels, .. } = game;
         if labels.is_empty() || self.one_in(3) {
             labels.insert("round".into(), "1".into());
@@ -55,14 +60,16 @@ impl Simulation {
         let server = self.random_server();
         let token = call_result(server.issue_token(Request::new(issue)).await).unwrap().token;
         let reply = server.get_game(server.signed(&token, request.clone())).await;
-        let game = self.model.get(&request.game_id, None).ok();
-        let expected = game.filter(|game| has_labels(game, &labels)).map_or_else(not_permitted, Ok);
+        let expected = match self.model.get(&request.game_id, None) {
+            Ok(game) if has_labels(&game, &labels) => Ok(game),
+            _ => not_permitted(),
+        };
         self.record_case(if expected.is_ok() {
             "game in the round"
         } else {
             "game outside the round"
         });
-        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|reply| reply.game.unwrap()), expected);
     }
 
     async fn issue_seat_token(&mut self) {
@@ -75,8 +82,11 @@ impl Simulation {
         };
         let reply =
             call_result(self.random_server().issue_token(Request::new(request.clone())).await);
-        self.compare(&request, reply.clone().map(drop), self.model.get(&game_id, None).map(drop));
-        self.tokens.extend(reply.map(|it| SeatToken { token: it.token, game_id, player, version }));
+        let expected = self.model.get(&game_id, None);
+        self.compare(&request, reply.clone().map(drop), expected.map(drop));
+        if let Ok(IssueTokenResponse { token, .. }) = reply {
+            self.tokens.push(SeatToken { token, game_id, player, version });
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Steps that change games, or the world around them.
+//! Steps that create, play, end and delete games.
 
 use futures_util::future::join_all;
 use tonic::Request;
@@ -18,7 +18,8 @@ impl Simulation {
     pub async fn send_creation(&mut self, mut request: CreateGameRequest) {
         let reply = self.random_server().create_game(Request::new(request.clone())).await;
         let actual = call_result(reply).map(|reply| reply.game.unwrap());
-        let expected = self.expect_creation(&mut request, actual.as_ref().map(|it| &it.game_id));
+        let expected =
+            self.expect_creation(&mut request, actual.as_ref().ok().map(|game| &game.game_id));
         self.compare_games(&request, actual, expected);
     }
 
@@ -33,7 +34,7 @@ impl Simulation {
                 GameId(id) => Ok(id),
                 Refused(refusal) => Err(refusal.reason),
             };
-            let expected = self.expect_creation(&mut request, actual.as_ref());
+            let expected = self.expect_creation(&mut request, actual.as_ref().ok());
             self.compare(&request, actual, expected.map(|game| game.game_id));
         }
     }
@@ -46,13 +47,13 @@ impl Simulation {
     pub async fn play_batch(&mut self) {
         use batch_move_response::result::Outcome::{Played, Refused};
         // The model goes first, so that a move can build on the ones before it.
-        let (moves, expected): (Vec<_>, Vec<_>) = (0..self.batch_size(12))
-            .map(|_| {
-                let request = self.random_move();
-                let expected = self.expect_move(&request);
-                (request, expected)
-            })
-            .unzip();
+        let mut moves = Vec::new();
+        let mut expected = Vec::new();
+        for _ in 0..self.batch_size(12) {
+            let request = self.random_move();
+            expected.push(self.expect_move(&request));
+            moves.push(request);
+        }
         let request = Request::new(BatchMoveRequest { moves: moves.clone() });
         let reply = call_result(self.random_server().batch_move(request).await).unwrap();
         assert_eq!(reply.results.len(), moves.len());
@@ -65,7 +66,7 @@ impl Simulation {
         }
     }
 
-    /// Moves in different games, each sent twice at once, as by a client that retries too soon.
+    /// Sends moves in different games, each twice at once, as a client that retries too soon would.
     pub async fn play_concurrently(&mut self) {
         let mut moves: Vec<_> = (0..4).map(|_| self.random_retryable_move()).collect();
         moves.sort_by_key(|request| request.game_id.clone());
@@ -75,7 +76,8 @@ impl Simulation {
         let calls = moves.iter().zip(servers).map(|(request, server)| {
             self.replicas[server].handlers.r#move(Request::new(request.clone()))
         });
-        let (replies, head) = (join_all(calls).await, self.model.head());
+        let replies = join_all(calls).await;
+        let head = self.model.head();
         for (request, reply) in moves.iter().zip(replies) {
             let expected = self.expect_move(request);
             self.compare_moves(request, call_result(reply), expected);
@@ -84,29 +86,32 @@ impl Simulation {
     }
 
     pub async fn resign(&mut self) {
-        let (game, player) = (self.random_game(), self.random.i32(0..=4));
+        let game = self.random_game();
+        let player = self.random.i32(0..=4);
         let expected_version = self.random_expected_version(&game);
         self.send_resignation(ResignRequest { game_id: game.game_id, player, expected_version })
             .await;
     }
 
     pub async fn abort_or_end(&mut self) {
-        let (game, winner) =
-            (self.random_game(), self.random.bool().then(|| self.random.i32(-1..=3)));
-        let (expected_version, game_id) = (self.random_expected_version(&game), game.game_id);
+        let game = self.random_game();
+        let winner = if self.random.bool() { Some(self.random.i32(-1..=3)) } else { None };
+        let expected_version = self.random_expected_version(&game);
+        let game_id = game.game_id;
         let note = if winner.is_some() { self.random_note() } else { String::new() };
         let request = EndGameRequest { game_id: game_id.clone(), winner, expected_version, note };
         let expected = self.model.declare_or_abort(&request);
         let actual = if winner.is_some() {
-            call_result(self.random_server().end_game(Request::new(request.clone())).await)
-                .map(|it| it.game)
+            let reply = self.random_server().end_game(Request::new(request.clone())).await;
+            call_result(reply).map(|reply| reply.game)
         } else {
             let request = Request::new(AbortGameRequest { game_id, expected_version });
-            call_result(self.random_server().abort_game(request).await).map(|it| it.game)
+            call_result(self.random_server().abort_game(request).await).map(|reply| reply.game)
         };
         self.compare_games(&request, actual.map(Option::unwrap), expected);
     }
 
+    /// Deletes a game, often one that is being watched.
     pub async fn delete(&mut self) {
         let game_id = match self.watchers.last().map(|watcher| watcher.cursor.clone()) {
             Some(StreamCursor::Game(watched, _)) if self.random.bool() => watched,
@@ -114,7 +119,7 @@ impl Simulation {
         };
         let request = DeleteGameRequest { game_id };
         let reply = self.random_server().delete_game(Request::new(request.clone())).await;
-        let expected = self.model.delete(&request.game_id, false);
+        let expected = self.model.delete(&request.game_id);
         self.compare(&request, call_result(reply).map(drop), expected);
     }
 
@@ -122,7 +127,7 @@ impl Simulation {
         let reply = self.random_server().resign(Request::new(request.clone())).await;
         let expected =
             self.model.resign(&request.game_id, request.player, request.expected_version);
-        self.compare_games(&request, call_result(reply).map(|it| it.game.unwrap()), expected);
+        self.compare_games(&request, call_result(reply).map(|reply| reply.game.unwrap()), expected);
     }
 
     pub async fn send_move(&mut self, request: MoveRequest) {
@@ -131,12 +136,15 @@ impl Simulation {
         self.compare_moves(&request, call_result(reply), expected);
     }
 
+    /// Creates the game in the model. A request with no id takes the one that the server gave.
     fn expect_creation(
         &mut self,
         request: &mut CreateGameRequest,
-        given_id: Result<&String, &String>,
+        given_id: Option<&String>,
     ) -> CallResult<Game> {
-        if let ("", Ok(id)) = (request.game_id.as_str(), given_id) {
+        if let Some(id) = given_id
+            && request.game_id.is_empty()
+        {
             assert!(!id.is_empty() && self.model.game(id).is_none(), "{id:?} is not a new id");
             request.game_id = id.clone();
         }
@@ -146,6 +154,7 @@ impl Simulation {
         expected
     }
 
+    /// Plays the move in the model, and returns the answer that the server must give.
     pub fn expect_move(&mut self, request: &MoveRequest) -> CallResult<MoveResponse> {
         let head = self.model.head();
         let expected = self.model.play(request);
@@ -154,6 +163,7 @@ impl Simulation {
         expected
     }
 
+    /// Like `compare`, but accepts any of the game's winning lines.
     pub fn compare_moves(
         &mut self,
         request: &MoveRequest,
@@ -161,7 +171,7 @@ impl Simulation {
         expected: CallResult<MoveResponse>,
     ) {
         if let Ok(played) = actual.as_mut()
-            && expected.as_ref().is_ok_and(|it| it.status() == GameStatus::Won)
+            && expected.as_ref().is_ok_and(|reply| reply.status() == GameStatus::Won)
         {
             self.model.check_and_remove_line(&request.game_id, &mut played.winning_line);
         }
