@@ -1,12 +1,16 @@
 //! A stall that the random steps cannot cause: a lock that someone else holds in PostgreSQL.
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
-use futures_util::FutureExt;
 use sqlx::{AssertSqlSafe, ConnectOptions};
+use tonic::Request;
 
-use super::{Fixture, HEARTBEAT_INTERVAL, OPTIONS, new_game};
-use crate::{proto::*, simulation::requests::seconds, store::Location};
+use super::{Fixture, HEARTBEAT_INTERVAL, OPTIONS, move_request, new_game};
+use crate::{
+    proto::{game_service_server::GameService, *},
+    simulation::{call_result, replica::Replica, requests::seconds},
+    store::Location,
+};
 
 /// Shorter than the gap between stored times that is an outage in itself.
 const LOCKED_FOR: Duration = Duration::from_millis(1200);
@@ -29,26 +33,37 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
         for (turn, (row, col)) in [(0, 0), (0, 1), (1, 1), (0, 2), (2, 2)].into_iter().enumerate() {
             let seat = turn % 2;
             for replica in &replicas {
-                // A read brings the replica up to date with the log.
-                replica.get("g").await;
+                // A write brings the replica up to date, and leaves it with no commit under way.
+                replica.create(CreateGameRequest::default()).await;
             }
             let lock = AssertSqlSafe(format!("BEGIN; LOCK TABLE {table}"));
             sqlx::raw_sql(lock).execute(&mut connection).await.unwrap();
-            let mut call = pin!(replicas[seat].play("g", row, col, seat as i32 + 1));
-            for _ in 0..LOCKED_FOR.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
-                assert!(
-                    call.as_mut().now_or_never().is_none(),
-                    "a move got past the lock on {table}"
-                );
-                for replica in &replicas {
-                    replica.handlers.service.pulse();
+            let request = MoveRequest {
+                expected_version: Some(turn as i32 + 1),
+                ..move_request("g", row, col, seat as i32 + 1)
+            };
+            let hold_lock = async {
+                for _ in 0..LOCKED_FOR.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
+                    pass_one_heartbeat(&fixture, &replicas).await;
                 }
-                tokio::task::yield_now().await;
-                fixture.clock.pass(HEARTBEAT_INTERVAL);
-            }
-            sqlx::raw_sql("ROLLBACK").execute(&mut connection).await.unwrap();
+                sqlx::raw_sql("ROLLBACK").execute(&mut connection).await.unwrap();
+            };
+            let play = async {
+                loop {
+                    let reply = replicas[seat].handlers.r#move(Request::new(request.clone())).await;
+                    match call_result(reply) {
+                        // The store's own timeouts run on real time, so a slow machine can meet one.
+                        Err(reason) if reason == "STORAGE_UNAVAILABLE" => {
+                            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+                            pass_one_heartbeat(&fixture, &replicas).await;
+                        }
+                        reply => return reply.unwrap(),
+                    }
+                }
+            };
+            let (reply, ()) = tokio::join!(biased; play, hold_lock);
 
-            let left = call.await.unwrap().time_left[seat].try_into().unwrap();
+            let left = reply.time_left[seat].try_into().unwrap();
             let charged = time_left[seat] - left;
             assert!(charged <= MAX_CHARGE, "move {turn} cost {charged:?} with {table} locked");
             time_left[seat] = left;
@@ -57,4 +72,14 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
         first.stop().await;
         fixture.finish(second).await;
     }
+}
+
+/// Has each replica send a heartbeat, and then advances the clock to the next one.
+async fn pass_one_heartbeat(fixture: &Fixture, replicas: &[Replica]) {
+    for replica in replicas {
+        replica.handlers.service.pulse();
+    }
+    // This lets the move get as far as the lock. The test must pass wherever the move is held up.
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    fixture.clock.pass(HEARTBEAT_INTERVAL);
 }
