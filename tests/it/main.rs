@@ -35,6 +35,7 @@ mod files;
 mod json;
 #[cfg(unix)]
 mod key_changes;
+mod layers;
 mod library;
 mod limits;
 mod lists;
