@@ -118,7 +118,7 @@ impl Metrics {
     }
 
     /// Records the time and size of a commit, unless it has no events.
-    pub fn count_commit(&self, events: usize, time: Duration, has_checkpoint_slice: bool) {
+    pub fn record_commit(&self, events: usize, time: Duration, has_checkpoint_slice: bool) {
         if events > 0 {
             self.commit_seconds.observe(time.as_secs_f64());
             self.batch_events.observe(events as f64);
@@ -138,6 +138,6 @@ impl Metrics {
 }
 
 /// Sets a gauge to a count.
-pub(crate) fn set(gauge: &Gauge, count: usize) {
+pub(crate) fn set_gauge(gauge: &Gauge, count: usize) {
     gauge.set(count.try_into().unwrap_or(i64::MAX));
 }

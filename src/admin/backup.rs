@@ -9,8 +9,8 @@ use std::{
 use anyhow::{Context, bail, ensure};
 
 use super::{
+    partial_file::{PartialFile, remove_beside},
     read_only::with_read_only_store,
-    scratch::{Scratch, remove_beside},
 };
 use crate::{
     engine::Time,
@@ -19,7 +19,9 @@ use crate::{
         self, AccessMode, Changes, Location, ProgressCallback, ReaderPool, Store,
         sqlite::{
             self,
-            files::{PRIVATE, beside, lock, mode_for_copy_of, mode_of, owner_of, prepare},
+            files::{
+                PRIVATE_MODE, lock, mode_for_copy_of, mode_of, owner_of, prepare_path, with_suffix,
+            },
         },
     },
 };
@@ -36,12 +38,12 @@ pub(crate) async fn backup(location: &Location, to: &Path) -> anyhow::Result<()>
     let Location::Sqlite(path) = location else {
         bail!("backup copies SQLite; for PostgreSQL use `tictactoe export` or pg_dump");
     };
-    let scratch = Scratch::for_copy(location, to)?;
+    let partial_file = PartialFile::for_copy(location, to)?;
 
-    sqlite::copy(path, &scratch.path)
+    sqlite::copy(path, &partial_file.path)
         .await
         .with_context(|| format!("cannot copy the database {location}"))?;
-    Ok(scratch.keep()?)
+    Ok(partial_file.keep()?)
 }
 
 /// Puts a backup in place, and moves the next position past any that the lost part can have used.
@@ -57,9 +59,9 @@ pub(crate) async fn restore(
         );
     };
     ensure!(fs::metadata(from)?.len() > 0, "the backup is empty");
-    let path = prepare(path)?;
+    let path = prepare_path(path)?;
     let _lock = lock(&path)?;
-    for wal in [from, &path].map(|database| beside(database, "-wal")) {
+    for wal in [from, &path].map(|database| with_suffix(database, "-wal")) {
         ensure!(
             sqlite::wal::length(&wal) == 0,
             "{} holds commits of its database; start and stop the server once, or move both files away",
@@ -69,33 +71,35 @@ pub(crate) async fn restore(
 
     // The server must be able to write the file, whoever restores, and even if the backup is read-only.
     let mode = match fs::metadata(&path) {
-        Ok(existing) => mode_of(&existing) | PRIVATE,
+        Ok(existing) => mode_of(&existing) | PRIVATE_MODE,
         Err(_) => mode_for_copy_of(&fs::metadata(from)?),
     };
-    let mut scratch = Scratch::new(&path, &owner_of(&path)?, mode)?;
+    let mut partial_file = PartialFile::new(&path, &owner_of(&path)?, mode)?;
     let mut backup = File::open(from)?;
-    while io::copy(&mut (&mut backup).take(64 << 20), &mut scratch.file)? > 0 {
+    while io::copy(&mut (&mut backup).take(64 << 20), &mut partial_file.file)? > 0 {
         // A signal can stop the work only here.
         tokio::task::yield_now().await;
     }
     // The server skips by the clock alone. This also holds if the clock was set back.
-    let resume = Position::at(now).max(last_position_in(location).await.unwrap_or_default());
+    let resume =
+        Position::unused_before(now).max(last_position_in(location).await.unwrap_or_default());
     let store =
-        store::open(&Location::Sqlite(scratch.path.clone()), AccessMode::Write, progress).await?;
-    let intact = check_and_skip_to(&*store, &scratch.path, resume).await;
+        store::open(&Location::Sqlite(partial_file.path.clone()), AccessMode::Write, progress)
+            .await?;
+    let intact = check_and_skip_to(&*store, &partial_file.path, resume).await;
     store.close().await;
     let intact = intact?;
     ensure!(
-        !beside(&scratch.path, "-wal").exists(),
+        !with_suffix(&partial_file.path, "-wal").exists(),
         "the copy could not be completed; is the disk full?"
     );
 
-    let replaced = path.exists().then(|| beside(&path, &format!(".replaced-{}", now.0)));
+    let replaced = path.exists().then(|| with_suffix(&path, &format!(".replaced-{}", now.0)));
     if let Some(replaced) = &replaced {
         fs::hard_link(&path, replaced).or_else(|_| fs::copy(&path, replaced).map(drop))?;
     }
     remove_beside(&path, &["-wal", "-shm", "-journal"]);
-    scratch.keep()?;
+    partial_file.keep()?;
     Ok(Restored { intact, replaced })
 }
 

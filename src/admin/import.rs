@@ -113,7 +113,7 @@ impl Importer {
         let is_placed = (after..=self.header.head).contains(&row.after_position);
         ensure!(is_placed && line.is_in_range(), "the outage's position or times are out of range");
         self.changes.outages.push(row);
-        self.replayer.later_outages.push_back(row);
+        self.replayer.pending_outages.push_back(row);
         Ok(())
     }
 
@@ -147,7 +147,7 @@ impl Importer {
             "position {position} must be above {}",
             self.last_position
         );
-        ensure!(position < Position::LIMIT, "position {position} is too large");
+        ensure!(position < Position::MAX, "position {position} is too large");
         let gaps = &self.header.lost_positions;
         let next_gap = gaps.get(gaps.partition_point(|&(_, last)| last < position.0));
         ensure!(
@@ -158,7 +158,8 @@ impl Importer {
             let logged_game = self.keys.get(&game_id).and_then(|&key| self.replayer.open_game(key));
             let logged_game = logged_game
                 .with_context(|| format!("game {game_id} is over, or was never created"))?;
-            (record.game, record.previous) = (logged_game.key(), Some(logged_game.last_position()));
+            (record.game_key, record.previous) =
+                (logged_game.key(), Some(logged_game.last_position()));
         } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }
@@ -221,7 +222,7 @@ fn read_header(text: &[u8]) -> anyhow::Result<ExportHeader> {
     );
     let is_in_range =
         |&(first, last): &(i64, i64)| 0 < first && first <= last && last <= header.head;
-    let are_in_range = (0..Position::LIMIT.0).contains(&header.head)
+    let are_in_range = (0..Position::MAX.0).contains(&header.head)
         && header.lost_positions.iter().all(is_in_range);
     ensure!(are_in_range, "head or lost_positions is out of range");
     let are_in_order = header.lost_positions.is_sorted_by(|earlier, later| earlier.1 < later.0);

@@ -4,15 +4,15 @@
 mod backup;
 mod export;
 mod import;
+mod partial_file;
 mod read_only;
-mod scratch;
 mod verify;
 
 use anyhow::bail;
 pub(crate) use backup::{backup, restore};
 pub(crate) use export::export;
 pub(crate) use import::import;
-pub(crate) use scratch::Scratch;
+pub(crate) use partial_file::PartialFile;
 pub(crate) use verify::verify;
 
 use crate::store::{self, AccessMode, OnDamage, ProgressCallback, Store, StoreError};

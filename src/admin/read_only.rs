@@ -4,16 +4,16 @@ use std::{env, fs, path::Path, sync::Arc};
 
 use anyhow::Context;
 
-use super::scratch::Scratch;
+use super::partial_file::PartialFile;
 use crate::store::{
     self, AccessMode, Location, OpenError, ProgressCallback, Store,
-    sqlite::{self, files::PRIVATE},
+    sqlite::{self, files::PRIVATE_MODE},
 };
 
 struct ReadOnlyStore {
     store: Arc<dyn Store>,
     /// The temporary copy that `store` reads, if there is one. It is removed when this is dropped.
-    _copy: Option<Scratch>,
+    _copy: Option<PartialFile>,
 }
 
 /// Runs `read` on a database, which stays as it is. A SQLite file of an earlier format is read
@@ -50,7 +50,7 @@ async fn open_migrated_copy(
     folder: &Path,
     progress: ProgressCallback<'_>,
 ) -> anyhow::Result<ReadOnlyStore> {
-    let copy = Scratch::new(&folder.join("tictactoe"), &fs::metadata(path)?, PRIVATE)?;
+    let copy = PartialFile::new(&folder.join("tictactoe"), &fs::metadata(path)?, PRIVATE_MODE)?;
     sqlite::copy(path, &copy.path).await?;
     let location = Location::Sqlite(copy.path.clone());
     store::migrate(&location, progress).await?;

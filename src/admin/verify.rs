@@ -116,7 +116,7 @@ impl Verifier {
 
     async fn read_checkpoint(&mut self, transaction: &mut Transaction) -> Result<()> {
         let (head, _) = transaction.head_and_last_position().await?;
-        match head.filter(HeadRow::is_intact) {
+        match head.filter(HeadRow::matches_checksum) {
             Some(head) => self.checkpoint = Position(head.position),
             None => self.report.add_derived_problem("the row of `head` is missing or stale".into()),
         }

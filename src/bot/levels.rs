@@ -37,7 +37,7 @@ pub(super) fn choose_move(
     };
     let unproven = |cell| ChosenMove { cell, verdict: None };
     let search_from = |first_move, limits, max_nodes: u64| {
-        let node_counter = NodeCounter::new(budget.nodes.min(max_nodes), budget.should_stop);
+        let node_counter = NodeCounter::new(budget.max_nodes.min(max_nodes), budget.should_stop);
         if heuristic::has_one_opponent(game, player)
             && node_counter.check().is_ok()
             && let Ok(board) =

@@ -22,7 +22,7 @@ use crate::engine::{BotLevel, Cell, Game};
 /// How much a search may do.
 pub(crate) struct Budget<'a> {
     /// The most positions that the search may visit.
-    pub nodes: u64,
+    pub max_nodes: u64,
     /// The seed for all random choices. The same seed and nodes give the same move.
     pub seed: u64,
     /// Says whether to stop early. It is called at every position, so it must be cheap.

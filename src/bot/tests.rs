@@ -53,7 +53,7 @@ fn fill_randomly(game: &mut Game, free: usize, rng: &mut Rng) {
 }
 
 fn suggest_with_nodes(game: &Game, level: BotLevel, nodes: u64, seed: u64) -> Suggestion {
-    suggest(game, level, &Budget { nodes, seed, should_stop: &|| false }).unwrap()
+    suggest(game, level, &Budget { max_nodes: nodes, seed, should_stop: &|| false }).unwrap()
 }
 
 /// Plain minimax through the engine, with the value and the game of each position that it has seen.
@@ -234,14 +234,14 @@ fn a_search_ends_as_soon_as_it_is_told_to() {
     let game = game_with_moves(15, 5, 2, &[(7, 7), (7, 8)]);
     let polls = PollCount::new(0);
     let should_stop = || polls.replace(polls.get() + 1) >= 500;
-    let budget = Budget { nodes: u64::MAX, seed: 1, should_stop: &should_stop };
+    let budget = Budget { max_nodes: u64::MAX, seed: 1, should_stop: &should_stop };
     after_move(&game, suggest(&game, BotLevel::Hard, &budget).unwrap().cell);
     assert_eq!(polls.get(), 501);
 }
 
 #[test]
 fn a_finished_game_has_no_move() {
-    let budget = Budget { nodes: 100, seed: 1, should_stop: &|| false };
+    let budget = Budget { max_nodes: 100, seed: 1, should_stop: &|| false };
     assert_eq!(
         suggest(&game_with_moves(2, 2, 2, &[(0, 0), (0, 1), (1, 1)]), BotLevel::Hard, &budget),
         None

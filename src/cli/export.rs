@@ -32,9 +32,9 @@ pub(super) async fn run(
         until_signal(with_progress(export)).await
     };
     let exported = if let Some(file) = named_file(file) {
-        let mut scratch = admin::Scratch::for_copy(&location, &file)?;
-        let exported = export_to(&mut scratch.file).await?;
-        scratch.keep()?;
+        let mut partial_file = admin::PartialFile::for_copy(&location, &file)?;
+        let exported = export_to(&mut partial_file.file).await?;
+        partial_file.keep()?;
         exported
     } else {
         export_to(&mut io::stdout().lock()).await?

@@ -60,7 +60,7 @@ impl Game {
     /// Applies a stored event, after checking that it is possible in this game. The state that it
     /// carries is trusted, and not judged again.
     pub(crate) fn replay(&mut self, event: Event) -> Result<(), IllegalEvent> {
-        let is_seated = |player: PlayerId| player.index() < self.rules.seats();
+        let is_seated = |player: PlayerId| player.index() < self.rules.player_count();
         let action_fits = match event.action {
             Action::Moved(player, Cell { row, col }) => {
                 let cell = self.rules.cell(row.into(), col.into());
@@ -84,13 +84,13 @@ impl Game {
         if !(action_fits && phase_fits && state_fits) {
             return Err(IllegalEvent);
         }
-        self.apply(Event { state: event.state.with_clocks(&self.rules), ..event });
+        self.apply(Event { state: event.state.with_missing_clocks(&self.rules), ..event });
         Ok(())
     }
 
     /// The game as it was at an earlier version. The history keeps no times or states, so the
     /// caller gives those of that version. The copy has no notes, which only a retry needs.
-    pub(crate) fn rewound(&self, version: Version, time: Time, state: GameState) -> Self {
+    pub(crate) fn at_version(&self, version: Version, time: Time, state: GameState) -> Self {
         let mut game = Self::empty(self.rules.clone(), self.create_time, state);
         for action in (2..=version.0).filter_map(|past| self.history.action_at(Version(past))) {
             game.apply_action(action, "");

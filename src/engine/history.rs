@@ -11,7 +11,7 @@ use super::{cell::Cell, event::Action, memory::spilled_bytes, player::PlayerId, 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct History {
     /// All moves, also those that were taken back, since each made a version.
-    moves: SmallVec<[PlayedMove; 8]>,
+    moves: SmallVec<[HistoryMove; 8]>,
     #[allow(clippy::box_collection, reason = "most games have none, and this takes one word")]
     non_moves: Option<Box<Vec<NonMove>>>,
 }
@@ -26,7 +26,7 @@ pub(super) struct NonMove {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct PlayedMove {
+struct HistoryMove {
     player: PlayerId,
     cell: Cell,
     /// False once the move has been taken back.
@@ -107,7 +107,7 @@ impl History {
 
     #[inline]
     pub fn push_move(&mut self, player: PlayerId, cell: Cell) {
-        self.moves.push(PlayedMove { player, cell, is_on_board: true });
+        self.moves.push(HistoryMove { player, cell, is_on_board: true });
     }
 
     pub fn push_non_move(&mut self, action: Action, note: &str) {

@@ -97,7 +97,7 @@ impl GameState {
         rules: &Rules,
         outages: &Outages,
     ) -> Self {
-        let deadline = match (&clocks, rules.clock()) {
+        let deadline = match (&clocks, rules.time_limit()) {
             (Some(clocks), Some(control)) if !turn.is_paused => {
                 Some(clocks.deadline(control, turn.player, outages))
             }
@@ -171,7 +171,7 @@ impl GameState {
     #[inline]
     pub fn current_deadline(&self, rules: &Rules, outages: &Outages) -> Option<Time> {
         let turn = self.turn()?;
-        match (&self.clocks, rules.clock()) {
+        match (&self.clocks, rules.time_limit()) {
             (Some(clocks), Some(control)) if !turn.is_paused => {
                 Some(clocks.deadline(control, turn.player, outages))
             }
@@ -194,14 +194,15 @@ impl GameState {
 
     /// Adds clocks to a stored state that [lacks them](Self::lacks_clocks), so that outages extend
     /// its turn like any other.
-    pub fn with_clocks(self, rules: &Rules) -> Self {
+    pub fn with_missing_clocks(self, rules: &Rules) -> Self {
         if !self.lacks_clocks(rules) {
             return self;
         }
-        let Some(control) = rules.clock() else { return self };
+        let Some(control) = rules.time_limit() else { return self };
         // With no deadline no clock runs, and the start is never used.
         let time = self.deadline().unwrap_or_default().minus(control.per_move.unwrap_or_default());
-        let clocks = Clocks::new(control, rules.seats(), TurnStart { time, outages_before: 0 });
+        let clocks =
+            Clocks::new(control, rules.player_count(), TurnStart { time, outages_before: 0 });
         Self { clocks: Some(Arc::new(clocks)), ..self }
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     engine::{Command, check_note},
     log::GameId,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
-    service::{self, Error, EventPage, LogNews, Service},
+    service::{self, Error, EventPage, LogStreamItem, Service},
 };
 
 const DEFAULT_EVENTS_PER_PAGE: u16 = 1000;
@@ -35,7 +35,7 @@ type RpcResult<T> = Result<Response<T>, Status>;
 /// has put a token's [`TokenClaims`] in the request's extensions. A call with the key has none.
 pub(crate) struct Handlers {
     pub service: Service,
-    pub access: Arc<Authenticator>,
+    pub authenticator: Arc<Authenticator>,
 }
 
 #[tonic::async_trait]
@@ -66,7 +66,7 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let version = from_proto::version("version", request.version, 1)?;
-        let snapshot = service.read_at(id, version).await?;
+        let snapshot = service.get_game_at(id, version).await?;
         Ok(response_with_date(GetGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -132,14 +132,14 @@ impl GameService for Handlers {
         let command = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
         let command = from_proto::versioned(command, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
-        let snapshot = self.service.command(id, command, request.note).await?;
+        let snapshot = self.service.run_command(id, command, request.note).await?;
         Ok(Response::new(EndGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> RpcResult<ArbitrateResponse> {
         let id = from_proto::game_id(&request.get_ref().game_id)?;
         let (command, note) = ruling::command(request.into_inner())?;
-        let snapshot = self.service.command(id, command, note).await?;
+        let snapshot = self.service.run_command(id, command, note).await?;
         Ok(Response::new(ArbitrateResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -159,8 +159,10 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let query = from_proto::list_query(&request)?;
         let mut page = ReplyPage::default();
-        let next =
-            self.service.list(query, |listed| page.try_push(to_proto::listed(listed))).await?;
+        let next = self
+            .service
+            .list_games(query, |listed| page.try_push(to_proto::listed(listed)))
+            .await?;
         let next_page_token =
             next.map(|next| pagination::page_token(next, &request)).unwrap_or_default();
         Ok(Response::new(ListGamesResponse { games: page.items, next_page_token }))
@@ -177,7 +179,7 @@ impl GameService for Handlers {
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
         let limit = from_proto::page_size(request.page_size, DEFAULT_EVENTS_PER_PAGE)?.into();
         let EventPage { events, mut has_more } =
-            service.events(id, after.unwrap_or_default(), limit).await?;
+            service.list_events(id, after.unwrap_or_default(), limit).await?;
         let mut page = ReplyPage::default();
         for event in events {
             if !page.try_push(to_proto::event(event)) {
@@ -192,20 +194,20 @@ impl GameService for Handlers {
         &self,
         request: Request<WatchGameRequest>,
     ) -> RpcResult<Self::WatchGameStream> {
-        let expiry = StreamExpiry::new(&request, self.access.clone(), self.service.clone());
+        let expiry = StreamExpiry::new(&request, self.authenticator.clone(), self.service.clone());
         let service =
             self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
-        let (snapshot, news) = service.watch_game(id, after).await?;
+        let (snapshot, items) = service.watch_game(id, after).await?;
         // A stream with no cursor begins with the whole game.
         let first = match after {
             None => Some(Ok(Update::Game(to_proto::game(&snapshot)))),
             Some(_) => None,
         };
-        let to_updates = |news| stream::iter(to_proto::updates(news)).map(Ok);
-        let updates = stream::iter(first).chain(news.map_ok(to_updates).try_flatten());
+        let to_updates = |items| stream::iter(to_proto::updates(items)).map(Ok);
+        let updates = stream::iter(first).chain(items.map_ok(to_updates).try_flatten());
         let messages = updates.map_ok(|update| WatchGameResponse { update: Some(update) });
         Ok(response_with_date(expiry.enforce(messages.boxed())))
     }
@@ -214,7 +216,7 @@ impl GameService for Handlers {
         &self,
         request: Request<WatchEventsRequest>,
     ) -> RpcResult<Self::WatchEventsStream> {
-        let expiry = StreamExpiry::new(&request, self.access.clone(), self.service.clone());
+        let expiry = StreamExpiry::new(&request, self.authenticator.clone(), self.service.clone());
         let mut service = self.service.clone();
         if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
             scope.check_feed(&request.get_ref().labels, request.get_ref().from_now)?;
@@ -223,14 +225,14 @@ impl GameService for Handlers {
         let request = request.into_inner();
         let after = from_proto::feed_start(&request)?;
         let filter = from_proto::feed_filter(request)?;
-        let (position, news) = service.watch_log(after, filter).await?;
+        let (position, items) = service.watch_events(after, filter).await?;
         // The first message has no events, and tells the client where the stream starts.
-        let first = Ok(LogNews { events: Vec::new(), position });
-        let to_message = |LogNews { events, position }| WatchEventsResponse {
+        let first = Ok(LogStreamItem { events: Vec::new(), position });
+        let to_message = |LogStreamItem { events, position }| WatchEventsResponse {
             events: events.into_iter().map(to_proto::event).collect(),
             position: position.0,
         };
-        let messages = stream::iter([first]).chain(news).map_ok(to_message);
+        let messages = stream::iter([first]).chain(items).map_ok(to_message);
         Ok(Response::new(expiry.enforce(messages.boxed())))
     }
 
@@ -259,7 +261,7 @@ impl GameService for Handlers {
         let ttl =
             from_proto::bounded_duration("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
         let scope = self.scope_for(request).await?;
-        let (token, expire_time) = self.access.issue(scope, self.service.now().plus(ttl))?;
+        let (token, expire_time) = self.authenticator.issue(scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
             token,
             expire_time: Some(to_proto::timestamp(expire_time)),
@@ -270,8 +272,9 @@ impl GameService for Handlers {
 impl Handlers {
     /// Builds a request that carries a token's claims, as the router would hand it on.
     #[cfg(test)]
-    pub fn signed<T>(&self, token: &str, message: T) -> Request<T> {
-        let credential = self.access.authenticate(Some(token.as_bytes()), || self.service.now());
+    pub fn request_with_token<T>(&self, token: &str, message: T) -> Request<T> {
+        let credential =
+            self.authenticator.authenticate(Some(token.as_bytes()), || self.service.now());
         let Ok(crate::auth::VerifiedCredential::Token(claims)) = credential else {
             panic!("the token is not valid")
         };
@@ -307,7 +310,7 @@ impl Handlers {
         }
         let id = from_proto::game_id(&request.game_id)?;
         let player = request.player.map(from_proto::player).transpose()?;
-        let token = self.service.game_token(id.clone(), player).await?;
+        let token = self.service.describe_token(id.clone(), player).await?;
         Ok(TokenScope::for_game(&id, token))
     }
 }
@@ -320,7 +323,7 @@ async fn run_command(
     expected_version: Option<i32>,
 ) -> service::Result<Game> {
     let command = from_proto::versioned(command, expected_version)?;
-    let snapshot = service.command(id, command, String::new()).await?;
+    let snapshot = service.run_command(id, command, String::new()).await?;
     Ok(to_proto::game(&snapshot))
 }
 

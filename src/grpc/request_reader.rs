@@ -22,7 +22,7 @@ use super::{
 use crate::{
     engine::InvalidField,
     fairness::ActiveCall,
-    service::{Cause, Error},
+    service::{Error, ErrorKind},
 };
 
 /// The size limit of a request with the API key.
@@ -107,7 +107,8 @@ impl RequestReader {
         format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
-        let too_late = |_| Error::from(Cause::Overloaded("the request took too long to arrive"));
+        let too_late =
+            |_| Error::from(ErrorKind::Overloaded("the request took too long to arrive"));
         let receiving = self.receive_within_size(body, format, call);
         timeout(self.timeout, receiving).await.map_err(too_late)?
     }
@@ -158,7 +159,7 @@ impl RequestReader {
             if bytes > MAX_SMALL_REQUEST_BYTES { RESERVED_FOR_SMALL_BYTES } else { 0 };
         match self.buffer_budget.try_acquire_many(bytes as u32) {
             Ok(permit) if self.buffer_budget.available_permits() >= must_stay_free => Ok(permit),
-            _ => Err(Cause::Overloaded("too many requests are still arriving").into()),
+            _ => Err(ErrorKind::Overloaded("too many requests are still arriving").into()),
         }
     }
 }

@@ -31,7 +31,7 @@ use crate::{
     auth::{Authenticator, TokenClaims, VerifiedCredential, bearer_credential},
     fairness::{ActiveCall, CallerId, Connection},
     proto::game_service_server::{GameServiceServer, SERVICE_NAME},
-    service::{self, Cause, Error, Service},
+    service::{self, Error, ErrorKind, Service},
     telemetry::Tracer,
 };
 
@@ -87,7 +87,7 @@ impl Router {
         request_timeout: Duration,
         health: &HealthReporter,
     ) -> anyhow::Result<Self> {
-        let handlers = Handlers { service: service.clone(), access: authenticator.clone() };
+        let handlers = Handlers { service: service.clone(), authenticator: authenticator.clone() };
         Ok(Self {
             methods: methods::all()?,
             service,
@@ -148,7 +148,7 @@ impl Router {
         format: BodyFormat,
     ) -> Response<Body> {
         let CallContext { call, rpc: Some(rpc) } = context else {
-            return Status::from(Error::from(Cause::Bug("a call has no method"))).into_http();
+            return Status::from(Error::from(ErrorKind::Bug("a call has no method"))).into_http();
         };
         let method = &self.methods[rpc.method_index];
         let recorder =
@@ -213,7 +213,7 @@ impl Router {
         if is_stream
             && !call.may_open_stream(self.service.free_watchers(), self.service.max_watchers())
         {
-            let cause = Cause::Overloaded("this token has its share of the streams");
+            let cause = ErrorKind::Overloaded("this token has its share of the streams");
             return Err(Error::from(cause).into());
         }
         let response = self.run_handler(request).await;

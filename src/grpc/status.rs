@@ -10,7 +10,7 @@ use crate::{
     auth::AuthError,
     engine::Refusal,
     proto,
-    service::{Cause, Error, RETRY_DELAY},
+    service::{Error, ErrorKind, RETRY_DELAY},
 };
 
 /// The domain of each error's `ErrorInfo`.
@@ -18,7 +18,7 @@ const DOMAIN: &str = "tictactoe";
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let (code, reason) = classify(&error.cause);
+        let (code, reason) = classify(&error.kind);
         let message = error.to_string();
         let mut details = ErrorDetails::new();
         let mut metadata = HashMap::new();
@@ -34,14 +34,14 @@ impl From<Error> for Status {
         if let Some(player) = error.next_player {
             add_metadata("next_player", player.number().to_string());
         }
-        match &error.cause {
-            Cause::InvalidField(invalid) => {
+        match &error.kind {
+            ErrorKind::InvalidField(invalid) => {
                 add_metadata("field", invalid.field().to_owned());
                 details.add_bad_request_violation(invalid.field(), &message);
             }
-            Cause::Damaged(damage) => add_metadata("position", damage.position.to_string()),
-            Cause::PositionLost { intact, .. } => add_metadata("position", intact.to_string()),
-            Cause::Overloaded(_) => {
+            ErrorKind::Damaged(damage) => add_metadata("position", damage.position.to_string()),
+            ErrorKind::PositionLost { intact, .. } => add_metadata("position", intact.to_string()),
+            ErrorKind::Overloaded(_) => {
                 details.set_retry_info(Some(RETRY_DELAY));
             }
             _ => {}
@@ -60,7 +60,7 @@ impl From<AuthError> for Status {
 /// The error of one item of a batch.
 impl From<Error> for proto::Refusal {
     fn from(error: Error) -> Self {
-        let (code, reason) = classify(&error.cause);
+        let (code, reason) = classify(&error.kind);
         Self { code: code.into(), reason: reason.to_owned(), message: error.to_string() }
     }
 }
@@ -96,18 +96,20 @@ pub(super) fn code_of(response: &Response<Body>) -> Code {
 }
 
 /// The gRPC code and the `ErrorInfo` reason of each error.
-fn classify(cause: &Cause) -> (Code, &'static str) {
+fn classify(cause: &ErrorKind) -> (Code, &'static str) {
     match cause {
-        Cause::Auth(error) => match error {
+        ErrorKind::Auth(error) => match error {
             AuthError::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
             AuthError::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
             AuthError::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
             AuthError::Signing => (Code::Internal, "INTERNAL"),
         },
-        Cause::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
-        Cause::NotFound(_) | Cause::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
-        Cause::IdTaken(_) | Cause::IdRetired(_) => (Code::AlreadyExists, "GAME_ALREADY_EXISTS"),
-        Cause::Refused(refusal) => match refusal {
+        ErrorKind::InvalidField(_) => (Code::InvalidArgument, "INVALID_FIELD"),
+        ErrorKind::NotFound(_) | ErrorKind::Deleted(_) => (Code::NotFound, "GAME_NOT_FOUND"),
+        ErrorKind::IdTaken(_) | ErrorKind::IdRetired(_) => {
+            (Code::AlreadyExists, "GAME_ALREADY_EXISTS")
+        }
+        ErrorKind::Refused(refusal) => match refusal {
             Refusal::OutOfBounds { .. } => (Code::InvalidArgument, "OUT_OF_BOUNDS"),
             Refusal::UnknownPlayer { .. } => (Code::InvalidArgument, "UNKNOWN_PLAYER"),
             Refusal::VersionMismatch { .. } => (Code::Aborted, "VERSION_MISMATCH"),
@@ -121,14 +123,14 @@ fn classify(cause: &Cause) -> (Code, &'static str) {
             Refusal::TooManyEvents { .. } => (Code::FailedPrecondition, "TOO_MANY_EVENTS"),
             Refusal::InvalidRuling { .. } => (Code::InvalidArgument, "INVALID_FIELD"),
         },
-        Cause::VersionAhead { .. } | Cause::PositionAhead { .. } => {
+        ErrorKind::VersionAhead { .. } | ErrorKind::PositionAhead { .. } => {
             (Code::OutOfRange, "CURSOR_AHEAD")
         }
-        Cause::PositionLost { .. } => (Code::OutOfRange, "CURSOR_LOST"),
-        Cause::Damaged(_) => (Code::DataLoss, "LOG_DAMAGED"),
-        Cause::Overloaded(_) => (Code::ResourceExhausted, "OVERLOADED"),
-        Cause::StorageUnavailable => (Code::Unavailable, "STORAGE_UNAVAILABLE"),
-        Cause::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
-        Cause::Bug(_) => (Code::Internal, "INTERNAL"),
+        ErrorKind::PositionLost { .. } => (Code::OutOfRange, "CURSOR_LOST"),
+        ErrorKind::Damaged(_) => (Code::DataLoss, "LOG_DAMAGED"),
+        ErrorKind::Overloaded(_) => (Code::ResourceExhausted, "OVERLOADED"),
+        ErrorKind::StorageUnavailable => (Code::Unavailable, "STORAGE_UNAVAILABLE"),
+        ErrorKind::ShuttingDown => (Code::Unavailable, "SHUTTING_DOWN"),
+        ErrorKind::Bug(_) => (Code::Internal, "INTERNAL"),
     }
 }

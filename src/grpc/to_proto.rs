@@ -11,7 +11,7 @@ use crate::{
     },
     log::{DeletionCause, GameId, LoggedEvent, Payload},
     proto::{self, event, watch_game_response::Update},
-    service::{GameNews, Listed, Played, Snapshot},
+    service::{GameStreamItem, ListedGame, MoveResult, Snapshot},
 };
 
 pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
@@ -19,7 +19,7 @@ pub(super) fn game(Snapshot { id, game, .. }: &Snapshot) -> proto::Game {
 }
 
 /// A game in a list, which has its board only if the request asked for boards.
-pub(super) fn listed(listed: &Listed) -> proto::Game {
+pub(super) fn listed(listed: &ListedGame) -> proto::Game {
     let summary = summary(&listed.id, &listed.summary);
     match &listed.game {
         Some(game) => with_board(summary, game),
@@ -28,7 +28,7 @@ pub(super) fn listed(listed: &Listed) -> proto::Game {
 }
 
 /// The reply to a move.
-pub(super) fn played(Played { version, state, line_ends }: Played) -> proto::MoveResponse {
+pub(super) fn played(MoveResult { version, state, line_ends }: MoveResult) -> proto::MoveResponse {
     proto::MoveResponse {
         winner: Some(player_number(state.winner())),
         status: status(state.status()),
@@ -72,10 +72,12 @@ pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> prot
 }
 
 /// The messages of a `WatchGame` stream.
-pub(super) fn updates(news: GameNews) -> Vec<Update> {
-    match news {
-        GameNews::Game(snapshot) => vec![Update::Game(game(&snapshot))],
-        GameNews::Events(events) => events.into_iter().map(event).map(Update::Event).collect(),
+pub(super) fn updates(items: GameStreamItem) -> Vec<Update> {
+    match items {
+        GameStreamItem::Game(snapshot) => vec![Update::Game(game(&snapshot))],
+        GameStreamItem::Events(events) => {
+            events.into_iter().map(event).map(Update::Event).collect()
+        }
     }
 }
 
@@ -215,7 +217,7 @@ fn time_left(state: &GameState) -> Vec<prost_types::Duration> {
     state
         .clocks()
         .into_iter()
-        .flat_map(|clocks| &clocks.left)
+        .flat_map(|clocks| &clocks.time_left)
         .copied()
         .filter_map(duration)
         .collect()

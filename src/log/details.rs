@@ -80,7 +80,7 @@ impl Details {
         }
         let time = self.turn_start_us.map_or(time, Time);
         Some(Arc::new(Clocks {
-            left: self.time_left_us.iter().copied().map(Duration::from_micros).collect(),
+            time_left: self.time_left_us.iter().copied().map(Duration::from_micros).collect(),
             first_move_pending: self.awaited.unwrap_or(0),
             turn_start: TurnStart { time, outages_before: self.outages_before.unwrap_or(0) },
         }))
@@ -98,7 +98,7 @@ impl Details {
 
     fn of_clocks(clocks: &Clocks, time: Time) -> Self {
         Self {
-            time_left_us: clocks.left.iter().copied().map(micros).collect(),
+            time_left_us: clocks.time_left.iter().copied().map(micros).collect(),
             awaited: unless_default(clocks.first_move_pending, 0),
             turn_start_us: unless_default(clocks.turn_start.time.0, time.0),
             outages_before: unless_default(clocks.turn_start.outages_before, 0),

@@ -12,7 +12,7 @@ pub(crate) struct EventRecord {
     pub position: Position,
     /// The key of the game. A deletion is not part of its game's list, and has its own position
     /// here.
-    pub game: Position,
+    pub game_key: Position,
     /// The position of the game's event before this one. `None` for a creation or a deletion.
     pub previous: Option<Position>,
     /// The game's version after this event.
@@ -44,7 +44,7 @@ pub(crate) enum DeletionCause {
 impl EventRecord {
     /// A creation or a deletion, which links to no earlier event.
     pub fn unlinked(position: Position, version: Version, time: Time, payload: Payload) -> Self {
-        Self { position, game: position, previous: None, version, time, payload }
+        Self { position, game_key: position, previous: None, version, time, payload }
     }
 
     /// The engine's event, unless this is a creation or a deletion.

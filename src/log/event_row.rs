@@ -45,7 +45,7 @@ impl EventRow {
     pub fn encode(record: &EventRecord) -> Self {
         let mut row = Self {
             position: record.position.0,
-            game: record.game.0,
+            game: record.game_key.0,
             previous: record.previous.map(|position| position.0),
             version: record.version.0.into(),
             time: record.time.0,
@@ -77,7 +77,7 @@ impl EventRow {
     /// The record in this row, after checking the checksum and each value.
     pub fn decode(&self) -> Result<EventRecord, Damage> {
         let damage = |problem| Damage { position: Position(self.position), problem };
-        if !self.is_intact() {
+        if !self.matches_checksum() {
             return Err(damage("does not match its checksum"));
         }
         let stored_rules = || {
@@ -90,14 +90,14 @@ impl EventRow {
     }
 
     /// Whether the row matches its checksum.
-    pub fn is_intact(&self) -> bool {
+    pub fn matches_checksum(&self) -> bool {
         self.checksum == self.checksum_with_game(self.game)
     }
 
     /// The key of the game that a damaged row belongs to. `linked` is the game that its `previous`
     /// leads to. If the checksum matches with that key, the column `game` itself is what was
     /// damaged, and the game that it now names must not be blamed.
-    pub fn owner(&self, linked: Option<Position>) -> Position {
+    pub fn true_game_key(&self, linked: Option<Position>) -> Position {
         let linked = if self.previous.is_some() { linked } else { Some(Position(self.position)) };
         match linked {
             Some(key) if self.checksum == self.checksum_with_game(key.0) => key,
@@ -127,7 +127,7 @@ impl EventRow {
         let parse_version = |number: i64| number.try_into().ok().filter(|&number| number >= 1);
         Ok(EventRecord {
             position: Position(self.position),
-            game: Position(self.game),
+            game_key: Position(self.game),
             previous: self.previous.map(Position),
             version: Version(required("version", Some(self.version), parse_version)?),
             time: Time(self.time),

@@ -14,7 +14,7 @@ pub(crate) struct GameId(Arc<str>);
 
 impl Position {
     /// The limit on positions. It is exact in JavaScript, and far from overflowing.
-    pub const LIMIT: Self = Self(1 << 53);
+    pub const MAX: Self = Self(1 << 53);
 
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
@@ -23,8 +23,8 @@ impl Position {
     /// A position that no event before this time can have had, since a log grows by less than one
     /// event a microsecond. Even a clock that is centuries ahead leaves 2^50 positions below the
     /// limit.
-    pub fn at(Time(micros): Time) -> Self {
-        Self(micros.min(Self::LIMIT.0 - (1 << 50)))
+    pub fn unused_before(Time(micros): Time) -> Self {
+        Self(micros.min(Self::MAX.0 - (1 << 50)))
     }
 
     /// The first and last position that a log must skip, if it ends here and is to go on after

@@ -43,7 +43,7 @@ impl LoggedGame {
         self.positions.push(position);
         self.logged_event(EventRecord {
             position,
-            game: self.key(),
+            game_key: self.key(),
             previous,
             version: self.game.version(),
             time: event.time,
@@ -55,11 +55,11 @@ impl LoggedGame {
     pub fn from_creation(record: &EventRecord) -> Result<Self, Damage> {
         let &EventRecord { position, time, .. } = record;
         if let Payload::Created(id, rules, state) = &record.payload
-            && record.game == position
+            && record.game_key == position
             && record.version == Version::FIRST
             && state.next_player() == Some(rules.first_player())
         {
-            let game = Game::empty(rules.clone(), time, state.clone().with_clocks(rules));
+            let game = Game::empty(rules.clone(), time, state.clone().with_missing_clocks(rules));
             return Ok(Self { id: id.clone(), game, positions: smallvec![position] });
         }
         Err(Damage { position, problem: "is not how a game begins" })
@@ -83,7 +83,7 @@ impl LoggedGame {
 
     /// Whether the record is the game's next event, by its links and its version.
     pub fn is_followed_by(&self, record: &EventRecord) -> bool {
-        record.game == self.key()
+        record.game_key == self.key()
             && record.previous == Some(self.last_position())
             && record.version == self.game.version().next()
     }

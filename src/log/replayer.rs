@@ -20,9 +20,9 @@ pub(crate) struct Replayer {
     /// The outages before the last event.
     outages: Outages,
     /// The outages that the replay has not reached yet, in order.
-    pub later_outages: VecDeque<OutageRow>,
+    pub pending_outages: VecDeque<OutageRow>,
     /// The time of the last event.
-    pub now: Time,
+    pub last_event_time: Time,
     /// The open games, by key.
     open_games: HashMap<Position, Box<LoggedGame>>,
     /// The keys of the games that stay open after their end, because an overrule will follow.
@@ -42,19 +42,19 @@ pub(crate) struct ReplayedEvent {
 impl Replayer {
     /// A replayer that judges each event again. It needs the outages to work out the deadlines.
     pub fn strict(outages: Vec<OutageRow>) -> Self {
-        Self { is_strict: true, later_outages: outages.into(), ..Self::default() }
+        Self { is_strict: true, pending_outages: outages.into(), ..Self::default() }
     }
 
     /// Replays the next row. The error says what is wrong with a damaged row. The later rows of
     /// that row's game are skipped, and give `None`.
     pub fn replay_row(&mut self, row: &EventRow) -> Result<Option<ReplayedEvent>, String> {
         let (key, problem) = match row.decode() {
-            Ok(record) if self.damaged.contains_key(&record.game) => return Ok(None),
+            Ok(record) if self.damaged.contains_key(&record.game_key) => return Ok(None),
             Ok(record) => match self.replay_record(record) {
                 Ok(replayed) => return Ok(Some(replayed)),
                 Err(problem) => (Position(row.game), problem),
             },
-            Err(damage) => (row.owner(self.linked_game(row)), damage.problem.to_owned()),
+            Err(damage) => (row.true_game_key(self.linked_game(row)), damage.problem.to_owned()),
         };
         let id = match self.open_games.remove(&key) {
             Some(logged_game) => Some(logged_game.id().clone()),
@@ -68,8 +68,8 @@ impl Replayer {
     /// Replays the next record. The error says what is wrong with it.
     pub fn replay_record(&mut self, record: EventRecord) -> Result<ReplayedEvent, String> {
         let game_id = self.apply(&record)?;
-        let is_last = record.ends_game() && !self.overruled.contains(&record.game);
-        let ended = if is_last { self.open_games.remove(&record.game) } else { None };
+        let is_last = record.ends_game() && !self.overruled.contains(&record.game_key);
+        let ended = if is_last { self.open_games.remove(&record.game_key) } else { None };
         Ok(ReplayedEvent { game_id, record, ended })
     }
 
@@ -94,11 +94,11 @@ impl Replayer {
     /// Applies a record to its game, and returns the game's id.
     fn apply(&mut self, record: &EventRecord) -> Result<GameId, String> {
         while let Some(row) =
-            self.later_outages.pop_front_if(|row| row.after_position < record.position.0)
+            self.pending_outages.pop_front_if(|row| row.after_position < record.position.0)
         {
             self.outages.push(row.outage());
         }
-        self.now = record.time;
+        self.last_event_time = record.time;
         let time_context = TimeContext::new(record.time, &self.outages);
         match &record.payload {
             Payload::Deleted(id, _) => Ok(id.clone()),
@@ -114,7 +114,7 @@ impl Replayer {
             Payload::Acted(..) => {
                 let logged_game = self
                     .open_games
-                    .get_mut(&record.game)
+                    .get_mut(&record.game_key)
                     .ok_or("belongs to no game in progress")?;
                 if self.is_strict
                     && logged_game.is_followed_by(record)

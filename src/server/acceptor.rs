@@ -12,7 +12,7 @@ use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 
 use super::{
     http::HttpServer,
-    limits::{HEADER_TIMEOUT, Limits},
+    limits::{HEADER_TIMEOUT, PortLimits},
     tls::{self, TlsReceiver},
 };
 use crate::{
@@ -33,7 +33,7 @@ pub(super) struct Acceptor {
     service: Option<Service>,
     http: HttpServer,
     tls: Option<TlsReceiver>,
-    limits: Limits,
+    limits: PortLimits,
     fairness: Arc<Fairness>,
     /// One task for each open connection.
     tasks: TaskTracker,
@@ -50,7 +50,7 @@ impl Acceptor {
         referee: Option<(Arc<Router>, Service)>,
         web: axum::Router,
         tls: Option<TlsReceiver>,
-        limits: Limits,
+        limits: PortLimits,
     ) -> Arc<Self> {
         let (router, service) = referee.unzip();
         Arc::new(Self {
@@ -58,7 +58,7 @@ impl Acceptor {
             http: HttpServer { router, web, limits },
             tls,
             limits,
-            fairness: Fairness::new(limits.max_connections, limits.max_held_bytes),
+            fairness: Fairness::new(limits.max_connections, limits.memory_budget_bytes),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
         })

@@ -27,7 +27,7 @@ use tokio_util::{either::Either, sync::CancellationToken};
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use super::limits::Limits;
+use super::limits::PortLimits;
 use crate::{
     fairness::{Connection, ReplyBody, RequestBody, Socket},
     grpc::{CallContext, ResponseFuture, Router},
@@ -46,7 +46,7 @@ pub(super) struct HttpServer {
     pub router: Option<Arc<Router>>,
     /// The routes of everything that is not plain gRPC.
     pub web: axum::Router,
-    pub limits: Limits,
+    pub limits: PortLimits,
 }
 
 /// Runs each HTTP/2 call of a connection in its caller's turns. hyper hands a call over right after
@@ -151,7 +151,7 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for CallExecutor {
 }
 
 /// hyper's settings for both versions of HTTP.
-fn connection_builder(limits: Limits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
+fn connection_builder(limits: PortLimits, executor: CallExecutor) -> auto::Builder<CallExecutor> {
     let mut http = auto::Builder::new(executor);
     http.http1()
         .timer(TokioTimer::new())

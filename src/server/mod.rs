@@ -13,7 +13,7 @@ use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
-pub(crate) use limits::Limits;
+pub(crate) use limits::PortLimits;
 pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tonic_health::server::HealthReporter;
@@ -37,18 +37,18 @@ const STOP_WRITER_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The memory budget of the main port's connections. It is half of the 256 MiB that the docs
 /// promise, because the estimates are rough and the allocator keeps freed memory.
-pub(crate) const MAX_HELD_BYTES: usize = 128 << 20;
+pub(crate) const MEMORY_BUDGET_BYTES: usize = 128 << 20;
 /// The memory budget of a port that answers only probes and metrics.
 const PROBE_MEMORY_BUDGET_BYTES: usize = 8 << 20;
 
 /// What a server is started with.
 pub(crate) struct Config {
     pub database: Location,
-    pub access: Arc<Authenticator>,
-    pub guard: web::Guard,
+    pub authenticator: Arc<Authenticator>,
+    pub cross_site: web::CrossSitePolicy,
     pub tls: Option<TlsReceiver>,
-    pub limits: Limits,
-    pub service: service::Options,
+    pub limits: PortLimits,
+    pub service: service::ServiceOptions,
     pub tracer: Tracer,
     /// A second port for metrics and probes. Without it, the main port serves the metrics.
     pub metrics_listener: Option<TcpListener>,
@@ -63,17 +63,25 @@ pub(crate) async fn serve(
     on_start: impl FnOnce(&str) -> anyhow::Result<()>,
     shutdown: impl Future<Output = Duration>,
 ) -> anyhow::Result<()> {
-    let Config { database, access, guard, tls, limits, service: options, tracer, metrics_listener } =
-        config;
+    let Config {
+        database,
+        authenticator: access,
+        cross_site: guard,
+        tls,
+        limits,
+        service: options,
+        tracer,
+        metrics_listener,
+    } = config;
     let service_cell = web::ServiceCell::default();
     let metrics_port =
         if metrics_listener.is_some() { MetricsPort::Separate } else { MetricsPort::Main };
     let mut tasks = JoinSet::new();
     let connection_limits = listen::fit_to_file_limit(limits.max_connections);
-    let limits = Limits { max_connections: connection_limits.main_port, ..limits };
-    let probe_limits = Limits {
+    let limits = PortLimits { max_connections: connection_limits.main_port, ..limits };
+    let probe_limits = PortLimits {
         max_connections: connection_limits.probe_port,
-        max_held_bytes: PROBE_MEMORY_BUDGET_BYTES,
+        memory_budget_bytes: PROBE_MEMORY_BUDGET_BYTES,
         ..limits
     };
 
@@ -158,7 +166,7 @@ pub(crate) async fn serve(
     tokio::select! {
         () = shutdown_due => tracing::info!("shutting down"),
         never = acceptor.accept_from(&listener) => match never {},
-        error = first_end(&mut writer, &mut tasks) => return Err(error),
+        error = first_task_failure(&mut writer, &mut tasks) => return Err(error),
     }
     drop(listener);
     shut_down(&service, &acceptor, writer, &*store).await?;
@@ -168,7 +176,10 @@ pub(crate) async fn serve(
 
 /// Waits for the writer or a background task to end, which before a shutdown means that it
 /// panicked. The server must then exit, or it would go on to referee without timeouts.
-pub(crate) async fn first_end(writer: impl Future, tasks: &mut JoinSet<()>) -> anyhow::Error {
+pub(crate) async fn first_task_failure(
+    writer: impl Future,
+    tasks: &mut JoinSet<()>,
+) -> anyhow::Error {
     let part = tokio::select! {
         _ = writer => "the writer",
         Some(_) = tasks.join_next() => "a background task",

@@ -11,9 +11,9 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed, with what is known of the game that it concerns.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{cause}")]
+#[error("{kind}")]
 pub(crate) struct Error {
-    pub cause: Cause,
+    pub kind: ErrorKind,
     pub game_id: Option<GameId>,
     pub version: Option<Version>,
     pub next_player: Option<PlayerId>,
@@ -21,7 +21,7 @@ pub(crate) struct Error {
 
 /// Why a call failed. `grpc/status.rs` gives each cause its status code and its reason.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Cause {
+pub(crate) enum ErrorKind {
     #[error("{0}")]
     Auth(AuthError),
     #[error("{0}")]
@@ -61,34 +61,34 @@ pub(crate) enum Cause {
 
 impl Error {
     /// Names the game in the error.
-    pub fn about(mut self, id: &GameId) -> Self {
+    pub fn with_game_id(mut self, id: &GameId) -> Self {
         self.game_id = Some(id.clone());
         self
     }
 
     /// Adds the game's version and the player on turn, which a caller needs to go on.
-    pub fn at(mut self, game: &Game) -> Self {
+    pub fn with_game_state(mut self, game: &Game) -> Self {
         self.version = Some(game.version());
         self.next_player = game.state().next_player();
         self
     }
 }
 
-impl From<Cause> for Error {
-    fn from(cause: Cause) -> Self {
-        Self { cause, game_id: None, version: None, next_player: None }
+impl From<ErrorKind> for Error {
+    fn from(cause: ErrorKind) -> Self {
+        Self { kind: cause, game_id: None, version: None, next_player: None }
     }
 }
 
 impl From<AuthError> for Error {
     fn from(error: AuthError) -> Self {
-        Cause::Auth(error).into()
+        ErrorKind::Auth(error).into()
     }
 }
 
 impl From<InvalidField> for Error {
     fn from(invalid: InvalidField) -> Self {
-        Cause::InvalidField(invalid).into()
+        ErrorKind::InvalidField(invalid).into()
     }
 }
 
@@ -96,14 +96,14 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::InvalidRuling { field, problem } => InvalidField::new(field, problem).into(),
-            refusal => Cause::Refused(refusal).into(),
+            refusal => ErrorKind::Refused(refusal).into(),
         }
     }
 }
 
 impl From<Damage> for Error {
     fn from(damage: Damage) -> Self {
-        Cause::Damaged(damage).into()
+        ErrorKind::Damaged(damage).into()
     }
 }
 
@@ -111,9 +111,9 @@ impl From<Damage> for Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         if matches!(error, StoreError::PoolExhausted) {
-            return Cause::Overloaded("too many reads wait for the database").into();
+            return ErrorKind::Overloaded("too many reads wait for the database").into();
         }
         tracing::warn!(%error, "a read from the database failed");
-        Cause::StorageUnavailable.into()
+        ErrorKind::StorageUnavailable.into()
     }
 }

@@ -23,10 +23,10 @@ use std::{sync::Arc, time::Duration};
 
 pub(crate) use calls::{EventPage, ListQuery};
 pub(crate) use clock::{Clock, SystemClock};
-pub(crate) use error::{Cause, Error, Result};
+pub(crate) use error::{Error, ErrorKind, Result};
 pub(crate) use published::Health;
-pub(crate) use queue::{Listed, NewGame, Played, Snapshot};
-pub(crate) use streams::{FeedFilter, GameNews, LogNews};
+pub(crate) use queue::{ListedGame, MoveResult, NewGame, Snapshot};
+pub(crate) use streams::{FeedFilter, GameStreamItem, LogStreamItem};
 use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -51,7 +51,7 @@ const MAX_STORE_READS: usize = 1024;
 
 /// The settings of `tictactoe serve` that concern the service.
 #[derive(Clone)]
-pub(crate) struct Options {
+pub(crate) struct ServiceOptions {
     pub cache_bytes: usize,
     /// The queue's capacity in commands, so a batch takes as much of it as its items.
     pub max_queue: usize,
@@ -72,7 +72,7 @@ pub(crate) struct Service {
 
 /// What all handles and the writer's driver have in common.
 struct Shared {
-    options: Options,
+    options: ServiceOptions,
     store: Arc<dyn Store>,
     clock: DatabaseClock,
     queue: Queue,
@@ -94,7 +94,7 @@ impl Service {
     /// Also returns the writer, a future that recovers from the log and then serves until `stop`.
     pub fn new(
         store: Arc<dyn Store>,
-        options: Options,
+        options: ServiceOptions,
         clock: Arc<dyn Clock>,
     ) -> (Self, impl Future<Output = ()> + Send + 'static) {
         let (queue, receivers) = Queue::new(options.max_queue, store.sharing());
@@ -159,7 +159,7 @@ impl Service {
 
     /// Sends a heartbeat at once, for a test that moves the clock faster than real time.
     #[cfg(test)]
-    pub fn pulse(&self) {
+    pub fn send_heartbeat(&self) {
         self.shared.queue.send(self.shared.queue.heartbeat());
     }
 
@@ -174,8 +174,8 @@ impl Service {
 
     pub fn render_metrics(&self) -> String {
         let metrics = self.metrics();
-        metrics::set(&metrics.queue_depth, self.shared.queue.depth());
-        metrics::set(&metrics.watchers, self.max_watchers() - self.free_watchers());
+        metrics::set_gauge(&metrics.queue_depth, self.shared.queue.depth());
+        metrics::set_gauge(&metrics.watchers, self.max_watchers() - self.free_watchers());
         metrics.render()
     }
 
@@ -192,13 +192,13 @@ impl Service {
         };
         self.shared.queue.submit(Job::new(request(reply), permit, token));
         // A job is dropped unanswered only if the writer has exited.
-        async { result.await.map_err(|_| Cause::ShuttingDown)? }
+        async { result.await.map_err(|_| ErrorKind::ShuttingDown)? }
     }
 
     /// A permit for a caller to read the store, or a refusal at once.
     fn read_permit(&self) -> Result<SemaphorePermit<'_>> {
         let permit = self.shared.store_reads.try_acquire();
-        Ok(permit.map_err(|_| Cause::Overloaded("too many reads wait for the database"))?)
+        Ok(permit.map_err(|_| ErrorKind::Overloaded("too many reads wait for the database"))?)
     }
 
     /// A connection from the pool for callers' reads.

@@ -6,7 +6,7 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
-use super::{Shared, error::Cause, queue::Message};
+use super::{Shared, error::ErrorKind, queue::Message};
 use crate::store::{LogTail, Result};
 
 const RETRY_DELAY: Duration = Duration::from_millis(250);
@@ -53,7 +53,7 @@ async fn poll_log(shared: &Shared) -> Result<()> {
 fn refuse_jobs(messages: Vec<Message>) {
     for message in messages {
         if let Message::Job(job) = message {
-            job.refuse(Cause::StorageUnavailable);
+            job.refuse(ErrorKind::StorageUnavailable);
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 
 /// How a commit that was held up ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum CommitFate {
     Succeeds,
     FailsBeforeLanding,
     FailsAfterLanding,
@@ -27,18 +27,18 @@ pub enum Fate {
 #[derive(Default)]
 pub struct Faults {
     /// The next commit that has events sends this a way to give its fate, and waits for that.
-    hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<Fate>>>>,
+    hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<CommitFate>>>>,
     /// The next load sends this something to drop when it may go on.
     load_hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<()>>>>,
     /// The commits that have begun.
-    pub turns: AtomicU64,
+    pub commits_begun: AtomicU64,
     pub fails_next_load: AtomicBool,
     pub panics_on_load: AtomicBool,
     /// No commit lands any more, as after a crash.
-    pub is_dead: AtomicBool,
+    pub fails_all_commits: AtomicBool,
 }
 
-pub struct Faulty {
+pub struct FaultyStore {
     pub store: Arc<dyn Store>,
     pub faults: Arc<Faults>,
     pub clock: Arc<dyn Clock>,
@@ -51,7 +51,7 @@ struct FaultyAppender {
 }
 
 impl Faults {
-    pub fn hold_next_commit(&self) -> oneshot::Receiver<oneshot::Sender<Fate>> {
+    pub fn hold_next_commit(&self) -> oneshot::Receiver<oneshot::Sender<CommitFate>> {
         let (sender, held) = oneshot::channel();
         *self.hold.lock().unwrap() = Some(sender);
         held
@@ -68,12 +68,12 @@ fn on_own_clock(log_end: Option<LogEnd>, clock: &dyn Clock) -> Option<LogEnd> {
     log_end.map(|log_end| LogEnd { now: clock.now(), ..log_end })
 }
 
-fn planted() -> StoreError {
+fn injected_error() -> StoreError {
     StoreError::Unusable("a planted fault".into())
 }
 
 #[async_trait]
-impl Store for Faulty {
+impl Store for FaultyStore {
     fn appender(&self) -> Arc<dyn Appender> {
         Arc::new(FaultyAppender {
             appender: self.store.appender(),
@@ -92,7 +92,7 @@ impl Store for Faulty {
             }
             assert!(!self.faults.panics_on_load.load(SeqCst), "a planted panic");
             if self.faults.fails_next_load.swap(false, SeqCst) {
-                return Err(planted());
+                return Err(injected_error());
             }
         }
         self.store.reader(pool).await
@@ -135,19 +135,19 @@ impl Appender for FaultyAppender {
     }
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
-        self.faults.turns.fetch_add(1, SeqCst);
+        self.faults.commits_begun.fetch_add(1, SeqCst);
         // Callers who have been answered get to run before the turn after this one.
         tokio::task::yield_now().await;
         let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.events.is_empty());
         let (sender, fate) = oneshot::channel();
         let fate = match hold.map(|hold| hold.send(sender)) {
-            _ if self.faults.is_dead.load(SeqCst) => Fate::FailsBeforeLanding,
+            _ if self.faults.fails_all_commits.load(SeqCst) => CommitFate::FailsBeforeLanding,
             Some(Ok(())) => fate.await.unwrap(),
-            _ => Fate::Succeeds,
+            _ => CommitFate::Succeeds,
         };
-        if fate != Fate::FailsBeforeLanding {
+        if fate != CommitFate::FailsBeforeLanding {
             self.appender.commit(changes).await?;
         }
-        if fate == Fate::Succeeds { Ok(()) } else { Err(planted()) }
+        if fate == CommitFate::Succeeds { Ok(()) } else { Err(injected_error()) }
     }
 }

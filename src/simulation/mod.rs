@@ -38,7 +38,7 @@ use crate::{
     admin,
     grpc::Handlers,
     proto::{ArbitrateRequest, CreateGameRequest, EndReason, Game, MoveRequest},
-    service::Options,
+    service::ServiceOptions,
     store::Location,
 };
 
@@ -64,7 +64,7 @@ struct Simulation {
     model: Model,
     coverage: Coverage,
     location: Location,
-    options: Options,
+    options: ServiceOptions,
     clock: Arc<ManualClock>,
     replicas: Vec<Replica>,
     watchers: Vec<Watcher>,
@@ -98,7 +98,7 @@ impl Simulation {
     }
 
     fn new(seed: u64, location: Location) -> Self {
-        let options = Options {
+        let options = ServiceOptions {
             search_threads: 1,
             cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
             max_queue: 128,
@@ -227,7 +227,5 @@ fn error_reason(status: Status) -> String {
 
 /// Asserts that `tictactoe verify` would find no problem.
 async fn verify_database(location: &Location) {
-    let store = store::open(location, store::AccessMode::Read, &|_, _| ()).await.unwrap();
-    assert_eq!(admin::verify(&*store, &|_, _| ()).await.unwrap().problems, [""; 0]);
-    store.close().await;
+    assert_eq!(admin::verify(location, &|_, _| ()).await.unwrap().problems, [""; 0]);
 }

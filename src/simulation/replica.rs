@@ -8,12 +8,12 @@ use std::{
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::task::JoinHandle;
 
-use super::faulty::{Faults, Faulty};
+use super::faulty::{Faults, FaultyStore};
 use crate::{
     auth::{ApiKey, Authenticator},
     engine::Time,
     grpc::Handlers,
-    service::{Clock, Health, Options, Service},
+    service::{Clock, Health, Service, ServiceOptions},
     store::{self, Location, Sharing, Store},
 };
 
@@ -29,7 +29,7 @@ impl ManualClock {
         self.0.lock().unwrap().0 = Time(micros);
     }
 
-    pub fn pass(&self, span: Duration) {
+    pub fn advance(&self, span: Duration) {
         let (time, instant) = &mut *self.0.lock().unwrap();
         *time = time.plus(span);
         *instant += span;
@@ -55,18 +55,25 @@ pub struct Replica {
 
 impl Replica {
     /// Its chores run only during a step that says so.
-    pub async fn start(location: &Location, options: Options, clock: Arc<ManualClock>) -> Self {
+    pub async fn start(
+        location: &Location,
+        options: ServiceOptions,
+        clock: Arc<ManualClock>,
+    ) -> Self {
         let store = store::open(location, store::AccessMode::Write, &|_, _| ()).await.unwrap();
         let faults = Arc::<Faults>::default();
-        let faulty =
-            Arc::new(Faulty { store: store.clone(), faults: faults.clone(), clock: clock.clone() });
+        let faulty = Arc::new(FaultyStore {
+            store: store.clone(),
+            faults: faults.clone(),
+            clock: clock.clone(),
+        });
         let (service, writer) = Service::new(faulty, options, clock);
         let writer = tokio::spawn(writer);
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);
         let key = ApiKey::new(&"a-key-for-the-simulation".into()).unwrap();
         let access = Arc::new(Authenticator::new(vec![key]));
-        Self { handlers: Handlers { service, access }, faults, writer, store }
+        Self { handlers: Handlers { service, authenticator: access }, faults, writer, store }
     }
 
     pub fn is_on_postgres(&self) -> bool {
@@ -81,18 +88,18 @@ impl Replica {
 
     /// Ends the writer with no last checkpoint.
     pub async fn crash(self) {
-        self.faults.is_dead.store(true, Ordering::SeqCst);
+        self.faults.fails_all_commits.store(true, Ordering::SeqCst);
         self.stop().await;
     }
 }
 
 /// An empty PostgreSQL schema. A failed run leaves it behind, to be looked at.
-pub struct Schema {
+pub struct TestSchema {
     server: String,
     name: String,
 }
 
-impl Schema {
+impl TestSchema {
     pub async fn create(server: &str) -> Self {
         let name = format!("simulation_{}", uuid::Uuid::now_v7().simple());
         let schema = Self { server: server.into(), name };

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use super::{Coverage, Simulation, replica::Schema};
+use super::{Coverage, Simulation, replica::TestSchema};
 use crate::store::Location;
 
 /// The situations that the default seeds must meet between them. Without this list, a change to the
@@ -38,7 +38,7 @@ async fn one_server_on_sqlite_behaves_like_the_model() {
 async fn two_replicas_on_postgres_behave_like_the_model() {
     let server = std::env::var("TICTACTOE_TEST_POSTGRES").expect("TICTACTOE_TEST_POSTGRES");
     run_seeds(7..13, async |seed| {
-        let schema = Schema::create(&server).await;
+        let schema = TestSchema::create(&server).await;
         let coverage = Simulation::run(seed, schema.location(), 2).await;
         schema.remove().await;
         coverage

@@ -81,15 +81,14 @@ pub(crate) async fn finish_rebuild(
         save_replayed(&mut changes, games.iter().copied());
         transaction.write(&changes).await?;
     }
-    let mut changes = Changes::default();
     // A forked game may have been saved as whole when its first branch ended.
-    changes.damaged = replayer.damaged.keys().map(|key| key.0).collect();
+    let damaged = replayer.damaged.keys().map(|key| key.0).collect();
     let stored_alive_time = valid_head(transaction).await?.and_then(|head| head.alive_time());
     // If the alive time is lost, the time of the last event errs on the players' side.
-    let alive_time = stored_alive_time.unwrap_or(replayer.now);
+    let alive_time = stored_alive_time.unwrap_or(replayer.last_event_time);
     let has_clocks = transaction.has_clocks().await?;
-    changes.head = Some(HeadRow::new(last_position, has_clocks.then_some(alive_time)));
-    transaction.write(&changes).await
+    let head = Some(HeadRow::new(last_position, has_clocks.then_some(alive_time)));
+    transaction.write(&Changes { damaged, head, ..Changes::default() }).await
 }
 
 /// Rebuilds the derived tables if the row of `head` fails its checksum, as it does after migration 2.
@@ -120,17 +119,16 @@ pub(super) async fn store_missing_alive_time(store: &dyn Store) -> Result<()> {
     if let Some(head) = head_without_alive_time(&mut transaction).await? {
         let from = "(SELECT * FROM events ORDER BY position DESC LIMIT 1) AS last";
         let last_event = transaction.select_events(from, &[]).await?.pop();
-        let mut changes = Changes::default();
-        changes.head =
+        let head =
             Some(HeadRow::new(Position(head.position), last_event.map(|row| Time(row.time))));
-        transaction.write(&changes).await?;
+        transaction.write(&Changes { head, ..Changes::default() }).await?;
     }
     transaction.commit().await
 }
 
 async fn valid_head(reader: &mut Reader) -> Result<Option<HeadRow>> {
     let (head, _) = reader.head_and_last_position().await?;
-    Ok(head.filter(HeadRow::is_intact))
+    Ok(head.filter(HeadRow::matches_checksum))
 }
 
 /// The row of `head`, if a clock runs and yet the row has no alive time.

@@ -113,9 +113,10 @@ impl GameRow {
             eliminated: game.eliminated().into(),
             winning_line: game.line_ends().map(|ends| to_number(ends).into()),
             active_time: game.idle_since().map_or(i64::MAX, |time| time.0),
-            deadline: game.deadline(outages).map(|time| game.safe_until(time, now).0),
+            deadline: game.deadline(outages).map(|time| game.earliest_timeout(time, now).0),
             bot_turn_time: game.bot_on_turn().map(|_| game.update_time().0),
-            has_clock: (game.has_running_clock() && game.rules().time_control().is_some()).into(),
+            has_clock: (game.is_timed_and_in_progress() && game.rules().time_control().is_some())
+                .into(),
             checksum: None,
         };
         row.checksum = Some(row.computed_checksum());
@@ -123,7 +124,7 @@ impl GameRow {
     }
 
     /// Whether the row matches its checksum.
-    pub fn is_intact(&self) -> bool {
+    pub fn matches_checksum(&self) -> bool {
         self.checksum == Some(self.computed_checksum())
     }
 
@@ -134,7 +135,7 @@ impl GameRow {
 
     /// The game's id, if the row is intact.
     pub fn checked_id(&self) -> Option<GameId> {
-        GameId::parse(&self.game_id).ok().filter(|_| self.is_intact())
+        GameId::parse(&self.game_id).ok().filter(|_| self.matches_checksum())
     }
 
     pub(super) fn line_ends(&self) -> Option<[Cell; 2]> {
@@ -173,7 +174,7 @@ impl HeadRow {
         self.alive_time.map(Time)
     }
 
-    pub fn is_intact(&self) -> bool {
+    pub fn matches_checksum(&self) -> bool {
         *self == Self::new(Position(self.position), self.alive_time())
     }
 }

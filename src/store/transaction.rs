@@ -63,7 +63,7 @@ impl Transaction {
         ) AS candidates";
         let mut rows = self.select_events(candidates, &[Value::number(key.0)]).await?;
         let is_damaged_creation = |row: &EventRow| row.position == key.0 && row.decode().is_err();
-        rows.retain(|row| row.owner(Some(key)) == key || is_damaged_creation(row));
+        rows.retain(|row| row.true_game_key(Some(key)) == key || is_damaged_creation(row));
         let versions = rows.iter().filter_map(|row| Some(row.decode().ok()?.version));
         Ok(DamagedEvents {
             positions: rows.iter().map(|row| Position(row.position)).collect(),

@@ -24,12 +24,12 @@ const FOREIGN_HOST: AuthError = AuthError::NotPermitted(
 );
 
 /// The other sites and the host names that the operator trusts.
-pub(crate) struct Guard {
+pub(crate) struct CrossSitePolicy {
     /// The sites whose pages may call this server.
     pub cors_origins: Vec<HeaderValue>,
     /// The names that a server with no key answers to, beside localhost.
     pub allowed_hosts: Vec<String>,
-    pub is_keyless: bool,
+    pub is_open: bool,
 }
 
 /// Which IP addresses a request's `Host` may be.
@@ -47,7 +47,7 @@ struct TrustedHosts {
     ip_hosts: IpHosts,
 }
 
-impl Guard {
+impl CrossSitePolicy {
     /// Adds CORS to the routes, and a check of `Host` against DNS rebinding.
     ///
     /// A site can point its own name at a private address, and so get past CORS, but it cannot hide
@@ -61,7 +61,7 @@ impl Guard {
     ) -> Router {
         let routes = self.apply_cors(routes);
         let knows_its_names = is_loopback(listen_address) || !self.allowed_hosts.is_empty();
-        if !self.is_keyless || !knows_its_names {
+        if !self.is_open || !knows_its_names {
             return routes;
         }
         let trusted = TrustedHosts { names: self.allowed_hosts.clone().into(), ip_hosts };

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     grpc::{self, BodyFormat, CallContext},
-    service::{Cause, Error},
+    service::{Error, ErrorKind},
 };
 
 /// Answers `POST /{service}/{method}`. A streaming RPC is answered with a Connect stream if the
@@ -58,7 +58,7 @@ pub(super) async fn call(
             return Ok(sse::respond(replies?, reply_type, keepalive));
         }
         let message = replies?.next().await?;
-        let message = message.ok_or_else(|| Error::from(Cause::Bug("a call had no reply")))?;
+        let message = message.ok_or_else(|| Error::from(ErrorKind::Bug("a call had no reply")))?;
         Ok(match content_type.format {
             MessageFormat::Json => {
                 let message = reply::decode(reply_type, message)?;

@@ -28,7 +28,7 @@ use axum::{
     response::Response,
     routing::post,
 };
-pub(crate) use cross_site::{Guard, parse_host, parse_origin};
+pub(crate) use cross_site::{CrossSitePolicy, parse_host, parse_origin};
 pub(crate) use probes::ServiceCell;
 
 use self::cross_site::IpHosts;
@@ -47,7 +47,7 @@ pub(crate) enum MetricsPort {
 pub(crate) fn routes(
     service: ServiceCell,
     router: Arc<grpc::Router>,
-    guard: &Guard,
+    guard: &CrossSitePolicy,
     listen_address: IpAddr,
     metrics_port: MetricsPort,
     keepalive: Duration,
@@ -72,7 +72,7 @@ pub(crate) fn routes(
 /// The routes of the port of `--metrics-listen`.
 pub(crate) fn metrics_routes(
     service: ServiceCell,
-    guard: &Guard,
+    guard: &CrossSitePolicy,
     listen_address: IpAddr,
 ) -> Router {
     let metrics = guard.apply(probes::metrics(service.clone()), listen_address, IpHosts::Any);

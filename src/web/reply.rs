@@ -11,7 +11,7 @@ use axum::{
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use tonic::Status;
 
-use crate::service::{Cause, Error};
+use crate::service::{Error, ErrorKind};
 
 pub(super) fn json(status: StatusCode, json: String) -> Response {
     (status, with_content_type("application/json", json + "\n")).into_response()
@@ -32,11 +32,11 @@ pub(super) fn decode(
     descriptor: MessageDescriptor,
     message: Bytes,
 ) -> Result<DynamicMessage, Status> {
-    let bug = |_| Error::from(Cause::Bug("a reply does not match the proto")).into();
+    let bug = |_| Error::from(ErrorKind::Bug("a reply does not match the proto")).into();
     DynamicMessage::decode(descriptor, message).map_err(bug)
 }
 
 pub(super) fn to_json(message: &DynamicMessage) -> Result<String, Status> {
-    let bug = |_| Error::from(Cause::Bug("a reply has no JSON form")).into();
+    let bug = |_| Error::from(ErrorKind::Bug("a reply has no JSON form")).into();
     serde_json::to_string(message).map_err(bug)
 }

@@ -9,7 +9,7 @@ use tonic::{Code, Status, body::Body};
 use crate::{
     fairness::{ActiveCall, ReplyBody},
     grpc::{PREFIX_BYTES, split_prefix},
-    service::{Cause, Error},
+    service::{Error, ErrorKind},
 };
 
 /// The messages in the body of a gRPC response. They are slices of its frames: tonic's own decoder
@@ -37,7 +37,7 @@ impl ReplyMessages {
             self.rest = frame.into_data().unwrap_or_default();
         }
         let message = self.split_off_message();
-        Ok(Some(message.ok_or_else(|| Error::from(Cause::Bug("a reply was cut short")))?))
+        Ok(Some(message.ok_or_else(|| Error::from(ErrorKind::Bug("a reply was cut short")))?))
     }
 
     fn split_off_message(&mut self) -> Option<Bytes> {

@@ -22,12 +22,12 @@ use super::{
 use crate::{
     auth::{ApiKey, Authenticator, key_files},
     server::{
-        self, Config, Limits,
+        self, Config, PortLimits,
         tls::{self, TlsSettings},
     },
     service,
     telemetry::{self, LogFormat, Tracer},
-    web::{self, Guard},
+    web::{self, CrossSitePolicy},
 };
 
 /// A duration, or `None` for `never`. Without this alias, clap would take the `Option` to mean that
@@ -150,22 +150,22 @@ pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
     let tls = access.read_tls()?.map(watch::Sender::new);
     let config = Config {
         database,
-        access: authenticator.clone(),
-        guard: Guard {
+        authenticator: authenticator.clone(),
+        cross_site: CrossSitePolicy {
             cors_origins: access.cors_origin.clone(),
             allowed_hosts: access.allow_host.clone(),
-            is_keyless: authenticator.is_open(),
+            is_open: authenticator.is_open(),
         },
         tls: tls.as_ref().map(watch::Sender::subscribe),
         metrics_listener,
-        limits: Limits {
+        limits: PortLimits {
             max_connections: limits.max_connections as usize,
-            max_held_bytes: server::MAX_HELD_BYTES,
+            memory_budget_bytes: server::MEMORY_BUDGET_BYTES,
             max_streams: limits.max_streams,
             keepalive: limits.keepalive,
             request_timeout: limits.request_timeout,
         },
-        service: service::Options {
+        service: service::ServiceOptions {
             cache_bytes: limits.cache_size.as_u64().try_into().unwrap_or(usize::MAX),
             max_queue: limits.max_queue as usize,
             max_watchers: limits.max_watchers as usize,

@@ -9,9 +9,9 @@ use std::{
 use anyhow::{Context, bail};
 
 use crate::{
-    admin::Scratch,
+    admin::PartialFile,
     auth::key_files,
-    store::{Location, sqlite::files::beside},
+    store::{Location, sqlite::files::with_suffix},
     user_file,
 };
 
@@ -24,7 +24,7 @@ pub(super) fn key_file(database: &Location) -> anyhow::Result<PathBuf> {
     let Location::Sqlite(path) = database else {
         bail!("--share keeps its key beside a SQLite file; with PostgreSQL, use --api-key");
     };
-    let file = beside(&std::path::absolute(path)?, ".key");
+    let file = with_suffix(&std::path::absolute(path)?, ".key");
     if !file.exists() {
         write_new_key(&file).with_context(|| format!("cannot make the key {}", file.display()))?;
     }
@@ -62,9 +62,9 @@ pub(super) fn show_host_link(
 fn write_new_key(file: &Path) -> anyhow::Result<()> {
     let mut key = [0; 16];
     getrandom::fill(&mut key)?;
-    let mut scratch = Scratch::private(file)?;
-    writeln!(scratch.file, "{}", hex::encode(key))?;
-    Ok(scratch.keep()?)
+    let mut partial_file = PartialFile::private(file)?;
+    writeln!(partial_file.file, "{}", hex::encode(key))?;
+    Ok(partial_file.keep()?)
 }
 
 /// The address at which others on the network reach this machine. The host must open the page by

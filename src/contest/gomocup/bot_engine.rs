@@ -151,7 +151,8 @@ impl BotEngine {
         let game =
             Game::with_marks(self.rules()?, self.stones.iter().chain(&opponent_move).map(mark))?;
         let should_stop = || Instant::now() >= deadline;
-        let budget = Budget { nodes: u64::MAX, seed: fastrand::u64(..), should_stop: &should_stop };
+        let budget =
+            Budget { max_nodes: u64::MAX, seed: fastrand::u64(..), should_stop: &should_stop };
         let cell = bot::suggest(&game, self.level, &budget).ok_or("there is no move to make")?.cell;
         let point = Point { row: cell.row.into(), col: cell.col.into() };
         self.stones.extend(opponent_move);

@@ -77,6 +77,6 @@ impl Game {
     /// Whether every player who is still in, apart from `player`, offers a draw.
     fn all_others_offer_draw(&self, turn: &Turn, player: PlayerId) -> bool {
         let accounted_for = turn.draw_offers | self.eliminated() | player.bit();
-        accounted_for.count_ones() as usize == self.rules().seats()
+        accounted_for.count_ones() as usize == self.rules().player_count()
     }
 }

@@ -22,7 +22,7 @@ const OVERRULE_INTERVAL: Duration = Duration::from_secs(3600);
 impl Game {
     /// Checks that the seat exists, and that a token may still be issued for it.
     pub(crate) fn check_may_get_token(&self, player: i32) -> Result<(), Refusal> {
-        self.seat(player)?;
+        self.check_player(player)?;
         if self.is_permanently_revoked(player) {
             let what = "revocations that a new token follows";
             return Err(Refusal::TooManyEvents { what, most: MAX_REVOCATIONS });
@@ -67,7 +67,7 @@ impl Game {
     pub(super) fn check_take_back_limit(&self, moves: usize) -> Result<(), Refusal> {
         let free_cells = self.rules().cell_count() - self.mark_count() + moves;
         // Each player can add offers of a draw, a last revocation, and a resignation or a timeout.
-        let for_players = self.rules().seats() * (MAX_OFFERS_PER_PLAYER + 2);
+        let for_players = self.rules().player_count() * (MAX_OFFERS_PER_PLAYER + 2);
         let for_rulings = MAX_RULINGS + MAX_REVOCATIONS + MAX_OVERRULES;
         if self.version().count() + free_cells + for_players + for_rulings > MAX_EVENTS {
             let what = "events, which it could pass after this take-back";

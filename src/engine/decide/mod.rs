@@ -48,7 +48,7 @@ impl Game {
         match command {
             Command::Move { row, col, player, by_server } => {
                 let cell = self.check_cell(row, col)?;
-                let player = self.seat(player)?;
+                let player = self.check_player(player)?;
                 let action = Action::Moved(player, cell);
                 self.decide_action(action, expected_version, time_context, |turn| {
                     self.check_move(turn, player, cell, by_server)?;
@@ -56,14 +56,14 @@ impl Game {
                 })
             }
             Command::Resign { player } => {
-                let player = self.seat(player)?;
+                let player = self.check_player(player)?;
                 let action = Action::Resigned(player);
                 self.decide_action(action, expected_version, time_context, |turn| {
                     self.after_resignation(turn, player, time_context)
                 })
             }
             Command::OfferDraw { player } => {
-                let player = self.seat(player)?;
+                let player = self.check_player(player)?;
                 let action = Action::DrawOffered(player);
                 self.decide_action(action, expected_version, time_context, |turn| {
                     self.after_draw_offer(turn, player, time_context)
@@ -75,7 +75,7 @@ impl Game {
                 })
             }
             Command::Declare { winner } => {
-                let winner = if winner == 0 { None } else { Some(self.seat(winner)?) };
+                let winner = if winner == 0 { None } else { Some(self.check_player(winner)?) };
                 self.decide_action(Action::Declared(winner), expected_version, time_context, |_| {
                     self.after_declaration(winner, time_context)
                 })
@@ -86,8 +86,8 @@ impl Game {
 
     /// Checks that a caller's number is that of a player in this game.
     #[inline]
-    pub(crate) fn seat(&self, player: i32) -> Result<PlayerId, Refusal> {
-        let players = self.rules().seats();
+    pub(crate) fn check_player(&self, player: i32) -> Result<PlayerId, Refusal> {
+        let players = self.rules().player_count();
         match PlayerId::new(player) {
             Some(id) if id.index() < players => Ok(id),
             _ => Err(Refusal::UnknownPlayer { player, players }),
@@ -96,7 +96,7 @@ impl Game {
 
     /// The player on turn, or the refusal that says how the game ended.
     #[inline]
-    pub(crate) fn on_turn(&self) -> Result<PlayerId, Refusal> {
+    pub(crate) fn player_on_turn(&self) -> Result<PlayerId, Refusal> {
         Ok(self.current_turn()?.player)
     }
 

@@ -14,7 +14,7 @@ impl Game {
     pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
         // The checks of `decide`, with no event in between: a library's game has no log or retries.
         let cell = self.check_cell(row, col)?;
-        let player = self.seat(player)?;
+        let player = self.check_player(player)?;
         let turn = self.current_turn()?;
         let by_server = false;
         self.check_move(turn, player, cell, by_server)?;

@@ -47,7 +47,7 @@ impl Game {
         for event in self.history.non_moves().iter().take_while(|event| event.version < version) {
             eliminated |= event.action.eliminated_player().map_or(0, PlayerId::bit);
         }
-        let next_player = mover.next_in_game(self.rules().seats(), eliminated);
+        let next_player = mover.next_in_game(self.rules().player_count(), eliminated);
         Some((GameState::in_progress(Turn::new(next_player), None), None))
     }
 

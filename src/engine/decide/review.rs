@@ -37,7 +37,7 @@ impl Game {
             matches_stored(&decided.state, &event.state, self.rules())
                 && Event { state: event.state.clone(), ..decided } == *event
         };
-        if let Some(timeout) = self.timeout(time_context) {
+        if let Some(timeout) = self.decide_timeout(time_context) {
             // Up to format 3, a game whose moves were all taken back counted as not begun.
             let format_3_timeout = self.timeout_after(self.mark_count(), time_context);
             if matches_event(timeout) || format_3_timeout.is_some_and(matches_event) {

@@ -47,7 +47,7 @@ impl Game {
         time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
         if let Some(player) = ruling.player() {
-            self.seat(player)?;
+            self.check_player(player)?;
         }
         let action = Action::Ruled(ruling);
         if let Some(version) = self.find_repeat(action, expected_version)? {
@@ -77,7 +77,7 @@ impl Game {
                 Ok(self.change_turn(next_turn, TurnEnd::Interrupted, time_context))
             }
             (Ruling::AddTime { player, micros }, Some(_)) => {
-                self.after_added_time(self.seat(player)?, micros, time_context)
+                self.after_added_time(self.check_player(player)?, micros, time_context)
             }
             (Ruling::TakeBack { moves }, Some(turn)) => {
                 self.after_take_back(turn, moves, time_context)
@@ -108,7 +108,7 @@ impl Game {
         }
         let mut state = self.state().clone();
         let clocks = Arc::make_mut(state.clocks.as_mut().ok_or_else(no_initial_time)?);
-        clocks.left[player.index()] = add_signed(clocks.left[player.index()], micros);
+        clocks.time_left[player.index()] = add_signed(clocks.time_left[player.index()], micros);
         state.set_deadline(state.current_deadline(self.rules(), time_context.outages));
         Ok(state)
     }

@@ -20,9 +20,9 @@ impl Game {
 
     /// Starts a game on an empty board, and its first player's clock.
     pub(crate) fn start(rules: Rules, TimeContext { now, outages, .. }: TimeContext) -> Self {
-        let clocks = rules
-            .clock()
-            .map(|control| Arc::new(Clocks::new(control, rules.seats(), outages.start_turn(now))));
+        let clocks = rules.time_limit().map(|control| {
+            Arc::new(Clocks::new(control, rules.player_count(), outages.start_turn(now)))
+        });
         let state = GameState::begin_turn(Turn::new(rules.first_player()), clocks, &rules, outages);
         Self::empty(rules, now, state)
     }
@@ -38,7 +38,7 @@ impl Game {
             let free = game.rules().cell(row, col).filter(|&cell| !game.board.is_taken(cell));
             let cell =
                 free.ok_or_else(|| format!("row {row}, column {col} is taken or off the board"))?;
-            let player = game.seat(player).map_err(|refusal| refusal.to_string())?;
+            let player = game.check_player(player).map_err(|refusal| refusal.to_string())?;
             game.apply_move(player, cell);
         }
         // Lines are sought only at the end, since a later mark can make an exact line too long.

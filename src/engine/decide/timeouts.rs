@@ -11,7 +11,7 @@ use crate::engine::{
 impl Game {
     /// The event that eliminates the player on turn, if the deadline has come.
     #[inline]
-    pub(crate) fn timeout(&self, time_context: TimeContext) -> Option<Event> {
+    pub(crate) fn decide_timeout(&self, time_context: TimeContext) -> Option<Event> {
         if time_context.now < self.deadline(time_context.outages)? {
             return None;
         }
@@ -25,7 +25,7 @@ impl Game {
     }
 
     /// Whether the game is in progress under a time limit. It may be paused.
-    pub(crate) fn has_running_clock(&self) -> bool {
+    pub(crate) fn is_timed_and_in_progress(&self) -> bool {
         self.state().clocks.is_some() && !self.state().is_over()
     }
 
@@ -41,8 +41,9 @@ impl Game {
 
     /// The earliest time at which any player can run out, whatever moves are made from `now` on.
     /// `deadline` is the current one. Only a system clock that goes back can cause an earlier one.
-    pub(crate) fn safe_until(&self, deadline: Time, now: Time) -> Time {
-        let (Some(clocks), Some(control)) = (self.state().clocks(), self.rules().clock()) else {
+    pub(crate) fn earliest_timeout(&self, deadline: Time, now: Time) -> Time {
+        let (Some(clocks), Some(control)) = (self.state().clocks(), self.rules().time_limit())
+        else {
             return deadline;
         };
         let shortest_turn = clocks.shortest_turn(control, self.eliminated());
@@ -64,10 +65,11 @@ impl Game {
 
     /// Whether a timeout of this player aborts the game, because the game has not really begun.
     fn timeout_aborts_game(&self, player: PlayerId, moves: usize) -> bool {
-        if self.rules().clock().is_some_and(|control| control.forfeit_no_shows) {
+        if self.rules().time_limit().is_some_and(|control| control.forfeit_no_shows) {
             return false;
         }
-        let is_no_show = self.state().clocks().is_some_and(|clocks| clocks.awaits(player));
+        let is_no_show =
+            self.state().clocks().is_some_and(|clocks| clocks.awaits_first_move(player));
         is_no_show || moves <= self.rules().opening_length()
     }
 }

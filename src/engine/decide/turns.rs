@@ -13,7 +13,7 @@ impl Game {
     /// The first player after this one who is still in the game.
     #[inline(always)]
     pub(crate) fn player_after(&self, player: PlayerId) -> PlayerId {
-        player.next_in_game(self.rules().seats(), self.eliminated())
+        player.next_in_game(self.rules().player_count(), self.eliminated())
     }
 
     /// The state in which the current turn goes on as `turn`, and its clock keeps running.
@@ -51,7 +51,7 @@ impl Game {
         time_context: TimeContext,
     ) -> Option<Duration> {
         let clocks = self.clocks_after_turn(TurnEnd::Interrupted, time_context)?;
-        clocks.left.get(player.index()).copied()
+        clocks.time_left.get(player.index()).copied()
     }
 
     /// The clocks if the current turn ended now. `None` without a time limit.
@@ -75,7 +75,7 @@ impl Game {
     ) -> Option<Arc<Clocks>> {
         let mut clocks = clocks.clone();
         if !self.is_in_opening() && !self.state().is_paused() {
-            let control = self.rules().clock()?;
+            let control = self.rules().time_limit()?;
             clocks.end_turn(control, self.state().next_player()?, turn_end, now, outages);
         }
         clocks.turn_start = outages.start_turn(now.max(decided_at));

@@ -35,7 +35,7 @@ pub struct Rules {
     exact_length: bool,
     opening_length: u16,
     /// The number of players. This and `has_bots` are copies, so that a move need not read `extra`.
-    seats: u8,
+    player_count: u8,
     has_bots: bool,
     extra: Option<Arc<ExtraRules>>,
 }
@@ -151,7 +151,7 @@ impl Rules {
             first_player,
             exact_length: settings.exact_length,
             opening_length: settings.opening_length as u16,
-            seats: count as u8,
+            player_count: count as u8,
             has_bots: settings.players.iter().any(|player| player.bot.is_some()),
             extra: ExtraRules::new(settings.players, move_timeout, time_control, settings.labels),
         })
@@ -159,13 +159,13 @@ impl Rules {
 
     /// The time limit, whichever way it was given.
     #[inline]
-    pub(crate) fn clock(&self) -> Option<&TimeControl> {
+    pub(crate) fn time_limit(&self) -> Option<&TimeControl> {
         self.extra.as_ref()?.time_limit.as_ref()
     }
 
     /// The time limit, if it was given as a `time_control`.
     pub(crate) fn time_control(&self) -> Option<&TimeControl> {
-        if self.move_timeout().is_some() { None } else { self.clock() }
+        if self.move_timeout().is_some() { None } else { self.time_limit() }
     }
 
     pub(crate) fn labels(&self) -> &Labels {
@@ -214,8 +214,8 @@ impl Rules {
     }
 
     /// The number of players.
-    pub(crate) fn seats(&self) -> usize {
-        self.seats.into()
+    pub(crate) fn player_count(&self) -> usize {
+        self.player_count.into()
     }
 
     pub(crate) fn players(&self) -> &[Player] {

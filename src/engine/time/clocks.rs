@@ -29,7 +29,7 @@ pub(crate) struct TimeControl {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Clocks {
     /// What is left of each player's `initial`. Empty if the time control has none.
-    pub left: SmallVec<[Duration; 2]>,
+    pub time_left: SmallVec<[Duration; 2]>,
     /// One bit for each player who still has `first_move` to spend, the lowest for player 1.
     pub first_move_pending: u16,
     pub turn_start: TurnStart,
@@ -45,7 +45,7 @@ pub(in crate::engine) enum TurnEnd {
 
 impl Clocks {
     /// Whether the player's first move is still to come, under a `first_move` limit.
-    pub fn awaits(&self, player: PlayerId) -> bool {
+    pub fn awaits_first_move(&self, player: PlayerId) -> bool {
         self.first_move_pending & player.bit() != 0
     }
 
@@ -57,7 +57,10 @@ impl Clocks {
     ) -> Self {
         let all_players = u16::MAX >> (16 - players);
         Self {
-            left: control.initial.map(|initial| smallvec![initial; players]).unwrap_or_default(),
+            time_left: control
+                .initial
+                .map(|initial| smallvec![initial; players])
+                .unwrap_or_default(),
             first_move_pending: if control.first_move.is_some() { all_players } else { 0 },
             turn_start,
         }
@@ -81,7 +84,7 @@ impl Clocks {
         eliminated: u16,
     ) -> Duration {
         let still_in =
-            self.left.iter().enumerate().filter(|&(seat, _)| eliminated >> seat & 1 == 0);
+            self.time_left.iter().enumerate().filter(|&(seat, _)| eliminated >> seat & 1 == 0);
         let times_left = still_in.map(|(_, &time_left)| time_left);
         let first_move = if self.first_move_pending == 0 { None } else { control.first_move };
         times_left.chain(control.per_move).chain(first_move).min().unwrap_or_default()
@@ -97,11 +100,11 @@ impl Clocks {
         outages: &Outages,
     ) {
         let used = outages.charged_time(self.turn_start, now).min(self.allowance(control, player));
-        if self.awaits(player) {
+        if self.awaits_first_move(player) {
             if turn_end == TurnEnd::Moved {
                 self.first_move_pending &= !player.bit();
             }
-        } else if let Some(time_left) = self.left.get_mut(player.index()) {
+        } else if let Some(time_left) = self.time_left.get_mut(player.index()) {
             *time_left = time_left.saturating_sub(used);
             if turn_end == TurnEnd::Moved {
                 *time_left = time_left.saturating_add(control.increment.unwrap_or_default());
@@ -111,17 +114,17 @@ impl Clocks {
 
     /// The memory that the clocks take, inline and on the heap.
     pub(in crate::engine) fn total_bytes(&self) -> usize {
-        size_of::<Self>() + spilled_bytes(&self.left)
+        size_of::<Self>() + spilled_bytes(&self.time_left)
     }
 
     /// How long a turn of this player may last.
     fn allowance(&self, control: &TimeControl, player: PlayerId) -> Duration {
         if let Some(first_move) = control.first_move
-            && self.awaits(player)
+            && self.awaits_first_move(player)
         {
             return first_move;
         }
-        let time_left = self.left.get(player.index()).copied();
+        let time_left = self.time_left.get(player.index()).copied();
         time_left.into_iter().chain(control.per_move).min().unwrap_or_default()
     }
 }

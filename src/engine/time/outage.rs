@@ -54,26 +54,26 @@ struct ClockReading {
 
 impl Outage {
     /// The outage of a service that was down from `last_alive` to `now`, with its grace period.
-    pub fn between(last_alive: Time, now: Time) -> Self {
+    pub fn for_downtime(last_alive: Time, now: Time) -> Self {
         Self { start: last_alive.min(now), end: now.plus(RECONNECT_DELAY) }
     }
 }
 
 impl Outages {
-    pub const NONE: Self = Self::after(0);
+    pub const NONE: Self = Self::after_forgotten(0);
 
     /// An empty list that goes on after this many forgotten outages.
-    pub const fn after(forgotten: usize) -> Self {
+    pub const fn after_forgotten(forgotten: usize) -> Self {
         Self { forgotten, chunks: Vec::new() }
     }
 
     /// The number of all outages so far, including the forgotten ones.
     pub fn len(&self) -> usize {
-        self.forgotten + self.kept()
+        self.forgotten + self.kept_len()
     }
 
     /// The number of outages that are still in memory.
-    pub fn kept(&self) -> usize {
+    pub fn kept_len(&self) -> usize {
         let Some((last, full)) = self.chunks.split_last() else { return 0 };
         full.len() * MAX_OUTAGES_PER_CHUNK + last.len()
     }
@@ -110,7 +110,7 @@ impl Outages {
 
     /// The outage for a stall, in which the service was up but took no moves. It adds no grace
     /// period, and does not shorten one that is running.
-    pub fn stall(&self, start: Time, now: Time) -> Outage {
+    pub fn outage_for_stall(&self, start: Time, now: Time) -> Outage {
         Outage { start: start.min(now), end: self.start_turn(now).time }
     }
 
@@ -285,13 +285,13 @@ mod tests {
         let all = alternating_outages(5000);
         let mut recent = all.clone();
         recent.forget(3000);
-        assert_eq!((recent.len(), recent.kept()), (5000, 5000 - 2048));
+        assert_eq!((recent.len(), recent.kept_len()), (5000, 5000 - 2048));
         let turn = |outages| TurnStart { time: Time(2 * outages as i64), outages_before: outages };
         let allowance = Duration::from_micros(1500);
         assert_eq!(recent.deadline(turn(3000), allowance), Time(9000));
         assert_eq!(all.deadline(turn(1000), allowance), Time(5000));
         assert_eq!(recent.deadline(turn(1000), allowance), Time(2 * 2048 + 3000));
         recent.forget(usize::MAX);
-        assert_eq!((recent.kept(), recent.last()), (5000 - 4096, all.last()));
+        assert_eq!((recent.kept_len(), recent.last()), (5000 - 4096, all.last()));
     }
 }

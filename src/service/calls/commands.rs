@@ -6,7 +6,7 @@ use crate::{
     service::{
         Service,
         error::Result,
-        queue::{DeleteResult, JobClass, NewGame, Played, Request, Snapshot},
+        queue::{DeleteResult, JobClass, MoveResult, NewGame, Request, Snapshot},
     },
     store::AccessMode,
 };
@@ -17,7 +17,7 @@ const MAX_PART_EVENTS: usize = 4096;
 
 impl Service {
     /// Plays a move. The result comes once the move is durable.
-    pub async fn play(&self, id: GameId, command: VersionedCommand) -> Result<Played> {
+    pub async fn play(&self, id: GameId, command: VersionedCommand) -> Result<MoveResult> {
         let class = if self.class == JobClass::Chore { JobClass::Chore } else { JobClass::Player };
         let permit = self.shared.queue.admit(class, 1)?;
         self.ask_writer(permit, |reply| Request::Move { id, command, reply }).await
@@ -27,13 +27,13 @@ impl Service {
     pub async fn play_many(
         &self,
         moves: Vec<(GameId, VersionedCommand)>,
-    ) -> Result<Vec<Result<Played>>> {
+    ) -> Result<Vec<Result<MoveResult>>> {
         let permit = self.shared.queue.admit(JobClass::Batch, moves.len())?;
         self.ask_writer(permit, |reply| Request::MoveMany { moves, reply }).await
     }
 
     /// Runs any command but a move, such as a resignation or a ruling, and returns the whole game.
-    pub async fn command(
+    pub async fn run_command(
         &self,
         id: GameId,
         command: VersionedCommand,

@@ -8,7 +8,7 @@ use crate::{
     service::{
         Service,
         error::Result,
-        queue::{CachedSummary, Listed, ListedRow, Request},
+        queue::{CachedSummary, ListedGame, ListedRow, Request},
     },
     store::{GameFilter, GameRow, tags_of},
 };
@@ -29,10 +29,10 @@ pub(crate) struct ListQuery {
 impl Service {
     /// Offers games to `accept`, newest first, until it declines one or the limit is reached.
     /// Returns the `before` of the next page, if there is one.
-    pub async fn list(
+    pub async fn list_games(
         &self,
         ListQuery { filter, mut before, limit, with_boards }: ListQuery,
-        mut accept: impl FnMut(&Listed) -> bool,
+        mut accept: impl FnMut(&ListedGame) -> bool,
     ) -> Result<Option<Position>> {
         let _permit = self.read_permit()?;
         let mut rows = self.reader().await?.list(&filter, before, limit + 1).await?;
@@ -58,7 +58,7 @@ impl Service {
 
     /// Summarizes each game from memory, or else from the tables. Leaves out a game that is known to
     /// be damaged, or was just deleted.
-    async fn summarize(&self, rows: &[GameRow], with_boards: bool) -> Result<Vec<Listed>> {
+    async fn summarize(&self, rows: &[GameRow], with_boards: bool) -> Result<Vec<ListedGame>> {
         let rows = Vec::from_iter(rows.iter().filter_map(listed_row));
         let permit = self.shared.queue.admit(self.class, rows.len())?;
         let request = |reply| Request::Summarize { rows, with_boards, reply };
@@ -78,7 +78,7 @@ impl Service {
         let listed = |summary| match summary {
             CachedSummary::Cached(listed) => Some(*listed),
             CachedSummary::NotCached { key, id } => {
-                Some(Listed { key, id, summary: stored.remove(&key.0)?, game: None })
+                Some(ListedGame { key, id, summary: stored.remove(&key.0)?, game: None })
             }
         };
         Ok(cached.into_iter().filter_map(listed).collect())
@@ -90,7 +90,7 @@ fn listed_row(row: &GameRow) -> Option<ListedRow> {
         return None;
     }
     let id = GameId::parse(&row.game_id).ok()?;
-    Some(ListedRow { key: Position(row.game), id, is_intact: row.is_intact() })
+    Some(ListedRow { key: Position(row.game), id, is_intact: row.matches_checksum() })
 }
 
 fn matches(filter: &GameFilter, game: &GameSummary) -> bool {

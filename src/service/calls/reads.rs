@@ -17,13 +17,13 @@ pub(crate) struct EventPage {
 
 impl Service {
     /// The game as it is now.
-    pub async fn read(&self, id: GameId) -> Result<Snapshot> {
+    pub async fn get_game(&self, id: GameId) -> Result<Snapshot> {
         let (snapshot, _) = self.snapshot_and_position(id, None).await?;
         Ok(snapshot)
     }
 
     /// The game at a version, or else as it is now.
-    pub async fn read_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
+    pub async fn get_game_at(&self, id: GameId, version: Option<Version>) -> Result<Snapshot> {
         let (mut snapshot, position) = self.snapshot_and_position(id, version).await?;
         // Memory has a game's moves, but only the log has the time and the state after each.
         if let Some(version) = version
@@ -31,13 +31,13 @@ impl Service {
             && let Some(record) = self.read_records(&snapshot.id, &[position]).await?.pop()
             && let Some(state) = record.state()
         {
-            snapshot.game = snapshot.game.rewound(version, record.time, state.clone());
+            snapshot.game = snapshot.game.at_version(version, record.time, state.clone());
         }
         Ok(snapshot)
     }
 
     /// Up to `limit` of a game's events after a version.
-    pub async fn events(&self, id: GameId, after: Version, limit: usize) -> Result<EventPage> {
+    pub async fn list_events(&self, id: GameId, after: Version, limit: usize) -> Result<EventPage> {
         let plan = self.plan_page(id, after, None, limit).await?;
         self.read_page(plan).await
     }
@@ -81,8 +81,8 @@ impl Service {
         let records = self.reader().await?.records_at(positions).await?;
         if records.is_err() {
             // Events that were deleted meanwhile look like damage. This reports the deletion instead.
-            self.read(id.clone()).await?;
+            self.get_game(id.clone()).await?;
         }
-        records.map_err(|damage| Error::from(damage).about(id))
+        records.map_err(|damage| Error::from(damage).with_game_id(id))
     }
 }

@@ -6,14 +6,14 @@ use crate::{
     log::GameId,
     service::{
         Service,
-        error::{Cause, Result},
+        error::{ErrorKind, Result},
         queue::Request,
     },
 };
 
 impl Service {
     /// What a token for this game must hold if it is issued now. With no `player` it can only watch.
-    pub async fn game_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
+    pub async fn describe_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
         let permit = self.shared.queue.admit(self.class, 1)?;
         self.ask_writer(permit, |reply| Request::DescribeToken { id, player, reply }).await
     }
@@ -28,8 +28,10 @@ impl Service {
         match self.ask_writer(permit, |reply| Request::GetRules { id, reply }).await {
             Ok(rules) if has_labels(rules.labels(), round) => Ok(()),
             Ok(_) => Err(outside()),
-            Err(error) => match error.cause {
-                Cause::NotFound(_) | Cause::Deleted(_) | Cause::Damaged(_) => Err(outside()),
+            Err(error) => match error.kind {
+                ErrorKind::NotFound(_) | ErrorKind::Deleted(_) | ErrorKind::Damaged(_) => {
+                    Err(outside())
+                }
                 _ => Err(error),
             },
         }

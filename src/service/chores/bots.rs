@@ -17,7 +17,7 @@ use crate::{
     log::GameId,
     service::{
         Service,
-        error::{Cause, Error, Result},
+        error::{Error, ErrorKind, Result},
         published::MAX_BOT_TURNS,
         queue::Snapshot,
     },
@@ -47,10 +47,11 @@ impl Service {
         think_time: Duration,
     ) -> Result<(Suggestion, Version)> {
         let deadline = Instant::now() + think_time;
-        let Snapshot { id, game, .. } = self.read_at(id, version).await?;
-        game.on_turn().map_err(|refusal| Error::from(refusal).about(&id).at(&game))?;
+        let Snapshot { id, game, .. } = self.get_game_at(id, version).await?;
+        game.player_on_turn()
+            .map_err(|refusal| Error::from(refusal).with_game_id(&id).with_game_state(&game))?;
         let thread = self.shared.search_pool.suggestion_threads.clone().try_acquire_owned();
-        let thread = thread.map_err(|_| Cause::Overloaded("every search thread is busy"))?;
+        let thread = thread.map_err(|_| ErrorKind::Overloaded("every search thread is busy"))?;
         let version = game.version();
         let search = self.search(game, BotLevel::Hard, deadline, thread, SearchPurpose::Suggestion);
         Ok((search.await?, version))
@@ -105,13 +106,13 @@ impl Service {
     /// Moves for the bot on turn. The move names the version that was searched, so if two replicas
     /// search, only one move counts.
     pub(crate) async fn play_turn(&self, id: &GameId) -> Result<()> {
-        let game = self.read(id.clone()).await?.game;
+        let game = self.get_game(id.clone()).await?.game;
         let Some(level) = game.bot_on_turn() else { return Ok(()) };
         let player = game.next_player();
         let expected_version = Some(game.version());
 
         let slot = self.shared.search_pool.slot_for(level, time_limit(&game, self.now())).await;
-        let slot = slot.ok_or(Cause::ShuttingDown)?;
+        let slot = slot.ok_or(ErrorKind::ShuttingDown)?;
         let deadline = Instant::now() + slot.think_time;
         let cell = self.search(game, level, deadline, slot.thread, SearchPurpose::Bot).await?.cell;
 
@@ -143,10 +144,10 @@ impl Service {
                 }
                 Instant::now() >= deadline || stop.is_cancelled()
             };
-            let budget = Budget { nodes: u64::MAX, seed, should_stop: &should_stop };
+            let budget = Budget { max_nodes: u64::MAX, seed, should_stop: &should_stop };
             bot::suggest(&game, level, &budget)
         });
-        Ok(search.await.ok().flatten().ok_or(Cause::Bug("the search gave no move"))?)
+        Ok(search.await.ok().flatten().ok_or(ErrorKind::Bug("the search gave no move"))?)
     }
 }
 
@@ -161,11 +162,11 @@ fn time_limit(game: &Game, now: Time) -> Duration {
 /// commit, so the time must last until the board is full.
 fn share_of_time_left(game: &Game) -> Option<Duration> {
     let clocks = game.state().clocks()?;
-    let player = game.state().next_player().filter(|&player| !clocks.awaits(player))?;
-    let time_left = *clocks.left.get(player.index())?;
+    let player = game.state().next_player().filter(|&player| !clocks.awaits_first_move(player))?;
+    let time_left = *clocks.time_left.get(player.index())?;
     let rules = game.rules();
     let free_cells = rules.cell_count() - game.mark_count();
-    let turns_left = 4 + free_cells / rules.seats();
-    let increment = rules.clock()?.increment.unwrap_or_default();
+    let turns_left = 4 + free_cells / rules.player_count();
+    let increment = rules.time_limit()?.increment.unwrap_or_default();
     Some(time_left / turns_left as u32 + increment / 2)
 }

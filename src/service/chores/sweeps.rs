@@ -12,7 +12,7 @@ use super::chunk_by_events;
 use crate::{
     engine::{Status, Time},
     service::{
-        Options, Service,
+        Service, ServiceOptions,
         error::Result,
         queue::{JobClass, Message, Request, Sweep},
     },
@@ -61,7 +61,7 @@ impl Service {
 
     /// Applies `--abort-idle` and `--retention`.
     pub(crate) async fn clean_up(&self) -> Result<()> {
-        let Options { abort_idle, retention, .. } = self.shared.options;
+        let ServiceOptions { abort_idle, retention, .. } = self.shared.options;
         if let Some(age) = abort_idle {
             let in_progress = [Status::InProgress];
             self.sweep_inactive(Sweep::AbortIdle, &in_progress, age, "--abort-idle aborted")
@@ -123,7 +123,7 @@ impl Service {
 
     /// Lets the writer free the outages that are older than every running clock.
     async fn expire_outages(&self) -> Result<()> {
-        if self.shared.published.outages().kept() > MIN_OUTAGES_TO_EXPIRE {
+        if self.shared.published.outages().kept_len() > MIN_OUTAGES_TO_EXPIRE {
             let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
             self.shared.queue.send(Message::OutagesExpired(reader.expired_outage_count().await?));
         }

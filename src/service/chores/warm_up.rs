@@ -19,7 +19,7 @@ impl Service {
         self.until_healthy().await;
         let filter = GameFilter { status: Some(Status::InProgress), tags: Vec::new() };
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
-        let mut rows = reader.list(&filter, Position::LIMIT, MAX_WARM_GAMES).await?;
+        let mut rows = reader.list(&filter, Position::MAX, MAX_WARM_GAMES).await?;
         drop(reader);
         rows.retain(|row| !row.is_marked_damaged() && row.version <= MAX_WARM_GAME_EVENTS);
 

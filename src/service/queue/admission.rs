@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
 
-use crate::service::error::{Cause, Result};
+use crate::service::error::{ErrorKind, Result};
 
 pub(in crate::service) const CLASS_COUNT: usize = 4;
 
@@ -62,11 +62,11 @@ impl Admission {
         let weight = weight.max(1);
         let mut usage = self.0.lock();
         if usage.is_closed {
-            return Err(Cause::ShuttingDown.into());
+            return Err(ErrorKind::ShuttingDown.into());
         }
         if !usage.has_space(class, weight) {
             usage.has_refused_player |= class == JobClass::Player;
-            return Err(Cause::Overloaded("the server's queue is full").into());
+            return Err(ErrorKind::Overloaded("the server's queue is full").into());
         }
         usage.weight_by_class[class as usize] += weight;
         Ok(Permit(Arc::new(ReservedWeight { usage: self.0.clone(), class, weight })))

@@ -15,7 +15,7 @@ pub(super) use job::Job;
 pub(crate) use request::NewGame;
 pub(super) use request::{GameIds, ListedRow, Reply, Request, Sweep};
 pub(super) use results::{CachedSummary, DeleteResult, GameCopy, PagePlan};
-pub(crate) use results::{Listed, Played, Snapshot};
+pub(crate) use results::{ListedGame, MoveResult, Snapshot};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 pub(super) use waiting::WaitingJobs;
 

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 
-use super::results::{CachedSummary, DeleteResult, GameCopy, PagePlan, Played, Snapshot};
+use super::results::{CachedSummary, DeleteResult, GameCopy, MoveResult, PagePlan, Snapshot};
 use crate::{
     auth::GameToken,
     engine::{Command, Rules, Time, Version, VersionedCommand},
@@ -20,12 +20,12 @@ pub(in crate::service) enum Request {
     Move {
         id: GameId,
         command: VersionedCommand,
-        reply: Reply<Played>,
+        reply: Reply<MoveResult>,
     },
     /// Plays the moves in order. Each succeeds or fails alone.
     MoveMany {
         moves: Vec<(GameId, VersionedCommand)>,
-        reply: Reply<Vec<Result<Played>>>,
+        reply: Reply<Vec<Result<MoveResult>>>,
     },
     /// Any command but a move: a resignation, an offer of a draw, an ending or a ruling.
     Command {

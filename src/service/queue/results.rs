@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// The result of a move.
-pub(crate) struct Played {
+pub(crate) struct MoveResult {
     /// The version that the move made.
     pub version: Version,
     pub state: GameState,
@@ -23,7 +23,7 @@ pub(crate) struct Snapshot {
 }
 
 /// One game of a list.
-pub(crate) struct Listed {
+pub(crate) struct ListedGame {
     pub(in crate::service) key: Position,
     pub id: GameId,
     pub summary: GameSummary,
@@ -33,7 +33,7 @@ pub(crate) struct Listed {
 
 /// What memory says about a game of a list.
 pub(in crate::service) enum CachedSummary {
-    Cached(Box<Listed>),
+    Cached(Box<ListedGame>),
     /// The game is not in memory, so its row is up to date.
     NotCached {
         key: Position,

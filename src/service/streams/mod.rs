@@ -10,5 +10,5 @@ mod watch_events;
 mod watch_game;
 
 pub(super) use feed::{Feed, FeedMessage};
-pub(crate) use watch_events::{FeedFilter, LogNews};
-pub(crate) use watch_game::GameNews;
+pub(crate) use watch_events::{FeedFilter, LogStreamItem};
+pub(crate) use watch_game::GameStreamItem;

@@ -13,7 +13,7 @@ use crate::{
     service::{
         RETRY_DELAY, Service,
         calls::EventPage,
-        error::{Cause, Error, Result},
+        error::{Error, ErrorKind, Result},
     },
 };
 
@@ -46,7 +46,7 @@ impl EventSource {
     pub fn open(service: &Service, topic: Option<Topic>) -> Result<Self> {
         let permit = service.shared.watchers.clone().try_acquire_owned();
         let permit =
-            permit.map_err(|_| Cause::Overloaded("the server has all the watchers it may"))?;
+            permit.map_err(|_| ErrorKind::Overloaded("the server has all the watchers it may"))?;
         Ok(Self {
             service: service.clone(),
             is_behind: true,
@@ -66,7 +66,7 @@ impl EventSource {
         let draining = &self.service.shared.draining;
         if !self.is_behind {
             let message = draining.run_until_cancelled(self.subscription.next()).await;
-            match message.ok_or(Cause::ShuttingDown)? {
+            match message.ok_or(ErrorKind::ShuttingDown)? {
                 // A read of the store checks the token again, and so ends the stream.
                 FeedMessage::Events(events) if self.revokes_own_seat(&events) => {
                     self.is_behind = true
@@ -78,13 +78,13 @@ impl EventSource {
             }
             return Ok(Vec::new());
         }
-        match draining.run_until_cancelled(read_store(self)).await.ok_or(Cause::ShuttingDown)? {
+        match draining.run_until_cancelled(read_store(self)).await.ok_or(ErrorKind::ShuttingDown)? {
             Ok(page) => {
                 self.is_behind = page.has_more;
                 Ok(page.events)
             }
             // A stream that is already open waits, where a call would be refused.
-            Err(Error { cause: Cause::Overloaded(_), .. }) => {
+            Err(Error { kind: ErrorKind::Overloaded(_), .. }) => {
                 sleep(RETRY_DELAY).await;
                 Ok(Vec::new())
             }

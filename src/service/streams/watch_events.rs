@@ -15,7 +15,7 @@ use crate::{
     service::{
         Service,
         calls::EventPage,
-        error::{Cause, Result},
+        error::{ErrorKind, Result},
     },
     store::begin_right_after,
 };
@@ -25,7 +25,7 @@ const PAGE_EVENTS: usize = 1024;
 const PAGE_BYTES: usize = 512 << 10;
 
 /// One item of the stream.
-pub(crate) struct LogNews {
+pub(crate) struct LogStreamItem {
     /// Empty if the item only reports progress past events that the filter skipped.
     pub events: Vec<LoggedEvent>,
     /// The cursor to resume after.
@@ -47,11 +47,11 @@ struct LogStream {
 
 impl Service {
     /// Follows the log from after a position, or else from now. Also returns where it starts.
-    pub async fn watch_log(
+    pub async fn watch_events(
         &self,
         after: Option<Position>,
         filter: FeedFilter,
-    ) -> Result<(Position, impl Stream<Item = Result<LogNews>> + use<>)> {
+    ) -> Result<(Position, impl Stream<Item = Result<LogStreamItem>> + use<>)> {
         let round = match &self.principal {
             Principal::Round(labels) => {
                 Some(RoundFilter { labels: labels.clone(), is_for_key: false })
@@ -73,7 +73,7 @@ impl Service {
 
 impl LogStream {
     /// Waits for events that pass the filter, or until it is time to report progress.
-    async fn next(mut self) -> Result<Option<(LogNews, Self)>> {
+    async fn next(mut self) -> Result<Option<(LogStreamItem, Self)>> {
         let sent = self.cursor;
         let report_progress_at = Instant::now() + PROGRESS_INTERVAL;
         loop {
@@ -90,7 +90,7 @@ impl LogStream {
             events.retain(|event| self.passes_filter(event));
             let is_progress_due = self.cursor > sent && Instant::now() >= report_progress_at;
             if !events.is_empty() || is_progress_due {
-                return Ok(Some((LogNews { events, position: self.cursor }, self)));
+                return Ok(Some((LogStreamItem { events, position: self.cursor }, self)));
             }
         }
     }
@@ -132,8 +132,8 @@ async fn read_page(source: &EventSource, after: Position) -> Result<EventPage> {
 async fn check_cursor(service: &Service, asked: Position) -> Result<()> {
     let mut reader = service.reader().await?;
     let Some(intact) = reader.last_kept_if_lost(asked).await? else { return Ok(()) };
-    if asked > Position::at(service.now()) && intact == reader.last_position().await? {
-        return Err(Cause::PositionAhead { asked, head: intact }.into());
+    if asked > Position::unused_before(service.now()) && intact == reader.last_position().await? {
+        return Err(ErrorKind::PositionAhead { asked, head: intact }.into());
     }
-    Err(Cause::PositionLost { asked, intact }.into())
+    Err(ErrorKind::PositionLost { asked, intact }.into())
 }

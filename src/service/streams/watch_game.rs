@@ -12,7 +12,7 @@ use crate::{
     service::{
         RETRY_DELAY, Service,
         calls::EventPage,
-        error::{Cause, Error, Result},
+        error::{Error, ErrorKind, Result},
         queue::Snapshot,
     },
     store::GameLookup,
@@ -24,7 +24,7 @@ const PAGE_EVENTS: usize = 256;
 const DEADLINE_CHECK_SPACING: Duration = Duration::from_micros(200);
 
 /// One item of the stream.
-pub(crate) enum GameNews {
+pub(crate) enum GameStreamItem {
     Events(Vec<LoggedEvent>),
     /// The whole game, because an outage has moved its deadline.
     Game(Box<Snapshot>),
@@ -52,7 +52,7 @@ impl Service {
         &self,
         id: GameId,
         after: Option<Version>,
-    ) -> Result<(Snapshot, impl Stream<Item = Result<GameNews>> + use<>)> {
+    ) -> Result<(Snapshot, impl Stream<Item = Result<GameStreamItem>> + use<>)> {
         let mut source = EventSource::open(self, Some(Topic::Game(id.clone())))?;
         let (snapshot, position) = self.snapshot_and_position(id.clone(), after).await?;
         let game = &snapshot.game;
@@ -65,7 +65,7 @@ impl Service {
             sent_version: has_more.then_some(version),
             sent_position: position,
             version_at_start: game.version(),
-            has_clock: game.has_running_clock(),
+            has_clock: game.is_timed_and_in_progress(),
             next_deadline_check: snapshot.is_deadline_extended.then(Instant::now),
             sent_deadline: if after.is_none() { game.state().deadline() } else { None },
         };
@@ -75,13 +75,15 @@ impl Service {
 
 impl GameStream {
     /// Rare branches are boxed, so that an idle stream does not hold the memory for them.
-    async fn next(mut self) -> Result<Option<(GameNews, Self)>> {
+    async fn next(mut self) -> Result<Option<(GameStreamItem, Self)>> {
         while let Some(version) = self.sent_version {
             self.schedule_deadline_check();
             let check_at = if self.source.is_behind { None } else { self.next_deadline_check };
             if check_at.is_some_and(|time| time <= Instant::now()) {
                 match Box::pin(self.check_deadline()).await {
-                    Some(snapshot) => return Ok(Some((GameNews::Game(Box::new(snapshot)), self))),
+                    Some(snapshot) => {
+                        return Ok(Some((GameStreamItem::Game(Box::new(snapshot)), self)));
+                    }
                     None => continue,
                 }
             }
@@ -95,7 +97,7 @@ impl GameStream {
             };
             events.retain(|event| self.advance_past(&event.record));
             if !events.is_empty() {
-                return Ok(Some((GameNews::Events(events), self)));
+                return Ok(Some((GameStreamItem::Events(events), self)));
             }
         }
         Ok(None)
@@ -126,9 +128,9 @@ impl GameStream {
     async fn check_deadline(&mut self) -> Option<Snapshot> {
         self.next_deadline_check = None;
         let service = &self.source.service;
-        let snapshot = match service.read(self.id.clone()).await {
+        let snapshot = match service.get_game(self.id.clone()).await {
             Ok(snapshot) => snapshot,
-            Err(Error { cause: Cause::Overloaded(_), .. }) => {
+            Err(Error { kind: ErrorKind::Overloaded(_), .. }) => {
                 self.next_deadline_check = Some(spread_out_time(service) + RETRY_DELAY);
                 return None;
             }
@@ -170,7 +172,7 @@ async fn read_page(
         service.read_page(plan).await
     };
     match page.await {
-        Err(Error { cause: Cause::Deleted(id), .. }) => read_deletion(service, id).await,
+        Err(Error { kind: ErrorKind::Deleted(id), .. }) => read_deletion(service, id).await,
         page => page,
     }
 }
@@ -185,5 +187,5 @@ async fn read_deletion(service: &Service, id: GameId) -> Result<EventPage> {
         let events = vec![LoggedEvent::without_rules(id, record)];
         return Ok(EventPage { events, has_more: false });
     }
-    Err(Error::from(Cause::Deleted(id.clone())).about(&id))
+    Err(Error::from(ErrorKind::Deleted(id.clone())).with_game_id(&id))
 }

@@ -167,9 +167,9 @@ impl Uptime {
         let is_long = self.status(now) == UptimeStatus::LongOutage;
         let outage = if is_long {
             let start = stall_start.map_or(alive_time, |start| start.min(alive_time));
-            Outage::between(start, now.time)
+            Outage::for_downtime(start, now.time)
         } else {
-            outages.stall(stall_start?, now.time)
+            outages.outage_for_stall(stall_start?, now.time)
         };
         self.stalls.end_stall(now);
         self.must_store = true;

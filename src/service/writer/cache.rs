@@ -10,7 +10,7 @@ use hashlink::{LinkedHashMap, linked_hash_map::RawEntryMut};
 
 use crate::{
     log::{EventRecord, GameId, LoggedGame, Payload, Position},
-    service::error::{Cause, Result},
+    service::error::{ErrorKind, Result},
     store::{GameLookup, LoadedGame, SaveScope},
 };
 
@@ -189,8 +189,8 @@ impl CacheEntry {
     pub fn logged_game(&mut self) -> Result<&mut LoggedGame> {
         match &mut self.lookup {
             GameLookup::Game(logged_game) => Ok(logged_game),
-            GameLookup::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
-            GameLookup::Deleted(id, _) => Err(Cause::Deleted(id.clone()).into()),
+            GameLookup::Absent(id) => Err(ErrorKind::NotFound(id.clone()).into()),
+            GameLookup::Deleted(id, _) => Err(ErrorKind::Deleted(id.clone()).into()),
             GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
         }
     }
@@ -225,7 +225,7 @@ impl CacheEntry {
             _ => Ok(()),
         };
         if let Err(damage) = replayed {
-            self.lookup = GameLookup::Damaged(self.id().clone(), record.game, damage);
+            self.lookup = GameLookup::Damaged(self.id().clone(), record.game_key, damage);
         }
     }
 

@@ -102,7 +102,7 @@ async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box
     appender.connect().await?;
     let mut reader = shared.store.reader(ReaderPool::Service).await?;
     let (head, last_used) = reader.head_and_last_position().await?;
-    let Some(head) = head.filter(HeadRow::is_intact) else {
+    let Some(head) = head.filter(HeadRow::matches_checksum) else {
         let problem = "the row of `head` is wrong; restart, which mends it";
         return Err(StoreError::Unusable(problem.into()));
     };

@@ -9,10 +9,10 @@ use crate::{
     engine::{Command, Game, Time, Version, VersionedCommand},
     log::{DeletionCause, GameId, LoggedGame, Position},
     service::{
-        error::{Cause, Error, Result},
+        error::{Error, ErrorKind, Result},
         queue::{
-            CachedSummary, DeleteResult, GameCopy, Listed, ListedRow, NewGame, PagePlan, Played,
-            Request, Snapshot, Sweep, WaitingJobs,
+            CachedSummary, DeleteResult, GameCopy, ListedGame, ListedRow, MoveResult, NewGame,
+            PagePlan, Request, Snapshot, Sweep, WaitingJobs,
         },
     },
     store::{AccessMode, DamagedEvents, GameLookup, SaveScope},
@@ -87,7 +87,7 @@ impl JobContext<'_> {
         }
     }
 
-    fn play(&mut self, id: &GameId, command: VersionedCommand) -> Result<Played> {
+    fn play(&mut self, id: &GameId, command: VersionedCommand) -> Result<MoveResult> {
         self.with_game(id, |entry, recorder| {
             let version = recorder.run_command(entry, command, "")?;
             let game = entry.logged_game()?.game();
@@ -95,11 +95,11 @@ impl JobContext<'_> {
             if version < game.version()
                 && let Some((state, line_ends)) = game.after_earlier_move(version)
             {
-                return Ok(Played { version, state, line_ends });
+                return Ok(MoveResult { version, state, line_ends });
             }
             let mut state = game.state().clone();
             state.set_deadline(game.deadline(&recorder.head.outages));
-            Ok(Played { version, state, line_ends: game.line_ends() })
+            Ok(MoveResult { version, state, line_ends: game.line_ends() })
         })
     }
 
@@ -131,7 +131,7 @@ impl JobContext<'_> {
             let logged_game = entry.logged_game()?;
             let summary = logged_game.game().summary();
             let game = with_board.then(|| logged_game.game().clone());
-            Ok(Listed { key: logged_game.key(), id: id.clone(), summary, game })
+            Ok(ListedGame { key: logged_game.key(), id: id.clone(), summary, game })
         });
         let listed = listed.ok().filter(|listed| listed.key == *key)?;
         Some(CachedSummary::Cached(Box::new(listed)))
@@ -160,7 +160,7 @@ impl JobContext<'_> {
             self.depends_on = self.depends_on.max(entry.last_position());
             result
         });
-        result.map_err(|error| error.about(id))
+        result.map_err(|error| error.with_game_id(id))
     }
 }
 
@@ -173,7 +173,9 @@ fn check_overtakes_no_move(
     let Some(past_deadline) = recorder.time_past_deadline(entry) else { return Ok(()) };
     for job in other_jobs.iter() {
         if job.waited(recorder.now.instant) > past_deadline && job.may_change(entry.id()) {
-            return Err(Cause::Overloaded("a call that came before the deadline goes first").into());
+            return Err(
+                ErrorKind::Overloaded("a call that came before the deadline goes first").into()
+            );
         }
     }
     Ok(())
@@ -201,8 +203,8 @@ fn create(new: &NewGame, entry: &mut CacheEntry, recorder: &mut EventRecorder) -
             Ok(())
         }
         GameLookup::Game(existing) if was_created_by(existing.game(), new) => Ok(()),
-        GameLookup::Game(_) => Err(Cause::IdTaken(new.id.clone()).into()),
-        GameLookup::Deleted(..) => Err(Cause::IdRetired(new.id.clone()).into()),
+        GameLookup::Game(_) => Err(ErrorKind::IdTaken(new.id.clone()).into()),
+        GameLookup::Deleted(..) => Err(ErrorKind::IdRetired(new.id.clone()).into()),
         GameLookup::Damaged(_, _, damage) => Err((*damage).into()),
     }
 }
@@ -222,7 +224,7 @@ fn delete(
     recorder: &mut EventRecorder,
 ) -> Result<DeleteResult> {
     match &entry.lookup {
-        GameLookup::Absent(id) => Err(Cause::NotFound(id.clone()).into()),
+        GameLookup::Absent(id) => Err(ErrorKind::NotFound(id.clone()).into()),
         GameLookup::Damaged(_, key, _) if damaged_events.is_none() => {
             Ok(DeleteResult::NeedsEvents { key: *key })
         }
@@ -285,7 +287,8 @@ fn plan_page(
 fn describe_token(logged_game: &LoggedGame, player: Option<i32>) -> Result<GameToken> {
     let game = logged_game.game();
     if let Some(player) = player {
-        game.check_may_get_token(player).map_err(|refusal| Error::from(refusal).at(game))?;
+        game.check_may_get_token(player)
+            .map_err(|refusal| Error::from(refusal).with_game_state(game))?;
     }
     Ok(GameToken::new(logged_game, player))
 }
@@ -293,7 +296,7 @@ fn describe_token(logged_game: &LoggedGame, player: Option<i32>) -> Result<GameT
 fn check_version_exists(game: &Game, asked: Version) -> Result<()> {
     let latest = game.version();
     if asked > latest {
-        return Err(Error::from(Cause::VersionAhead { asked, latest }).at(game));
+        return Err(Error::from(ErrorKind::VersionAhead { asked, latest }).with_game_state(game));
     }
     Ok(())
 }
@@ -303,5 +306,5 @@ fn check_not_lost(logged_game: &LoggedGame, asked: Position) -> Result<()> {
     let positions = logged_game.positions();
     let Err(index) = positions.binary_search(&asked) else { return Ok(()) };
     let intact = positions[..index].last().copied().unwrap_or_default();
-    Err(Cause::PositionLost { asked, intact }.into())
+    Err(ErrorKind::PositionLost { asked, intact }.into())
 }

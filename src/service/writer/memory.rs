@@ -232,8 +232,8 @@ impl Memory {
             });
         }
         let metrics = &self.published.metrics;
-        metrics::set(&metrics.games_in_memory, self.cache.len());
-        metrics::set(&metrics.cache_bytes, self.cache.bytes());
+        metrics::set_gauge(&metrics.games_in_memory, self.cache.len());
+        metrics::set_gauge(&metrics.cache_bytes, self.cache.bytes());
     }
 
     /// Frees the oldest outages. Readers get the shorter list with the next commit.

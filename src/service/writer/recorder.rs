@@ -58,7 +58,7 @@ impl EventRecorder<'_> {
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.logged_game()?.game();
-        let refused = |refusal| Error::from(refusal).at(game);
+        let refused = |refusal| Error::from(refusal).with_game_state(game);
         match game.decide(command, self.time_context(game)).map_err(refused)? {
             Decision::New(event) => self.record(entry, event.with_note(note)),
             Decision::Repeat(version) => {
@@ -71,7 +71,7 @@ impl EventRecorder<'_> {
     /// Records a timeout if the deadline has passed. It holds whether or not a sweep has come by.
     pub fn enforce_deadline(&mut self, entry: &mut CacheEntry) -> Result<()> {
         let game = entry.logged_game()?.game();
-        if let Some(event) = game.timeout(self.time_context(game)) {
+        if let Some(event) = game.decide_timeout(self.time_context(game)) {
             self.record(entry, event)?;
         }
         Ok(())
@@ -92,7 +92,7 @@ impl EventRecorder<'_> {
         let (logged_game, event) =
             LoggedGame::create(entry.id().clone(), rules, position, time_context);
         self.batch.changes.events.push(event);
-        if logged_game.game().has_running_clock() {
+        if logged_game.game().is_timed_and_in_progress() {
             self.uptime.observe(Observation::ClockStarted, self.now);
         }
         self.note_next_turn(&logged_game);
@@ -158,7 +158,7 @@ impl EventRecorder<'_> {
         if logged_game.game().bot_on_turn().is_some() {
             self.batch.bot_turns.push(logged_game.id().clone());
         }
-        if logged_game.game().has_running_clock() {
+        if logged_game.game().is_timed_and_in_progress() {
             self.batch.first_timed_turn.get_or_insert(self.now.instant);
         }
     }
@@ -166,7 +166,7 @@ impl EventRecorder<'_> {
     /// Under a time limit, a command that had to wait is judged as of its arrival.
     fn time_context(&self, game: &Game) -> TimeContext<'_> {
         let mut time_context = TimeContext::new(self.now.time, &self.head.outages);
-        if self.waited > MAX_CHARGED_WAIT && game.has_running_clock() {
+        if self.waited > MAX_CHARGED_WAIT && game.is_timed_and_in_progress() {
             time_context.now = self.now.time.minus(self.waited);
         }
         time_context
@@ -175,7 +175,7 @@ impl EventRecorder<'_> {
     fn next_position(&mut self) -> Position {
         let head = &mut *self.head;
         if mem::take(&mut head.must_skip) {
-            let present = Position::at(self.now.time);
+            let present = Position::unused_before(self.now.time);
             self.batch.changes.lost_positions.extend(head.position.gap_to(present));
             head.position = head.position.max(present);
         }

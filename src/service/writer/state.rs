@@ -19,9 +19,9 @@ use super::{
 };
 use crate::{
     service::{
-        Options,
+        ServiceOptions,
         clock::Now,
-        error::{Cause, Error},
+        error::{Error, ErrorKind},
         published::{Health, Published},
         queue::{Job, Message, WaitingJobs},
         uptime::{Observation, UptimeStatus},
@@ -72,7 +72,12 @@ enum Lifecycle {
 }
 
 impl Writer {
-    pub fn new(options: &Options, sharing: Sharing, published: Arc<Published>, now: Now) -> Self {
+    pub fn new(
+        options: &ServiceOptions,
+        sharing: Sharing,
+        published: Arc<Published>,
+        now: Now,
+    ) -> Self {
         Self {
             state: WriterState::Stale { retry_at: now.instant },
             database: DatabaseStatus::Working,
@@ -130,7 +135,7 @@ impl Writer {
     fn on_message(&mut self, message: Message, now: Now) {
         match message {
             Message::Job(job) if self.lifecycle == Lifecycle::Stopping => {
-                job.refuse(Cause::ShuttingDown);
+                job.refuse(ErrorKind::ShuttingDown);
             }
             Message::Job(mut job) => {
                 job.arrived_at = Some(now.instant);
@@ -218,7 +223,7 @@ impl Writer {
         };
         let published = &self.memory.published;
         let elapsed = now.instant - since;
-        published.metrics.count_commit(changes.events.len(), elapsed, batch.is_part_of_checkpoint);
+        published.metrics.record_commit(changes.events.len(), elapsed, batch.is_part_of_checkpoint);
         if !self.database.is_working() && !changes.is_empty() {
             self.database = DatabaseStatus::Working;
             published.set_health(Health::Serving);
@@ -435,6 +440,6 @@ impl Writer {
 
 fn refuse_as_unavailable(jobs: Vec<Job>) {
     for job in jobs {
-        job.refuse(Cause::StorageUnavailable);
+        job.refuse(ErrorKind::StorageUnavailable);
     }
 }

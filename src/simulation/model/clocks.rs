@@ -18,7 +18,7 @@ pub struct ModelClock {
 
 /// How a turn ends.
 #[derive(Clone, Copy, PartialEq)]
-pub enum TurnEnd {
+pub enum ModelTurnEnd {
     /// With a move, which earns the increment.
     Moved,
     /// With anything else, such as a pause or the end of the game.
@@ -33,21 +33,21 @@ impl ModelClock {
     }
 
     /// Charges the player on turn, at the game's `update_time`.
-    pub fn end_turn(&mut self, game: &mut Game, how: TurnEnd) {
+    pub fn end_turn(&mut self, game: &mut Game, how: ModelTurnEnd) {
         if !self.awaits_first_move(game) && !game.time_left.is_empty() {
             let used = self.counted_until(micros(game.update_time.unwrap()));
             let earned = match how {
-                TurnEnd::Moved => {
+                ModelTurnEnd::Moved => {
                     optional_micros(game.time_control.unwrap().increment).unwrap_or(0)
                 }
-                TurnEnd::Interrupted => 0,
+                ModelTurnEnd::Interrupted => 0,
             };
             let seat = game.next_player as usize - 1;
             let before = optional_micros(Some(game.time_left[seat])).unwrap();
             let left = before - used.min(self.allowance(game)) + earned;
             game.time_left[seat] = Duration::from_micros(left as u64).try_into().unwrap();
         }
-        if how == TurnEnd::Moved {
+        if how == ModelTurnEnd::Moved {
             self.players_who_moved.push(game.next_player);
         }
     }

@@ -3,7 +3,7 @@
 use super::{
     CallResult, Model, ModelGame,
     board::{cell_index, opening_cells},
-    clocks::TurnEnd,
+    clocks::ModelTurnEnd,
     events::without_details,
     game::{end_game, is_bot, is_over, is_seated, is_timed},
     refuse_if,
@@ -122,7 +122,7 @@ impl Model {
         refuse_if(is_over(&game), "GAME_OVER")?;
         refuse_if(game.eliminated_players.contains(&number), "PLAYER_ELIMINATED")?;
         let mut game = self.next_version(game);
-        self.end_turn(&mut game, TurnEnd::Interrupted);
+        self.end_turn(&mut game, ModelTurnEnd::Interrupted);
         end_game(&mut game, status, number, reason);
         Ok(self.append_event(game, kind))
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     CallResult, Model,
-    clocks::TurnEnd,
+    clocks::ModelTurnEnd,
     game::{end_game, is_bot, is_over, is_seated, remaining_players},
     refuse_if,
     time::{SECOND, optional_micros},
@@ -34,7 +34,7 @@ impl Model {
         game.draw_offers.push(player);
         game.draw_offers.sort_unstable();
         if game.draw_offers == remaining_players(&game) {
-            self.end_turn(&mut game, TurnEnd::Interrupted);
+            self.end_turn(&mut game, ModelTurnEnd::Interrupted);
             end_game(&mut game, GameStatus::Draw, 0, EndReason::Agreement);
         }
         Ok(self.append_event(game, offered))
@@ -60,7 +60,7 @@ impl Model {
         match action {
             Action::Pause(_) | Action::Resume(_) => {
                 let on_turn = game.next_player;
-                self.end_turn(&mut game, TurnEnd::Interrupted);
+                self.end_turn(&mut game, ModelTurnEnd::Interrupted);
                 game.paused = !game.paused;
                 self.give_turn(&mut game, on_turn);
                 if game.move_deadline.is_some() {
@@ -108,7 +108,7 @@ impl Model {
         let time_left =
             |game: &Game| optional_micros(game.time_left.get(seat).copied()).ok_or("INVALID_FIELD");
         let mut charged = game.clone();
-        self.end_turn(&mut charged, TurnEnd::Interrupted);
+        self.end_turn(&mut charged, ModelTurnEnd::Interrupted);
         let allowed = SECOND..=30 * 24 * 3600 * SECOND;
         refuse_if(!allowed.contains(&(time_left(&charged)? + micros)), "INVALID_FIELD")?;
         let left = Duration::from_micros((time_left(game)? + micros) as u64);
@@ -129,7 +129,7 @@ impl Model {
             game.cells[cell] = 0;
         }
         game.draw_offers.clear();
-        self.end_turn(game, TurnEnd::Interrupted);
+        self.end_turn(game, ModelTurnEnd::Interrupted);
         self.give_turn(game, first_undone_player);
         let cell = |index| Cell { row: Some(index / game.size), col: Some(index % game.size) };
         Ok(cells.into_iter().map(|index| cell(index as i32)).collect())

@@ -3,7 +3,7 @@
 use super::{
     Model,
     board::winning_lines,
-    clocks::TurnEnd,
+    clocks::ModelTurnEnd,
     game::{end_game, is_timed, remaining_players},
     time::micros,
 };
@@ -20,7 +20,7 @@ impl Model {
         let is_after_opening = game.version > game.opening_length + 1;
         if is_after_opening {
             self.game_mut(&game).undoable_cells.push(cell);
-            self.end_turn(&mut game, TurnEnd::Moved);
+            self.end_turn(&mut game, ModelTurnEnd::Moved);
         }
         if !winning_lines(&game).is_empty() {
             end_game(&mut game, GameStatus::Won, player, EndReason::Line);
@@ -42,19 +42,19 @@ impl Model {
         game.draw_offers.retain(|&offerer| offerer != player);
         self.game_mut(game).undoable_cells.clear();
         if let [winner] = remaining_players(game)[..] {
-            self.end_turn(game, TurnEnd::Interrupted);
+            self.end_turn(game, ModelTurnEnd::Interrupted);
             end_game(game, GameStatus::Won, winner, reason);
         } else if game.draw_offers == remaining_players(game) {
-            self.end_turn(game, TurnEnd::Interrupted);
+            self.end_turn(game, ModelTurnEnd::Interrupted);
             end_game(game, GameStatus::Draw, 0, EndReason::Agreement);
         } else if game.next_player == player {
-            self.end_turn(game, TurnEnd::Interrupted);
+            self.end_turn(game, ModelTurnEnd::Interrupted);
             self.pass_turn(game);
         }
     }
 
     /// Charges the player on turn, if a clock is running.
-    pub(super) fn end_turn(&mut self, game: &mut Game, how: TurnEnd) {
+    pub(super) fn end_turn(&mut self, game: &mut Game, how: ModelTurnEnd) {
         if is_timed(game) && !game.paused {
             self.game_mut(game).clock.end_turn(game, how);
         }

@@ -8,7 +8,7 @@ use tonic::Request;
 use super::{Fixture, HEARTBEAT_INTERVAL, OPTIONS, new_game};
 use crate::{
     proto::{event::Kind, game_service_server::GameService, watch_game_response::Update, *},
-    service::Options,
+    service::ServiceOptions,
     simulation::{
         model::{SECOND, micros},
         replica::Replica,
@@ -19,7 +19,7 @@ use crate::{
 #[tokio::test]
 async fn the_sweep_times_out_games_that_are_not_in_memory() {
     let fixture = Fixture::new().await;
-    let replica = fixture.start(Options { cache_bytes: 0, ..OPTIONS }).await;
+    let replica = fixture.start(ServiceOptions { cache_bytes: 0, ..OPTIONS }).await;
     let start = fixture.now();
     replica.create(timed_game("unplayed", 2, 1)).await;
     replica.create(timed_game("played", 3, 2)).await;
@@ -50,7 +50,7 @@ async fn a_deadline_that_passed_while_the_server_was_down_is_extended() {
         replica.play(id, 0, 0, 1).await.unwrap();
     }
     replica.crash().await;
-    fixture.clock.pass(Duration::from_secs(3));
+    fixture.clock.advance(Duration::from_secs(3));
 
     let replica = fixture.start(OPTIONS).await;
     assert_eq!(replica.play("late", 1, 1, 2).await.unwrap().version, 3);

@@ -12,7 +12,7 @@ use tonic::Request;
 use super::{Fixture, OPTIONS, move_request, new_game};
 use crate::{
     proto::{game_service_server::GameService, *},
-    service::Options,
+    service::ServiceOptions,
     simulation::replica::Replica,
 };
 
@@ -83,11 +83,11 @@ async fn a_stream_catches_up_ahead_of_the_many_streams_of_another_game() {
 async fn retention_limits_each_commit_by_events_and_not_by_games() {
     let fixture = Fixture::sqlite();
     let retention = Duration::from_secs(1);
-    let replica = fixture.start(Options { retention: Some(retention), ..OPTIONS }).await;
+    let replica = fixture.start(ServiceOptions { retention: Some(retention), ..OPTIONS }).await;
     for number in 0..15 {
         store_long_game(&replica, &format!("g{number}")).await;
     }
-    fixture.clock.pass(retention);
+    fixture.clock.advance(retention);
 
     let commits_before = replica.metric("tictactoe_batch_events_count");
     replica.handlers.service.clean_up().await.unwrap();

@@ -15,17 +15,17 @@ use tonic::Request;
 use super::{
     call_result,
     model::{CallResult, SECOND},
-    replica::{ManualClock, Replica, Schema},
+    replica::{ManualClock, Replica, TestSchema},
     verify_database,
 };
 use crate::{
     proto::{game_service_server::GameService, *},
-    service::{Clock, Options},
+    service::{Clock, ServiceOptions},
     store::Location,
 };
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
-const OPTIONS: Options = Options {
+const OPTIONS: ServiceOptions = ServiceOptions {
     cache_bytes: 1 << 20,
     max_queue: 4096,
     max_watchers: 1000,
@@ -38,7 +38,7 @@ const OPTIONS: Options = Options {
 struct Fixture {
     location: Location,
     clock: Arc<ManualClock>,
-    schema: Option<Schema>,
+    schema: Option<TestSchema>,
     _folder: TempDir,
 }
 
@@ -46,7 +46,7 @@ impl Fixture {
     /// Uses PostgreSQL if `TICTACTOE_TEST_POSTGRES` is set, and SQLite otherwise.
     async fn new() -> Self {
         let Ok(server) = std::env::var("TICTACTOE_TEST_POSTGRES") else { return Self::sqlite() };
-        let schema = Schema::create(&server).await;
+        let schema = TestSchema::create(&server).await;
         Self { location: schema.location(), schema: Some(schema), ..Self::sqlite() }
     }
 
@@ -60,7 +60,7 @@ impl Fixture {
         }
     }
 
-    async fn start(&self, options: Options) -> Replica {
+    async fn start(&self, options: ServiceOptions) -> Replica {
         Replica::start(&self.location, options, self.clock.clone()).await
     }
 
@@ -72,8 +72,8 @@ impl Fixture {
     /// Lets time pass in a healthy server, which therefore records no outage.
     async fn run_for(&self, replica: &Replica, span: Duration) {
         for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
-            self.clock.pass(HEARTBEAT_INTERVAL);
-            replica.handlers.service.pulse();
+            self.clock.advance(HEARTBEAT_INTERVAL);
+            replica.handlers.service.send_heartbeat();
             // A write is answered only after the commit that stores the time, if one is due.
             replica.create(CreateGameRequest::default()).await;
         }

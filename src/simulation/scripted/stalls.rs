@@ -77,9 +77,9 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
 /// Has each replica send a heartbeat, and then advances the clock to the next one.
 async fn pass_one_heartbeat(fixture: &Fixture, replicas: &[Replica]) {
     for replica in replicas {
-        replica.handlers.service.pulse();
+        replica.handlers.service.send_heartbeat();
     }
     // This lets the move get as far as the lock. The test must pass wherever the move is held up.
     tokio::time::sleep(Duration::from_millis(2)).await;
-    fixture.clock.pass(HEARTBEAT_INTERVAL);
+    fixture.clock.advance(HEARTBEAT_INTERVAL);
 }

@@ -58,7 +58,7 @@ impl Simulation {
         );
         for (id, game) in found.into_iter().zip(due) {
             let played = service.play_turn(&id).await;
-            let cells = service.read(id).await.unwrap().game.cells();
+            let cells = service.get_game(id).await.unwrap().game.cells();
             let played_cell =
                 cells.iter().zip(&game.cells).position(|(after, before)| after != before);
             assert_eq!(played.is_ok(), played_cell.is_some(), "{played:?}");

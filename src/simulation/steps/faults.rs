@@ -10,7 +10,7 @@ use crate::{
     proto::{game_service_server::GameService, *},
     simulation::{
         Simulation, call_result,
-        faulty::Fate,
+        faulty::CommitFate,
         model::{Availability, CallResult, SECOND},
     },
 };
@@ -32,7 +32,8 @@ impl Simulation {
         }
         let later = if self.one_in(3) { first.clone() } else { self.random_retryable_move() };
         let untouched = self.random_game().game_id;
-        let fates = [Fate::Succeeds, Fate::FailsBeforeLanding, Fate::FailsAfterLanding];
+        let fates =
+            [CommitFate::Succeeds, CommitFate::FailsBeforeLanding, CommitFate::FailsAfterLanding];
         let fate = self.random.choice(fates).unwrap();
         let elapsed = if self.random.bool() { self.random.i64(1..4 * SECOND) } else { 0 };
         let now = self.model.now + elapsed;
@@ -77,12 +78,12 @@ impl Simulation {
         drop(later_call);
 
         self.record_case(format!("commit {fate:?}"));
-        if fate == Fate::Succeeds {
+        if fate == CommitFate::Succeeds {
             self.compare_moves(&first, call_result(first_reply), expected);
         } else {
             self.compare(&first, call_result(first_reply), Err(UNAVAILABLE.into()));
         }
-        if fate == Fate::FailsBeforeLanding {
+        if fate == CommitFate::FailsBeforeLanding {
             self.model = before;
         }
         self.model.now = now;
@@ -92,7 +93,7 @@ impl Simulation {
             self.record_case_if(is_outage, "outage by a held commit");
         }
         let min_version = self.model.get(&first.game_id, None).unwrap().version;
-        if fate != Fate::Succeeds && is_unavailable(&later_reply) {
+        if fate != CommitFate::Succeeds && is_unavailable(&later_reply) {
             self.record_case("later batch failed");
         } else {
             let expected = self.expect_move(&later);
@@ -109,7 +110,7 @@ impl Simulation {
             self.wait_until_writable(replica).await;
             self.store_alive_time(Availability::Continuous).await;
         }
-        if fate != Fate::Succeeds && self.one_in(3) {
+        if fate != CommitFate::Succeeds && self.one_in(3) {
             self.restart(replica, Shutdown::Crash).await;
         }
         // The retry must leave the move played once.
@@ -138,13 +139,13 @@ impl Simulation {
     /// Makes every commit of every replica fail, until `stop_failing_commits`.
     pub fn fail_all_commits(&self) {
         for replica in &self.replicas {
-            replica.faults.is_dead.store(true, SeqCst);
+            replica.faults.fails_all_commits.store(true, SeqCst);
         }
     }
 
     pub fn stop_failing_commits(&self) {
         for replica in &self.replicas {
-            replica.faults.is_dead.store(false, SeqCst);
+            replica.faults.fails_all_commits.store(false, SeqCst);
         }
     }
 

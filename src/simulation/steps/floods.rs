@@ -47,9 +47,9 @@ impl Simulation {
         }
         let server = &self.replicas[replica];
         let send_and_count = |call| async move {
-            let commits_before = server.faults.turns.load(SeqCst);
+            let commits_before = server.faults.commits_begun.load(SeqCst);
             let created = send_flood_call(call, server).await;
-            (call, created, server.faults.turns.load(SeqCst) - commits_before)
+            (call, created, server.faults.commits_begun.load(SeqCst) - commits_before)
         };
         let mut calls: FuturesUnordered<_> = first_calls.into_iter().map(send_and_count).collect();
         let mut ids = BTreeSet::new();

@@ -15,7 +15,7 @@ use crate::{
     service::{Clock, RETRY_DELAY},
     simulation::{
         Simulation, call_result,
-        faulty::Fate,
+        faulty::CommitFate,
         model::{CallResult, SECOND},
     },
     store::{Reader, ReaderPool},
@@ -136,7 +136,7 @@ impl Simulation {
         let hold = async {
             let fate_sender = held.await.unwrap();
             self.run_for(span).await;
-            fate_sender.send(Fate::Succeeds).unwrap();
+            fate_sender.send(CommitFate::Succeeds).unwrap();
         };
         tokio::join!(self.move_on(replica, request), hold).0
     }
@@ -149,10 +149,10 @@ impl Simulation {
         span: Duration,
     ) -> CallResult<MoveResponse> {
         if span > Duration::from_secs(1) {
-            self.clock.pass(span / 2);
+            self.clock.advance(span / 2);
             self.send_heartbeats().await;
         }
-        self.clock.pass(span / 2);
+        self.clock.advance(span / 2);
         self.move_on(replica, request).await
     }
 
@@ -185,13 +185,13 @@ impl Simulation {
         // A poll of the log must not be mistaken for the load. Catching up rules out a poll before
         // the move, and the count of commits rules out one after it.
         self.catch_up(replica).await.unwrap();
-        let commits_before = faults.turns.load(SeqCst);
+        let commits_before = faults.commits_begun.load(SeqCst);
         let held = faults.hold_next_load();
         let mut call = pin!(maybe_done(self.move_on(replica, request)));
         tokio::select! {
             biased;
             () = &mut call => {}
-            Ok(_release) = held => if faults.turns.load(SeqCst) == commits_before {
+            Ok(_release) = held => if faults.commits_begun.load(SeqCst) == commits_before {
                 self.run_for(span).await;
             },
         }
@@ -216,14 +216,14 @@ impl Simulation {
     /// Lets time pass, with heartbeats.
     async fn run_for(&self, span: Duration) {
         for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
-            self.clock.pass(HEARTBEAT_INTERVAL);
+            self.clock.advance(HEARTBEAT_INTERVAL);
             self.send_heartbeats().await;
         }
     }
 
     async fn send_heartbeats(&self) {
         for replica in &self.replicas {
-            replica.handlers.service.pulse();
+            replica.handlers.service.send_heartbeat();
         }
         tokio::task::yield_now().await;
     }

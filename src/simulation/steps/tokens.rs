@@ -36,7 +36,7 @@ impl Simulation {
         }
         let request = OfferDrawRequest { game_id: game_id.clone(), player, expected_version: None };
         let server = self.random_server();
-        let reply = server.offer_draw(server.signed(&token, request.clone())).await;
+        let reply = server.offer_draw(server.request_with_token(&token, request.clone())).await;
         let exists = self.model.get(&game_id, None).is_ok();
         let is_revoked = exists && self.model.is_revoked(&game_id, player, version);
         self.record_case_if(is_revoked, "revoked token");
@@ -59,7 +59,7 @@ impl Simulation {
         let issue = IssueTokenRequest { labels: labels.clone(), ..Default::default() };
         let server = self.random_server();
         let token = call_result(server.issue_token(Request::new(issue)).await).unwrap().token;
-        let reply = server.get_game(server.signed(&token, request.clone())).await;
+        let reply = server.get_game(server.request_with_token(&token, request.clone())).await;
         let expected = match self.model.get(&request.game_id, None) {
             Ok(game) if has_labels(&game, &labels) => Ok(game),
             _ => not_permitted(),

@@ -141,7 +141,7 @@ fn parse_log_end(row: Option<PgRow>) -> Result<LogEnd> {
         alive_time: row.try_get("alive_time")?,
         checksum: row.try_get("checksum")?,
     };
-    if !head.is_intact() {
+    if !head.matches_checksum() {
         return unusable("the row of `head` is wrong; run `tictactoe rebuild`");
     }
     let outages = usize::try_from(row.try_get::<i64, _>("outages")?).unwrap_or(0);

@@ -32,7 +32,7 @@ impl Reader {
         let (head, last_in_log) = self.head_and_last_position().await?;
         // An import can leave `head` ahead of the log. If the row is wrong, skipping is harmless.
         let in_head = head.map(|head| Position(head.position));
-        let in_head = in_head.filter(|&position| position < Position::LIMIT);
+        let in_head = in_head.filter(|&position| position < Position::MAX);
         Ok(last_in_log.max(in_head.unwrap_or_default()))
     }
 
@@ -87,7 +87,7 @@ impl Reader {
                 Payload::Acted(..) => {}
             }
             let orphan = Damage { position: record.position, problem: "belongs to no sound game" };
-            let (id, rules) = games.get(&record.game).ok_or(orphan)?;
+            let (id, rules) = games.get(&record.game_key).ok_or(orphan)?;
             Ok(LoggedEvent::new(id.clone(), record, rules))
         };
         let mut events =

@@ -99,7 +99,7 @@ impl Reader {
             Some(GameSummary {
                 rules: rules.clone(),
                 version: last.version,
-                state: last.state()?.clone().with_clocks(rules),
+                state: last.state()?.clone().with_missing_clocks(rules),
                 eliminated: row.eliminated.try_into().ok()?,
                 line_ends: row.line_ends(),
                 create_time: first.time,

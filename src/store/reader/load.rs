@@ -77,7 +77,7 @@ impl Reader {
                 (Some(position), None) if id_row.kind == Some(EventKind::Deleted.code()) => {
                     classified.answered.push(GameLookup::Deleted(id, position));
                 }
-                (Some(_), Some(row)) if row.is_intact() && row.game_id == id_row.id => {
+                (Some(_), Some(row)) if row.matches_checksum() && row.game_id == id_row.id => {
                     classified.to_replay.push(GameToReplay::new(id, row));
                 }
                 (Some(key), row) => {

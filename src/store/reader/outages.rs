@@ -21,7 +21,7 @@ impl Reader {
     /// The outages that a running clock may still need.
     pub async fn recent_outages(&mut self) -> Result<Outages> {
         let expired = self.expired_outage_count().await?;
-        let mut outages = Outages::after(expired);
+        let mut outages = Outages::after_forgotten(expired);
         self.for_each_outage(expired, |row| outages.push(row.outage())).await?;
         Ok(outages)
     }

@@ -150,11 +150,11 @@ impl Reader {
     async fn game_key_of(&mut self, row: &EventRow) -> Result<Position> {
         let mut linked_game = None;
         if let Some(previous) = row.previous
-            && !row.is_intact()
+            && !row.matches_checksum()
         {
             linked_game = self.rows_at(&[previous]).await?.pop().map(|row| Position(row.game));
         }
-        Ok(row.owner(linked_game))
+        Ok(row.true_game_key(linked_game))
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::{sync::Mutex, time::sleep};
 
 use super::{
     file_guard::FileGuard,
-    files::beside,
+    files::with_suffix,
     wal::{self, CheckpointMode},
     writes,
 };
@@ -56,7 +56,7 @@ struct WriteConnection {
 
 impl SqliteAppender {
     pub fn new(pool: SqlitePool, path: &Path, file_guard: Option<Arc<FileGuard>>) -> Self {
-        let wal = beside(path, "-wal");
+        let wal = with_suffix(path, "-wal");
         // The last run may have been killed just after a deletion.
         let holds_deleted_rows = AtomicBool::new(wal::length(&wal) > 0);
         Self { pool, wal, file_guard, writing: Mutex::new(None), holds_deleted_rows }

@@ -11,7 +11,7 @@ use sqlx::{Connection, SqliteConnection};
 use tokio::sync::Mutex;
 
 use super::{
-    files::beside,
+    files::with_suffix,
     rescue,
     run_id::RunId,
     wal::{self, CheckpointMode},
@@ -56,7 +56,7 @@ struct GuardState {
 impl FileGuard {
     pub fn new(connection: SqliteConnection, path: &Path, run_id: RunId) -> io::Result<Self> {
         let identify = |suffix| {
-            let file = beside(path, suffix);
+            let file = with_suffix(path, suffix);
             let missing =
                 |error| io::Error::other(format!("cannot use {}: {error}", file.display()));
             let identity = identity(&file).map_err(missing)?;

@@ -9,10 +9,10 @@ use std::{
 use crate::store::error::{OpenError, Result};
 
 /// The mode of a file that only its owner can use.
-pub(crate) const PRIVATE: u32 = 0o600;
+pub(crate) const PRIVATE_MODE: u32 = 0o600;
 
 /// Creates the file's folder durably, and returns the path with all symbolic links resolved.
-pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn prepare_path(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     if path.is_dir() {
         return Err(io::Error::other("it is a folder; name a file in it"));
@@ -31,9 +31,9 @@ pub(crate) fn prepare(path: &Path) -> io::Result<PathBuf> {
 /// Keeps other processes from writing the database. The lock is on a file of its own, because closing
 /// any handle on the database would drop SQLite's own locks.
 pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
-    let name = beside(path, ".lock");
+    let name = with_suffix(path, ".lock");
     // A lock file that root makes must not keep the server's own user out.
-    let file = match create_like(&name, &owner_of(path)?, PRIVATE) {
+    let file = match create_like(&name, &owner_of(path)?, PRIVATE_MODE) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => open_to_write(&name)?,
         file => file?,
     };
@@ -70,7 +70,7 @@ pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Resul
 /// lets everyone in comes from the system's default, and not from anyone's choice.
 pub(crate) fn mode_for_copy_of(model: &Metadata) -> u32 {
     let mode = mode_of(model);
-    if mode & 0o007 == 0 { mode | PRIVATE } else { PRIVATE }
+    if mode & 0o007 == 0 { mode | PRIVATE_MODE } else { PRIVATE_MODE }
 }
 
 pub(crate) fn mode_of(file: &Metadata) -> u32 {
@@ -81,7 +81,7 @@ pub(crate) fn mode_of(file: &Metadata) -> u32 {
 }
 
 /// The path with a suffix added to its name, such as `-wal`.
-pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -97,7 +97,7 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 
 /// Fails if a WAL is there without its database. SQLite would make a new database, and delete the WAL.
 pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
-    let wal = beside(path, "-wal");
+    let wal = with_suffix(path, "-wal");
     if !path.exists() && super::wal::length(&wal) > 0 {
         return Err(io::Error::other(format!(
             "it is missing, and {} holds its latest writes; put it back, or if it is gone for good, \
@@ -111,7 +111,7 @@ pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
 /// Fails if a file is read-only. SQLite would open it without complaint, and fail at the first write.
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
     for suffix in ["", "-shm", "-wal"] {
-        let name = beside(path, suffix);
+        let name = with_suffix(path, suffix);
         if name.exists() {
             let file = open_to_write(&name)?;
             // A process that was killed before its sync leaves a commit that is visible, and not durable.
@@ -127,7 +127,7 @@ fn private_options() -> OpenOptions {
     let mut options = File::options();
     options.write(true);
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, PRIVATE);
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, PRIVATE_MODE);
     options
 }
 

@@ -28,8 +28,8 @@ use self::{
     appender::SqliteAppender,
     file_guard::FileGuard,
     files::{
-        PRIVATE, beside, check_wal_has_database, check_writable, create_like, lock, owner_of,
-        prepare,
+        PRIVATE_MODE, check_wal_has_database, check_writable, create_like, lock, owner_of,
+        prepare_path, with_suffix,
     },
     run_id::RunId,
 };
@@ -75,14 +75,14 @@ impl SqliteStore {
             schema::require_current(inspect(&path, access).await?)?;
             return Ok(Self::new(path, None));
         }
-        let path = prepare(path)?;
+        let path = prepare_path(path)?;
         check_wal_has_database(&path)?;
         run_id::check_wal_belongs_to(&path)?;
         let format = if path.exists() { inspect(&path, access).await? } else { 0 };
         let lock = lock(&path)?;
         if !path.exists() {
             // SQLite would make a file that everyone can read. The WAL gets this file's mode.
-            create_like(&path, &owner_of(&path)?, PRIVATE)?;
+            create_like(&path, &owner_of(&path)?, PRIVATE_MODE)?;
         }
         check_writable(&path)?;
         // Outside the pool, which would retry a failure until it timed out and hide the cause.
@@ -260,7 +260,7 @@ async fn inspect(path: &Path, access: AccessMode) -> Result<i64, OpenError> {
         return Err(OpenError::Foreign);
     }
     // Only a connection that may write can roll back a first start that was cut short.
-    let read_only = !beside(path, "-journal").exists();
+    let read_only = !with_suffix(path, "-journal").exists();
     let mut connection =
         options(path).read_only(read_only).connect().await.map_err(foreign_if_not_sqlite)?;
     let format = read_schema(&mut connection, access).await;

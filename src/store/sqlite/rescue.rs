@@ -7,7 +7,7 @@ use std::{
 
 use sqlx::SqliteConnection;
 
-use super::files::{PRIVATE, beside, create_like, mode_of, owner_of, sync_folder_of};
+use super::files::{PRIVATE_MODE, create_like, mode_of, owner_of, sync_folder_of, with_suffix};
 use crate::store::error::{OpenError, Result};
 
 /// Puts a copy in place of the database file, which is incomplete without its WAL.
@@ -17,8 +17,8 @@ pub(super) async fn replace(
 ) -> Result<(), OpenError> {
     let copy = write_copy(connection, path, mode_of(&fs::metadata(path)?)).await?;
     // These describe the old file, which a reader may still have open.
-    remove_if_present(&beside(path, "-wal"))?;
-    remove_if_present(&beside(path, "-shm"))?;
+    remove_if_present(&with_suffix(path, "-wal"))?;
+    remove_if_present(&with_suffix(path, "-shm"))?;
     fs::rename(copy, path)?;
     Ok(sync_folder_of(path)?)
 }
@@ -28,8 +28,8 @@ pub(super) async fn save_beside(
     connection: &mut SqliteConnection,
     path: &Path,
 ) -> Result<PathBuf, OpenError> {
-    let copy = write_copy(connection, path, PRIVATE).await?;
-    let saved = beside(path, &format!(".rescued-{}", uuid::Uuid::now_v7().simple()));
+    let copy = write_copy(connection, path, PRIVATE_MODE).await?;
+    let saved = with_suffix(path, &format!(".rescued-{}", uuid::Uuid::now_v7().simple()));
     fs::rename(copy, &saved)?;
     sync_folder_of(path)?;
     Ok(saved)
@@ -40,7 +40,7 @@ async fn write_copy(
     path: &Path,
     mode: u32,
 ) -> Result<PathBuf, OpenError> {
-    let copy = beside(path, ".rescuing");
+    let copy = with_suffix(path, ".rescuing");
     remove_if_present(&copy)?;
     let file = create_like(&copy, &owner_of(path)?, mode)?;
     sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy()).execute(connection).await?;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::{
-    files::beside,
+    files::with_suffix,
     wal::{self, CheckpointMode},
 };
 
@@ -64,7 +64,7 @@ impl RunId {
 
 /// Fails if the WAL that a crash left is another file's. Call it before any connection is open.
 pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
-    let [wal, lock] = ["-wal", ".lock"].map(|suffix| beside(path, suffix));
+    let [wal, lock] = ["-wal", ".lock"].map(|suffix| with_suffix(path, suffix));
     let note = fs::read_to_string(&lock).unwrap_or_default();
     let noted: Option<i32> = note.strip_suffix('\n').and_then(|number| number.parse().ok());
     if wal::length(&wal) == 0 || noted.is_none() || read_id(&mut File::open(path)?) == noted {

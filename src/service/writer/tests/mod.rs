@@ -17,7 +17,7 @@ use crate::{
     engine::{Command, Outages, Rules, Settings, Time, TimeControl, VersionedCommand},
     log::{GameId, Position},
     service::{
-        Cause, Health, Options, Result,
+        ErrorKind, Health, Result, ServiceOptions,
         clock::Now,
         published::Published,
         queue::{Job, JobClass, Message, NewGame, Queue, Reply, Request, Sweep},
@@ -51,7 +51,7 @@ impl TestWriter {
     fn new(sharing: Sharing) -> Self {
         let published = Arc::new(Published::new().0);
         let now = Now { time: Time(0), instant: Instant::now() };
-        let options = Options {
+        let options = ServiceOptions {
             cache_bytes: 1 << 30,
             max_queue: QUEUE_SIZE,
             max_watchers: 0,
@@ -145,11 +145,11 @@ impl TestWriter {
         self.send(Message::Job(Job::new(request(reply), permit, None)));
         Box::new(move || {
             let Ok(result) = result.try_recv() else { return "nothing".into() };
-            match result.and_then(describe).map_err(|error| error.cause) {
+            match result.and_then(describe).map_err(|error| error.kind) {
                 Ok(description) => description,
-                Err(Cause::StorageUnavailable) => "unavailable".into(),
-                Err(Cause::NotFound(_)) => "not found".into(),
-                Err(Cause::Refused(_)) => "refused".into(),
+                Err(ErrorKind::StorageUnavailable) => "unavailable".into(),
+                Err(ErrorKind::NotFound(_)) => "not found".into(),
+                Err(ErrorKind::Refused(_)) => "refused".into(),
                 Err(other) => other.to_string(),
             }
         })

@@ -11,7 +11,8 @@ use anyhow::{Context, ensure};
 use crate::store::{
     Location,
     sqlite::files::{
-        PRIVATE, beside, create_like, mode_for_copy_of, owner_of, prepare, sync_folder_of,
+        PRIVATE_MODE, create_like, mode_for_copy_of, owner_of, prepare_path, sync_folder_of,
+        with_suffix,
     },
 };
 
@@ -21,7 +22,7 @@ const SUFFIXES: [&str; 6] = ["", "-wal", "-shm", "-journal", ".lock", ".busy"];
 
 /// An incomplete file. It is removed when it is dropped or, after a crash, when the next such file
 /// is made in its folder.
-pub(crate) struct Scratch {
+pub(crate) struct PartialFile {
     pub file: File,
     pub(super) path: PathBuf,
     target: PathBuf,
@@ -29,7 +30,7 @@ pub(crate) struct Scratch {
     _busy: File,
 }
 
-impl Scratch {
+impl PartialFile {
     /// Begins a file with a database's contents, which is at least as private as the database.
     pub fn for_copy(source: &Location, to: &Path) -> anyhow::Result<Self> {
         let Location::Sqlite(path) = source else { return Self::private(to) };
@@ -42,13 +43,14 @@ impl Scratch {
     /// Begins a file that only its owner can read.
     pub fn private(to: &Path) -> anyhow::Result<Self> {
         let to = unused_path(to)?;
-        Ok(Self::new(&to, &owner_of(&to)?, PRIVATE)?)
+        Ok(Self::new(&to, &owner_of(&to)?, PRIVATE_MODE)?)
     }
 
     pub(super) fn new(target: &Path, owner: &Metadata, mode: u32) -> io::Result<Self> {
         remove_abandoned(target);
-        let path = beside(target, &format!("{PARTIAL_MARKER}{}", uuid::Uuid::now_v7().simple()));
-        let busy = create_like(&beside(&path, ".busy"), owner, PRIVATE)?;
+        let path =
+            with_suffix(target, &format!("{PARTIAL_MARKER}{}", uuid::Uuid::now_v7().simple()));
+        let busy = create_like(&with_suffix(&path, ".busy"), owner, PRIVATE_MODE)?;
         busy.lock()?;
         Ok(Self {
             file: create_like(&path, owner, mode)?,
@@ -66,7 +68,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for PartialFile {
     fn drop(&mut self) {
         remove_beside(&self.path, &SUFFIXES);
     }
@@ -75,12 +77,12 @@ impl Drop for Scratch {
 /// Removes the files with this path and these suffixes. Most do not exist, so errors are ignored.
 pub(super) fn remove_beside(path: &Path, suffixes: &[&str]) {
     for suffix in suffixes {
-        let _ = fs::remove_file(beside(path, suffix));
+        let _ = fs::remove_file(with_suffix(path, suffix));
     }
 }
 
 fn unused_path(path: &Path) -> anyhow::Result<PathBuf> {
-    let path = prepare(path)?;
+    let path = prepare_path(path)?;
     ensure!(!path.exists(), "{} exists already; name a new file", path.display());
     Ok(path)
 }
@@ -93,7 +95,7 @@ fn remove_abandoned(target: &Path) {
     };
     let files = target.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
     for path in files.map(|file| file.path()).filter(is_partial) {
-        let is_abandoned = match File::options().write(true).open(beside(&path, ".busy")) {
+        let is_abandoned = match File::options().write(true).open(with_suffix(&path, ".busy")) {
             Ok(busy) => busy.try_lock().is_ok(),
             Err(error) => error.kind() == io::ErrorKind::NotFound,
         };
