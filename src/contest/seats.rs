@@ -82,7 +82,7 @@ pub(crate) async fn play(
         engines,
         game,
         history,
-        turn: EngineRequest::Waiting { min_version: 0 },
+        turn: EngineMoveState::Waiting { min_version: 0 },
         unused_time: Duration::MAX,
     };
     while is_in_progress(&seated.game) || seated.is_timeout_in_doubt() {
@@ -117,14 +117,14 @@ struct SeatedGame<'a> {
     engines: &'a mut Engines,
     game: Game,
     history: MoveHistory,
-    turn: EngineRequest,
+    turn: EngineMoveState,
     /// How much longer the engine that was last asked could have thought.
     unused_time: Duration,
 }
 
 /// How far an engine's next move has come.
 #[derive(Clone, Copy)]
-enum EngineRequest {
+enum EngineMoveState {
     /// No engine is asked until the game has reached this version, and an engine is on turn.
     Waiting { min_version: i32 },
     /// The engine in this seat is choosing a move for this version of the game.
@@ -144,7 +144,7 @@ impl SeatedGame<'_> {
     /// Asks the engine on turn for its move, if there is such an engine and it is time to ask.
     fn ask_engine_on_turn(&mut self) {
         let Game { next_player: seat, version, paused, .. } = self.game;
-        let EngineRequest::Waiting { min_version } = self.turn else { return };
+        let EngineMoveState::Waiting { min_version } = self.turn else { return };
         if paused || version < min_version {
             return;
         }
@@ -155,7 +155,7 @@ impl SeatedGame<'_> {
         };
         let time_left = stored_time_left(&self.game, seat);
         engine.ask(self.history.moves.iter().map(to_stone).collect(), time_left);
-        self.turn = EngineRequest::Thinking { seat, version };
+        self.turn = EngineMoveState::Thinking { seat, version };
         let limits = [move_limit(&self.game), time_left];
         self.unused_time = limits.into_iter().flatten().min().unwrap_or_default();
     }
@@ -163,10 +163,10 @@ impl SeatedGame<'_> {
     /// Waits for the answer of the engine that is thinking, or for ever if none is. Returns an
     /// outcome only if the engine fails.
     async fn receive_answer(&mut self) -> Option<PlayOutcome> {
-        let EngineRequest::Thinking { seat, version } = self.turn else { return pending().await };
+        let EngineMoveState::Thinking { seat, version } = self.turn else { return pending().await };
         match self.engines.get_mut(&seat)?.next_move().await {
             Ok(point) => {
-                self.turn = EngineRequest::Answered { seat, version, point };
+                self.turn = EngineMoveState::Answered { seat, version, point };
                 None
             }
             Err(fault) => Some(PlayOutcome::Failed { seat, fault }),
@@ -176,7 +176,7 @@ impl SeatedGame<'_> {
     /// Sends the move that an engine has chosen, if there is one. Returns an outcome only if the
     /// move is illegal.
     async fn send_answer(&mut self) -> anyhow::Result<Option<PlayOutcome>> {
-        let EngineRequest::Answered { seat, version, point } = self.turn else { return Ok(None) };
+        let EngineMoveState::Answered { seat, version, point } = self.turn else { return Ok(None) };
         let request = MoveRequest {
             game_id: self.game.game_id.clone(),
             row: Some(point.row),
@@ -185,12 +185,12 @@ impl SeatedGame<'_> {
             expected_version: Some(version),
         };
         match send_move(self.client, request).await {
-            Ok(new_version) => self.turn = EngineRequest::Waiting { min_version: new_version },
+            Ok(new_version) => self.turn = EngineMoveState::Waiting { min_version: new_version },
             Err(refusal) => match reason(&refusal).as_str() {
                 // The move is sent again at the next tick.
                 "GAME_PAUSED" => {}
                 "VERSION_MISMATCH" | "GAME_OVER" => {
-                    self.turn = EngineRequest::Waiting { min_version: version + 1 };
+                    self.turn = EngineMoveState::Waiting { min_version: version + 1 };
                 }
                 "OUT_OF_BOUNDS" | "CELL_OCCUPIED" => {
                     let fault = EngineFault::IllegalMove(point);
@@ -203,7 +203,7 @@ impl SeatedGame<'_> {
     }
 
     fn count_think_time(&mut self, elapsed: Duration) {
-        if !matches!(self.turn, EngineRequest::Waiting { .. }) && !self.game.paused {
+        if !matches!(self.turn, EngineMoveState::Waiting { .. }) && !self.game.paused {
             self.unused_time = self.unused_time.saturating_sub(elapsed);
         }
     }
@@ -216,7 +216,7 @@ impl SeatedGame<'_> {
     /// Whether an engine lost on time before it was seen to use all of its time. It then gets the
     /// rest: if it answers within that, the loss was not its fault.
     fn is_timeout_in_doubt(&self) -> bool {
-        let is_thinking = matches!(self.turn, EngineRequest::Thinking { .. });
+        let is_thinking = matches!(self.turn, EngineMoveState::Thinking { .. });
         is_thinking && self.game.end_reason() == EndReason::Timeout && !self.was_slow()
     }
 }

@@ -61,15 +61,14 @@ impl Action {
     /// Whether the board and the players stay as they are, so that a move which was chosen before
     /// this action is as good after it.
     pub(super) fn keeps_position(self) -> bool {
-        matches!(
-            self,
-            Self::DrawOffered(_)
-                | Self::Ruled(
-                    Ruling::Pause
-                        | Ruling::Resume
-                        | Ruling::AddTime { .. }
-                        | Ruling::RevokeTokens { .. }
-                )
-        )
+        match self {
+            Self::DrawOffered(_) => true,
+            Self::Ruled(ruling) => ruling.keeps_position(),
+            Self::Moved(..)
+            | Self::Resigned(_)
+            | Self::TimedOut(_)
+            | Self::Aborted
+            | Self::Declared(_) => false,
+        }
     }
 }

@@ -34,6 +34,14 @@ pub(crate) struct RulingDetails {
 }
 
 impl Ruling {
+    /// Whether a move that was chosen before the ruling is as good after it.
+    pub(super) fn keeps_position(self) -> bool {
+        match self {
+            Self::Pause | Self::Resume | Self::AddTime { .. } | Self::RevokeTokens { .. } => true,
+            Self::TakeBack { .. } | Self::Overrule { .. } => false,
+        }
+    }
+
     /// The player whom the ruling names, if any.
     pub fn player(self) -> Option<i32> {
         match self {
