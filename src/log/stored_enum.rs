@@ -18,9 +18,7 @@ pub(crate) trait StoredEnum: Copy + PartialEq + 'static {
         Self::ALL.get(index).map(|&(variant, _)| variant)
     }
 
-    fn word(self) -> &'static str {
-        Self::ALL.iter().find(|&&(variant, _)| variant == self).map_or("", |&(_, word)| word)
-    }
+    fn word(self) -> &'static str;
 
     /// The variant with this word. The error lists the words that `field` may hold.
     fn from_word(field: &str, word: &str) -> Result<Self, InvalidField> {
@@ -30,6 +28,21 @@ pub(crate) trait StoredEnum: Copy + PartialEq + 'static {
         let words: Vec<_> = Self::ALL.iter().map(|&(_, known)| known).collect();
         Err(InvalidField::new(field, format!("must be one of {}", words.join(", "))))
     }
+}
+
+/// Implements [`StoredEnum`]. The `match` makes the compiler check that no variant is left out.
+macro_rules! stored_enum {
+    ($name:ident { $($variant:ident => $word:literal,)* }) => {
+        impl StoredEnum for $name {
+            const ALL: &[(Self, &str)] = &[$((Self::$variant, $word)),*];
+
+            fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),*
+                }
+            }
+        }
+    };
 }
 
 /// An event's kind, as the column `kind` holds it. Each ruling has a kind of its own.
@@ -51,47 +64,42 @@ pub(crate) enum EventKind {
     TokensRevoked,
 }
 
-impl StoredEnum for EventKind {
-    const ALL: &[(Self, &str)] = &[
-        (Self::Created, "created"),
-        (Self::Moved, "moved"),
-        (Self::Resigned, "resigned"),
-        (Self::TimedOut, "timed_out"),
-        (Self::Aborted, "aborted"),
-        (Self::Deleted, "deleted"),
-        (Self::Declared, "declared"),
-        (Self::DrawOffered, "draw_offered"),
-        (Self::Paused, "paused"),
-        (Self::Resumed, "resumed"),
-        (Self::TimeAdded, "time_added"),
-        (Self::TakenBack, "taken_back"),
-        (Self::Overruled, "overruled"),
-        (Self::TokensRevoked, "tokens_revoked"),
-    ];
-}
+stored_enum!(EventKind {
+    Created => "created",
+    Moved => "moved",
+    Resigned => "resigned",
+    TimedOut => "timed_out",
+    Aborted => "aborted",
+    Deleted => "deleted",
+    Declared => "declared",
+    DrawOffered => "draw_offered",
+    Paused => "paused",
+    Resumed => "resumed",
+    TimeAdded => "time_added",
+    TakenBack => "taken_back",
+    Overruled => "overruled",
+    TokensRevoked => "tokens_revoked",
+});
 
-impl StoredEnum for Status {
-    const ALL: &[(Self, &str)] = &[
-        (Self::InProgress, "in_progress"),
-        (Self::Won, "won"),
-        (Self::Draw, "draw"),
-        (Self::Aborted, "aborted"),
-    ];
-}
+stored_enum!(Status {
+    InProgress => "in_progress",
+    Won => "won",
+    Draw => "draw",
+    Aborted => "aborted",
+});
 
-impl StoredEnum for EndReason {
-    const ALL: &[(Self, &str)] = &[
-        (Self::Line, "line"),
-        (Self::BoardFull, "board_full"),
-        (Self::Resignation, "resignation"),
-        (Self::Timeout, "timeout"),
-        (Self::Aborted, "aborted"),
-        (Self::Declared, "declared"),
-        (Self::Agreement, "agreement"),
-    ];
-}
+stored_enum!(EndReason {
+    Line => "line",
+    BoardFull => "board_full",
+    Resignation => "resignation",
+    Timeout => "timeout",
+    Aborted => "aborted",
+    Declared => "declared",
+    Agreement => "agreement",
+});
 
-impl StoredEnum for BotLevel {
-    const ALL: &[(Self, &str)] =
-        &[(Self::Easy, "easy"), (Self::Medium, "medium"), (Self::Hard, "hard")];
-}
+stored_enum!(BotLevel {
+    Easy => "easy",
+    Medium => "medium",
+    Hard => "hard",
+});
