@@ -115,13 +115,14 @@ export function describeEvent(game, event) {
  * @param {Settings} game
  * @param {import("./types.js").Ruling} ruling
  */
-function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens }) {
+function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens, overrule }) {
   if (pause) return "paused the game";
   if (resume) return "resumed the game";
   if (takeBack)
     return takeBack.moves > 1 ? `took ${takeBack.moves} moves back` : "took a move back";
   if (revokeTokens) return `replaced ${nameOf(game, revokeTokens.player)}'s link`;
-  if (!addTime) return "overruled the result";
+  if (overrule) return "overruled the result";
+  if (!addTime) return "made a ruling";
   const seconds = Number.parseFloat(addTime.time);
   const change = seconds < 0 ? `took ${-seconds} s from` : `gave ${seconds} s to`;
   return `${change} ${nameOf(game, addTime.player)}`;
