@@ -154,6 +154,13 @@ impl Game {
         if turn.is_paused { None } else { self.rules.bot(turn.player) }
     }
 
+    /// The version at which a seat's tokens were last revoked.
+    pub(crate) fn last_revocation(&self, player: i32) -> Option<Version> {
+        let revocation = Action::Ruled(Ruling::RevokeTokens { player });
+        let last = self.history.non_moves().iter().rfind(|event| event.action == revocation)?;
+        Some(last.version)
+    }
+
     pub(crate) fn mark_count(&self) -> usize {
         self.mark_count.into()
     }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    changes::Changes, error::Result, reader::Reader, rows::HeadRow, schema::AccessMode,
+    access_mode::AccessMode, changes::Changes, error::Result, reader::Reader, rows::HeadRow,
     transaction::Transaction,
 };
 use crate::engine::Time;

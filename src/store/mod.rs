@@ -4,6 +4,7 @@
 //! `backend.rs` says what a database must do, and `sqlite/` and `postgres/` do it. The SQL is written
 //! once for both: `statements.rs` writes, and `reader/` reads.
 
+mod access_mode;
 mod backend;
 mod changes;
 mod columns;
@@ -23,6 +24,7 @@ mod transaction;
 
 use std::sync::Arc;
 
+pub(crate) use access_mode::AccessMode;
 #[cfg(test)]
 pub(crate) use backend::LogEnd;
 pub(crate) use backend::{Appender, ReaderPool, Sharing, Store};
@@ -35,7 +37,7 @@ pub(crate) use reader::{
 };
 pub(crate) use rebuild::{OnDamage, finish_rebuild, rebuild_derived, save_replayed};
 pub(crate) use rows::{GameRow, HeadRow, TagRow, label_tag, tags_of, user_tag};
-pub(crate) use schema::{AccessMode, FORMAT};
+pub(crate) use schema::FORMAT;
 pub(crate) use tail::{LogTail, Watermark, begin_right_after};
 pub(crate) use transaction::{DamagedEvents, Transaction};
 

@@ -1,12 +1,12 @@
 //! Makes the derived tables again from the log.
 
 use super::{
+    access_mode::AccessMode,
     backend::{ReaderPool, Store},
     changes::{Changes, SaveScope},
     error::{Result, StoreError},
     reader::{LogScan, PAGE_ROWS, ProgressCallback, Reader},
     rows::HeadRow,
-    schema::AccessMode,
     transaction::{DamageMarks, Transaction},
 };
 use crate::{

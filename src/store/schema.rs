@@ -1,11 +1,14 @@
-//! Tells this service's databases from others, before anything is written to them.
+//! The formats of the database, and the check that a database is ours before anything is written to it.
 
 use sqlx::{
     SqlStr,
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::error::{OpenError, Result};
+use super::{
+    access_mode::AccessMode,
+    error::{OpenError, Result},
+};
 
 /// This release's format, which is the number of its migrations.
 pub(crate) const FORMAT: i64 = 4;
@@ -14,15 +17,6 @@ const MIGRATION_NAMES: [&str; FORMAT as usize] =
 pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const SELECT_APPLIED_MIGRATIONS: &str =
     "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
-
-/// Whether a database, a transaction or a job only reads, or may also write.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum AccessMode {
-    /// Opening a database for writing creates and migrates it, and locks a SQLite file.
-    Write,
-    /// A database can be opened for reading beside a running server.
-    Read,
-}
 
 /// Makes a migrator of embedded scripts. `sqlx::migrate!` would compile SQLite and TLS a second time.
 pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {

@@ -17,13 +17,6 @@ use crate::engine::{
 };
 
 impl Game {
-    /// The version at which a seat's tokens were last revoked.
-    pub(crate) fn last_revocation(&self, player: i32) -> Option<Version> {
-        let revocation = Action::Ruled(Ruling::RevokeTokens { player });
-        let last = self.history.non_moves().iter().rfind(|event| event.action == revocation)?;
-        Some(last.version)
-    }
-
     pub(super) fn decide_ruling(
         &self,
         ruling: Ruling,

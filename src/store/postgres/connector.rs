@@ -12,8 +12,8 @@ use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, postgres::PgConnectOptio
 use tokio::time::timeout;
 
 use crate::store::{
+    access_mode::AccessMode,
     error::{Result, StoreError},
-    schema::AccessMode,
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);

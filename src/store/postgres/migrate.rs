@@ -7,8 +7,9 @@ use super::{
     watchdog::Watchdog,
 };
 use crate::store::{
+    access_mode::AccessMode,
     error::{OpenError, Result, StoreError},
-    schema::{self, AccessMode, FORMAT},
+    schema::{self, FORMAT},
 };
 
 /// Names the connections that hold the advisory lock of a serving replica.

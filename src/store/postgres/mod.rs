@@ -28,10 +28,11 @@ use self::{
     pool::ConnectionPool,
 };
 use super::{
+    access_mode::AccessMode,
     backend::{Appender, LogEnd, ReaderPool, Sharing, Store},
     error::{OpenError, Result},
     reader::Reader,
-    schema::{self, AccessMode},
+    schema,
     transaction::Transaction,
 };
 

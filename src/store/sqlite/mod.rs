@@ -34,10 +34,11 @@ use self::{
     run_id::RunId,
 };
 use super::{
+    access_mode::AccessMode,
     backend::{Appender, LogEnd, POOL_CONNECTIONS, POOL_WAIT_TIMEOUT, ReaderPool, Sharing, Store},
     error::{OpenError, Result, StoreError},
     reader::Reader,
-    schema::{self, AccessMode, FORMAT},
+    schema::{self, FORMAT},
     transaction::Transaction,
 };
 
