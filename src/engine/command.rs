@@ -25,7 +25,7 @@ pub(crate) enum Command {
         winner: i32,
     },
     /// An arbiter's ruling.
-    Rule(Ruling),
+    Ruling(Ruling),
 }
 
 /// A command, with the version of the game that its caller last saw.

@@ -60,10 +60,10 @@ impl Action {
 
     /// Whether the board and the players stay as they are, so that a move which was chosen before
     /// this action is as good after it.
-    pub(super) fn keeps_position(self) -> bool {
+    pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::DrawOffered(_) => true,
-            Self::Ruled(ruling) => ruling.keeps_position(),
+            Self::Ruled(ruling) => ruling.keeps_move_valid(),
             Self::Moved(..)
             | Self::Resigned(_)
             | Self::TimedOut(_)

@@ -35,7 +35,7 @@ pub(crate) struct RulingDetails {
 
 impl Ruling {
     /// Whether a move that was chosen before the ruling is as good after it.
-    pub(super) fn keeps_position(self) -> bool {
+    pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::Pause | Self::Resume | Self::AddTime { .. } | Self::RevokeTokens { .. } => true,
             Self::TakeBack { .. } | Self::Overrule { .. } => false,

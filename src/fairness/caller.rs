@@ -108,7 +108,10 @@ impl Callers {
         let callers = Vec::from_iter(self.others.lock().values().filter_map(Weak::upgrade));
         for caller in callers {
             let mut queue = caller.queue.lock();
-            queue.tasks.make_contiguous().sort_by_cached_key(|task| !task.metadata().is_set());
+            queue
+                .tasks
+                .make_contiguous()
+                .sort_by_cached_key(|task| !task.metadata().is_connection_closed());
         }
     }
 }
@@ -127,7 +130,7 @@ impl Caller {
 
     /// Queues a task at the back, or at the front if it only needs to be dropped.
     pub fn schedule(self: &Arc<Self>, task: Runnable) {
-        if task.metadata().is_set() {
+        if task.metadata().is_connection_closed() {
             return self.schedule_first(task);
         }
         self.enqueue(task, VecDeque::push_back);
@@ -182,7 +185,7 @@ impl Caller {
         };
         drop(queue);
         // A closed connection's task is dropped instead.
-        if !task.metadata().is_set() {
+        if !task.metadata().is_connection_closed() {
             task.run();
         }
         true

@@ -264,7 +264,10 @@ impl Connection {
         let caller =
             if started_calls == 0 { state.latest.caller.clone() } else { state.owner.clone() };
         drop(state);
-        if arrival_turns_left == 0 || caller.id == CallerId::Key || self.closed.is_set() {
+        if arrival_turns_left == 0
+            || caller.id == CallerId::Key
+            || self.closed.is_connection_closed()
+        {
             caller.schedule(task);
         } else if is_silent {
             self.arriving.schedule(task);

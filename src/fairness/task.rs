@@ -21,7 +21,7 @@ impl ClosedFlag {
         self.0.store(true, Relaxed);
     }
 
-    pub(super) fn is_set(&self) -> bool {
+    pub(super) fn is_connection_closed(&self) -> bool {
         self.0.load(Relaxed)
     }
 }

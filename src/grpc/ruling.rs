@@ -31,7 +31,7 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedComm
         }
     };
     check_note("ruling.note", &note)?;
-    Ok((from_proto::versioned(Command::Rule(ruling), request.expected_version)?, note))
+    Ok((from_proto::versioned(Command::Ruling(ruling), request.expected_version)?, note))
 }
 
 pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {

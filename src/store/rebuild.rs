@@ -86,8 +86,8 @@ pub(crate) async fn finish_rebuild(
     let stored_alive_time = valid_head(transaction).await?.and_then(|head| head.alive_time());
     // If the alive time is lost, the time of the last event errs on the players' side.
     let alive_time = stored_alive_time.unwrap_or(replayer.last_event_time);
-    let has_clocks = transaction.has_clocks().await?;
-    let head = Some(HeadRow::new(last_position, has_clocks.then_some(alive_time)));
+    let has_timed_games = transaction.has_timed_games().await?;
+    let head = Some(HeadRow::new(last_position, has_timed_games.then_some(alive_time)));
     transaction.write(&Changes { damaged, head, ..Changes::default() }).await
 }
 
@@ -134,5 +134,5 @@ async fn valid_head(reader: &mut Reader) -> Result<Option<HeadRow>> {
 /// The row of `head`, if a clock runs and yet the row has no alive time.
 async fn head_without_alive_time(reader: &mut Reader) -> Result<Option<HeadRow>> {
     let head = valid_head(reader).await?.filter(|head| head.alive_time.is_none());
-    Ok(if head.is_some() && reader.has_clocks().await? { head } else { None })
+    Ok(if head.is_some() && reader.has_timed_games().await? { head } else { None })
 }

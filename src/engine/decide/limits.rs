@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn after_a_loop_of_overrules_the_result_can_be_put_right_once_an_hour() {
-        let overrule = |winner| Command::Rule(Ruling::Overrule { winner });
+        let overrule = |winner| Command::Ruling(Ruling::Overrule { winner });
         let at_minute = |minute: u64| Time(0).plus(Duration::from_secs(60 * minute));
         let mut game =
             Game::start(Rules::new(3, 3, &["X", "O"], 1).unwrap(), TimeContext::at(Time(0)));

@@ -80,7 +80,7 @@ impl Game {
                     self.after_declaration(winner, time_context)
                 })
             }
-            Command::Rule(ruling) => self.decide_ruling(ruling, expected_version, time_context),
+            Command::Ruling(ruling) => self.decide_ruling(ruling, expected_version, time_context),
         }
     }
 

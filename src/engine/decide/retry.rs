@@ -80,7 +80,7 @@ impl Game {
         // Events that keep the position do not make a move stale. If they did, offering a draw
         // would be a way to burn the opponent's time.
         if matches!(action, Action::Moved(..)) {
-            while self.history.action_at(next).is_some_and(Action::keeps_position) {
+            while self.history.action_at(next).is_some_and(Action::keeps_move_valid) {
                 next = next.next();
             }
             if next == self.version().next() {

@@ -49,8 +49,8 @@ impl Game {
             return Err("it is earlier than the event before".into());
         }
         let decision = match command_for(event.action).ok_or("no deadline had passed")? {
-            Command::Rule(ruling) => {
-                self.decide_ruling_without_event_limit(ruling, None, time_context)
+            Command::Ruling(ruling) => {
+                self.decide_ruling_without_take_back_limit(ruling, None, time_context)
             }
             command => self.decide(command.into(), time_context),
         };
@@ -103,6 +103,6 @@ fn command_for(action: Action) -> Option<Command> {
         Action::Aborted => Command::Abort,
         Action::Declared(winner) => Command::Declare { winner: winner.map_or(0, PlayerId::number) },
         Action::DrawOffered(player) => Command::OfferDraw { player: player.number() },
-        Action::Ruled(ruling) => Command::Rule(ruling),
+        Action::Ruled(ruling) => Command::Ruling(ruling),
     })
 }

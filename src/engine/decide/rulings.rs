@@ -24,7 +24,7 @@ impl Game {
         time_context: TimeContext,
     ) -> Result<Decision, Refusal> {
         let decision =
-            self.decide_ruling_without_event_limit(ruling, expected_version, time_context)?;
+            self.decide_ruling_without_take_back_limit(ruling, expected_version, time_context)?;
         if let (Decision::New(_), Ruling::TakeBack { moves }) = (&decision, ruling) {
             self.check_take_back_limit(moves as usize)?;
         }
@@ -33,7 +33,7 @@ impl Game {
 
     /// Judges a ruling by all but the limit on a game's events. A stored ruling is reviewed in this
     /// way, because formats up to 3 had no such limit.
-    pub(super) fn decide_ruling_without_event_limit(
+    pub(super) fn decide_ruling_without_take_back_limit(
         &self,
         ruling: Ruling,
         expected_version: Option<Version>,

@@ -40,7 +40,7 @@ impl Service {
         note: String,
     ) -> Result<Snapshot> {
         let permit = self.shared.queue.admit(self.class, 1)?;
-        self.ask_writer(permit, |reply| Request::Command { id, command, note, reply }).await
+        self.ask_writer(permit, |reply| Request::OtherCommand { id, command, note, reply }).await
     }
 
     pub async fn create(&self, game: NewGame) -> Result<Snapshot> {

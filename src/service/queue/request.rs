@@ -28,7 +28,7 @@ pub(in crate::service) enum Request {
         reply: Reply<Vec<Result<MoveResult>>>,
     },
     /// Any command but a move: a resignation, an offer of a draw, an ending or a ruling.
-    Command {
+    OtherCommand {
         id: GameId,
         command: VersionedCommand,
         note: String,
@@ -140,7 +140,7 @@ impl Request {
         match self {
             Self::Move { .. }
             | Self::MoveMany { .. }
-            | Self::Command { .. }
+            | Self::OtherCommand { .. }
             | Self::Create { .. }
             | Self::CreateMany { .. }
             | Self::Delete { .. }
@@ -157,7 +157,7 @@ impl Request {
     pub(super) fn games_to_load(&self) -> GameIds {
         match self {
             Self::Move { id, .. }
-            | Self::Command { id, .. }
+            | Self::OtherCommand { id, .. }
             | Self::Delete { id, .. }
             | Self::CopyGame { id, .. }
             | Self::GetRules { id, .. }
@@ -178,7 +178,7 @@ impl Request {
         match self {
             Self::Move { reply, .. } => reply,
             Self::MoveMany { reply, .. } => reply,
-            Self::Command { reply, .. } | Self::Create { reply, .. } => reply,
+            Self::OtherCommand { reply, .. } | Self::Create { reply, .. } => reply,
             Self::CreateMany { reply, .. } => reply,
             Self::Delete { reply, .. } => reply,
             Self::Sweep { reply, .. } | Self::Preload { reply, .. } => reply,

@@ -33,7 +33,7 @@ pub(super) struct Uptime {
     /// The next commit must store the alive time.
     must_store: bool,
     /// The whole service has been down, so the next gap is a long outage however short it is.
-    has_restarted: bool,
+    is_next_gap_long: bool,
     stalls: StallDetector,
     sharing: Sharing,
 }
@@ -81,7 +81,7 @@ pub(super) struct NewOutage {
 }
 
 /// The alive time as of a batch.
-pub(super) struct AliveTime {
+pub(super) struct AliveTimeUpdate {
     pub time: Option<Time>,
     /// It has changed, so the batch must store it.
     pub is_new: bool,
@@ -92,7 +92,7 @@ impl Uptime {
         Self {
             alive_time: None,
             must_store: false,
-            has_restarted: sharing.starts_after_outage(),
+            is_next_gap_long: sharing.starts_after_outage(),
             stalls: StallDetector::default(),
             sharing,
         }
@@ -118,8 +118,8 @@ impl Uptime {
             Observation::Recovered { alive_time, lost_outage, has_lost_long_outage } => {
                 self.alive_time = alive_time;
                 self.must_store = false;
-                self.has_restarted |= has_lost_long_outage;
-                self.has_restarted &= alive_time.is_some();
+                self.is_next_gap_long |= has_lost_long_outage;
+                self.is_next_gap_long &= alive_time.is_some();
                 if let Some(outage) = lost_outage {
                     self.stalls.note_stall(outage.start, now);
                 }
@@ -132,7 +132,7 @@ impl Uptime {
 
     pub fn status(&self, now: Now) -> UptimeStatus {
         let Some(alive_time) = self.alive_time else { return UptimeStatus::Proven };
-        if self.has_restarted || alive_time.until(now.time) > MAX_ALIVE_TIME_GAP {
+        if self.is_next_gap_long || alive_time.until(now.time) > MAX_ALIVE_TIME_GAP {
             UptimeStatus::LongOutage
         } else if self.stalls.stall_start(now).is_some() {
             UptimeStatus::Stalled
@@ -144,16 +144,16 @@ impl Uptime {
     }
 
     /// Returns the outage that ends now, if any, which must be recorded before any job is judged.
-    /// `may_have_clocks` is false if the database is known to hold no running clock.
+    /// `may_have_timed_games` is false if the database is known to hold no running clock.
     pub fn begin_batch(
         &mut self,
         outages: &Outages,
-        may_have_clocks: bool,
+        may_have_timed_games: bool,
         now: Now,
     ) -> Option<NewOutage> {
         let alive_time = self.alive_time?;
         // A clock that started in the open batch is not in the database yet.
-        if !may_have_clocks && !self.must_store {
+        if !may_have_timed_games && !self.must_store {
             self.alive_time = None;
             self.must_store = true;
             self.stalls.forget_stall();
@@ -177,14 +177,14 @@ impl Uptime {
     }
 
     /// Renews the alive time if that is due. A server that takes no more moves proves nothing.
-    pub fn end_batch(&mut self, is_taking_moves: bool, now: Now) -> AliveTime {
+    pub fn end_batch(&mut self, is_taking_moves: bool, now: Now) -> AliveTimeUpdate {
         let is_due = self.alive_time.is_some_and(|time| is_due_for_renewal(time, now.time));
         let is_new = mem::take(&mut self.must_store) || (is_taking_moves && is_due);
         if is_new {
             self.alive_time = self.alive_time.and(Some(now.time));
-            self.has_restarted = false;
+            self.is_next_gap_long = false;
         }
-        AliveTime { time: self.alive_time, is_new }
+        AliveTimeUpdate { time: self.alive_time, is_new }
     }
 }
 

@@ -57,8 +57,8 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers)
                     let recovering = recover(shared.clone(), appender.clone());
                     tasks.spawn(recovering.map(WriterInput::Recovered));
                 }
-                WriterAction::Lock { known, checks_for_clocks } => {
-                    let locking = lock(&shared, appender.clone(), known, checks_for_clocks);
+                WriterAction::Lock { known, checks_for_timed_games } => {
+                    let locking = lock(&shared, appender.clone(), known, checks_for_timed_games);
                     lock_or_commit = locking.map(WriterInput::Locked).boxed().fuse();
                 }
                 WriterAction::Commit(changes) => {
@@ -117,18 +117,18 @@ async fn lock(
     shared: &Shared,
     appender: Arc<dyn Appender>,
     known: Watermark,
-    checks_for_clocks: bool,
+    checks_for_timed_games: bool,
 ) -> Result<LogLock> {
     let asked_at = shared.clock.instant();
-    let mut lock = LogLock { tail: None, may_have_clocks: true };
+    let mut lock = LogLock { tail: None, may_have_timed_games: true };
     if let Some(log_end) = appender.lock().await? {
         shared.clock.correct(log_end.now, asked_at);
         log_end.check_reaches(known)?;
         lock.tail = Some(Box::new(LogTail::read(&*shared.store, known, log_end).await?));
     }
-    if checks_for_clocks {
+    if checks_for_timed_games {
         let mut reader = shared.store.reader(ReaderPool::Service).await?;
-        lock.may_have_clocks = reader.has_clocks().await?;
+        lock.may_have_timed_games = reader.has_timed_games().await?;
     }
     Ok(lock)
 }

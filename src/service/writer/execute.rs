@@ -38,7 +38,7 @@ impl JobContext<'_> {
                 let results = moves.iter().map(|(id, command)| self.play(id, *command));
                 reply.set(Ok(results.collect()));
             }
-            Request::Command { id, command, note, reply } => {
+            Request::OtherCommand { id, command, note, reply } => {
                 reply.set(self.with_game(id, |entry, recorder| {
                     recorder.run_command(entry, *command, note)?;
                     snapshot(entry, recorder)
@@ -98,7 +98,7 @@ impl JobContext<'_> {
                 return Ok(MoveResult { version, state, line_ends });
             }
             let mut state = game.state().clone();
-            state.set_deadline(game.deadline(&recorder.head.outages));
+            state.set_deadline(game.deadline(&recorder.decided_end.outages));
             Ok(MoveResult { version, state, line_ends: game.line_ends() })
         })
     }
@@ -189,7 +189,11 @@ fn check_token(token: Option<GameToken>, entry: &mut CacheEntry) -> Result<()> {
 
 fn snapshot(entry: &mut CacheEntry, recorder: &EventRecorder) -> Result<Snapshot> {
     let logged_game = entry.logged_game()?;
-    Ok(Snapshot::new(logged_game.id().clone(), logged_game.game().clone(), &recorder.head.outages))
+    Ok(Snapshot::new(
+        logged_game.id().clone(),
+        logged_game.game().clone(),
+        &recorder.decided_end.outages,
+    ))
 }
 
 /// A retry of the request that created the game succeeds, and changes nothing.

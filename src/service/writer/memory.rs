@@ -12,7 +12,7 @@ use super::{
     checkpoints::{CheckpointPolicy, CheckpointProgress, Checkpointer, RowSaver},
     execute::JobContext,
     loader::Loader,
-    recorder::{EventRecorder, LogHead},
+    recorder::{DecidedEnd, EventRecorder},
 };
 use crate::{
     engine::TimeContext,
@@ -35,7 +35,7 @@ pub(super) struct Memory {
     pub checkpointer: Checkpointer,
     pub uptime: Uptime,
     pub published: Arc<Published>,
-    head: LogHead,
+    decided_end: DecidedEnd,
     /// The number of outages up to the last long one. A read waits until these are durable, because
     /// a long outage moves deadlines far.
     long_outage_count: usize,
@@ -67,7 +67,7 @@ impl Memory {
             checkpointer: Checkpointer::new(sharing.max_lag_events()),
             uptime: Uptime::new(sharing),
             published,
-            head: LogHead::default(),
+            decided_end: DecidedEnd::default(),
             long_outage_count: 0,
             next_batch_number: 0,
         }
@@ -78,13 +78,13 @@ impl Memory {
         let Recovery { head, last_position, outages, lagging_games } = recovery;
         let recovered = Observation::Recovered {
             alive_time: head.alive_time(),
-            lost_outage: self.head.outages.get(outages.len()),
+            lost_outage: self.decided_end.outages.get(outages.len()),
             has_lost_long_outage: self.long_outage_count > outages.len(),
         };
         self.uptime.observe(recovered, now);
         self.long_outage_count = 0;
-        self.head.outages = Arc::new(outages);
-        self.head.must_skip = true;
+        self.decided_end.outages = Arc::new(outages);
+        self.decided_end.must_skip = true;
         self.clear_cache_and_jump_to(last_position);
         self.checkpointer.restart(Position(head.position), last_position);
         for loaded in lagging_games {
@@ -104,8 +104,8 @@ impl Memory {
         }
         for row in tail.new_outages {
             // An earlier tail may have brought this outage already.
-            if row.number == self.head.outages.len() as i64 + 1 {
-                Arc::make_mut(&mut self.head.outages).push(row.outage());
+            if row.number == self.decided_end.outages.len() as i64 + 1 {
+                Arc::make_mut(&mut self.decided_end.outages).push(row.outage());
             }
         }
         let last = tail.last.max(known);
@@ -130,13 +130,15 @@ impl Memory {
     }
 
     /// Adds to the open batch the outage that ends now, if there is one.
-    pub fn record_outage(&mut self, may_have_clocks: bool, now: Now) {
-        let Some(new) = self.uptime.begin_batch(&self.head.outages, may_have_clocks, now) else {
+    pub fn record_outage(&mut self, may_have_timed_games: bool, now: Now) {
+        let Some(new) =
+            self.uptime.begin_batch(&self.decided_end.outages, may_have_timed_games, now)
+        else {
             return;
         };
-        Arc::make_mut(&mut self.head.outages).push(new.outage);
-        let number = self.head.outages.len();
-        let row = OutageRow::new(number, self.head.position, new.outage);
+        Arc::make_mut(&mut self.decided_end.outages).push(new.outage);
+        let number = self.decided_end.outages.len();
+        let row = OutageRow::new(number, self.decided_end.position, new.outage);
         self.open_batch.changes.outages.push(row);
         if new.is_long {
             self.long_outage_count = number;
@@ -147,7 +149,7 @@ impl Memory {
     pub fn run(&mut self, job: &mut Job, other_jobs: &WaitingJobs, now: Now) -> Watermark {
         let recorder = EventRecorder {
             batch: &mut self.open_batch,
-            head: &mut self.head,
+            decided_end: &mut self.decided_end,
             uptime: &mut self.uptime,
             now,
             waited: job.waited(now.instant),
@@ -162,11 +164,11 @@ impl Memory {
         };
         context.execute(&mut job.request);
         // A load can bring another replica's events from past the head, and those are durable.
-        let position = context.depends_on.min(self.head.position);
+        let position = context.depends_on.min(self.decided_end.position);
         match job.access {
             AccessMode::Read => Watermark { position, outages: self.long_outage_count },
             // Any outage may have moved the deadline by which the write was judged.
-            AccessMode::Write => Watermark::new(position, &self.head.outages),
+            AccessMode::Write => Watermark::new(position, &self.decided_end.outages),
         }
     }
 
@@ -181,9 +183,10 @@ impl Memory {
             cache: &mut self.cache,
             changes: &mut changes,
             batch_number: number,
-            time_context: TimeContext::new(now.time, &self.head.outages),
+            time_context: TimeContext::new(now.time, &self.decided_end.outages),
         };
-        let progress = self.checkpointer.save_rows(&mut saver, self.head.position, options.policy);
+        let progress =
+            self.checkpointer.save_rows(&mut saver, self.decided_end.position, options.policy);
         let alive = self.uptime.end_batch(options.is_taking_moves, now);
         if options.must_write || alive.is_new || progress == CheckpointProgress::Finished {
             changes.head = Some(HeadRow::new(self.checkpointer.checkpoint, alive.time));
@@ -196,8 +199,8 @@ impl Memory {
             jobs,
             bot_turns,
             first_timed_turn,
-            last_position: self.head.position,
-            outages: self.head.outages.clone(),
+            last_position: self.decided_end.position,
+            outages: self.decided_end.outages.clone(),
             is_part_of_checkpoint: progress != CheckpointProgress::None,
         };
         (batch, changes)
@@ -238,7 +241,7 @@ impl Memory {
 
     /// Frees the oldest outages. Readers get the shorter list with the next commit.
     pub fn forget_outages(&mut self, count: usize) {
-        Arc::make_mut(&mut self.head.outages).forget(count);
+        Arc::make_mut(&mut self.decided_end.outages).forget(count);
     }
 
     fn clear_cache_and_jump_to(&mut self, position: Position) {
@@ -249,8 +252,8 @@ impl Memory {
 
     /// Moves the head to a position up to which the log is durable.
     fn jump_to(&mut self, position: Position) {
-        self.head.position = position;
-        self.durable = self.head.watermark();
-        self.published.set_durable(position, &self.head.outages);
+        self.decided_end.position = position;
+        self.durable = self.decided_end.watermark();
+        self.published.set_durable(position, &self.decided_end.outages);
     }
 }

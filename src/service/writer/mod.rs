@@ -45,7 +45,7 @@ enum WriterAction {
     Lock {
         known: Watermark,
         /// Also ask the database whether any clock still runs.
-        checks_for_clocks: bool,
+        checks_for_timed_games: bool,
     },
     Commit(Box<Changes>),
     Load(IdsToLoad),
@@ -67,5 +67,5 @@ struct LogLock {
     /// What other replicas have appended, if the database is shared.
     tail: Option<Box<LogTail>>,
     /// False only if the database was asked, and holds no running clock.
-    may_have_clocks: bool,
+    may_have_timed_games: bool,
 }

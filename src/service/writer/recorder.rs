@@ -22,7 +22,7 @@ const MAX_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
 /// The end of the log, with the batches that are decided and not yet durable.
 #[derive(Default)]
-pub(super) struct LogHead {
+pub(super) struct DecidedEnd {
     /// The last position that was given out.
     pub position: Position,
     /// The next event must first skip to the position of the present time. The database may have
@@ -34,14 +34,14 @@ pub(super) struct LogHead {
 /// Records the events of one job.
 pub(super) struct EventRecorder<'a> {
     pub batch: &'a mut OpenBatch,
-    pub head: &'a mut LogHead,
+    pub decided_end: &'a mut DecidedEnd,
     pub uptime: &'a mut Uptime,
     pub now: Now,
     /// How long the job has waited to be run.
     pub waited: Duration,
 }
 
-impl LogHead {
+impl DecidedEnd {
     pub fn watermark(&self) -> Watermark {
         Watermark::new(self.position, &self.outages)
     }
@@ -81,14 +81,14 @@ impl EventRecorder<'_> {
     pub fn time_past_deadline(&self, entry: &CacheEntry) -> Option<Duration> {
         let GameLookup::Game(logged_game) = &entry.lookup else { return None };
         let game = logged_game.game();
-        let deadline = game.deadline(&self.head.outages)?;
+        let deadline = game.deadline(&self.decided_end.outages)?;
         (deadline <= self.time_context(game).now).then(|| deadline.until(self.now.time))
     }
 
     /// Creates a game in an entry whose id is unused.
     pub fn create(&mut self, entry: &mut CacheEntry, rules: Rules) {
         let position = self.next_position();
-        let time_context = TimeContext::new(self.now.time, &self.head.outages);
+        let time_context = TimeContext::new(self.now.time, &self.decided_end.outages);
         let (logged_game, event) =
             LoggedGame::create(entry.id().clone(), rules, position, time_context);
         self.batch.changes.events.push(event);
@@ -165,7 +165,7 @@ impl EventRecorder<'_> {
 
     /// Under a time limit, a command that had to wait is judged as of its arrival.
     fn time_context(&self, game: &Game) -> TimeContext<'_> {
-        let mut time_context = TimeContext::new(self.now.time, &self.head.outages);
+        let mut time_context = TimeContext::new(self.now.time, &self.decided_end.outages);
         if self.waited > MAX_CHARGED_WAIT && game.is_timed_and_in_progress() {
             time_context.now = self.now.time.minus(self.waited);
         }
@@ -173,13 +173,13 @@ impl EventRecorder<'_> {
     }
 
     fn next_position(&mut self) -> Position {
-        let head = &mut *self.head;
-        if mem::take(&mut head.must_skip) {
+        let decided_end = &mut *self.decided_end;
+        if mem::take(&mut decided_end.must_skip) {
             let present = Position::unused_before(self.now.time);
-            self.batch.changes.lost_positions.extend(head.position.gap_to(present));
-            head.position = head.position.max(present);
+            self.batch.changes.lost_positions.extend(decided_end.position.gap_to(present));
+            decided_end.position = decided_end.position.max(present);
         }
-        head.position = head.position.next();
-        head.position
+        decided_end.position = decided_end.position.next();
+        decided_end.position
     }
 }

@@ -58,7 +58,7 @@ enum WriterState {
     /// The driver is locking the log.
     Locking { since: Instant },
     /// The log is locked, and memory is up to date with it. The next poll runs the ready writes.
-    Deciding { may_have_clocks: bool },
+    Deciding { may_have_timed_games: bool },
     /// The driver is committing a batch. Reads go on, and the next batch may be decided meanwhile.
     Committing { batch: SealedBatch, since: Instant },
 }
@@ -116,8 +116,8 @@ impl Writer {
         match self.state {
             WriterState::Stale { retry_at } => return self.poll_stale(retry_at, now),
             WriterState::Recovering { .. } => return None,
-            WriterState::Deciding { may_have_clocks } => {
-                return Some(self.decide_and_commit(may_have_clocks, now));
+            WriterState::Deciding { may_have_timed_games } => {
+                return Some(self.decide_and_commit(may_have_timed_games, now));
             }
             WriterState::Idle | WriterState::Locking { .. } => self.apply_pending_tail(now),
             WriterState::Committing { .. } if self.may_decide_ahead(now) => self.run_writes(now),
@@ -169,8 +169,8 @@ impl Writer {
         let has_jobs = self.waiting.has_ready_writes() || !self.memory.open_batch.jobs.is_empty();
         if has_jobs || self.is_own_commit_due(now) {
             self.state = WriterState::Locking { since: now.instant };
-            let checks_for_clocks = self.memory.uptime.status(now) != UptimeStatus::Proven;
-            return Some(WriterAction::Lock { known: self.memory.durable, checks_for_clocks });
+            let checks_for_timed_games = self.memory.uptime.status(now) != UptimeStatus::Proven;
+            return Some(WriterAction::Lock { known: self.memory.durable, checks_for_timed_games });
         }
         let is_done = self.lifecycle == Lifecycle::Stopping && self.waiting.is_empty();
         is_done.then_some(WriterAction::Exit)
@@ -196,12 +196,12 @@ impl Writer {
             self.pending_tail = Some(tail);
             self.apply_pending_tail(now);
         }
-        self.state = WriterState::Deciding { may_have_clocks: lock.may_have_clocks };
+        self.state = WriterState::Deciding { may_have_timed_games: lock.may_have_timed_games };
     }
 
     /// Runs the ready writes and commits them as one batch. It never waits for a batch to fill.
-    fn decide_and_commit(&mut self, may_have_clocks: bool, now: Now) -> WriterAction {
-        self.memory.record_outage(may_have_clocks, now);
+    fn decide_and_commit(&mut self, may_have_timed_games: bool, now: Now) -> WriterAction {
+        self.memory.record_outage(may_have_timed_games, now);
         self.run_writes(now);
         self.waiting.reset_shares();
         let options = SealOptions {

@@ -116,7 +116,7 @@ impl Reader {
     }
 
     /// Whether any game has a deadline, or is paused under a `time_control`.
-    pub async fn has_clocks(&mut self) -> Result<bool> {
+    pub async fn has_timed_games(&mut self) -> Result<bool> {
         let timed = "(SELECT 1 FROM games WHERE has_clock = 1
             UNION ALL SELECT 1 FROM games WHERE deadline IS NOT NULL LIMIT 1) AS one";
         Ok(self.count(timed).await? > 0)

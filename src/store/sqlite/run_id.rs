@@ -65,9 +65,11 @@ impl RunId {
 /// Fails if the WAL that a crash left is another file's. Call it before any connection is open.
 pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
     let [wal, lock] = ["-wal", ".lock"].map(|suffix| with_suffix(path, suffix));
-    let note = fs::read_to_string(&lock).unwrap_or_default();
-    let noted: Option<i32> = note.strip_suffix('\n').and_then(|number| number.parse().ok());
-    if wal::length(&wal) == 0 || noted.is_none() || read_id(&mut File::open(path)?) == noted {
+    let stored_text = fs::read_to_string(&lock).unwrap_or_default();
+    let stored_id: Option<i32> =
+        stored_text.strip_suffix('\n').and_then(|number| number.parse().ok());
+    if wal::length(&wal) == 0 || stored_id.is_none() || read_id(&mut File::open(path)?) == stored_id
+    {
         return Ok(());
     }
     Err(io::Error::other(format!(

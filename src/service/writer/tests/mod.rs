@@ -106,7 +106,7 @@ impl TestWriter {
 
     #[track_caller]
     fn grant_lock(&mut self) -> Box<Changes> {
-        self.handle(WriterInput::Locked(Ok(LogLock { tail: None, may_have_clocks: true })));
+        self.handle(WriterInput::Locked(Ok(LogLock { tail: None, may_have_timed_games: true })));
         let Some(WriterAction::Commit(changes)) = self.poll() else { panic!("no commit followed") };
         changes
     }
