@@ -10,7 +10,7 @@ use super::{
     window_grid::CellIndex,
 };
 
-/// The most windows to take threat moves from. If two or three in a row win, a large board has
+/// The most windows to take threat moves from. With a win length of 2 or 3, a large board has
 /// thousands.
 const MAX_WINDOWS: usize = 64;
 
@@ -46,10 +46,10 @@ struct ThreatMove {
 type ThreatMoves = SmallVec<[ThreatMove; 16]>;
 
 pub(super) fn status(board: &SearchBoard) -> ThreatStatus {
-    if let Some([cell]) = board.gaps(board.side_to_move).next() {
+    if let Some([cell]) = board.gaps::<1>(board.side_to_move).next() {
         return ThreatStatus::Wins(cell);
     }
-    let mut threats = board.gaps(1 - board.side_to_move);
+    let mut threats = board.gaps::<1>(1 - board.side_to_move);
     match threats.next() {
         Some([cell]) if threats.any(|[other]| other != cell) => ThreatStatus::Loses(cell),
         Some([cell]) => ThreatStatus::MustBlock(cell),
@@ -67,7 +67,8 @@ pub(super) fn forced_win(
     extend_threat_sequence(board, max_threats, None, node_counter)
 }
 
-/// The only moves that may not lose, if the opponent is about to fork. The position must be quiet.
+/// If the opponent is about to fork, the moves to try: every other move loses. `None` if there is no
+/// fork, or if the defences are too many to list. Neither side may have a threat on the board.
 pub(super) fn defences(board: &SearchBoard) -> Option<Defences> {
     let opponent_threats = threat_moves(board, 1 - board.side_to_move);
     let mut forks = forks(&opponent_threats);

@@ -18,8 +18,8 @@ use crate::{
 pub(crate) const DEFAULT_MOVE_TIME: Duration = Duration::from_secs(1);
 /// How long an engine may overrun the time that it was told before it loses, as at Gomocup.
 pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(1);
-/// The most time that the network and this process may add to a move, for a loss on time still to
-/// be the engine's fault.
+/// The most time that the network and this process normally add to a move. A longer delay is not
+/// the engine's fault.
 const MAX_OVERHEAD: Duration = Duration::from_millis(500);
 /// How often an engine's thinking time is counted, and a move refused by a pause is sent again.
 const TICK_INTERVAL: Duration = Duration::from_millis(100);
@@ -208,7 +208,7 @@ impl SeatedGame<'_> {
         }
     }
 
-    /// Whether the engine that was last asked has used up its time, but for `MAX_OVERHEAD`.
+    /// Whether the engine that was last asked has used up its time, to within `MAX_OVERHEAD`.
     fn was_slow(&self) -> bool {
         self.unused_time <= MAX_OVERHEAD
     }

@@ -58,8 +58,8 @@ impl Action {
         matches!(self, Self::Ruled(Ruling::Overrule { .. }))
     }
 
-    /// Whether the board and the players stay as they are, so that a move which was chosen before
-    /// this action is as good after it.
+    /// Whether a move that was chosen before this action is as good after it, because the board, the
+    /// players and the turn all stay as they are.
     pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::DrawOffered(_) => true,

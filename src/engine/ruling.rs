@@ -34,7 +34,8 @@ pub(crate) struct RulingDetails {
 }
 
 impl Ruling {
-    /// Whether a move that was chosen before the ruling is as good after it.
+    /// Whether a move that was chosen before the ruling is as good after it, because the board, the
+    /// players and the turn all stay as they are.
     pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::Pause | Self::Resume | Self::AddTime { .. } | Self::RevokeTokens { .. } => true,

@@ -42,11 +42,11 @@ pub(crate) enum CallerId {
     Arriving(IpAddr),
     /// The calls from one address that have no valid credential, or need none.
     Anonymous(IpAddr),
-    /// The tokens that watch one game or round, by a hash of their scope.
+    /// The tokens that watch the same game or the same labels, by a hash of what they allow.
     Watchers(u64),
-    /// The tokens of one seat, by a hash of their scope.
+    /// The tokens of one seat, by a hash of what they allow.
     Seat(u64),
-    /// Every API key, and on a server without one, every call to the referee.
+    /// Every API key, and on a server without one, every call to `GameService`.
     Key,
 }
 

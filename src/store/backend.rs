@@ -59,7 +59,7 @@ pub(crate) trait Appender: Send + Sync {
     async fn commit(&self, changes: &Changes) -> Result<()>;
 }
 
-/// Whether other processes can append to the log.
+/// Whether other processes can append to the log. `service/sharing.rs` says what follows from that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sharing {
     /// Only this process writes, as with SQLite.

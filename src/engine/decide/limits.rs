@@ -24,6 +24,7 @@ impl Game {
     pub(crate) fn check_may_get_token(&self, player: i32) -> Result<(), Refusal> {
         self.check_player(player)?;
         if self.is_permanently_revoked(player) {
+            // The message reads "a game takes at most 2000 revocations that a new token follows".
             let what = "revocations that a new token follows";
             return Err(Refusal::TooManyEvents { what, most: MAX_REVOCATIONS });
         }

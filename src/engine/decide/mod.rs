@@ -3,6 +3,8 @@
 //! A move is judged in `moves.rs`, a ruling in `rulings.rs`, and a resignation, an offer of a draw
 //! or a declared result in `endings.rs`. Each `after_...` function gives the state after an action.
 //!
+//! The library's [`Game::play`] is here too. It makes the same checks, and then changes the game.
+//!
 //! The functions on a move's path are `#[inline(always)]`. Their values are a few bytes each, and
 //! passing them through memory would take longer than the rules do.
 

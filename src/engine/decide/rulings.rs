@@ -31,7 +31,7 @@ impl Game {
         Ok(decision)
     }
 
-    /// Judges a ruling by all but the limit on a game's events. A stored ruling is reviewed in this
+    /// Judges a ruling by everything but the limit on take-backs. A stored ruling is reviewed in this
     /// way, because formats up to 3 had no such limit.
     pub(super) fn decide_ruling_without_take_back_limit(
         &self,

@@ -32,8 +32,9 @@ pub(super) struct Uptime {
     alive_time: Option<Time>,
     /// The next commit must store the alive time.
     must_store: bool,
-    /// The whole service has been down, so the next gap is a long outage however short it is.
-    is_next_gap_long: bool,
+    /// The present gap in the alive time is a long outage, however short it is: the whole service has
+    /// restarted, or a failed commit has lost the long outage that ended it.
+    is_gap_long: bool,
     stalls: StallDetector,
     sharing: Sharing,
 }
@@ -80,7 +81,7 @@ pub(super) struct NewOutage {
     pub is_long: bool,
 }
 
-/// The alive time as of a batch.
+/// The alive time to put in the row of `head`, if a batch writes that.
 pub(super) struct AliveTimeUpdate {
     pub time: Option<Time>,
     /// It has changed, so the batch must store it.
@@ -92,7 +93,7 @@ impl Uptime {
         Self {
             alive_time: None,
             must_store: false,
-            is_next_gap_long: sharing.starts_after_outage(),
+            is_gap_long: sharing.starts_after_outage(),
             stalls: StallDetector::default(),
             sharing,
         }
@@ -118,8 +119,9 @@ impl Uptime {
             Observation::Recovered { alive_time, lost_outage, has_lost_long_outage } => {
                 self.alive_time = alive_time;
                 self.must_store = false;
-                self.is_next_gap_long |= has_lost_long_outage;
-                self.is_next_gap_long &= alive_time.is_some();
+                self.is_gap_long |= has_lost_long_outage;
+                // With no clock running, there is no gap.
+                self.is_gap_long &= alive_time.is_some();
                 if let Some(outage) = lost_outage {
                     self.stalls.note_stall(outage.start, now);
                 }
@@ -132,7 +134,7 @@ impl Uptime {
 
     pub fn status(&self, now: Now) -> UptimeStatus {
         let Some(alive_time) = self.alive_time else { return UptimeStatus::Proven };
-        if self.is_next_gap_long || alive_time.until(now.time) > MAX_ALIVE_TIME_GAP {
+        if self.is_gap_long || alive_time.until(now.time) > MAX_ALIVE_TIME_GAP {
             UptimeStatus::LongOutage
         } else if self.stalls.stall_start(now).is_some() {
             UptimeStatus::Stalled
@@ -181,8 +183,10 @@ impl Uptime {
         let is_due = self.alive_time.is_some_and(|time| is_due_for_renewal(time, now.time));
         let is_new = mem::take(&mut self.must_store) || (is_taking_moves && is_due);
         if is_new {
-            self.alive_time = self.alive_time.and(Some(now.time));
-            self.is_next_gap_long = false;
+            if let Some(alive_time) = &mut self.alive_time {
+                *alive_time = now.time;
+            }
+            self.is_gap_long = false;
         }
         AliveTimeUpdate { time: self.alive_time, is_new }
     }

@@ -51,7 +51,9 @@ impl StallDetector {
     /// The stall is being recorded, up to now.
     pub fn end_stall(&mut self, now: Now) {
         self.unrecorded_start = None;
-        self.responsive_until = self.responsive_until.and(Some(now.instant));
+        if let Some(responsive_until) = &mut self.responsive_until {
+            *responsive_until = now.instant;
+        }
     }
 
     /// No clock runs, so a stall costs nobody anything.

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
-/// After a failure the status goes through these in order, and back to `Working`. Health checks
+/// After a failed lock or commit, the status goes through these in order, and back to `Working`. A
+/// failed poll or a hung commit leaves memory right, and so goes straight to `Retrying`. Health checks
 /// fail in all but `Working`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum DatabaseStatus {
@@ -20,8 +21,8 @@ pub(super) enum DatabaseStatus {
     },
     /// Writes are tried again, and the first that commits makes the status `Working`.
     Retrying {
-        /// When the writer sends a write of its own. Nobody else may send one to a server that
-        /// fails its health checks.
+        /// When the writer sends a write of its own, since load balancers send no calls to a server
+        /// that fails its health checks.
         probe_at: Instant,
     },
 }

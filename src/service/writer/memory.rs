@@ -163,7 +163,7 @@ impl Memory {
             depends_on: Position(0),
         };
         context.execute(&mut job.request);
-        // A load can bring another replica's events from past the head, and those are durable.
+        // A load can bring another replica's events from past the decided end, and those are durable.
         let position = context.depends_on.min(self.decided_end.position);
         match job.access {
             AccessMode::Read => Watermark { position, outages: self.long_outage_count },
@@ -250,7 +250,7 @@ impl Memory {
         self.published.feed.request_reread();
     }
 
-    /// Moves the head to a position up to which the log is durable.
+    /// Moves the decided end to a position up to which the log is durable.
     fn jump_to(&mut self, position: Position) {
         self.decided_end.position = position;
         self.durable = self.decided_end.watermark();

@@ -44,7 +44,7 @@ enum WriterAction {
     /// Keep other replicas from appending until the next commit, and read what they have appended.
     Lock {
         known: Watermark,
-        /// Also ask the database whether any clock still runs.
+        /// Also ask the database whether any game with a time limit is in progress.
         checks_for_timed_games: bool,
     },
     Commit(Box<Changes>),
@@ -66,6 +66,6 @@ struct Recovery {
 struct LogLock {
     /// What other replicas have appended, if the database is shared.
     tail: Option<Box<LogTail>>,
-    /// False only if the database was asked, and holds no running clock.
+    /// False only if the database was asked, and holds no such game.
     may_have_timed_games: bool,
 }

@@ -20,7 +20,7 @@ use crate::{
 /// that a turn usually begins at the very time of its event.
 const MAX_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
-/// The end of the log, with the batches that are decided and not yet durable.
+/// Where the log will end once the batches that are decided have been committed.
 #[derive(Default)]
 pub(super) struct DecidedEnd {
     /// The last position that was given out.

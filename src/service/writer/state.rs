@@ -49,7 +49,8 @@ pub(super) struct Writer {
 
 /// Where the writer is in its cycle: `Idle`, `Locking`, `Deciding`, `Committing` and `Idle` again.
 enum WriterState {
-    /// Memory cannot be trusted. The writer starts here, and comes back here after any failure.
+    /// Memory cannot be trusted. The writer starts here, and comes back after a lock, a commit
+    /// or a recovery has failed.
     Stale { retry_at: Instant },
     /// The driver is reading what it takes to rebuild memory from the log.
     Recovering { since: Instant },
@@ -246,6 +247,7 @@ impl Writer {
             _ => Vec::new(),
         };
         decided_jobs.extend(mem::take(&mut self.memory.open_batch).jobs);
+        // This sorts the reads, which stay, from the writes, which are refused with those that are ready.
         for job in decided_jobs {
             self.waiting.push_ready(job);
         }
@@ -339,7 +341,8 @@ impl Writer {
 
     fn may_read(&self, now: Now) -> bool {
         if matches!(self.state, WriterState::Committing { .. }) {
-            // A poll may have found later events. Only the end of the commit tells whose they are.
+            // A poll may have found later events. Only when the commit ends is it known whether they are
+            // this batch's, or another replica's that a read must see.
             let is_known = |tail: &LogTail| self.memory.durable.covers(tail.watermark());
             return self.pending_tail.as_deref().is_none_or(is_known);
         }

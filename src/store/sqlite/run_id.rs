@@ -1,7 +1,7 @@
 //! Notices a database file that was written over, as by `cp backup.db tictactoe.db`.
 //!
 //! SQLite cannot tell that a WAL belongs to another file, and would mix their pages. So each run puts
-//! a random number, its id, in the database's header, and notes it in the `.lock` file.
+//! a random number, its id, in the database's header, and also in the `.lock` file.
 
 use std::{
     fs::{self, File},
@@ -24,9 +24,10 @@ const USER_VERSION_OFFSET: usize = 60;
 const WAL_WRITE_VERSION: u8 = 2;
 
 pub(super) struct RunId {
-    /// This handle must outlive every connection, since closing any handle drops SQLite's locks.
+    /// This handle must outlive every connection, since closing any handle on a file drops all of
+    /// the process's POSIX locks on it, SQLite's included.
     database: Mutex<File>,
-    /// `None` if the id did not reach the file, as on a full disk or behind a reader.
+    /// `None` if the id did not reach the file, because the disk is full or a reader kept it in the WAL.
     number: Option<i32>,
 }
 
@@ -37,7 +38,7 @@ impl RunId {
         path: &Path,
         mut lock: &File,
     ) -> io::Result<Self> {
-        // First, so that no power cut leaves the last run's note beside this run's id.
+        // First, so that no power cut leaves the last run's id in the lock file and this one's in the database.
         lock.set_len(0)?;
         lock.sync_all()?;
         let mut database = File::open(path)?;
@@ -50,7 +51,7 @@ impl RunId {
             .unwrap_or(false);
         let number = read_id(&mut database).filter(|&found| is_synced && found == number);
         if let Some(number) = number {
-            // Without the note, the next start only checks less.
+            // If this fails, the next start just cannot check whose WAL it has.
             let _ = lock.write_all(format!("{number}\n").as_bytes());
         }
         Ok(Self { database: Mutex::new(database), number })
