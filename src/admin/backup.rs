@@ -28,7 +28,7 @@ use crate::{
 
 pub(crate) struct Restored {
     /// The backup's last position.
-    pub intact: Position,
+    pub last_position: Position,
     /// The new name of the database that was replaced, if there was one.
     pub replaced: Option<PathBuf>,
 }
@@ -46,7 +46,8 @@ pub(crate) async fn backup(location: &Location, to: &Path) -> anyhow::Result<()>
     Ok(partial_file.keep()?)
 }
 
-/// Puts a backup in place, and moves the next position past any that the lost part can have used.
+/// Puts a backup in place. Its log then skips every position that was used after the backup was
+/// made.
 pub(crate) async fn restore(
     from: &Path,
     location: &Location,
@@ -69,7 +70,8 @@ pub(crate) async fn restore(
         );
     }
 
-    // The server must be able to write the file, whoever restores, and even if the backup is read-only.
+    // The server must be able to write the file, whoever restores, and even if the backup is
+    // read-only.
     let mode = match fs::metadata(&path) {
         Ok(existing) => mode_of(&existing) | PRIVATE_MODE,
         Err(_) => mode_for_copy_of(&fs::metadata(from)?),
@@ -77,18 +79,18 @@ pub(crate) async fn restore(
     let mut partial_file = PartialFile::new(&path, &owner_of(&path)?, mode)?;
     let mut backup = File::open(from)?;
     while io::copy(&mut (&mut backup).take(64 << 20), &mut partial_file.file)? > 0 {
-        // A signal can stop the work only here.
+        // Lets a signal stop a long copy.
         tokio::task::yield_now().await;
     }
-    // The server skips by the clock alone. This also holds if the clock was set back.
-    let resume =
+    // The clock may have been set back, so also skip past the end of the database that is replaced.
+    let last_lost =
         Position::unused_before(now).max(last_position_in(location).await.unwrap_or_default());
     let store =
         store::open(&Location::Sqlite(partial_file.path.clone()), AccessMode::Write, progress)
             .await?;
-    let intact = check_and_skip_to(&*store, &partial_file.path, resume).await;
+    let last_position = check_and_skip_to(&*store, &partial_file.path, last_lost).await;
     store.close().await;
-    let intact = intact?;
+    let last_position = last_position?;
     ensure!(
         !with_suffix(&partial_file.path, "-wal").exists(),
         "the copy could not be completed; is the disk full?"
@@ -100,14 +102,15 @@ pub(crate) async fn restore(
     }
     remove_beside(&path, &["-wal", "-shm", "-journal"]);
     partial_file.keep()?;
-    Ok(Restored { intact, replaced })
+    Ok(Restored { last_position, replaced })
 }
 
-/// Marks the positions up to `resume` as lost. Returns the last position before them.
+/// Checks the file's integrity, and marks the positions up to `last_lost` as lost. Returns the last
+/// position before them.
 async fn check_and_skip_to(
     store: &dyn Store,
     path: &Path,
-    resume: Position,
+    last_lost: Position,
 ) -> anyhow::Result<Position> {
     if let Some(finding) = sqlite::integrity_problems(path).await?.first() {
         bail!("the backup is corrupt: {finding:?}");
@@ -115,7 +118,7 @@ async fn check_and_skip_to(
     let mut transaction = store.begin(AccessMode::Write).await?;
     let last_position = transaction.last_position().await?;
     let mut changes = Changes::default();
-    changes.lost_positions.extend(last_position.gap_to(resume.next()));
+    changes.lost_positions.extend(last_position.gap_to(last_lost.next()));
     transaction.write(&changes).await?;
     transaction.commit().await?;
     Ok(last_position)

@@ -83,8 +83,8 @@ async fn write_log(
     Ok(Exported { events: count, skipped })
 }
 
-/// Finds every game that `import` would refuse. That takes a pass of its own, because a game's first
-/// events come before its damage shows.
+/// Finds every game that `import` would refuse. That takes a pass of its own, because a game's
+/// first events come before its damage shows.
 async fn find_damaged(
     transaction: &mut Reader,
     progress: ProgressCallback<'_>,

@@ -21,7 +21,8 @@ use crate::{
 };
 
 const MAX_LINE_MIB: usize = 1;
-/// The header lists a range of lost positions for each start of a server. This holds over a million.
+/// The header lists a range of lost positions for each start of a server. This size fits over a
+/// million ranges.
 const MAX_HEADER_MIB: usize = 64;
 
 /// Fills an empty database, all or nothing, and returns the number of events.
@@ -41,6 +42,7 @@ pub(crate) async fn import(
         "the input is empty; give it what `tictactoe export` wrote"
     );
     let header = read_header(&lines.text).with_context(|| lines.line_name())?;
+    // The replayer gets the outages as their lines are read.
     let mut importer =
         Importer { replayer: Replayer::strict(Vec::new()), header, ..Importer::default() };
     let mut count = 0;
@@ -53,8 +55,9 @@ pub(crate) async fn import(
         if let Ok(footer) = serde_json::from_slice(&lines.text) {
             break footer;
         }
+        // Outages come before the first event.
         if count == 0
-            && let Ok(line) = serde_json::from_slice(&lines.text)
+            && let Ok(line) = serde_json::from_slice::<OutageLine>(&lines.text)
         {
             importer.add_outage(&line).with_context(|| lines.line_name())?;
             continue;
@@ -98,7 +101,7 @@ struct Importer {
     header: ExportHeader,
     replayer: Replayer,
     /// Each id so far, with the position of its creation or its deletion.
-    keys: HashMap<GameId, Position>,
+    id_positions: HashMap<GameId, Position>,
     last_position: Position,
     changes: Changes,
 }
@@ -110,21 +113,24 @@ impl Importer {
         let (number, after) =
             earlier.map_or((1, 0), |earlier| (earlier.number + 1, earlier.after_position));
         ensure!(row.number == number, "outage {number} must come next");
-        let is_placed = (after..=self.header.head).contains(&row.after_position);
-        ensure!(is_placed && line.is_in_range(), "the outage's position or times are out of range");
+        let is_in_order = (after..=self.header.head).contains(&row.after_position);
+        ensure!(
+            is_in_order && line.is_in_range(),
+            "the outage's position or times are out of range"
+        );
         self.changes.outages.push(row);
         self.replayer.pending_outages.push_back(row);
         Ok(())
     }
 
-    /// Reads a finished game back from the database, because its result is being overruled. Its derived
-    /// rows are written again at the end.
+    /// Reads a finished game back from the database, because its result is being overruled. Its
+    /// derived rows are written again at the end.
     async fn reopen_game(
         &mut self,
         id: &GameId,
         transaction: &mut Transaction,
     ) -> anyhow::Result<()> {
-        if self.keys.get(id).is_none_or(|&key| self.replayer.open_game(key).is_some()) {
+        if self.id_positions.get(id).is_none_or(|&key| self.replayer.open_game(key).is_some()) {
             return Ok(());
         }
         transaction.write(&std::mem::take(&mut self.changes)).await?;
@@ -155,12 +161,13 @@ impl Importer {
             "the header lists position {position} as lost"
         );
         if let Payload::Acted(..) = record.payload {
-            let logged_game = self.keys.get(&game_id).and_then(|&key| self.replayer.open_game(key));
+            let logged_game =
+                self.id_positions.get(&game_id).and_then(|&key| self.replayer.open_game(key));
             let logged_game = logged_game
                 .with_context(|| format!("game {game_id} is over, or was never created"))?;
             (record.game_key, record.previous) =
                 (logged_game.key(), Some(logged_game.last_position()));
-        } else if let Some(first) = self.keys.insert(game_id.clone(), position) {
+        } else if let Some(first) = self.id_positions.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }
         let replayed = self
@@ -236,7 +243,7 @@ fn read_event(text: &[u8]) -> anyhow::Result<LoggedEvent> {
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> anyhow::Result<T> {
     serde_json::from_slice(text.trim_ascii_end()).map_err(|error| {
-        // The parser's message quotes the file, and calls this line the first.
+        // The parser's message quotes the file, and its line number is always 1.
         let message = error.to_string().replace(" at line 1 column ", " at column ");
         anyhow!(message.replace(char::is_control, "\u{fffd}"))
     })

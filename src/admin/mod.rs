@@ -1,5 +1,5 @@
-//! Work on a whole database: verify, rebuild, export, import, backup and restore. Knows no flags, and
-//! no SQL.
+//! Work on a whole database: verify, rebuild, export, import, backup and restore. Knows no flags,
+//! and no SQL.
 
 mod backup;
 mod export;

@@ -184,8 +184,8 @@ impl Verifier {
         }
     }
 
-    /// The row of a game in progress may have times that are too early, and may lack the moves since
-    /// the checkpoint.
+    /// The row of a game in progress may have times that are too early, and may lack the moves
+    /// since the checkpoint.
     fn is_up_to_date(&self, row: &GameRow, logged_game: &LoggedGame) -> bool {
         let game = logged_game.game();
         let mut expected = GameRow::new(logged_game, TimeContext::at(game.update_time()));

@@ -67,8 +67,8 @@ pub(super) fn forced_win(
     extend_threat_sequence(board, max_threats, None, node_counter)
 }
 
-/// If the opponent is about to fork, the moves to try: every other move loses. `None` if there is no
-/// fork, or if the defences are too many to list. Neither side may have a threat on the board.
+/// If the opponent is about to fork, the moves to try: every other move loses. `None` if there is
+/// no fork, or if the defences are too many to list. Neither side may have a threat on the board.
 pub(super) fn defences(board: &SearchBoard) -> Option<Defences> {
     let opponent_threats = threat_moves(board, 1 - board.side_to_move);
     let mut forks = forks(&opponent_threats);

@@ -30,7 +30,7 @@ pub(super) async fn run(RestoreArgs { from, database }: RestoreArgs) -> anyhow::
         .with_context(|| format!("cannot restore {} to {location}", from.display()))?;
     println!(
         "restored {location}; feed cursors after position {} get CURSOR_LOST",
-        restored.intact
+        restored.last_position
     );
     if let Some(replaced) = restored.replaced {
         println!("the database that was there is now {}", replaced.display());

@@ -40,7 +40,8 @@ where
 pub(super) fn is_transient(status: &Status) -> bool {
     match status.code() {
         Code::Unavailable | Code::ResourceExhausted => true,
-        // The server gives each of its errors a reason, so an error without one is the connection's.
+        // The server gives each of its errors a reason, so an error without one is the
+        // connection's.
         Code::Unknown | Code::Cancelled | Code::Internal => {
             status.get_details_error_info().is_none()
         }

@@ -28,8 +28,8 @@ impl Arbiter {
         Ok(tolerate(&["GAME_NOT_FOUND"], reply)?.and_then(|reply| reply.game))
     }
 
-    /// Creates a game, or gets it as it is now if it exists with the same settings. `None` if its id
-    /// belongs to a game with other settings, or to a deleted one.
+    /// Creates a game, or gets it as it is now if it exists with the same settings. `None` if its
+    /// id belongs to a game with other settings, or to a deleted one.
     pub async fn create(&self, request: CreateGameRequest) -> anyhow::Result<Option<Game>> {
         let reply =
             retry(|| async { self.client.clone().create_game(request.clone()).await }).await;

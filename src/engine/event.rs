@@ -58,8 +58,8 @@ impl Action {
         matches!(self, Self::Ruled(Ruling::Overrule { .. }))
     }
 
-    /// Whether a move that was chosen before this action is as good after it, because the board, the
-    /// players and the turn all stay as they are.
+    /// Whether a move that was chosen before this action is as good after it, because the board,
+    /// the players and the turn all stay as they are.
     pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::DrawOffered(_) => true,

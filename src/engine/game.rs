@@ -70,6 +70,7 @@ impl Game {
                 is_seated(player)
             }
             Action::Ruled(Ruling::TakeBack { moves }) => moves as usize <= self.max_take_back(),
+            // Applying these touches neither the board nor a seat.
             Action::Aborted | Action::Declared(_) | Action::Ruled(_) => true,
         };
         let phase_fits = if event.action.is_overrule() {

@@ -15,13 +15,13 @@ use super::{
 
 /// How much a connection may read in one turn, which bounds the calls that the turn can start.
 const MAX_READ_BYTES_PER_TURN: usize = 4 << 10;
-/// The turns that a new or idle connection gets to show whose its next call is: enough for TLS,
-/// HTTP/2's settings and the headers. For these it can wait in its address's queue of arrivals.
+/// Nobody knows who will make the next call on a new or idle connection. It gets this many turns in
+/// its address's queue of arrivals to find out: enough for TLS, HTTP/2's settings and the headers.
 const ARRIVAL_TURNS: u8 = 8;
 /// The length of one address's queue of arrivals on a full server: a few milliseconds of work.
 pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
-/// The memory of a connection's task and buffers. With a token, it counts only while the connection
-/// waits for its peer.
+/// The memory of a connection's task and buffers. A connection whose caller has a token counts this
+/// only while it waits for its peer.
 const CONNECTION_BYTES: usize = 32 << 10;
 /// The memory of a connection that has sent nothing, and so has a task but no buffers.
 const SILENT_CONNECTION_BYTES: usize = 4 << 10;
@@ -33,12 +33,12 @@ const STREAM_SLOT_BYTES: usize = 2 << 10;
 /// or a control frame.
 const MAX_UNPARSED_BYTES: usize = 64 << 10;
 
-/// The accounts of one client connection. A *turn* of a connection is one poll of its task.
+/// What is tracked for one client connection. A *turn* of a connection is one poll of its task.
 pub(crate) struct Connection {
     /// The peer's [`host_address`].
     host: IpAddr,
     callers: Arc<Callers>,
-    /// The caller [`CallerId::Arriving`] of that address.
+    /// That address's queue of arrivals, which takes turns like a caller: [`CallerId::Arriving`].
     arriving: Arc<Caller>,
     pub(super) memory: Arc<ConnectionMemory>,
     /// The memory that belongs to no single call.
@@ -62,7 +62,8 @@ pub(super) struct PeerWait(Arc<Connection>);
 struct ConnectionState {
     /// Whose the connection is: its most trusted caller since it last had no open call.
     owner: Arc<Caller>,
-    /// The caller of the call that began last.
+    /// The caller of the call that began last. Before any call, the anonymous caller of the
+    /// address.
     latest: CallerOnConnection,
     started_calls: u64,
     open_calls: usize,
@@ -132,6 +133,7 @@ impl Connection {
         if state.latest.caller.id != id {
             state.latest = CallerOnConnection::new(self.callers.get(id));
         }
+        // A greater id is a more trusted caller.
         if state.open_calls == 0 || id > state.owner.id {
             state.owner = state.latest.caller.clone();
         }
@@ -169,8 +171,9 @@ impl Connection {
         PeerWait(self.clone())
     }
 
-    /// Begins a wait for the peer to read a frame. It is charged only if it outlasts the
-    /// connection's next turn, or one move would charge all of its spectators at once.
+    /// Begins a wait for the peer to read a frame. The wait counts as memory only if it outlasts
+    /// the connection's next turn. Otherwise a move sent to many spectators would count them all at
+    /// once.
     pub(super) fn wait_for_reader(self: &Arc<Self>) -> PeerWait {
         self.state.lock().peer_waits += 1;
         PeerWait(self.clone())
@@ -272,12 +275,13 @@ impl Connection {
         } else if is_silent {
             self.arriving.schedule(task);
         } else if started_calls == 0 {
-            // It has made its buffers, so it goes first. Otherwise every connection of a crowd
-            // would make its buffers before any showed a credential.
+            // This connection has allocated its buffers, so it goes before the silent ones.
+            // Otherwise every connection of a crowd would allocate them before any showed a
+            // credential.
             self.arriving.schedule_first(task);
         } else if self.waiting_arrivals() < caller.waiting_tasks().min(MAX_WAITING_ARRIVALS / 2) {
             // Its next call may be someone else's: a proxy can send a player's move on a connection
-            // that has just carried a flood.
+            // that has just carried a flood. Half of the queue is left for new connections.
             self.arriving.schedule(task);
         } else {
             caller.schedule(task);

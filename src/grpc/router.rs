@@ -1,8 +1,9 @@
 //! Routes a call to its gRPC service, and admits the calls to the referee (`GameService`).
 //!
 //! A call takes two steps. [`Router::begin_call`] finds out whose it is from the headers alone, so
-//! that the rest of the work can run in that caller's turns. [`Router::call_referee`] then reads
-//! the body and runs the handler. gRPC, gRPC-Web, Connect and JSON all take these same steps.
+//! that the rest of the work can run in that caller's turns on the CPU. [`Router::call_referee`]
+//! then reads the body and runs the handler. gRPC, gRPC-Web, Connect and JSON all take these same
+//! steps.
 
 use std::{
     convert::Infallible,
@@ -139,8 +140,8 @@ impl Router {
         self.methods.get(context.rpc.as_ref()?.method_index)
     }
 
-    /// Answers a call to the referee within its deadline, and records its outcome.
-    /// The arguments are borrowed, or each nested future would hold a copy of its own.
+    /// Answers a call to the referee within its deadline, and records its outcome. The arguments
+    /// are borrowed to keep the future small: each nested one would hold its own copy.
     pub async fn call_referee(
         &self,
         request: &mut Request<Body>,
@@ -207,6 +208,7 @@ impl Router {
         rpc: &RefereeRpc,
         call: &ActiveCall,
     ) -> Result<Response<Body>, Status> {
+        // A token may have only a few calls running, and a few replies unsent.
         let _permits = call.acquire_permits().await;
         self.recheck_credential(request, rpc)?;
         let is_stream = method.descriptor.is_server_streaming();

@@ -58,8 +58,8 @@ impl DatabaseClock {
         self.local.instant()
     }
 
-    /// Takes a time that the database read at some moment since `asked_at`. The clock moves only if it
-    /// is outside that range, so a delayed answer does not put it back.
+    /// Takes a time that the database read at some moment since `asked_at`. The clock moves only if
+    /// it is outside that range, so a delayed answer does not put it back.
     pub fn correct(&self, database_time: Time, asked_at: Instant) {
         let local = self.local.now();
         let latest = database_time.plus(self.instant() - asked_at);

@@ -1,8 +1,8 @@
 //! Referees games on top of the store. Knows nothing of gRPC, HTTP or SQL.
 //!
-//! A call in `calls/` puts a request in the `queue/` and waits. The one `writer/` judges it, commits
-//! its event and answers. The caller does none of the work, so a call that is cancelled cannot leave
-//! a change half done.
+//! A call in `calls/` puts a request in the `queue/` and waits. The one `writer/` judges it,
+//! commits its event and answers. The caller does none of the work, so a call that is cancelled
+//! cannot leave a change half done.
 //!
 //! `streams/` hands durable events to watchers, `chores/` does what no caller asks for, and
 //! `uptime/` finds the outages that clocks must not count.

@@ -88,7 +88,7 @@ impl Published {
         let (_, earlier_outages) = self.durable.send_replace((position, outages.clone()));
         self.metrics.log_position.set(position.0);
         if earlier_outages.len() != outages.len() {
-            self.feed.send_to_game_watchers(&FeedMessage::Outage);
+            self.feed.send_to_all_game_streams(&FeedMessage::Outage);
         }
     }
 

@@ -110,7 +110,8 @@ impl Store for FaultyStore {
         match self.store.sharing() {
             // Few, so that checkpoints run all the time.
             Sharing::Exclusive { .. } => Sharing::Exclusive { max_lag_events: 40 },
-            // The simulation's replicas seldom run the chores by which they would know of each other.
+            // The simulation's replicas seldom run the chores by which they would know of each
+            // other.
             Sharing::Shared { .. } => Sharing::Shared { is_first_replica: false },
         }
     }

@@ -1,4 +1,5 @@
-//! The real server without its network: handlers, service and store, on a clock that is set by hand.
+//! The real server without its network: handlers, service and store, on a clock that is set by
+//! hand.
 
 use std::{
     sync::{Arc, Mutex, atomic::Ordering},

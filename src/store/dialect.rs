@@ -20,8 +20,8 @@ pub(super) struct Dialect {
 }
 
 pub(super) const SQLITE: Dialect = Dialect {
-    // Without `OR ROLLBACK`, SQLite first copies every page that a statement changes, so that it could
-    // undo that statement alone. Batches then ran at 0.9 times the rate.
+    // Without `OR ROLLBACK`, SQLite first copies every page that a statement changes, so that it
+    // could undo that statement alone. Batches then ran at 0.9 times the rate.
     insert: "INSERT OR ROLLBACK",
     update: "UPDATE OR ROLLBACK",
     json_array: "json_array",

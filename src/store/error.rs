@@ -2,7 +2,8 @@
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
-/// A failure of the database. If it happened during a commit, that may or may not have been written.
+/// A failure of the database. If it happened during a commit, that may or may not have been
+/// written.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
     #[error("{0}")]

@@ -1,8 +1,8 @@
-//! The log and its derived tables, in SQLite or PostgreSQL. Knows SQL and the stored forms of events,
-//! and nothing of callers or of when to write.
+//! The log and its derived tables, in SQLite or PostgreSQL. Knows SQL and the stored forms of
+//! events, and nothing of callers or of when to write.
 //!
-//! `backend.rs` says what a database must do, and `sqlite/` and `postgres/` do it. The SQL is written
-//! once for both: `statements.rs` writes, and `reader/` reads.
+//! `backend.rs` says what a database must do, and `sqlite/` and `postgres/` do it. The SQL is
+//! written once for both: `statements.rs` writes, and `reader/` reads.
 
 mod access_mode;
 mod backend;

@@ -91,8 +91,8 @@ pub(crate) async fn finish_rebuild(
     transaction.write(&Changes { damaged, head, ..Changes::default() }).await
 }
 
-/// Rebuilds the derived tables if the row of `head` fails its checksum, as it does after migration 2.
-/// If this is cut short, the next start does it again.
+/// Rebuilds the derived tables if the row of `head` fails its checksum, as it does after migration
+/// 2. If this is cut short, the next start does it again.
 pub(super) async fn rebuild_if_invalid(
     store: &dyn Store,
     progress: ProgressCallback<'_>,
@@ -108,8 +108,9 @@ pub(super) async fn rebuild_if_invalid(
     transaction.commit().await
 }
 
-/// Format 3 stored no alive time for games under a `move_timeout`, so the upgrade's own downtime would
-/// be charged to them. This stores the time of the last event, when the service was last seen alive.
+/// Format 3 stored no alive time for games under a `move_timeout`, so the upgrade's own downtime
+/// would be charged to them. This stores the time of the last event, when the service was last seen
+/// alive.
 pub(super) async fn store_missing_alive_time(store: &dyn Store) -> Result<()> {
     if head_without_alive_time(&mut store.reader(ReaderPool::Service).await?).await?.is_none() {
         return Ok(());

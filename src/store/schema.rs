@@ -1,4 +1,5 @@
-//! The formats of the database, and the check that a database is ours before anything is written to it.
+//! The formats of the database, and the check that a database is ours before anything is written to
+//! it.
 
 use sqlx::{
     SqlStr,
@@ -10,7 +11,8 @@ use super::{
     error::{OpenError, Result},
 };
 
-/// This release's format, which is the number of its migrations.
+/// This release's format, which is the number of its migrations. Their scripts are listed in
+/// `sqlite/mod.rs` and `postgres/migrate.rs`.
 pub(crate) const FORMAT: i64 = 4;
 const MIGRATION_NAMES: [&str; FORMAT as usize] =
     ["log", "checked tables", "rulings", "safe defaults"];
@@ -18,7 +20,8 @@ pub(super) const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 pub(super) const SELECT_APPLIED_MIGRATIONS: &str =
     "SELECT version, checksum FROM _sqlx_migrations ORDER BY version";
 
-/// Makes a migrator of embedded scripts. `sqlx::migrate!` would compile SQLite and TLS a second time.
+/// Makes a migrator of embedded scripts. `sqlx::migrate!` would compile SQLite and TLS a second
+/// time.
 pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {
     let mut migrations = Vec::new();
     for (version, (name, script)) in (1..).zip(MIGRATION_NAMES.into_iter().zip(scripts)) {
@@ -28,8 +31,9 @@ pub(super) fn migrator(scripts: [&'static str; FORMAT as usize]) -> Migrator {
     Migrator::with_migrations(migrations)
 }
 
-/// Returns a database's format, which is 0 if it is empty. A database counts as ours by the checksum
-/// of its first migration, which survives an SQL dump, as a mark in the file's header would not.
+/// Returns a database's format, which is 0 if it is empty. A database counts as ours by the
+/// checksum of its first migration, which survives an SQL dump, as a mark in the file's header
+/// would not.
 pub(super) fn check(
     migrator: &Migrator,
     tables: &[String],

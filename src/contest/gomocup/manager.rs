@@ -57,7 +57,8 @@ pub(crate) struct ExternalEngine {
 }
 
 impl ExternalEngine {
-    /// Starts the engine's process. `on_stderr` is called with the first lines of its standard error.
+    /// Starts the engine's process. `on_stderr` is called with the first lines of its standard
+    /// error.
     pub fn spawn(
         command: &EngineCommand,
         setup: GameSetup,
@@ -82,7 +83,8 @@ impl ExternalEngine {
     }
 
     /// Asks for a move in the position with these stones, which are in the order of play. If the
-    /// engine lacks only its opponent's last move, it is sent that. Otherwise it gets the whole board.
+    /// engine lacks only its opponent's last move, it is sent that. Otherwise it gets the whole
+    /// board.
     pub fn ask(&mut self, stones: Vec<Stone>, time_left: Option<Duration>) {
         let requests = match stones.strip_prefix(self.known_stones.as_slice()) {
             Some([]) if stones.is_empty() => vec![ManagerRequest::Begin],

@@ -58,8 +58,8 @@ pub(super) struct EngineProcess {
     stderr_relay: JoinHandle<()>,
     /// The process that kills the engine if this one dies. See `spawn_guard`.
     guard: Option<Child>,
-    /// When to stop waiting for the engine to exit. It is set at the first sign of the engine's end,
-    /// so that a wait that is cancelled does not start over.
+    /// When to stop waiting for the engine to exit. It is set at the first sign of the engine's
+    /// end, so that a wait that is cancelled does not start over.
     exit_deadline: Option<Instant>,
 }
 

@@ -24,7 +24,7 @@ impl Game {
     pub(crate) fn check_may_get_token(&self, player: i32) -> Result<(), Refusal> {
         self.check_player(player)?;
         if self.is_permanently_revoked(player) {
-            // The message reads "a game takes at most 2000 revocations that a new token follows".
+            // The seat can still be revoked, but gets no new token afterwards.
             let what = "revocations that a new token follows";
             return Err(Refusal::TooManyEvents { what, most: MAX_REVOCATIONS });
         }
@@ -69,6 +69,7 @@ impl Game {
         let free_cells = self.rules().cell_count() - self.mark_count() + moves;
         // Each player can add offers of a draw, a last revocation, and a resignation or a timeout.
         let for_players = self.rules().player_count() * (MAX_OFFERS_PER_PLAYER + 2);
+        // Every limit on a kind of ruling must be in this sum.
         let for_rulings = MAX_RULINGS + MAX_REVOCATIONS + MAX_OVERRULES;
         if self.version().count() + free_cells + for_players + for_rulings > MAX_EVENTS {
             let what = "events, which it could pass after this take-back";

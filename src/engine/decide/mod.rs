@@ -1,7 +1,8 @@
 //! Judges commands: [`Game::decide`] turns one into an event or a refusal, and changes nothing.
 //!
 //! A move is judged in `moves.rs`, a ruling in `rulings.rs`, and a resignation, an offer of a draw
-//! or a declared result in `endings.rs`. Each `after_...` function gives the state after an action.
+//! or a declared result in `endings.rs`. Before any of them, `retry.rs` recognises a retry or a
+//! stale version. Each `after_...` function gives the state after an action.
 //!
 //! The library's [`Game::play`] is here too. It makes the same checks, and then changes the game.
 //!

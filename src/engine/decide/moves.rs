@@ -10,19 +10,6 @@ use crate::engine::{
 };
 
 impl Game {
-    /// Places a mark, and returns the winner's number, or 0 while nobody has won.
-    pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
-        // The checks of `decide`, with no event in between: a library's game has no log or retries.
-        let cell = self.check_cell(row, col)?;
-        let player = self.check_player(player)?;
-        let turn = self.current_turn()?;
-        let by_server = false;
-        self.check_move(turn, player, cell, by_server)?;
-        self.set_state(self.after_move(turn, cell, TimeContext::at(self.update_time())));
-        self.apply_move(player, cell);
-        Ok(self.winner())
-    }
-
     /// Checks that a caller's row and column are on the board.
     #[inline]
     pub(super) fn check_cell(&self, row: i32, col: i32) -> Result<Cell, Refusal> {
@@ -76,5 +63,18 @@ impl Game {
             let next_turn = Turn { draw_offers, ..Turn::new(self.player_after(player)) };
             self.change_turn(next_turn, TurnEnd::Moved, time_context)
         }
+    }
+
+    /// Places a mark, and returns the winner's number, or 0 while nobody has won.
+    pub fn play(&mut self, row: i32, col: i32, player: i32) -> Result<i32, Refusal> {
+        // The checks of `decide`, with no event in between: a library's game has no log or retries.
+        let cell = self.check_cell(row, col)?;
+        let player = self.check_player(player)?;
+        let turn = self.current_turn()?;
+        let by_server = false;
+        self.check_move(turn, player, cell, by_server)?;
+        self.set_state(self.after_move(turn, cell, TimeContext::at(self.update_time())));
+        self.apply_move(player, cell);
+        Ok(self.winner())
     }
 }

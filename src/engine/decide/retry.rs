@@ -77,7 +77,7 @@ impl Game {
         action: Action,
     ) -> Result<Option<Version>, Refusal> {
         let mut next = expected.next();
-        // Events that keep the position do not make a move stale. If they did, offering a draw
+        // Events that leave the board alone do not make a move stale. If they did, offering a draw
         // would be a way to burn the opponent's time.
         if matches!(action, Action::Moved(..)) {
             while self.history.action_at(next).is_some_and(Action::keeps_move_valid) {

@@ -31,8 +31,8 @@ impl Game {
         Ok(decision)
     }
 
-    /// Judges a ruling by everything but the limit on take-backs. A stored ruling is reviewed in this
-    /// way, because formats up to 3 had no such limit.
+    /// Judges a ruling by everything but the limit on take-backs. A stored ruling is reviewed in
+    /// this way, because formats up to 3 had no such limit.
     pub(super) fn decide_ruling_without_take_back_limit(
         &self,
         ruling: Ruling,

@@ -11,8 +11,8 @@ use crate::{
     store::AccessMode,
 };
 
-/// Openings make `BatchCreateGames` heavier than its number of games. It goes to the writer in parts
-/// of about this many events.
+/// Openings make `BatchCreateGames` heavier than its number of games. It goes to the writer in
+/// parts of about this many events.
 const MAX_PART_EVENTS: usize = 4096;
 
 impl Service {
@@ -51,7 +51,8 @@ impl Service {
     /// Creates games in order. Each succeeds or fails alone.
     pub async fn create_many(&self, mut games: Vec<NewGame>) -> Result<Vec<Result<GameId>>> {
         let weight: usize = games.iter().map(NewGame::weight).sum();
-        // `OVERLOADED` promises that nothing was written, so all parts share the first one's permit.
+        // `OVERLOADED` promises that nothing was written, so all parts share the first one's
+        // permit.
         let permit = self.shared.queue.admit(JobClass::Batch, weight.min(MAX_PART_EVENTS))?;
         let mut results = Vec::new();
         while !games.is_empty() {

@@ -56,8 +56,8 @@ impl Service {
         Ok(rows.last().map(|row| Position(row.game)))
     }
 
-    /// Summarizes each game from memory, or else from the tables. Leaves out a game that is known to
-    /// be damaged, or was just deleted.
+    /// Summarizes each game from memory, or else from the tables. Leaves out a game that is known
+    /// to be damaged, or was just deleted.
     async fn summarize(&self, rows: &[GameRow], with_boards: bool) -> Result<Vec<ListedGame>> {
         let rows = Vec::from_iter(rows.iter().filter_map(listed_row));
         let permit = self.shared.queue.admit(self.class, rows.len())?;

@@ -1,4 +1,5 @@
-//! What callers may ask of the service. Each call sends the writer a request, and waits for the reply.
+//! What callers may ask of the service. Each call sends the writer a request, and waits for the
+//! reply.
 
 mod commands;
 mod lists;

@@ -42,7 +42,8 @@ impl Service {
         self.read_page(plan).await
     }
 
-    /// The game as it is now, and the position of the event that made `version`, or else its latest.
+    /// The game as it is now, and the position of the event that made `version`, or else its
+    /// latest.
     pub(in crate::service) async fn snapshot_and_position(
         &self,
         id: GameId,
@@ -80,7 +81,8 @@ impl Service {
         let _permit = self.read_permit()?;
         let records = self.reader().await?.records_at(positions).await?;
         if records.is_err() {
-            // Events that were deleted meanwhile look like damage. This reports the deletion instead.
+            // Events that were deleted meanwhile look like damage. This reports the deletion
+            // instead.
             self.get_game(id.clone()).await?;
         }
         records.map_err(|damage| Error::from(damage).with_game_id(id))

@@ -12,15 +12,16 @@ use crate::{
 };
 
 impl Service {
-    /// What a token for this game must hold if it is issued now. With no `player` it can only watch.
+    /// What a token for this game must hold if it is issued now. With no `player` it can only
+    /// watch.
     pub async fn describe_token(&self, id: GameId, player: Option<i32>) -> Result<GameToken> {
         let permit = self.shared.queue.admit(self.class, 1)?;
         self.ask_writer(permit, |reply| Request::DescribeToken { id, player, reply }).await
     }
 
-    /// Checks that a game has a round's labels. Every id outside the round gets the same refusal, so
-    /// that the round's token learns nothing about other games. The answer holds for good, because
-    /// labels never change and no id is used twice.
+    /// Checks that a game has a round's labels. Every id outside the round gets the same refusal,
+    /// so that the round's token learns nothing about other games. The answer holds for good,
+    /// because labels never change and no id is used twice.
     pub async fn check_in_round(&self, id: &str, round: &Labels) -> Result<()> {
         let outside = || AuthError::NotPermitted("this token is for other games").into();
         let id = GameId::parse(id).map_err(|_| outside())?;

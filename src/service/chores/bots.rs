@@ -25,7 +25,8 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// The server that committed a game's last event plays its bot. Any server steps in after this long.
+/// The server that committed a game's last event plays its bot. Any server steps in after this
+/// long.
 const TAKEOVER_DELAY: Duration = Duration::from_secs(1);
 /// How long a suggestion's search sleeps at a time, while bots need every thread.
 const YIELD_DELAY: Duration = Duration::from_millis(1);
@@ -122,7 +123,8 @@ impl Service {
         Ok(())
     }
 
-    /// Searches on a blocking thread. It stops early if this future is dropped or the server drains.
+    /// Searches on a blocking thread. It stops early if this future is dropped or the server
+    /// drains.
     async fn search(
         &self,
         game: Game,

@@ -1,8 +1,8 @@
 //! Acts on the passing of time: timeouts, `--abort-idle` and `--retention`.
 //!
-//! A sweep goes by the times in the table `games`, so it finds games that are not in memory, and any
-//! replica can run it. A stored time is never later than the true one, so a sweep may come early but
-//! misses nothing. The writer checks each game before it acts.
+//! A sweep goes by the times in the table `games`, so it finds games that are not in memory, and
+//! any replica can run it. A stored time is never later than the true one, so a sweep may come
+//! early but misses nothing. The writer checks each game before it acts.
 
 use std::time::Duration;
 

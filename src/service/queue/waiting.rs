@@ -14,7 +14,8 @@ pub(in crate::service) struct WaitingJobs {
     pub parked: Vec<Job>,
     ready_reads: VecDeque<Job>,
     ready_writes: [ClassQueue; CLASS_COUNT],
-    /// A class adds no more jobs to a batch once they weigh this much, which bounds a commit's time.
+    /// A class adds no more jobs to a batch once they weigh this much, which bounds a commit's
+    /// time.
     batch_share: usize,
 }
 

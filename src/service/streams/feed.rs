@@ -17,7 +17,7 @@ use crate::{
 
 /// While its filter skips events, a stream reports this often how far the log has come.
 pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
-/// These two bound the feed of all games to about 32 MiB, however many streams read it.
+/// With `CHUNK_BYTES`, this bounds the feed of all games to about 32 MiB, however many read it.
 const MAX_BUFFERED_CHUNKS: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
 /// A stream of one topic that falls further behind than this goes back to the store.
@@ -38,6 +38,7 @@ pub(in crate::service) enum FeedMessage {
 #[derive(Clone)]
 pub(super) enum Topic {
     Game(GameId),
+    /// The games that have certain labels, such as one round of a tournament.
     Round(RoundFilter),
 }
 
@@ -77,8 +78,8 @@ impl Feed {
         Self { all: broadcast::Sender::new(MAX_BUFFERED_CHUNKS), channels: Mutex::default() }
     }
 
-    /// Subscribes to a topic, or else to all events. Subscribe before you read the store, so that no
-    /// event falls between the two.
+    /// Subscribes to a topic, or else to all events. Subscribe before you read the store, so that
+    /// no event falls between the two.
     pub(super) fn subscribe(self: &Arc<Self>, topic: Option<Topic>) -> Subscription {
         let Some(topic) = topic else {
             return Subscription {
@@ -119,8 +120,9 @@ impl Feed {
         send_in_chunks(events, &self.all);
     }
 
-    /// Tells the API key's streams of a round how far the log has come. They see no other events, so
-    /// their cursors would otherwise fall ever further behind.
+    /// Tells the API key's streams of a round how far the log has come. They see no other events,
+    /// so their cursors would otherwise fall ever further behind. A token cannot resume, so needs
+    /// no cursor.
     pub async fn keep_reporting_progress(&self) {
         loop {
             sleep(PROGRESS_INTERVAL).await;
@@ -142,10 +144,10 @@ impl Feed {
             let _ = channel.messages.send(FeedMessage::Reread);
         }
         drop(channels);
-        self.send_to_game_watchers(&FeedMessage::Reread);
+        self.send_to_all_game_streams(&FeedMessage::Reread);
     }
 
-    pub fn send_to_game_watchers(&self, message: &FeedMessage) {
+    pub fn send_to_all_game_streams(&self, message: &FeedMessage) {
         for channel in self.channels.lock().games.values() {
             let _ = channel.messages.send(message.clone());
         }
@@ -169,7 +171,8 @@ impl Subscription {
         self.messages.recv().await.unwrap_or(FeedMessage::Reread)
     }
 
-    /// Waits until no other stream of the same topic and kind is reading the store.
+    /// Waits until no other of the topic's players, or else of its spectators, is reading the
+    /// store.
     pub async fn catch_up_permit(&self, class: JobClass) -> Option<SemaphorePermit<'_>> {
         let (_, channel) = self.topic.as_ref()?;
         let semaphore = if class == JobClass::Player {
@@ -184,7 +187,8 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         let Some((topic, channel)) = self.topic.take() else { return };
-        // Under the lock, exactly one stream finds that it is the last: only it and the map hold the channel.
+        // Under the lock, exactly one stream finds that it is the last: only it and the map hold
+        // the channel.
         let mut channels = self.feed.channels.lock();
         let has_others = Arc::strong_count(&channel) > 2;
         drop(channel);

@@ -1,4 +1,5 @@
-//! Finds the watched rounds that an event belongs to, in a time that does not grow with their number.
+//! Finds the watched rounds that an event belongs to, in a time that does not grow with their
+//! number.
 
 use std::{
     collections::HashMap,
@@ -15,7 +16,8 @@ use crate::{
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct RoundFilter {
     pub labels: Arc<Labels>,
-    /// The round's streams have the API key, so they also get every deletion and the log's progress.
+    /// The round's streams have the API key, so they also get every deletion and the log's
+    /// progress.
     pub is_for_key: bool,
 }
 

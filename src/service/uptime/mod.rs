@@ -32,8 +32,8 @@ pub(super) struct Uptime {
     alive_time: Option<Time>,
     /// The next commit must store the alive time.
     must_store: bool,
-    /// The present gap in the alive time is a long outage, however short it is: the whole service has
-    /// restarted, or a failed commit has lost the long outage that ended it.
+    /// The present gap in the alive time is a long outage, however short it is: the whole service
+    /// has restarted, or a failed commit has lost the long outage that ended it.
     is_gap_long: bool,
     stalls: StallDetector,
     sharing: Sharing,

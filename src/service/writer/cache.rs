@@ -23,14 +23,15 @@ const ENTRY_OVERHEAD_BYTES: usize = 64;
 const MAX_SKIPS: usize = 256;
 
 pub(super) struct Cache {
-    /// A set, since an entry holds its own id. The front is evicted first, but an entry that was used
-    /// again gets a second chance at the back.
+    /// A set, since an entry holds its own id. The front is evicted first, but an entry that was
+    /// used again gets a second chance at the back.
     entries: LinkedHashMap<CacheEntry, ()>,
     /// The ids of the inactive entries, oldest first.
     inactive: VecDeque<GameId>,
     /// Games whose whole rows must be saved with the next commit.
     pub urgent: Vec<GameId>,
-    /// Games that have had a move since the last checkpoint began, with their keys.
+    /// Games that have had a move since the last checkpoint began, each with the position of its
+    /// creation.
     pub lagging: Vec<(Position, GameId)>,
     bytes: usize,
     budget_bytes: usize,
@@ -44,7 +45,8 @@ pub(super) struct CacheEntry {
     pub unsaved: Option<SaveScope>,
     /// The number of the last batch that saved its rows.
     pub saved_in_batch: u32,
-    /// Only a second use earns a second chance, since every loaded game has a first.
+    /// How often the entry was used. Loading it is one use, so it takes two to earn a second
+    /// chance.
     uses: u8,
 }
 
@@ -84,7 +86,8 @@ impl Cache {
         self.entries.contains_key(id)
     }
 
-    /// Gives an entry without counting that as a use.
+    /// Gives an entry without counting that as a use, and without updating the cache's lists and
+    /// size. So do not change its game.
     pub fn peek(&mut self, id: &GameId) -> Option<&mut CacheEntry> {
         match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => Some(slot.into_key()),
@@ -92,9 +95,9 @@ impl Cache {
         }
     }
 
-    /// Runs `change` on an entry, and keeps the cache's lists up to date with the result. An id that
+    /// Runs `work` on an entry, and keeps the cache's lists up to date with the result. An id that
     /// is not in the cache is taken to be unused.
-    pub fn change<T>(&mut self, id: &GameId, change: impl FnOnce(&mut CacheEntry) -> T) -> T {
+    pub fn with_entry<T>(&mut self, id: &GameId, work: impl FnOnce(&mut CacheEntry) -> T) -> T {
         let (before, entry) = match self.entries.raw_entry_mut().from_key(id) {
             RawEntryMut::Occupied(slot) => {
                 let entry = slot.into_key();
@@ -105,10 +108,12 @@ impl Cache {
                 (Accounting::default(), slot.insert(CacheEntry::absent(id), ()).0)
             }
         };
-        let result = change(entry);
+        let result = work(entry);
         let after = entry.accounting();
         self.bytes = self.bytes - before.bytes + after.bytes;
-        match after.unsaved.filter(|_| after.unsaved > before.unsaved) {
+        // A game joins a list when more of its rows become unsaved, and so only once.
+        let newly_unsaved = if after.unsaved > before.unsaved { after.unsaved } else { None };
+        match newly_unsaved {
             Some(SaveScope::Whole | SaveScope::New | SaveScope::Repair) => {
                 self.urgent.push(entry.id().clone())
             }
@@ -126,7 +131,7 @@ impl Cache {
         if let GameLookup::Damaged(id, _, damage) = &found {
             tracing::error!(game_id = %id, "the log is damaged: {damage}");
         }
-        self.change(&found.id().clone(), |entry| {
+        self.with_entry(&found.id().clone(), |entry| {
             entry.lookup = found;
             entry.unsaved = unsaved;
         });
@@ -155,13 +160,13 @@ impl Cache {
         let mut skips = 0;
         while self.bytes > self.budget_bytes && skips < MAX_SKIPS.min(self.len()) {
             let Some((entry, ())) = self.entries.front() else { break };
-            let is_in_use = entry.uses > 1;
-            if !is_in_use && may_evict(entry) {
+            let was_used_again = entry.uses > 1;
+            if !was_used_again && may_evict(entry) {
                 self.bytes -= entry.bytes();
                 self.entries.pop_front();
                 continue;
             }
-            skips += usize::from(!is_in_use);
+            skips += usize::from(!was_used_again);
             self.give_second_chance(&entry.id().clone());
         }
     }

@@ -7,8 +7,8 @@ pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 /// After a failed lock or commit, the status goes through these in order, and back to `Working`. A
-/// failed poll or a hung commit leaves memory right, and so goes straight to `Retrying`. Health checks
-/// fail in all but `Working`.
+/// failed poll or a hung commit leaves memory right, and so goes straight to `Retrying`. Health
+/// checks fail in all but `Working`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum DatabaseStatus {
     Working,

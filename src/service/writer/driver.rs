@@ -98,8 +98,8 @@ async fn poll_and_beat(shared: Arc<Shared>, inbox: UnboundedReceiver<Message>) -
 
 /// A recovery only reads, so it works on a full disk.
 async fn recover(shared: Arc<Shared>, appender: Arc<dyn Appender>) -> Result<Box<Recovery>> {
-    // Connect before reading. A failover after this breaks the connection and forces a new recovery,
-    // so the writer never appends to one log with what it has read from another.
+    // Connect before reading. A failover after this breaks the connection and forces a new
+    // recovery, so the writer never appends to one log with what it has read from another.
     appender.connect().await?;
     let mut reader = shared.store.reader(ReaderPool::Service).await?;
     let (head, last_used) = reader.head_and_last_position().await?;

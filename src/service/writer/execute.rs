@@ -145,13 +145,14 @@ impl JobContext<'_> {
         self.with_game(id, |entry, _| read(entry.logged_game()?))
     }
 
-    /// Runs `work` on one game, if the job may use it, and notes the event that the reply depends on.
+    /// Runs `work` on one game, if the job may use it, and notes the event that the reply depends
+    /// on.
     fn with_game<T>(
         &mut self,
         id: &GameId,
         work: impl FnOnce(&mut CacheEntry, &mut EventRecorder) -> Result<T>,
     ) -> Result<T> {
-        let result = self.cache.change(id, |entry| {
+        let result = self.cache.with_entry(id, |entry| {
             if self.access == AccessMode::Write {
                 check_overtakes_no_move(entry, &self.recorder, self.other_jobs)?;
             }

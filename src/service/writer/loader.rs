@@ -67,7 +67,7 @@ impl Loader {
             let Some((id, appended)) = running.remove_entry(loaded.lookup.id()) else { continue };
             cache.insert_loaded(loaded);
             for record in &appended {
-                cache.change(&id, |entry| entry.replay(record));
+                cache.with_entry(&id, |entry| entry.replay(record));
             }
         }
     }

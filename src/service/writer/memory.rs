@@ -120,7 +120,7 @@ impl Memory {
         events.retain(|event| event.record.position > known);
         for event in &events {
             if self.cache.contains(&event.game_id) {
-                self.cache.change(&event.game_id, |entry| entry.replay(&event.record));
+                self.cache.with_entry(&event.game_id, |entry| entry.replay(&event.record));
             }
             loader.note_appended(event);
         }
@@ -163,7 +163,8 @@ impl Memory {
             depends_on: Position(0),
         };
         context.execute(&mut job.request);
-        // A load can bring another replica's events from past the decided end, and those are durable.
+        // A load can bring another replica's events from past the decided end, and those are
+        // durable.
         let position = context.depends_on.min(self.decided_end.position);
         match job.access {
             AccessMode::Read => Watermark { position, outages: self.long_outage_count },

@@ -1,5 +1,5 @@
-//! The one task that changes games. It locks the log, decides a batch of jobs, commits their events,
-//! publishes those and answers the jobs.
+//! The one task that changes games. It locks the log, decides a batch of jobs, commits their
+//! events, publishes those and answers the jobs.
 //!
 //! `state.rs` makes every choice, and has no `async`, no clock and no database. It is given each
 //! [`WriterInput`], and asked for the next [`WriterAction`]. `driver.rs` does the I/O that it asks

@@ -16,8 +16,8 @@ use crate::{
     store::{DamagedEvents, GameLookup, SaveScope, Watermark},
 };
 
-/// A job that waited longer is judged as of its arrival. A shorter wait is charged to the player, so
-/// that a turn usually begins at the very time of its event.
+/// A job that waited longer is judged as of its arrival. A shorter wait is charged to the player,
+/// so that a turn usually begins at the very time of its event.
 const MAX_CHARGED_WAIT: Duration = Duration::from_millis(50);
 
 /// Where the log will end once the batches that are decided have been committed.

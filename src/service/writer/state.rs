@@ -247,7 +247,8 @@ impl Writer {
             _ => Vec::new(),
         };
         decided_jobs.extend(mem::take(&mut self.memory.open_batch).jobs);
-        // This sorts the reads, which stay, from the writes, which are refused with those that are ready.
+        // The decided jobs rejoin the ready ones. Of all those, the reads stay and the writes are
+        // refused.
         for job in decided_jobs {
             self.waiting.push_ready(job);
         }
@@ -341,8 +342,8 @@ impl Writer {
 
     fn may_read(&self, now: Now) -> bool {
         if matches!(self.state, WriterState::Committing { .. }) {
-            // A poll may have found later events. Only when the commit ends is it known whether they are
-            // this batch's, or another replica's that a read must see.
+            // A poll may have found later events. Only when the commit ends is it known whether
+            // they are this batch's, or another replica's that a read must see.
             let is_known = |tail: &LogTail| self.memory.durable.covers(tail.watermark());
             return self.pending_tail.as_deref().is_none_or(is_known);
         }
@@ -363,8 +364,8 @@ impl Writer {
         }
     }
 
-    /// Runs a job. It is answered at once if all that it saw is durable, and else waits in the batch
-    /// that makes it so.
+    /// Runs a job. It is answered at once if all that it saw is durable, and else waits in the
+    /// batch that makes it so.
     fn run(&mut self, mut job: Job, now: Now) {
         if job.is_abandoned() {
             return;

@@ -52,7 +52,8 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
                 loop {
                     let reply = replicas[seat].handlers.r#move(Request::new(request.clone())).await;
                     match call_result(reply) {
-                        // The store's own timeouts run on real time, so a slow machine can meet one.
+                        // The store's own timeouts run on real time, so a slow machine can meet
+                        // one.
                         Err(reason) if reason == "STORAGE_UNAVAILABLE" => {
                             tokio::time::sleep(HEARTBEAT_INTERVAL).await;
                             pass_one_heartbeat(&fixture, &replicas).await;

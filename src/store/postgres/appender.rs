@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connector::{Connector, NOT_PRIMARY, QUERY_TIMEOUT, ReusableConnection},
+    connector::{Connector, QUERY_TIMEOUT, ReusableConnection, STANDBY_OR_BEHIND},
     writes,
 };
 use crate::{
@@ -21,15 +21,20 @@ use crate::{
     },
 };
 
-/// `head` is read by its key, since an old snapshot elsewhere can keep many dead rows in it.
+/// `head` has one row, and yet is read by its key. Every update leaves a dead version of that row,
+/// and while a long transaction keeps those from being vacuumed, a scan would read them all.
 const PREPARE: &str = "
     PREPARE lock_head AS SELECT FROM head WHERE id = 1 FOR UPDATE;
     PREPARE read_log_end AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format,
         (SELECT coalesce(max(number), 0) FROM outages) AS outages,
         (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head WHERE id = 1;";
 
-/// Takes the lock. A replica that freezes or is cut off while it holds the lock loses it to these
-/// timeouts. Each round trip is one simple query, so a wait for any part of it counts as idle time.
+/// Begins a transaction, takes the lock and reads where the log ends.
+///
+/// - The timeouts take the lock from a replica that freezes or is cut off. That holds in the middle
+///   of a commit too, since PostgreSQL counts a connection as idle until a whole query has arrived.
+/// - A generic plan spares planning each prepared statement again.
+/// - The commit must wait for the disk, even if the role or the server has turned that off.
 const LOCK: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL tcp_user_timeout = '3s';
@@ -43,8 +48,11 @@ const LOCK: &str = "
 /// stopped answering.
 const POLL_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// A connection for reading and locking the row of `head`. It is taken out while in use, so a call that
-/// fails or is cancelled drops it, which frees the lock.
+/// A connection for the row of `head`. The writer has one as its [`Appender`], and the polls
+/// another.
+///
+/// A call takes the connection out of its slot, and puts it back only on success. So a call that
+/// fails or is cancelled closes it, which frees the lock.
 pub(super) struct HeadConnection {
     connector: Connector,
     connection: Mutex<Option<ReusableConnection>>,
@@ -77,7 +85,7 @@ impl HeadConnection {
         let seen = self.connector.last_seen_position.load(SeqCst);
         let log_end = parse_log_end(self.run(&mut connection, sql.into(), limit).await?.pop())?;
         if log_end.head.position < seen {
-            return Err(StoreError::Unusable(NOT_PRIMARY.into()));
+            return Err(StoreError::Unusable(STANDBY_OR_BEHIND.into()));
         }
         self.connector.last_seen_position.fetch_max(log_end.head.position, SeqCst);
         Ok((log_end, connection))
@@ -105,6 +113,7 @@ impl Appender for HeadConnection {
     async fn lock(&self) -> Result<Option<LogEnd>> {
         let mut slot = self.connection.lock().await;
         let connection = slot.take().filter(|reusable| self.connector.may_reuse(reusable));
+        // It was given up after a timeout. The writer must recover before it connects again.
         let connection = connection.ok_or(StoreError::Timeout)?;
         let (log_end, connection) = self.query_log_end(connection, LOCK, QUERY_TIMEOUT).await?;
         *slot = Some(connection);
@@ -130,6 +139,7 @@ impl Appender for HeadConnection {
 /// Reads the last row that a round trip gave, which is from `read_log_end` if `head` has a row.
 fn parse_log_end(row: Option<PgRow>) -> Result<LogEnd> {
     let unusable = |problem: &str| Err(StoreError::Unusable(problem.into()));
+    // If `head` has no row, the last one is from an earlier statement, and has a single column.
     let Some(row) = row.filter(|row| row.len() > 1) else {
         return unusable("`head` has no row; run `tictactoe rebuild`");
     };

@@ -17,10 +17,10 @@ use crate::store::{
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// This is longer than every timeout that is set in PostgreSQL, so it only ends waits on a connection
-/// that has stopped answering.
+/// This is longer than every timeout that is set in PostgreSQL, so it only ends waits on a
+/// connection that has stopped answering.
 pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(8);
-pub(super) const NOT_PRIMARY: &str =
+pub(super) const STANDBY_OR_BEHIND: &str =
     "the address led to a standby, or to a server that is behind the log";
 
 /// The settings of every connection.
@@ -117,7 +117,7 @@ impl Connector {
             .bind(self.last_seen_position.load(SeqCst))
             .fetch_one(connection);
         let is_behind: bool = self.await_answer(CONNECT_TIMEOUT, asked).await?;
-        if is_behind { Err(StoreError::Unusable(NOT_PRIMARY.into())) } else { Ok(()) }
+        if is_behind { Err(StoreError::Unusable(STANDBY_OR_BEHIND.into())) } else { Ok(()) }
     }
 }
 

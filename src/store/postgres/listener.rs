@@ -27,7 +27,8 @@ pub(super) async fn listen(connector: &Connector, on_append: &(dyn Fn() + Sync))
 
 /// Passes notifications on until its connection fails.
 async fn relay(connector: &Connector, on_append: &(dyn Fn() + Sync)) -> Result<()> {
-    // A listener needs a pool. It gets a new one each time, since a dead connection keeps its place.
+    // A listener needs a pool. It gets a new one each time, since a dead connection keeps its
+    // place.
     let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(connector.options());
     let mut listener = with_timeout(CONNECT_TIMEOUT, PgListener::connect_with(&pool)).await?;
     // sqlx's own reconnection would not take the advisory lock again.

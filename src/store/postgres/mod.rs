@@ -71,7 +71,8 @@ impl PostgresStore {
 #[async_trait]
 impl Store for PostgresStore {
     fn appender(&self) -> Arc<dyn Appender> {
-        // After a failure, the writer starts from what the primary holds, even if a failover lost writes.
+        // After a failure, the writer starts from what the primary holds, even if a failover lost
+        // writes.
         self.connector.last_seen_position.store(0, SeqCst);
         Arc::new(HeadConnection::new(self.connector.clone()))
     }

@@ -1,7 +1,8 @@
 //! A small pool of connections for readers.
 //!
-//! sqlx's pool pings a connection as it comes back, with no timeout, so one that has stopped answering
-//! would keep its place for good (`a_connection_that_falls_silent_after_its_answer_…` shows it).
+//! sqlx's pool pings a connection as it comes back, with no timeout, so one that has stopped
+//! answering would keep its place for good (`a_connection_that_falls_silent_after_its_answer_…`
+//! shows it).
 
 use std::sync::Arc;
 

@@ -1,9 +1,9 @@
 //! Writes changes to PostgreSQL as one text of SQL, and so in one round trip.
 //!
-//! sqlx takes a round trip for each statement with bound values, and one more for the `COMMIT`. With
-//! the database 1 ms away, a lone caller then got half as many writes. So the statements are prepared
-//! by name, and their values are written out as arrays. Text is in hexadecimal, so that none of it
-//! can be read as SQL.
+//! sqlx takes a round trip for each statement with bound values, and one more for the `COMMIT`.
+//! With the database 1 ms away, a lone caller then got half as many writes. So the statements are
+//! prepared by name, and their values are written out as arrays. Text is in hexadecimal, so that
+//! none of it can be read as SQL.
 
 use std::{borrow::Borrow, fmt::Write, mem, sync::LazyLock};
 

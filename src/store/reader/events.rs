@@ -66,7 +66,8 @@ impl Reader {
         after: Position,
         limit: usize,
     ) -> Result<Vec<Result<LoggedEvent, Damage>>> {
-        // Only a creation has its game's id. One query reads both, so that no deletion comes between.
+        // Only a creation has its game's id. One query reads both, so that no deletion comes
+        // between.
         let page = format!("events WHERE position > $1 AND position <= {PAGE_END}");
         let earlier_games = format!("SELECT game FROM {page} AND game <= $1");
         let creations =

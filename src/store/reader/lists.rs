@@ -42,7 +42,8 @@ pub(crate) struct DueGame {
 }
 
 impl Reader {
-    /// The games created before a position, newest first. They are found by the filter's rarest tag.
+    /// The games created before a position, newest first. They are found by the filter's rarest
+    /// tag.
     pub async fn list(
         &mut self,
         filter: &GameFilter,
@@ -82,8 +83,8 @@ impl Reader {
         Ok(games)
     }
 
-    /// Summarizes games by key, each from its row and its first and last event, with no replay. A game
-    /// is left out if one of the three is damaged. The summary is out of date if the row lags.
+    /// Summarizes games by key, each from its row and its first and last event, with no replay. A
+    /// game is left out if one of the three is damaged. The summary is out of date if the row lags.
     pub async fn summaries(&mut self, keys: &[i64]) -> Result<HashMap<i64, GameSummary>> {
         let games = self.games_at(keys).await?;
         let end_positions: Vec<_> =
@@ -164,7 +165,8 @@ impl GameFilter {
 }
 
 impl DueTime {
-    /// The query for a page. Its arguments are the cutoff, the time and key to start after, and a limit.
+    /// The query for a page. Its arguments are the cutoff, the time and key to start after, and a
+    /// limit.
     pub(in crate::store) fn sql(self) -> String {
         let (time, condition) = match self {
             Self::Deadline => ("deadline", String::new()),

@@ -103,8 +103,8 @@ impl Reader {
         self.fetch_json(&row_json, &from, &[Value::text(&json_list(&ids))]).await?.parse()
     }
 
-    /// A row of `games` has the id, and no event does. Either the creation is damaged, or the row is
-    /// wrong and has another game's key.
+    /// A row of `games` has the id, and no event does. Either the creation is damaged, or the row
+    /// is wrong and has another game's key.
     async fn explain_stray_row(&mut self, id: GameId, key: Position) -> Result<GameLookup> {
         Ok(match self.records_at(&[key]).await? {
             Ok(_) => GameLookup::Absent(id),

@@ -26,8 +26,8 @@ impl Reader {
         Ok(outages)
     }
 
-    /// How many of the oldest outages no clock can need any more. The first one that is kept is still
-    /// older than every game whose clock runs.
+    /// How many of the oldest outages no clock can need any more. The first one that is kept is
+    /// still older than every game whose clock runs.
     pub async fn expired_outage_count(&mut self) -> Result<usize> {
         if self.last_outage_number("").await? <= MIN_OUTAGES_TO_EXPIRE {
             return Ok(0);

@@ -84,8 +84,8 @@ impl Reader {
         Ok(lookups.into_iter().map(to_replace).collect())
     }
 
-    /// Takes out the marked games that do not replay as far as their rows say. Such a row may be the
-    /// only sign that the game's last event is missing, which a search would not notice.
+    /// Takes out the marked games that do not replay as far as their rows say. Such a row may be
+    /// the only sign that the game's last event is missing, which a search would not notice.
     async fn take_still_damaged(
         &mut self,
         games: &mut Vec<GameToRepair>,

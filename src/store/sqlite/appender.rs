@@ -25,8 +25,8 @@ use crate::store::{
     error::Result,
 };
 
-/// Past this size, a commit waits briefly for readers to leave the WAL. SQLite can reuse its WAL only
-/// when no reader is in it, and busy readers can overlap for ever.
+/// Past this size, a commit waits briefly for readers to leave the WAL. SQLite can reuse its WAL
+/// only when no reader is in it, and busy readers can overlap for ever.
 const MAX_WAL_BYTES: u64 = 64 << 20;
 const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// The WAL is checkpointed after this many commits, so that small commits soon reuse its start. A
@@ -34,15 +34,16 @@ const WAL_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 const COMMITS_PER_CHECKPOINT: u64 = 512;
 /// How long a checkpoint waits for readers, and so holds up moves.
 const READER_WAIT_TIMEOUT: Duration = Duration::from_millis(100);
-/// After a deletion, the WAL is emptied within this time. It must then grow again, which is too slow
-/// to do for each deletion.
+/// After a deletion, the WAL is emptied within this time. It must then grow again, which is too
+/// slow to do for each deletion.
 const ERASE_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct SqliteAppender {
     pool: SqlitePool,
     wal: PathBuf,
     file_guard: Option<Arc<FileGuard>>,
-    /// Taken out while in use. A use that fails or is cancelled drops it, which ends its transaction.
+    /// Taken out while in use. A use that fails or is cancelled drops it, which ends its
+    /// transaction.
     writing: Mutex<Option<WriteConnection>>,
     /// The WAL may hold earlier copies of pages, with rows that have been deleted since.
     holds_deleted_rows: AtomicBool,
@@ -137,7 +138,8 @@ impl WriteConnection {
 
 #[async_trait]
 impl Appender for SqliteAppender {
-    /// The first commit connects. That is safe, since every connection leads to the same guarded file.
+    /// The first commit connects. That is safe, since every connection leads to the same guarded
+    /// file.
     async fn connect(&self) -> Result<()> {
         Ok(())
     }

@@ -129,7 +129,8 @@ impl FileGuard {
     pub async fn close(&self) {
         let Some(connection) = self.state.lock().await.connection.take() else { return };
         if self.run_id.was_overwritten() {
-            // Our WAL must stay out of the new file, so the connection stays open until the process ends.
+            // Our WAL must stay out of the new file, so the connection stays open until the process
+            // ends.
             std::mem::forget(connection);
         } else {
             let _ = connection.close().await;
@@ -138,8 +139,8 @@ impl FileGuard {
 }
 
 impl GuardState {
-    /// Moves all commits into the database file, since only the open connections may still reach the
-    /// WAL. Returns whether that worked.
+    /// Moves all commits into the database file, since only the open connections may still reach
+    /// the WAL. Returns whether that worked.
     async fn checkpoint_wal(&mut self) -> bool {
         let Some(connection) = &mut self.connection else { return false };
         wal::checkpoint(connection, CheckpointMode::Truncate, Duration::ZERO).await.unwrap_or(false)

@@ -28,8 +28,8 @@ pub(crate) fn prepare_path(path: &Path) -> io::Result<PathBuf> {
     Ok(fs::canonicalize(&path).unwrap_or(path))
 }
 
-/// Keeps other processes from writing the database. The lock is on a file of its own, because closing
-/// any handle on the database would drop SQLite's own locks.
+/// Keeps other processes from writing the database. The lock is on a file of its own, because
+/// closing any handle on the database would drop SQLite's own locks.
 pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
     let name = with_suffix(path, ".lock");
     // A lock file that root makes must not keep the server's own user out.
@@ -44,13 +44,14 @@ pub(crate) fn lock(path: &Path) -> Result<File, OpenError> {
     }
 }
 
-/// The metadata of a file or, if there is none yet, of its folder, for a new file to take its owner from.
+/// The metadata of a file or, if there is none yet, of its folder, for a new file to take its owner
+/// from.
 pub(crate) fn owner_of(path: &Path) -> io::Result<Metadata> {
     fs::metadata(path).or_else(|_| fs::metadata(path.parent().unwrap_or(path)))
 }
 
-/// Makes a new file with this mode and the model's owner and group. If it cannot have that group, the
-/// group that it gets instead has no access.
+/// Makes a new file with this mode and the model's owner and group. If it cannot have that group,
+/// the group that it gets instead has no access.
 pub(crate) fn create_like(path: &Path, model: &Metadata, mode: u32) -> io::Result<File> {
     let file =
         private_options().create_new(true).open(path).map_err(|error| with_path(path, error))?;
@@ -95,7 +96,8 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Fails if a WAL is there without its database. SQLite would make a new database, and delete the WAL.
+/// Fails if a WAL is there without its database. SQLite would make a new database, and delete the
+/// WAL.
 pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
     let wal = with_suffix(path, "-wal");
     if !path.exists() && super::wal::length(&wal) > 0 {
@@ -108,13 +110,15 @@ pub(super) fn check_wal_has_database(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Fails if a file is read-only. SQLite would open it without complaint, and fail at the first write.
+/// Fails if a file is read-only. SQLite would open it without complaint, and fail at the first
+/// write.
 pub(super) fn check_writable(path: &Path) -> io::Result<()> {
     for suffix in ["", "-shm", "-wal"] {
         let name = with_suffix(path, suffix);
         if name.exists() {
             let file = open_to_write(&name)?;
-            // A process that was killed before its sync leaves a commit that is visible, and not durable.
+            // A process that was killed before its sync leaves a commit that is visible, and not
+            // durable.
             if suffix == "-wal" {
                 file.sync_all()?;
             }

@@ -1,7 +1,7 @@
 //! Notices a database file that was written over, as by `cp backup.db tictactoe.db`.
 //!
-//! SQLite cannot tell that a WAL belongs to another file, and would mix their pages. So each run puts
-//! a random number, its id, in the database's header, and also in the `.lock` file.
+//! SQLite cannot tell that a WAL belongs to another file, and would mix their pages. So each run
+//! puts a random number, its id, in the database's header, and also in the `.lock` file.
 
 use std::{
     fs::{self, File},
@@ -27,7 +27,8 @@ pub(super) struct RunId {
     /// This handle must outlive every connection, since closing any handle on a file drops all of
     /// the process's POSIX locks on it, SQLite's included.
     database: Mutex<File>,
-    /// `None` if the id did not reach the file, because the disk is full or a reader kept it in the WAL.
+    /// `None` if the id did not reach the file, because the disk is full or a reader kept it in the
+    /// WAL.
     number: Option<i32>,
 }
 
@@ -38,7 +39,8 @@ impl RunId {
         path: &Path,
         mut lock: &File,
     ) -> io::Result<Self> {
-        // First, so that no power cut leaves the last run's id in the lock file and this one's in the database.
+        // First, so that no power cut leaves the last run's id in the lock file and this one's in
+        // the database.
         lock.set_len(0)?;
         lock.sync_all()?;
         let mut database = File::open(path)?;
@@ -81,8 +83,8 @@ pub(super) fn check_wal_belongs_to(path: &Path) -> io::Result<()> {
     )))
 }
 
-/// Reads the run id from a database's header. A copy from `backup` has the same number, but does not
-/// count, because it is not in WAL mode.
+/// Reads the run id from a database's header. A copy from `backup` has the same number, but does
+/// not count, because it is not in WAL mode.
 fn read_id(database: &mut File) -> Option<i32> {
     let mut header = [0; USER_VERSION_OFFSET + 4];
     database.rewind().ok()?;

@@ -15,8 +15,8 @@ pub(super) enum CheckpointMode {
     Truncate,
 }
 
-/// Returns whether every commit was moved. If a reader is in the way for longer than `wait`, that is
-/// no error, and the work is left half done.
+/// Returns whether every commit was moved. If a reader is in the way for longer than `wait`, that
+/// is no error, and the work is left half done.
 pub(super) async fn checkpoint(
     connection: &mut SqliteConnection,
     mode: CheckpointMode,

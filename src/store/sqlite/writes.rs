@@ -13,7 +13,7 @@ use crate::store::{
 };
 
 const MAX_STATEMENT_ROWS: usize = 1024;
-/// Up to this many rows, binding their values costs less than preparing another text would.
+/// A statement of up to this many rows binds every column, and is padded to a power of two.
 const SMALL_STATEMENT_ROWS: usize = 32;
 
 static STATEMENTS: LazyLock<Statements> = LazyLock::new(|| Statements::new(&SQLITE));
@@ -23,9 +23,9 @@ struct BoundQueries(Vec<(String, SqliteArguments)>);
 
 /// The shape of a statement's `VALUES`.
 ///
-/// Each text is prepared once, so the rows are padded to keep the texts few. Columns that are null in
-/// every row, as a third of a move's are, are not bound. Without the padding, batches ran at 0.8 to
-/// 0.9 times the rate, and likewise with every column bound.
+/// Each shape is a different statement to prepare and cache, so the rows are padded to keep the
+/// shapes few. A column that is null in every row is not bound, which spares a move a third of its
+/// values. Batches ran at 0.8 to 0.9 times the rate without either of the two.
 struct ValuesShape {
     /// The number of rows, with the padding.
     row_count: usize,
@@ -36,8 +36,9 @@ struct ValuesShape {
 /// Writes changes as a transaction of their own.
 pub(super) async fn commit(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
     let queries = BoundQueries::of(changes);
-    // One `INSERT` of events is a transaction by itself.
-    if changes.len() == changes.events.len() && queries.0.len() == 1 {
+    let has_only_events = changes.len() == changes.events.len();
+    // A single `INSERT` is a transaction by itself.
+    if has_only_events && queries.0.len() == 1 {
         return queries.run(connection).await;
     }
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
@@ -102,7 +103,7 @@ impl ValuesShape {
                 *is_bound |= !value.is_null();
             }
         }
-        // Four sizes for each doubling.
+        // Between 32 and 64 rows, for example, this pads to 40, 48, 56 or 64.
         Self { row_count: rows.len().next_multiple_of(power_of_two / 8), is_bound }
     }
 
@@ -110,7 +111,8 @@ impl ValuesShape {
         self.is_bound.iter().filter(|&&is_bound| is_bound).count()
     }
 
-    /// A query that makes rows of the arguments, and drops those that are padding.
+    /// A query that makes rows of the arguments. SQLite names the columns of `VALUES` `column1` and
+    /// so on, and only the padding has a null in the first.
     fn select<R: Columns>(&self) -> String {
         let mut columns = String::new();
         let mut number = 0;

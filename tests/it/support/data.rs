@@ -42,7 +42,8 @@ pub async fn listed(client: &mut Client) -> Vec<String> {
     page.games.into_iter().map(|game| game.game_id).collect()
 }
 
-/// `verify` and `export` migrate a copy of an older SQLite file, but on PostgreSQL they ask for this.
+/// `verify` and `export` migrate a copy of an older SQLite file, but on PostgreSQL they ask for
+/// this.
 pub fn migrate_if_postgres(database: &Database) {
     if database.url.starts_with("postgres") {
         succeeds(on(database, &["migrate"]));
