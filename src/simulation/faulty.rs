@@ -26,9 +26,9 @@ pub enum CommitFate {
 
 #[derive(Default)]
 pub struct Faults {
-    /// The next commit that has events sends this a way to give its fate, and waits for that.
+    /// Holds up the next commit that has events. The test is sent a channel for its fate.
     hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<CommitFate>>>>,
-    /// The next load sends this something to drop when it may go on.
+    /// Holds up the next load. The test is sent a sender, and drops that to let the load go on.
     load_hold: std::sync::Mutex<Option<oneshot::Sender<oneshot::Sender<()>>>>,
     /// The commits that have begun.
     pub commits_begun: AtomicU64,
@@ -110,8 +110,7 @@ impl Store for FaultyStore {
         match self.store.sharing() {
             // Few, so that checkpoints run all the time.
             Sharing::Exclusive { .. } => Sharing::Exclusive { max_lag_events: 40 },
-            // The simulation's replicas seldom run the chores by which they would know of each
-            // other.
+            // These replicas seldom run the chore that tells them of each other.
             Sharing::Shared { .. } => Sharing::Shared { is_first_replica: false },
         }
     }
@@ -137,7 +136,7 @@ impl Appender for FaultyAppender {
 
     async fn commit(&self, changes: &Changes) -> Result<()> {
         self.faults.commits_begun.fetch_add(1, SeqCst);
-        // Callers who have been answered get to run before the turn after this one.
+        // Callers who have been answered get to run before the next batch.
         tokio::task::yield_now().await;
         let hold = self.faults.hold.lock().unwrap().take_if(|_| !changes.events.is_empty());
         let (sender, fate) = oneshot::channel();

@@ -1,5 +1,4 @@
-//! The real server without its network: handlers, service and store, on a clock that is set by
-//! hand.
+//! The real server without its network: handlers, service and store, on a manual clock.
 
 use std::{
     sync::{Arc, Mutex, atomic::Ordering},
@@ -25,7 +24,7 @@ impl ManualClock {
         Self(Mutex::new((Time(micros), Instant::now())))
     }
 
-    /// As the system clock jumps. Nothing has waited any longer for it.
+    /// Makes the time of day jump, as a system clock can. The monotonic time stays as it is.
     pub fn set(&self, micros: i64) {
         self.0.lock().unwrap().0 = Time(micros);
     }
@@ -55,7 +54,7 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// Its chores run only during a step that says so.
+    /// Starts a replica without its chores. Those run only during a step that asks for them.
     pub async fn start(
         location: &Location,
         options: ServiceOptions,

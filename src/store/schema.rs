@@ -1,5 +1,4 @@
-//! The formats of the database, and the check that a database is ours before anything is written to
-//! it.
+//! The database's formats, and the check that a database is ours before anything is written.
 
 use sqlx::{
     SqlStr,

@@ -1,5 +1,4 @@
-//! Finds the watched rounds that an event belongs to, in a time that does not grow with their
-//! number.
+//! Finds the watched rounds that an event belongs to, without going through all of them.
 
 use std::{
     collections::HashMap,
