@@ -165,8 +165,8 @@ impl Importer {
                 self.id_positions.get(&game_id).and_then(|&key| self.replayer.open_game(key));
             let logged_game = logged_game
                 .with_context(|| format!("game {game_id} is over, or was never created"))?;
-            (record.game_key, record.previous) =
-                (logged_game.key(), Some(logged_game.last_position()));
+            record.game_key = logged_game.key();
+            record.previous = Some(logged_game.last_position());
         } else if let Some(first) = self.id_positions.insert(game_id.clone(), position) {
             bail!("the id {game_id} was used already, at position {first}");
         }

@@ -10,8 +10,8 @@ use crate::{
     engine::{Outages, TimeContext},
     log::{EventRow, LoggedGame, Position, Replayer, StoredEnum},
     store::{
-        AccessMode, GameRow, HeadRow, Location, LogScan, PAGE_ROWS, ProgressCallback, Result,
-        Store, TagRow, Transaction, sqlite, tags_of,
+        AccessMode, GameRow, Location, LogScan, PAGE_ROWS, ProgressCallback, Result, Store, TagRow,
+        Transaction, sqlite, tags_of,
     },
 };
 
@@ -115,8 +115,7 @@ impl Verifier {
     }
 
     async fn read_checkpoint(&mut self, transaction: &mut Transaction) -> Result<()> {
-        let (head, _) = transaction.head_and_last_position().await?;
-        match head.filter(HeadRow::matches_checksum) {
+        match transaction.valid_head().await? {
             Some(head) => self.checkpoint = Position(head.position),
             None => self.report.add_derived_problem("the row of `head` is missing or stale".into()),
         }

@@ -7,7 +7,7 @@ use super::{
     error::{Result, StoreError},
     reader::{LogScan, PAGE_ROWS, ProgressCallback, Reader},
     rows::HeadRow,
-    transaction::{DamageMarks, Transaction},
+    transaction::Transaction,
 };
 use crate::{
     engine::{Time, TimeContext},
@@ -30,11 +30,11 @@ pub(crate) async fn rebuild_derived(
     progress: ProgressCallback<'_>,
 ) -> Result<u64> {
     let last_position = transaction.last_position().await?;
-    let (marks, mut replayer) = match on_damage {
-        OnDamage::Fail => (DamageMarks::Clear, transaction.strict_replayer().await?),
-        OnDamage::Skip => (DamageMarks::Keep, transaction.replayer().await?),
+    let mut replayer = match on_damage {
+        OnDamage::Fail => transaction.strict_replayer().await?,
+        OnDamage::Skip => transaction.replayer().await?,
     };
-    transaction.clear_derived(marks).await?;
+    clear_derived(transaction, on_damage).await?;
     let mut replay_page = |rows: &[EventRow]| {
         let mut changes = Changes::default();
         for row in rows {
@@ -83,7 +83,7 @@ pub(crate) async fn finish_rebuild(
     }
     // A forked game may have been saved as whole when its first branch ended.
     let damaged = replayer.damaged.keys().map(|key| key.0).collect();
-    let stored_alive_time = valid_head(transaction).await?.and_then(|head| head.alive_time());
+    let stored_alive_time = transaction.valid_head().await?.and_then(|head| head.alive_time());
     // If the alive time is lost, the time of the last event errs on the players' side.
     let alive_time = stored_alive_time.unwrap_or(replayer.last_event_time);
     let has_timed_games = transaction.has_timed_games().await?;
@@ -97,12 +97,12 @@ pub(super) async fn rebuild_if_invalid(
     store: &dyn Store,
     progress: ProgressCallback<'_>,
 ) -> Result<()> {
-    if valid_head(&mut store.reader(ReaderPool::Service).await?).await?.is_some() {
+    if store.reader(ReaderPool::Service).await?.valid_head().await?.is_some() {
         return Ok(());
     }
     let mut transaction = store.begin(AccessMode::Write).await?;
     // Another replica may have done it meanwhile.
-    if valid_head(&mut transaction).await?.is_none() {
+    if transaction.valid_head().await?.is_none() {
         rebuild_derived(&mut transaction, OnDamage::Skip, progress).await?;
     }
     transaction.commit().await
@@ -127,13 +127,18 @@ pub(super) async fn store_missing_alive_time(store: &dyn Store) -> Result<()> {
     transaction.commit().await
 }
 
-async fn valid_head(reader: &mut Reader) -> Result<Option<HeadRow>> {
-    let (head, _) = reader.head_and_last_position().await?;
-    Ok(head.filter(HeadRow::matches_checksum))
+/// Empties `games` and `game_tags`. A rebuild that skips damage keeps the rows that mark it.
+async fn clear_derived(transaction: &mut Transaction, on_damage: OnDamage) -> Result<()> {
+    transaction.connection.execute("DELETE FROM game_tags").await?;
+    let delete_games = match on_damage {
+        OnDamage::Fail => "DELETE FROM games",
+        OnDamage::Skip => "DELETE FROM games WHERE checksum IS NOT NULL",
+    };
+    transaction.connection.execute(delete_games).await
 }
 
 /// The row of `head`, if a clock runs and yet the row has no alive time.
 async fn head_without_alive_time(reader: &mut Reader) -> Result<Option<HeadRow>> {
-    let head = valid_head(reader).await?.filter(|head| head.alive_time.is_none());
+    let head = reader.valid_head().await?.filter(|head| head.alive_time.is_none());
     Ok(if head.is_some() && reader.has_timed_games().await? { head } else { None })
 }

@@ -25,13 +25,6 @@ pub(crate) struct DamagedEvents {
     pub last_version: Version,
 }
 
-/// What [`Transaction::clear_derived`] does with the rows that mark a game as damaged.
-#[derive(Clone, Copy)]
-pub(super) enum DamageMarks {
-    Keep,
-    Clear,
-}
-
 impl Transaction {
     /// The rows of `game_tags` for these games.
     pub async fn tags_at(&mut self, keys: &[i64]) -> Result<Vec<TagRow>> {
@@ -77,16 +70,6 @@ impl Transaction {
 
     pub async fn commit(mut self) -> Result<()> {
         self.connection.execute("COMMIT").await
-    }
-
-    /// Empties `games` and `game_tags`.
-    pub(super) async fn clear_derived(&mut self, marks: DamageMarks) -> Result<()> {
-        self.connection.execute("DELETE FROM game_tags").await?;
-        let delete_games = match marks {
-            DamageMarks::Keep => "DELETE FROM games WHERE checksum IS NOT NULL",
-            DamageMarks::Clear => "DELETE FROM games",
-        };
-        self.connection.execute(delete_games).await
     }
 }
 

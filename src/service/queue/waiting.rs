@@ -1,6 +1,6 @@
 //! The jobs that the writer has received and not yet run, and the order in which it runs them.
 
-use std::{collections::VecDeque, mem};
+use std::collections::VecDeque;
 
 use super::{
     admission::{CLASS_COUNT, JobClass},
@@ -90,10 +90,6 @@ impl WaitingJobs {
 
     pub fn take_ready_writes(&mut self) -> Vec<Job> {
         self.ready_writes.iter_mut().flat_map(|class| class.jobs.drain(..)).collect()
-    }
-
-    pub fn take_parked(&mut self) -> Vec<Job> {
-        mem::take(&mut self.parked)
     }
 
     pub fn take_all(&mut self) -> Vec<Job> {

@@ -305,7 +305,7 @@ impl Writer {
         let event_count: usize = games.iter().map(|loaded| loaded.lookup.event_count()).sum();
         self.memory.published.metrics.loaded_events.inc_by(event_count as u64);
         self.loader.finish(games, &mut self.memory.cache);
-        for job in self.waiting.take_parked() {
+        for job in mem::take(&mut self.waiting.parked) {
             self.enqueue(job);
         }
         self.evict();

@@ -27,6 +27,12 @@ impl Reader {
         Ok((head, Position(last_event.max(last_lost).unwrap_or(0))))
     }
 
+    /// The row of `head`, unless it is missing or fails its checksum.
+    pub async fn valid_head(&mut self) -> Result<Option<HeadRow>> {
+        let (head, _) = self.head_and_last_position().await?;
+        Ok(head.filter(HeadRow::matches_checksum))
+    }
+
     /// The last position that was ever used.
     pub async fn last_position(&mut self) -> Result<Position> {
         let (head, last_in_log) = self.head_and_last_position().await?;
