@@ -19,7 +19,7 @@ use crate::{
     client::{IfUnavailable, MAX_PAGE_SIZE, escape, fetch_game, list_games, tell_user},
     contest::records::{
         GameRecord, UnsupportedGame,
-        csv::{self, Destination},
+        csv::{self, CsvDestination},
         fetch_records, psq, sgf,
     },
     log::GameId,
@@ -83,7 +83,7 @@ async fn write_records(
         None => print(header)?,
     }
     let is_terminal = folder.is_none() && io::stdout().is_terminal();
-    let destination = if is_terminal { Destination::Terminal } else { Destination::File };
+    let destination = if is_terminal { CsvDestination::Terminal } else { CsvDestination::File };
     let mut left_out = 0;
     let mut records = pin!(records);
     while let Some(record) = records.try_next().await? {
@@ -110,7 +110,7 @@ fn write_file(folder: &Path, id: &str, format: RecordFormat, text: &str) -> anyh
 }
 
 impl RecordFormat {
-    fn render(self, record: &GameRecord, destination: Destination) -> anyhow::Result<String> {
+    fn render(self, record: &GameRecord, destination: CsvDestination) -> anyhow::Result<String> {
         match self {
             Self::Csv => csv::rows(record, destination),
             Self::Sgf => Ok(sgf::tree(record)?),

@@ -34,7 +34,7 @@ use self::{
     chores::SearchPool,
     clock::DatabaseClock,
     published::Published,
-    queue::{Job, JobClass, Message, Permit, Queue, Reply, Request},
+    queue::{Job, JobClass, Permit, Queue, Reply, Request, WriterMessage},
 };
 use crate::{
     auth::Principal,
@@ -133,14 +133,14 @@ impl Service {
     pub fn drain(&self) {
         self.announce_drain();
         self.shared.queue.close();
-        self.shared.queue.send(Message::Drain);
+        self.shared.queue.send(WriterMessage::Drain);
         self.shared.draining.cancel();
     }
 
     /// The last step: lets the writer finish its jobs, save a checkpoint and exit.
     pub fn stop(&self) {
         self.drain();
-        self.shared.queue.send(Message::Stop);
+        self.shared.queue.send(WriterMessage::Stop);
     }
 
     /// Runs `work` until it ends or the service drains.

@@ -6,7 +6,7 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
-use super::{Shared, error::ErrorKind, queue::Message};
+use super::{Shared, error::ErrorKind, queue::WriterMessage};
 use crate::store::{LogTail, Result};
 
 const RETRY_DELAY: Duration = Duration::from_millis(250);
@@ -17,7 +17,7 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// how a read sees every write that any replica acknowledged before it.
 pub(super) async fn keep_polling(
     shared: &Shared,
-    mut inbox: UnboundedReceiver<Message>,
+    mut inbox: UnboundedReceiver<WriterMessage>,
 ) -> Infallible {
     loop {
         let mut waiting = Vec::new();
@@ -27,7 +27,7 @@ pub(super) async fn keep_polling(
             () = shared.log_may_have_grown.notified() => {}
         }
         if let Err(error) = poll_log(shared).await {
-            shared.queue.send(Message::LogPolled(Err(error)));
+            shared.queue.send(WriterMessage::LogPolled(Err(error)));
             refuse_jobs(waiting);
             sleep(RETRY_DELAY).await;
             continue;
@@ -45,14 +45,14 @@ async fn poll_log(shared: &Shared) -> Result<()> {
     shared.clock.correct(log_end.now, asked_at);
     log_end.check_reaches(durable_before)?;
     let tail = LogTail::read(&*shared.store, shared.published.durable(), log_end).await?;
-    shared.queue.send(Message::LogPolled(Ok(Box::new(tail))));
+    shared.queue.send(WriterMessage::LogPolled(Ok(Box::new(tail))));
     Ok(())
 }
 
 /// Heartbeats are dropped, since a server that cannot read the log is not available.
-fn refuse_jobs(messages: Vec<Message>) {
+fn refuse_jobs(messages: Vec<WriterMessage>) {
     for message in messages {
-        if let Message::Job(job) = message {
+        if let WriterMessage::Job(job) = message {
             job.refuse(ErrorKind::StorageUnavailable);
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, bail, ensure};
 
-use super::Ending;
+use super::PlayEnding;
 use crate::{
     cli::terminal::{show_game, show_update},
     client::{Client, explain, is_in_progress, reason, resign},
@@ -20,12 +20,12 @@ pub(super) async fn play(
     game: Game,
     seat: i32,
     command: &EngineCommand,
-) -> anyhow::Result<Ending> {
+) -> anyhow::Result<PlayEnding> {
     let players = game.players.len();
     ensure!(players == 2, "an engine plays only games of two, and this one has {players} players");
     show_game(&game)?;
     if !is_in_progress(&game) {
-        return Ok(Ending::GameOver);
+        return Ok(PlayEnding::GameOver);
     }
     let mut engine = seats::spawn("engine", command, seats::setup_for(&game))?;
     if let Err(fault) = engine.start().await {
@@ -37,7 +37,7 @@ pub(super) async fn play(
     for engine in engines.into_values() {
         engine.stop().await;
     }
-    let PlayOutcome::Failed { fault, .. } = outcome? else { return Ok(Ending::GameOver) };
+    let PlayOutcome::Failed { fault, .. } = outcome? else { return Ok(PlayEnding::GameOver) };
     match resign(&client, &game, seat).await {
         Err(status) if reason(&status) != "GAME_OVER" => Err(explain(status)),
         _ => Err(anyhow!("the engine {fault}, and so has lost")),

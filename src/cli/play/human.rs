@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tonic::{Code, Status};
 
-use super::Ending;
+use super::PlayEnding;
 use crate::{
     cli::terminal::{describe_cell, print, print_line, show_game, show_update, symbol, time_left},
     client::{
@@ -20,7 +20,7 @@ const HELP: &str = "Type a row and a column, which count from 0, or name the cel
     row from 1: `1 0` is `a2`.\nYou can also type `hint`, `draw`, `resign` or `quit`.";
 
 /// Plays a seat until the game is over or the player quits.
-pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<Ending> {
+pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::Result<PlayEnding> {
     if is_in_progress(&game) {
         print_line(&format!("You are {}. {HELP}", symbol(&game, seat)))?;
     }
@@ -69,7 +69,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             }
             PlayerInput::Draw => offer_draw(&client, &game, seat).await,
             PlayerInput::Resign => resign(&client, &game, seat).await,
-            PlayerInput::Quit => return Ok(Ending::PlayerLeft),
+            PlayerInput::Quit => return Ok(PlayEnding::PlayerLeft),
             PlayerInput::Hint if is_on_turn => {
                 print_line(&hint(&client, &game).await)?;
                 continue;
@@ -89,7 +89,7 @@ pub(super) async fn play(client: Client, mut game: Game, seat: i32) -> anyhow::R
             Err(status) => return Err(explain(status)),
         }
     }
-    Ok(Ending::GameOver)
+    Ok(PlayEnding::GameOver)
 }
 
 /// What a line of input asks for.

@@ -101,11 +101,11 @@ pub(super) async fn run(args: PlayArgs) -> anyhow::Result<()> {
         signal = tokio::signal::ctrl_c() => {
             signal?;
             print_line("")?;
-            Ending::PlayerLeft
+            PlayEnding::PlayerLeft
         }
         ending = playing => ending?,
     };
-    if ending == Ending::PlayerLeft {
+    if ending == PlayEnding::PlayerLeft {
         print_line(&format!(
             "Goodbye. The game stays open, and any clock runs on. Return with:\n\n  {rejoin_command}"
         ))?;
@@ -115,7 +115,7 @@ pub(super) async fn run(args: PlayArgs) -> anyhow::Result<()> {
 
 /// Why play has stopped.
 #[derive(PartialEq, Eq)]
-enum Ending {
+enum PlayEnding {
     GameOver,
     PlayerLeft,
 }

@@ -11,7 +11,7 @@ pub(crate) const HEADER: &str =
 
 /// Where the rows will be written.
 #[derive(Clone, Copy)]
-pub(crate) enum Destination {
+pub(crate) enum CsvDestination {
     /// A terminal, for which control characters in user ids are escaped.
     Terminal,
     /// A file or a pipe, which gets them unchanged.
@@ -19,7 +19,7 @@ pub(crate) enum Destination {
 }
 
 /// A game's rows, without the header.
-pub(crate) fn rows(record: &GameRecord, destination: Destination) -> anyhow::Result<String> {
+pub(crate) fn rows(record: &GameRecord, destination: CsvDestination) -> anyhow::Result<String> {
     let GameRecord { game, moves } = record;
     // Text is always quoted, because some readers guess the dialect from the first rows.
     let mut writer =
@@ -29,8 +29,8 @@ pub(crate) fn rows(record: &GameRecord, destination: Destination) -> anyhow::Res
     for (number, played) in (1..).zip(moves) {
         let user_id = player_at(game, played.player).map_or("", |player| &player.user_id);
         let user_id = match destination {
-            Destination::Terminal => escape(user_id),
-            Destination::File => user_id.into(),
+            CsvDestination::Terminal => escape(user_id),
+            CsvDestination::File => user_id.into(),
         };
         writer.write_record([
             escape_formula(&game.game_id),

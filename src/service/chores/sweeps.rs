@@ -14,7 +14,7 @@ use crate::{
     service::{
         Service, ServiceOptions,
         error::Result,
-        queue::{JobClass, Message, Request, Sweep},
+        queue::{JobClass, Request, Sweep, WriterMessage},
     },
     store::{DueTime, MIN_OUTAGES_TO_EXPIRE, ReaderPool},
 };
@@ -125,7 +125,9 @@ impl Service {
     async fn expire_outages(&self) -> Result<()> {
         if self.shared.published.outages().kept_len() > MIN_OUTAGES_TO_EXPIRE {
             let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
-            self.shared.queue.send(Message::OutagesExpired(reader.expired_outage_count().await?));
+            self.shared
+                .queue
+                .send(WriterMessage::OutagesExpired(reader.expired_outage_count().await?));
         }
         Ok(())
     }

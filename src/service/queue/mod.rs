@@ -24,7 +24,7 @@ use super::error::Result;
 use crate::store::{self, AccessMode, LogTail, Sharing};
 
 /// What the rest of the service sends to the writer.
-pub(super) enum Message {
+pub(super) enum WriterMessage {
     Job(Job),
     /// Shows that the process is running and can read the log.
     Heartbeat {
@@ -44,16 +44,16 @@ pub(super) enum Message {
 /// The sending end. Its channels need no bound, because every job holds a [`Permit`].
 pub(super) struct Queue {
     admission: Admission,
-    to_writer: UnboundedSender<Message>,
-    to_poller: UnboundedSender<Message>,
+    to_writer: UnboundedSender<WriterMessage>,
+    to_poller: UnboundedSender<WriterMessage>,
     sharing: Sharing,
 }
 
 /// The receiving ends.
 pub(super) struct Receivers {
-    pub writer: UnboundedReceiver<Message>,
+    pub writer: UnboundedReceiver<WriterMessage>,
     /// Messages that go on to the writer only after a poll of the log.
-    pub poller: UnboundedReceiver<Message>,
+    pub poller: UnboundedReceiver<WriterMessage>,
 }
 
 impl Queue {
@@ -73,14 +73,14 @@ impl Queue {
     /// Sends a job to the writer. Once the writer has exited, the job is dropped.
     pub fn submit(&self, job: Job) {
         if job.access == AccessMode::Read && self.sharing.reads_wait_for_poll() {
-            let _ = self.to_poller.send(Message::Job(job));
+            let _ = self.to_poller.send(WriterMessage::Job(job));
         } else {
-            self.send(Message::Job(job));
+            self.send(WriterMessage::Job(job));
         }
     }
 
     /// Sends a message straight to the writer, unless that has exited.
-    pub fn send(&self, message: Message) {
+    pub fn send(&self, message: WriterMessage) {
         let _ = self.to_writer.send(message);
     }
 
@@ -89,8 +89,8 @@ impl Queue {
         let _ = self.to_poller.send(self.heartbeat());
     }
 
-    pub fn heartbeat(&self) -> Message {
-        Message::Heartbeat { has_refused_player: self.admission.take_refused_player() }
+    pub fn heartbeat(&self) -> WriterMessage {
+        WriterMessage::Heartbeat { has_refused_player: self.admission.take_refused_player() }
     }
 
     pub fn note_refused_player(&self) {

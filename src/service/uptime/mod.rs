@@ -40,7 +40,7 @@ pub(super) struct Uptime {
 }
 
 /// Something that the writer has learned.
-pub(super) enum Observation {
+pub(super) enum UptimeObservation {
     /// A heartbeat has reached the writer.
     Heartbeat {
         /// How long the player who has waited longest has waited so far.
@@ -99,24 +99,24 @@ impl Uptime {
         }
     }
 
-    pub fn observe(&mut self, observation: Observation, now: Now) {
+    pub fn observe(&mut self, observation: UptimeObservation, now: Now) {
         match observation {
-            Observation::Heartbeat { longest_wait, is_refusing_moves } => {
+            UptimeObservation::Heartbeat { longest_wait, is_refusing_moves } => {
                 if is_refusing_moves {
                     self.stalls.note_refusal(now);
                 }
                 self.stalls.note_heartbeat(longest_wait, now);
             }
-            Observation::MoveFailed { waited } => {
+            UptimeObservation::MoveFailed { waited } => {
                 self.stalls.note_stall(now.time.minus(waited), now);
                 self.stalls.note_refusal(now);
             }
-            Observation::ClockStarted => {
+            UptimeObservation::ClockStarted => {
                 self.alive_time.get_or_insert(now.time);
                 self.must_store = true;
             }
-            Observation::AliveTimeRead(alive_time) => self.alive_time = alive_time,
-            Observation::Recovered { alive_time, lost_outage, has_lost_long_outage } => {
+            UptimeObservation::AliveTimeRead(alive_time) => self.alive_time = alive_time,
+            UptimeObservation::Recovered { alive_time, lost_outage, has_lost_long_outage } => {
                 self.alive_time = alive_time;
                 self.must_store = false;
                 self.is_gap_long |= has_lost_long_outage;

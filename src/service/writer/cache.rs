@@ -52,7 +52,7 @@ pub(super) struct CacheEntry {
 
 /// The facts about an entry that the cache's lists and its total size depend on.
 #[derive(Default)]
-struct Accounting {
+struct EntryAccounting {
     bytes: usize,
     is_inactive: bool,
     unsaved: Option<SaveScope>,
@@ -105,7 +105,7 @@ impl Cache {
                 (entry.accounting(), entry)
             }
             RawEntryMut::Vacant(slot) => {
-                (Accounting::default(), slot.insert(CacheEntry::absent(id), ()).0)
+                (EntryAccounting::default(), slot.insert(CacheEntry::absent(id), ()).0)
             }
         };
         let result = work(entry);
@@ -260,8 +260,12 @@ impl CacheEntry {
         !matches!(&self.lookup, GameLookup::Game(logged_game) if !logged_game.game().state().is_over())
     }
 
-    fn accounting(&self) -> Accounting {
-        Accounting { bytes: self.bytes(), is_inactive: self.is_inactive(), unsaved: self.unsaved }
+    fn accounting(&self) -> EntryAccounting {
+        EntryAccounting {
+            bytes: self.bytes(),
+            is_inactive: self.is_inactive(),
+            unsaved: self.unsaved,
+        }
     }
 }
 

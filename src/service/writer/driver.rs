@@ -19,7 +19,7 @@ use crate::{
     service::{
         Shared,
         clock::Now,
-        queue::{Message, Receivers},
+        queue::{Receivers, WriterMessage},
         replication::keep_polling,
         uptime::keep_sending_heartbeats,
     },
@@ -89,7 +89,10 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers)
 }
 
 /// Never ends.
-async fn poll_and_beat(shared: Arc<Shared>, inbox: UnboundedReceiver<Message>) -> WriterInput {
+async fn poll_and_beat(
+    shared: Arc<Shared>,
+    inbox: UnboundedReceiver<WriterMessage>,
+) -> WriterInput {
     tokio::select! {
         never = keep_polling(&shared, inbox) => match never {},
         never = keep_sending_heartbeats(&shared.queue) => match never {},

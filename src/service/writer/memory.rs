@@ -22,7 +22,7 @@ use crate::{
         clock::Now,
         published::Published,
         queue::{Job, WaitingJobs},
-        uptime::{Observation, Uptime},
+        uptime::{Uptime, UptimeObservation},
     },
     store::{AccessMode, Changes, HeadRow, LogTail, Sharing, Watermark},
 };
@@ -76,7 +76,7 @@ impl Memory {
     /// Drops everything, and starts again from what the database holds.
     pub fn rebuild(&mut self, recovery: Recovery, now: Now) {
         let Recovery { head, last_position, outages, lagging_games } = recovery;
-        let recovered = Observation::Recovered {
+        let recovered = UptimeObservation::Recovered {
             alive_time: head.alive_time(),
             lost_outage: self.decided_end.outages.get(outages.len()),
             has_lost_long_outage: self.long_outage_count > outages.len(),
@@ -100,7 +100,8 @@ impl Memory {
             return CacheState::Kept;
         }
         if tail.last >= known {
-            self.uptime.observe(Observation::AliveTimeRead(tail.log_end.head.alive_time()), now);
+            self.uptime
+                .observe(UptimeObservation::AliveTimeRead(tail.log_end.head.alive_time()), now);
         }
         for row in tail.new_outages {
             // An earlier tail may have brought this outage already.

@@ -21,7 +21,7 @@ mod tests;
 pub(super) use driver::drive;
 
 use self::loader::IdsToLoad;
-use super::queue::Message;
+use super::queue::WriterMessage;
 use crate::{
     engine::Outages,
     log::Position,
@@ -30,7 +30,7 @@ use crate::{
 
 /// Something that has happened: a message has arrived, or an action has ended.
 enum WriterInput {
-    Message(Message),
+    Message(WriterMessage),
     Recovered(Result<Box<Recovery>>),
     Locked(Result<LogLock>),
     Committed(Result<Box<Changes>>),

@@ -11,7 +11,7 @@ use crate::{
     service::{
         clock::Now,
         error::{Error, Result},
-        uptime::{Observation, Uptime},
+        uptime::{Uptime, UptimeObservation},
     },
     store::{DamagedEvents, GameLookup, SaveScope, Watermark},
 };
@@ -93,7 +93,7 @@ impl EventRecorder<'_> {
             LoggedGame::create(entry.id().clone(), rules, position, time_context);
         self.batch.changes.events.push(event);
         if logged_game.game().is_timed_and_in_progress() {
-            self.uptime.observe(Observation::ClockStarted, self.now);
+            self.uptime.observe(UptimeObservation::ClockStarted, self.now);
         }
         self.note_next_turn(&logged_game);
         entry.lookup = GameLookup::Game(logged_game);
@@ -136,7 +136,7 @@ impl EventRecorder<'_> {
         let was_bots_turn = logged_game.game().bot_on_turn().is_some();
         let is_ruling = matches!(event.action, Action::Ruled(_));
         if logged_game.game().state().is_paused() && event.state.deadline().is_some() {
-            self.uptime.observe(Observation::ClockStarted, self.now);
+            self.uptime.observe(UptimeObservation::ClockStarted, self.now);
         }
 
         let position = self.next_position();

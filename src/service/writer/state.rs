@@ -23,8 +23,8 @@ use crate::{
         clock::Now,
         error::{Error, ErrorKind},
         published::{Health, Published},
-        queue::{Job, Message, WaitingJobs},
-        uptime::{Observation, UptimeStatus},
+        queue::{Job, WaitingJobs, WriterMessage},
+        uptime::{UptimeObservation, UptimeStatus},
     },
     store::{AccessMode, Changes, LoadedGame, LogTail, Sharing, StoreError},
 };
@@ -133,28 +133,28 @@ impl Writer {
         if matches!(self.state, WriterState::Idle) { self.poll_idle(now) } else { None }
     }
 
-    fn on_message(&mut self, message: Message, now: Now) {
+    fn on_message(&mut self, message: WriterMessage, now: Now) {
         match message {
-            Message::Job(job) if self.lifecycle == Lifecycle::Stopping => {
+            WriterMessage::Job(job) if self.lifecycle == Lifecycle::Stopping => {
                 job.refuse(ErrorKind::ShuttingDown);
             }
-            Message::Job(mut job) => {
+            WriterMessage::Job(mut job) => {
                 job.arrived_at = Some(now.instant);
                 self.last_job_at = now.instant;
                 self.enqueue(job);
             }
-            Message::Heartbeat { has_refused_player } => {
+            WriterMessage::Heartbeat { has_refused_player } => {
                 let longest_wait = self.longest_wait_of_a_player(now);
                 let is_refusing_moves = has_refused_player || !self.database.is_working();
-                let heartbeat = Observation::Heartbeat { longest_wait, is_refusing_moves };
+                let heartbeat = UptimeObservation::Heartbeat { longest_wait, is_refusing_moves };
                 self.memory.uptime.observe(heartbeat, now);
             }
-            Message::LogPolled(Ok(tail)) => self.pending_tail = Some(tail),
+            WriterMessage::LogPolled(Ok(tail)) => self.pending_tail = Some(tail),
             // A failed read leaves memory as it was, and drops no commit. The next write will tell.
-            Message::LogPolled(Err(error)) => self.doubt_database(&error, now),
-            Message::OutagesExpired(count) => self.memory.forget_outages(count),
-            Message::Drain => self.lifecycle = self.lifecycle.max(Lifecycle::Draining),
-            Message::Stop => self.lifecycle = Lifecycle::Stopping,
+            WriterMessage::LogPolled(Err(error)) => self.doubt_database(&error, now),
+            WriterMessage::OutagesExpired(count) => self.memory.forget_outages(count),
+            WriterMessage::Drain => self.lifecycle = self.lifecycle.max(Lifecycle::Draining),
+            WriterMessage::Stop => self.lifecycle = Lifecycle::Stopping,
         }
     }
 
@@ -317,7 +317,7 @@ impl Writer {
         let jobs = self.loader.fail(&mut self.waiting.parked);
         if let Some(oldest_move) = jobs.iter().find(|job| job.is_move()) {
             let waited = oldest_move.waited(now.instant);
-            self.memory.uptime.observe(Observation::MoveFailed { waited }, now);
+            self.memory.uptime.observe(UptimeObservation::MoveFailed { waited }, now);
         }
         for job in jobs {
             job.refuse(error.clone());

@@ -33,7 +33,7 @@ pub(in crate::store) enum Purpose {
 }
 
 /// What opening a database has found.
-pub(super) struct Opened {
+pub(super) struct DatabaseInfo {
     pub format: i64,
     /// No replica is serving.
     pub is_first_replica: bool,
@@ -46,7 +46,10 @@ impl Purpose {
 }
 
 /// Checks the database and, unless it is only to be read, migrates it.
-pub(super) async fn prepare(connector: &Connector, purpose: Purpose) -> Result<Opened, OpenError> {
+pub(super) async fn prepare(
+    connector: &Connector,
+    purpose: Purpose,
+) -> Result<DatabaseInfo, OpenError> {
     let mut connection = with_timeout(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
     let watchdog = Watchdog::of(&mut connection, connector).await?;
     let result = watchdog.guard(prepare_on(&mut connection, purpose)).await;
@@ -56,7 +59,10 @@ pub(super) async fn prepare(connector: &Connector, purpose: Purpose) -> Result<O
 }
 
 /// Runs as one transaction under one lock, so that replicas can start together.
-async fn prepare_on(connection: &mut PgConnection, purpose: Purpose) -> Result<Opened, OpenError> {
+async fn prepare_on(
+    connection: &mut PgConnection,
+    purpose: Purpose,
+) -> Result<DatabaseInfo, OpenError> {
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     sqlx::raw_sql(NO_LIMITS).execute(&mut *transaction).await?;
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -107,7 +113,7 @@ async fn prepare_on(connection: &mut PgConnection, purpose: Purpose) -> Result<O
         let (database, schema): (String, String) = names.fetch_one(connection).await?;
         tracing::info!("made a new database: the schema {schema:?} of {database:?} was empty");
     }
-    Ok(Opened { format, is_first_replica })
+    Ok(DatabaseInfo { format, is_first_replica })
 }
 
 async fn check_none_is_serving(connection: &mut PgConnection) -> Result<(), OpenError> {

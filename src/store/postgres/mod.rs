@@ -24,7 +24,7 @@ use self::{
     appender::HeadConnection,
     connection::PostgresConnection,
     connector::{Connector, NO_LIMITS},
-    migrate::{Opened, prepare},
+    migrate::{DatabaseInfo, prepare},
     pool::ConnectionPool,
 };
 use super::{
@@ -52,7 +52,7 @@ impl PostgresStore {
         purpose: Purpose,
     ) -> Result<Self, OpenError> {
         let connector = Connector::new(options, purpose.access());
-        let Opened { format, is_first_replica } = prepare(&connector, purpose).await?;
+        let DatabaseInfo { format, is_first_replica } = prepare(&connector, purpose).await?;
         schema::require_current(format)?;
         Ok(Self {
             callers: ConnectionPool::new(connector.clone()),

@@ -14,10 +14,10 @@ impl TestWriter {
 
     /// Lets time pass in a process that is running, and so sends heartbeats.
     fn run_for(&mut self, span: Duration, has_refused_player: bool) {
-        self.send(Message::Heartbeat { has_refused_player });
+        self.send(WriterMessage::Heartbeat { has_refused_player });
         for _ in 0..span.as_millis() / HEARTBEAT_INTERVAL.as_millis() {
             self.advance_clock(HEARTBEAT_INTERVAL);
-            self.send(Message::Heartbeat { has_refused_player });
+            self.send(WriterMessage::Heartbeat { has_refused_player });
         }
     }
 

@@ -20,7 +20,7 @@ use crate::{
         ErrorKind, Health, Result, ServiceOptions,
         clock::Now,
         published::Published,
-        queue::{Job, JobClass, Message, NewGame, Queue, Reply, Request, Sweep},
+        queue::{Job, JobClass, NewGame, Queue, Reply, Request, Sweep, WriterMessage},
     },
     store::{Changes, GameLookup, HeadRow, LoadedGame, LogEnd, LogTail, Sharing, StoreError},
 };
@@ -129,7 +129,7 @@ impl TestWriter {
         self.handle(WriterInput::Loaded(Ok(ids.into_iter().flatten().map(absent).collect())));
     }
 
-    fn send(&mut self, message: Message) {
+    fn send(&mut self, message: WriterMessage) {
         self.handle(WriterInput::Message(message));
     }
 
@@ -142,7 +142,7 @@ impl TestWriter {
     ) -> Answer {
         let (reply, mut result) = Reply::channel();
         let permit = self.queue.admit(class, 1).unwrap();
-        self.send(Message::Job(Job::new(request(reply), permit, None)));
+        self.send(WriterMessage::Job(Job::new(request(reply), permit, None)));
         Box::new(move || {
             let Ok(result) = result.try_recv() else { return "nothing".into() };
             match result.and_then(describe).map_err(|error| error.kind) {
@@ -297,7 +297,7 @@ fn a_failed_read_drops_no_commit() {
     let mut cold = writer.read(JobClass::Caller, "cold");
     assert!(matches!(writer.poll(), Some(WriterAction::Load(_))));
     writer.handle(WriterInput::Loaded(Err(failure())));
-    writer.send(Message::LogPolled(Err(failure())));
+    writer.send(WriterMessage::LogPolled(Err(failure())));
     assert!(writer.poll().is_none());
     writer.handle(WriterInput::Committed(Ok(changes)));
     assert_eq!([&mut moved, &mut cold].map(answered), ["version 2", "unavailable"]);
@@ -346,7 +346,7 @@ fn a_read_behind_a_longer_log_waits_until_the_commit_says_whose_it_is() {
     let events = Some(changes.events.clone());
     let tail =
         LogTail { after: Position(end.0 - 1), last: end, log_end, events, new_outages: Vec::new() };
-    writer.send(Message::LogPolled(Ok(Box::new(tail))));
+    writer.send(WriterMessage::LogPolled(Ok(Box::new(tail))));
     let mut read = writer.read(JobClass::Caller, "g");
     assert!(writer.poll().is_none());
     assert_eq!(answered(&mut read), "nothing");
@@ -365,7 +365,7 @@ fn a_move_only_appends_until_the_writer_is_idle_or_stops() {
         writer.handle(WriterInput::Committed(Ok(changes)));
         assert!(writer.poll().is_none());
         if stops {
-            writer.send(Message::Stop)
+            writer.send(WriterMessage::Stop)
         } else {
             writer.advance_clock(SECOND)
         }
