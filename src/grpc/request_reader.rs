@@ -81,7 +81,7 @@ impl RequestReader {
             let message = uncompressed_message(&frame)?;
             let protobuf = transcode(&method.descriptor, request.headers(), message)?;
             frame = frame_message(UNCOMPRESSED, &protobuf);
-            request.headers_mut().clear();
+            request.headers_mut().remove("grpc-encoding");
         }
         check_item_count(&frame)?;
         call.set_buffered_bytes(frame.capacity());

@@ -176,6 +176,30 @@ async fn streams_carry_cursors_resume_and_say_how_they_end() {
 }
 
 #[tokio::test]
+async fn a_json_stream_ends_when_its_token_expires_or_its_key_is_dropped() {
+    let database = Database::new().await;
+    let keys = database.folder.path().join("keys");
+    std::fs::write(&keys, KEY).unwrap();
+    let server = Server::start(&database, &["--api-key-file", keys.to_str().unwrap()]).await;
+    let game = r#"{"gameId":"g"}"#;
+    assert_eq!(call(&server, signed("CreateGame", KEY), game).await.0, 200);
+    let token = async |request| call(&server, signed("IssueToken", KEY), request).await.1;
+    let watch = async |secret: &str| send(&server, signed("WatchGame", secret), game).await;
+
+    let brief = token(r#"{"gameId":"g","ttl":"3s"}"#).await;
+    let mut expiring = watch(brief["token"].as_str().unwrap()).await;
+    assert!(until(&mut expiring, "event: error").await.contains("CREDENTIALS_INVALID"));
+
+    let lasting = token(game).await;
+    let streams = [watch(KEY).await, watch(lasting["token"].as_str().unwrap()).await];
+    std::fs::write(&keys, "another-key-0123456789").unwrap();
+    server.signal("HUP");
+    for mut stream in streams {
+        assert!(until(&mut stream, "event: error").await.contains("CREDENTIALS_INVALID"));
+    }
+}
+
+#[tokio::test]
 async fn a_quiet_stream_gets_comments_and_its_place_is_freed_when_the_reader_leaves() {
     let database = Database::new().await;
     let server = Server::start(&database, &["--keepalive", "50ms"]).await;
