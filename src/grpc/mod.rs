@@ -5,16 +5,18 @@
 //!
 //! 1. [`router`], which authenticates the caller and applies the call's limits.
 //! 2. [`request_reader`], which reads the body into memory, and turns JSON into protobuf.
-//! 3. [`handlers`], where tonic's generated server calls `move` with the decoded request.
+//! 3. [`dispatch`], which has [`messages`] decode the request, and calls `move` in [`handlers`].
 //! 4. [`from_proto`], which validates the fields and makes a command for `Service::play`.
 //! 5. [`to_proto`] for the reply, or [`status`] for an error.
 
 mod call_recorder;
 mod deadline;
+mod dispatch;
 mod framing;
 mod from_proto;
 mod handlers;
 mod health;
+mod messages;
 mod methods;
 mod pagination;
 mod request_reader;

@@ -2,22 +2,24 @@
 
 use std::{io::Read, time::Duration};
 
-use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
-use http_body_util::{BodyExt, Full};
-use hyper::{HeaderMap, Request, Response, body::Body as _, header::CONTENT_ENCODING};
+use http_body_util::BodyExt;
+use hyper::{
+    HeaderMap, Request,
+    body::Body as _,
+    header::{CONTENT_ENCODING, HeaderName, HeaderValue},
+};
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost_reflect::MethodDescriptor;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
-use tonic::{Code, Status, body::Body};
+use tonic::{Code, Status, body::Body, metadata::MetadataValue};
 
 use super::{
-    framing::{COMPRESSED, PREFIX_BYTES, Prefix, UNCOMPRESSED, frame_message, split_prefix},
+    framing::{COMPRESSED, PREFIX_BYTES, UNCOMPRESSED, split_prefix},
     methods::Method,
-    status::code_of,
 };
 use crate::{
     engine::InvalidField,
@@ -38,7 +40,9 @@ const BUFFER_BUDGET_BYTES: usize = 80 << 20;
 /// The part of the buffer budget that only small requests may use.
 const RESERVED_FOR_SMALL_BYTES: usize = 16 << 20;
 
-/// Reads each request into memory before tonic decodes it, so that its limits can be enforced.
+const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+
+/// Reads each request into memory before it is decoded, so that its limits can be enforced.
 pub(super) struct RequestReader {
     /// One permit for each byte of [`BUFFER_BUDGET_BYTES`].
     buffer_budget: Semaphore,
@@ -67,37 +71,37 @@ impl RequestReader {
         Self { buffer_budget: Semaphore::new(BUFFER_BUDGET_BYTES), timeout }
     }
 
-    /// Reads a body of any format, and replaces it with one uncompressed gRPC message in memory.
-    pub async fn read(
+    /// Reads the body of a call to the referee, in any format, and returns its message as protobuf.
+    pub async fn read_protobuf(
         &self,
         method: &Method,
         request: &mut Request<Body>,
         format: BodyFormat,
         call: &ActiveCall,
-    ) -> Result<(), Status> {
-        let body = self.receive(request.body_mut(), format, call).await?;
-        let mut frame = into_plain_frame(body, request.headers(), format, max_request_bytes(call))?;
+    ) -> Result<Vec<u8>, Status> {
+        let mut message = self.read_message(request, format, call).await?;
         if let Some(transcode) = format.transcode {
-            let message = uncompressed_message(&frame)?;
-            let protobuf = transcode(&method.descriptor, request.headers(), message)?;
-            frame = frame_message(UNCOMPRESSED, &protobuf);
-            request.headers_mut().remove("grpc-encoding");
+            message = transcode(&method.descriptor, request.headers(), &message)?;
         }
-        check_item_count(&frame)?;
-        call.set_buffered_bytes(frame.capacity());
-        *request.body_mut() = full_body(frame);
-        Ok(())
+        check_item_count(&message)?;
+        call.set_buffered_bytes(message.capacity());
+        Ok(message)
     }
 
-    /// Reads a gRPC request's one message into memory, and leaves it as it was sent.
-    pub async fn buffer(
+    /// Reads a body's one message, without its prefix and uncompressed.
+    pub async fn read_message(
         &self,
         request: &mut Request<Body>,
+        format: BodyFormat,
         call: &ActiveCall,
-    ) -> Result<(), Status> {
-        let body = self.receive(request.body_mut(), BodyFormat::GRPC, call).await?;
-        *request.body_mut() = full_body(body);
-        Ok(())
+    ) -> Result<Vec<u8>, Status> {
+        let mut bytes = self.receive(request.body_mut(), format, call).await?;
+        let is_gzip = if format.is_framed {
+            remove_prefix(&mut bytes, request.headers())?
+        } else {
+            is_gzip_content(request.headers())?
+        };
+        if is_gzip { decompress(&bytes, max_request_bytes(call)) } else { Ok(bytes) }
     }
 
     /// Collects a body's bytes, within the limits on its time and size.
@@ -164,45 +168,38 @@ impl RequestReader {
     }
 }
 
-/// Turns tonic's `INTERNAL` for a request that it cannot decode into `INVALID_ARGUMENT`.
-/// That error is told from a handler's by its lack of details.
-pub(super) fn explain_undecodable(response: Response<Body>) -> Response<Body> {
-    let headers = response.headers();
-    if code_of(&response) != Code::Internal || headers.contains_key(Status::GRPC_STATUS_DETAILS) {
-        return response;
-    }
-    let status = Status::from_header_map(headers);
-    let problem = status.as_ref().map_or("", Status::message);
-    invalid_request(format!("cannot be read: {problem}")).into_http()
-}
-
 fn max_request_bytes(call: &ActiveCall) -> usize {
     if call.has_key() { MAX_REQUEST_BYTES } else { MAX_SMALL_REQUEST_BYTES }
 }
 
-fn full_body(bytes: Vec<u8>) -> Body {
-    Body::new(Full::new(Bytes::from(bytes)))
+/// Takes the prefix off a frame, which must hold one whole message. Returns whether that is gzip.
+fn remove_prefix(frame: &mut Vec<u8>, headers: &HeaderMap) -> Result<bool, Status> {
+    let may_be_gzip = allows_gzip_messages(headers)?;
+    let whole = split_prefix(frame).filter(|(prefix, message)| prefix.length == message.len());
+    let is_gzip = match whole.map(|(prefix, _)| prefix.flags) {
+        Some(UNCOMPRESSED) => false,
+        Some(COMPRESSED) if may_be_gzip => true,
+        _ => {
+            let problem = "cannot be read: it must be one whole message, plain or packed with gzip";
+            return Err(invalid_request(problem));
+        }
+    };
+    frame.drain(..PREFIX_BYTES);
+    Ok(is_gzip)
 }
 
-/// Gives a body a gRPC prefix if it has none, and decompresses it if it is gzip.
-fn into_plain_frame(
-    mut body: Vec<u8>,
-    headers: &HeaderMap,
-    format: BodyFormat,
-    limit: usize,
-) -> Result<Vec<u8>, Status> {
-    if !format.is_framed {
-        if is_gzip_content(headers)? {
-            body = decompress(&body, limit)?;
+/// Reads `grpc-encoding`. gRPC prescribes the code and the header that refuse an unknown one.
+fn allows_gzip_messages(headers: &HeaderMap) -> Result<bool, Status> {
+    match headers.get(GRPC_ENCODING).map(HeaderValue::as_bytes) {
+        None | Some(b"identity") => Ok(false),
+        Some(b"gzip") => Ok(true),
+        Some(_) => {
+            let mut status = Status::unimplemented("grpc-encoding must be gzip, or left out");
+            let accepted = MetadataValue::from_static("gzip,identity");
+            status.metadata_mut().insert("grpc-accept-encoding", accepted);
+            Err(status)
         }
-        return Ok(frame_message(UNCOMPRESSED, &body));
     }
-    if let Some((Prefix { flags: COMPRESSED, .. }, compressed)) = split_prefix(&body)
-        && headers.get("grpc-encoding").is_some_and(|name| name == "gzip")
-    {
-        return Ok(frame_message(UNCOMPRESSED, &decompress(compressed, limit)?));
-    }
-    Ok(body)
 }
 
 fn is_gzip_content(headers: &HeaderMap) -> Result<bool, Error> {
@@ -228,23 +225,10 @@ fn decompress(compressed: &[u8], limit: usize) -> Result<Vec<u8>, Status> {
     Ok(bytes)
 }
 
-/// The message in a frame, which must be whole and uncompressed.
-fn uncompressed_message(frame: &[u8]) -> Result<&[u8], Status> {
-    match split_prefix(frame) {
-        Some((Prefix { flags: UNCOMPRESSED, length }, message)) if length == message.len() => {
-            Ok(message)
-        }
-        _ => Err(invalid_request(
-            "cannot be read: it must be one whole message, plain or packed with gzip",
-        )),
-    }
-}
-
-/// Enforces [`MAX_REQUEST_ITEMS`] on a framed message, before it is decoded.
-fn check_item_count(frame: &[u8]) -> Result<(), Status> {
+/// Enforces [`MAX_REQUEST_ITEMS`] on a message, before it is decoded.
+fn check_item_count(message: &[u8]) -> Result<(), Status> {
     // Each item takes at least a byte, so a short request needs no count.
-    if frame.len() > MAX_REQUEST_ITEMS && count_items(&frame[PREFIX_BYTES..], 2) > MAX_REQUEST_ITEMS
-    {
+    if message.len() > MAX_REQUEST_ITEMS && count_items(message, 2) > MAX_REQUEST_ITEMS {
         let problem = "cannot be read: it has far more items or players than the limits allow";
         return Err(invalid_request(problem));
     }
@@ -277,6 +261,6 @@ fn describe_limit(limit: usize) -> &'static str {
     }
 }
 
-fn invalid_request(problem: impl Into<String>) -> Status {
+pub(super) fn invalid_request(problem: impl Into<String>) -> Status {
     Error::from(InvalidField::new("request", problem)).into()
 }

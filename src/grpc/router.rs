@@ -8,30 +8,28 @@
 use std::{
     convert::Infallible,
     hash::{BuildHasher, RandomState},
-    mem,
     sync::Arc,
     time::Duration,
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{HeaderMap, Request, Response, header::AUTHORIZATION};
-use tonic::{Code, Status, body::Body, codec::CompressionEncoding};
+use tonic::{Code, Status, body::Body};
 use tonic_health::server::HealthReporter;
-use tower::Service as _;
 
 use super::{
     call_recorder::CallRecorder,
     deadline::Deadline,
+    dispatch::call_handler,
     handlers::Handlers,
     methods::{self, Method},
-    request_reader::{self, BodyFormat, RequestReader},
+    request_reader::{BodyFormat, RequestReader},
     standard_services::StandardServices,
-    status::code_of,
 };
 use crate::{
     auth::{Authenticator, TokenClaims, VerifiedCredential, bearer_credential},
     fairness::{ActiveCall, CallerId, Connection},
-    proto::game_service_server::{GameServiceServer, SERVICE_NAME},
+    proto::game_service_server::SERVICE_NAME,
     service::{self, Error, ErrorKind, Service},
     telemetry::Tracer,
 };
@@ -49,8 +47,7 @@ pub(crate) struct Router {
     request_reader: RequestReader,
     /// Turns a token's scope into its [`CallerId`].
     scope_hasher: RandomState,
-    /// tonic's generated server, which decodes a request and calls its handler.
-    referee: GameServiceServer<Handlers>,
+    handlers: Handlers,
     standard_services: StandardServices,
 }
 
@@ -96,7 +93,7 @@ impl Router {
             tracer,
             request_reader: RequestReader::new(request_timeout),
             scope_hasher: RandomState::new(),
-            referee: GameServiceServer::new(handlers).accept_compressed(CompressionEncoding::Gzip),
+            handlers,
             standard_services: StandardServices::new(health).await?,
         })
     }
@@ -129,7 +126,9 @@ impl Router {
         } else {
             async move {
                 let Self { standard_services, request_reader, .. } = &*router;
-                Ok(standard_services.call(request, &context.call, request_reader).await)
+                let result =
+                    standard_services.call(&mut request, &context.call, request_reader).await;
+                Ok(result.unwrap_or_else(Status::into_http))
             }
             .boxed()
         }
@@ -163,9 +162,8 @@ impl Router {
             }
             Err(invalid) => Err(invalid.into()),
         };
-        let response = result.unwrap_or_else(Status::into_http);
-        recorder.end(code_of(&response));
-        response
+        recorder.end(result.as_ref().map_or_else(Status::code, |_| Code::Ok));
+        result.unwrap_or_else(Status::into_http)
     }
 
     /// Checks that the caller may call the RPC, reads the request, and runs its handler.
@@ -183,19 +181,19 @@ impl Router {
         if let VerifiedCredential::Token(claims) = credential {
             claims.scope.check_permission(method.permission)?;
         }
-        self.request_reader.read(method, request, format, call).await?;
+        let message = self.request_reader.read_protobuf(method, request, format, call).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
         match credential {
             VerifiedCredential::Key => {
                 self.recheck_credential(request, rpc)?;
-                Ok(self.run_handler(request).await)
+                call_handler(&self.handlers, method.name, request, message).await
             }
             VerifiedCredential::Token(claims) => {
                 request.extensions_mut().insert(TokenClaims::clone(claims));
                 // Boxed, so that the future of a call with the key stays small.
-                Box::pin(self.handle_token_call(method, request, rpc, call)).await
+                Box::pin(self.handle_token_call(method, request, message, rpc, call)).await
             }
         }
     }
@@ -205,6 +203,7 @@ impl Router {
         &self,
         method: &Method,
         request: &mut Request<Body>,
+        message: Vec<u8>,
         rpc: &RefereeRpc,
         call: &ActiveCall,
     ) -> Result<Response<Body>, Status> {
@@ -218,21 +217,11 @@ impl Router {
             let cause = ErrorKind::Overloaded("this token has its share of the streams");
             return Err(Error::from(cause).into());
         }
-        let response = self.run_handler(request).await;
-        if is_stream && code_of(&response) == Code::Ok {
+        let response = call_handler(&self.handlers, method.name, request, message).await?;
+        if is_stream {
             call.count_as_stream();
         }
         Ok(response)
-    }
-
-    /// Hands the request to tonic, which decodes it and calls its method in [`Handlers`].
-    fn run_handler(
-        &self,
-        request: &mut Request<Body>,
-    ) -> impl Future<Output = Response<Body>> + use<> {
-        // The generated server is always ready, so it needs no `poll_ready`.
-        let response = self.referee.clone().call(mem::take(request));
-        response.map(|Ok(response)| request_reader::explain_undecodable(response))
     }
 
     fn authenticate(&self, headers: &HeaderMap) -> service::Result<VerifiedCredential> {

@@ -1,6 +1,6 @@
 //! gRPC's standard health and reflection services, which need no credential.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, mem, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::stream;
@@ -10,7 +10,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use tonic::{Status, body::Body, codec::CompressionEncoding::Gzip};
 use tonic_health::{
     ServingStatus,
-    pb::health_server::HealthServer,
+    pb::health_server::Health,
     server::{HealthReporter, HealthService},
 };
 use tonic_reflection::{pb, server::Builder};
@@ -18,19 +18,18 @@ use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
     health,
-    request_reader::{MAX_SMALL_REQUEST_BYTES, RequestReader},
+    messages::{decode, streaming, unary},
+    request_reader::{BodyFormat, MAX_SMALL_REQUEST_BYTES, RequestReader},
 };
 use crate::{fairness::ActiveCall, proto};
 
-/// The memory that a health call holds: the buffer that tonic's own codec gives each reply.
-const HEALTH_CALL_BYTES: usize = 8 << 10;
 /// The memory that a reflection call holds. tonic prepares two replies ahead of their reader, and
 /// each can be a whole proto file.
 const REFLECTION_CALL_BYTES: usize = 48 << 10;
 
 /// tonic's health and reflection servers.
 pub(super) struct StandardServices {
-    health: HealthServer<HealthService>,
+    health: HealthService,
     reflection_v1: ReflectionServer,
     reflection_v1alpha: ReflectionServer,
 }
@@ -41,13 +40,10 @@ impl StandardServices {
     /// Health says "not serving" until [`health::report_health`] runs.
     pub async fn new(reporter: &HealthReporter) -> anyhow::Result<Self> {
         health::set_status(reporter, ServingStatus::NotServing).await;
-        let health = HealthServer::new(HealthService::from_health_reporter(reporter.clone()));
         let v1 = reflection_builder().build_v1()?.accept_compressed(Gzip);
         let v1alpha = reflection_builder().build_v1alpha()?.accept_compressed(Gzip);
         Ok(Self {
-            health: health
-                .accept_compressed(Gzip)
-                .max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
+            health: HealthService::from_health_reporter(reporter.clone()),
             reflection_v1: BoxCloneSyncService::new(
                 v1.max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
             ),
@@ -60,36 +56,38 @@ impl StandardServices {
     /// Answers any gRPC call that is not for the referee.
     pub async fn call(
         &self,
-        mut request: Request<Body>,
+        request: &mut Request<Body>,
         call: &Arc<ActiveCall>,
         request_reader: &RequestReader,
-    ) -> Response<Body> {
-        let service_name = request.uri().path().split('/').nth(1);
-        // These servers are always ready, so they need no `poll_ready`.
-        let reply = match service_name {
-            Some("grpc.health.v1.Health") => {
-                match request_reader.buffer(&mut request, call).await {
-                    Ok(()) => {
-                        call.set_buffered_bytes(HEALTH_CALL_BYTES);
-                        self.health.clone().call(request)
-                    }
-                    Err(status) => return status.into_http(),
-                }
+    ) -> Result<Response<Body>, Status> {
+        match request.uri().path() {
+            "/grpc.health.v1.Health/Check" => {
+                let message = request_reader.read_message(request, BodyFormat::GRPC, call).await?;
+                Ok(unary(self.health.check(decode(request, message)?).await?))
             }
-            Some("grpc.reflection.v1.ServerReflection") => {
-                self.reflection_v1.clone().call(request.map(|body| read_ahead(body, call)))
+            "/grpc.health.v1.Health/Watch" => {
+                let message = request_reader.read_message(request, BodyFormat::GRPC, call).await?;
+                Ok(streaming(self.health.watch(decode(request, message)?).await?))
             }
-            Some("grpc.reflection.v1alpha.ServerReflection") => {
-                self.reflection_v1alpha.clone().call(request.map(|body| read_ahead(body, call)))
+            "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo" => {
+                Ok(reflect(self.reflection_v1.clone(), request, call).await)
             }
-            _ => {
-                return Status::unimplemented("no such method: list them by reflection")
-                    .into_http();
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo" => {
+                Ok(reflect(self.reflection_v1alpha.clone(), request, call).await)
             }
-        };
-        let Ok(response) = reply.await;
-        response
+            _ => Err(Status::unimplemented("no such method: list them by reflection")),
+        }
     }
+}
+
+async fn reflect(
+    mut server: ReflectionServer,
+    request: &mut Request<Body>,
+    call: &Arc<ActiveCall>,
+) -> Response<Body> {
+    // The server is always ready, so it needs no `poll_ready`.
+    let Ok(response) = server.call(mem::take(request).map(|body| read_ahead(body, call))).await;
+    response
 }
 
 /// Reads reflection's stream of requests as it arrives, and counts its bytes against the call. If

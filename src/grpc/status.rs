@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use hyper::Response;
-use tonic::{Code, Status, body::Body};
+use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::{
@@ -86,13 +85,6 @@ pub(crate) fn code_name(code: Code) -> &'static str {
         Code::DataLoss => "DATA_LOSS",
         Code::Unauthenticated => "UNAUTHENTICATED",
     }
-}
-
-/// The code in a response's headers. Only a call that fails before its first message has one there,
-/// so any other counts as `OK`.
-pub(super) fn code_of(response: &Response<Body>) -> Code {
-    let code = response.headers().get(Status::GRPC_STATUS);
-    code.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
 }
 
 /// The gRPC code and the `ErrorInfo` reason of each error.

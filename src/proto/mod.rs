@@ -2,6 +2,7 @@
 
 mod codec;
 
+pub(crate) use codec::Codec;
 pub(crate) use generated::*;
 
 /// The proto's encoded `FileDescriptorSet`, for reflection and for JSON.
