@@ -30,7 +30,6 @@ mod to_proto;
 pub(crate) use framing::{PREFIX_BYTES, UNCOMPRESSED, frame_message, split_prefix};
 #[cfg(test)]
 pub(crate) use handlers::Handlers;
-pub(crate) use health::report_health;
 pub(crate) use request_reader::{BodyFormat, MAX_REQUEST_ITEMS};
 pub(crate) use router::{CallContext, ResponseFuture, Router};
 pub(crate) use status::code_name;

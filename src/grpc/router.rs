@@ -15,7 +15,6 @@ use std::{
 use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{HeaderMap, Request, Response, header::AUTHORIZATION};
 use tonic::{Code, Status, body::Body};
-use tonic_health::server::HealthReporter;
 
 use super::{
     call_recorder::CallRecorder,
@@ -78,23 +77,22 @@ impl CallContext {
 }
 
 impl Router {
-    pub async fn new(
+    pub fn new(
         service: Service,
         authenticator: Arc<Authenticator>,
         tracer: Tracer,
         request_timeout: Duration,
-        health: &HealthReporter,
     ) -> anyhow::Result<Self> {
         let handlers = Handlers { service: service.clone(), authenticator: authenticator.clone() };
         Ok(Self {
             methods: methods::all()?,
+            standard_services: StandardServices::new(service.clone())?,
             service,
             authenticator,
             tracer,
             request_reader: RequestReader::new(request_timeout),
             scope_hasher: RandomState::new(),
             handlers,
-            standard_services: StandardServices::new(health).await?,
         })
     }
 

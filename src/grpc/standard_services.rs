@@ -8,28 +8,24 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::{Request, Response};
 use tokio::sync::mpsc::unbounded_channel;
 use tonic::{Status, body::Body, codec::CompressionEncoding::Gzip};
-use tonic_health::{
-    ServingStatus,
-    pb::health_server::Health,
-    server::{HealthReporter, HealthService},
-};
+use tonic_health::pb::health_server::Health;
 use tonic_reflection::{pb, server::Builder};
 use tower::{Service as _, util::BoxCloneSyncService};
 
 use super::{
-    health,
+    health::HealthHandlers,
     messages::{decode, streaming, unary},
     request_reader::{BodyFormat, MAX_SMALL_REQUEST_BYTES, RequestReader},
 };
-use crate::{fairness::ActiveCall, proto};
+use crate::{fairness::ActiveCall, proto, service::Service};
 
 /// The memory that a reflection call holds. tonic prepares two replies ahead of their reader, and
 /// each can be a whole proto file.
 const REFLECTION_CALL_BYTES: usize = 48 << 10;
 
-/// tonic's health and reflection servers.
+/// The health service, and tonic's reflection servers.
 pub(super) struct StandardServices {
-    health: HealthService,
+    health: HealthHandlers,
     reflection_v1: ReflectionServer,
     reflection_v1alpha: ReflectionServer,
 }
@@ -37,13 +33,11 @@ pub(super) struct StandardServices {
 type ReflectionServer = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
 
 impl StandardServices {
-    /// Health says "not serving" until [`health::report_health`] runs.
-    pub async fn new(reporter: &HealthReporter) -> anyhow::Result<Self> {
-        health::set_status(reporter, ServingStatus::NotServing).await;
+    pub fn new(service: Service) -> anyhow::Result<Self> {
         let v1 = reflection_builder().build_v1()?.accept_compressed(Gzip);
         let v1alpha = reflection_builder().build_v1alpha()?.accept_compressed(Gzip);
         Ok(Self {
-            health: HealthService::from_health_reporter(reporter.clone()),
+            health: HealthHandlers::new(service),
             reflection_v1: BoxCloneSyncService::new(
                 v1.max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
             ),

@@ -16,12 +16,11 @@ use futures_util::FutureExt;
 pub(crate) use limits::PortLimits;
 pub(crate) use listen::bind;
 use tokio::{net::TcpListener, task::JoinSet, time::timeout};
-use tonic_health::server::HealthReporter;
 
 use self::{acceptor::Acceptor, tls::TlsReceiver};
 use crate::{
     auth::Authenticator,
-    grpc::{self, Router},
+    grpc::Router,
     service::{self, Service, SystemClock},
     store::{Location, Store},
     telemetry::Tracer,
@@ -136,10 +135,8 @@ pub(crate) async fn serve(
     // wake.
     let mut writer = pin!(AssertUnwindSafe(writer).catch_unwind());
     service_cell.get_or_init(|| service.clone());
-    let health = HealthReporter::new();
-    let router =
-        Router::new(service.clone(), access, tracer.clone(), limits.request_timeout, &health);
-    let router = Arc::new(router.await?);
+    let router = Router::new(service.clone(), access, tracer.clone(), limits.request_timeout)?;
+    let router = Arc::new(router);
     let web = web::routes(
         service_cell,
         router.clone(),
@@ -150,7 +147,6 @@ pub(crate) async fn serve(
     );
     let acceptor = Acceptor::new(Some((router, service.clone())), web, tls, limits);
     tasks.spawn(service.clone().run_chores());
-    tasks.spawn(grpc::report_health(service.clone(), health));
 
     let shutdown_due = async {
         let delay = shutdown.await;
