@@ -12,7 +12,7 @@ use crate::engine::{
 };
 
 /// The parts of an event that have no column of their own.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Details {
     /// Whether the state has no clocks. In format 2, details were only ever clocks, so an event
@@ -65,7 +65,7 @@ impl Details {
             details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
             details.note.clone_from(note);
         }
-        unless_default(details, Self::when_null())
+        if details.is_null() { None } else { Some(details) }
     }
 
     /// The details of a row whose `details` column is null.
@@ -94,6 +94,28 @@ impl Details {
         check_note("details.note", &self.note)?;
         let cleared = self.cleared.into_iter().map(|(row, col)| Cell { row, col });
         Ok(RulingDetails::new(self.note, cleared.collect()))
+    }
+
+    /// Whether these are the details of [`Self::when_null`]. `==` would call `memcmp` on the empty
+    /// lists, whose dangling pointers cost some processors more than the rest of the encoding.
+    fn is_null(&self) -> bool {
+        let Self {
+            no_clocks: true,
+            time_left_us,
+            awaited: None,
+            turn_start_us: None,
+            outages_before: None,
+            draw_offers: None,
+            paused: false,
+            added_time_us: None,
+            cleared,
+            note,
+            expired: false,
+        } = self
+        else {
+            return false;
+        };
+        time_left_us.is_empty() && cleared.is_empty() && note.is_empty()
     }
 
     fn of_clocks(clocks: &Clocks, time: Time) -> Self {
