@@ -3,7 +3,7 @@
 //! tonic's generated server would do both, but it reads every request as a stream, though the whole
 //! message is in memory by now.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, mem};
 
 use bytes::Bytes;
 use futures_util::{Stream, stream};
@@ -31,12 +31,8 @@ pub(super) fn decode<T: Message + Default>(
 ) -> Result<tonic::Request<T>, Status> {
     let unreadable = |error| invalid_request(format!("cannot be read: {error}"));
     let message = T::decode(&message[..]).map_err(unreadable)?;
-    let (head, _) = std::mem::take(request).into_parts();
-    Ok(tonic::Request::from_parts(
-        MetadataMap::from_headers(head.headers),
-        head.extensions,
-        message,
-    ))
+    let metadata = MetadataMap::from_headers(mem::take(request.headers_mut()));
+    Ok(tonic::Request::from_parts(metadata, mem::take(request.extensions_mut()), message))
 }
 
 /// The response with one message.

@@ -13,7 +13,7 @@ use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
 use prost_reflect::MethodDescriptor;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::timeout,
+    time::sleep,
 };
 use tonic::{Code, Status, body::Body, metadata::MetadataValue};
 
@@ -111,10 +111,14 @@ impl RequestReader {
         format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
-        let too_late =
-            |_| Error::from(ErrorKind::Overloaded("the request took too long to arrive"));
-        let receiving = self.receive_within_size(body, format, call);
-        timeout(self.timeout, receiving).await.map_err(too_late)?
+        tokio::select! {
+            biased;
+            received = self.receive_within_size(body, format, call) => received,
+            // In a block, the timer is made only if the body has to be waited for.
+            () = async { sleep(self.timeout).await } => {
+                Err(Error::from(ErrorKind::Overloaded("the request took too long to arrive")).into())
+            }
+        }
     }
 
     /// Collects a body's bytes. If it announces a length that is too large, it is refused at once.
