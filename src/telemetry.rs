@@ -20,6 +20,9 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 const CRATE_NAME: &str = env!("CARGO_PKG_NAME");
+/// The target of the lines that only `--log-level trace` shows. They are logged as `debug`, since
+/// the build leaves the level `trace` out.
+pub(crate) const BACKGROUND_LOG: &str = "background";
 /// How long a shutdown waits for the last spans to be exported.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -47,8 +50,11 @@ pub(crate) struct Span(Option<Box<opentelemetry_sdk::trace::Span>>);
 /// Starts logging to standard error.
 pub(crate) fn start_logs(format: LogFormat, level: LevelFilter) {
     // Libraries may quote headers or connection settings in their warnings and below.
-    let filter =
+    let mut filter =
         Targets::new().with_default(level.min(LevelFilter::ERROR)).with_target(CRATE_NAME, level);
+    if level == LevelFilter::TRACE {
+        filter = filter.with_target(BACKGROUND_LOG, level);
+    }
     // A log that cannot be written, as on a full disk, must not stop the server.
     let layer =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);

@@ -17,6 +17,7 @@ use crate::{
         queue::{JobClass, Request, Sweep, WriterMessage},
     },
     store::{DueTime, MIN_OUTAGES_TO_EXPIRE, ReaderPool},
+    telemetry::BACKGROUND_LOG,
 };
 
 const DEADLINE_INTERVAL: Duration = Duration::from_millis(100);
@@ -32,7 +33,7 @@ impl Service {
             loop {
                 self.until_healthy().await;
                 let result = self.sweep_deadlines().await;
-                tracing::trace!("swept deadlines: {result:?}");
+                tracing::debug!(target: BACKGROUND_LOG, "swept deadlines: {result:?}");
                 sleep(DEADLINE_INTERVAL).await;
             }
         };
@@ -40,7 +41,7 @@ impl Service {
             loop {
                 self.until_healthy().await;
                 let result = self.clean_up().await;
-                tracing::trace!("cleaned up: {result:?}");
+                tracing::debug!(target: BACKGROUND_LOG, "cleaned up: {result:?}");
                 sleep(CLEAN_UP_INTERVAL).await;
             }
         };
@@ -48,7 +49,7 @@ impl Service {
             loop {
                 sleep(OUTAGE_EXPIRY_INTERVAL).await;
                 let result = self.expire_outages().await;
-                tracing::trace!("forgot outages: {result:?}");
+                tracing::debug!(target: BACKGROUND_LOG, "forgot outages: {result:?}");
             }
         };
         tokio::join!(deadlines, clean_ups, outages);
