@@ -75,8 +75,8 @@ impl WaitingJobs {
         self.ready_writes[JobClass::Player as usize].jobs.front()
     }
 
-    pub fn has_ready_writes(&self) -> bool {
-        self.ready_writes.iter().any(|class| !class.jobs.is_empty())
+    pub fn ready_write_count(&self) -> usize {
+        self.ready_writes.iter().map(|class| class.jobs.len()).sum()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -10,7 +10,7 @@ use tokio::{
     runtime::Handle,
     sync::mpsc::UnboundedReceiver,
     task::{JoinSet, spawn_blocking},
-    time::{MissedTickBehavior, interval},
+    time::{MissedTickBehavior, interval, sleep},
 };
 
 use super::{LogLock, Recovery, WriterAction, WriterInput, loader::IdsToLoad, state::Writer};
@@ -31,6 +31,8 @@ use crate::{
 
 /// With nothing else to wake it, the writer is asked this often whether something is due.
 const TICK_INTERVAL: Duration = Duration::from_millis(250);
+/// How long writes may wait for others to share their commit. tokio's timers can add as much again.
+const GATHER_TIMEOUT: Duration = Duration::from_millis(1);
 const IDS_PER_LOAD_QUERY: usize = 512;
 
 /// Runs the writer until it has stopped, or one of its tasks has panicked.
@@ -56,6 +58,10 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers)
                     appender = store.appender();
                     let recovering = recover(shared.clone(), appender.clone());
                     tasks.spawn(recovering.map(WriterInput::Recovered));
+                }
+                WriterAction::Wait => {
+                    let waiting = sleep(GATHER_TIMEOUT);
+                    lock_or_commit = waiting.map(|()| WriterInput::Waited).boxed().fuse();
                 }
                 WriterAction::Lock { known, checks_for_timed_games } => {
                     let locking = lock(&shared, appender.clone(), known, checks_for_timed_games);

@@ -32,6 +32,7 @@ use crate::{
 enum WriterInput {
     Message(WriterMessage),
     Recovered(Result<Box<Recovery>>),
+    Waited,
     Locked(Result<LogLock>),
     Committed(Result<Box<Changes>>),
     Loaded(Result<Vec<LoadedGame>>),
@@ -41,6 +42,8 @@ enum WriterInput {
 enum WriterAction {
     /// Read what it takes to rebuild memory from the log.
     Recover,
+    /// Wait briefly for more writes to gather. A `Lock` cuts this short.
+    Wait,
     /// Keep other replicas from appending until the next commit, and read what they have appended.
     Lock {
         known: Watermark,

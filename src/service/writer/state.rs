@@ -33,6 +33,8 @@ use crate::{
 const HANG_TIMEOUT: Duration = Duration::from_secs(5);
 /// With no job for this long, there is time for a checkpoint.
 const IDLE_CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
+/// After a batch of at least this many jobs, the writer lets the next one gather.
+const MIN_JOBS_TO_GATHER: usize = 16;
 
 pub(super) struct Writer {
     state: WriterState,
@@ -56,6 +58,9 @@ enum WriterState {
     Recovering { since: Instant },
     /// Nothing is being written. Reads are answered.
     Idle,
+    /// A large batch has been answered, and its callers are likely to come back. The next commit
+    /// waits briefly until it has `wanted_jobs`. Reads are answered.
+    Gathering { wanted_jobs: usize, has_timer: bool },
     /// The driver is locking the log.
     Locking { since: Instant },
     /// The log is locked, and memory is up to date with it. The next poll runs the ready writes.
@@ -101,6 +106,11 @@ impl Writer {
                 self.on_failure(&error, now.instant + RETRY_INTERVAL);
                 refuse_as_unavailable(self.waiting.take_all());
             }
+            WriterInput::Waited => {
+                if matches!(self.state, WriterState::Gathering { .. }) {
+                    self.state = WriterState::Idle;
+                }
+            }
             WriterInput::Locked(Ok(lock)) => self.on_locked(lock, now),
             WriterInput::Committed(Ok(changes)) => self.on_committed(*changes, now),
             WriterInput::Locked(Err(error)) | WriterInput::Committed(Err(error)) => {
@@ -120,7 +130,9 @@ impl Writer {
             WriterState::Deciding { may_have_timed_games } => {
                 return Some(self.decide_and_commit(may_have_timed_games, now));
             }
-            WriterState::Idle | WriterState::Locking { .. } => self.apply_pending_tail(now),
+            WriterState::Idle | WriterState::Gathering { .. } | WriterState::Locking { .. } => {
+                self.apply_pending_tail(now);
+            }
             WriterState::Committing { .. } if self.may_decide_ahead(now) => self.run_writes(now),
             WriterState::Committing { .. } => {}
         }
@@ -130,7 +142,13 @@ impl Writer {
         if let Some(ids) = self.loader.begin(&self.waiting.parked, &self.memory.cache) {
             return Some(WriterAction::Load(ids));
         }
-        if matches!(self.state, WriterState::Idle) { self.poll_idle(now) } else { None }
+        match self.state {
+            WriterState::Idle => self.poll_idle(now),
+            WriterState::Gathering { wanted_jobs, has_timer } => {
+                self.poll_gathering(wanted_jobs, has_timer, now)
+            }
+            _ => None,
+        }
     }
 
     fn on_message(&mut self, message: WriterMessage, now: Now) {
@@ -158,6 +176,24 @@ impl Writer {
         }
     }
 
+    fn poll_gathering(
+        &mut self,
+        wanted_jobs: usize,
+        has_timer: bool,
+        now: Now,
+    ) -> Option<WriterAction> {
+        if self.jobs_for_next_batch() >= wanted_jobs {
+            self.state = WriterState::Idle;
+            return self.poll_idle(now);
+        }
+        self.state = WriterState::Gathering { wanted_jobs, has_timer: true };
+        if has_timer { None } else { Some(WriterAction::Wait) }
+    }
+
+    fn jobs_for_next_batch(&self) -> usize {
+        self.memory.open_batch.jobs.len() + self.waiting.ready_write_count()
+    }
+
     /// Locks the log if there is anything to commit.
     fn poll_idle(&mut self, now: Now) -> Option<WriterAction> {
         if let DatabaseStatus::BackingOff { until } = self.database {
@@ -167,8 +203,7 @@ impl Writer {
                 self.database = DatabaseStatus::retrying_from(until);
             }
         }
-        let has_jobs = self.waiting.has_ready_writes() || !self.memory.open_batch.jobs.is_empty();
-        if has_jobs || self.is_own_commit_due(now) {
+        if self.jobs_for_next_batch() > 0 || self.is_own_commit_due(now) {
             self.state = WriterState::Locking { since: now.instant };
             let checks_for_timed_games = self.memory.uptime.status(now) != UptimeStatus::Proven;
             return Some(WriterAction::Lock { known: self.memory.durable, checks_for_timed_games });
@@ -200,7 +235,7 @@ impl Writer {
         self.state = WriterState::Deciding { may_have_timed_games: lock.may_have_timed_games };
     }
 
-    /// Runs the ready writes and commits them as one batch. It never waits for a batch to fill.
+    /// Runs the ready writes and commits them as one batch.
     fn decide_and_commit(&mut self, may_have_timed_games: bool, now: Now) -> WriterAction {
         self.memory.record_outage(may_have_timed_games, now);
         self.run_writes(now);
@@ -228,6 +263,12 @@ impl Writer {
         if !self.database.is_working() && !changes.is_empty() {
             self.database = DatabaseStatus::Working;
             published.set_health(Health::Serving);
+        }
+        if batch.jobs.len() >= MIN_JOBS_TO_GATHER {
+            // The callers then form two even groups, and one is served while the other commits.
+            // Otherwise a large batch and a tiny one take turns, and each costs a sync.
+            let wanted_jobs = (batch.jobs.len() + self.jobs_for_next_batch()) / 2;
+            self.state = WriterState::Gathering { wanted_jobs, has_timer: false };
         }
         self.evict();
         self.memory.publish(batch, changes);

@@ -238,6 +238,34 @@ fn each_answer_waits_for_the_commit_that_it_depends_on_and_no_other() {
 }
 
 #[test]
+fn after_a_large_batch_the_next_waits_for_half_of_its_callers_or_for_the_timer() {
+    for has_timer_ended in [false, true] {
+        let mut writer = TestWriter::with_game(EXCLUSIVE, None);
+        let create = |writer: &mut TestWriter, numbers: std::ops::Range<usize>| {
+            Vec::from_iter(numbers.map(|n| writer.create(JobClass::Caller, &n.to_string(), None)))
+        };
+        let _large = create(&mut writer, 0..20);
+        writer.commit();
+        assert!(matches!(writer.poll(), Some(WriterAction::Wait)));
+        let _too_few = create(&mut writer, 20..29);
+        let mut read = writer.read(JobClass::Caller, "g");
+        assert!(writer.poll().is_none());
+        assert_eq!(answered(&mut read), "version 1");
+
+        let _tenth = if has_timer_ended {
+            writer.handle(WriterInput::Waited);
+            Vec::new()
+        } else {
+            create(&mut writer, 29..30)
+        };
+        writer.commit();
+        // That batch was small, so a lone write after it does not wait.
+        let _lone = writer.play("g", 0, 1);
+        assert_eq!(writer.begin_commit().events.len(), 1);
+    }
+}
+
+#[test]
 fn beside_replicas_even_a_refusal_waits_for_a_lock_that_held() {
     let mut writer = TestWriter::with_game(SHARED, None);
     let mut refused = writer.play("g", 0, 2);
