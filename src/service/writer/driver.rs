@@ -9,7 +9,7 @@ use futures_util::{
 use tokio::{
     runtime::Handle,
     sync::mpsc::UnboundedReceiver,
-    task::{JoinSet, spawn_blocking},
+    task::{JoinSet, spawn_blocking, yield_now},
     time::{MissedTickBehavior, interval, sleep},
 };
 
@@ -78,6 +78,10 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers)
             }
         }
         tokio::select! {
+            biased;
+            () = yield_now(), if writer.wants_next_turn() => {
+                writer.handle(WriterInput::NextTurn, now());
+            }
             input = &mut lock_or_commit => writer.handle(input, now()),
             Some(joined) = tasks.join_next() => match joined {
                 Ok(input) => writer.handle(input, now()),

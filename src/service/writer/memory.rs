@@ -7,6 +7,7 @@ use hashlink::LinkedHashSet;
 
 use super::{
     Recovery,
+    answers::PendingAnswers,
     batch::{OpenBatch, SealedBatch},
     cache::Cache,
     checkpoints::{CheckpointPolicy, CheckpointProgress, Checkpointer, RowSaver},
@@ -30,6 +31,7 @@ use crate::{
 pub(super) struct Memory {
     pub cache: Cache,
     pub open_batch: OpenBatch,
+    pub answers: PendingAnswers,
     /// How much of the log is known to be in the database.
     pub durable: Watermark,
     pub checkpointer: Checkpointer,
@@ -63,6 +65,7 @@ impl Memory {
         Self {
             cache: Cache::new(cache_bytes),
             open_batch: OpenBatch::default(),
+            answers: PendingAnswers::default(),
             durable: Watermark::default(),
             checkpointer: Checkpointer::new(sharing.max_lag_events()),
             uptime: Uptime::new(sharing),
@@ -218,9 +221,8 @@ impl Memory {
             self.published.metrics.outages.inc();
             tracing::warn!("recorded an outage: thinking clocks do not count {length:.1?}");
         }
-        for job in batch.jobs {
-            job.answer();
-        }
+        self.answers.extend(batch.jobs);
+        self.answers.send_some();
         for id in batch.bot_turns {
             self.published.announce_bot_turn(id);
         }

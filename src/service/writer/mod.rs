@@ -5,6 +5,7 @@
 //! [`WriterInput`], and asked for the next [`WriterAction`]. `driver.rs` does the I/O that it asks
 //! for. `execute.rs` says what each request does.
 
+mod answers;
 mod batch;
 mod cache;
 mod checkpoints;
@@ -31,6 +32,8 @@ use crate::{
 /// Something that has happened: a message has arrived, or an action has ended.
 enum WriterInput {
     Message(WriterMessage),
+    /// The other tasks have had a turn, as `Writer::wants_next_turn` asked.
+    NextTurn,
     Recovered(Result<Box<Recovery>>),
     Waited,
     Locked(Result<LogLock>),

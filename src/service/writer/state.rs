@@ -101,6 +101,7 @@ impl Writer {
     pub fn handle(&mut self, input: WriterInput, now: Now) {
         match input {
             WriterInput::Message(message) => self.on_message(message, now),
+            WriterInput::NextTurn => self.memory.answers.send_some(),
             WriterInput::Recovered(Ok(recovery)) => self.on_recovered(*recovery, now),
             WriterInput::Recovered(Err(error)) => {
                 self.on_failure(&error, now.instant + RETRY_INTERVAL);
@@ -149,6 +150,11 @@ impl Writer {
             }
             _ => None,
         }
+    }
+
+    /// Whether the driver must come back once the other tasks have run, even if nothing happens.
+    pub fn wants_next_turn(&self) -> bool {
+        !self.memory.answers.is_empty()
     }
 
     fn on_message(&mut self, message: WriterMessage, now: Now) {

@@ -266,6 +266,22 @@ fn after_a_large_batch_the_next_waits_for_half_of_its_callers_or_for_the_timer()
 }
 
 #[test]
+fn a_large_batch_is_answered_over_several_turns_and_whole_if_the_writer_exits() {
+    let mut writer = TestWriter::new(EXCLUSIVE);
+    let create = |number: usize| writer.create(JobClass::Caller, &number.to_string(), None);
+    let mut answers = Vec::from_iter((0..100).map(create));
+    let mut newly_answered =
+        || answers.iter_mut().map(answered).filter(|it| it == "version 1").count();
+    writer.commit();
+    assert_eq!(newly_answered(), 32);
+    assert!(writer.writer.wants_next_turn());
+    writer.handle(WriterInput::NextTurn);
+    assert_eq!(newly_answered(), 32);
+    drop(writer);
+    assert_eq!(newly_answered(), 36);
+}
+
+#[test]
 fn beside_replicas_even_a_refusal_waits_for_a_lock_that_held() {
     let mut writer = TestWriter::with_game(SHARED, None);
     let mut refused = writer.play("g", 0, 2);
