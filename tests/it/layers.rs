@@ -21,7 +21,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("store", "engine log"),
     ("admin", "engine log store"),
     ("auth", "engine fairness log user_file"),
-    ("service", "auth bot engine log metrics store"),
+    ("service", "auth bot engine log metrics store telemetry"),
     ("grpc", "auth bot engine fairness log metrics proto service store telemetry"),
     ("web", "auth engine fairness grpc proto service"),
     ("server", "auth fairness grpc metrics service store telemetry user_file web"),
