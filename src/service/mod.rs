@@ -59,6 +59,8 @@ pub(crate) struct ServiceOptions {
     pub abort_idle: Option<Duration>,
     pub retention: Option<Duration>,
     pub search_threads: usize,
+    /// Whether the writer may keep a core busy, to answer a lone caller sooner.
+    pub may_busy_poll: bool,
 }
 
 /// A handle to the service, for one kind of caller. It is cheap to clone.

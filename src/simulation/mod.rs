@@ -100,6 +100,7 @@ impl Simulation {
     fn new(seed: u64, location: Location) -> Self {
         let options = ServiceOptions {
             search_threads: 1,
+            may_busy_poll: false,
             cache_bytes: [0, 2000, 1 << 20][seed as usize % 3],
             max_queue: 128,
             max_watchers: 100,

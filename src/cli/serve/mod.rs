@@ -2,7 +2,9 @@
 
 mod share;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr, path::PathBuf, sync::Arc, thread::available_parallelism, time::Duration,
+};
 
 use anyhow::{Context, anyhow, ensure};
 use bytesize::ByteSize;
@@ -172,6 +174,7 @@ pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
             abort_idle: args.abort_idle,
             retention: args.retention,
             search_threads: limits.search_threads.map_or_else(all_cores_but_one, usize::from),
+            may_busy_poll: available_parallelism().is_ok_and(|cores| cores.get() > 1),
         },
         tracer: Tracer::from_env().context("cannot set up tracing from the OTEL variables")?,
     };

@@ -79,7 +79,7 @@ pub(in crate::service) async fn drive(shared: Arc<Shared>, receivers: Receivers)
         }
         tokio::select! {
             biased;
-            () = yield_now(), if writer.wants_next_turn() => {
+            () = yield_now(), if writer.wants_next_turn(clock.instant()) => {
                 writer.handle(WriterInput::NextTurn, now());
             }
             input = &mut lock_or_commit => writer.handle(input, now()),

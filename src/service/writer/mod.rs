@@ -7,6 +7,7 @@
 
 mod answers;
 mod batch;
+mod busy_polling;
 mod cache;
 mod checkpoints;
 mod database_status;

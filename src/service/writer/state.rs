@@ -12,6 +12,7 @@ use std::{
 use super::{
     LogLock, Recovery, WriterAction, WriterInput,
     batch::SealedBatch,
+    busy_polling::{BusyPolling, Step},
     checkpoints::CheckpointPolicy,
     database_status::{DatabaseStatus, RETRY_INTERVAL},
     loader::Loader,
@@ -46,6 +47,8 @@ pub(super) struct Writer {
     /// What other replicas have appended, if a commit or a recovery keeps it from being applied.
     pending_tail: Option<Box<LogTail>>,
     last_job_at: Instant,
+    /// `None` if no core can be spared for it.
+    busy_polling: Option<BusyPolling>,
     sharing: Sharing,
 }
 
@@ -93,6 +96,7 @@ impl Writer {
             loader: Loader::default(),
             pending_tail: None,
             last_job_at: now.instant,
+            busy_polling: options.may_busy_poll.then(|| BusyPolling::new(now.instant)),
             sharing,
         }
     }
@@ -153,8 +157,9 @@ impl Writer {
     }
 
     /// Whether the driver must come back once the other tasks have run, even if nothing happens.
-    pub fn wants_next_turn(&self) -> bool {
-        !self.memory.answers.is_empty()
+    pub fn wants_next_turn(&self, now: Instant) -> bool {
+        let is_polling = self.busy_polling.as_ref().is_some_and(|polling| polling.is_on(now));
+        is_polling || !self.memory.answers.is_empty()
     }
 
     fn on_message(&mut self, message: WriterMessage, now: Now) {
@@ -165,6 +170,7 @@ impl Writer {
             WriterMessage::Job(mut job) => {
                 job.arrived_at = Some(now.instant);
                 self.last_job_at = now.instant;
+                self.observe_pace(Step::JobArrived, now);
                 self.enqueue(job);
             }
             WriterMessage::Heartbeat { has_refused_player } => {
@@ -263,6 +269,9 @@ impl Writer {
         else {
             return;
         };
+        if !batch.jobs.is_empty() {
+            self.observe_pace(Step::CommitEnded, now);
+        }
         let published = &self.memory.published;
         let elapsed = now.instant - since;
         published.metrics.record_commit(changes.events.len(), elapsed, batch.is_part_of_checkpoint);
@@ -465,6 +474,12 @@ impl Writer {
         }
         let since = [for_database, for_next_commit, in_queue, for_load].into_iter().flatten().min();
         since.map_or(Duration::ZERO, |since| now.instant - since)
+    }
+
+    fn observe_pace(&mut self, step: Step, now: Now) {
+        if let Some(polling) = &mut self.busy_polling {
+            polling.observe(step, now.instant);
+        }
     }
 
     fn evict(&mut self) {

@@ -32,6 +32,7 @@ const OPTIONS: ServiceOptions = ServiceOptions {
     abort_idle: None,
     retention: None,
     search_threads: 1,
+    may_busy_poll: false,
 };
 
 /// An empty database and a manual clock, on which a test starts its replicas.

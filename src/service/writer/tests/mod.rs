@@ -58,6 +58,7 @@ impl TestWriter {
             abort_idle: None,
             retention: None,
             search_threads: 0,
+            may_busy_poll: false,
         };
         let writer = Writer::new(&options, sharing, published.clone(), now);
         let mut writer = Self { writer, queue: Queue::new(QUEUE_SIZE, sharing).0, published, now };
@@ -274,7 +275,7 @@ fn a_large_batch_is_answered_over_several_turns_and_whole_if_the_writer_exits() 
         || answers.iter_mut().map(answered).filter(|it| it == "version 1").count();
     writer.commit();
     assert_eq!(newly_answered(), 32);
-    assert!(writer.writer.wants_next_turn());
+    assert!(writer.writer.wants_next_turn(writer.now.instant));
     writer.handle(WriterInput::NextTurn);
     assert_eq!(newly_answered(), 32);
     drop(writer);
