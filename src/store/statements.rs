@@ -40,15 +40,15 @@ pub(super) struct Statements {
 }
 
 /// Collects statements and their rows, in the form in which one database takes them fastest.
-pub(super) trait StatementWriter {
+pub(super) trait StatementWriter<'a> {
     /// Adds statements that take no arguments. Each ends in a semicolon.
     fn add_plain(&mut self, sql: &str);
 
     /// Adds a statement, unless it has no rows. A row's first column is never null.
     fn add<R: Columns>(
         &mut self,
-        statement: &Statement,
-        rows: impl ExactSizeIterator<Item: Borrow<R>>,
+        statement: &'a Statement,
+        rows: impl ExactSizeIterator<Item: Borrow<R>> + Send + 'a,
     );
 }
 
@@ -107,7 +107,7 @@ impl Statements {
     }
 
     /// Gives `writer` each statement with its rows, in the order in which they must run.
-    pub fn write(&self, changes: &Changes, writer: &mut impl StatementWriter) {
+    pub fn write<'a>(&'a self, changes: &'a Changes, writer: &mut impl StatementWriter<'a>) {
         if changes.must_probe_log {
             writer.add_plain(PROBE_LOG);
         }

@@ -45,7 +45,7 @@ pub(super) fn scripts(changes: &Changes, end: &str) -> Vec<String> {
     scripts.earlier
 }
 
-impl StatementWriter for PrepareScript {
+impl StatementWriter<'_> for PrepareScript {
     fn add_plain(&mut self, _: &str) {}
 
     fn add<R: Columns>(
@@ -58,7 +58,7 @@ impl StatementWriter for PrepareScript {
     }
 }
 
-impl StatementWriter for ExecuteScripts {
+impl StatementWriter<'_> for ExecuteScripts {
     fn add_plain(&mut self, sql: &str) {
         self.last.push_str(sql);
     }

@@ -1,8 +1,8 @@
 //! Writes changes to SQLite, with many rows of `VALUES` in each statement.
 
-use std::{borrow::Borrow, fmt::Write, sync::LazyLock};
+use std::{borrow::Borrow, collections::VecDeque, fmt::Write, iter, mem, sync::LazyLock};
 
-use sqlx::{Arguments, AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteArguments};
+use sqlx::{Arguments, AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 
 use crate::store::{
     changes::Changes,
@@ -12,14 +12,31 @@ use crate::store::{
     statements::{Statement, StatementWriter, Statements},
 };
 
-const MAX_STATEMENT_ROWS: usize = 1024;
+/// A longer statement is slow to prepare, and outgrows the CPU's cache.
+const MAX_STATEMENT_ROWS: usize = 256;
 /// A statement of up to this many rows binds every column, and is padded to a power of two.
 const SMALL_STATEMENT_ROWS: usize = 32;
 
 static STATEMENTS: LazyLock<Statements> = LazyLock::new(|| Statements::new(&SQLITE));
 
-/// Queries that are ready to run, in order.
-struct BoundQueries(Vec<(String, SqliteArguments)>);
+/// The queries that write some changes, in order.
+///
+/// Each query is a trip to SQLite's thread and back, so small statements share one. A large
+/// statement does not, since each combination of statements is prepared and cached anew.
+#[derive(Default)]
+struct Queries<'a> {
+    /// A large statement is bound only when its turn nears, while SQLite runs the one before it.
+    finished: VecDeque<Box<dyn Iterator<Item = BoundQuery> + Send + 'a>>,
+    /// The last query, which takes further statements.
+    current: BoundQuery,
+}
+
+#[derive(Default)]
+struct BoundQuery {
+    /// Statements, each with its semicolon.
+    sql: String,
+    arguments: SqliteArguments,
+}
 
 /// The shape of a statement's `VALUES`.
 ///
@@ -33,22 +50,27 @@ struct ValuesShape {
     is_bound: Vec<bool>,
 }
 
-/// Writes changes as a transaction of their own.
+/// Writes changes as a transaction of their own. An error can leave that open, so the connection
+/// must then be closed.
 pub(super) async fn commit(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
-    let queries = BoundQueries::of(changes);
-    let has_only_events = changes.len() == changes.events.len();
-    // A single `INSERT` is a transaction by itself.
-    if has_only_events && queries.0.len() == 1 {
-        return queries.run(connection).await;
+    let is_one_insert =
+        changes.len() == changes.events.len() && changes.len() <= MAX_STATEMENT_ROWS;
+    if is_one_insert {
+        // A single statement is a transaction by itself.
+        return write(connection, changes).await;
     }
-    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-    queries.run(&mut transaction).await?;
-    Ok(transaction.commit().await?)
+    let mut queries = Queries::default();
+    queries.add_plain("BEGIN IMMEDIATE;");
+    STATEMENTS.write(changes, &mut queries);
+    queries.add_plain("COMMIT;");
+    queries.run(connection).await
 }
 
 /// Writes changes inside the caller's transaction.
 pub(super) async fn write(connection: &mut SqliteConnection, changes: &Changes) -> Result<()> {
-    BoundQueries::of(changes).run(connection).await
+    let mut queries = Queries::default();
+    STATEMENTS.write(changes, &mut queries);
+    queries.run(connection).await
 }
 
 pub(super) fn bind(arguments: &mut SqliteArguments, value: Value) {
@@ -59,35 +81,76 @@ pub(super) fn bind(arguments: &mut SqliteArguments, value: Value) {
     };
 }
 
-impl BoundQueries {
-    fn of(changes: &Changes) -> Self {
-        let mut queries = Self(Vec::new());
-        STATEMENTS.write(changes, &mut queries);
-        queries
-    }
-
-    async fn run(self, connection: &mut SqliteConnection) -> Result<()> {
-        for (sql, arguments) in self.0 {
-            sqlx::query_with(AssertSqlSafe(sql), arguments).execute(&mut *connection).await?;
+impl Queries<'_> {
+    async fn run(mut self, connection: &mut SqliteConnection) -> Result<()> {
+        self.finish_query();
+        let mut next = self.take_next();
+        while let Some(BoundQuery { sql, arguments }) = next {
+            let running = sqlx::query_with(AssertSqlSafe(sql), arguments).execute(&mut *connection);
+            let result;
+            (result, next) = tokio::join!(biased; running, async { self.take_next() });
+            result?;
         }
         Ok(())
     }
+
+    fn take_next(&mut self) -> Option<BoundQuery> {
+        loop {
+            match self.finished.front_mut()?.next() {
+                Some(query) => return Some(query),
+                None => self.finished.pop_front(),
+            };
+        }
+    }
+
+    fn finish_query(&mut self) {
+        if !self.current.sql.is_empty() {
+            self.finished.push_back(Box::new(iter::once(mem::take(&mut self.current))));
+        }
+    }
 }
 
-impl StatementWriter for BoundQueries {
+impl<'a> StatementWriter<'a> for Queries<'a> {
     fn add_plain(&mut self, sql: &str) {
-        self.0.push((sql.into(), SqliteArguments::default()));
+        self.current.sql += sql;
     }
 
     fn add<R: Columns>(
         &mut self,
-        statement: &Statement,
-        rows: impl ExactSizeIterator<Item: Borrow<R>>,
+        statement: &'a Statement,
+        mut rows: impl ExactSizeIterator<Item: Borrow<R>> + Send + 'a,
     ) {
-        for rows in Vec::from_iter(rows).chunks(MAX_STATEMENT_ROWS) {
-            let shape = ValuesShape::of(rows);
-            self.0.push((statement.with_rows(&shape.select::<R>()), shape.arguments(rows)));
+        if rows.len() <= SMALL_STATEMENT_ROWS {
+            return self.current.add_statement(statement, rows);
         }
+        // What has no arguments, such as `BEGIN`, hardly varies, and may stay in front.
+        if self.current.arguments.len() > 0 {
+            self.finish_query();
+        }
+        let mut front = mem::take(&mut self.current);
+        self.finished.push_back(Box::new(iter::from_fn(move || {
+            let mut query = mem::take(&mut front);
+            query.add_statement(statement, rows.by_ref().take(MAX_STATEMENT_ROWS));
+            (!query.sql.is_empty()).then_some(query)
+        })));
+    }
+}
+
+impl BoundQuery {
+    /// Adds a statement, unless it has no rows.
+    fn add_statement<R: Columns>(
+        &mut self,
+        statement: &Statement,
+        rows: impl Iterator<Item: Borrow<R>>,
+    ) {
+        let rows = Vec::from_iter(rows);
+        if rows.is_empty() {
+            return;
+        }
+        let shape = ValuesShape::of(&rows);
+        self.sql += &statement.with_rows(&shape.select::<R>());
+        self.sql += ";";
+        shape.bind(&rows, &mut self.arguments);
     }
 }
 
@@ -131,19 +194,17 @@ impl ValuesShape {
         format!("SELECT {columns} FROM (VALUES {values}) WHERE column1 IS NOT NULL")
     }
 
-    fn arguments<R: Columns>(&self, rows: &[impl Borrow<R>]) -> SqliteArguments {
-        let mut arguments = SqliteArguments::default();
+    fn bind<R: Columns>(&self, rows: &[impl Borrow<R>], arguments: &mut SqliteArguments) {
         arguments.reserve(self.row_count * self.bound_columns(), 0);
         for row in rows {
             for (&is_bound, &value) in self.is_bound.iter().zip(row.borrow().values().as_ref()) {
                 if is_bound {
-                    bind(&mut arguments, value);
+                    bind(arguments, value);
                 }
             }
         }
         for _ in 0..(self.row_count - rows.len()) * self.bound_columns() {
-            bind(&mut arguments, Value::Number(None));
+            bind(arguments, Value::Number(None));
         }
-        arguments
     }
 }
