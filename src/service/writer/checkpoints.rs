@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A checkpoint waits for this many events for each lagging row, within the limit on the lag.
-const EVENTS_PER_ROW: usize = 4;
+const EVENTS_PER_ROW: usize = 16;
 /// The rows in a slice, on top of one for each event of its commit. So a checkpoint outruns the
 /// moves.
 const SLICE_ROWS: usize = 256;
