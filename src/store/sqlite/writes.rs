@@ -16,6 +16,8 @@ use crate::store::{
 const MAX_STATEMENT_ROWS: usize = 256;
 /// A statement of up to this many rows binds every column, and is padded to a power of two.
 const SMALL_STATEMENT_ROWS: usize = 32;
+/// Room for the query that gives one event.
+const TYPICAL_SELECT_BYTES: usize = 512;
 
 static STATEMENTS: LazyLock<Statements> = LazyLock::new(|| Statements::new(&SQLITE));
 
@@ -177,21 +179,25 @@ impl ValuesShape {
     /// A query that makes rows of the arguments. SQLite names the columns of `VALUES` `column1` and
     /// so on, and only the padding has a null in the first.
     fn select<R: Columns>(&self) -> String {
-        let mut columns = String::new();
+        let mut sql = String::with_capacity(TYPICAL_SELECT_BYTES);
+        sql += "SELECT ";
         let mut number = 0;
         for (Column { name, .. }, &is_bound) in R::COLUMNS.iter().zip(&self.is_bound) {
             number += usize::from(is_bound);
             // Writing to a string cannot fail.
             let _ = match is_bound {
-                true => write!(columns, "column{number} AS {name},"),
-                false => write!(columns, "NULL AS {name},"),
+                true => write!(sql, "column{number} AS {name},"),
+                false => write!(sql, "NULL AS {name},"),
             };
         }
-        let one_row = format!("({}?),", "?,".repeat(self.bound_columns() - 1));
-        let all_rows = one_row.repeat(self.row_count);
-        let columns = columns.trim_end_matches(',');
-        let values = all_rows.trim_end_matches(',');
-        format!("SELECT {columns} FROM (VALUES {values}) WHERE column1 IS NOT NULL")
+        sql.pop();
+        sql += " FROM (VALUES ";
+        let other_arguments = ",?".repeat(self.bound_columns() - 1);
+        for _ in 0..self.row_count {
+            sql.extend(["(?", &other_arguments, "),"]);
+        }
+        sql.pop();
+        sql + ") WHERE column1 IS NOT NULL"
     }
 
     fn bind<R: Columns>(&self, rows: &[impl Borrow<R>], arguments: &mut SqliteArguments) {
