@@ -435,6 +435,9 @@ fn behind_a_flood_of_any_class_each_other_class_is_in_the_next_batch() {
         let mut others =
             Vec::from_iter(others.map(|class| writer.create(class, &format!("{class:?}"), None)));
         writer.commit();
+        while writer.writer.wants_next_turn(writer.now.instant) {
+            writer.handle(WriterInput::NextTurn);
+        }
         assert!(others.iter_mut().all(|answer| answered(answer) == "version 1"));
         let answers = flood.iter_mut().map(answered).take_while(|answer| answer != "nothing");
         assert_eq!(answers.count(), BATCH_SHARE);
