@@ -7,6 +7,8 @@ mod database;
 mod http;
 mod limits;
 mod listen;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tls;
 
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};

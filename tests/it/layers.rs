@@ -24,7 +24,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("service", "auth bot engine log metrics store telemetry"),
     ("grpc", "auth bot engine fairness log metrics proto service store telemetry"),
     ("web", "auth engine fairness grpc proto service"),
-    ("server", "auth fairness grpc metrics service store telemetry user_file web"),
+    ("server", "auth fairness grpc metrics proto service store telemetry user_file web"),
     ("client", "proto user_file"),
     ("contest", "bot client engine log proto"),
     (
