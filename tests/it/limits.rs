@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use tokio::{net::TcpStream, time::timeout};
-use tonic::Code;
+use tonic::{Code, Status};
 use tonic_types::StatusExt;
+use tower::ServiceExt;
 
 use crate::support::{streams::*, wire::*, *};
 
@@ -31,6 +32,33 @@ async fn a_request_is_one_message_of_at_most_4_mib() {
         (padded(MOST_BYTES), "OK"),
     ] {
         assert_eq!(outcome(&link, "CreateGame", None, body).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_cannot_be_read_is_refused_with_the_cause() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let link = server.channel().await;
+    let cut_short = prefix(1);
+    let not_protobuf = [prefix(1), vec![0xff]].concat();
+    let flagged_as_compressed = vec![1, 0, 0, 0, 0];
+    for path in ["/tictactoe.v1.GameService/CreateGame", "/grpc.health.v1.Health/Check"] {
+        let refusal = async |encoding, body: &[u8]| {
+            let request = hyper::Request::post(path)
+                .header("content-type", "application/grpc")
+                .header("grpc-encoding", encoding);
+            let response = link.clone().oneshot(request.body(whole(body.into())).unwrap()).await;
+            Status::from_header_map(response.unwrap().headers()).expect("it was accepted")
+        };
+        for body in [&[][..], &cut_short, &not_protobuf, &flagged_as_compressed] {
+            let status = refusal("identity", body).await;
+            assert_eq!(status.code(), Code::InvalidArgument, "{status}");
+            assert!(status.message().starts_with("request cannot be read: "), "{status}");
+        }
+        let status = refusal("zstd", &prefix(0)).await;
+        assert_eq!(status.code(), Code::Unimplemented);
+        assert_eq!(status.metadata().get("grpc-accept-encoding").unwrap(), "gzip,identity");
     }
 }
 
