@@ -239,7 +239,7 @@ async fn unfinished_and_unauthenticated_calls_cost_their_connection_once_they_fi
     for (count, path, credential, body, ends) in [
         (8000, format!("{SERVICE}/Move"), &*table.seat, &half, false),
         (8000, format!("{HEALTH}/Check"), "", &half, false),
-        (12_000, format!("{HEALTH}/Watch"), "", &prefix(0), true),
+        (30_000, format!("{HEALTH}/Watch"), "", &prefix(0), true),
         (2500, reflection.into(), "", &half, false),
     ] {
         bystander.get_game(signed(&table.seat, read_of_the_game())).await.unwrap();
