@@ -102,6 +102,17 @@ async fn assert_holds_every_game(database: &Database) {
 }
 
 #[tokio::test]
+async fn after_a_stop_the_file_is_whole_without_its_wal_though_another_connection_is_open() {
+    let database = Database::sqlite();
+    let (server, mut reader) = written_beside_a_reader(&database).await;
+    sqlx::raw_sql("COMMIT").execute(&mut reader).await.unwrap();
+    server.stop().await;
+    let copy = Database::sqlite();
+    fs::copy(database.path(), copy.path()).unwrap();
+    assert_holds_every_game(&copy).await;
+}
+
+#[tokio::test]
 async fn a_stop_mends_the_database_whose_wal_was_deleted_beside_a_reader() {
     let database = Database::sqlite();
     let (server, mut reader) = written_beside_a_reader(&database).await;

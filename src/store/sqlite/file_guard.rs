@@ -125,14 +125,17 @@ impl FileGuard {
         }
     }
 
-    /// Closes the last connection, at which SQLite checkpoints the WAL and removes it.
+    /// Moves every commit into the database file, and closes the last connection.
     pub async fn close(&self) {
-        let Some(connection) = self.state.lock().await.connection.take() else { return };
+        let Some(mut connection) = self.state.lock().await.connection.take() else { return };
         if self.run_id.was_overwritten() {
             // Our WAL must stay out of the new file, so the connection stays open until the process
             // ends.
             std::mem::forget(connection);
         } else {
+            // Closing does this only if no other connection is open, not even one that is closing.
+            let _ =
+                wal::checkpoint(&mut connection, CheckpointMode::Truncate, Duration::ZERO).await;
             let _ = connection.close().await;
         }
     }
