@@ -6,8 +6,8 @@ use prost::Message;
 use tonic::codec::BufferSettings;
 use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 
-/// The size that a buffer starts with. tonic's default of 8 KiB is allocated twice for each call,
-/// and kept for as long as a stream is open.
+/// The size that a buffer starts with. tonic's default of 8 KiB is allocated twice for each call
+/// of a client, and kept for as long as a stream is open.
 const INITIAL_BUFFER_BYTES: usize = 256;
 /// A stream sends its encoded messages once this many bytes are ready, even if more could follow.
 const FLUSH_BYTES: usize = 32 << 10;
