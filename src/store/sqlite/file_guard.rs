@@ -21,6 +21,8 @@ use crate::store::error::{Result, StoreError};
 /// The guarded files. Without the `.lock` file a second server could start, and without the `-shm`
 /// file a reader in another process would not know which pages are current.
 const SUFFIXES: [&str; 4] = ["", "-wal", "-shm", ".lock"];
+/// How long closing waits for readers. The query of a cancelled chore can outlive its pool.
+const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 const ADVICE_BEFORE_CHECKPOINT: &str = "Put it back, and the server goes on by itself. Or stop the server with \
     SIGTERM and let it finish: it saves a whole copy. Do not kill it: recent writes are only in the \
@@ -133,9 +135,8 @@ impl FileGuard {
             // ends.
             std::mem::forget(connection);
         } else {
-            // Closing does this only if no other connection is open, not even one that is closing.
-            let _ =
-                wal::checkpoint(&mut connection, CheckpointMode::Truncate, Duration::ZERO).await;
+            // Closing would checkpoint only if no other connection were open.
+            let _ = wal::checkpoint(&mut connection, CheckpointMode::Truncate, CLOSE_WAIT).await;
             let _ = connection.close().await;
         }
     }
