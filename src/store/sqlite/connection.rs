@@ -1,7 +1,9 @@
 //! Runs the shared SQL on a SQLite connection.
 
+use std::ops::DerefMut;
+
 use async_trait::async_trait;
-use sqlx::{AssertSqlSafe, Sqlite, pool::PoolConnection, sqlite::SqliteArguments};
+use sqlx::{AssertSqlSafe, SqliteConnection, sqlite::SqliteArguments};
 
 use super::writes;
 use crate::store::{
@@ -12,8 +14,11 @@ use crate::store::{
     error::Result,
 };
 
+/// The use of a connection, which goes back to its owner when this is dropped.
+pub(super) struct Lease<C>(pub C);
+
 #[async_trait]
-impl SqlConnection for PoolConnection<Sqlite> {
+impl<C: DerefMut<Target = SqliteConnection> + Send> SqlConnection for Lease<C> {
     fn dialect(&self) -> &'static Dialect {
         &SQLITE
     }
@@ -27,15 +32,15 @@ impl SqlConnection for PoolConnection<Sqlite> {
         for &argument in arguments {
             writes::bind(&mut bound, argument);
         }
-        Ok(sqlx::query_scalar_with(AssertSqlSafe(sql), bound).fetch_one(&mut **self).await?)
+        Ok(sqlx::query_scalar_with(AssertSqlSafe(sql), bound).fetch_one(&mut *self.0).await?)
     }
 
     async fn execute(&mut self, sql: &'static str) -> Result<()> {
-        sqlx::raw_sql(sql).execute(&mut **self).await?;
+        sqlx::raw_sql(sql).execute(&mut *self.0).await?;
         Ok(())
     }
 
     async fn write(&mut self, changes: &Changes) -> Result<()> {
-        writes::write(self, changes).await
+        writes::write(&mut self.0, changes).await
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod files;
 mod rescue;
 mod run_id;
 pub(crate) mod wal;
+mod warm_pool;
 mod writes;
 
 use std::{
@@ -18,20 +19,21 @@ use std::{
 
 use async_trait::async_trait;
 use sqlx::{
-    ConnectOptions, Connection, Sqlite, SqliteConnection, SqlitePool,
+    ConnectOptions, Connection, SqliteConnection, SqlitePool,
     migrate::Migrator,
-    pool::PoolConnection,
     sqlite::{SqliteConnectOptions, SqlitePoolOptions},
 };
 
 use self::{
     appender::SqliteAppender,
+    connection::Lease,
     file_guard::FileGuard,
     files::{
         PRIVATE_MODE, check_wal_has_database, check_writable, create_like, lock, owner_of,
         prepare_path, with_suffix,
     },
     run_id::RunId,
+    warm_pool::{WarmPool, acquire},
 };
 use super::{
     access_mode::AccessMode,
@@ -60,7 +62,7 @@ const WRITER_SETTINGS: &str = "
 
 pub(crate) struct SqliteStore {
     callers: SqlitePool,
-    service: SqlitePool,
+    service: WarmPool,
     writer: SqlitePool,
     appender: Arc<SqliteAppender>,
 
@@ -108,11 +110,11 @@ impl SqliteStore {
         let loading = reading.clone().pragma("cache_size", "48");
         let writing = options(&path).statement_cache_capacity(256);
         let writer = pool(1, WRITER_SETTINGS, file_guard.clone()).connect_lazy_with(writing);
+        let service = pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone());
         Self {
             callers: pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone())
                 .connect_lazy_with(reading),
-            service: pool(POOL_CONNECTIONS, OPEN_WAL, file_guard.clone())
-                .connect_lazy_with(loading),
+            service: WarmPool::new(service.connect_lazy_with(loading)),
             appender: Arc::new(SqliteAppender::new(writer.clone(), &path, file_guard.clone())),
             writer,
             file_guard,
@@ -126,10 +128,6 @@ impl SqliteStore {
             None => Ok(()),
         }
     }
-
-    fn reader_on(&self, connection: PoolConnection<Sqlite>) -> Reader {
-        Reader { connection: Box::new(connection) }
-    }
 }
 
 #[async_trait]
@@ -140,12 +138,11 @@ impl Store for SqliteStore {
 
     async fn reader(&self, pool: ReaderPool) -> Result<Reader> {
         self.check_files().await?;
-        let pool = if pool == ReaderPool::Callers { &self.callers } else { &self.service };
-        match pool.acquire().await {
-            // A pool with no connection at all timed out because it could not connect.
-            Err(sqlx::Error::PoolTimedOut) if pool.size() > 0 => Err(StoreError::PoolExhausted),
-            connection => Ok(self.reader_on(connection?)),
-        }
+        let connection = match pool {
+            ReaderPool::Callers => Box::new(Lease(acquire(&self.callers).await?)),
+            ReaderPool::Service => self.service.acquire().await?,
+        };
+        Ok(Reader { connection })
     }
 
     async fn begin(&self, access: AccessMode) -> Result<Transaction> {
@@ -157,7 +154,7 @@ impl Store for SqliteStore {
         // The connection may be dropped in the middle of its transaction, and must not be reused.
         connection.close_on_drop();
         sqlx::raw_sql(begin).execute(&mut *connection).await?;
-        Ok(Transaction(self.reader_on(connection)))
+        Ok(Transaction(Reader { connection: Box::new(Lease(connection)) }))
     }
 
     async fn log_end(&self) -> Result<Option<LogEnd>> {
