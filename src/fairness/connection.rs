@@ -22,7 +22,7 @@ const ARRIVAL_TURNS: u8 = 8;
 pub(super) const MAX_WAITING_ARRIVALS: usize = 128;
 /// The memory of a connection's task and buffers. A connection whose caller has a token counts this
 /// only while it waits for its peer.
-const CONNECTION_BYTES: usize = 32 << 10;
+pub(super) const CONNECTION_BYTES: usize = 32 << 10;
 /// The memory of a connection that has sent nothing, and so has a task but no buffers.
 const SILENT_CONNECTION_BYTES: usize = 4 << 10;
 /// What the kernel, TLS and HTTP/2 buffer for a peer who does not read.

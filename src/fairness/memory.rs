@@ -31,6 +31,10 @@ impl MemoryBudget {
         Self { max_bytes, bytes: AtomicUsize::new(0), exceeded: Notify::new() }
     }
 
+    pub fn free_bytes(&self) -> usize {
+        self.max_bytes.saturating_sub(self.bytes.load(Relaxed))
+    }
+
     /// Waits until a reservation finds the budget exceeded.
     pub async fn exceeded(&self) {
         self.exceeded.notified().await;

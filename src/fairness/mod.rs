@@ -32,8 +32,11 @@ use tokio::{
 };
 
 use self::{
-    caller::Callers, connection::MAX_WAITING_ARRIVALS, eviction::ConnectionUsage,
-    memory::MemoryBudget, task::Task,
+    caller::Callers,
+    connection::{CONNECTION_BYTES, MAX_WAITING_ARRIVALS},
+    eviction::ConnectionUsage,
+    memory::MemoryBudget,
+    task::Task,
 };
 
 /// How often the accept loop looks whether the queue of new connections has become short enough.
@@ -103,8 +106,7 @@ impl Fairness {
         let connection = Connection::new(peer, self.callers.clone(), self.budget.clone());
         self.start(slot, connection.clone(), Box::pin(serve(connection.clone())));
         let max_waiting_when_full = MAX_WAITING_ARRIVALS.min(self.max_connections / 8);
-        while connection.waiting_arrivals() > max_waiting_when_full + self.slots.available_permits()
-        {
+        while connection.waiting_arrivals() > max_waiting_when_full + self.room_for_connections() {
             sleep(ARRIVALS_POLL_INTERVAL).await;
         }
     }
@@ -116,6 +118,11 @@ impl Fairness {
             let chosen = eviction::choose_for_memory(self.usage(), self.budget.max_bytes);
             self.evict(chosen);
         }
+    }
+
+    /// How many more connections fit, by their number and by their memory.
+    fn room_for_connections(&self) -> usize {
+        self.slots.available_permits().min(self.budget.free_bytes() / CONNECTION_BYTES)
     }
 
     /// Registers a connection as open, and schedules its task.
@@ -164,7 +171,11 @@ impl Drop for Registration {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::{
+        future::pending,
+        iter,
+        sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    };
 
     use futures_util::{FutureExt, future::join_all};
     use hyper::Request;
@@ -193,6 +204,21 @@ mod tests {
         let done_before = spawn(Some(CallerId::Seat(1))).await;
         assert!(done_before < 500, "it waited for {done_before}");
         assert_eq!(join_all(flood).await.len() + 1, done.load(Relaxed));
+    }
+
+    #[tokio::test]
+    async fn accepting_pauses_before_unread_connections_outgrow_the_slots_or_the_memory() {
+        // 128 may always wait, and as many more as there is room for.
+        for (max_connections, max_bytes, expected) in [(2000, 1 << 30, 1064), (2000, 1 << 20, 142)]
+        {
+            let fairness = Fairness::new(max_connections, max_bytes);
+            // This never yields, so no connection is read.
+            let accept = || {
+                let slot = fairness.slots.clone().try_acquire_owned().unwrap();
+                fairness.spawn(slot, "::1".parse().unwrap(), |_| pending()).now_or_never()
+            };
+            assert_eq!(iter::from_fn(accept).count(), expected);
+        }
     }
 
     #[tokio::test]
