@@ -14,11 +14,11 @@ use crate::store::{
     error::Result,
 };
 
-/// The use of a connection, which goes back to its owner when this is dropped.
-pub(super) struct Lease<C>(pub C);
+/// A connection that goes back to its owner when this is dropped.
+pub(super) struct BorrowedConnection<C>(pub C);
 
 #[async_trait]
-impl<C: DerefMut<Target = SqliteConnection> + Send> SqlConnection for Lease<C> {
+impl<C: DerefMut<Target = SqliteConnection> + Send> SqlConnection for BorrowedConnection<C> {
     fn dialect(&self) -> &'static Dialect {
         &SQLITE
     }

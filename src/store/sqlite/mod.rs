@@ -26,7 +26,7 @@ use sqlx::{
 
 use self::{
     appender::SqliteAppender,
-    connection::Lease,
+    connection::BorrowedConnection,
     file_guard::FileGuard,
     files::{
         PRIVATE_MODE, check_wal_has_database, check_writable, create_like, lock, owner_of,
@@ -139,7 +139,7 @@ impl Store for SqliteStore {
     async fn reader(&self, pool: ReaderPool) -> Result<Reader> {
         self.check_files().await?;
         let connection = match pool {
-            ReaderPool::Callers => Box::new(Lease(acquire(&self.callers).await?)),
+            ReaderPool::Callers => Box::new(BorrowedConnection(acquire(&self.callers).await?)),
             ReaderPool::Service => self.service.acquire().await?,
         };
         Ok(Reader { connection })
@@ -154,7 +154,7 @@ impl Store for SqliteStore {
         // The connection may be dropped in the middle of its transaction, and must not be reused.
         connection.close_on_drop();
         sqlx::raw_sql(begin).execute(&mut *connection).await?;
-        Ok(Transaction(Reader { connection: Box::new(Lease(connection)) }))
+        Ok(Transaction(Reader { connection: Box::new(BorrowedConnection(connection)) }))
     }
 
     async fn log_end(&self) -> Result<Option<LogEnd>> {

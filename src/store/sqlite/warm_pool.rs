@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sqlx::{Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::connection::Lease;
+use super::connection::BorrowedConnection;
 use crate::store::{
     connection::SqlConnection,
     error::{Result, StoreError},
@@ -28,13 +28,14 @@ impl WarmPool {
     /// Not for a transaction, which would outlive its reader.
     pub async fn acquire(&self) -> Result<Box<dyn SqlConnection>> {
         let Ok(mut slot) = self.warm.clone().try_lock_owned() else {
-            return Ok(Box::new(Lease(acquire(&self.pool).await?)));
+            return Ok(Box::new(BorrowedConnection(acquire(&self.pool).await?)));
         };
         let connection = match slot.take() {
             Some(connection) => connection,
             None => acquire(&self.pool).await?,
         };
-        Ok(Box::new(Lease(OwnedMutexGuard::map(slot, |slot| &mut **slot.insert(connection)))))
+        let guard = OwnedMutexGuard::map(slot, |slot| &mut **slot.insert(connection));
+        Ok(Box::new(BorrowedConnection(guard)))
     }
 
     pub async fn close(&self) {
