@@ -1,8 +1,10 @@
-//! An API key, which allows every call and signs tokens.
+//! An API key, which allows the calls of its role and signs tokens.
 
 use jsonwebtoken::{DecodingKey, EncodingKey};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
+
+use super::role::Role;
 
 pub(super) const MIN_KEY_CHARS: usize = 16;
 
@@ -12,11 +14,20 @@ pub(crate) struct ApiKey {
     pub(super) digest: [u8; 32],
     pub(super) signing_key: EncodingKey,
     pub(super) verifying_key: DecodingKey,
+    pub(super) holder: KeyHolder,
+}
+
+/// Whose a key is. While a key is being changed, the old one and the new have the same holder.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) struct KeyHolder {
+    /// Empty if the key has no name.
+    pub(super) name: String,
+    pub(super) role: Role,
 }
 
 impl ApiKey {
     /// Validates a key and derives its secrets. The error never quotes the key.
-    pub fn new(key: &SecretString) -> Result<Self, String> {
+    pub fn new(key: &SecretString, holder: KeyHolder) -> Result<Self, String> {
         let key = key.expose_secret().trim();
         if key.chars().count() < MIN_KEY_CHARS {
             return Err(format!(
@@ -34,6 +45,7 @@ impl ApiKey {
                 .map_err(|error| error.to_string())?,
             verifying_key: DecodingKey::from_secret(&token_secret)
                 .map_err(|error| error.to_string())?,
+            holder,
         })
     }
 }

@@ -99,10 +99,11 @@ impl TokenScope {
             Permission::Watch => true,
             Permission::Play => self.seat.is_some(),
             Permission::WatchMany => self.is_round(),
-            Permission::Manage => false,
+            Permission::Abort | Permission::IssueTokens | Permission::Arbitrate => false,
+            Permission::RunGames | Permission::Administer => false,
         };
         let message =
-            "this token does not allow this call: use the API key, or a seat's token to play";
+            "this token does not allow this call: use an API key, or a seat's token to play";
         require(is_allowed, message)
     }
 

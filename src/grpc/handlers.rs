@@ -16,7 +16,7 @@ use super::{
     to_proto,
 };
 use crate::{
-    auth::{Authenticator, TokenClaims, TokenScope},
+    auth::{Authenticator, TokenClaims, TokenScope, VerifiedCredential},
     engine::{Command, check_note},
     log::GameId,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
@@ -32,7 +32,7 @@ const MAX_TOKEN_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 type RpcResult<T> = Result<Response<T>, Status>;
 
 /// The implementation of `GameService`. The router has authenticated each call that gets here, and
-/// has put a token's [`TokenClaims`] in the request's extensions. A call with the key has none.
+/// has checked that its credential may call that RPC. See [`credential_of`].
 pub(crate) struct Handlers {
     pub service: Service,
     pub authenticator: Arc<Authenticator>,
@@ -153,7 +153,7 @@ impl GameService for Handlers {
     }
 
     async fn list_games(&self, request: Request<ListGamesRequest>) -> RpcResult<ListGamesResponse> {
-        if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
+        if let Some(TokenClaims { scope, .. }) = credential_of(request.extensions()).claims() {
             scope.check_filter(&request.get_ref().labels)?;
         }
         let request = request.into_inner();
@@ -218,7 +218,7 @@ impl GameService for Handlers {
     ) -> RpcResult<Self::WatchEventsStream> {
         let expiry = StreamExpiry::new(&request, self.authenticator.clone(), self.service.clone());
         let mut service = self.service.clone();
-        if let Some(TokenClaims { scope, .. }) = request.extensions().get() {
+        if let Some(TokenClaims { scope, .. }) = credential_of(request.extensions()).claims() {
             scope.check_feed(&request.get_ref().labels, request.get_ref().from_now)?;
             service = service.on_behalf_of(scope.principal());
         }
@@ -257,11 +257,13 @@ impl GameService for Handlers {
         &self,
         request: Request<IssueTokenRequest>,
     ) -> RpcResult<IssueTokenResponse> {
-        let request = request.into_inner();
+        let (_, extensions, request) = request.into_parts();
+        let issuer = credential_of(&extensions);
         let ttl =
             from_proto::bounded_duration("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
         let scope = self.scope_for(request).await?;
-        let (token, expire_time) = self.authenticator.issue(scope, self.service.now().plus(ttl))?;
+        let (token, expire_time) =
+            self.authenticator.issue(issuer, scope, self.service.now().plus(ttl))?;
         Ok(Response::new(IssueTokenResponse {
             token,
             expire_time: Some(to_proto::timestamp(expire_time)),
@@ -270,16 +272,13 @@ impl GameService for Handlers {
 }
 
 impl Handlers {
-    /// Builds a request that carries a token's claims, as the router would hand it on.
+    /// Builds a request that carries a key or a token, as the router would hand it on.
     #[cfg(test)]
-    pub fn request_with_token<T>(&self, token: &str, message: T) -> Request<T> {
+    pub fn request_with_credential<T>(&self, secret: &str, message: T) -> Request<T> {
         let credential =
-            self.authenticator.authenticate(Some(token.as_bytes()), || self.service.now());
-        let Ok(crate::auth::VerifiedCredential::Token(claims)) = credential else {
-            panic!("the token is not valid")
-        };
+            self.authenticator.authenticate(Some(secret.as_bytes()), || self.service.now());
         let mut request = Request::new(message);
-        request.extensions_mut().insert(*claims);
+        request.extensions_mut().insert(credential.expect("the credential is not valid"));
         request
     }
 
@@ -291,7 +290,7 @@ impl Handlers {
         game_id: &str,
         seat: Option<i32>,
     ) -> service::Result<Service> {
-        let Some(TokenClaims { scope, .. }) = extensions.get() else {
+        let Some(TokenClaims { scope, .. }) = credential_of(extensions).claims() else {
             return Ok(self.service.clone());
         };
         scope.check_game(game_id, seat)?;
@@ -313,6 +312,12 @@ impl Handlers {
         let token = self.service.describe_token(id.clone(), player).await?;
         Ok(TokenScope::for_game(&id, token))
     }
+}
+
+/// The credential that the router has put in a request's extensions. It leaves a key out where every
+/// key has the same result, and that call then runs as on a server with no key.
+fn credential_of(extensions: &Extensions) -> &VerifiedCredential {
+    extensions.get().unwrap_or(&VerifiedCredential::Open)
 }
 
 /// Runs a command that has no note, and returns the game after it.

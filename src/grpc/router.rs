@@ -26,7 +26,7 @@ use super::{
     standard_services::StandardServices,
 };
 use crate::{
-    auth::{Authenticator, TokenClaims, VerifiedCredential, bearer_credential},
+    auth::{Authenticator, VerifiedCredential, bearer_credential},
     fairness::{ActiveCall, CallerId, Connection},
     proto::game_service_server::SERVICE_NAME,
     service::{self, Error, ErrorKind, Service},
@@ -165,7 +165,7 @@ impl Router {
     }
 
     /// Checks that the caller may call the RPC, reads the request, and runs its handler.
-    /// The handler finds the deadline and a token's claims in the request's extensions.
+    /// The handler finds the deadline and the credential in the request's extensions.
     async fn admit_and_handle(
         &self,
         request: &mut Request<Body>,
@@ -176,24 +176,17 @@ impl Router {
     ) -> Result<Response<Body>, Status> {
         let method = &self.methods[rpc.method_index];
         let credential = rpc.credential.as_ref().map_err(Error::clone)?;
-        if let VerifiedCredential::Token(claims) = credential {
-            claims.scope.check_permission(method.permission)?;
-        }
+        credential.check_permission(method.permission)?;
         let message = self.request_reader.read_protobuf(method, request, format, call).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }
-        match credential {
-            VerifiedCredential::Key => {
-                self.recheck_credential(request, rpc)?;
-                call_handler(&self.handlers, method.name, request, message).await
-            }
-            VerifiedCredential::Token(claims) => {
-                request.extensions_mut().insert(TokenClaims::clone(claims));
-                // Boxed, so that the future of a call with the key stays small.
-                Box::pin(self.handle_token_call(method, request, message, rpc, call)).await
-            }
+        if credential.claims().is_some() {
+            // Boxed, so that the future of a call with a key stays small.
+            return Box::pin(self.handle_token_call(method, request, message, rpc, call)).await;
         }
+        self.attach_credential(method, request, rpc)?;
+        call_handler(&self.handlers, method.name, request, message).await
     }
 
     /// Runs a handler within a token's limits on running calls and on open streams.
@@ -207,7 +200,7 @@ impl Router {
     ) -> Result<Response<Body>, Status> {
         // A token may have only a few calls running, and a few replies unsent.
         let _permits = call.acquire_permits().await;
-        self.recheck_credential(request, rpc)?;
+        self.attach_credential(method, request, rpc)?;
         let is_stream = method.descriptor.is_server_streaming();
         if is_stream
             && !call.may_open_stream(self.service.free_watchers(), self.service.max_watchers())
@@ -228,23 +221,34 @@ impl Router {
         Ok(self.authenticator.authenticate(credential, || self.service.now())?)
     }
 
-    /// Authenticates again if the token has expired or the keys have changed since the headers
+    /// Puts the credential in the request's extensions, if the handler needs it.
+    ///
+    /// It is checked again if the token has expired or the keys have changed since the headers
     /// came. Otherwise a caller could delay a request's body, and use it after losing the
-    /// credential.
-    fn recheck_credential(&self, request: &Request<Body>, rpc: &RefereeRpc) -> service::Result<()> {
-        let has_expired = match &rpc.credential {
-            Ok(VerifiedCredential::Token(claims)) => claims.expire_time() <= self.service.now(),
-            Ok(VerifiedCredential::Key) | Err(_) => false,
-        };
+    /// credential or its role.
+    fn attach_credential(
+        &self,
+        method: &Method,
+        request: &mut Request<Body>,
+        rpc: &RefereeRpc,
+    ) -> service::Result<()> {
+        let mut credential = rpc.credential.clone()?;
+        let has_expired =
+            credential.claims().is_some_and(|claims| claims.expire_time() <= self.service.now());
         if has_expired || self.authenticator.key_generation() != rpc.key_generation {
-            self.authenticate(request.headers())?;
+            credential = self.authenticate(request.headers())?;
+            credential.check_permission(method.permission)?;
+        }
+        // An extension costs allocations, which a key's moves are spared.
+        if credential.claims().is_some() || !method.permission.is_same_for_all_keys() {
+            request.extensions_mut().insert(credential);
         }
         Ok(())
     }
 
     /// The caller whose limits a credential shares.
     fn caller_id(&self, credential: &VerifiedCredential) -> CallerId {
-        let VerifiedCredential::Token(claims) = credential else { return CallerId::Key };
+        let Some(claims) = credential.claims() else { return CallerId::Key };
         let hash = self.scope_hasher.hash_one(&claims.scope);
         if claims.scope.has_seat() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }

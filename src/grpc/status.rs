@@ -92,7 +92,9 @@ fn classify(cause: &ErrorKind) -> (Code, &'static str) {
     match cause {
         ErrorKind::Auth(error) => match error {
             AuthError::CredentialsInvalid(_) => (Code::Unauthenticated, "CREDENTIALS_INVALID"),
-            AuthError::NotPermitted(_) => (Code::PermissionDenied, "NOT_PERMITTED"),
+            AuthError::NotPermitted(_)
+            | AuthError::RoleTooLow { .. }
+            | AuthError::SignersRoleTooLow { .. } => (Code::PermissionDenied, "NOT_PERMITTED"),
             AuthError::NoApiKey => (Code::FailedPrecondition, "NO_API_KEY"),
             AuthError::Signing => (Code::Internal, "INTERNAL"),
         },

@@ -17,6 +17,8 @@ use crate::{
     store::{self, Location, Sharing, Store},
 };
 
+pub const API_KEY: &str = "a-key-for-the-simulation";
+
 pub struct ManualClock(Mutex<(Time, Instant)>);
 
 impl ManualClock {
@@ -71,7 +73,7 @@ impl Replica {
         let writer = tokio::spawn(writer);
         let health = *service.health().wait_for(|&it| it != Health::Starting).await.unwrap();
         assert_eq!(health, Health::Serving);
-        let key = ApiKey::new(&"a-key-for-the-simulation".into()).unwrap();
+        let key = ApiKey::new(&API_KEY.into(), Default::default()).unwrap();
         let access = Arc::new(Authenticator::new(vec![key]));
         Self { handlers: Handlers { service, authenticator: access }, faults, writer, store }
     }

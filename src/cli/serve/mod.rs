@@ -76,7 +76,7 @@ struct AccessFlags {
     #[arg(long, env = "TICTACTOE_API_KEY", hide_env_values = true, value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_name = "KEY")]
     api_key: Vec<SecretString>,
-    /// A file of such keys, one a line; SIGHUP reads it again
+    /// A file with a line for each key: `KEY [name=NAME] [role=read|play|admin]`; SIGHUP reads it again
     #[arg(long, env = "TICTACTOE_API_KEY_FILE", value_name = "FILE")]
     api_key_file: Vec<PathBuf>,
     /// Serve an address beyond loopback with no key: whoever reaches it may read, overrule and delete every game

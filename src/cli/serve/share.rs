@@ -48,7 +48,7 @@ pub(super) fn show_host_link(
         return Ok(());
     };
     let text = user_file::read_text(key_file)?;
-    let (_, key) = key_files::key_lines(&text).next().context("the key has left its file")?;
+    let key = key_files::first_key(&text).context("the key has left its file")?;
     let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
     let address = SocketAddr::new(address_for_friends(listener.ip()), listener.port());
     writeln!(terminal, "\nOpen this link, and keep it to yourself: it allows everything.\n")?;

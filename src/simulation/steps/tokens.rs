@@ -1,12 +1,11 @@
 //! Steps that call with a seat's token or a round's token.
 
-use tonic::Request;
-
 use crate::{
     proto::{game_service_server::GameService, ruling::*, *},
     simulation::{
         Simulation, call_result,
         model::{CallResult, has_labels},
+        replica::API_KEY,
     },
 };
 
@@ -36,7 +35,8 @@ impl Simulation {
         }
         let request = OfferDrawRequest { game_id: game_id.clone(), player, expected_version: None };
         let server = self.random_server();
-        let reply = server.offer_draw(server.request_with_token(&token, request.clone())).await;
+        let reply =
+            server.offer_draw(server.request_with_credential(&token, request.clone())).await;
         let exists = self.model.get(&game_id, None).is_ok();
         let is_revoked = exists && self.model.is_revoked(&game_id, player, version);
         self.record_case_if(is_revoked, "revoked token");
@@ -58,8 +58,11 @@ impl Simulation {
         let request = GetGameRequest { game_id, version: None };
         let issue = IssueTokenRequest { labels: labels.clone(), ..Default::default() };
         let server = self.random_server();
-        let token = call_result(server.issue_token(Request::new(issue)).await).unwrap().token;
-        let reply = server.get_game(server.request_with_token(&token, request.clone())).await;
+        let token =
+            call_result(server.issue_token(server.request_with_credential(API_KEY, issue)).await)
+                .unwrap()
+                .token;
+        let reply = server.get_game(server.request_with_credential(&token, request.clone())).await;
         let expected = match self.model.get(&request.game_id, None) {
             Ok(game) if has_labels(&game, &labels) => Ok(game),
             _ => not_permitted(),
@@ -80,8 +83,9 @@ impl Simulation {
             player: Some(player),
             ..Default::default()
         };
-        let reply =
-            call_result(self.random_server().issue_token(Request::new(request.clone())).await);
+        let server = self.random_server();
+        let with_key = server.request_with_credential(API_KEY, request.clone());
+        let reply = call_result(server.issue_token(with_key).await);
         let expected = self.model.get(&game_id, None);
         self.compare(&request, reply.clone().map(drop), expected.map(drop));
         if let Ok(IssueTokenResponse { token, .. }) = reply {

@@ -1,0 +1,54 @@
+//! A credential that the server has accepted, and the calls that it allows.
+
+use std::sync::Arc;
+
+use super::{
+    api_key::ApiKey,
+    error::{AuthError, Result},
+    permission::Permission,
+    role::Role,
+    token::TokenClaims,
+};
+
+/// A credential that the server has accepted. It is cheap to clone.
+#[derive(Clone)]
+pub(crate) enum VerifiedCredential {
+    /// The server has no key, so everyone may do everything.
+    Open,
+    Key(Arc<ApiKey>),
+    /// A token, and the key that signed it.
+    Token(Arc<TokenClaims>, Arc<ApiKey>),
+}
+
+impl VerifiedCredential {
+    /// The token's claims, if this is a token.
+    pub fn claims(&self) -> Option<&TokenClaims> {
+        match self {
+            Self::Token(claims, _) => Some(claims),
+            Self::Open | Self::Key(_) => None,
+        }
+    }
+
+    /// Checks that the credential may call an RPC that requires this permission. A token must
+    /// still be checked against the game that the call names.
+    pub fn check_permission(&self, required: Permission) -> Result<()> {
+        if let Some(claims) = self.claims() {
+            claims.scope.check_permission(required)?;
+        }
+        self.check_role(Role::required_for(required))
+    }
+
+    /// Checks the role of the key. Whoever holds a key can compute its signatures, so a token is
+    /// bound by the role of the key that signed it.
+    pub fn check_role(&self, required: Role) -> Result<()> {
+        match self {
+            Self::Key(key) if key.holder.role < required => {
+                Err(AuthError::RoleTooLow { role: key.holder.role, required })
+            }
+            Self::Token(_, key) if key.holder.role < required => {
+                Err(AuthError::SignersRoleTooLow { role: key.holder.role, required })
+            }
+            _ => Ok(()),
+        }
+    }
+}
