@@ -29,6 +29,14 @@ impl VerifiedCredential {
         }
     }
 
+    /// The name that the log gives the caller, which may be empty.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Key(key) => &key.holder.name,
+            Self::Open | Self::Token(..) => "",
+        }
+    }
+
     /// Checks that the credential may call an RPC that requires this permission. A token must
     /// still be checked against the game that the call names.
     pub fn check_permission(&self, required: Permission) -> Result<()> {

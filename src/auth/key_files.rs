@@ -9,10 +9,8 @@ use super::{
     api_key::{ApiKey, KeyHolder, MIN_KEY_CHARS},
     role::Role,
 };
-use crate::user_file;
+use crate::{engine::MAX_NAME_BYTES, user_file};
 
-/// The limit on the name of a key or an arbiter.
-pub(crate) const MAX_NAME_BYTES: usize = 64;
 const LINE_FORMAT: &str = "a line is KEY [name=NAME] [role=ROLE], with spaces only between those";
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     cell::Cell,
     player::PlayerId,
-    ruling::{Ruling, RulingDetails},
+    ruling::{Annotation, Ruling, RulingDetails},
     state::GameState,
     time::Time,
 };
@@ -34,17 +34,25 @@ pub(crate) enum Action {
 }
 
 impl Event {
-    /// Adds the arbiter's note. Any event but a ruling or a declared result ignores it.
+    /// Adds the arbiter's note and name. Any event that is not an arbiter's ignores them.
     #[inline]
-    pub fn with_note(mut self, note: &str) -> Self {
-        if !note.is_empty() && matches!(self.action, Action::Ruled(_) | Action::Declared(_)) {
-            Arc::make_mut(self.ruling_details.get_or_insert_default()).note = note.into();
+    pub fn annotated(mut self, Annotation { note, by }: Annotation) -> Self {
+        let is_empty = note.is_empty() && by.is_empty();
+        if !is_empty && self.action.is_arbiters() {
+            let details = Arc::make_mut(self.ruling_details.get_or_insert_default());
+            details.note = note.into();
+            details.by = by.into();
         }
         self
     }
 }
 
 impl Action {
+    /// Whether this comes from outside the game: a ruling, a declared result or an abort.
+    pub fn is_arbiters(self) -> bool {
+        matches!(self, Self::Ruled(_) | Self::Declared(_) | Self::Aborted)
+    }
+
     /// The player whom this action takes out of the game, if any.
     pub fn eliminated_player(self) -> Option<PlayerId> {
         match self {

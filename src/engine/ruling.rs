@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::{cell::Cell, invalid_field::InvalidField};
 
 pub(crate) const MAX_NOTE_BYTES: usize = 256;
+/// The limit on the name of a key or an arbiter.
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 
 /// An arbiter's decision about a game. Its numbers are the caller's, and not yet checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +25,21 @@ pub(crate) enum Ruling {
     Overrule { winner: i32 },
 }
 
-/// What the event of a ruling or a declared result tells its readers. The game itself keeps only a
-/// hash of the note.
+/// What a caller adds to a command, for the readers of its event. Either part may be empty.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Annotation<'a> {
+    pub note: &'a str,
+    pub by: &'a str,
+}
+
+/// What the event of a ruling, a declared result or an abort tells its readers. The game itself
+/// keeps only a hash of the note.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RulingDetails {
     /// The arbiter's explanation, or empty.
     pub note: String,
+    /// The name of the key or the arbiter, or empty.
+    pub by: String,
     /// The cells that a take-back freed, in the order in which they were played.
     pub cleared: Vec<Cell>,
 }
@@ -55,19 +66,32 @@ impl Ruling {
 }
 
 impl RulingDetails {
-    /// The details, or `None` if there is no note and no cleared cell.
-    pub fn new(note: String, cleared: Vec<Cell>) -> Option<Arc<Self>> {
-        if note.is_empty() && cleared.is_empty() {
+    /// The details as an event holds them, which is `None` if they say nothing.
+    pub fn unless_empty(self) -> Option<Arc<Self>> {
+        if self.note.is_empty() && self.by.is_empty() && self.cleared.is_empty() {
             return None;
         }
-        Some(Arc::new(Self { note, cleared }))
+        Some(Arc::new(self))
+    }
+
+    pub fn annotation(&self) -> Annotation<'_> {
+        Annotation { note: &self.note, by: &self.by }
     }
 }
 
 /// Checks the length of an arbiter's note. `field` is its name in the error.
 pub(crate) fn check_note(field: &str, note: &str) -> Result<(), InvalidField> {
-    if note.len() > MAX_NOTE_BYTES {
-        let problem = format!("must be at most {MAX_NOTE_BYTES} bytes, not {}", note.len());
+    check_length(field, note, MAX_NOTE_BYTES)
+}
+
+/// The same for the name of a key or an arbiter.
+pub(crate) fn check_name(field: &str, name: &str) -> Result<(), InvalidField> {
+    check_length(field, name, MAX_NAME_BYTES)
+}
+
+fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<(), InvalidField> {
+    if text.len() > max_bytes {
+        let problem = format!("must be at most {max_bytes} bytes, not {}", text.len());
         return Err(InvalidField::new(field, problem));
     }
     Ok(())

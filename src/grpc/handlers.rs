@@ -120,26 +120,30 @@ impl GameService for Handlers {
     }
 
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> RpcResult<AbortGameResponse> {
+        let by = name_of_caller(&request);
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
-        let game = run_command(&self.service, id, Command::Abort, request.expected_version).await?;
-        Ok(Response::new(AbortGameResponse { game: Some(game) }))
+        let command = from_proto::versioned(Command::Abort, request.expected_version)?;
+        let snapshot = self.service.run_command(id, command, String::new(), by).await?;
+        Ok(Response::new(AbortGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn end_game(&self, request: Request<EndGameRequest>) -> RpcResult<EndGameResponse> {
+        let by = name_of_caller(&request);
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
         let command = from_proto::versioned(command, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
-        let snapshot = self.service.run_command(id, command, request.note).await?;
+        let snapshot = self.service.run_command(id, command, request.note, by).await?;
         Ok(Response::new(EndGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> RpcResult<ArbitrateResponse> {
+        let by = name_of_caller(&request);
         let id = from_proto::game_id(&request.get_ref().game_id)?;
         let (command, note) = ruling::command(request.into_inner())?;
-        let snapshot = self.service.run_command(id, command, note).await?;
+        let snapshot = self.service.run_command(id, command, note, by).await?;
         Ok(Response::new(ArbitrateResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -148,7 +152,7 @@ impl GameService for Handlers {
         request: Request<DeleteGameRequest>,
     ) -> RpcResult<DeleteGameResponse> {
         let id = from_proto::game_id(&request.get_ref().game_id)?;
-        self.service.delete(id).await?;
+        self.service.delete(id, name_of_caller(&request)).await?;
         Ok(Response::new(DeleteGameResponse {}))
     }
 
@@ -320,7 +324,11 @@ fn credential_of(extensions: &Extensions) -> &VerifiedCredential {
     extensions.get().unwrap_or(&VerifiedCredential::Open)
 }
 
-/// Runs a command that has no note, and returns the game after it.
+fn name_of_caller<T>(request: &Request<T>) -> String {
+    credential_of(request.extensions()).name().to_owned()
+}
+
+/// Runs a player's command, which has no note and no name, and returns the game after it.
 async fn run_command(
     service: &Service,
     id: GameId,
@@ -328,7 +336,7 @@ async fn run_command(
     expected_version: Option<i32>,
 ) -> service::Result<Game> {
     let command = from_proto::versioned(command, expected_version)?;
-    let snapshot = service.run_command(id, command, String::new()).await?;
+    let snapshot = service.run_command(id, command, String::new(), String::new()).await?;
     Ok(to_proto::game(&snapshot))
 }
 

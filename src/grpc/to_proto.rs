@@ -68,6 +68,7 @@ pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> prot
         draw_offers: player_numbers(state.map_or(0, |state| state.draw_offers())),
         players: final_rules.as_ref().map(players).unwrap_or_default(),
         labels: final_rules.map(|rules| rules.labels().clone()).unwrap_or_default(),
+        by: record.by().to_owned(),
     }
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::event_record::{DeletionCause, EventRecord, Payload};
 use crate::engine::{
-    Action, Cell, Clocks, InvalidField, Ruling, RulingDetails, Time, TurnStart, check_note,
+    Action, Cell, Clocks, InvalidField, Ruling, RulingDetails, Time, TurnStart, check_name,
+    check_note,
 };
 
 /// The parts of an event that have no column of their own.
@@ -40,6 +41,9 @@ pub(super) struct Details {
     pub cleared: Vec<(u8, u8)>,
     #[serde(skip_serializing_if = "String::is_empty")]
     note: String,
+    /// The name of the key or the arbiter.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    by: String,
     /// Whether a deletion was caused by `--retention`.
     #[serde(skip_serializing_if = "Not::not")]
     expired: bool,
@@ -48,8 +52,8 @@ pub(super) struct Details {
 impl Details {
     /// An event's details. `None` if it has none, like an ordinary move with no clock.
     pub fn of(record: &EventRecord) -> Option<Self> {
-        if let Payload::Deleted(_, DeletionCause::Expiry) = record.payload {
-            return Some(Self { expired: true, ..Self::default() });
+        if let Payload::Deleted(_, cause) = &record.payload {
+            return Self::of_deletion(cause);
         }
         let state = record.state()?;
         let mut details = match &state.clocks {
@@ -61,9 +65,10 @@ impl Details {
         if let Some(Action::Ruled(Ruling::AddTime { micros, .. })) = record.action() {
             details.added_time_us = Some(micros);
         }
-        if let Some(RulingDetails { note, cleared }) = record.ruling_details() {
+        if let Some(RulingDetails { note, by, cleared }) = record.ruling_details() {
             details.cleared = cleared.iter().map(|cell| (cell.row, cell.col)).collect();
             details.note.clone_from(note);
+            details.by.clone_from(by);
         }
         if details.is_null() { None } else { Some(details) }
     }
@@ -86,14 +91,21 @@ impl Details {
         }))
     }
 
-    pub fn deletion_cause(&self) -> DeletionCause {
-        if self.expired { DeletionCause::Expiry } else { DeletionCause::Request }
+    pub fn into_deletion_cause(self) -> Result<DeletionCause, InvalidField> {
+        check_name("details.by", &self.by)?;
+        Ok(if self.expired {
+            DeletionCause::Expiry
+        } else {
+            DeletionCause::Request { by: self.by }
+        })
     }
 
     pub fn into_ruling_details(self) -> Result<Option<Arc<RulingDetails>>, InvalidField> {
-        check_note("details.note", &self.note)?;
-        let cleared = self.cleared.into_iter().map(|(row, col)| Cell { row, col });
-        Ok(RulingDetails::new(self.note, cleared.collect()))
+        let Self { note, by, cleared, .. } = self;
+        check_note("details.note", &note)?;
+        check_name("details.by", &by)?;
+        let cleared = cleared.into_iter().map(|(row, col)| Cell { row, col }).collect();
+        Ok(RulingDetails { note, by, cleared }.unless_empty())
     }
 
     /// Whether these are the details of [`Self::when_null`]. `==` would call `memcmp` on the empty
@@ -110,12 +122,21 @@ impl Details {
             added_time_us: None,
             cleared,
             note,
+            by,
             expired: false,
         } = self
         else {
             return false;
         };
-        time_left_us.is_empty() && cleared.is_empty() && note.is_empty()
+        time_left_us.is_empty() && cleared.is_empty() && note.is_empty() && by.is_empty()
+    }
+
+    fn of_deletion(cause: &DeletionCause) -> Option<Self> {
+        match cause {
+            DeletionCause::Expiry => Some(Self { expired: true, ..Self::default() }),
+            DeletionCause::Request { by } if by.is_empty() => None,
+            DeletionCause::Request { by } => Some(Self { by: by.clone(), ..Self::default() }),
+        }
     }
 
     fn of_clocks(clocks: &Clocks, time: Time) -> Self {

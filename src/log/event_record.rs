@@ -33,10 +33,10 @@ pub(crate) enum Payload {
 }
 
 /// Why a game was deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum DeletionCause {
     /// A caller asked with `DeleteGame`. Readers should drop their copies too.
-    Request,
+    Request { by: String },
     /// The game was older than `--retention` allows.
     Expiry,
 }
@@ -66,6 +66,15 @@ impl EventRecord {
     pub fn ruling_details(&self) -> Option<&RulingDetails> {
         let Payload::Acted(_, _, ruling_details) = &self.payload else { return None };
         ruling_details.as_deref()
+    }
+
+    /// The name of the key or the arbiter that asked for this event, or empty.
+    pub fn by(&self) -> &str {
+        match &self.payload {
+            Payload::Acted(_, _, Some(ruling_details)) => &ruling_details.by,
+            Payload::Deleted(_, DeletionCause::Request { by }) => by,
+            _ => "",
+        }
     }
 
     /// Whether the game is over after this event. That is also true of an overrule.

@@ -51,11 +51,7 @@ impl EventRow {
             time: record.time.0,
             ..Self::default()
         };
-        row.kind = match record.payload {
-            Payload::Created(..) => EventKind::Created.code(),
-            Payload::Acted(action, ..) => row.encode_action(action).code(),
-            Payload::Deleted(..) => EventKind::Deleted.code(),
-        };
+        row.kind = row.encode_payload(&record.payload).code();
         if let Some(state) = record.state() {
             row.status = Some(state.status().code());
             row.winner = state.winner().map(player_column);
@@ -72,6 +68,11 @@ impl EventRow {
         }
         row.checksum = row.checksum_with_game(row.game);
         row
+    }
+
+    /// The kind that a record is stored with.
+    pub fn kind_of(record: &EventRecord) -> EventKind {
+        Self::default().encode_payload(&record.payload)
     }
 
     /// The record in this row, after checking the checksum and each value.
@@ -117,7 +118,7 @@ impl EventRow {
         let state = || self.decode_state(&details);
         let payload = match required("kind", Some(self.kind), EventKind::from_code)? {
             EventKind::Created => Payload::Created(id()?, rules()?, state()?),
-            EventKind::Deleted => Payload::Deleted(id()?, details.deletion_cause()),
+            EventKind::Deleted => Payload::Deleted(id()?, details.into_deletion_cause()?),
             kind => Payload::Acted(
                 self.decode_action(kind, &details)?,
                 state()?,
@@ -183,7 +184,12 @@ impl EventRow {
     }
 
     /// Fills the columns that say who did what, and returns the event's kind.
-    fn encode_action(&mut self, action: Action) -> EventKind {
+    fn encode_payload(&mut self, payload: &Payload) -> EventKind {
+        let action = match *payload {
+            Payload::Created(..) => return EventKind::Created,
+            Payload::Deleted(..) => return EventKind::Deleted,
+            Payload::Acted(action, ..) => action,
+        };
         let (kind, player) = match action {
             Action::Moved(player, cell) => {
                 self.cell_row = Some(cell.row.into());

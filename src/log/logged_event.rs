@@ -51,6 +51,7 @@ impl LoggedEvent {
         };
         size_of::<Self>()
             + self.game_id.as_str().len()
+            + self.record.by().len()
             + rules.map_or(0, |rules| MAX_CLASSIC_RULES_BYTES + rules.heap_bytes())
             + clocks.map_or(0, |clocks| size_of_val(clocks) + size_of_val(&*clocks.time_left))
             + self.record.ruling_details().map_or(0, details_bytes)

@@ -59,8 +59,8 @@ impl Game {
             Ok(Decision::Repeat(_)) => return Err("it repeats what was done already".into()),
             Err(refusal) => return Err(refusal.to_string()),
         };
-        let note = event.ruling_details.as_ref().map_or("", |details| &details.note);
-        if !matches_event(decided.with_note(note)) {
+        let annotation = event.ruling_details.as_ref().map(|details| details.annotation());
+        if !matches_event(decided.annotated(annotation.unwrap_or_default())) {
             return Err("its outcome is not what the rules give".into());
         }
         Ok(())

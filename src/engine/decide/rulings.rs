@@ -48,7 +48,8 @@ impl Game {
         }
         let state = self.after_ruling(ruling, time_context)?;
         self.check_ruling_limit(ruling, time_context.now)?;
-        let ruling_details = RulingDetails::new(String::new(), self.cells_cleared_by(ruling));
+        let cleared = self.cells_cleared_by(ruling);
+        let ruling_details = RulingDetails { cleared, ..RulingDetails::default() }.unless_empty();
         Ok(Decision::New(Event { time: time_context.now, action, state, ruling_details }))
     }
 

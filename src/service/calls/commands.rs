@@ -33,14 +33,17 @@ impl Service {
     }
 
     /// Runs any command but a move, such as a resignation or a ruling, and returns the whole game.
+    /// `by` is the name of the caller's key, or of the arbiter.
     pub async fn run_command(
         &self,
         id: GameId,
         command: VersionedCommand,
         note: String,
+        by: String,
     ) -> Result<Snapshot> {
         let permit = self.shared.queue.admit(self.class, 1)?;
-        self.ask_writer(permit, |reply| Request::OtherCommand { id, command, note, reply }).await
+        let request = |reply| Request::OtherCommand { id, command, note, by, reply };
+        self.ask_writer(permit, request).await
     }
 
     pub async fn create(&self, game: NewGame) -> Result<Snapshot> {
@@ -63,11 +66,12 @@ impl Service {
         Ok(results)
     }
 
-    pub async fn delete(&self, id: GameId) -> Result<()> {
+    pub async fn delete(&self, id: GameId, by: String) -> Result<()> {
         let mut damaged_events = None;
         loop {
             let permit = self.shared.queue.admit(self.class, 1)?;
-            let request = |reply| Request::Delete { id: id.clone(), damaged_events, reply };
+            let request =
+                |reply| Request::Delete { id: id.clone(), by: by.clone(), damaged_events, reply };
             let DeleteResult::NeedsEvents { key } = self.ask_writer(permit, request).await? else {
                 return Ok(());
             };

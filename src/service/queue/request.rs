@@ -32,6 +32,8 @@ pub(in crate::service) enum Request {
         id: GameId,
         command: VersionedCommand,
         note: String,
+        /// The name of the caller's key, or of the arbiter.
+        by: String,
         reply: Reply<Snapshot>,
     },
     Create {
@@ -44,6 +46,7 @@ pub(in crate::service) enum Request {
     },
     Delete {
         id: GameId,
+        by: String,
         /// Set on a second try, after [`DeleteResult::NeedsEvents`].
         damaged_events: Option<DamagedEvents>,
         reply: Reply<DeleteResult>,

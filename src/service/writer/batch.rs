@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use crate::{
     engine::Outages,
-    log::{GameId, Position},
+    log::{GameId, LoggedEvent, Position},
     service::queue::Job,
     store::{Changes, Watermark},
 };
@@ -17,6 +17,8 @@ pub(super) struct OpenBatch {
     pub jobs: Vec<Job>,
     /// Games in which a bot has come on turn.
     pub bot_turns: Vec<GameId>,
+    /// The events that get a line in the audit trail.
+    pub audited: Vec<LoggedEvent>,
     /// When the batch first began a timed turn. That player waits to be told until the commit ends.
     pub first_timed_turn: Option<Instant>,
 }
@@ -27,6 +29,7 @@ pub(super) struct SealedBatch {
     pub number: u32,
     pub jobs: Vec<Job>,
     pub bot_turns: Vec<GameId>,
+    pub audited: Vec<LoggedEvent>,
     pub first_timed_turn: Option<Instant>,
     /// Where the log ends once the batch is durable.
     pub last_position: Position,

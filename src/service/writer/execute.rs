@@ -1,12 +1,13 @@
 //! What each request does, once its games are in memory.
 
 use super::{
+    audit,
     cache::{Cache, CacheEntry},
     recorder::EventRecorder,
 };
 use crate::{
     auth::GameToken,
-    engine::{Command, Game, Time, Version, VersionedCommand},
+    engine::{Annotation, Command, Game, Time, Version, VersionedCommand},
     log::{DeletionCause, GameId, LoggedGame, Position},
     service::{
         error::{Error, ErrorKind, Result},
@@ -38,9 +39,9 @@ impl JobContext<'_> {
                 let results = moves.iter().map(|(id, command)| self.play(id, *command));
                 reply.set(Ok(results.collect()));
             }
-            Request::OtherCommand { id, command, note, reply } => {
-                reply.set(self.with_game(id, |entry, recorder| {
-                    recorder.run_command(entry, *command, note)?;
+            Request::OtherCommand { id, command, note, by, reply } => {
+                reply.set(self.with_audit(id, |entry, recorder| {
+                    recorder.run_command(entry, *command, Annotation { note, by })?;
                     snapshot(entry, recorder)
                 }));
             }
@@ -57,9 +58,10 @@ impl JobContext<'_> {
                 });
                 reply.set(Ok(results.collect()));
             }
-            Request::Delete { id, damaged_events, reply } => {
-                let events = damaged_events.as_ref();
-                reply.set(self.with_game(id, |entry, recorder| delete(events, entry, recorder)));
+            Request::Delete { id, by, damaged_events, reply } => {
+                reply.set(self.with_audit(id, |entry, recorder| {
+                    delete(by, damaged_events.as_ref(), entry, recorder)
+                }));
             }
             Request::Sweep { sweep, cutoff, ids, reply } => {
                 reply.set(Ok(self.sweep(*sweep, *cutoff, ids)));
@@ -89,7 +91,7 @@ impl JobContext<'_> {
 
     fn play(&mut self, id: &GameId, command: VersionedCommand) -> Result<MoveResult> {
         self.with_game(id, |entry, recorder| {
-            let version = recorder.run_command(entry, command, "")?;
+            let version = recorder.run_command(entry, command, Annotation::default())?;
             let game = entry.logged_game()?.game();
             // A retry gets the same result as its first try, though the game may have moved on.
             if version < game.version()
@@ -143,6 +145,20 @@ impl JobContext<'_> {
         read: impl FnOnce(&LoggedGame) -> Result<T>,
     ) -> Result<T> {
         self.with_game(id, |entry, _| read(entry.logged_game()?))
+    }
+
+    /// Like [`Self::with_game`], and has the batch remember the new events that are to be audited.
+    fn with_audit<T>(
+        &mut self,
+        id: &GameId,
+        work: impl FnOnce(&mut CacheEntry, &mut EventRecorder) -> Result<T>,
+    ) -> Result<T> {
+        let count_before = self.recorder.batch.changes.events.len();
+        let result = self.with_game(id, work);
+        let batch = &mut *self.recorder.batch;
+        let new_events = batch.changes.events[count_before..].iter();
+        batch.audited.extend(new_events.filter(|event| audit::is_audited(&event.record)).cloned());
+        result
     }
 
     /// Runs `work` on one game, if the job may use it, and notes the event that the reply depends
@@ -203,7 +219,7 @@ fn create(new: &NewGame, entry: &mut CacheEntry, recorder: &mut EventRecorder) -
         GameLookup::Absent(_) => {
             recorder.create(entry, new.rules.clone());
             for &command in &new.opening {
-                recorder.run_command(entry, command.into(), "")?;
+                recorder.run_command(entry, command.into(), Annotation::default())?;
             }
             Ok(())
         }
@@ -224,6 +240,7 @@ fn was_created_by(game: &Game, new: &NewGame) -> bool {
 }
 
 fn delete(
+    by: &str,
     damaged_events: Option<&DamagedEvents>,
     entry: &mut CacheEntry,
     recorder: &mut EventRecorder,
@@ -234,7 +251,7 @@ fn delete(
             Ok(DeleteResult::NeedsEvents { key: *key })
         }
         _ => {
-            recorder.delete(entry, DeletionCause::Request, damaged_events);
+            recorder.delete(entry, DeletionCause::Request { by: by.into() }, damaged_events);
             Ok(DeleteResult::Deleted)
         }
     }
@@ -253,7 +270,7 @@ fn sweep_game(
     match sweep {
         Sweep::TimeOut => recorder.enforce_deadline(entry)?,
         Sweep::AbortIdle if !is_over && game.idle_since().is_some_and(|since| since <= cutoff) => {
-            recorder.run_command(entry, Command::Abort.into(), "")?;
+            recorder.run_command(entry, Command::Abort.into(), Annotation::default())?;
         }
         Sweep::DeleteExpired if is_over && game.update_time() <= cutoff => {
             recorder.delete(entry, DeletionCause::Expiry, None);

@@ -8,6 +8,7 @@ use hashlink::LinkedHashSet;
 use super::{
     Recovery,
     answers::PendingAnswers,
+    audit,
     batch::{OpenBatch, SealedBatch},
     cache::Cache,
     checkpoints::{CheckpointPolicy, CheckpointProgress, Checkpointer, RowSaver},
@@ -179,7 +180,7 @@ impl Memory {
 
     /// Closes the open batch, and adds the derived rows and the row of `head` that go with it.
     pub fn seal(&mut self, options: SealOptions, now: Now) -> (SealedBatch, Changes) {
-        let OpenBatch { mut changes, jobs, bot_turns, first_timed_turn } =
+        let OpenBatch { mut changes, jobs, bot_turns, audited, first_timed_turn } =
             mem::take(&mut self.open_batch);
         let number = self.next_batch_number;
         self.next_batch_number = number.wrapping_add(1);
@@ -203,6 +204,7 @@ impl Memory {
             number,
             jobs,
             bot_turns,
+            audited,
             first_timed_turn,
             last_position: self.decided_end.position,
             outages: self.decided_end.outages.clone(),
@@ -221,6 +223,7 @@ impl Memory {
             self.published.metrics.outages.inc();
             tracing::warn!("recorded an outage: thinking clocks do not count {length:.1?}");
         }
+        batch.audited.iter().for_each(audit::log);
         self.answers.extend(batch.jobs);
         self.answers.send_some();
         for id in batch.bot_turns {

@@ -6,6 +6,7 @@
 //! for. `execute.rs` says what each request does.
 
 mod answers;
+mod audit;
 mod batch;
 mod busy_polling;
 mod cache;

@@ -5,7 +5,8 @@ use std::{mem, sync::Arc, time::Duration};
 use super::{batch::OpenBatch, cache::CacheEntry};
 use crate::{
     engine::{
-        Action, Decision, Event, Game, Outages, Rules, TimeContext, Version, VersionedCommand,
+        Action, Annotation, Decision, Event, Game, Outages, Rules, TimeContext, Version,
+        VersionedCommand,
     },
     log::{DeletionCause, EventRecord, LoggedEvent, LoggedGame, Payload, Position},
     service::{
@@ -49,20 +50,22 @@ impl DecidedEnd {
 
 impl EventRecorder<'_> {
     /// Judges a command, and records its event. Returns the version that the command made, which is
-    /// an earlier one for a retry. Only a ruling or a declared result keeps its `note`.
+    /// an earlier one for a retry.
     pub fn run_command(
         &mut self,
         entry: &mut CacheEntry,
         command: VersionedCommand,
-        note: &str,
+        annotation: Annotation,
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.logged_game()?.game();
         let refused = |refusal| Error::from(refusal).with_game_state(game);
         match game.decide(command, self.time_context(game)).map_err(refused)? {
-            Decision::New(event) => self.record(entry, event.with_note(note)),
+            Decision::New(event) => self.record(entry, event.annotated(annotation)),
             Decision::Repeat(version) => {
-                game.check_same_note(command.expected_version, version, note).map_err(refused)?;
+                let checked =
+                    game.check_same_note(command.expected_version, version, annotation.note);
+                checked.map_err(refused)?;
                 Ok(version)
             }
         }

@@ -21,6 +21,7 @@ impl Model {
     pub(super) fn append_event(&mut self, mut game: Game, kind: Kind) -> Game {
         game.board = draw_board(&game);
         self.log.push(Event {
+            by: String::new(),
             game_id: game.game_id.clone(),
             version: game.version,
             position: self.head() + 1,
