@@ -33,17 +33,23 @@ impl VerifiedCredential {
     pub fn name(&self) -> &str {
         match self {
             Self::Key(key) => &key.holder.name,
-            Self::Open | Self::Token(..) => "",
+            Self::Token(claims, _) => claims.scope.arbiter().unwrap_or_default(),
+            Self::Open => "",
         }
     }
 
     /// Checks that the credential may call an RPC that requires this permission. A token must
     /// still be checked against the game that the call names.
     pub fn check_permission(&self, required: Permission) -> Result<()> {
+        let role = Role::required_for(required);
         if let Some(claims) = self.claims() {
             claims.scope.check_permission(required)?;
+            // Otherwise a `play` key could sign itself a token, and abort games in any name.
+            if claims.scope.arbiter().is_some() && role > Role::Read {
+                return self.check_role(Role::Admin);
+            }
         }
-        self.check_role(Role::required_for(required))
+        self.check_role(role)
     }
 
     /// Checks the role of the key. Whoever holds a key can compute its signatures, so a token is

@@ -17,4 +17,5 @@ pub(crate) use credential::VerifiedCredential;
 pub(crate) use error::AuthError;
 pub(crate) use permission::Permission;
 pub(crate) use principal::{GameToken, Principal};
+pub(crate) use role::Role;
 pub(crate) use token::{TokenClaims, TokenScope};

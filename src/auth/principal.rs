@@ -11,11 +11,11 @@ use crate::{
 /// Who makes a call.
 #[derive(Clone)]
 pub(crate) enum Principal {
-    /// The API key, or the server itself.
+    /// An API key, or the server itself.
     Key,
     /// A token that watches one game, or plays one of its seats.
     Game(GameToken),
-    /// A token that watches a round: every game with these labels.
+    /// A token that watches or arbitrates a round: every game with these labels.
     Round(Arc<Labels>),
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct TokenClaims {
     exp: i64,
 }
 
-/// What a token is for: one seat, watching one game, or watching a round.
+/// What a token is for: one seat, watching one game, or watching or arbitrating a round.
 ///
 /// Tokens with equal scopes share one caller's limits. The scope includes the last revocation, so a
 /// revoked token cannot use up the limits of its replacement.
@@ -44,9 +44,12 @@ pub(crate) struct TokenScope {
     seat: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     revocation: Option<i64>,
-    /// The labels of a round. A round's token has no other field.
+    /// The labels of a round. A round's token has none of the fields above.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     labels: Labels,
+    /// The name of the round's arbiter.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    arbiter: String,
 }
 
 impl TokenClaims {
@@ -68,12 +71,13 @@ impl TokenScope {
             creation: token.creation.map(|position| position.0),
             seat: token.player,
             revocation: token.revocation.map(|position| position.0),
-            labels: Labels::new(),
+            ..Self::default()
         }
     }
 
-    pub fn for_round(labels: Labels) -> Self {
-        Self { labels, ..Self::default() }
+    /// With an empty `arbiter`, the token can only watch.
+    pub fn for_round(labels: Labels, arbiter: String) -> Self {
+        Self { labels, arbiter, ..Self::default() }
     }
 
     /// The caller on whose behalf the service acts.
@@ -88,9 +92,14 @@ impl TokenScope {
         })
     }
 
-    /// Whether the token holds a seat, and so can play.
-    pub fn has_seat(&self) -> bool {
-        self.seat.is_some()
+    /// Whether the token can do more than watch.
+    pub fn can_act(&self) -> bool {
+        self.seat.is_some() || self.arbiter().is_some()
+    }
+
+    /// The arbiter's name, if this is an arbiter's token.
+    pub(super) fn arbiter(&self) -> Option<&str> {
+        (self.is_round() && !self.arbiter.is_empty()).then_some(&self.arbiter)
     }
 
     /// Checks that the token may call an RPC that requires this permission.
@@ -99,11 +108,12 @@ impl TokenScope {
             Permission::Watch => true,
             Permission::Play => self.seat.is_some(),
             Permission::WatchMany => self.is_round(),
-            Permission::Abort | Permission::IssueTokens | Permission::Arbitrate => false,
+            Permission::Abort | Permission::IssueTokens | Permission::Arbitrate => {
+                self.arbiter().is_some()
+            }
             Permission::RunGames | Permission::Administer => false,
         };
-        let message =
-            "this token does not allow this call: use an API key, or a seat's token to play";
+        let message = "this token does not allow this call: use an API key, or a token for a seat or an arbiter";
         require(is_allowed, message)
     }
 
@@ -112,7 +122,7 @@ impl TokenScope {
     /// [round](Self::round).
     pub fn check_game(&self, game_id: &str, seat: Option<i32>) -> Result<()> {
         if self.is_round() {
-            return require(seat.is_none(), "this token can only watch");
+            return require(seat.is_none(), "a round's token cannot play");
         }
         require(self.game == game_id, "this token is for another game")?;
         require(seat.is_none() || seat == self.seat, "this token is for another seat")

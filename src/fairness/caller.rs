@@ -44,7 +44,7 @@ pub(crate) enum CallerId {
     Anonymous(IpAddr),
     /// The tokens that watch the same game or the same labels, by a hash of what they allow.
     Watchers(u64),
-    /// The tokens of one seat, by a hash of what they allow.
+    /// The tokens of one seat or one arbiter, by a hash of what they allow.
     Seat(u64),
     /// Every API key, and on a server without one, every call to `GameService`.
     Key,

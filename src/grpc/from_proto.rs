@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::pagination;
 use crate::{
+    auth::TokenScope,
     engine::{
-        BotLevel, Command, Game, InvalidField, Labels, MAX_USER_ID_BYTES, Player, Rules, Settings,
-        Status, TimeControl, Version, VersionedCommand, check_labels,
+        BotLevel, Command, Game, InvalidField, MAX_USER_ID_BYTES, Player, Rules, Settings, Status,
+        TimeControl, Version, VersionedCommand, check_labels, check_name,
     },
     log::{GameId, Position},
     proto,
@@ -136,14 +137,18 @@ pub(super) fn feed_filter(request: proto::WatchEventsRequest) -> Result<FeedFilt
     Ok(FeedFilter { labels: request.labels, endings_only: request.endings_only })
 }
 
-/// The labels of the round that a token is asked for.
-pub(super) fn round_labels(request: proto::IssueTokenRequest) -> Result<Labels> {
+/// The scope of a token that is asked for a round, to watch it or as its arbiter.
+pub(super) fn round_scope(request: &proto::IssueTokenRequest) -> Result<TokenScope> {
+    let invalid = |field, problem| Err(InvalidField::new(field, problem).into());
+    if request.labels.is_empty() {
+        return invalid("arbiter", "needs labels, which name the round to arbitrate");
+    }
     if !request.game_id.is_empty() || request.player.is_some() {
-        let problem = "cannot go with game_id or player: a round's token can only watch";
-        return Err(InvalidField::new("labels", problem).into());
+        return invalid("labels", "cannot go with game_id or player: a round's token has no seat");
     }
     check_labels(&request.labels)?;
-    Ok(request.labels)
+    check_name("arbiter", &request.arbiter)?;
+    Ok(TokenScope::for_round(request.labels.clone(), request.arbiter.clone()))
 }
 
 /// Checks the number of items in a batch.

@@ -6,9 +6,10 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tonic::{Extensions, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
 use super::{
+    authorization::{authorize, credential_of, plan_token},
     from_proto,
     pagination::{self, ReplyPage},
     ruling,
@@ -16,7 +17,7 @@ use super::{
     to_proto,
 };
 use crate::{
-    auth::{Authenticator, TokenClaims, TokenScope, VerifiedCredential},
+    auth::{Authenticator, TokenClaims},
     engine::{Command, check_note},
     log::GameId,
     proto::{game_service_server::GameService, watch_game_response::Update, *},
@@ -26,8 +27,6 @@ use crate::{
 const DEFAULT_EVENTS_PER_PAGE: u16 = 1000;
 const DEFAULT_THINK_TIME: Duration = Duration::from_millis(200);
 const MAX_THINK_TIME: Duration = Duration::from_secs(10);
-const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(24 * 3600);
-const MAX_TOKEN_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
 type RpcResult<T> = Result<Response<T>, Status>;
 
@@ -54,15 +53,14 @@ impl GameService for Handlers {
 
     async fn r#move(&self, request: Request<MoveRequest>) -> RpcResult<MoveResponse> {
         let MoveRequest { game_id, player, .. } = request.get_ref();
-        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let service = authorize(&self.service, &request, game_id, Some(*player)).await?;
         let (id, command) = from_proto::move_command(request.into_inner())?;
         let played = service.play(id, command).await?;
         Ok(Response::new(to_proto::played(played)))
     }
 
     async fn get_game(&self, request: Request<GetGameRequest>) -> RpcResult<GetGameResponse> {
-        let service =
-            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let version = from_proto::version("version", request.version, 1)?;
@@ -101,7 +99,7 @@ impl GameService for Handlers {
 
     async fn resign(&self, request: Request<ResignRequest>) -> RpcResult<ResignResponse> {
         let ResignRequest { game_id, player, .. } = request.get_ref();
-        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let service = authorize(&self.service, &request, game_id, Some(*player)).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::Resign { player: from_proto::player(request.player)? };
@@ -111,7 +109,7 @@ impl GameService for Handlers {
 
     async fn offer_draw(&self, request: Request<OfferDrawRequest>) -> RpcResult<OfferDrawResponse> {
         let OfferDrawRequest { game_id, player, .. } = request.get_ref();
-        let service = self.authorize(request.extensions(), game_id, Some(*player)).await?;
+        let service = authorize(&self.service, &request, game_id, Some(*player)).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::OfferDraw { player: from_proto::player(request.player)? };
@@ -120,30 +118,33 @@ impl GameService for Handlers {
     }
 
     async fn abort_game(&self, request: Request<AbortGameRequest>) -> RpcResult<AbortGameResponse> {
-        let by = name_of_caller(&request);
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
+        let by = credential_of(&request).name().to_owned();
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = from_proto::versioned(Command::Abort, request.expected_version)?;
-        let snapshot = self.service.run_command(id, command, String::new(), by).await?;
+        let snapshot = service.run_command(id, command, String::new(), by).await?;
         Ok(Response::new(AbortGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn end_game(&self, request: Request<EndGameRequest>) -> RpcResult<EndGameResponse> {
-        let by = name_of_caller(&request);
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
+        let by = credential_of(&request).name().to_owned();
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let command = Command::Declare { winner: from_proto::winner("winner", request.winner)? };
         let command = from_proto::versioned(command, request.expected_version)?;
         check_note("note", &request.note).map_err(Error::from)?;
-        let snapshot = self.service.run_command(id, command, request.note, by).await?;
+        let snapshot = service.run_command(id, command, request.note, by).await?;
         Ok(Response::new(EndGameResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
     async fn arbitrate(&self, request: Request<ArbitrateRequest>) -> RpcResult<ArbitrateResponse> {
-        let by = name_of_caller(&request);
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
+        let by = credential_of(&request).name().to_owned();
         let id = from_proto::game_id(&request.get_ref().game_id)?;
         let (command, note) = ruling::command(request.into_inner())?;
-        let snapshot = self.service.run_command(id, command, note, by).await?;
+        let snapshot = service.run_command(id, command, note, by).await?;
         Ok(Response::new(ArbitrateResponse { game: Some(to_proto::game(&snapshot)) }))
     }
 
@@ -152,12 +153,12 @@ impl GameService for Handlers {
         request: Request<DeleteGameRequest>,
     ) -> RpcResult<DeleteGameResponse> {
         let id = from_proto::game_id(&request.get_ref().game_id)?;
-        self.service.delete(id, name_of_caller(&request)).await?;
+        self.service.delete(id, credential_of(&request).name().to_owned()).await?;
         Ok(Response::new(DeleteGameResponse {}))
     }
 
     async fn list_games(&self, request: Request<ListGamesRequest>) -> RpcResult<ListGamesResponse> {
-        if let Some(TokenClaims { scope, .. }) = credential_of(request.extensions()).claims() {
+        if let Some(TokenClaims { scope, .. }) = credential_of(&request).claims() {
             scope.check_filter(&request.get_ref().labels)?;
         }
         let request = request.into_inner();
@@ -176,8 +177,7 @@ impl GameService for Handlers {
         &self,
         request: Request<ListEventsRequest>,
     ) -> RpcResult<ListEventsResponse> {
-        let service =
-            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", Some(request.after_version), 0)?;
@@ -199,8 +199,7 @@ impl GameService for Handlers {
         request: Request<WatchGameRequest>,
     ) -> RpcResult<Self::WatchGameStream> {
         let expiry = StreamExpiry::new(&request, self.authenticator.clone(), self.service.clone());
-        let service =
-            self.authorize(request.extensions(), &request.get_ref().game_id, None).await?;
+        let service = authorize(&self.service, &request, &request.get_ref().game_id, None).await?;
         let request = request.into_inner();
         let id = from_proto::game_id(&request.game_id)?;
         let after = from_proto::version("after_version", request.after_version, 0)?;
@@ -222,7 +221,7 @@ impl GameService for Handlers {
     ) -> RpcResult<Self::WatchEventsStream> {
         let expiry = StreamExpiry::new(&request, self.authenticator.clone(), self.service.clone());
         let mut service = self.service.clone();
-        if let Some(TokenClaims { scope, .. }) = credential_of(request.extensions()).claims() {
+        if let Some(TokenClaims { scope, .. }) = credential_of(&request).claims() {
             scope.check_feed(&request.get_ref().labels, request.get_ref().from_now)?;
             service = service.on_behalf_of(scope.principal());
         }
@@ -261,13 +260,9 @@ impl GameService for Handlers {
         &self,
         request: Request<IssueTokenRequest>,
     ) -> RpcResult<IssueTokenResponse> {
-        let (_, extensions, request) = request.into_parts();
-        let issuer = credential_of(&extensions);
-        let ttl =
-            from_proto::bounded_duration("ttl", request.ttl, DEFAULT_TOKEN_TTL, MAX_TOKEN_TTL)?;
-        let scope = self.scope_for(request).await?;
-        let (token, expire_time) =
-            self.authenticator.issue(issuer, scope, self.service.now().plus(ttl))?;
+        let (scope, until) = plan_token(&self.service, &request).await?;
+        let issuer = credential_of(&request);
+        let (token, expire_time) = self.authenticator.issue(issuer, scope, until)?;
         Ok(Response::new(IssueTokenResponse {
             token,
             expire_time: Some(to_proto::timestamp(expire_time)),
@@ -275,9 +270,9 @@ impl GameService for Handlers {
     }
 }
 
+#[cfg(test)]
 impl Handlers {
     /// Builds a request that carries a key or a token, as the router would hand it on.
-    #[cfg(test)]
     pub fn request_with_credential<T>(&self, secret: &str, message: T) -> Request<T> {
         let credential =
             self.authenticator.authenticate(Some(secret.as_bytes()), || self.service.now());
@@ -285,47 +280,6 @@ impl Handlers {
         request.extensions_mut().insert(credential.expect("the credential is not valid"));
         request
     }
-
-    /// Checks that the caller's token, if any, covers this game, and the seat that the call acts
-    /// for. Returns the service as it acts on that caller's behalf.
-    async fn authorize(
-        &self,
-        extensions: &Extensions,
-        game_id: &str,
-        seat: Option<i32>,
-    ) -> service::Result<Service> {
-        let Some(TokenClaims { scope, .. }) = credential_of(extensions).claims() else {
-            return Ok(self.service.clone());
-        };
-        scope.check_game(game_id, seat)?;
-        if let Some(labels) = scope.round() {
-            // Boxed, so that the future of a move stays small.
-            Box::pin(self.service.check_in_round(game_id, labels)).await?;
-        }
-        Ok(self.service.on_behalf_of(scope.principal()))
-    }
-
-    /// The scope of a new token. A game must exist to get one, while a round's games can come
-    /// later.
-    async fn scope_for(&self, request: IssueTokenRequest) -> service::Result<TokenScope> {
-        if !request.labels.is_empty() {
-            return Ok(TokenScope::for_round(from_proto::round_labels(request)?));
-        }
-        let id = from_proto::game_id(&request.game_id)?;
-        let player = request.player.map(from_proto::player).transpose()?;
-        let token = self.service.describe_token(id.clone(), player).await?;
-        Ok(TokenScope::for_game(&id, token))
-    }
-}
-
-/// The credential that the router has put in a request's extensions. It leaves a key out where every
-/// key has the same result, and that call then runs as on a server with no key.
-fn credential_of(extensions: &Extensions) -> &VerifiedCredential {
-    extensions.get().unwrap_or(&VerifiedCredential::Open)
-}
-
-fn name_of_caller<T>(request: &Request<T>) -> String {
-    credential_of(request.extensions()).name().to_owned()
 }
 
 /// Runs a player's command, which has no note and no name, and returns the game after it.

@@ -9,6 +9,7 @@
 //! 4. [`from_proto`], which validates the fields and makes a command for `Service::play`.
 //! 5. [`to_proto`] for the reply, or [`status`] for an error.
 
+mod authorization;
 mod call_recorder;
 mod deadline;
 mod dispatch;

@@ -250,7 +250,7 @@ impl Router {
     fn caller_id(&self, credential: &VerifiedCredential) -> CallerId {
         let Some(claims) = credential.claims() else { return CallerId::Key };
         let hash = self.scope_hasher.hash_one(&claims.scope);
-        if claims.scope.has_seat() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
+        if claims.scope.can_act() { CallerId::Seat(hash) } else { CallerId::Watchers(hash) }
     }
 
     /// Finds the RPC that a path such as `/tictactoe.v1.GameService/Move` names.
