@@ -2,22 +2,19 @@
 
 use std::time::Duration;
 
-use super::pagination;
 use crate::{
     auth::TokenScope,
     engine::{
-        BotLevel, Command, Game, InvalidField, MAX_USER_ID_BYTES, Player, Rules, Settings, Status,
-        TimeControl, Version, VersionedCommand, check_labels, check_name,
+        BotLevel, Command, Game, InvalidField, Player, Rules, Settings, TimeControl, Version,
+        VersionedCommand, check_labels, check_name,
     },
     log::{GameId, Position},
     proto,
-    service::{FeedFilter, ListQuery, NewGame, Result},
-    store::{GameFilter, label_tag, user_tag},
+    service::{FeedFilter, NewGame, Result},
 };
 
 const MAX_BATCH_ITEMS: usize = 4096;
 const MAX_PAGE_ITEMS: i32 = 1000;
-const DEFAULT_GAMES_PER_PAGE: u16 = 50;
 
 pub(super) fn game_id(text: &str) -> Result<GameId> {
     Ok(GameId::parse(text)?)
@@ -171,34 +168,6 @@ pub(super) fn page_size(asked: i32, default: u16) -> Result<u16> {
             Err(InvalidField::new("page_size", problem).into())
         }
     }
-}
-
-pub(super) fn list_query(request: &proto::ListGamesRequest) -> Result<ListQuery> {
-    Ok(ListQuery {
-        filter: game_filter(request)?,
-        limit: page_size(request.page_size, DEFAULT_GAMES_PER_PAGE)?.into(),
-        before: pagination::parse_page_token(request)?,
-        with_boards: request.with_boards,
-    })
-}
-
-fn game_filter(request: &proto::ListGamesRequest) -> Result<GameFilter> {
-    let status = match proto::GameStatus::try_from(request.status) {
-        Ok(proto::GameStatus::Unspecified) => None,
-        Ok(proto::GameStatus::InProgress) => Some(Status::InProgress),
-        Ok(proto::GameStatus::Won) => Some(Status::Won),
-        Ok(proto::GameStatus::Draw) => Some(Status::Draw),
-        Ok(proto::GameStatus::Aborted) => Some(Status::Aborted),
-        Err(_) => return Err(InvalidField::new("status", "is not a GameStatus").into()),
-    };
-    if request.user_id.as_ref().is_some_and(|user| !(1..=MAX_USER_ID_BYTES).contains(&user.len())) {
-        let problem =
-            format!("must be 1 to {MAX_USER_ID_BYTES} bytes; leave it unset for all users");
-        return Err(InvalidField::new("user_id", problem).into());
-    }
-    check_labels(&request.labels)?;
-    let user = request.user_id.as_deref().map(user_tag);
-    Ok(GameFilter { status, tags: request.labels.iter().map(label_tag).chain(user).collect() })
 }
 
 /// Checks that an optional duration is above zero and at most `max`.

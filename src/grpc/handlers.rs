@@ -10,7 +10,7 @@ use tonic::{Request, Response, Status};
 
 use super::{
     authorization::{authorize, credential_of, plan_token},
-    from_proto,
+    from_proto, list_request,
     pagination::{self, ReplyPage},
     ruling,
     stream_expiry::{ResponseStream, StreamExpiry},
@@ -162,7 +162,7 @@ impl GameService for Handlers {
             scope.check_filter(&request.get_ref().labels)?;
         }
         let request = request.into_inner();
-        let query = from_proto::list_query(&request)?;
+        let query = list_request::query(&request)?;
         let mut page = ReplyPage::default();
         let next = self
             .service

@@ -17,6 +17,7 @@ mod framing;
 mod from_proto;
 mod handlers;
 mod health;
+mod list_request;
 mod messages;
 mod methods;
 mod pagination;

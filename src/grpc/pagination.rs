@@ -39,6 +39,16 @@ pub(super) fn page_token(before: Position, request: &ListGamesRequest) -> String
         hasher.update(&[0xFF]);
         hasher.update(text.as_bytes());
     }
+    // These filters add nothing to the checksum while they are unset.
+    let other_filters = ListGamesRequest {
+        on_turn: request.on_turn,
+        opponent_user_id: request.opponent_user_id.clone(),
+        finished: request.finished,
+        created_after: request.created_after,
+        created_before: request.created_before,
+        ..ListGamesRequest::default()
+    };
+    hasher.update(&other_filters.encode_to_vec());
     format!("{:08x}{:x}", hasher.finalize(), before.0)
 }
 
@@ -54,6 +64,6 @@ pub(super) fn parse_page_token(request: &ListGamesRequest) -> Result<Position> {
     {
         return Ok(before);
     }
-    let problem = "must be the next_page_token of a call with the same status, user_id and labels";
+    let problem = "must be the next_page_token of a call with the same filters";
     Err(InvalidField::new("page_token", problem).into())
 }

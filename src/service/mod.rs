@@ -21,7 +21,7 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use calls::{EventPage, ListQuery};
+pub(crate) use calls::{EventPage, GameFilter, ListQuery, StatusFilter, UserFilter};
 pub(crate) use clock::{Clock, SystemClock};
 pub(crate) use error::{Error, ErrorKind, Result};
 pub(crate) use published::Health;

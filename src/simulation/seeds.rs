@@ -12,6 +12,7 @@ const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS
     CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
     Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
     late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
+    listed on turn, \
     stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
     commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
     failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \

@@ -32,7 +32,7 @@ pub(crate) use changes::{Changes, SMALL_COMMIT_ROWS, SaveScope};
 pub(crate) use error::{OpenError, Result, StoreError};
 pub(crate) use location::Location;
 pub(crate) use reader::{
-    DueTime, GameFilter, GameLookup, LoadedGame, LogScan, MIN_OUTAGES_TO_EXPIRE, PAGE_ROWS,
+    DueTime, GameLookup, IndexFilter, LoadedGame, LogScan, MIN_OUTAGES_TO_EXPIRE, PAGE_ROWS,
     ProgressCallback, Reader,
 };
 pub(crate) use rebuild::{OnDamage, finish_rebuild, rebuild_derived, save_replayed};

@@ -201,6 +201,10 @@ pub(crate) fn user_tag(user_id: &str) -> String {
     escape_nul(format!("@{user_id}"))
 }
 
+pub(super) fn is_user_tag(tag: &str) -> bool {
+    tag.starts_with('@')
+}
+
 /// PostgreSQL's text cannot hold NUL, so it is escaped, and with it the backslash.
 fn escape_nul(text: String) -> String {
     text.replace('\\', r"\\").replace('\0', r"\0")

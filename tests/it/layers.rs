@@ -22,7 +22,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("admin", "engine log store"),
     ("auth", "engine fairness log user_file"),
     ("service", "auth bot engine log metrics store telemetry"),
-    ("grpc", "auth bot engine fairness log metrics proto service store telemetry"),
+    ("grpc", "auth bot engine fairness log metrics proto service telemetry"),
     ("web", "auth engine fairness grpc proto service"),
     ("server", "auth fairness grpc metrics proto service store telemetry user_file web"),
     ("client", "proto user_file"),

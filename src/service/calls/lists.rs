@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::list_filter::GameFilter;
 use crate::{
     engine::GameSummary,
     log::{GameId, Position},
@@ -10,9 +11,11 @@ use crate::{
         error::Result,
         queue::{CachedSummary, ListedGame, ListedRow, Request},
     },
-    store::{GameFilter, GameRow, tags_of},
+    store::GameRow,
 };
 
+/// While a filter drops rows that the indexes find, each query asks for twice as many, up to this.
+const MAX_QUERY_ROWS: usize = 1024;
 /// How many games are fetched at a time while a page is filled.
 const CHUNK_GAMES: usize = 100;
 /// The same for a list with boards. A board needs a replay, and few large ones fit on a page.
@@ -35,25 +38,38 @@ impl Service {
         mut accept: impl FnMut(&ListedGame) -> bool,
     ) -> Result<Option<Position>> {
         let _permit = self.read_permit()?;
-        let mut rows = self.reader().await?.list(&filter, before, limit + 1).await?;
-        let has_more = rows.len() > limit;
-        rows.truncate(limit);
+        let index_filter = filter.for_indexes();
         let chunk_size = if with_boards { CHUNK_GAMES_WITH_BOARDS } else { CHUNK_GAMES };
-        for chunk in rows.chunks(chunk_size) {
-            for mut listed in self.summarize(chunk, with_boards).await? {
-                let GameSummary { state, rules, .. } = &mut listed.summary;
-                state.set_deadline(state.current_deadline(rules, &self.shared.published.outages()));
-                // The game may have ended since the query, or its row may be wrong.
-                if matches(&filter, &listed.summary) && !accept(&listed) {
-                    return Ok(Some(before));
-                }
-                before = listed.key;
+        let mut count = 0;
+        let mut last_accepted = before;
+        // One game beyond the limit shows whether there is another page.
+        let mut query_rows = limit + 1;
+        loop {
+            let mut reader = self.reader().await?;
+            let mut rows = reader.list(&index_filter, before, query_rows).await?;
+            let last_of_full_query = rows.get(query_rows - 1).map(|row| Position(row.game));
+            if let Some(span) = &filter.created {
+                reader.retain_created_within(&mut rows, span).await?;
             }
+            drop(reader);
+
+            for chunk in rows.chunks(chunk_size) {
+                for listed in self.summarize(chunk, with_boards).await? {
+                    // No index knows whose turn it is, and the game may have ended since the query.
+                    if !filter.matches(&listed.summary) {
+                        continue;
+                    }
+                    if count == limit || !accept(&listed) {
+                        return Ok(Some(last_accepted));
+                    }
+                    count += 1;
+                    last_accepted = listed.key;
+                }
+            }
+            let Some(last) = last_of_full_query else { return Ok(None) };
+            before = last;
+            query_rows = MAX_QUERY_ROWS.min(2 * query_rows);
         }
-        if !has_more {
-            return Ok(None);
-        }
-        Ok(rows.last().map(|row| Position(row.game)))
     }
 
     /// Summarizes each game from memory, or else from the tables. Leaves out a game that is known
@@ -81,7 +97,12 @@ impl Service {
                 Some(ListedGame { key, id, summary: stored.remove(&key.0)?, game: None })
             }
         };
-        Ok(cached.into_iter().filter_map(listed).collect())
+        let mut games = Vec::from_iter(cached.into_iter().filter_map(listed));
+        let outages = self.shared.published.outages();
+        for ListedGame { summary: GameSummary { state, rules, .. }, .. } in &mut games {
+            state.set_deadline(state.current_deadline(rules, &outages));
+        }
+        Ok(games)
     }
 }
 
@@ -91,9 +112,4 @@ fn listed_row(row: &GameRow) -> Option<ListedRow> {
     }
     let id = GameId::parse(&row.game_id).ok()?;
     Some(ListedRow { key: Position(row.game), id, is_intact: row.matches_checksum() })
-}
-
-fn matches(filter: &GameFilter, game: &GameSummary) -> bool {
-    let has_status = filter.status.is_none_or(|status| status == game.state.status());
-    has_status && filter.tags.iter().all(|tag| tags_of(&game.rules).contains(tag))
 }

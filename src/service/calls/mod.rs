@@ -2,9 +2,11 @@
 //! reply.
 
 mod commands;
+mod list_filter;
 mod lists;
 mod reads;
 mod tokens;
 
+pub(crate) use list_filter::{GameFilter, StatusFilter, UserFilter};
 pub(crate) use lists::ListQuery;
 pub(crate) use reads::EventPage;

@@ -5,7 +5,7 @@ use crate::{
     engine::Status,
     log::Position,
     service::{Service, error::Result, queue::Request},
-    store::{GameFilter, ReaderPool},
+    store::{IndexFilter, ReaderPool},
 };
 
 const MAX_WARM_GAMES: usize = 10_000;
@@ -17,7 +17,7 @@ impl Service {
     /// Loads the newest games in progress.
     pub(super) async fn warm_up(&self) -> Result<()> {
         self.until_healthy().await;
-        let filter = GameFilter { status: Some(Status::InProgress), tags: Vec::new() };
+        let filter = IndexFilter { statuses: vec![Status::InProgress], tags: Vec::new() };
         let mut reader = self.shared.store.reader(ReaderPool::Service).await?;
         let mut rows = reader.list(&filter, Position::MAX, MAX_WARM_GAMES).await?;
         drop(reader);

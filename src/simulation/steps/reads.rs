@@ -62,14 +62,9 @@ impl Simulation {
             Some(listing) if !self.one_in(4) => listing,
             _ => self.random_listing(),
         };
-        let is_wanted = |game: &Game| {
-            let has_user = |user| game.players.iter().any(|player| &player.user_id == user);
-            [0, game.status].contains(&request.status)
-                && has_labels(game, &request.labels)
-                && request.user_id.as_ref().is_none_or(has_user)
-        };
         let mut wanted = (0..unseen).rev().filter(|&index| {
-            !self.model.games[index].is_deleted && is_wanted(self.model.games[index].latest())
+            !self.model.games[index].is_deleted
+                && is_wanted(self.model.games[index].latest(), &request)
         });
         let limit = if request.page_size == 0 { 50 } else { request.page_size as usize };
         let page: Vec<_> = wanted.by_ref().take(limit).collect();
@@ -86,6 +81,7 @@ impl Simulation {
             self.compare_games(&request, Ok(actual), Ok(expected));
         }
         self.record_case_if(!request.page_token.is_empty(), "later page");
+        self.record_case_if(request.on_turn && !page.is_empty(), "listed on turn");
         request.page_token = next_page_token;
         if has_more {
             self.listing = Some(PagedListing { request, unseen: page[limit - 1] });
@@ -104,14 +100,51 @@ impl Simulation {
     }
 
     fn random_listing(&mut self) -> PagedListing {
-        let request = ListGamesRequest {
-            status: self.random.i32(-1..=4).max(0),
-            user_id: if self.random.bool() { Some(self.random_user()) } else { None },
+        let mut request = ListGamesRequest {
+            status: self.random.i32(-2..=4).max(0),
             page_size: self.random.i32(0..6),
-            page_token: String::new(),
             labels: self.random_labels(),
             with_boards: self.one_in(3),
+            ..Default::default()
         };
+        request.finished = request.status == 0 && self.one_in(4);
+        if self.random.bool() {
+            request.user_id = Some(self.random_user());
+            request.on_turn = self.one_in(3);
+            if self.one_in(4) {
+                request.opponent_user_id = self.random_user();
+            }
+        }
+        if self.one_in(4) {
+            let mut span = [self.random_game().create_time, self.random_game().create_time];
+            span.sort_by_key(|time| time.map(in_order));
+            request.created_after = span[0].filter(|_| !self.one_in(3));
+            request.created_before = span[1].filter(|_| !self.one_in(3));
+        }
         PagedListing { request, unseen: self.model.games.len() }
     }
+}
+
+fn is_wanted(game: &Game, request: &ListGamesRequest) -> bool {
+    let seats = || (1..).zip(&game.players);
+    let is_users_seat = |(seat, player): (i32, &Player)| {
+        let is_opponent = |(other, player): (i32, &Player)| {
+            other != seat && player.user_id == request.opponent_user_id
+        };
+        player.user_id == request.user_id()
+            && (!request.on_turn || (seat == game.next_player && !game.paused))
+            && (request.opponent_user_id.is_empty() || seats().any(is_opponent))
+    };
+    let created = in_order(game.create_time.unwrap());
+    [0, game.status].contains(&request.status)
+        && !(request.finished && game.status() == GameStatus::InProgress)
+        && has_labels(game, &request.labels)
+        && (request.user_id.is_none() || seats().any(is_users_seat))
+        && request.created_after.is_none_or(|time| created >= in_order(time))
+        && request.created_before.is_none_or(|time| created < in_order(time))
+}
+
+/// A timestamp in a form that can be compared.
+fn in_order(time: prost_types::Timestamp) -> (i64, i32) {
+    (time.seconds, time.nanos)
 }

@@ -1,6 +1,10 @@
 //! The queries on the derived tables: lists of games, and the games that are due for a chore.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use serde::Deserialize;
 
@@ -8,17 +12,23 @@ use super::{Reader, json_list};
 use crate::{
     engine::{GameSummary, Status, Time},
     log::{EventRow, Payload, Position, StoredEnum},
-    store::{columns::Value, error::Result, rows::GameRow},
+    store::{
+        columns::Value,
+        error::Result,
+        rows::{GameRow, is_user_tag},
+    },
 };
 
 /// How many of a tag's newest games are sampled to tell how rare the tag is.
-const SAMPLE_GAMES: usize = 32;
+const SAMPLE_GAMES: i64 = 256;
+/// The end of a query for the keys below `$1`, newest first, up to a limit of `$2`.
+const PAGE: &str = "game < $1 ORDER BY game DESC LIMIT $2";
 
-/// Which games a list wants.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct GameFilter {
-    pub status: Option<Status>,
-    /// A game must have all of these tags.
+/// The games that a list asks the indexes for.
+pub(crate) struct IndexFilter {
+    /// A game must have one of these.
+    pub statuses: Vec<Status>,
+    /// A game must have all of these.
     pub tags: Vec<String>,
 }
 
@@ -42,28 +52,40 @@ pub(crate) struct DueGame {
 }
 
 impl Reader {
-    /// The games created before a position, newest first. They are found by the filter's rarest
-    /// tag.
+    /// The games created before a position, newest first.
     pub async fn list(
         &mut self,
-        filter: &GameFilter,
+        filter: &IndexFilter,
         before: Position,
         limit: usize,
     ) -> Result<Vec<GameRow>> {
-        if filter.tags.len() < 2 {
-            return self.list_by_first_tag(filter, before, limit).await;
+        if filter.statuses.is_empty() {
+            return Ok(Vec::new());
         }
-        let mut ranked = Vec::new();
-        for tag in &filter.tags {
-            let one_tag = GameFilter { status: filter.status, tags: vec![tag.clone()] };
-            let sample = self.list_by_first_tag(&one_tag, before, SAMPLE_GAMES).await?;
-            // The rarer the tag, the further back its newest games reach.
-            let oldest_sampled = sample.get(SAMPLE_GAMES - 1).map(|row| row.game);
-            ranked.push((oldest_sampled, tag.clone()));
-        }
-        ranked.sort();
-        let tags = ranked.into_iter().map(|(_, tag)| tag).collect();
-        self.list_by_first_tag(&GameFilter { status: filter.status, tags }, before, limit).await
+        let tags = self.rarest_tag_first(filter, before).await?;
+        let mut arguments = vec![Value::number(before.0), Value::number(limit as i64)];
+        arguments.extend(tags.into_iter().map(Value::text));
+        let from = format!("({}) AS found", filter.sql());
+        let mut rows: Vec<GameRow> = self.select_rows(&from, &arguments).await?;
+        rows.sort_unstable_by_key(|row| Reverse(row.game));
+        Ok(rows)
+    }
+
+    /// Drops the rows of the games that were created outside a span. That time is only in the log,
+    /// where it need not rise with the key, because a clock can go back.
+    pub async fn retain_created_within(
+        &mut self,
+        rows: &mut Vec<GameRow>,
+        span: &Range<Time>,
+    ) -> Result<()> {
+        let keys = json_list(&Vec::from_iter(rows.iter().map(|row| row.game)));
+        let from = format!("events WHERE position {} AND time >= $2 AND time < $3", self.in_list());
+        let arguments =
+            [Value::text(&keys), Value::number(span.start.0), Value::number(span.end.0)];
+        let within: Vec<[i64; 1]> = self.select("position", &from, &arguments).await?;
+        let within: HashSet<i64> = within.into_iter().flatten().collect();
+        rows.retain(|row| within.contains(&row.game));
+        Ok(())
     }
 
     /// A page of the games whose time is at most `cutoff`, earliest first.
@@ -123,44 +145,57 @@ impl Reader {
         Ok(self.count(timed).await? > 0)
     }
 
-    async fn list_by_first_tag(
+    /// Orders a filter's tags for [`IndexFilter::sql`], which goes through the games of the first.
+    async fn rarest_tag_first<'a>(
         &mut self,
-        filter: &GameFilter,
+        filter: &'a IndexFilter,
         before: Position,
-        limit: usize,
-    ) -> Result<Vec<GameRow>> {
-        let mut arguments = vec![Value::number(before.0), Value::number(limit as i64)];
-        arguments.extend(filter.tags.iter().map(|tag| Value::text(tag)));
-        let from = format!("({}) AS found", filter.sql());
-        let mut rows: Vec<GameRow> = self.select_rows(&from, &arguments).await?;
-        rows.sort_unstable_by_key(|row| Reverse(row.game));
-        Ok(rows)
+    ) -> Result<Vec<&'a str>> {
+        if filter.tags.len() < 2 {
+            return Ok(filter.tags.iter().map(String::as_str).collect());
+        }
+        let keys = filter.keys_sql(1);
+        let sample = format!("(SELECT game FROM ({keys}) AS pages WHERE {PAGE}) AS sample");
+        let from =
+            format!("(SELECT count(*) AS size, min(game) AS oldest FROM {sample}) AS counted");
+        let mut ranked = Vec::new();
+        for tag in &filter.tags {
+            let arguments =
+                [Value::number(before.0), Value::number(SAMPLE_GAMES), Value::text(tag)];
+            let row = self.select("size, oldest", &from, &arguments).await?.pop();
+            let (size, oldest): (i64, Option<i64>) = row.unwrap_or_default();
+            // Among common tags a user's goes first, since a label can be on every game. After
+            // that, the rarer the tag, the further back its newest games reach.
+            ranked.push((size, !is_user_tag(tag), oldest, tag.as_str()));
+        }
+        ranked.sort_unstable();
+        Ok(ranked.into_iter().map(|(.., tag)| tag).collect())
     }
 }
 
-impl GameFilter {
+impl IndexFilter {
     /// The query for a page. Its arguments are a key to stay below, a limit, and then the tags.
     pub(in crate::store) fn sql(&self) -> String {
-        const PAGE: &str = "game < $1 ORDER BY game DESC LIMIT $2";
+        if self.tags.is_empty() && self.statuses.len() == Status::ALL.len() {
+            return format!("SELECT * FROM games WHERE {PAGE}");
+        }
+        format!("SELECT * FROM games WHERE game IN ({}) AND {PAGE}", self.keys_sql(self.tags.len()))
+    }
+
+    /// The query for the keys of the games with this many tags. The indexes are by status, so it
+    /// takes a page of each status.
+    fn keys_sql(&self, tag_count: usize) -> String {
+        let source =
+            if tag_count == 0 { "games WHERE" } else { "game_tags AS t WHERE tag = $3 AND" };
         let has_tag = |index| {
             format!("EXISTS (SELECT 1 FROM game_tags WHERE game = t.game AND tag = ${index}) AND ")
         };
-        let other_tags: String = (4..self.tags.len() + 3).map(has_tag).collect();
-        let tagged = |status: Status| {
-            let search = format!("game_tags AS t WHERE tag = $3 AND status = {}", status.code());
-            format!("SELECT * FROM (SELECT game FROM {search} AND {other_tags}{PAGE}) AS page")
+        let other_tags: String = (4..tag_count + 3).map(has_tag).collect();
+        let page = |status: &Status| {
+            let search = format!("{source} status = {} AND {other_tags}{PAGE}", status.code());
+            format!("SELECT * FROM (SELECT game FROM {search}) AS page")
         };
-        let condition = match self.status {
-            None if self.tags.is_empty() => String::new(),
-            Some(status) if self.tags.is_empty() => format!("status = {} AND", status.code()),
-            Some(status) => format!("game IN ({}) AND", tagged(status)),
-            // The index on tags is by status, so take a page of each status and merge them.
-            None => {
-                let pages: Vec<_> = Status::ALL.iter().map(|known| tagged(known.0)).collect();
-                format!("game IN ({}) AND", pages.join(" UNION ALL "))
-            }
-        };
-        format!("SELECT * FROM games WHERE {condition} {PAGE}")
+        Vec::from_iter(self.statuses.iter().map(page)).join(" UNION ALL ")
     }
 }
 

@@ -11,7 +11,7 @@ mod repair;
 mod replay;
 mod scan;
 
-pub(crate) use lists::{DueTime, GameFilter};
+pub(crate) use lists::{DueTime, IndexFilter};
 pub(crate) use outages::MIN_OUTAGES_TO_EXPIRE;
 pub(crate) use replay::{GameLookup, LoadedGame};
 pub(crate) use scan::{LogScan, PAGE_ROWS, ProgressCallback};

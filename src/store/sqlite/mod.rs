@@ -294,7 +294,7 @@ mod tests {
     use crate::{
         engine::Status,
         store::{
-            DueTime, GameFilter,
+            DueTime, IndexFilter,
             dialect::SQLITE,
             reader::{id_lookup_tables, overruled_games},
         },
@@ -304,14 +304,19 @@ mod tests {
     async fn every_filter_and_sweep_searches_its_index() {
         let mut connection = SqliteConnection::connect("sqlite::memory:").await.unwrap();
         migrator().run_direct(None, &mut connection, false).await.unwrap();
-        let list = |status, tags| GameFilter { status, tags: vec![String::new(); tags] }.sql();
+        let all = [Status::InProgress, Status::Won, Status::Draw, Status::Aborted];
+        let list = |statuses: &[Status], tags| {
+            IndexFilter { statuses: statuses.to_vec(), tags: vec![String::new(); tags] }.sql()
+        };
+        let by_status = "games_by_status (status=? AND game<?)";
         let by_tag = "game_tags_by_tag (tag=? AND status=? AND game<?)";
         for (sql, index) in [
-            (list(None, 0), "PRIMARY KEY (rowid<?)"),
-            (list(Some(Status::Won), 0), "games_by_status (status=? AND game<?)"),
-            (list(None, 1), by_tag),
-            (list(Some(Status::Won), 1), by_tag),
-            (list(None, 3), "PRIMARY KEY (game=? AND tag=?)"),
+            (list(&all, 0), "PRIMARY KEY (rowid<?)"),
+            (list(&all[..1], 0), by_status),
+            (list(&all[1..], 0), by_status),
+            (list(&all, 1), by_tag),
+            (list(&all[..1], 1), by_tag),
+            (list(&all, 3), "PRIMARY KEY (game=? AND tag=?)"),
             (DueTime::Deadline.sql(), "games_by_deadline"),
             (DueTime::BotTurn.sql(), "games_by_bot_turn"),
             (DueTime::LastEvent(Status::Won).sql(), "games_by_activity"),
