@@ -1,9 +1,11 @@
-//! `tictactoe list`: shows games as a table.
+//! `tictactoe list`: shows games as a table, or as JSON.
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use anyhow::Context;
 use clap::value_parser;
 use futures_util::{StreamExt, TryStreamExt};
+use prost_reflect::{DescriptorPool, DynamicMessage};
 use unicode_width::UnicodeWidthStr;
 
 use super::{
@@ -11,10 +13,13 @@ use super::{
     terminal::{WindowSize, describe_players, padding, print_line, symbol},
 };
 use crate::{
-    client::{IfUnavailable, MAX_PAGE_SIZE, describe_state, escape, list_games},
-    proto::Game,
+    client::{
+        IfUnavailable, MAX_PAGE_SIZE, describe_state, escape, escape_json, list_games, tell_user,
+    },
+    proto::{DESCRIPTORS, Game},
 };
 
+const THERE_ARE_MORE: &str = "There are more: raise --limit.";
 const COLUMNS: usize = 5;
 const HEADINGS: [&str; COLUMNS] = ["GAME", "CREATED", "BOARD", "STATE", "PLAYERS"];
 /// The columns that a narrow window leaves out, in that order: CREATED, and then BOARD.
@@ -29,28 +34,53 @@ pub(super) struct ListArgs {
     /// The most games to show
     #[arg(long, default_value_t = 50, value_parser = value_parser!(i32).range(1..=100_000), value_name = "N")]
     limit: i32,
+    /// Print a JSON array of the games, as the API gives them
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     server: ServerFlags,
 }
 
-pub(super) async fn run(ListArgs { filter, limit, server }: ListArgs) -> anyhow::Result<()> {
+pub(super) async fn run(ListArgs { filter, limit, json, server }: ListArgs) -> anyhow::Result<()> {
     let client = server.remote().connect().await?;
     // One game beyond the limit shows whether there are more.
     let request = filter.request(MAX_PAGE_SIZE.min(limit + 1))?;
     let limit = limit as usize;
     let games = list_games(&client, request, IfUnavailable::Fail).take(limit + 1);
-    let mut rows: Vec<_> = games.map_ok(|game| table_row(&game)).try_collect().await?;
-    let has_more = rows.len() > limit;
-    rows.truncate(limit);
-    if rows.is_empty() {
+    let mut games: Vec<_> = games.try_collect().await?;
+    let has_more = games.len() > limit;
+    games.truncate(limit);
+    if json {
+        show_json(&games)?;
+        if has_more {
+            tell_user(THERE_ARE_MORE);
+        }
+        return Ok(());
+    }
+    if games.is_empty() {
         return print_line("No games.");
     }
-    rows.insert(0, HEADINGS.map(String::from));
+    let mut rows = vec![HEADINGS.map(String::from)];
+    rows.extend(games.iter().map(table_row));
     show_table(&rows)?;
     if has_more {
-        print_line("There are more: raise --limit.")?;
+        print_line(THERE_ARE_MORE)?;
     }
     Ok(())
+}
+
+/// Prints the games as one array, with a line for each.
+fn show_json(games: &[Game]) -> anyhow::Result<()> {
+    let descriptor = DescriptorPool::decode(DESCRIPTORS)?.get_message_by_name("tictactoe.v1.Game");
+    let descriptor = descriptor.context("the proto has no Game")?;
+    print_line("[")?;
+    for (number, game) in (1..).zip(games) {
+        let mut message = DynamicMessage::new(descriptor.clone());
+        message.transcode_from(game)?;
+        let comma = if number < games.len() { "," } else { "" };
+        print_line(&format!("{}{comma}", escape_json(&serde_json::to_string(&message)?)))?;
+    }
+    print_line("]")
 }
 
 fn table_row(game: &Game) -> [String; COLUMNS] {

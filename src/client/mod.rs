@@ -23,4 +23,4 @@ pub(crate) use link::{GameLink, page_link};
 pub(crate) use list::{IfUnavailable, MAX_PAGE_SIZE, list_games};
 pub(crate) use moves::{MoveHistory, PlayedMove};
 pub(crate) use retry::retry;
-pub(crate) use text::{escape, tell_user};
+pub(crate) use text::{escape, escape_json, tell_user};

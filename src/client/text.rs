@@ -9,9 +9,18 @@ pub(crate) fn tell_user(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Makes text from a server, a player or an engine safe to print. It escapes the characters that
-/// a terminal would obey, and those that break or reorder a line.
+/// Makes text from a server, a player or an engine safe to print.
 pub(crate) fn escape(text: &str) -> String {
+    escape_with(text, |character| character.escape_default().to_string())
+}
+
+/// The same for one line of JSON, which stays valid and keeps its meaning.
+pub(crate) fn escape_json(json: &str) -> String {
+    escape_with(json, |character| format!("\\u{:04x}", u32::from(character)))
+}
+
+/// Escapes the characters that a terminal would obey, and those that break or reorder a line.
+fn escape_with(text: &str, escape_character: fn(char) -> String) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
         let moves_text = matches!(
@@ -19,7 +28,7 @@ pub(crate) fn escape(text: &str) -> String {
             '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
         );
         if moves_text || character.is_control() {
-            escaped.extend(character.escape_default());
+            escaped += &escape_character(character);
         } else {
             escaped.push(character);
         }
