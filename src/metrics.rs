@@ -7,13 +7,15 @@ use prometheus_client::{
     metrics::{
         counter::Counter,
         family::Family,
-        gauge::Gauge,
+        gauge::{ConstGauge, Gauge},
         histogram::{Histogram, exponential_buckets},
     },
     registry::{Metric, Registry},
 };
 
-/// Every metric of the server. [`Metrics::new`] has the name and help text of each.
+const PREFIX: &str = "tictactoe";
+
+/// The metrics that the server keeps itself. [`Metrics::new`] has the name and help text of each.
 pub(crate) struct Metrics {
     registry: Registry,
     pub calls: Family<CallLabels, Counter>,
@@ -21,6 +23,7 @@ pub(crate) struct Metrics {
     commit_seconds: Histogram,
     checkpoint_commit_seconds: Histogram,
     batch_events: Histogram,
+    pub games_ended: Family<ReasonLabel, Counter>,
     pub storage_failures: Counter,
     pub loaded_events: Counter,
     pub outages: Counter,
@@ -43,6 +46,18 @@ pub(crate) struct MethodLabel {
     pub method: &'static str,
 }
 
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+pub(crate) struct ReasonLabel {
+    pub reason: &'static str,
+}
+
+/// The metrics that are read from the database for a scrape.
+#[derive(Clone, Copy)]
+pub(crate) struct DatabaseMetrics {
+    pub games_in_progress: u64,
+    pub feed_lag: Duration,
+}
+
 impl Metrics {
     pub fn new() -> Self {
         fn register<M: Metric + Clone>(
@@ -56,7 +71,10 @@ impl Metrics {
         }
         let new_latency_histogram: fn() -> Histogram =
             || Histogram::new(exponential_buckets(0.000_125, 2.0, 17));
-        let mut registry = Registry::with_prefix("tictactoe");
+        let mut registry = Registry::with_prefix(PREFIX);
+        let build_info = Family::<_, Gauge>::default();
+        build_info.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
+        registry.register("build_info", "Always 1, with the server's version", build_info);
         let mut gauge = |name, help| register(&mut registry, name, help, Gauge::default());
         Self {
             queue_depth: gauge("queue_depth", "Commands waiting for the writer or a commit"),
@@ -101,6 +119,12 @@ impl Metrics {
                 "Events replayed to bring games into memory",
                 Counter::default(),
             ),
+            games_ended: register(
+                &mut registry,
+                "games_ended",
+                "Games that this server ended, by reason",
+                Family::default(),
+            ),
             storage_failures: register(
                 &mut registry,
                 "storage_failures",
@@ -128,12 +152,33 @@ impl Metrics {
         }
     }
 
-    /// All metrics in the OpenMetrics text format.
-    pub fn render(&self) -> String {
+    /// All metrics in the OpenMetrics text format. Unknown ones are left out, so that they are not
+    /// taken for zero.
+    pub fn render(&self, from_database: Option<DatabaseMetrics>) -> String {
         let mut output = String::new();
         // Writing to a string cannot fail.
+        if let Some(metrics) = from_database {
+            let _ = text::encode_registry(&mut output, &metrics.registry());
+        }
         let _ = text::encode(&mut output, &self.registry);
         output
+    }
+}
+
+impl DatabaseMetrics {
+    fn registry(self) -> Registry {
+        let mut registry = Registry::with_prefix(PREFIX);
+        registry.register(
+            "games_in_progress",
+            "Games in progress in the whole database",
+            ConstGauge::new(self.games_in_progress),
+        );
+        registry.register(
+            "feed_lag_seconds",
+            "Age of the oldest event that the slowest reader of the feed has not been sent",
+            ConstGauge::new(self.feed_lag.as_secs_f64()),
+        );
+        registry
     }
 }
 

@@ -31,16 +31,17 @@ use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    chores::SearchPool,
+    chores::{MetricsCache, SearchPool},
     clock::DatabaseClock,
     published::Published,
     queue::{Job, JobClass, Permit, Queue, Reply, Request, WriterMessage},
+    streams::FeedCursors,
 };
 use crate::{
     auth::Principal,
     engine::Time,
     log::GameId,
-    metrics::{self, Metrics},
+    metrics::{self, DatabaseMetrics, Metrics},
     store::{Reader, ReaderPool, Store},
 };
 
@@ -85,6 +86,8 @@ struct Shared {
     store_reads: Semaphore,
     /// Streams catch up one at a time, which leaves the other connections to calls.
     stream_reads: Semaphore,
+    feed_cursors: FeedCursors,
+    metrics_cache: MetricsCache,
     search_pool: SearchPool,
     /// The games in which a bot has come on turn.
     bot_turns: Mutex<mpsc::Receiver<GameId>>,
@@ -109,6 +112,8 @@ impl Service {
             watchers: Arc::new(Semaphore::new(options.max_watchers)),
             store_reads: Semaphore::new(MAX_STORE_READS),
             stream_reads: Semaphore::new(1),
+            feed_cursors: FeedCursors::default(),
+            metrics_cache: MetricsCache::default(),
             search_pool: SearchPool::new(options.search_threads),
             bot_turns: Mutex::new(bot_turns),
             log_may_have_grown: Notify::new(),
@@ -174,11 +179,11 @@ impl Service {
         &self.shared.published.metrics
     }
 
-    pub fn render_metrics(&self) -> String {
+    pub fn render_metrics(&self, from_database: Option<DatabaseMetrics>) -> String {
         let metrics = self.metrics();
         metrics::set_gauge(&metrics.queue_depth, self.shared.queue.depth());
         metrics::set_gauge(&metrics.watchers, self.max_watchers() - self.free_watchers());
-        metrics.render()
+        metrics.render(from_database)
     }
 
     /// Sends the writer a request. Its result comes once all that it depends on is durable.

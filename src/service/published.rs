@@ -6,9 +6,9 @@ use tokio::sync::{mpsc, watch};
 
 use super::streams::{Feed, FeedMessage};
 use crate::{
-    engine::Outages,
-    log::{GameId, Position},
-    metrics::Metrics,
+    engine::{Action, EndReason, GameState, Outages},
+    log::{GameId, LoggedEvent, Position, StoredEnum},
+    metrics::{Metrics, ReasonLabel},
     store::{StoreError, Watermark},
 };
 
@@ -44,6 +44,10 @@ impl Published {
             durable: watch::Sender::default(),
             bot_turns,
         };
+        // A counter that begins at 1 would hide its first rise from Prometheus.
+        for &(_, reason) in EndReason::ALL {
+            published.metrics.games_ended.get_or_create(&ReasonLabel { reason }).inc_by(0);
+        }
         (published, bot_turn_receiver)
     }
 
@@ -71,6 +75,18 @@ impl Published {
             tracing::error!(%error, "the database failed; writes are refused until it works again");
         }
         self.metrics.storage_failures.inc();
+    }
+
+    /// Counts the games that these events end. An overrule only changes how a game ended.
+    pub fn count_endings(&self, events: &[LoggedEvent]) {
+        for LoggedEvent { record, .. } in events {
+            if let Some(reason) = record.state().and_then(GameState::end_reason)
+                && !record.action().is_some_and(Action::is_overrule)
+            {
+                let label = ReasonLabel { reason: reason.word() };
+                self.metrics.games_ended.get_or_create(&label).inc();
+            }
+        }
     }
 
     /// How much of the log is known to be durable.

@@ -25,7 +25,10 @@ pub(super) fn health(service: ServiceCell) -> Router {
 pub(super) fn metrics(service: ServiceCell) -> Router {
     let render = async |State(service): State<ServiceCell>| {
         let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-        let body = service.get().map_or_else(|| "# EOF\n".into(), Service::render_metrics);
+        let body = match service.get() {
+            Some(service) => service.render_metrics(service.database_metrics().await),
+            None => "# EOF\n".into(),
+        };
         ([(CONTENT_TYPE, format)], body)
     };
     Router::new().route("/metrics", get(render)).with_state(service)

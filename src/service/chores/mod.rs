@@ -1,12 +1,14 @@
-//! The work that no caller asks for: sweeps, bots' moves and warming the cache.
+//! The work that no caller asks for: sweeps, bots' moves, warming the cache and reading metrics.
 
 mod bots;
+mod database_metrics;
 mod search_pool;
 mod sweeps;
 mod warm_up;
 
 use std::mem;
 
+pub(super) use database_metrics::MetricsCache;
 pub(super) use search_pool::SearchPool;
 
 use super::{
@@ -31,6 +33,7 @@ impl Service {
                 self.keep_sweeping(),
                 self.keep_playing_bots(),
                 self.warm_up(),
+                self.keep_reading_metrics(),
                 self.shared.store.run_in_background(&on_append),
                 self.shared.published.feed.keep_reporting_progress(),
             )

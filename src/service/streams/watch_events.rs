@@ -4,6 +4,7 @@ use futures_util::{FutureExt, Stream, stream::try_unfold};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
+    cursors::TrackedCursor,
     feed::{PROGRESS_INTERVAL, Topic, count_that_fit},
     rounds::RoundFilter,
     source::EventSource,
@@ -42,6 +43,8 @@ struct LogStream {
     source: EventSource,
     /// Every event up to here has been sent or skipped.
     cursor: Position,
+    /// `None` for a token, whose spectators should wake no operator.
+    tracked_cursor: Option<TrackedCursor>,
     filter: FeedFilter,
 }
 
@@ -67,7 +70,10 @@ impl Service {
             }
             None => self.reader().await?.last_position().await?,
         };
-        Ok((cursor, try_unfold(LogStream { source, cursor, filter }, LogStream::next)))
+        let has_key = matches!(self.principal, Principal::Key);
+        let tracked_cursor = has_key.then(|| self.shared.feed_cursors.track(cursor));
+        let stream = LogStream { source, cursor, tracked_cursor, filter };
+        Ok((cursor, try_unfold(stream, LogStream::next)))
     }
 }
 
@@ -87,6 +93,9 @@ impl LogStream {
             events.retain(|event| event.record.position > after);
             let last = events.last().map_or(after, |event| event.record.position);
             self.cursor = last.max(self.source.progress);
+            if let Some(tracked) = &self.tracked_cursor {
+                tracked.set(self.cursor);
+            }
             events.retain(|event| self.passes_filter(event));
             let is_progress_due = self.cursor > sent && Instant::now() >= report_progress_at;
             if !events.is_empty() || is_progress_due {

@@ -216,6 +216,7 @@ impl Memory {
     /// Shows a batch that has become durable: first to streams, and then to its callers.
     pub fn publish(&mut self, batch: SealedBatch, changes: Changes) {
         self.durable = batch.watermark();
+        self.published.count_endings(&changes.events);
         self.published.feed.publish(changes.events);
         self.published.set_durable(batch.last_position, &batch.outages);
         for outage in changes.outages.iter().map(OutageRow::outage) {

@@ -110,7 +110,7 @@ impl Replica {
 
     /// The value that `/metrics` would show for this name.
     fn metric(&self, name: &str) -> usize {
-        let page = self.handlers.service.render_metrics();
+        let page = self.handlers.service.render_metrics(None);
         let value = page.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         value.unwrap_or_else(|| panic!("no {name} in {page}")).parse().unwrap()
     }

@@ -37,7 +37,7 @@ impl Simulation {
         self.check_log_until_created(feed, created_id.into_iter().collect()).await;
         // A warm-up job may still wait for a load, and would hold permits that the next step needs.
         let service = &self.replicas[replica].handlers.service;
-        while !service.render_metrics().contains("tictactoe_queue_depth 0\n") {
+        while !service.render_metrics(None).contains("tictactoe_queue_depth 0\n") {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{JsonRows, Reader, json_list};
 use crate::{
+    engine::Time,
     log::{
         Damage, EventKind, EventRecord, EventRow, LoggedEvent, Payload, Position, Replayer,
         StoredEnum,
@@ -102,6 +103,14 @@ impl Reader {
         let earlier_creations = rows.partition_point(|row| row.position <= after.0);
         events.drain(..earlier_creations);
         Ok(events)
+    }
+
+    /// When the first event after a position happened, if there is one.
+    pub async fn time_of_event_after(&mut self, after: Position) -> Result<Option<Time>> {
+        let from =
+            "(SELECT time FROM events WHERE position > $1 ORDER BY position LIMIT 1) AS next";
+        let row = self.select("time", from, &[Value::number(after.0)]).await?.pop();
+        Ok(row.map(|[micros]: [i64; 1]| Time(micros)))
     }
 
     /// The events at these positions, which must be in rising order.

@@ -138,6 +138,10 @@ impl Reader {
         self.select_rows(&from, &[Value::text(&json_list(keys))]).await
     }
 
+    pub async fn count_games_in_progress(&mut self) -> Result<u64> {
+        self.count(&format!("games WHERE status = {}", Status::InProgress.code())).await
+    }
+
     /// Whether any game has a deadline, or is paused under a `time_control`.
     pub async fn has_timed_games(&mut self) -> Result<bool> {
         let timed = "(SELECT 1 FROM games WHERE has_clock = 1

@@ -64,7 +64,7 @@ impl Reader {
         self.fetch_events(from, arguments).await?.parse_events()
     }
 
-    pub(super) async fn count(&mut self, from: &'static str) -> Result<u64> {
+    pub(super) async fn count(&mut self, from: &str) -> Result<u64> {
         let counted = format!("(SELECT count(*) AS total FROM {from}) AS counted");
         let [total] = self.select("total", &counted, &[]).await?.pop().unwrap_or_default();
         Ok(total)
