@@ -26,7 +26,7 @@ use crate::{
     service::{self, Service, SystemClock},
     store::{Location, Store},
     telemetry::Tracer,
-    web::{self, MetricsPort},
+    web::{self, MainPortOptions, MetricsPort},
 };
 
 /// How long a shutdown waits for clients to finish. With the next timeout and a second for traces,
@@ -47,6 +47,8 @@ pub(crate) struct Config {
     pub database: Location,
     pub authenticator: Arc<Authenticator>,
     pub cross_site: web::CrossSitePolicy,
+    /// Whether to serve the page for browsers.
+    pub has_page: bool,
     pub tls: Option<TlsReceiver>,
     pub limits: PortLimits,
     pub service: service::ServiceOptions,
@@ -68,6 +70,7 @@ pub(crate) async fn serve(
         database,
         authenticator: access,
         cross_site: guard,
+        has_page,
         tls,
         limits,
         service: options,
@@ -115,7 +118,7 @@ pub(crate) async fn serve(
     tokio::spawn(async move { probes.close().await });
 
     tracing::info!("listening on {scheme}://{address} with the database {database}");
-    if address.ip().is_unspecified() && access.is_open() {
+    if has_page && address.ip().is_unspecified() && access.is_open() {
         tracing::info!("to play on this machine, open {scheme}://localhost:{}", address.port());
     }
     if let Some(address) = metrics_address {
@@ -139,14 +142,8 @@ pub(crate) async fn serve(
     service_cell.get_or_init(|| service.clone());
     let router = Router::new(service.clone(), access, tracer.clone(), limits.request_timeout)?;
     let router = Arc::new(router);
-    let web = web::routes(
-        service_cell,
-        router.clone(),
-        &guard,
-        address.ip(),
-        metrics_port,
-        limits.keepalive,
-    );
+    let web_options = MainPortOptions { has_page, metrics_port, keepalive: limits.keepalive };
+    let web = web::routes(service_cell, router.clone(), &guard, address.ip(), web_options);
     let acceptor = Acceptor::new(Some((router, service.clone())), web, tls, limits);
     tasks.spawn(service.clone().run_chores());
 

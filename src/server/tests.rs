@@ -30,6 +30,7 @@ fn config(database: Location) -> Config {
             allowed_hosts: Vec::new(),
             is_open: true,
         },
+        has_page: false,
         tls: None,
         limits: PortLimits {
             max_connections: 8,

@@ -42,15 +42,21 @@ pub(crate) enum MetricsPort {
     Separate,
 }
 
-/// The routes of the main port. `keepalive` is how often a quiet stream of server-sent events gets
-/// a comment.
+/// What the main port serves beside the API, and how.
+pub(crate) struct MainPortOptions {
+    pub has_page: bool,
+    pub metrics_port: MetricsPort,
+    /// How often a quiet stream of server-sent events gets a comment.
+    pub keepalive: Duration,
+}
+
+/// The routes of the main port.
 pub(crate) fn routes(
     service: ServiceCell,
     router: Arc<grpc::Router>,
     guard: &CrossSitePolicy,
     listen_address: IpAddr,
-    metrics_port: MetricsPort,
-    keepalive: Duration,
+    MainPortOptions { has_page, metrics_port, keepalive }: MainPortOptions,
 ) -> Router {
     let call_rpc = async move |Extension(context): Extension<CallContext>, request: Request| {
         if grpc_web::is_grpc_web(request.headers()) {
@@ -59,7 +65,8 @@ pub(crate) fn routes(
             gateway::call(router, request, context, keepalive).await
         }
     };
-    let mut routes = page::routes().route("/{service}/{method}", post(call_rpc));
+    let mut routes = Router::new().route("/{service}/{method}", post(call_rpc));
+    routes = routes.merge(if has_page { page::routes() } else { page::not_found() });
     if metrics_port == MetricsPort::Main {
         routes = routes.merge(probes::metrics(service.clone()));
     }

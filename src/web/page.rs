@@ -2,11 +2,14 @@
 
 use axum::{
     Router,
-    http::header::{
-        CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
-        X_CONTENT_TYPE_OPTIONS,
+    http::{
+        StatusCode,
+        header::{
+            CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
+            X_CONTENT_TYPE_OPTIONS,
+        },
     },
-    routing::{MethodRouter, get},
+    routing::{MethodRouter, any, get},
 };
 use include_dir::{Dir, include_dir};
 
@@ -29,6 +32,11 @@ pub(super) fn routes() -> Router {
         router = router.route(&path, serve(content_type, file.contents()));
     }
     router
+}
+
+/// Answers for the page's files under `--no-page`. Their paths would otherwise look like RPCs.
+pub(super) fn not_found() -> Router {
+    Router::new().route("/page/{name}", any(StatusCode::NOT_FOUND))
 }
 
 /// The type to serve a file as. `None` if it is not for browsers.

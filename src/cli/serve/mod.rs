@@ -44,6 +44,9 @@ pub(super) struct ServeArgs {
     /// Serve /metrics here instead, with /healthz and /livez, in plain HTTP
     #[arg(long, env = "TICTACTOE_METRICS_LISTEN", value_parser = parse_host_and_port, value_name = "HOST:PORT")]
     metrics_listen: Option<String>,
+    /// Serve the API without the page for browsers
+    #[arg(long, env = "TICTACTOE_NO_PAGE", value_parser = BoolishValueParser::new())]
+    no_page: bool,
     /// After SIGTERM, fail health checks for this long while still serving
     #[arg(long, env = "TICTACTOE_DRAIN_DELAY", default_value = "0s", value_parser = parse_duration_or_zero, value_name = "DURATION")]
     drain_delay: Duration,
@@ -132,6 +135,7 @@ struct LimitFlags {
 pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
     telemetry::start_logs(args.log_format, args.log_level);
     let database = args.database.location()?;
+    ensure!(!(args.no_page && args.access.share), "--share needs the page: leave --no-page out");
     let shutdown = shutdown_signal()?;
     let hangups = hangups()?;
 
@@ -158,6 +162,7 @@ pub(super) async fn run(mut args: ServeArgs) -> anyhow::Result<()> {
             allowed_hosts: access.allow_host.clone(),
             is_open: authenticator.is_open(),
         },
+        has_page: !args.no_page,
         tls: tls.as_ref().map(watch::Sender::subscribe),
         metrics_listener,
         limits: PortLimits {
