@@ -17,10 +17,7 @@ use tokio::{
 };
 use tonic::{Code, Status, body::Body, metadata::MetadataValue};
 
-use super::{
-    framing::{COMPRESSED, PREFIX_BYTES, UNCOMPRESSED, split_prefix},
-    methods::Method,
-};
+use super::framing::{COMPRESSED, PREFIX_BYTES, UNCOMPRESSED, split_prefix};
 use crate::{
     engine::InvalidField,
     fairness::ActiveCall,
@@ -71,17 +68,17 @@ impl RequestReader {
         Self { buffer_budget: Semaphore::new(BUFFER_BUDGET_BYTES), timeout }
     }
 
-    /// Reads the body of a call to the referee, in any format, and returns its message as protobuf.
+    /// Reads the body of a call, in any format, and returns its message as protobuf.
     pub async fn read_protobuf(
         &self,
-        method: &Method,
+        method: &MethodDescriptor,
         request: &mut Request<Body>,
         format: BodyFormat,
         call: &ActiveCall,
     ) -> Result<Vec<u8>, Status> {
         let mut message = self.read_message(request, format, call).await?;
         if let Some(transcode) = format.transcode {
-            message = transcode(&method.descriptor, request.headers(), &message)?;
+            message = transcode(method, request.headers(), &message)?;
         }
         check_item_count(&message)?;
         call.set_buffered_bytes(message.capacity());
@@ -89,7 +86,7 @@ impl RequestReader {
     }
 
     /// Reads a body's one message, without its prefix and uncompressed.
-    pub async fn read_message(
+    async fn read_message(
         &self,
         request: &mut Request<Body>,
         format: BodyFormat,

@@ -14,6 +14,7 @@ use std::{
 
 use futures_util::{FutureExt, future::BoxFuture};
 use hyper::{HeaderMap, Request, Response, header::AUTHORIZATION};
+use prost_reflect::MethodDescriptor;
 use tonic::{Code, Status, body::Body};
 
 use super::{
@@ -122,24 +123,47 @@ impl Router {
             async move { Ok(router.call_referee(&mut request, &context, BodyFormat::GRPC).await) }
                 .boxed()
         } else {
-            async move {
-                let Self { standard_services, request_reader, .. } = &*router;
-                let result =
-                    standard_services.call(&mut request, &context.call, request_reader).await;
-                Ok(result.unwrap_or_else(Status::into_http))
-            }
-            .boxed()
+            async move { Ok(router.call_standard(&mut request, &context, BodyFormat::GRPC).await) }
+                .boxed()
         }
     }
 
-    /// The referee's RPC that a call names, if any.
-    pub fn called_method(&self, context: &CallContext) -> Option<&Method> {
-        self.methods.get(context.rpc.as_ref()?.method_index)
+    /// The same for a call whose body has another format.
+    pub async fn route(
+        &self,
+        request: &mut Request<Body>,
+        context: &CallContext,
+        format: BodyFormat,
+    ) -> Response<Body> {
+        if context.rpc.is_some() {
+            self.call_referee(request, context, format).await
+        } else {
+            self.call_standard(request, context, format).await
+        }
+    }
+
+    /// The RPC that a path names, of the referee or of a standard service.
+    pub fn method_at(&self, path: &str) -> Option<&MethodDescriptor> {
+        match self.method_index(path) {
+            Some(index) => Some(&self.methods[index].descriptor),
+            None => self.standard_services.method(path),
+        }
+    }
+
+    async fn call_standard(
+        &self,
+        request: &mut Request<Body>,
+        context: &CallContext,
+        format: BodyFormat,
+    ) -> Response<Body> {
+        let Self { standard_services, request_reader, .. } = self;
+        let result = standard_services.call(request, &context.call, request_reader, format).await;
+        result.unwrap_or_else(Status::into_http)
     }
 
     /// Answers a call to the referee within its deadline, and records its outcome. The arguments
     /// are borrowed to keep the future small: each nested one would hold its own copy.
-    pub async fn call_referee(
+    async fn call_referee(
         &self,
         request: &mut Request<Body>,
         context: &CallContext,
@@ -177,7 +201,8 @@ impl Router {
         let method = &self.methods[rpc.method_index];
         let credential = rpc.credential.as_ref().map_err(Error::clone)?;
         credential.check_permission(method.permission)?;
-        let message = self.request_reader.read_protobuf(method, request, format, call).await?;
+        let reader = &self.request_reader;
+        let message = reader.read_protobuf(&method.descriptor, request, format, call).await?;
         if let Some(deadline) = deadline {
             request.extensions_mut().insert(deadline);
         }

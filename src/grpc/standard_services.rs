@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::{Request, Response};
+use prost_reflect::{DescriptorPool, MethodDescriptor};
 use tokio::sync::mpsc::unbounded_channel;
 use tonic::{Status, body::Body, codec::CompressionEncoding::Gzip};
 use tonic_health::pb::health_server::Health;
@@ -23,8 +24,15 @@ use crate::{fairness::ActiveCall, proto, service::Service};
 /// each can be a whole proto file.
 const REFLECTION_CALL_BYTES: usize = 48 << 10;
 
+const STANDARD_DESCRIPTORS: [&[u8]; 3] = [
+    tonic_health::pb::FILE_DESCRIPTOR_SET,
+    pb::v1::FILE_DESCRIPTOR_SET,
+    pb::v1alpha::FILE_DESCRIPTOR_SET,
+];
+
 /// The health service, and tonic's reflection servers.
 pub(super) struct StandardServices {
+    methods: Vec<MethodDescriptor>,
     health: HealthHandlers,
     reflection_v1: ReflectionServer,
     reflection_v1alpha: ReflectionServer,
@@ -36,7 +44,14 @@ impl StandardServices {
     pub fn new(service: Service) -> anyhow::Result<Self> {
         let v1 = reflection_builder().build_v1()?.accept_compressed(Gzip);
         let v1alpha = reflection_builder().build_v1alpha()?.accept_compressed(Gzip);
+        let mut methods = Vec::new();
+        for descriptors in STANDARD_DESCRIPTORS {
+            for service in DescriptorPool::decode(descriptors)?.services() {
+                methods.extend(service.methods());
+            }
+        }
         Ok(Self {
+            methods,
             health: HealthHandlers::new(service),
             reflection_v1: BoxCloneSyncService::new(
                 v1.max_decoding_message_size(MAX_SMALL_REQUEST_BYTES),
@@ -47,29 +62,41 @@ impl StandardServices {
         })
     }
 
-    /// Answers any gRPC call that is not for the referee.
+    /// The RPC that a path such as `/grpc.health.v1.Health/Check` names.
+    pub fn method(&self, path: &str) -> Option<&MethodDescriptor> {
+        let (service, name) = path.strip_prefix('/')?.split_once('/')?;
+        let is_named = |method: &&MethodDescriptor| {
+            method.name() == name && method.parent_service().full_name() == service
+        };
+        self.methods.iter().find(is_named)
+    }
+
+    /// Answers any call that is not for the referee. Reflection takes only framed protobuf.
     pub async fn call(
         &self,
         request: &mut Request<Body>,
         call: &Arc<ActiveCall>,
         request_reader: &RequestReader,
+        format: BodyFormat,
     ) -> Result<Response<Body>, Status> {
-        match request.uri().path() {
-            "/grpc.health.v1.Health/Check" => {
-                let message = request_reader.read_message(request, BodyFormat::GRPC, call).await?;
+        let unknown = || Status::unimplemented("no such method: list them by reflection");
+        let method = self.method(request.uri().path()).ok_or_else(unknown)?;
+        match method.full_name() {
+            "grpc.health.v1.Health.Check" => {
+                let message = request_reader.read_protobuf(method, request, format, call).await?;
                 Ok(unary(self.health.check(decode(request, message)?).await?))
             }
-            "/grpc.health.v1.Health/Watch" => {
-                let message = request_reader.read_message(request, BodyFormat::GRPC, call).await?;
+            "grpc.health.v1.Health.Watch" => {
+                let message = request_reader.read_protobuf(method, request, format, call).await?;
                 Ok(streaming(self.health.watch(decode(request, message)?).await?))
             }
-            "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo" => {
+            "grpc.reflection.v1.ServerReflection.ServerReflectionInfo" => {
                 Ok(reflect(self.reflection_v1.clone(), request, call).await)
             }
-            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo" => {
+            "grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo" => {
                 Ok(reflect(self.reflection_v1alpha.clone(), request, call).await)
             }
-            _ => Err(Status::unimplemented("no such method: list them by reflection")),
+            _ => Err(unknown()),
         }
     }
 }

@@ -3,19 +3,20 @@
 //! A browser must ask before it sends any of these to another site, and a form cannot send them.
 
 use axum::http::{HeaderMap, header::CONTENT_TYPE};
+use prost_reflect::MethodDescriptor;
 
 const JSON: ContentType =
     ContentType { name: "application/json", format: MessageFormat::Json, is_framed: false };
-const ALL: [ContentType; 4] = [
-    JSON,
-    ContentType { name: "application/proto", format: MessageFormat::Proto, is_framed: false },
-    ContentType { name: "application/connect+json", format: MessageFormat::Json, is_framed: true },
-    ContentType {
-        name: "application/connect+proto",
-        format: MessageFormat::Proto,
-        is_framed: true,
-    },
-];
+const PROTO: ContentType =
+    ContentType { name: "application/proto", format: MessageFormat::Proto, is_framed: false };
+const STREAM_JSON: ContentType =
+    ContentType { name: "application/connect+json", format: MessageFormat::Json, is_framed: true };
+const STREAM_PROTO: ContentType = ContentType {
+    name: "application/connect+proto",
+    format: MessageFormat::Proto,
+    is_framed: true,
+};
+const ALL: [ContentType; 4] = [JSON, PROTO, STREAM_JSON, STREAM_PROTO];
 
 /// A `Content-Type` that the gateway takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,13 +42,17 @@ impl ContentType {
     }
 
     /// The request's content type, if it suits this kind of RPC. The error lists the types that do.
-    pub fn for_call(headers: &HeaderMap, is_stream: bool) -> Result<Self, &'static str> {
-        let suits =
-            |content_type: &Self| *content_type == JSON || content_type.is_framed == is_stream;
-        Self::of(headers).filter(suits).ok_or(if is_stream {
-            "must be application/json, application/connect+proto or application/connect+json"
+    pub fn for_call(headers: &HeaderMap, method: &MethodDescriptor) -> Result<Self, String> {
+        let suitable: &[Self] = if method.is_client_streaming() {
+            &[STREAM_PROTO]
+        } else if method.is_server_streaming() {
+            &[JSON, STREAM_PROTO, STREAM_JSON]
         } else {
-            "must be application/json or application/proto"
+            &[JSON, PROTO]
+        };
+        Self::of(headers).filter(|given| suitable.contains(given)).ok_or_else(|| {
+            let names = Vec::from_iter(suitable.iter().map(|content_type| content_type.name));
+            format!("must be {}", names.join(" or "))
         })
     }
 

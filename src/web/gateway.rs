@@ -1,4 +1,4 @@
-//! The referee over JSON or Connect. Each call goes through the router like any other.
+//! The gRPC services over JSON or Connect. Each call goes through the router like any other.
 
 use std::{sync::Arc, time::Duration};
 
@@ -33,22 +33,22 @@ pub(super) async fn call(
     keepalive: Duration,
 ) -> Response {
     let error_format = ErrorFormat::requested_by(request.headers());
-    let Some(method) = router.called_method(&context) else {
+    let Some(method) = router.method_at(request.uri().path()) else {
         let names: Vec<_> = router.methods.iter().map(|method| method.name).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
         return error_format.response(&Status::unimplemented(message));
     };
-    let is_stream = method.descriptor.is_server_streaming();
-    let content_type = match ContentType::for_call(request.headers(), is_stream) {
+    let is_stream = method.is_server_streaming();
+    let content_type = match ContentType::for_call(request.headers(), method) {
         Ok(content_type) => content_type,
         Err(problem) => {
             let mut response =
-                error_format.response(&error::invalid_field("Content-Type", problem));
+                error_format.response(&error::invalid_field("Content-Type", &problem));
             *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
             return response;
         }
     };
-    let reply_type = method.descriptor.output();
+    let reply_type = method.output();
     let replies = forward(&router, request, context, content_type).await;
     if content_type.is_framed {
         return connect::respond(replies, reply_type, content_type);
@@ -85,7 +85,7 @@ async fn forward(
             MessageFormat::Proto => None,
         },
     };
-    let response = router.call_referee(&mut request.map(Body::new), &context, body_format).await;
+    let response = router.route(&mut request.map(Body::new), &context, body_format).await;
     if let Some(status) = Status::from_header_map(response.headers()) {
         return Err(status);
     }
