@@ -98,7 +98,11 @@ impl RequestReader {
         } else {
             is_gzip_content(request.headers())?
         };
-        if is_gzip { decompress(&bytes, max_request_bytes(call)) } else { Ok(bytes) }
+        // Clients mark an empty message as compressed, and send no gzip header for it.
+        if is_gzip && !bytes.is_empty() {
+            return decompress(&bytes, max_request_bytes(call));
+        }
+        Ok(bytes)
     }
 
     /// Collects a body's bytes, within the limits on its time and size.
