@@ -12,7 +12,7 @@ use axum::{
 use tower_http::cors::CorsLayer;
 
 use super::{
-    connect::STREAM_ENCODING,
+    connect::{STREAM_ENCODING, TIMEOUT},
     error::{CONNECT_VERSION, ErrorFormat},
     sse::LAST_EVENT_ID,
 };
@@ -123,7 +123,7 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
         "grpc-encoding",
         "grpc-accept-encoding",
         CONNECT_VERSION,
-        "connect-timeout-ms",
+        TIMEOUT,
         STREAM_ENCODING,
         "connect-accept-encoding",
     ];

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::Request,
-    http::{HeaderMap, HeaderValue, StatusCode},
+    http::{HeaderMap, StatusCode},
     response::Response,
 };
 use prost::Message;
@@ -15,7 +15,8 @@ use super::{
     connect,
     content_type::{ContentType, MessageFormat},
     error::{self, ErrorFormat},
-    json_request, reply,
+    json_request::{self, UnknownFields},
+    reply,
     reply_messages::ReplyMessages,
     sse,
 };
@@ -36,7 +37,11 @@ pub(super) async fn call(
     let Some(method) = router.method_at(request.uri().path()) else {
         let names: Vec<_> = router.methods.iter().map(|method| method.name).collect();
         let message = format!("no such method: use one of {}", names.join(", "));
-        return error_format.response(&Status::unimplemented(message));
+        let unknown = Status::unimplemented(message);
+        return match ContentType::of(request.headers()) {
+            Some(content_type) if content_type.is_framed => connect::refuse(&unknown, content_type),
+            _ => error_format.response(&unknown),
+        };
     };
     let is_stream = method.is_server_streaming();
     let content_type = match ContentType::for_call(request.headers(), method) {
@@ -77,7 +82,10 @@ async fn forward(
     context: CallContext,
     content_type: ContentType,
 ) -> Result<ReplyMessages, Status> {
-    translate_connect_headers(request.headers_mut());
+    if ErrorFormat::requested_by(request.headers()) == ErrorFormat::Connect {
+        connect::check_headers(request.headers(), content_type)?;
+    }
+    connect::translate_headers(request.headers_mut())?;
     let body_format = BodyFormat {
         is_framed: content_type.is_framed,
         transcode: match content_type.format {
@@ -92,30 +100,18 @@ async fn forward(
     Ok(ReplyMessages::new(response.into_body(), context.call))
 }
 
-/// Turns Connect's headers for the timeout and the compression into gRPC's.
-fn translate_connect_headers(headers: &mut HeaderMap) {
-    if let Some(timeout) = connect_timeout(headers) {
-        headers.insert("grpc-timeout", timeout);
-    }
-    if let Some(compression) = headers.remove(connect::STREAM_ENCODING) {
-        headers.insert("grpc-encoding", compression);
-    }
-}
-
-/// Connect's timeout, as a value for `grpc-timeout`.
-fn connect_timeout(headers: &HeaderMap) -> Option<HeaderValue> {
-    let ms: u64 = headers.get("connect-timeout-ms")?.to_str().ok()?.parse().ok()?;
-    // Connect allows ten digits, and gRPC eight.
-    format!("{}m", ms.min(99_999_999)).try_into().ok()
-}
-
 /// Transcodes a request. For a stream, it also applies the `Last-Event-ID` header.
 fn json_to_protobuf(
     method: &MethodDescriptor,
     headers: &HeaderMap,
     json: &[u8],
 ) -> Result<Vec<u8>, Status> {
-    let mut message = json_request::parse(method.input(), json)?;
+    let unknown_fields = match ErrorFormat::requested_by(headers) {
+        // A generated client may have been made from a newer proto.
+        ErrorFormat::Connect => UnknownFields::Ignore,
+        ErrorFormat::Native => UnknownFields::Refuse,
+    };
+    let mut message = json_request::parse(method.input(), json, unknown_fields)?;
     if method.is_server_streaming() {
         sse::resume(&mut message, headers)?;
     }
