@@ -44,14 +44,7 @@ impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(formatter),
-            Self::Postgres(address) => {
-                let options = &address.options;
-                let user = options.get_username();
-                let socket = options.get_socket().map(|socket| socket.to_string_lossy());
-                let host = socket.unwrap_or(options.get_host().into());
-                let name = options.get_database().unwrap_or_default();
-                write!(formatter, "postgres://{user}@{host}:{}/{name}", options.get_port())
-            }
+            Self::Postgres(url) => url.fmt(formatter),
         }
     }
 }

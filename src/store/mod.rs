@@ -73,7 +73,7 @@ async fn open_for(
 ) -> Result<Arc<dyn Store>, OpenError> {
     let store: Arc<dyn Store> = match location {
         Location::Sqlite(path) => Arc::new(SqliteStore::open(path, purpose.access()).await?),
-        Location::Postgres(url) => Arc::new(PostgresStore::open(&url.options, purpose).await?),
+        Location::Postgres(url) => Arc::new(PostgresStore::open(&url.hosts, purpose).await?),
     };
     if purpose != Purpose::Read {
         rebuild::rebuild_if_invalid(&*store, progress).await?;

@@ -23,7 +23,7 @@ async fn a_locked_table_costs_no_time_on_any_replica() {
     for table in ["head", "events", "games"] {
         let fixture = Fixture::new().await;
         let Location::Postgres(address) = &fixture.location else { panic!("needs PostgreSQL") };
-        let mut connection = address.options.connect().await.unwrap();
+        let mut connection = address.hosts[0].connect().await.unwrap();
         let replicas = [fixture.start(OPTIONS).await, fixture.start(OPTIONS).await];
         let time_control = Some(TimeControl { initial: Some(seconds(2)), ..Default::default() });
         replicas[0].create(CreateGameRequest { time_control, ..new_game("g", 2) }).await;

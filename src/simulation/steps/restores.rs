@@ -44,7 +44,7 @@ impl Simulation {
             }
             Location::Postgres(address) => {
                 let copy = "DROP TABLE IF EXISTS old_{}; CREATE TABLE old_{} AS TABLE {};";
-                on_each_table(&address.options, "", copy).await;
+                on_each_table(&address.hosts[0], "", copy).await;
             }
         }
         let last_position = self.last_position().await;
@@ -111,7 +111,7 @@ impl Simulation {
             Location::Postgres(address) => {
                 self.fail_all_commits();
                 let restore = "DELETE FROM {}; INSERT INTO {} TABLE old_{};";
-                on_each_table(&address.options, CUT_CONNECTIONS, restore).await;
+                on_each_table(&address.hosts[0], CUT_CONNECTIONS, restore).await;
                 self.clock.set(now);
                 // A replica would try a write by itself after a pause, but this clock stands still.
                 for replica in &self.replicas {

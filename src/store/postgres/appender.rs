@@ -7,7 +7,8 @@ use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
 use tokio::sync::Mutex;
 
 use super::{
-    connector::{Connector, QUERY_TIMEOUT, ReusableConnection, STANDBY_OR_BEHIND},
+    connector::{Connector, ReusableConnection, STANDBY_OR_BEHIND},
+    timeouts::QUERY_TIMEOUT,
     writes,
 };
 use crate::{
@@ -113,8 +114,10 @@ impl Appender for HeadConnection {
     async fn lock(&self) -> Result<Option<LogEnd>> {
         let mut slot = self.connection.lock().await;
         let connection = slot.take().filter(|reusable| self.connector.may_reuse(reusable));
-        // It was given up after a timeout. The writer must recover before it connects again.
-        let connection = connection.ok_or(StoreError::Timeout)?;
+        // The writer must recover before it connects again.
+        let given_up =
+            || StoreError::Unusable("a query timed out, or the primary has changed".into());
+        let connection = connection.ok_or_else(given_up)?;
         let (log_end, connection) = self.query_log_end(connection, LOCK, QUERY_TIMEOUT).await?;
         *slot = Some(connection);
         Ok(Some(log_end))

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::{connector::QUERY_TIMEOUT, pool::PooledConnection, watchdog::Watchdog, writes};
+use super::{pool::PooledConnection, timeouts::QUERY_TIMEOUT, watchdog::Watchdog, writes};
 use crate::store::{
     changes::Changes,
     columns::Value,

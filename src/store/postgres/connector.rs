@@ -9,17 +9,16 @@ use std::{
 };
 
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, postgres::PgConnectOptions};
-use tokio::time::timeout;
 
+use super::{
+    hosts::{Hosts, Primary},
+    timeouts::{CONNECT_TIMEOUT, with_timeout},
+};
 use crate::store::{
     access_mode::AccessMode,
     error::{Result, StoreError},
 };
 
-pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// This is longer than every timeout that is set in PostgreSQL, so it only ends waits on a
-/// connection that has stopped answering.
-pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(8);
 pub(super) const STANDBY_OR_BEHIND: &str =
     "the address led to a standby, or to a server that is behind the log";
 
@@ -41,7 +40,7 @@ pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_s
 
 #[derive(Clone)]
 pub(super) struct Connector {
-    options: PgConnectOptions,
+    pub hosts: Arc<Hosts>,
     access: AccessMode,
     /// The last position that this process has seen committed.
     pub last_seen_position: Arc<AtomicI64>,
@@ -53,42 +52,39 @@ pub(super) struct Connector {
 pub(super) struct ReusableConnection {
     pub connection: PgConnection,
     timeouts_when_opened: u64,
+    primary_when_opened: Primary,
 }
 
 impl Connector {
-    pub fn new(options: &PgConnectOptions, access: AccessMode) -> Self {
-        // Poolers refuse the start-up parameter for floats, and no column holds one.
-        let mut options = options.clone().extra_float_digits(None).disable_statement_logging();
-        if options.get_application_name().is_none() {
-            options = options.application_name("tictactoe");
-        }
-        Self { options, access, last_seen_position: Arc::default(), timeouts: Arc::default() }
-    }
-
-    /// The options for a new connection. Setting a TLS option makes sqlx read the TLS files again.
-    pub fn options(&self) -> PgConnectOptions {
-        self.options.clone().ssl_mode(self.options.get_ssl_mode())
+    pub async fn new(hosts: &[PgConnectOptions], access: AccessMode) -> Result<Self> {
+        let hosts =
+            Hosts::find_primary(hosts.iter().map(with_own_options).collect(), access).await?;
+        let hosts = Arc::new(hosts);
+        Ok(Self { hosts, access, last_seen_position: Arc::default(), timeouts: Arc::default() })
     }
 
     /// Opens a connection, and runs the settings and `script` on it.
     pub async fn connect(&self, script: &str) -> Result<ReusableConnection> {
         let timeouts_when_opened = self.timeouts.load(SeqCst);
+        let primary_when_opened = self.hosts.primary();
         let set_up = async {
-            let mut connection = self.options().connect().await?;
+            let mut connection = self.hosts.options().connect().await?;
             sqlx::raw_sql(AssertSqlSafe([SETTINGS, script].concat()))
                 .execute(&mut connection)
                 .await?;
             Ok(connection)
         };
-        let mut connection = with_timeout(CONNECT_TIMEOUT, set_up).await?;
+        let mut connection =
+            self.hosts.unless_failover(with_timeout(CONNECT_TIMEOUT, set_up)).await?;
         self.check_is_primary(&mut connection).await?;
-        Ok(ReusableConnection { connection, timeouts_when_opened })
+        Ok(ReusableConnection { connection, timeouts_when_opened, primary_when_opened })
     }
 
-    /// False if any query has timed out since this connection was opened. Whatever cut off that
-    /// connection has most likely cut off this one too.
+    /// False after a failover, and if any query has timed out since this connection was opened.
+    /// Whatever cut off that query's connection has most likely cut off this one too.
     pub fn may_reuse(&self, reusable: &ReusableConnection) -> bool {
         reusable.timeouts_when_opened == self.timeouts.load(SeqCst)
+            && reusable.primary_when_opened == self.hosts.primary()
     }
 
     /// Waits for the answer to a query, and counts a timeout.
@@ -97,7 +93,7 @@ impl Connector {
         limit: Duration,
         call: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T> {
-        let answer = with_timeout(limit, call).await;
+        let answer = self.hosts.unless_failover(with_timeout(limit, call)).await;
         if matches!(answer, Err(StoreError::Timeout)) {
             self.timeouts.fetch_add(1, SeqCst);
         }
@@ -121,9 +117,11 @@ impl Connector {
     }
 }
 
-pub(super) async fn with_timeout<T>(
-    limit: Duration,
-    call: impl Future<Output = sqlx::Result<T>>,
-) -> Result<T> {
-    Ok(timeout(limit, call).await.map_err(|_| StoreError::Timeout)??)
+fn with_own_options(given: &PgConnectOptions) -> PgConnectOptions {
+    // Poolers refuse the start-up parameter for floats, and no column holds one.
+    let options = given.clone().extra_float_digits(None).disable_statement_logging();
+    match options.get_application_name() {
+        Some(_) => options,
+        None => options.application_name("tictactoe"),
+    }
 }

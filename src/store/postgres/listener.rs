@@ -8,7 +8,10 @@ use sqlx::{
 };
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::connector::{CONNECT_TIMEOUT, Connector, SETTINGS, with_timeout};
+use super::{
+    connector::{Connector, SETTINGS},
+    timeouts::{CONNECT_TIMEOUT, with_timeout},
+};
 use crate::store::error::Result;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -20,7 +23,7 @@ pub(super) async fn listen(connector: &Connector, on_append: &(dyn Fn() + Sync))
     attempts.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         attempts.tick().await;
-        let error = relay(connector, on_append).await.err();
+        let error = connector.hosts.unless_failover(relay(connector, on_append)).await.err();
         tracing::debug!(?error, "lost the notification connection; polling until it is back");
     }
 }
@@ -29,7 +32,7 @@ pub(super) async fn listen(connector: &Connector, on_append: &(dyn Fn() + Sync))
 async fn relay(connector: &Connector, on_append: &(dyn Fn() + Sync)) -> Result<()> {
     // A listener needs a pool. It gets a new one each time, since a dead connection keeps its
     // place.
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(connector.options());
+    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(connector.hosts.options());
     let mut listener = with_timeout(CONNECT_TIMEOUT, PgListener::connect_with(&pool)).await?;
     // sqlx's own reconnection would not take the advisory lock again.
     listener.eager_reconnect(false);

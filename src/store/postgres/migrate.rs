@@ -3,7 +3,8 @@
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use super::{
-    connector::{CONNECT_TIMEOUT, Connector, NO_LIMITS, with_timeout},
+    connector::{Connector, NO_LIMITS},
+    timeouts::{CONNECT_TIMEOUT, with_timeout},
     watchdog::Watchdog,
 };
 use crate::store::{
@@ -50,7 +51,8 @@ pub(super) async fn prepare(
     connector: &Connector,
     purpose: Purpose,
 ) -> Result<DatabaseInfo, OpenError> {
-    let mut connection = with_timeout(3 * CONNECT_TIMEOUT, connector.options().connect()).await?;
+    let mut connection =
+        with_timeout(3 * CONNECT_TIMEOUT, connector.hosts.options().connect()).await?;
     let watchdog = Watchdog::of(&mut connection, connector).await?;
     let result = watchdog.guard(prepare_on(&mut connection, purpose)).await;
     // A connection that is only dropped would put a line in PostgreSQL's log at each try.

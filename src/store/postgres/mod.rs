@@ -3,9 +3,11 @@
 mod appender;
 mod connection;
 mod connector;
+mod hosts;
 mod listener;
 mod migrate;
 mod pool;
+mod timeouts;
 pub(super) mod url;
 mod watchdog;
 mod writes;
@@ -48,10 +50,10 @@ pub(crate) struct PostgresStore {
 
 impl PostgresStore {
     pub(super) async fn open(
-        options: &PgConnectOptions,
+        hosts: &[PgConnectOptions],
         purpose: Purpose,
     ) -> Result<Self, OpenError> {
-        let connector = Connector::new(options, purpose.access());
+        let connector = Connector::new(hosts, purpose.access()).await?;
         let DatabaseInfo { format, is_first_replica } = prepare(&connector, purpose).await?;
         schema::require_current(format)?;
         Ok(Self {
@@ -109,7 +111,8 @@ impl Store for PostgresStore {
     }
 
     async fn run_in_background(&self, on_append: &(dyn Fn() + Sync)) {
-        listener::listen(&self.connector, on_append).await;
+        let listening = listener::listen(&self.connector, on_append);
+        tokio::join!(listening, self.connector.hosts.keep_following_primary());
     }
 
     async fn close(&self) {

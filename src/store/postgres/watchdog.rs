@@ -5,7 +5,10 @@ use std::time::Duration;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::time::sleep;
 
-use super::connector::{CONNECT_TIMEOUT, Connector, QUERY_TIMEOUT, with_timeout};
+use super::{
+    connector::Connector,
+    timeouts::{CONNECT_TIMEOUT, QUERY_TIMEOUT, with_timeout},
+};
 use crate::store::error::{Result, StoreError};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
@@ -55,7 +58,7 @@ impl Watchdog {
     async fn is_busy(&self) -> sqlx::Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity
             WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client')";
-        let mut connection = self.connector.options().connect().await?;
+        let mut connection = self.connector.hosts.options().connect().await?;
         let is_busy =
             sqlx::query_scalar(sql).bind(self.backend_pid).fetch_one(&mut connection).await?;
         connection.close().await?;
