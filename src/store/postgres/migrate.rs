@@ -4,6 +4,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use super::{
     connector::{Connector, NO_LIMITS},
+    pooler::check_session_mode,
     timeouts::{CONNECT_TIMEOUT, with_timeout},
     watchdog::Watchdog,
 };
@@ -53,6 +54,7 @@ pub(super) async fn prepare(
 ) -> Result<DatabaseInfo, OpenError> {
     let mut connection =
         with_timeout(3 * CONNECT_TIMEOUT, connector.hosts.options().connect()).await?;
+    check_session_mode(&mut connection, connector).await?;
     let watchdog = Watchdog::of(&mut connection, connector).await?;
     let result = watchdog.guard(prepare_on(&mut connection, purpose)).await;
     // A connection that is only dropped would put a line in PostgreSQL's log at each try.

@@ -7,6 +7,7 @@ mod hosts;
 mod listener;
 mod migrate;
 mod pool;
+mod pooler;
 mod timeouts;
 pub(super) mod url;
 mod watchdog;

@@ -156,6 +156,11 @@ fn translate_options(given: Options) -> Result<Options, String> {
     for (name, value) in given {
         let lowercase = value.to_ascii_lowercase();
         match (name.as_str(), lowercase.as_str()) {
+            ("pgbouncer", "true") => {
+                return Err("has pgbouncer=true, the mark of a pooler in transaction mode; \
+                    use the database's direct URL, or a pool in session mode"
+                    .into());
+            }
             ("target_session_attrs", "standby" | "read-only") => {
                 return Err(format!(
                     "has target_session_attrs={lowercase}, but must lead to the primary"
