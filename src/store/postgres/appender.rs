@@ -127,7 +127,8 @@ impl Appender for HeadConnection {
         let mut slot = self.connection.lock().await;
         let mut connection =
             slot.take().ok_or_else(|| StoreError::Unusable("the lock was lost".into()))?;
-        let end = if changes.is_empty() { "COMMIT" } else { "NOTIFY tictactoe; COMMIT" };
+        let notify = format!("NOTIFY tictactoe, '{}'; COMMIT", self.connector.replica_id);
+        let end = if changes.is_empty() { "COMMIT" } else { &notify };
         for sql in writes::scripts(changes, end) {
             self.run(&mut connection, sql, QUERY_TIMEOUT).await?;
         }

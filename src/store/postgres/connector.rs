@@ -9,6 +9,7 @@ use std::{
 };
 
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use uuid::Uuid;
 
 use super::{
     hosts::{Hosts, Primary},
@@ -42,6 +43,8 @@ pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_s
 pub(super) struct Connector {
     pub hosts: Arc<Hosts>,
     access: AccessMode,
+    /// The payload of this process's notifications, by which it knows them from other replicas'.
+    pub replica_id: Uuid,
     /// The last position that this process has seen committed.
     pub last_seen_position: Arc<AtomicI64>,
     /// How often a query has timed out, on any connection.
@@ -59,8 +62,13 @@ impl Connector {
     pub async fn new(hosts: &[PgConnectOptions], access: AccessMode) -> Result<Self> {
         let hosts =
             Hosts::find_primary(hosts.iter().map(with_own_options).collect(), access).await?;
-        let hosts = Arc::new(hosts);
-        Ok(Self { hosts, access, last_seen_position: Arc::default(), timeouts: Arc::default() })
+        Ok(Self {
+            hosts: Arc::new(hosts),
+            access,
+            replica_id: Uuid::now_v7(),
+            last_seen_position: Arc::default(),
+            timeouts: Arc::default(),
+        })
     }
 
     /// Opens a connection, and runs the settings and `script` on it.

@@ -28,7 +28,7 @@ pub(super) async fn listen(connector: &Connector, on_append: &(dyn Fn() + Sync))
     }
 }
 
-/// Passes notifications on until its connection fails.
+/// Passes other replicas' notifications on until its connection fails.
 async fn relay(connector: &Connector, on_append: &(dyn Fn() + Sync)) -> Result<()> {
     // A listener needs a pool. It gets a new one each time, since a dead connection keeps its
     // place.
@@ -38,13 +38,16 @@ async fn relay(connector: &Connector, on_append: &(dyn Fn() + Sync)) -> Result<(
     listener.eager_reconnect(false);
     let set_up = sqlx::raw_sql(AssertSqlSafe([SETTINGS, TAKE_SERVING_LOCK].concat()));
     with_timeout(CONNECT_TIMEOUT, set_up.execute(&mut listener)).await?;
+    let own_payload = connector.replica_id.to_string();
     loop {
         // Repeating this does no harm, and the answer shows that the connection is alive.
         with_timeout(CONNECT_TIMEOUT, sqlx::raw_sql("LISTEN tictactoe").execute(&mut listener))
             .await?;
         while let Ok(received) = timeout(CHECK_INTERVAL, listener.try_recv()).await {
-            let Some(_) = received? else { return Ok(()) };
-            on_append();
+            let Some(notification) = received? else { return Ok(()) };
+            if notification.payload() != own_payload {
+                on_append();
+            }
         }
     }
 }
