@@ -38,6 +38,19 @@ impl VerifiedCredential {
         }
     }
 
+    /// A word for what the credential allows: a key's role, or `seat` or `arbiter` for a token that
+    /// can act. Any other token counts as `read`.
+    pub fn role_name(&self) -> &'static str {
+        let allows = |permission| self.check_permission(permission).is_ok();
+        match self {
+            Self::Open => Role::Admin.name(),
+            Self::Key(key) => key.holder.role.name(),
+            Self::Token(..) if allows(Permission::Arbitrate) => "arbiter",
+            Self::Token(..) if allows(Permission::Play) => "seat",
+            Self::Token(..) => Role::Read.name(),
+        }
+    }
+
     /// Checks that the credential may call an RPC that requires this permission. A token must
     /// still be checked against the game that the call names.
     pub fn check_permission(&self, required: Permission) -> Result<()> {

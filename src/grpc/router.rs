@@ -75,6 +75,11 @@ impl CallContext {
     pub fn anonymous<B>(request: &Request<B>, connection: &Arc<Connection>) -> Self {
         Self { call: ActiveCall::begin(connection, None, request), rpc: None }
     }
+
+    /// See [`VerifiedCredential::role_name`]. `None` unless the referee has accepted a credential.
+    pub fn role_name(&self) -> Option<&'static str> {
+        Some(self.rpc.as_ref()?.credential.as_ref().ok()?.role_name())
+    }
 }
 
 impl Router {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::Request,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, HeaderValue, StatusCode},
     response::Response,
 };
 use prost::Message;
@@ -24,6 +24,9 @@ use crate::{
     grpc::{self, BodyFormat, CallContext},
     service::{Error, ErrorKind},
 };
+
+/// The header that tells the page which controls to offer.
+const ROLE: &str = "tictactoe-role";
 
 /// Answers `POST /{service}/{method}`. A streaming RPC is answered with a Connect stream if the
 /// request is one, and otherwise with server-sent events.
@@ -54,6 +57,7 @@ pub(super) async fn call(
         }
     };
     let reply_type = method.output();
+    let role = context.role_name();
     let replies = forward(&router, request, context, content_type).await;
     if content_type.is_framed {
         return connect::respond(replies, reply_type, content_type);
@@ -72,7 +76,11 @@ pub(super) async fn call(
             MessageFormat::Proto => reply::with_content_type(content_type.name, message),
         })
     };
-    answer.await.unwrap_or_else(|status| error_format.response(&status))
+    let mut response = answer.await.unwrap_or_else(|status| error_format.response(&status));
+    if let Some(role) = role {
+        response.headers_mut().insert(ROLE, HeaderValue::from_static(role));
+    }
+    response
 }
 
 /// Passes the call to the gRPC router, and returns its replies, which are protobuf.

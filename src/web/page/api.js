@@ -32,6 +32,9 @@ export function ignoreMissingGame(error) {
 
 /** The client through which one view calls the server. */
 export class Api {
+  /** What the credential allows, as of the last reply. See roles.js. */
+  role = "";
+
   /**
    * @param {AbortSignal} signal Ends every call when the view is left.
    * @param {string} [token]
@@ -39,6 +42,11 @@ export class Api {
   constructor(signal, token) {
     this.signal = signal;
     this.token = token;
+  }
+
+  /** The token or the API key. A server with no key needs neither. */
+  get credential() {
+    return this.token ?? storedKey();
   }
 
   /**
@@ -98,8 +106,7 @@ export class Api {
       throw new Refusal({ message: "this link is damaged: ask for a new one" });
     }
     const headers = new Headers({ "content-type": "application/json" });
-    const credential = this.token ?? storedKey();
-    if (credential) headers.set("authorization", `Bearer ${credential}`);
+    if (this.credential) headers.set("authorization", `Bearer ${this.credential}`);
     const response = await fetch(`tictactoe.v1.GameService/${rpc}`, {
       method: "POST",
       headers,
@@ -109,6 +116,7 @@ export class Api {
     const fallbackError = { message: `the server answered with status ${response.status}` };
     if (RETRYABLE_STATUSES.includes(response.status)) throw new Unavailable(fallbackError.message);
     noteOutcome("calls", "works");
+    this.role = response.headers.get("tictactoe-role") ?? this.role;
     if (!response.ok) throw new Refusal(await response.json().catch(() => fallbackError));
     noteDate(response);
     return response;

@@ -1,9 +1,9 @@
-// The arbiter's controls, for whoever has the key. On a server without one, that is everyone.
+// The arbiter's controls, for an `admin` key or an arbiter's link. A server with no key shows them
+// to everyone.
 
 import { Refusal } from "./api.js";
 import { byId, field, setText } from "./dom.js";
 import { showError } from "./errors.js";
-import { storedKey } from "./key.js";
 import { gameLinkRow } from "./share.js";
 import { nameOf } from "./words.js";
 
@@ -37,9 +37,9 @@ export class Arbiter {
     const hasTimeBanks = Boolean(game.timeControl?.initial);
     byId("time-controls").hidden = !hasTimeBanks;
     // Without a key, a seat's link is no secret and cannot be taken away.
-    byId("link-controls").hidden = !storedKey();
-    byId("seat-controls").hidden = !hasTimeBanks && !storedKey();
-    const isOnlyArbiter = Boolean(storedKey()) && !isSeated;
+    byId("link-controls").hidden = !api.credential;
+    byId("seat-controls").hidden = !hasTimeBanks && !api.credential;
+    const isOnlyArbiter = Boolean(api.credential) && !isSeated;
     byId("arbiter").toggleAttribute("open", isOnlyArbiter);
     byId("arbiter").classList.toggle("first", isOnlyArbiter);
     byId("arbiter").hidden = false;
@@ -53,6 +53,7 @@ export class Arbiter {
     this.#onClick("show-link", () => this.#showLink());
     this.#onClick("replace-link", () => this.#replaceLink());
     this.#onClick("decide", () => this.#setResult());
+    this.#onClick("abort", () => this.#abort());
   }
 
   /** @param {import("./types.js").GameState} latest */
@@ -110,6 +111,11 @@ export class Arbiter {
     const note = field("note").value.trim();
     await this.#api.call("EndGame", { gameId: this.#game.gameId, winner, note });
     field("note").value = "";
+  }
+
+  async #abort() {
+    if (!confirm("End this game with no result?")) return;
+    await this.#api.call("AbortGame", { gameId: this.#game.gameId });
   }
 
   /**

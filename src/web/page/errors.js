@@ -22,6 +22,7 @@ const MESSAGES_BY_REASON = {
 
 /** @type {Record<string, string | undefined>} */
 const FIELD_NAMES = {
+  arbiter: "The arbiter's name",
   game_id: "The game's name in this link",
   labels: "The round's name in this link",
   note: "The note",
@@ -53,7 +54,7 @@ export function showError(error) {
 
 /** @param {Refusal} refusal */
 function describeRefusal({ reason, message, field }) {
-  // Without a token, the cause is an untrusted host name, which the server's message explains.
+  // Without a token, the server's message names the cause: a key's role, or an untrusted host.
   if (reason === "NOT_PERMITTED" && location.hash.includes("token=")) {
     return "Your link does not allow that. If the arbiter replaced it, ask for the new one.";
   }

@@ -1,7 +1,8 @@
 // Opens one game, and follows it through lost connections and restarts, with no gap and no repeat.
 
 import { Refusal } from "./api.js";
-import { fromTemplate, showView } from "./dom.js";
+import { byId, fromTemplate, showView } from "./dom.js";
+import { may } from "./roles.js";
 import { humanSeats, rememberSeats } from "./seats.js";
 import { followStream, waitForNextPoll } from "./streams.js";
 import { GameView } from "./view.js";
@@ -21,7 +22,9 @@ const FINISHED_POLL_INTERVAL_MS = 2000;
  */
 export async function showGame(api, { gameId, seats, token }) {
   let game = await api.getGame(gameId);
-  const localSeats = humanSeats(game).filter((seat) => seats.includes(seat));
+  const isMine = (/** @type {number} */ seat) => may(api, "play") && seats.includes(seat);
+  const localSeats = humanSeats(game).filter(isMine);
+  byId("new-game").hidden = !may(api, "host");
   if (!token) rememberSeats(gameId, localSeats);
   showView(fromTemplate("game"));
   const view = new GameView(api, game, localSeats);

@@ -1,9 +1,11 @@
 // The first view: the choice of a game and an opponent, and the list of games.
 
-import { byId, fromTemplate, showView } from "./dom.js";
+import { byId, fromTemplate, setText, showView } from "./dom.js";
+import { showError } from "./errors.js";
 import { customRules, setUpCustomRules } from "./form.js";
-import { setUpList } from "./list.js";
+import { showList } from "./list.js";
 import { drawPicture } from "./picture.js";
+import { may } from "./roles.js";
 import { FIRST_MOVE_TIMEOUT, startGame } from "./start.js";
 
 const STORAGE_KEY = "tictactoe-choices";
@@ -38,7 +40,17 @@ export function showHome(api) {
     const { settings, seats } = form.game.value === "own" ? customRules(form) : presetRules(form);
     startGame(api, { ...settings, timeControl: chosenClock(form) }, seats);
   };
-  setUpList(api);
+  showList(api).then(() => removeFormUnlessHost(api, form), showError);
+}
+
+/**
+ * @param {import("./api.js").Api} api
+ * @param {HTMLFormElement} form
+ */
+function removeFormUnlessHost(api, form) {
+  if (may(api, "host")) return;
+  form.remove();
+  setText("home-title", "Watch a game");
 }
 
 /** @param {HTMLFormElement} form */

@@ -29,3 +29,30 @@ export function urlOf(link) {
   if (link.token) fields.push(`token=${encodeURIComponent(link.token)}`);
   return `${location.origin}${location.pathname}#${fields.join("&")}`;
 }
+
+/**
+ * The rounds of a game that can be opened: one for each label, or with a token only its own.
+ * @param {import("./types.js").Game} game
+ * @param {string | undefined} token
+ * @returns {Record<string, string>[]}
+ */
+export function roundsOf({ labels = {} }, token) {
+  if (!token) return Object.entries(labels).map(([key, value]) => ({ [key]: value }));
+  const round = claimsOf(token).labels;
+  return round ? [round] : [];
+}
+
+/**
+ * Reads a token, which is a JWT. A server with no key takes any text for one.
+ * @param {string} token
+ * @returns {{labels?: Record<string, string>}}
+ */
+function claimsOf(token) {
+  try {
+    const base64 = token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
+    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return {};
+  }
+}

@@ -3,6 +3,7 @@
 import { byId, field, makeElement } from "./dom.js";
 import { showError } from "./errors.js";
 import { urlOf } from "./link.js";
+import { may } from "./roles.js";
 import { rememberedSeats } from "./seats.js";
 import { describeRules, describeStatus, isolateBidi, nameOf } from "./words.js";
 
@@ -16,8 +17,11 @@ const DATE_FORMAT = new Intl.DateTimeFormat(undefined, {
   minute: "2-digit",
 });
 
-/** @param {import("./api.js").Api} api */
-export function setUpList(api) {
+/**
+ * Shows the first page of games, and lets the user ask for others.
+ * @param {import("./api.js").Api} api
+ */
+export async function showList(api) {
   const [list, more, filter] = [byId("games"), byId("more"), field("filter")];
   let latestRequest = 0;
 
@@ -33,7 +37,7 @@ export function setUpList(api) {
     if (request !== latestRequest) return;
     const { games = [], nextPageToken = "" } = page;
     if (!pageToken) list.replaceChildren();
-    list.append(...games.map(gameRow));
+    list.append(...games.map((game) => gameRow(api, game)));
     byId("no-games").hidden = list.children.length > 0;
     more.hidden = !nextPageToken;
     more.onclick = () => load(nextPageToken).catch(showError);
@@ -43,13 +47,16 @@ export function setUpList(api) {
     more.hidden = true;
     load("").catch(showError);
   };
-  load("").catch(showError);
+  await load("");
 }
 
-/** @param {Game} game */
-function gameRow(game) {
+/**
+ * @param {import("./api.js").Api} api
+ * @param {Game} game
+ */
+function gameRow(api, game) {
   const names = game.players.map((_, index) => nameOf(game, index + 1));
-  const seats = rememberedSeats(game.gameId);
+  const seats = may(api, "play") ? rememberedSeats(game.gameId) : [];
   const labels = Object.entries(game.labels ?? {}).map(
     ([key, value]) => `${key}=${isolateBidi(value)}`,
   );

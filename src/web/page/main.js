@@ -20,7 +20,7 @@ async function route() {
   const link = currentLink();
   const api = new Api(currentView.signal, link?.token);
   document.title = "tictactoe";
-  byId("new-game").hidden = !link || Boolean(link.token);
+  byId("new-game").hidden = true;
   setText("notice", "");
   if (link?.token) stopAskingForKey();
   showView();
@@ -32,6 +32,7 @@ async function route() {
     if (api.signal.aborted) return;
     currentView.abort();
     noteOutcome("calls", "works");
+    byId("new-game").hidden = Boolean(link?.token) || api.role === "read";
     const subject = link && "labels" in link ? "round" : "game";
     showView(
       makeElement("h1", "", `This ${subject} cannot be shown`),

@@ -4,6 +4,7 @@ import { ignoreMissingGame } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { showError } from "./errors.js";
 import { openingOf } from "./past.js";
+import { may } from "./roles.js";
 import { guestSeats } from "./seats.js";
 import { FIRST_MOVE_TIMEOUT, settingsOf, startGame } from "./start.js";
 import { nameOf } from "./words.js";
@@ -24,12 +25,12 @@ export class Rematch {
   }
 
   /**
-   * Offers a rematch after the game, but not to a token, which can neither start nor see another.
+   * Offers a rematch after the game, if the credential can start one.
    * @param {GameContext} context
    */
   show(context) {
     if (context.latest.nextPlayer || !context.seats.length) return;
-    if (this.#api.token) return setText("advice", "For a rematch, wait for a new link.");
+    if (!may(this.#api, "host")) return setText("advice", "For a rematch, wait for a new link.");
     byId("again").hidden = false;
     byId("again").onclick = () => this.#start(context);
     if (guestSeats(context).length && !this.#isPolling)

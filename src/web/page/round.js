@@ -2,9 +2,10 @@
 
 import { ignoreMissingGame } from "./api.js";
 import { connectionNotice, isDisconnected, watchHealth } from "./connection.js";
-import { byId, fromTemplate, setText, showView } from "./dom.js";
+import { byId, field, fromTemplate, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
 import { CLOCK_TICK_INTERVAL_MS } from "./players.js";
+import { may } from "./roles.js";
 import { roundLinkRow } from "./share.js";
 import { followStream, waitForNextPoll } from "./streams.js";
 import { Tile } from "./tile.js";
@@ -29,7 +30,9 @@ export async function showRound(api, labels) {
   document.title = `${describeRound(labels)} · tictactoe`;
   const round = new Round(api, labels);
   await round.list();
-  if (!api.token) byId("links").append(await roundLinkRow(api, labels));
+  byId("new-game").hidden = !may(api, "host");
+  if (may(api, "host")) byId("links").append(await roundLinkRow(api, labels));
+  if (may(api, "appointArbiter") && api.credential) offerArbitersLink(api, labels);
   for (;;) {
     let isFirst = true;
     const pollDue = waitForNextPoll(POLL_INTERVAL_MS);
@@ -42,6 +45,20 @@ export async function showRound(api, labels) {
     await pollDue;
     await round.list();
   }
+}
+
+/**
+ * @param {Api} api
+ * @param {Record<string, string>} labels
+ */
+function offerArbitersLink(api, labels) {
+  const links = byId("links");
+  byId("appoint").hidden = false;
+  byId("appoint").onsubmit = (event) => {
+    event.preventDefault();
+    const name = field("arbiter-name").value.trim();
+    roundLinkRow(api, labels, name).then((row) => links.append(row), showError);
+  };
 }
 
 class Round {

@@ -1,12 +1,11 @@
-// Links that invite others to a seat or to watch.
+// Links that invite others to a seat, to watch, or to arbitrate.
 
 import { Refusal } from "./api.js";
 import { isLocal } from "./connection.js";
 import { byId, makeElement, setText } from "./dom.js";
-import { storedKey } from "./key.js";
 import { urlOf } from "./link.js";
 import { guestSeats } from "./seats.js";
-import { friendName, nameOf } from "./words.js";
+import { friendName, isolateBidi, nameOf } from "./words.js";
 
 const COPIED_LABEL_TIMEOUT_MS = 2000;
 
@@ -23,7 +22,7 @@ export async function showLinks(api, game, seats) {
   api.signal.throwIfAborted();
   byId("links").replaceChildren(...links);
   const hints = [
-    storedKey() && "Links last 24 hours.",
+    api.credential && "Links last 24 hours.",
     isLocal() && "This address works only on this computer.",
   ];
   setText("share-hint", hints.filter(Boolean).join(" "));
@@ -69,10 +68,14 @@ export async function gameLinkRow(api, game, player) {
 /**
  * @param {import("./api.js").Api} api
  * @param {Record<string, string>} labels
+ * @param {string} [arbiter] An arbiter's name. Without one, the link is for watching.
  */
-export async function roundLinkRow(api, labels) {
-  const token = await tokenFor(api, { labels });
-  return linkRow("Link to watch all of these games", urlOf({ labels, token }));
+export async function roundLinkRow(api, labels, arbiter) {
+  const token = await tokenFor(api, { labels, arbiter });
+  const title = arbiter
+    ? `Link for ${isolateBidi(arbiter)} to arbitrate these games`
+    : "Link to watch all of these games";
+  return linkRow(title, urlOf({ labels, token }));
 }
 
 /**
@@ -81,7 +84,7 @@ export async function roundLinkRow(api, labels) {
  * @param {object} request
  */
 async function tokenFor(api, request) {
-  if (!storedKey()) return undefined;
+  if (!api.credential) return undefined;
   try {
     /** @type {{token: string}} */
     const { token } = await api.call("IssueToken", request);

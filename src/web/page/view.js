@@ -7,12 +7,13 @@ import { connectionNotice, watchHealth } from "./connection.js";
 import { byId, makeElement, setText } from "./dom.js";
 import { showError } from "./errors.js";
 import { Timeline } from "./history.js";
-import { urlOf } from "./link.js";
+import { roundsOf, urlOf } from "./link.js";
 import { newsOf, showRulings } from "./news.js";
 import { canBeOpening, eliminatedSeats, movesOf, openingOf } from "./past.js";
 import { CLOCK_TICK_INTERVAL_MS, showClocks, showPlayers } from "./players.js";
 import { Rematch } from "./rematch.js";
 import { review } from "./review.js";
+import { may } from "./roles.js";
 import { humanSeats } from "./seats.js";
 import { awaitedGuests, showInvitation, showLinks } from "./share.js";
 import { settingsOf, startGame } from "./start.js";
@@ -55,10 +56,9 @@ export class GameView {
     this.#seats = seats;
     setText("status", "Loading…");
     setText("rules", `${describeRules(game)} · ${describeRole(game, seats)}`);
-    for (const [key, value] of Object.entries(api.token ? {} : (game.labels ?? {}))) {
-      const labels = { [key]: value };
+    for (const labels of roundsOf(game, api.token)) {
       const link = Object.assign(makeElement("a", "", describeRound(labels)), {
-        href: urlOf({ labels }),
+        href: urlOf({ labels, token: api.token }),
       });
       byId("rounds").append(link);
     }
@@ -68,7 +68,7 @@ export class GameView {
     byId("branch").onclick = () => this.#branch();
     byId("hint").onclick = () => this.#hint().catch(showError);
     byId("review").onclick = () => this.#review().catch(showError);
-    if (!api.token) this.#arbiter = new Arbiter(api, game, seats.length > 0);
+    if (may(api, "arbitrate")) this.#arbiter = new Arbiter(api, game, seats.length > 0);
     this.#showLinks();
     watchHealth(() => Boolean(this.#latest.moveDeadline), api.signal);
     const ticker = setInterval(() => this.#tick(), CLOCK_TICK_INTERVAL_MS);
@@ -98,7 +98,7 @@ export class GameView {
   }
 
   #showLinks() {
-    if (!this.#api.token) showLinks(this.#api, this.#game, this.#seats).catch(showError);
+    if (may(this.#api, "host")) showLinks(this.#api, this.#game, this.#seats).catch(showError);
   }
 
   /** Draws after the events that have come, so that a long game is not drawn move by move. */
@@ -227,11 +227,11 @@ export class GameView {
   }
 
   /**
-   * Offers a hint, a review or a branch, but not to a token, which can neither search nor start games.
+   * Offers a hint, a review or a branch, if the credential can search and start games.
    * @param {GameEvent[]} events The events up to the one that is shown.
    */
   #showAnalysisButtons(events) {
-    if (this.#api.token) return;
+    if (!may(this.#api, "host")) return;
     const isOver = !this.#latest.nextPlayer;
     const isReviewable = isOver && this.#game.players.length === 2;
     byId("hint").hidden = !this.#mover || humanSeats(this.#game).length > 1;
