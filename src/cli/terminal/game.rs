@@ -35,8 +35,10 @@ pub(crate) fn show_update(GameUpdate { game, event }: &GameUpdate) -> anyhow::Re
             describe_clocks(game)
         ));
     };
+    let by_whom =
+        if event.by.is_empty() { String::new() } else { format!(" by {}", escape(&event.by)) };
     let headline = match &event.kind {
-        Some(Kind::Deleted(_)) => return print_line("The game was deleted."),
+        Some(Kind::Deleted(_)) => return print_line(&format!("The game was deleted{by_whom}.")),
         Some(Kind::Moved(moved)) => {
             let cell = Cell { row: moved.row, col: moved.col };
             let headline =
@@ -47,12 +49,12 @@ pub(crate) fn show_update(GameUpdate { game, event }: &GameUpdate) -> anyhow::Re
         Some(Kind::TimedOut(timed_out)) => {
             format!("{} ran out of time.", symbol(game, timed_out.player))
         }
-        Some(Kind::Aborted(_)) => "The game was stopped.".into(),
+        Some(Kind::Aborted(_)) => format!("The game was stopped{by_whom}."),
         Some(Kind::Declared(declared)) => {
-            with_note("The result was declared.".into(), &declared.note)
+            with_note(format!("The result was declared{by_whom}."), &declared.note)
         }
         Some(Kind::Ruled(ruled)) => {
-            describe_ruling(game, &ruled.ruling.clone().unwrap_or_default())
+            describe_ruling(game, &ruled.ruling.clone().unwrap_or_default(), &event.by)
         }
         Some(Kind::DrawOffered(offer)) => format!("{} offers a draw.", symbol(game, offer.player)),
         Some(Kind::Created(_)) | None => return show_game(game),
@@ -92,7 +94,7 @@ fn time_to_deadline(game: &Game, seat: i32) -> Option<Duration> {
     Some(deadline.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
-fn describe_ruling(game: &Game, Ruling { action, note }: &Ruling) -> String {
+fn describe_ruling(game: &Game, Ruling { action, note }: &Ruling, by: &str) -> String {
     let description = match action {
         Some(Action::Pause(_)) => "paused the game".into(),
         Some(Action::Resume(_)) => "resumed the game".into(),
@@ -111,7 +113,8 @@ fn describe_ruling(game: &Game, Ruling { action, note }: &Ruling) -> String {
         Some(Action::Overrule(_)) => "overruled the result".into(),
         None => "gave a ruling".into(),
     };
-    with_note(format!("The arbiter {description}."), note)
+    let name = if by.is_empty() { String::new() } else { format!(" {}", escape(by)) };
+    with_note(format!("The arbiter{name} {description}."), note)
 }
 
 fn with_note(headline: String, note: &str) -> String {

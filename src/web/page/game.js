@@ -6,6 +6,7 @@ import { may } from "./roles.js";
 import { humanSeats, rememberSeats } from "./seats.js";
 import { followStream, waitForNextPoll } from "./streams.js";
 import { GameView } from "./view.js";
+import { byWhom } from "./words.js";
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
@@ -34,7 +35,7 @@ export async function showGame(api, { gameId, seats, token }) {
   function applyUpdate({ game, event }) {
     if (game) view.update(game);
     if (!event) return;
-    if (event.deleted) throw new Refusal({ message: "it was deleted", reason: "GAME_NOT_FOUND" });
+    if (event.deleted) throw new Refusal({ message: `it was deleted${byWhom(event)}` });
     afterVersion = event.version;
     view.add(event);
   }

@@ -56,8 +56,9 @@
  */
 
 /**
- * What happened in an event. At most one property is set.
+ * What happened in an event. At most one property is set beside `by`.
  * @typedef {object} EventDetails
+ * @property {string} [by]
  * @property {Cell & {player: number}} [moved]
  * @property {{player: number}} [resigned]
  * @property {{player: number}} [timedOut]

@@ -105,10 +105,16 @@ export function describeEvent(game, event) {
   if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
   if (timedOut) return `${nameOf(game, timedOut.player)} ran out of time.`;
   if (drawOffered) return `${nameOf(game, drawOffered.player)} offered a draw.`;
-  if (declared) return withNote("The arbiter decided the game.", declared.note);
+  const arbiter = event.by ? `The arbiter ${isolateBidi(event.by)}` : "The arbiter";
+  if (declared) return withNote(`${arbiter} decided the game.`, declared.note);
   if (ruled)
-    return withNote(`The arbiter ${describeRuling(game, ruled.ruling)}.`, ruled.ruling.note);
-  return aborted ? "The game was aborted." : "The game began.";
+    return withNote(`${arbiter} ${describeRuling(game, ruled.ruling)}.`, ruled.ruling.note);
+  return aborted ? `The game was aborted${byWhom(event)}.` : "The game began.";
+}
+
+/** Such as " by ann", or empty if the event has no name. @param {{by?: string}} event */
+export function byWhom({ by }) {
+  return by ? ` by ${isolateBidi(by)}` : "";
 }
 
 /**
