@@ -1,6 +1,6 @@
 //! API keys and tokens.
 
-use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor, Value};
+use prost_reflect::{DynamicMessage, MethodDescriptor, Value};
 use tonic::transport::Channel;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tonic_reflection::pb::v1::{
@@ -8,19 +8,12 @@ use tonic_reflection::pb::v1::{
     server_reflection_request::MessageRequest,
 };
 
-use crate::support::{proto::*, streams::next, wire::*, *};
+use crate::support::{keys::methods, proto::*, streams::next, wire::*, *};
 
 const KEY: &str = "first-key-0123456789";
 const NEW_KEY: &str = "second-key-0123456789";
 const INVALID: &str = "CREDENTIALS_INVALID";
 const DENIED: &str = "NOT_PERMITTED";
-
-fn methods() -> Vec<MethodDescriptor> {
-    let pool = DescriptorPool::decode(&tonic::include_file_descriptor_set!("descriptors")[..]);
-    let service = pool.unwrap().get_service_by_name("tictactoe.v1.GameService").unwrap();
-    assert!(service.methods().len() >= 13);
-    service.methods().collect()
-}
 
 /// Calls a method about this game and player, as far as its request has such fields.
 async fn call(
@@ -94,32 +87,12 @@ async fn every_rpc_refuses_a_missing_wrong_forged_or_expired_credential() {
 }
 
 #[tokio::test]
-async fn a_token_opens_only_its_own_rpcs_game_and_seat() {
+async fn a_tokens_large_request_is_refused_before_it_has_arrived() {
     let database = Database::new().await;
     let (_server, link) = start(&database, KEY).await;
-    let (seat, watcher) =
-        (token(&link, KEY, Some(1), 600).await, token(&link, KEY, None, 600).await);
-    for method in methods() {
-        let name = method.name();
-        let reads = ["GetGame", "ListEvents", "WatchGame"].contains(&name);
-        let acts = ["Move", "Resign", "OfferDraw"].contains(&name);
-        for (secret, about, is_allowed) in [
-            (&watcher, ("other", 1), false),
-            (&watcher, ("mine", 1), reads),
-            (&seat, ("other", 1), false),
-            (&seat, ("mine", 2), reads),
-            (&seat, ("mine", 1), reads || acts),
-        ] {
-            let got = call(&link, &method, Some(secret), about).await;
-            // `Resign` comes before it.
-            let answer = if name == "OfferDraw" { "GAME_OVER" } else { "OK" };
-            assert_eq!(got, if is_allowed { answer } else { DENIED }, "{name} about {about:?}");
-        }
-    }
-    assert_eq!(
-        outcome(&link, "Move", Some(&seat), stalled(prefix(1 << 20))).await,
-        "INVALID_FIELD"
-    );
+    let seat = token(&link, KEY, Some(1), 600).await;
+    let refusal = outcome(&link, "Move", Some(&seat), stalled(prefix(1 << 20))).await;
+    assert_eq!(refusal, "INVALID_FIELD");
 }
 
 #[tokio::test]

@@ -1,51 +1,18 @@
 //! JSON over HTTP, server-sent events, and the guards against other sites.
 
 use http_body_util::BodyExt;
-use hyper::{Request, Response, body::Incoming, http::request::Builder};
-use hyper_util::rt::TokioIo;
-use serde_json::{Value, json};
+use hyper::{Response, body::Incoming, http::request::Builder};
+use serde_json::json;
 use tokio::{net::TcpStream, time::timeout};
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use crate::support::{streams::*, wire::*, *};
+use crate::support::{http::*, streams::*, wire::*, *};
 
 const KEY: &str = "json-key-0123456789";
 
-fn rpc(method: &str) -> Builder {
-    Request::post(format!("/tictactoe.v1.GameService/{method}"))
-        .header("host", "localhost")
-        .header("content-type", "application/json; charset=utf-8")
-}
-
-fn with(mut request: Builder, name: &'static str, value: &str) -> Builder {
-    request.headers_mut().unwrap().insert(name, value.parse().unwrap());
-    request
-}
-
 fn signed(method: &str, secret: &str) -> Builder {
     rpc(method).header("authorization", format!("Bearer {secret}"))
-}
-
-async fn send_body(server: &Server, request: Builder, body: Body) -> Response<Incoming> {
-    let link = TokioIo::new(TcpStream::connect(address(server)).await.unwrap());
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(link).await.unwrap();
-    tokio::spawn(connection);
-    timeout(PATIENCE, sender.send_request(request.body(body).unwrap())).await.unwrap().unwrap()
-}
-
-async fn send(server: &Server, request: Builder, body: &str) -> Response<Incoming> {
-    send_body(server, request, whole(body.into())).await
-}
-
-async fn read(response: Response<Incoming>) -> (u16, Value) {
-    let status = response.status().as_u16();
-    let body = response.into_body().collect().await.unwrap().to_bytes();
-    (status, serde_json::from_slice(&body).unwrap())
-}
-
-async fn call(server: &Server, request: Builder, body: &str) -> (u16, Value) {
-    read(send(server, request, body).await).await
 }
 
 /// Reads a stream until `marker` has come.
@@ -415,48 +382,5 @@ async fn a_deadline_is_honoured_and_a_call_that_is_given_up_is_counted() {
     ] {
         eventually(calls, async || fetch(&server, "/metrics").await.contains(calls).then_some(()))
             .await;
-    }
-}
-
-#[tokio::test]
-async fn connect_passes_the_same_guards_and_names_what_it_cannot_read() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &[]).await;
-    create(&mut server.client().await, classic("g")).await;
-    let typed = |method, kind| with(rpc(method), "content-type", kind);
-    let (unary, stream) = ("application/proto", "application/connect+proto");
-    for (request, status) in [
-        (with(typed("GetGame", unary), "host", "rebound.example"), 403),
-        (with(typed("WatchGame", stream), "host", "rebound.example"), 403),
-        (typed("GetGame", stream), 415),
-        (typed("WatchGame", unary), 415),
-        (typed("GetGame", unary), 400),
-    ] {
-        let (got, error) = call(&server, request, "\u{7f}").await;
-        assert!(got == status && error["code"].is_string(), "{got} {error}");
-    }
-
-    let request = br#"{"gameId":"g"}"#;
-    let sound = [&prefix(request.len())[..], request].concat();
-    let as_json = || typed("WatchGame", "application/connect+json");
-    for (request, body, code) in [
-        (as_json(), Vec::new(), "invalid_argument"),
-        (as_json(), sound[..9].to_vec(), "invalid_argument"),
-        (as_json(), [&[1], &sound[1..]].concat(), "invalid_argument"),
-        (as_json(), sound.repeat(2), "invalid_argument"),
-        (typed("WatchGame", stream), Vec::new(), "invalid_argument"),
-        (typed("WatchGame", stream), sound.clone(), "invalid_argument"),
-        (typed("WatchGame", stream), prefix(5 << 20), "invalid_argument"),
-        (with(as_json(), "connect-timeout-ms", "200"), sound.clone(), "deadline_exceeded"),
-    ] {
-        let response = send_body(&server, request, whole(body)).await;
-        assert_eq!(response.status(), 200);
-        let reply = response.into_body().collect().await.unwrap().to_bytes();
-        let mut rest = &reply[..];
-        while let [0, a, b, c, d, ..] = *rest {
-            rest = &rest[5 + u32::from_be_bytes([a, b, c, d]) as usize..];
-        }
-        let end: Value = serde_json::from_slice(&rest[5..]).unwrap();
-        assert_eq!((rest[0], &end["error"]["code"]), (2, &json!(code)), "{end}");
     }
 }

@@ -1,16 +1,17 @@
 //! Changing the API key of a server that runs.
 
-use std::{convert::Infallible, fs, path::PathBuf};
+use std::convert::Infallible;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
 use prost::Message;
+use serde_json::json;
 use tokio::sync::oneshot;
 use tonic::{Streaming, body::Body};
 
-use crate::support::{proto::*, streams::*, wire::*, *};
+use crate::support::{keys::KeyedServer, proto::*, streams::*, wire::*, *};
 
 const OLD: &str = "the-old-key-0123456789";
 const NEW: &str = "the-new-key-0123456789";
@@ -26,39 +27,17 @@ fn key_lists_in_the_manual() -> Vec<Vec<&'static str>> {
     quoted.filter_map(|list| list.split(',').map(key).collect()).collect()
 }
 
-struct KeyedServer {
-    server: Server,
-    file: PathBuf,
-    client: Client,
+/// A server with these keys, and the game `g`.
+async fn start(database: &Database, name: &str, keys: &[&str]) -> KeyedServer {
+    let keyed = KeyedServer::start(database, name, keys, &[]).await;
+    let game = json!({"gameId": "g", "labels": {"round": "1"}});
+    assert_eq!(keyed.call(keys[0], "CreateGame", game).await, "OK");
+    keyed
 }
 
 impl KeyedServer {
-    async fn start(database: &Database, name: &str, keys: &[&str]) -> Self {
-        let file = database.folder.path().join(name);
-        fs::write(&file, keys.join("\n")).unwrap();
-        let server = Server::start(database, &["--api-key-file", file.to_str().unwrap()]).await;
-        let mut client = server.client().await;
-        let game = CreateGameRequest { labels: labels(&[("round", "1")]), ..classic("g") };
-        client.create_game(signed(keys[0], game)).await.unwrap();
-        Self { server, file, client }
-    }
-
-    async fn reload(&self, keys: &[&str]) {
-        let reloads = || self.server.log().matches("reloaded the API keys").count();
-        let before = reloads();
-        fs::write(&self.file, keys.join("\n")).unwrap();
-        self.server.signal("HUP");
-        eventually("the reload", async || (reloads() > before).then_some(())).await;
-    }
-
-    async fn token(&self, key: &str, request: IssueTokenRequest) -> String {
-        self.client.clone().issue_token(signed(key, request)).await.unwrap().into_inner().token
-    }
-
     async fn seat_token(&self, key: &str) -> String {
-        let request =
-            IssueTokenRequest { game_id: "g".into(), player: Some(1), ..Default::default() };
-        self.token(key, request).await
+        self.token(key, json!({"gameId": "g", "player": 1})).await
     }
 
     async fn watch_game(&self, secret: &str) -> Streaming<WatchGameResponse> {
@@ -76,17 +55,15 @@ impl KeyedServer {
     }
 
     async fn read(&self, secret: &str) -> String {
-        let request = GetGameRequest { game_id: "g".into(), version: None };
-        outcome(&self.server.channel().await, "GetGame", Some(secret), framed(&request)).await
+        self.call(secret, "GetGame", json!({"gameId": "g"})).await
     }
 }
 
 #[tokio::test]
 async fn dropping_a_key_ends_its_streams_and_those_of_its_tokens_and_no_others() {
     let database = Database::new().await;
-    let keyed = KeyedServer::start(&database, "keys", &[OLD]).await;
-    let round = IssueTokenRequest { labels: labels(&[("round", "1")]), ..Default::default() };
-    let round_token = keyed.token(OLD, round).await;
+    let keyed = start(&database, "keys", &[OLD]).await;
+    let round_token = keyed.token(OLD, json!({"labels": {"round": "1"}})).await;
     let games = [keyed.watch_game(OLD).await, keyed.watch_game(&keyed.seat_token(OLD).await).await];
     let mut feeds = [keyed.watch_round(OLD).await, keyed.watch_round(&round_token).await];
     keyed.reload(&[NEW, OLD]).await;
@@ -118,9 +95,17 @@ async fn dropping_a_key_ends_its_streams_and_those_of_its_tokens_and_no_others()
 }
 
 #[tokio::test]
-async fn a_call_that_is_held_back_until_its_key_is_dropped_is_refused() {
+async fn a_call_that_is_held_back_until_its_key_is_dropped_or_lowered_is_refused() {
+    assert_eq!(delete_while_keys_become(&[NEW]).await, INVALID);
+    assert_eq!(
+        delete_while_keys_become(&[NEW, &format!("{OLD} role=play")]).await,
+        "NOT_PERMITTED"
+    );
+}
+
+async fn delete_while_keys_become(keys: &[&str]) -> String {
     let database = Database::new().await;
-    let keyed = KeyedServer::start(&database, "keys", &[OLD]).await;
+    let keyed = start(&database, "keys", &[OLD]).await;
     let link = keyed.server.channel().await;
     let message = DeleteGameRequest { game_id: "g".into() }.encode_to_vec();
     let (release, released) = oneshot::channel();
@@ -132,11 +117,12 @@ async fn a_call_that_is_held_back_until_its_key_is_dropped_is_refused() {
     let drop_key = async {
         // Behind the deletion on its connection, so that one has been admitted.
         assert_eq!(outcome(&link, "CreateGame", Some(OLD), framed(&classic(""))).await, "OK");
-        keyed.reload(&[NEW]).await;
+        keyed.reload(keys).await;
         release.send(()).unwrap();
     };
-    assert_eq!(tokio::join!(biased; deletion, drop_key).0, INVALID);
+    let (refusal, ()) = tokio::join!(biased; deletion, drop_key);
     assert_eq!(keyed.read(NEW).await, "OK");
+    refusal
 }
 
 /// The recipe in docs/operations.md. One replica takes each step before the other.
@@ -144,8 +130,8 @@ async fn a_call_that_is_held_back_until_its_key_is_dropped_is_refused() {
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn the_manuals_change_of_keys_refuses_nobody_while_replicas_differ() {
     let database = Database::postgres().await;
-    let one = KeyedServer::start(&database, "one", &[OLD]).await;
-    let other = KeyedServer::start(&database, "other", &[OLD]).await;
+    let one = start(&database, "one", &[OLD]).await;
+    let other = start(&database, "other", &[OLD]).await;
     let mut tokens = Vec::new();
     for keys in key_lists_in_the_manual() {
         let callers_key = keys[0];

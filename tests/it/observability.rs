@@ -14,7 +14,7 @@ use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 
-use crate::support::{streams::*, wire::*, *};
+use crate::support::{rulings::*, streams::*, wire::*, *};
 
 #[tokio::test]
 async fn metrics_count_what_happened() {
@@ -54,6 +54,65 @@ async fn metrics_count_what_happened() {
         let name = family.split(' ').next().unwrap();
         assert!(include_str!("../../docs/operations.md").contains(&format!("`{name}")), "{name}");
     }
+}
+
+#[tokio::test]
+async fn games_in_progress_are_counted_from_the_first_scrape_and_each_ending_once() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    create_all(&mut client, ["won", "aborted", "a", "b", "c"].map(classic)).await;
+    play(&mut client, "won", &WIN).await;
+    rule(&mut client, "won", overrule(2)).await.unwrap();
+    for _ in 0..2 {
+        abort(&mut client, "aborted").await.unwrap();
+    }
+    for (reason, count) in [("line", 1), ("aborted", 1), ("declared", 0), ("timeout", 0)] {
+        let name = format!("tictactoe_games_ended_total{{reason=\"{reason}\"}}");
+        assert_eq!(gauge(&server, &name).await, count);
+    }
+    let build = concat!("tictactoe_build_info{version=\"", env!("CARGO_PKG_VERSION"), "\"}");
+    assert_eq!(gauge(&server, build).await, 1);
+    server.kill();
+
+    let server = Server::start(&database, &[]).await;
+    let name = "tictactoe_games_in_progress";
+    assert_eq!(gauge(&server, name).await, 3);
+    delete(&mut server.client().await, "a").await.unwrap();
+    eventually(name, async || (gauge(&server, name).await == 2).then_some(())).await;
+}
+
+#[tokio::test]
+async fn the_feeds_lag_rises_while_a_reader_stalls_and_not_for_one_whose_filter_skips_events() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let lag = async || {
+        let page = fetch(&server, "/metrics").await;
+        let value = page.lines().find_map(|line| line.strip_prefix("tictactoe_feed_lag_seconds "));
+        value.unwrap().parse::<f64>().unwrap()
+    };
+    let mut client = server.client().await;
+    let filtered =
+        proto::WatchEventsRequest { labels: labels(&[("a", "b")]), ..Default::default() };
+    let _filtered = client.watch_events(filtered).await.unwrap();
+    let mut stalled = watch_feed(&mut narrow_client(&server).await, 0).await.unwrap();
+    create_all(&mut client, (0..500).map(largest)).await;
+    eventually("a lag", async || (lag().await > 1.0).then_some(())).await;
+    feed_events(&mut stalled, 500).await;
+    eventually("no lag", async || (lag().await == 0.0).then_some(())).await;
+}
+
+#[tokio::test]
+async fn no_page_serves_the_api_and_the_probes_alone() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--no-page"]).await;
+    assert_eq!(http::call(&server, http::rpc("CreateGame"), "").await.0, 200);
+    for (path, status) in [("/", 404), ("/page/main.js", 404), ("/healthz", 200), ("/metrics", 200)]
+    {
+        assert!(fetch(&server, path).await.starts_with(&format!("HTTP/1.0 {status}")), "{path}");
+    }
+    let shared = ["--no-page", "--share", "--listen", "127.0.0.1:0", "--database", &database.url];
+    data::fails(run(&shared), "--share needs the page");
 }
 
 #[tokio::test]

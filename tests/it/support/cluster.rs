@@ -35,12 +35,7 @@ impl Cluster {
         let programs = programs.filter(|folder| folder.join("initdb").exists()).max();
         let chosen = std::env::var_os("TICTACTOE_TEST_POSTGRES_BIN").map(PathBuf::from);
         let programs = chosen.or(programs).expect("initdb in /usr/lib/postgresql");
-        let folder = tempfile::tempdir_in("/tmp").unwrap();
-        // PostgreSQL refuses to run as root.
-        if folder.path().metadata().unwrap().uid() == 0 {
-            let id = Command::new("id").args(["-u", "postgres"]).output().unwrap().stdout;
-            chown(&folder, String::from_utf8(id).unwrap().trim().parse().ok(), None).unwrap();
-        }
+        let folder = folder_for_postgres();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let url = format!(
             "postgres://postgres:{PASSWORD}@127.0.0.1:{port}/postgres\
@@ -56,7 +51,7 @@ impl Cluster {
         cluster.renew_certificate();
         cluster.write(
             "data/pg_hba.conf",
-            "hostssl all all 127.0.0.1/32 scram-sha-256\nlocal all all trust\n",
+            "hostssl all all 127.0.0.1/32 scram-sha-256\nlocal all all trust\nlocal replication all trust\n",
         );
         cluster.start().await;
         cluster
@@ -96,14 +91,47 @@ impl Cluster {
             .arg(folder.path())
             .status();
         assert!(copied.unwrap().success());
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let url = self.url.replace(&format!(":{}/", self.port), &format!(":{port}/"));
-        let mut copy = Self { url, folder, programs: self.programs.clone(), port, server: None };
+        let mut copy = self.sibling_in(folder);
         if is_standby {
             copy.write("data/standby.signal", "");
         }
         tokio::join!(self.start(), copy.start());
         copy
+    }
+
+    /// A second server that streams this one's WAL, and that each commit waits for.
+    pub async fn synchronous_standby(&self) -> Self {
+        let mut standby = self.sibling_in(folder_for_postgres());
+        let flags = format!(
+            "-D data -h {} -p {} -U postgres --write-recovery-conf --checkpoint=fast --no-sync",
+            self.folder.path().display(),
+            self.port
+        );
+        let made = standby.command("pg_basebackup").args(flags.split(' ')).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+        standby.start().await;
+        self.execute("ALTER SYSTEM SET synchronous_standby_names = '*'").await;
+        self.execute("SELECT pg_reload_conf()").await;
+        let mut connection = PgConnection::connect(&self.url).await.unwrap();
+        eventually("the standby to be synchronous", async || {
+            let query = sqlx::query("SELECT FROM pg_stat_replication WHERE sync_state = 'sync'");
+            query.fetch_optional(&mut connection).await.unwrap()
+        })
+        .await;
+        standby
+    }
+
+    pub async fn promote(&self) {
+        self.execute("SELECT pg_promote()").await;
+    }
+
+    /// Signals the server and each of its backends.
+    pub fn signal_all(&self, name: &str) {
+        let Some(server) = &self.server else { return };
+        let pid = server.id();
+        let kill = format!("kill -{name} {pid}; kill -{name} $(cat /proc/{pid}/task/*/children)");
+        // A backend may have ended meanwhile.
+        let _ = Command::new("sh").args(["-c", &kill]).output();
     }
 
     pub async fn execute(&self, sql: &'static str) {
@@ -115,12 +143,20 @@ impl Cluster {
 
     /// Stops it with no checkpoint, so the next start recovers from the WAL.
     pub fn crash(&mut self) {
+        self.signal_all("CONT");
         let Some(mut server) = self.server.take() else { return };
         if matches!(server.try_wait(), Ok(None)) {
             let _ =
                 Command::new("sh").args(["-c", &format!("kill -QUIT {}", server.id())]).status();
             let _ = server.wait();
         }
+    }
+
+    /// A server that is not yet started, with the same password and certificate on another port.
+    fn sibling_in(&self, folder: TempDir) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let url = self.url.replace(&format!(":{}/", self.port), &format!(":{port}/"));
+        Self { url, folder, programs: self.programs.clone(), port, server: None }
     }
 
     fn owner(&self) -> u32 {
@@ -140,6 +176,16 @@ impl Cluster {
         fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
         chown(&path, Some(self.owner()), None).unwrap();
     }
+}
+
+/// PostgreSQL refuses to run as root, so root gives the folder away.
+fn folder_for_postgres() -> TempDir {
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    if folder.path().metadata().unwrap().uid() == 0 {
+        let id = Command::new("id").args(["-u", "postgres"]).output().unwrap().stdout;
+        chown(&folder, String::from_utf8(id).unwrap().trim().parse().ok(), None).unwrap();
+    }
+    folder
 }
 
 impl Drop for Cluster {

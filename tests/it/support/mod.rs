@@ -10,6 +10,8 @@ pub mod disk;
 #[cfg(target_os = "linux")]
 pub mod engines;
 mod examples;
+pub mod http;
+pub mod keys;
 pub mod load;
 pub mod proxy;
 pub mod rulings;
