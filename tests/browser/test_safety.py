@@ -18,8 +18,10 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
     assert KEY not in host.evaluate("JSON.stringify(localStorage)")
 
     guest, watcher = visit(seat), visit(f"{watch}&seat=1")
-    play(watcher, 2, 2)
-    expect(watcher.get_by_role("alert")).to_contain_text("Your link does not allow")
+    expect(watcher.locator("#rules")).to_contain_text("You are watching")
+    impostor = visit(seat.replace("seat=2", "seat=1"))
+    play(impostor, 2, 2)
+    expect(impostor.get_by_role("alert")).to_contain_text("Your link does not allow")
     play(host, 0, 0)
     play(guest, 1, 1)
     expect(marks(watcher)).to_have_text(["X", "O"])
