@@ -10,11 +10,11 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from compare import tictactoe
 from harness import Figures, figures_of, interleave, scratch, serve, show_ratio
 
-SCHEMA = f"bench_{os.getpid()}"
 PLAIN_TABLES = """
 CREATE TABLE head AS SELECT 0::bigint AS position;
 CREATE TABLE games AS SELECT generate_series(1, 10000) AS game, 0 AS version;
@@ -38,20 +38,23 @@ def psql(url: str, sql: str) -> None:
 
 
 @contextmanager
-def schema(server: str) -> Iterator[str]:
-    psql(server, f"CREATE SCHEMA {SCHEMA}")
+def schema(server: str, suffix: str = "") -> Iterator[str]:
+    name = f"bench_{os.getpid()}_{suffix}"
+    psql(server, f"CREATE SCHEMA {name}")
     try:
-        yield f"{server}{'&' if '?' in server else '?'}options=-csearch_path%3D{SCHEMA}"
+        yield f"{server}{'&' if '?' in server else '?'}options=-csearch_path%3D{name}"
     finally:
-        psql(server, f"DROP SCHEMA {SCHEMA} CASCADE")
+        psql(server, f"DROP SCHEMA {name} CASCADE")
 
 
-def replicas(server: str, connections: list[int], seconds: int) -> Figures:
-    """A replica for each entry, with that many connections of 32 calls."""
+def replicas(
+    server: str, connections: list[int], seconds: int, calls: int = 32, binary: str = ""
+) -> Figures:
+    """A replica for each entry, with that many connections of `calls` calls."""
     with schema(server) as url, ExitStack() as stack:
-        servers = [stack.enter_context(serve(url)) for _ in connections]
+        servers = [stack.enter_context(serve(url, binary=binary)) for _ in connections]
         loads = [
-            replica.start_bench(f"--connections {count} --duration {seconds}s")
+            replica.start_bench(f"--connections {count} --calls {calls} --duration {seconds}s")
             for replica, count in zip(servers, connections, strict=True)
         ]
         results = [figures_of(load) for load in loads]
@@ -73,12 +76,24 @@ def transaction_each(server: str, ordered: bool, seconds: int) -> Figures:
         return {"rate": float(re.findall(r"tps = ([\d.]+)", output)[0])}
 
 
+def compare_with(release: str, server: str, rounds: int, seconds: int) -> None:
+    setups = {"one caller": ([1], 1), "one replica": ([8], 32), "three replicas": ([3, 3, 2], 32)}
+    for name, (connections, calls) in setups.items():
+        run = partial(replicas, server, connections, seconds, calls)
+        medians = interleave(rounds, {name: run, "release": partial(run, binary=release)})
+        show_ratio(medians, name, "release")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("server", help="the postgres:// URL of a server on this machine")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--release", metavar="BINARY", help="compare only with this release")
     args = parser.parse_args()
+    if args.release:
+        compare_with(args.release, args.server, args.rounds, args.seconds)
+        return
     medians = interleave(
         args.rounds,
         {

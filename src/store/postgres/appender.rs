@@ -25,25 +25,25 @@ use crate::{
 /// `head` has one row, and yet is read by its key. Every update leaves a dead version of that row,
 /// and while a long transaction keeps those from being vacuumed, a scan would read them all.
 const PREPARE: &str = "
-    PREPARE lock_head AS SELECT FROM head WHERE id = 1 FOR UPDATE;
     PREPARE read_log_end AS SELECT *, (SELECT max(version) FROM _sqlx_migrations) AS format,
         (SELECT coalesce(max(number), 0) FROM outages) AS outages,
         (extract(epoch FROM clock_timestamp()) * 1000000)::int8 AS now FROM head WHERE id = 1;";
 
-/// Begins a transaction, takes the lock and reads where the log ends.
+/// Sets up the writer's connection.
 ///
 /// - The timeouts take the lock from a replica that freezes or is cut off. That holds in the middle
 ///   of a commit too, since PostgreSQL counts a connection as idle until a whole query has arrived.
 /// - A generic plan spares planning each prepared statement again.
-/// - The commit must wait for the disk, even if the role or the server has turned that off.
-const LOCK: &str = "
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '2s'; SET LOCAL tcp_user_timeout = '3s';
-    SET LOCAL lock_timeout = '5s'; SET LOCAL statement_timeout = '6s';
-    SET LOCAL plan_cache_mode = force_generic_plan;
-    SELECT CASE current_setting('synchronous_commit')
-        WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
-    EXECUTE lock_head; EXECUTE read_log_end";
+/// - Each commit must wait for the disk, even if the role or the server has turned that off since.
+const PREPARE_WRITER: &str = "
+    SET idle_in_transaction_session_timeout = '2s'; SET tcp_user_timeout = '3s';
+    SET lock_timeout = '5s'; SET statement_timeout = '6s'; SET plan_cache_mode = force_generic_plan;
+    PREPARE lock_head AS SELECT CASE current_setting('synchronous_commit')
+        WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+        FROM head WHERE id = 1 FOR UPDATE;";
+
+/// Begins a transaction, takes the lock and reads where the log ends.
+const LOCK: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; EXECUTE lock_head; EXECUTE read_log_end";
 
 /// A poll comes often and waits for no commit, so it is the first to find that the database has
 /// stopped answering.
@@ -106,7 +106,8 @@ impl HeadConnection {
 #[async_trait]
 impl Appender for HeadConnection {
     async fn connect(&self) -> Result<()> {
-        let connection = self.connector.connect(&[PREPARE, &writes::PREPARE].concat()).await?;
+        let script = [PREPARE, PREPARE_WRITER, &writes::PREPARE].concat();
+        let connection = self.connector.connect(&script).await?;
         *self.connection.lock().await = Some(connection);
         Ok(())
     }
@@ -140,11 +141,10 @@ impl Appender for HeadConnection {
     }
 }
 
-/// Reads the last row that a round trip gave, which is from `read_log_end` if `head` has a row.
+/// Reads the last row that a round trip gave, which is from `read_log_end`.
 fn parse_log_end(row: Option<PgRow>) -> Result<LogEnd> {
     let unusable = |problem: &str| Err(StoreError::Unusable(problem.into()));
-    // If `head` has no row, the last one is from an earlier statement, and has a single column.
-    let Some(row) = row.filter(|row| row.len() > 1) else {
+    let Some(row) = row else {
         return unusable("`head` has no row; run `tictactoe rebuild`");
     };
     if row.try_get::<i64, _>("format")? != FORMAT {
