@@ -122,6 +122,8 @@ for port in "$TICTACTOE_PORT" "$TICTACTOE_HTTP_PORT"; do
   expect "a link to port $port opens in a browser" 200 "$(http_status "$link")"
   expect "the page can call there" 200 "$(http_status "$method" --json '{"game_id": "demo"}')"
   expect "the link opens in a terminal" wins "$(env -i "$binary" watch "$link" | grep -o -m 1 wins)"
+  expect "buf curl lists the service there" 1 \
+    "$(buf curl --http2-prior-knowledge --list-methods "${link%/*}" | grep -c GameService/Move)"
   expect "another site's page cannot pass for gRPC" 403 \
     "$(http_status "$method" -H 'Host: example.com' -H 'Content-Type: application/grpc' -d '')"
 done
