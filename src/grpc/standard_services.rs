@@ -32,7 +32,8 @@ const STANDARD_DESCRIPTORS: [&[u8]; 3] = [
 
 /// The health service, and tonic's reflection servers.
 pub(super) struct StandardServices {
-    methods: Vec<MethodDescriptor>,
+    /// Each RPC, with its path.
+    methods: Vec<(String, MethodDescriptor)>,
     health: HealthHandlers,
     reflection_v1: ReflectionServer,
     reflection_v1alpha: ReflectionServer,
@@ -47,7 +48,9 @@ impl StandardServices {
         let mut methods = Vec::new();
         for descriptors in STANDARD_DESCRIPTORS {
             for service in DescriptorPool::decode(descriptors)?.services() {
-                methods.extend(service.methods());
+                for method in service.methods() {
+                    methods.push((format!("/{}/{}", service.full_name(), method.name()), method));
+                }
             }
         }
         Ok(Self {
@@ -64,11 +67,8 @@ impl StandardServices {
 
     /// The RPC that a path such as `/grpc.health.v1.Health/Check` names.
     pub fn method(&self, path: &str) -> Option<&MethodDescriptor> {
-        let (service, name) = path.strip_prefix('/')?.split_once('/')?;
-        let is_named = |method: &&MethodDescriptor| {
-            method.name() == name && method.parent_service().full_name() == service
-        };
-        self.methods.iter().find(is_named)
+        let (_, method) = self.methods.iter().find(|(known, _)| known == path)?;
+        Some(method)
     }
 
     /// Answers any call that is not for the referee. Reflection takes only framed protobuf.
