@@ -28,7 +28,7 @@ const PAGE: &str = "game < $1 ORDER BY game DESC LIMIT $2";
 pub(crate) struct IndexFilter {
     /// A game must have one of these.
     pub statuses: Vec<Status>,
-    /// A game must have all of these.
+    /// A game must have all of these. In a player's list, that player's is the first.
     pub tags: Vec<String>,
 }
 
@@ -163,14 +163,15 @@ impl Reader {
         let from =
             format!("(SELECT count(*) AS size, min(game) AS oldest FROM {sample}) AS counted");
         let mut ranked = Vec::new();
-        for tag in &filter.tags {
+        for (index, tag) in filter.tags.iter().enumerate() {
             let arguments =
                 [Value::number(before.0), Value::number(SAMPLE_GAMES), Value::text(tag)];
             let row = self.select("size, oldest", &from, &arguments).await?.pop();
             let (size, oldest): (i64, Option<i64>) = row.unwrap_or_default();
-            // Among common tags a user's goes first, since a label can be on every game. After
-            // that, the rarer the tag, the further back its newest games reach.
-            ranked.push((size, !is_user_tag(tag), oldest, tag.as_str()));
+            // Among common tags the player's goes first, so that a page never costs more than
+            // their games. After that, the rarer the tag, the further back its newest games reach.
+            let is_players = index == 0 && is_user_tag(tag);
+            ranked.push((size, !is_players, oldest, tag.as_str()));
         }
         ranked.sort_unstable();
         Ok(ranked.into_iter().map(|(.., tag)| tag).collect())
