@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
 source scripts/lib/postgres.sh
 
-for program in etcd valkey-server nginx psql pgbench pbrain-figrid; do
+for program in etcd valkey-server nginx psql pgbench patroni pbrain-figrid; do
   has "$program" || fail "$program is not on the PATH"
 done
 ulimit -n 20000
@@ -29,6 +29,7 @@ measure benches/clocks.py
 measure benches/fairness.py
 measure benches/growth.py
 measure benches/growth.py --upgrade "$old_binary"
+measure benches/lists.py
 measure cargo bench --quiet --bench engine
 measure benches/bots.py
 measure benches/contests.py
@@ -37,3 +38,6 @@ start_postgres
 measure benches/replicas.py "$postgres_url"
 measure benches/floods.py --postgres "$postgres_url"
 measure benches/clocks.py --postgres "$postgres_url"
+measure benches/lists.py --postgres "$postgres_url"
+measure benches/failover.py
+measure benches/failover.py --patroni
