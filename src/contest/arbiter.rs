@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use tonic::Status;
 
 use crate::{
@@ -21,6 +22,11 @@ pub(super) struct Arbiter {
 }
 
 impl Arbiter {
+    /// Fails unless the key may give rulings. The ruling names no game, and so changes nothing.
+    pub async fn check_may_rule(&self) -> anyhow::Result<()> {
+        self.pause("").await.context("a match must be able to pause and end its games")
+    }
+
     /// Gets a game, as it is now or at a version. `None` if there is no such game.
     pub async fn get(&self, id: &str, version: Option<i32>) -> anyhow::Result<Option<Game>> {
         let request = GetGameRequest { game_id: id.into(), version };

@@ -50,6 +50,7 @@ impl<'a> MatchRunner<'a> {
         let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
         let token = issue_token(&client, request).await?;
         let runner = Self { schedule, arbiter: Arbiter { client } };
+        runner.arbiter.check_may_rule().await?;
         if let Some(first) = schedule.pairings().next() {
             // This fails if a match of the same name began with other settings.
             runner.find_game(first, 0).await?;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{keys::*, proto::*, streams::*, *};
+use crate::support::{keys::*, proto::*, streams::*, terminal::Terminal, *};
 
 const DENIED: &str = "NOT_PERMITTED";
 const INVALID: &str = "CREDENTIALS_INVALID";
@@ -156,4 +156,14 @@ async fn an_arbiters_token_needs_a_round_and_a_name_and_its_seats_expire_with_it
     assert_eq!(keyed.call(&seat.token, "Move", mark).await, "OK");
     let unknown = json!({"gameId": "unknown", "player": 1});
     assert_eq!(keyed.call(&arbiter.token, "IssueToken", unknown).await, DENIED);
+}
+
+#[tokio::test]
+async fn a_match_refuses_a_play_key_before_it_starts_a_game() {
+    let database = Database::new().await;
+    let keyed = KeyedServer::with_each_role(&database, &[]).await;
+    let command = format!("match cup --size 3 --bot easy --bot medium --api-key {PLAY}");
+    let said = Terminal::open(&keyed.server, &command).exits(1).await;
+    assert!(said.contains("this key has the role play, and this call needs admin"), "{said}");
+    assert_eq!(database.number("SELECT count(*) FROM events").await, 0);
 }
