@@ -110,17 +110,19 @@ impl Authenticator {
         scope: TokenScope,
         until: Time,
     ) -> Result<(String, Time)> {
-        let key = self.signer_for(issuer)?;
+        let key = self.signer_for(issuer, &scope)?;
         let claims = TokenClaims::new(scope, until);
         let token = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key.signing_key);
         Ok((token.map_err(|_| AuthError::Signing)?, claims.expire_time()))
     }
 
-    /// The key that signs a caller's tokens: the first that has the same holder as the caller's
-    /// own. So those tokens end when their holder's keys are dropped, and no others do.
-    fn signer_for(&self, issuer: &VerifiedCredential) -> Result<Arc<ApiKey>> {
+    /// The key that signs a caller's token: the first that has the same holder as the caller's own.
+    /// So that token ends when its holder's keys are dropped, and no other holder's does.
+    fn signer_for(&self, issuer: &VerifiedCredential, scope: &TokenScope) -> Result<Arc<ApiKey>> {
         match issuer {
             VerifiedCredential::Open => Err(AuthError::NoApiKey),
+            // No ruling can revoke an arbiter's token, so it must end with the very key.
+            VerifiedCredential::Key(own) if scope.arbiter().is_some() => Ok(own.clone()),
             VerifiedCredential::Key(own) => {
                 let keys = self.keys.borrow();
                 Ok(keys.iter().find(|key| key.holder == own.holder).unwrap_or(own).clone())

@@ -107,13 +107,14 @@ async fn a_token_ends_with_the_keys_of_its_holder_and_an_arbiters_seats_end_with
     let web = format!("{PLAY} name=web role=play");
     let keyed = KeyedServer::start(&database, "keys", &[&old, &web], &[]).await;
     keyed.call(PLAY, "CreateGame", json!({"gameId": "g", "labels": {"round": "1"}})).await;
-    let arbiter = keyed.token(ADMIN, json!({"labels": {"round": "1"}, "arbiter": "ann"})).await;
     keyed.reload(&[&new, &old, &web]).await;
+    let arbiter = keyed.token(ADMIN, json!({"labels": {"round": "1"}, "arbiter": "ann"})).await;
     let mut seats = Vec::new();
     for issuer in [ADMIN, PLAY, &arbiter] {
         seats.push(keyed.token(issuer, json!({"gameId": "g", "player": 1})).await);
     }
     keyed.reload(&[&new]).await;
+    assert_eq!(keyed.call(&arbiter, "GetGame", json!({"gameId": "g"})).await, INVALID);
     for (seat, expected) in seats.iter().zip(["OK", INVALID, INVALID]) {
         assert_eq!(keyed.call(seat, "GetGame", json!({"gameId": "g"})).await, expected);
     }
