@@ -4,9 +4,16 @@
 
 use std::time::Duration;
 
+use sqlx::postgres::PgConnectOptions;
 use tokio::time::timeout;
 
-use crate::support::{cluster::*, data::*, load::*, *};
+use crate::support::{
+    cluster::*,
+    data::*,
+    load::*,
+    proxy::{Cut, Proxy},
+    *,
+};
 
 /// A primary and its standby, and a URL that names the standby first.
 async fn pair() -> (Cluster, Cluster, String) {
@@ -51,6 +58,33 @@ async fn no_move_is_lost_when_the_primary_stops_answering() {
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn no_move_is_lost_when_the_old_primary_runs_on() {
     loses_nothing_when(|_| {}).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_replica_that_only_reads_follows_a_promotion_too() {
+    let (_primary, standby, url) = pair().await;
+    let reader = replica(&url).await.unwrap();
+    standby.promote().await;
+    create(&mut replica(&url).await.unwrap().client().await, classic("g")).await;
+    let mut client = reader.client().await;
+    eventually("the new game", async || get(&mut client, "g").await.ok()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
+async fn a_second_address_of_the_primary_stands_in_for_one_that_stops_answering() {
+    let database = Database::postgres().await;
+    let proxy = Proxy::to(&database.url).await;
+    let port_of = |url: &str| url.parse::<PgConnectOptions>().unwrap().get_port();
+    let ports = format!("{},{}", port_of(&proxy.url), port_of(&database.url));
+    let url = format!("{}&host=127.0.0.1,127.0.0.1&port={ports}", proxy.url);
+    let servers = [replica(&url).await.unwrap()];
+    let load = Load::on(&servers).await;
+    proxy.cut(Cut::AfterCommit).await;
+    servers[0].await_log("primary is now").await;
+    load.goes_on_at([0]).await;
+    load.finish_and_check(&database.url, &servers).await;
 }
 
 #[tokio::test]

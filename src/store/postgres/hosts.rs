@@ -28,16 +28,13 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const SELECT_STATUS: &str = "SELECT
     CASE WHEN NOT pg_is_in_recovery()
         THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8 END AS timeline,
-    current_setting('transaction_read_only') = 'on' AS is_read_only,
-    EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'
-        AND application_name = current_setting('application_name')
-        AND query_start < now() - interval '1 s') AS is_stuck";
+    current_setting('transaction_read_only') = 'on' AS is_read_only";
 
 pub(super) struct Hosts {
     all: Vec<PgConnectOptions>,
     access: AccessMode,
     primary: watch::Sender<Primary>,
-    /// The latest check of the primary found that it cannot commit.
+    /// The latest check of the primary has failed.
     has_primary_failed: AtomicBool,
 }
 
@@ -49,13 +46,6 @@ pub(super) struct Primary {
     timeline: i64,
 }
 
-/// What a check finds on a host that is a primary.
-struct PrimaryStatus {
-    timeline: i64,
-    /// Our commits wait for a synchronous standby, as they do for good once that was promoted.
-    is_stuck: bool,
-}
-
 impl Hosts {
     /// Chooses the primary with the highest timeline, and among equals the first. A single host is
     /// not checked here, and can be a standby.
@@ -65,12 +55,12 @@ impl Hosts {
         if hosts.all.len() == 1 {
             return Ok(hosts);
         }
-        let statuses = join_all((0..hosts.all.len()).map(|index| hosts.check_once(index))).await;
+        let timelines = join_all((0..hosts.all.len()).map(|index| hosts.check_once(index))).await;
         let mut primaries = Vec::new();
         let mut problems = Vec::new();
-        for (index, status) in statuses.into_iter().enumerate() {
-            match status {
-                Ok(PrimaryStatus { timeline, .. }) => primaries.push(Primary { index, timeline }),
+        for (index, timeline) in timelines.into_iter().enumerate() {
+            match timeline {
+                Ok(timeline) => primaries.push(Primary { index, timeline }),
                 Err(error) => problems.push(format!("{}: {error}", address_of(&hosts.all[index]))),
             }
         }
@@ -103,7 +93,7 @@ impl Hosts {
         }
     }
 
-    /// Checks each of several hosts for good, and moves on when the primary fails.
+    /// Checks each of several hosts for good, and moves on when another becomes the primary.
     pub async fn keep_following_primary(&self) {
         if self.all.len() > 1 {
             tracing::info!("the database's primary is {}", address_of(&self.options()));
@@ -114,16 +104,14 @@ impl Hosts {
     async fn keep_checking(&self, index: usize) {
         let mut connection = None;
         loop {
-            let status = self.check(index, &mut connection).await;
-            let timeline =
-                status.ok().filter(|status| !status.is_stuck).map(|status| status.timeline);
+            let timeline = self.check(index, &mut connection).await.ok();
             self.on_checked(index, timeline);
             sleep(CHECK_INTERVAL).await;
         }
     }
 
-    /// `timeline` is `None` unless the host is a primary that can commit. A primary that works is
-    /// never left, since other replicas may be writing to it.
+    /// `timeline` is `None` unless the host is a primary. A later timeline wins even while the old
+    /// primary runs on, as it does at the start, so that all replicas end on the same host.
     fn on_checked(&self, index: usize, timeline: Option<i64>) {
         let current = self.primary();
         if index == current.index {
@@ -131,26 +119,28 @@ impl Hosts {
         }
         let Some(timeline) = timeline else { return };
         let found = Primary { index, timeline };
-        let takes_over = self.has_primary_failed.load(SeqCst) && timeline >= current.timeline;
-        if found != current && (index == current.index || takes_over) {
+        // Two addresses of one server have the same timeline.
+        let stands_in = timeline == current.timeline && self.has_primary_failed.load(SeqCst);
+        if found != current && (index == current.index || timeline > current.timeline || stands_in)
+        {
             tracing::warn!("the database's primary is now {}", address_of(&self.all[index]));
             self.has_primary_failed.store(false, SeqCst);
             self.primary.send_replace(found);
         }
     }
 
-    async fn check_once(&self, index: usize) -> Result<PrimaryStatus> {
+    async fn check_once(&self, index: usize) -> Result<i64> {
         let mut connection = None;
-        let status = self.check(index, &mut connection).await;
+        let timeline = self.check(index, &mut connection).await;
         if let Some(connection) = connection {
             // A connection that is only dropped would put a line in PostgreSQL's log.
             let _ = with_timeout(CHECK_TIMEOUT, connection.close()).await;
         }
-        status
+        timeline
     }
 
-    /// Fails unless the host is a primary. The connection stays in `kept` for as long as it answers.
-    async fn check(&self, index: usize, kept: &mut Option<PgConnection>) -> Result<PrimaryStatus> {
+    /// A host's timeline, if it is a primary. The connection stays in `kept` while it answers.
+    async fn check(&self, index: usize, kept: &mut Option<PgConnection>) -> Result<i64> {
         let mut connection = match kept.take() {
             Some(connection) => connection,
             None => with_timeout(CONNECT_TIMEOUT, self.options_of(index).connect()).await?,
@@ -164,7 +154,7 @@ impl Hosts {
         if self.access == AccessMode::Write && row.try_get("is_read_only")? {
             return Err(StoreError::Unusable("it is read-only".into()));
         }
-        Ok(PrimaryStatus { timeline, is_stuck: row.try_get("is_stuck")? })
+        Ok(timeline)
     }
 
     /// Setting a TLS option makes sqlx read the TLS files again.
