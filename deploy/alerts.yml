@@ -32,7 +32,10 @@ groups:
         expr: |
           sum by (job, instance) (
             increase(tictactoe_calls_total{code="DATA_LOSS"}[15m]) > 0
-            or (tictactoe_calls_total{code="DATA_LOSS"} unless tictactoe_calls_total{code="DATA_LOSS"} offset 15m)
+            or (
+              tictactoe_calls_total{code="DATA_LOSS"}
+              unless last_over_time(tictactoe_calls_total{code="DATA_LOSS"}[1h] offset 15m)
+            )
           )
         labels:
           severity: critical

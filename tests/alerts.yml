@@ -51,7 +51,7 @@ tests:
 
   - interval: 1m
     input_series:
-      - { series: 'tictactoe_calls_total{job="tictactoe", instance="a", code="DATA_LOSS"}', values: _x5 1x30 2x30 }
+      - { series: 'tictactoe_calls_total{job="tictactoe", instance="a", code="DATA_LOSS"}', values: _x5 1x30 2x20 stale 2x30 }
       - { series: 'tictactoe_calls_total{job="tictactoe", instance="b", code="NOT_FOUND"}', values: 0+1x60 }
     alert_rule_test:
       - alertname: TictactoeLogDamaged
@@ -63,6 +63,8 @@ tests:
               runbook_url: docs/operations.md#fault-damage
       - { alertname: TictactoeLogDamaged, eval_time: 30m, exp_alerts: [] }
       - { alertname: TictactoeLogDamaged, eval_time: 40m, exp_alerts: *damage }
+      # One scrape failed 15 minutes before.
+      - { alertname: TictactoeLogDamaged, eval_time: 72m, exp_alerts: [] }
 
   - interval: 1m
     input_series:
