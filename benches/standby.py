@@ -96,14 +96,14 @@ def run(folder: Path, command: str) -> None:
 
 
 @contextmanager
-def running(folder: Path, command: str) -> Iterator[int]:
-    """Runs a server until the block ends. Yields its process id."""
+def running(folder: Path, command: str, stop: signal.Signals = signal.SIGINT) -> Iterator[int]:
+    """Runs a server until the block ends, and then sends it `stop`. Yields its process id."""
     process = start(folder, command)
     try:
         yield process.pid
     finally:
         signal_tree(process.pid, signal.SIGCONT)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         process.wait()
 
 
@@ -160,10 +160,10 @@ def managed_by_patroni() -> Iterator[Pair]:
             daemon(["etcd", *flags.split()], lambda: fetch(f"http://{etcd}/health"))
         )
         settings = write_patroni_settings(folder, "first", primary, first_api, etcd)
-        patroni = stack.enter_context(running(folder, f"patroni {settings}"))
+        patroni = stack.enter_context(running(folder, f"patroni {settings}", signal.SIGTERM))
         wait_until(primary, "SELECT true")
         settings = write_patroni_settings(folder, "second", standby, second_api, etcd)
-        stack.enter_context(running(folder, f"patroni {settings}"))
+        stack.enter_context(running(folder, f"patroni {settings}", signal.SIGTERM))
         wait_for_standby(primary)
         # Patroni promotes only a standby that it has noted as synchronous.
         while "sync_standby" not in fetch(f"http://{first_api}/cluster"):
