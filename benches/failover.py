@@ -77,7 +77,7 @@ def wait_for_moves_after(start: float, callers: list[Caller]) -> None:
         time.sleep(0.05)
 
 
-def measure(pair: AbstractContextManager[Pair], fail_over: Callable[[Pair], None]) -> Figures:
+def measure(pair: AbstractContextManager[Pair], fail_over: Callable[[Pair], object]) -> Figures:
     """The figures are those of the caller who waited longest."""
     with ExitStack() as stack:
         hosts = stack.enter_context(pair)
@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--patroni", action="store_true", help="let Patroni run the failover")
     args = parser.parse_args()
-    faults: dict[str, Callable[[Pair], None]] = {
+    faults: dict[str, Callable[[Pair], object]] = {
         "the primary is killed": partial(promote_after, signal.SIGKILL),
         "the primary stops answering": partial(promote_after, signal.SIGSTOP),
         "the primary runs on": partial(promote_after, None),
