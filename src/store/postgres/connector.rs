@@ -8,12 +8,12 @@ use std::{
     time::Duration,
 };
 
-use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row, postgres::PgConnectOptions};
 use uuid::Uuid;
 
 use super::{
     hosts::{Hosts, Primary},
-    timeouts::{CONNECT_TIMEOUT, with_timeout},
+    timeouts::{CONNECT_TIMEOUT, QUERY_TIMEOUT, with_timeout},
 };
 use crate::store::{
     access_mode::AccessMode,
@@ -123,6 +123,13 @@ impl Connector {
         let is_behind: bool = self.await_answer(CONNECT_TIMEOUT, asked).await?;
         if is_behind { Err(StoreError::Unusable(STANDBY_OR_BEHIND.into())) } else { Ok(()) }
     }
+}
+
+/// The id of a connection's backend process. It is asked for without a prepared statement, which a
+/// pooler would leave behind for its next client.
+pub(super) async fn backend_pid(connection: &mut PgConnection) -> Result<i32> {
+    let query = sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(connection);
+    Ok(with_timeout(QUERY_TIMEOUT, query).await?.try_get(0)?)
 }
 
 fn with_own_options(given: &PgConnectOptions) -> PgConnectOptions {

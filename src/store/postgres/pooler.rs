@@ -2,10 +2,10 @@
 //!
 //! A replica keeps prepared statements, settings, an advisory lock and `LISTEN` in its sessions.
 
-use sqlx::{ConnectOptions, Connection, PgConnection, Row};
+use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use super::{
-    connector::Connector,
+    connector::{Connector, backend_pid},
     timeouts::{CONNECT_TIMEOUT, QUERY_TIMEOUT, with_timeout},
 };
 use crate::store::error::{Result, StoreError};
@@ -47,10 +47,4 @@ async fn compare_backends(first: &mut PgConnection, second: &mut PgConnection) -
         }
     }
     Ok(())
-}
-
-/// Asks without a prepared statement, which a pooler would leave behind for its next client.
-async fn backend_pid(connection: &mut PgConnection) -> Result<i32> {
-    let query = sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(connection);
-    Ok(with_timeout(QUERY_TIMEOUT, query).await?.try_get(0)?)
 }

@@ -6,8 +6,8 @@ use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::time::sleep;
 
 use super::{
-    connector::Connector,
-    timeouts::{CONNECT_TIMEOUT, QUERY_TIMEOUT, with_timeout},
+    connector::{Connector, backend_pid},
+    timeouts::{CONNECT_TIMEOUT, with_timeout},
 };
 use crate::store::error::{Result, StoreError};
 
@@ -24,11 +24,7 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub async fn of(connection: &mut PgConnection, connector: &Connector) -> Result<Self> {
-        let asked = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(connection);
-        Ok(Self {
-            connector: connector.clone(),
-            backend_pid: with_timeout(QUERY_TIMEOUT, asked).await?,
-        })
+        Ok(Self { connector: connector.clone(), backend_pid: backend_pid(connection).await? })
     }
 
     /// Waits for `work` for as long as the backend is busy.
