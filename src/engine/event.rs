@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     cell::Cell,
     player::PlayerId,
-    ruling::{Annotation, Ruling, RulingDetails},
+    ruling::{EventAnnotation, Ruling, RulingDetails},
     state::GameState,
     time::Time,
 };
@@ -36,7 +36,7 @@ pub(crate) enum Action {
 impl Event {
     /// Adds the arbiter's note and name. Any event that is not an arbiter's ignores them.
     #[inline]
-    pub fn annotated(mut self, Annotation { note, by }: Annotation) -> Self {
+    pub fn annotated(mut self, EventAnnotation { note, by }: EventAnnotation) -> Self {
         let is_empty = note.is_empty() && by.is_empty();
         if !is_empty && self.action.is_arbiters() {
             let details = Arc::make_mut(self.ruling_details.get_or_insert_default());

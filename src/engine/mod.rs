@@ -78,7 +78,7 @@ pub(crate) use rules::{
     Labels, MAX_OPENING_MOVES, MAX_USER_ID_BYTES, Settings, check_labels, has_labels,
 };
 pub(crate) use ruling::{
-    Annotation, MAX_NAME_BYTES, MAX_NOTE_BYTES, Ruling, RulingDetails, check_name, check_note,
+    EventAnnotation, MAX_NAME_BYTES, MAX_NOTE_BYTES, Ruling, RulingDetails, check_name, check_note,
 };
 pub(crate) use state::{EndReason, GameState, Outcome, Phase, Turn};
 pub(crate) use summary::GameSummary;

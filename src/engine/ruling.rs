@@ -27,7 +27,7 @@ pub(crate) enum Ruling {
 
 /// What a caller adds to a command, for the readers of its event. Either part may be empty.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Annotation<'a> {
+pub(crate) struct EventAnnotation<'a> {
     pub note: &'a str,
     pub by: &'a str,
 }
@@ -74,8 +74,8 @@ impl RulingDetails {
         Some(Arc::new(self))
     }
 
-    pub fn annotation(&self) -> Annotation<'_> {
-        Annotation { note: &self.note, by: &self.by }
+    pub fn annotation(&self) -> EventAnnotation<'_> {
+        EventAnnotation { note: &self.note, by: &self.by }
     }
 }
 

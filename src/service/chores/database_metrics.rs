@@ -25,11 +25,11 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(in crate::service) struct MetricsCache {
     wanted: Notify,
-    latest: watch::Sender<Option<Reading>>,
+    latest: watch::Sender<Option<MetricsReading>>,
 }
 
 #[derive(Clone, Copy)]
-struct Reading {
+struct MetricsReading {
     /// `None` if the database failed.
     metrics: Option<DatabaseMetrics>,
     ended_at: Instant,
@@ -59,7 +59,9 @@ impl Service {
             // A scrape that came during the last query has got that query's result.
             if !is_recent(*cache.latest.borrow()) {
                 let metrics = self.read_metrics().await.ok();
-                cache.latest.send_replace(Some(Reading { metrics, ended_at: Instant::now() }));
+                cache
+                    .latest
+                    .send_replace(Some(MetricsReading { metrics, ended_at: Instant::now() }));
             }
         }
     }
@@ -78,6 +80,6 @@ impl Service {
     }
 }
 
-fn is_recent(reading: Option<Reading>) -> bool {
+fn is_recent(reading: Option<MetricsReading>) -> bool {
     reading.is_some_and(|reading| reading.ended_at.elapsed() < MAX_AGE)
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     auth::GameToken,
-    engine::{Annotation, Command, Game, Time, Version, VersionedCommand},
+    engine::{Command, EventAnnotation, Game, Time, Version, VersionedCommand},
     log::{DeletionCause, GameId, LoggedGame, Position},
     service::{
         error::{Error, ErrorKind, Result},
@@ -41,7 +41,7 @@ impl JobContext<'_> {
             }
             Request::OtherCommand { id, command, note, by, reply } => {
                 reply.set(self.with_audit(id, |entry, recorder| {
-                    recorder.run_command(entry, *command, Annotation { note, by })?;
+                    recorder.run_command(entry, *command, EventAnnotation { note, by })?;
                     snapshot(entry, recorder)
                 }));
             }
@@ -91,7 +91,7 @@ impl JobContext<'_> {
 
     fn play(&mut self, id: &GameId, command: VersionedCommand) -> Result<MoveResult> {
         self.with_game(id, |entry, recorder| {
-            let version = recorder.run_command(entry, command, Annotation::default())?;
+            let version = recorder.run_command(entry, command, EventAnnotation::default())?;
             let game = entry.logged_game()?.game();
             // A retry gets the same result as its first try, though the game may have moved on.
             if version < game.version()
@@ -219,7 +219,7 @@ fn create(new: &NewGame, entry: &mut CacheEntry, recorder: &mut EventRecorder) -
         GameLookup::Absent(_) => {
             recorder.create(entry, new.rules.clone());
             for &command in &new.opening {
-                recorder.run_command(entry, command.into(), Annotation::default())?;
+                recorder.run_command(entry, command.into(), EventAnnotation::default())?;
             }
             Ok(())
         }
@@ -270,7 +270,7 @@ fn sweep_game(
     match sweep {
         Sweep::TimeOut => recorder.enforce_deadline(entry)?,
         Sweep::AbortIdle if !is_over && game.idle_since().is_some_and(|since| since <= cutoff) => {
-            recorder.run_command(entry, Command::Abort.into(), Annotation::default())?;
+            recorder.run_command(entry, Command::Abort.into(), EventAnnotation::default())?;
         }
         Sweep::DeleteExpired if is_over && game.update_time() <= cutoff => {
             recorder.delete(entry, DeletionCause::Expiry, None);

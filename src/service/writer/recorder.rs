@@ -5,7 +5,7 @@ use std::{mem, sync::Arc, time::Duration};
 use super::{batch::OpenBatch, cache::CacheEntry};
 use crate::{
     engine::{
-        Action, Annotation, Decision, Event, Game, Outages, Rules, TimeContext, Version,
+        Action, Decision, Event, EventAnnotation, Game, Outages, Rules, TimeContext, Version,
         VersionedCommand,
     },
     log::{DeletionCause, EventRecord, LoggedEvent, LoggedGame, Payload, Position},
@@ -55,7 +55,7 @@ impl EventRecorder<'_> {
         &mut self,
         entry: &mut CacheEntry,
         command: VersionedCommand,
-        annotation: Annotation,
+        annotation: EventAnnotation,
     ) -> Result<Version> {
         self.enforce_deadline(entry)?;
         let game = entry.logged_game()?.game();

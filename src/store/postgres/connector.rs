@@ -12,7 +12,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row, postgres::PgConnect
 use uuid::Uuid;
 
 use super::{
-    hosts::{Hosts, Primary},
+    hosts::{PostgresHosts, PrimaryHost},
     timeouts::{CONNECT_TIMEOUT, QUERY_TIMEOUT, with_timeout},
 };
 use crate::store::{
@@ -41,7 +41,7 @@ pub(super) const NO_LIMITS: &str = "SELECT set_config(name, '0', true) FROM pg_s
 
 #[derive(Clone)]
 pub(super) struct Connector {
-    pub hosts: Arc<Hosts>,
+    pub hosts: Arc<PostgresHosts>,
     access: AccessMode,
     /// The payload of this process's notifications, by which it knows them from other replicas'.
     pub replica_id: Uuid,
@@ -55,13 +55,14 @@ pub(super) struct Connector {
 pub(super) struct ReusableConnection {
     pub connection: PgConnection,
     timeouts_when_opened: u64,
-    primary_when_opened: Primary,
+    primary_when_opened: PrimaryHost,
 }
 
 impl Connector {
     pub async fn new(hosts: &[PgConnectOptions], access: AccessMode) -> Result<Self> {
         let hosts =
-            Hosts::find_primary(hosts.iter().map(with_own_options).collect(), access).await?;
+            PostgresHosts::find_primary(hosts.iter().map(with_own_options).collect(), access)
+                .await?;
         Ok(Self {
             hosts: Arc::new(hosts),
             access,

@@ -30,23 +30,23 @@ const SELECT_STATUS: &str = "SELECT
         THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8 END AS timeline,
     current_setting('transaction_read_only') = 'on' AS is_read_only";
 
-pub(super) struct Hosts {
+pub(super) struct PostgresHosts {
     all: Vec<PgConnectOptions>,
     access: AccessMode,
-    primary: watch::Sender<Primary>,
+    primary: watch::Sender<PrimaryHost>,
     /// The latest check of the primary has failed.
     has_primary_failed: AtomicBool,
 }
 
 /// The host that connections go to.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Primary {
+pub(super) struct PrimaryHost {
     index: usize,
     /// PostgreSQL raises this at each promotion, so an old primary that comes back has a lower one.
     timeline: i64,
 }
 
-impl Hosts {
+impl PostgresHosts {
     /// Chooses the primary with the highest timeline, and among equals the first. A single host is
     /// not checked here, and can be a standby.
     pub async fn find_primary(all: Vec<PgConnectOptions>, access: AccessMode) -> Result<Self> {
@@ -60,7 +60,7 @@ impl Hosts {
         let mut problems = Vec::new();
         for (index, timeline) in timelines.into_iter().enumerate() {
             match timeline {
-                Ok(timeline) => primaries.push(Primary { index, timeline }),
+                Ok(timeline) => primaries.push(PrimaryHost { index, timeline }),
                 Err(error) => problems.push(format!("{}: {error}", address_of(&hosts.all[index]))),
             }
         }
@@ -74,7 +74,7 @@ impl Hosts {
         Ok(hosts)
     }
 
-    pub fn primary(&self) -> Primary {
+    pub fn primary(&self) -> PrimaryHost {
         *self.primary.borrow()
     }
 
@@ -118,7 +118,7 @@ impl Hosts {
             self.has_primary_failed.store(timeline.is_none(), SeqCst);
         }
         let Some(timeline) = timeline else { return };
-        let found = Primary { index, timeline };
+        let found = PrimaryHost { index, timeline };
         // Two addresses of one server have the same timeline.
         let stands_in = timeline == current.timeline && self.has_primary_failed.load(SeqCst);
         if found != current && (index == current.index || timeline > current.timeline || stands_in)
