@@ -1,11 +1,7 @@
 //! PgBouncer between the server and PostgreSQL.
 #![cfg(unix)]
 
-use std::{
-    fs,
-    net::{TcpListener, TcpStream},
-    process::Child,
-};
+use std::{fs, net::TcpStream, process::Child};
 
 use crate::support::{cluster::*, data::*, load::*, *};
 
@@ -17,7 +13,7 @@ struct PgBouncer {
 impl PgBouncer {
     /// Runs Debian's `pgbouncer`, with these lines among its settings.
     async fn start(cluster: &Cluster, settings: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let folder = cluster.folder.path().display();
         let text = format!(
             "[databases]\npostgres = host={folder} port={} user=postgres\n\

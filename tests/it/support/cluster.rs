@@ -36,7 +36,7 @@ impl Cluster {
         let chosen = std::env::var_os("TICTACTOE_TEST_POSTGRES_BIN").map(PathBuf::from);
         let programs = chosen.or(programs).expect("initdb in /usr/lib/postgresql");
         let folder = folder_for_postgres();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let url = format!(
             "postgres://postgres:{PASSWORD}@127.0.0.1:{port}/postgres\
              ?sslmode=verify-full&sslrootcert={}/data/server.crt",
@@ -154,7 +154,7 @@ impl Cluster {
 
     /// A server that is not yet started, with the same password and certificate on another port.
     fn sibling_in(&self, folder: TempDir) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let url = self.url.replace(&format!(":{}/", self.port), &format!(":{port}/"));
         Self { url, folder, programs: self.programs.clone(), port, server: None }
     }
@@ -176,6 +176,10 @@ impl Cluster {
         fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
         chown(&path, Some(self.owner()), None).unwrap();
     }
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// PostgreSQL refuses to run as root, so root gives the folder away.
