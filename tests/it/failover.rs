@@ -112,7 +112,9 @@ async fn an_old_primary_that_comes_back_is_never_used() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: set TICTACTOE_TEST_POSTGRES"]
 async fn a_move_is_neither_acknowledged_nor_shown_while_the_standby_is_away() {
-    let (_primary, mut standby, url) = pair().await;
+    let (primary, mut standby, url) = pair().await;
+    // The writer must override this.
+    primary.execute("ALTER ROLE postgres SET synchronous_commit = off").await;
     let server = replica(&url).await.unwrap();
     let mut client = server.client().await;
     create(&mut client, classic("g")).await;
