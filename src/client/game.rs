@@ -43,6 +43,7 @@ pub(crate) fn describe_state(game: &Game, name_of_seat: impl Fn(i32) -> String) 
         (GameStatus::Won, _) => format!("{winner} wins"),
         (GameStatus::Draw, EndReason::Agreement) => "Draw by agreement".into(),
         (GameStatus::Draw, _) => "Draw".into(),
+        (GameStatus::Aborted, EndReason::Declared) => "Annulled".into(),
         (GameStatus::Aborted, _) => "Aborted".into(),
         _ if game.paused => "Paused".into(),
         _ => format!("{} to move", name_of_seat(game.next_player)),

@@ -63,7 +63,7 @@ impl Action {
 
     /// Whether this action replaces a result. No other action can follow a game's end.
     pub fn is_overrule(self) -> bool {
-        matches!(self, Self::Ruled(Ruling::Overrule { .. }))
+        matches!(self, Self::Ruled(Ruling::Overrule { .. } | Ruling::Annul))
     }
 
     /// Whether a move that was chosen before this action is as good after it, because the board,

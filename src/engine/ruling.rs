@@ -23,6 +23,8 @@ pub(crate) enum Ruling {
     RevokeTokens { player: i32 },
     /// Replaces the result of a finished game. A `winner` of 0 is a draw.
     Overrule { winner: i32 },
+    /// Overrules a finished game so that it has no result.
+    Annul,
 }
 
 /// What a caller adds to a command, for the readers of its event. Either part may be empty.
@@ -50,7 +52,7 @@ impl Ruling {
     pub(super) fn keeps_move_valid(self) -> bool {
         match self {
             Self::Pause | Self::Resume | Self::AddTime { .. } | Self::RevokeTokens { .. } => true,
-            Self::TakeBack { .. } | Self::Overrule { .. } => false,
+            Self::TakeBack { .. } | Self::Overrule { .. } | Self::Annul => false,
         }
     }
 
@@ -60,7 +62,7 @@ impl Ruling {
             Self::AddTime { player, .. } | Self::RevokeTokens { player } => Some(player),
             Self::Overrule { winner: 0 } => None,
             Self::Overrule { winner } => Some(winner),
-            Self::Pause | Self::Resume | Self::TakeBack { .. } => None,
+            Self::Pause | Self::Resume | Self::TakeBack { .. } | Self::Annul => None,
         }
     }
 }

@@ -50,6 +50,8 @@ pub(crate) enum Outcome {
     AbortedByRequest,
     /// A player ran out of time before the game had really begun.
     AbortedByTimeout,
+    /// The arbiter annulled an earlier result.
+    AbortedByDeclaration,
 }
 
 /// Whether a game goes on, and if not, how it ended.
@@ -228,6 +230,7 @@ impl Outcome {
             (Status::Draw, None, EndReason::Declared) => Self::DrawByDeclaration,
             (Status::Aborted, None, EndReason::Aborted) => Self::AbortedByRequest,
             (Status::Aborted, None, EndReason::Timeout) => Self::AbortedByTimeout,
+            (Status::Aborted, None, EndReason::Declared) => Self::AbortedByDeclaration,
             _ => return None,
         })
     }
@@ -245,7 +248,9 @@ impl Outcome {
             | Self::WonByTimeout(_)
             | Self::WonByDeclaration(_) => Status::Won,
             Self::DrawByFullBoard | Self::DrawByAgreement | Self::DrawByDeclaration => Status::Draw,
-            Self::AbortedByRequest | Self::AbortedByTimeout => Status::Aborted,
+            Self::AbortedByRequest | Self::AbortedByTimeout | Self::AbortedByDeclaration => {
+                Status::Aborted
+            }
         }
     }
 
@@ -260,7 +265,8 @@ impl Outcome {
             | Self::DrawByAgreement
             | Self::DrawByDeclaration
             | Self::AbortedByRequest
-            | Self::AbortedByTimeout => None,
+            | Self::AbortedByTimeout
+            | Self::AbortedByDeclaration => None,
         }
     }
 
@@ -272,7 +278,9 @@ impl Outcome {
             Self::WonByResignation(_) => EndReason::Resignation,
             Self::WonByTimeout(_) | Self::AbortedByTimeout => EndReason::Timeout,
             Self::AbortedByRequest => EndReason::Aborted,
-            Self::WonByDeclaration(_) | Self::DrawByDeclaration => EndReason::Declared,
+            Self::WonByDeclaration(_) | Self::DrawByDeclaration | Self::AbortedByDeclaration => {
+                EndReason::Declared
+            }
             Self::DrawByAgreement => EndReason::Agreement,
         }
     }

@@ -26,9 +26,7 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedComm
         Action::RevokeTokens(proto::ruling::RevokeTokens { player }) => Ruling::RevokeTokens {
             player: from_proto::seat_number("ruling.revoke_tokens.player", player)?,
         },
-        Action::Overrule(proto::ruling::Overrule { winner }) => {
-            Ruling::Overrule { winner: from_proto::winner("ruling.overrule.winner", winner)? }
-        }
+        Action::Overrule(given) => overrule(given)?,
     };
     check_note("ruling.note", &note)?;
     Ok((from_proto::versioned(Command::Ruling(ruling), request.expected_version)?, note))
@@ -46,9 +44,21 @@ pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
         }
         Ruling::TakeBack { moves } => Action::TakeBack(TakeBack { moves }),
         Ruling::RevokeTokens { player } => Action::RevokeTokens(RevokeTokens { player }),
-        Ruling::Overrule { winner } => Action::Overrule(Overrule { winner: Some(winner) }),
+        Ruling::Overrule { winner } => {
+            Action::Overrule(Overrule { winner: Some(winner), annul: false })
+        }
+        Ruling::Annul => Action::Overrule(Overrule { winner: None, annul: true }),
     };
     proto::Ruling { action: Some(action), note }
+}
+
+fn overrule(proto::ruling::Overrule { winner, annul }: proto::ruling::Overrule) -> Result<Ruling> {
+    let field = "ruling.overrule.winner";
+    match (annul, winner) {
+        (true, None) => Ok(Ruling::Annul),
+        (true, Some(_)) => Err(InvalidField::new(field, "must be unset to annul a game").into()),
+        (false, _) => Ok(Ruling::Overrule { winner: from_proto::winner(field, winner)? }),
+    }
 }
 
 fn take_back(moves: i32, expected_version: Option<i32>) -> Result<Ruling, InvalidField> {

@@ -207,7 +207,7 @@ impl EventRow {
                 (EventKind::TimeAdded, Some(player.into()))
             }
             Action::Ruled(Ruling::TakeBack { .. }) => (EventKind::TakenBack, None),
-            Action::Ruled(Ruling::Overrule { .. }) => (EventKind::Overruled, None),
+            Action::Ruled(Ruling::Overrule { .. } | Ruling::Annul) => (EventKind::Overruled, None),
             Action::Ruled(Ruling::RevokeTokens { player }) => {
                 (EventKind::TokensRevoked, Some(player.into()))
             }
@@ -244,6 +244,9 @@ impl EventRow {
             }
             EventKind::TokensRevoked => {
                 Action::Ruled(Ruling::RevokeTokens { player: player()?.number() })
+            }
+            EventKind::Overruled if self.status == Some(Status::Aborted.code()) => {
+                Action::Ruled(Ruling::Annul)
             }
             EventKind::Overruled => {
                 Action::Ruled(Ruling::Overrule { winner: winner()?.map_or(0, PlayerId::number) })

@@ -59,6 +59,11 @@ def test_an_arbiter_gives_every_ruling_and_the_players_see_it(server, visit, scr
     everyone_sees("overruled the result. Note: on appeal")
     expect_status(bob, "A draw by decision")
     expect(arbiter.locator("#pause")).to_be_hidden()
+    arbiter.get_by_label("Note").fill("wrong seats")
+    confirm(arbiter, "Annul result")
+    everyone_sees("annulled the result. Note: wrong seats")
+    expect_status(bob, "Annulled")
+    expect(arbiter.locator("#abort")).to_be_hidden()
 
 
 def test_a_pause_holds_although_a_move_came_first(server, visit):

@@ -72,7 +72,7 @@ async fn only_a_finished_game_is_overruled_and_only_for_one_of_its_players() {
     for winner in [-1, 3] {
         assert_eq!(reason(rule(&mut client, "g", overrule(winner)).await), "UNKNOWN_PLAYER");
     }
-    let unset = ruling::Action::Overrule(ruling::Overrule { winner: None });
+    let unset = ruling::Action::Overrule(ruling::Overrule::default());
     assert_eq!(field(rule(&mut client, "g", unset).await), "ruling.overrule.winner");
     assert_eq!(rule(&mut client, "g", overrule(2)).await.unwrap().version, 2);
     assert_eq!(rule(&mut client, "g", overrule(1)).await.unwrap().winner, Some(1));
@@ -159,4 +159,29 @@ async fn a_page_of_many_large_endings_stops_at_its_size() {
     let request = ListEventsRequest { after_version: first.events.len() as i32, ..request };
     let rest = client.list_events(request).await.unwrap().into_inner();
     assert_eq!((first.events.len() + rest.events.len(), rest.has_more), (402, false));
+}
+
+#[tokio::test]
+async fn an_annulled_game_has_no_result_until_it_is_overruled_again() {
+    let database = Database::new().await;
+    overruled_game(&database).await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let both = ruling::Action::Overrule(ruling::Overrule { winner: Some(1), annul: true });
+    assert_eq!(reason(rule(&mut client, "g", both).await), "INVALID_FIELD");
+    create(&mut client, classic("live")).await;
+    assert_eq!(reason(rule(&mut client, "live", ANNUL).await), "GAME_NOT_OVER");
+    assert_eq!(rule(&mut client, "other", ANNUL).await.unwrap().version, 2);
+
+    let game = rule(&mut client, "g", ANNUL).await.unwrap();
+    let result = (game.status(), game.winner(), game.end_reason());
+    assert_eq!(result, (GameStatus::Aborted, 0, EndReason::Declared));
+    server.kill();
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    assert_eq!(rule(&mut client, "g", ANNUL).await.unwrap(), game);
+    assert_eq!(with_status(&mut client, GameStatus::Won, None).await, []);
+    assert_eq!(with_status(&mut client, GameStatus::Aborted, Some("a")).await.len(), 1);
+    assert_eq!(rule(&mut client, "g", overrule(0)).await.unwrap().status(), GameStatus::Draw);
+    assert_sound(&database);
 }

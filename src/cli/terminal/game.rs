@@ -110,6 +110,7 @@ fn describe_ruling(game: &Game, Ruling { action, note }: &Ruling, by: &str) -> S
         Some(Action::RevokeTokens(revoked)) => {
             format!("revoked {}'s tokens", symbol(game, revoked.player))
         }
+        Some(Action::Overrule(overrule)) if overrule.annul => "annulled the result".into(),
         Some(Action::Overrule(_)) => "overruled the result".into(),
         None => "gave a ruling".into(),
     };

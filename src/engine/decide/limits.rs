@@ -52,8 +52,10 @@ impl Game {
             Ruling::Resume => Ok(()),
             // Revocations are limited by `is_permanently_revoked`.
             Ruling::RevokeTokens { .. } => Ok(()),
-            Ruling::Overrule { .. } if self.update_time().until(now) >= OVERRULE_INTERVAL => Ok(()),
-            Ruling::Overrule { .. } => {
+            Ruling::Overrule { .. } | Ruling::Annul => {
+                if self.update_time().until(now) >= OVERRULE_INTERVAL {
+                    return Ok(());
+                }
                 let what = "overrules, and after that one an hour";
                 self.check_count(Action::is_overrule, MAX_OVERRULES, what)
             }

@@ -60,10 +60,13 @@ impl Game {
         time_context: TimeContext,
     ) -> Result<GameState, Refusal> {
         match (ruling, self.state().turn()) {
-            (Ruling::Overrule { .. }, Some(_)) => Err(Refusal::GameNotOver),
+            (Ruling::Overrule { .. } | Ruling::Annul, Some(_)) => Err(Refusal::GameNotOver),
             (Ruling::Overrule { winner }, None) => {
                 let outcome = Outcome::declared(PlayerId::new(winner));
                 Ok(GameState::over(outcome, self.state().clocks.clone()))
+            }
+            (Ruling::Annul, None) => {
+                Ok(GameState::over(Outcome::AbortedByDeclaration, self.state().clocks.clone()))
             }
             (_, None) => Err(self.game_over()),
             (Ruling::Pause | Ruling::Resume, Some(turn)) => {
@@ -143,6 +146,7 @@ impl Game {
             Ruling::Resume => !state.is_paused() && !state.is_over(),
             Ruling::Overrule { winner: 0 } => state.status() == Status::Draw,
             Ruling::Overrule { winner } => self.winner() == winner,
+            Ruling::Annul => state.status() == Status::Aborted,
             Ruling::RevokeTokens { player } => self.is_permanently_revoked(player),
             Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
         }

@@ -75,8 +75,11 @@ impl Model {
             }
             Action::RevokeTokens(_) => {}
             Action::Overrule(overrule) => {
-                let status =
-                    if overrule.winner() == 0 { GameStatus::Draw } else { GameStatus::Won };
+                let status = match overrule.winner {
+                    None => GameStatus::Aborted,
+                    Some(0) => GameStatus::Draw,
+                    Some(_) => GameStatus::Won,
+                };
                 end_game(&mut game, status, overrule.winner(), EndReason::Declared);
             }
         }
@@ -144,7 +147,7 @@ fn validated_action(request: &ArbitrateRequest) -> Option<Action> {
         Action::AddTime(addition) => addition.player != 0 && addition.time.is_some(),
         Action::TakeBack(take_back) => take_back.moves >= 1 && request.expected_version.is_some(),
         Action::RevokeTokens(revocation) => revocation.player != 0,
-        Action::Overrule(overrule) => overrule.winner.is_some(),
+        Action::Overrule(overrule) => overrule.winner.is_some() != overrule.annul,
     };
     let is_version_valid = request.expected_version.is_none_or(|version| version >= 0);
     if is_complete && is_version_valid && ruling.note.len() <= 256 { ruling.action } else { None }
@@ -166,6 +169,7 @@ fn changes_nothing(action: Action, game: &Game) -> bool {
     match action {
         Action::Pause(_) => game.paused,
         Action::Resume(_) => !game.paused && !is_over(game),
+        Action::Overrule(overrule) if overrule.annul => game.status() == GameStatus::Aborted,
         Action::Overrule(overrule) => has_result && game.winner == overrule.winner,
         _ => false,
     }

@@ -113,8 +113,10 @@ impl Simulation {
     }
 
     fn random_overrule(&mut self) -> Action {
-        let winner = if self.one_in(10) { None } else { Some(self.random.i32(0..=3)) };
-        Action::Overrule(Overrule { winner })
+        let annul = self.one_in(4);
+        let is_valid = !self.one_in(10);
+        let winner = if annul == is_valid { None } else { Some(self.random.i32(0..=3)) };
+        Action::Overrule(Overrule { winner, annul })
     }
 
     fn version_of(&self, id: &str) -> Option<i32> {

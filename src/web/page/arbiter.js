@@ -62,6 +62,8 @@ export class Arbiter {
     byId("arbiter").classList.toggle("over", !latest.nextPlayer);
     setText("pause", latest.paused ? "Resume" : "Pause");
     setText("decide", latest.nextPlayer ? "End game" : "Overrule");
+    setText("abort", latest.nextPlayer ? "Abort game" : "Annul result");
+    byId("abort").hidden = latest.status === "GAME_STATUS_ABORTED";
   }
 
   /**
@@ -114,7 +116,8 @@ export class Arbiter {
   }
 
   async #abort() {
-    if (!confirm("End this game with no result?")) return;
+    if (!confirm("Leave this game with no result?")) return;
+    if (!this.#latest.nextPlayer) return this.#rule({ overrule: { annul: true } });
     await this.#api.call("AbortGame", { gameId: this.#game.gameId });
   }
 

@@ -51,7 +51,7 @@
  * @property {{player: number, time: string}} [addTime]
  * @property {{moves: number}} [takeBack]
  * @property {{player: number}} [revokeTokens]
- * @property {{winner: number}} [overrule]
+ * @property {{winner?: number, annul?: boolean}} [overrule]
  * @property {string} [note]
  */
 

@@ -83,7 +83,8 @@ export function describeStatus(
     return game.players[nextPlayer - 1].bot ? `${name} is thinking…` : `${name} to move`;
   }
   const reason = END_REASON_PHRASES[endReason] ?? "";
-  if (!winner) return status === "GAME_STATUS_DRAW" ? `A draw${reason}` : "Aborted";
+  if (status === "GAME_STATUS_DRAW") return `A draw${reason}`;
+  if (!winner) return endReason === "END_REASON_DECLARED" ? "Annulled" : "Aborted";
   if (!you) return `${nameOf(game, winner)} wins${reason}`;
   if (winner === you) return `You win${reason}`;
   // Among more players, the reason may be another loser's.
@@ -127,7 +128,7 @@ function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens, 
   if (takeBack)
     return takeBack.moves > 1 ? `took ${takeBack.moves} moves back` : "took a move back";
   if (revokeTokens) return `replaced ${nameOf(game, revokeTokens.player)}'s link`;
-  if (overrule) return "overruled the result";
+  if (overrule) return overrule.annul ? "annulled the result" : "overruled the result";
   if (!addTime) return "made a ruling";
   const seconds = Number.parseFloat(addTime.time);
   const change = seconds < 0 ? `took ${-seconds} s from` : `gave ${seconds} s to`;

@@ -10,6 +10,7 @@ use super::{
 
 pub const PAUSE: Action = Action::Pause(Pause {});
 pub const RESUME: Action = Action::Resume(Resume {});
+pub const ANNUL: Action = Action::Overrule(Overrule { winner: None, annul: true });
 
 pub fn add_time(player: i32, seconds: i64) -> Action {
     Action::AddTime(AddTime { player, time: Some(prost_types::Duration { seconds, nanos: 0 }) })
@@ -24,7 +25,7 @@ pub fn revoke_tokens(player: i32) -> Action {
 }
 
 pub fn overrule(winner: i32) -> Action {
-    Action::Overrule(Overrule { winner: Some(winner) })
+    Action::Overrule(Overrule { winner: Some(winner), annul: false })
 }
 
 pub fn ruling(id: &str, action: Action, expected_version: Option<i32>) -> ArbitrateRequest {
