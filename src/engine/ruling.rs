@@ -25,6 +25,8 @@ pub(crate) enum Ruling {
     Overrule { winner: i32 },
     /// Overrules a finished game so that it has no result.
     Annul,
+    /// Records an offence of a player, and changes nothing.
+    Warn { player: i32 },
 }
 
 /// What a caller adds to a command, for the readers of its event. Either part may be empty.
@@ -51,7 +53,11 @@ impl Ruling {
     /// players and the turn all stay as they are.
     pub(super) fn keeps_move_valid(self) -> bool {
         match self {
-            Self::Pause | Self::Resume | Self::AddTime { .. } | Self::RevokeTokens { .. } => true,
+            Self::Pause
+            | Self::Resume
+            | Self::AddTime { .. }
+            | Self::RevokeTokens { .. }
+            | Self::Warn { .. } => true,
             Self::TakeBack { .. } | Self::Overrule { .. } | Self::Annul => false,
         }
     }
@@ -59,7 +65,9 @@ impl Ruling {
     /// The player whom the ruling names, if any.
     pub fn player(self) -> Option<i32> {
         match self {
-            Self::AddTime { player, .. } | Self::RevokeTokens { player } => Some(player),
+            Self::AddTime { player, .. }
+            | Self::RevokeTokens { player }
+            | Self::Warn { player } => Some(player),
             Self::Overrule { winner: 0 } => None,
             Self::Overrule { winner } => Some(winner),
             Self::Pause | Self::Resume | Self::TakeBack { .. } | Self::Annul => None,

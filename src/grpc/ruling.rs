@@ -12,7 +12,8 @@ const MICROS_PER_SECOND: i64 = 1_000_000;
 /// Validates an `Arbitrate` request, and returns its command and its note.
 pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedCommand, String)> {
     let proto::Ruling { action, note } = request.ruling.unwrap_or_default();
-    let problem = "needs one of pause, resume, add_time, take_back, revoke_tokens and overrule";
+    let problem =
+        "needs one of pause, resume, add_time, take_back, revoke_tokens, overrule and warn";
     let ruling = match action.ok_or_else(|| InvalidField::new("ruling", problem))? {
         Action::Pause(_) => Ruling::Pause,
         Action::Resume(_) => Ruling::Resume,
@@ -27,6 +28,9 @@ pub(super) fn command(request: proto::ArbitrateRequest) -> Result<(VersionedComm
             player: from_proto::seat_number("ruling.revoke_tokens.player", player)?,
         },
         Action::Overrule(given) => overrule(given)?,
+        Action::Warn(proto::ruling::Warn { player }) => {
+            Ruling::Warn { player: from_proto::seat_number("ruling.warn.player", player)? }
+        }
     };
     check_note("ruling.note", &note)?;
     Ok((from_proto::versioned(Command::Ruling(ruling), request.expected_version)?, note))
@@ -48,6 +52,7 @@ pub(super) fn to_proto(ruling: Ruling, note: String) -> proto::Ruling {
             Action::Overrule(Overrule { winner: Some(winner), annul: false })
         }
         Ruling::Annul => Action::Overrule(Overrule { winner: None, annul: true }),
+        Ruling::Warn { player } => Action::Warn(Warn { player }),
     };
     proto::Ruling { action: Some(action), note }
 }

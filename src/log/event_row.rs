@@ -211,6 +211,7 @@ impl EventRow {
             Action::Ruled(Ruling::RevokeTokens { player }) => {
                 (EventKind::TokensRevoked, Some(player.into()))
             }
+            Action::Ruled(Ruling::Warn { player }) => (EventKind::Warned, Some(player.into())),
         };
         self.player = player;
         kind
@@ -245,6 +246,7 @@ impl EventRow {
             EventKind::TokensRevoked => {
                 Action::Ruled(Ruling::RevokeTokens { player: player()?.number() })
             }
+            EventKind::Warned => Action::Ruled(Ruling::Warn { player: player()?.number() }),
             EventKind::Overruled if self.status == Some(Status::Aborted.code()) => {
                 Action::Ruled(Ruling::Annul)
             }

@@ -62,6 +62,7 @@ pub(crate) enum EventKind {
     TakenBack,
     Overruled,
     TokensRevoked,
+    Warned,
 }
 
 stored_enum!(EventKind {
@@ -79,6 +80,7 @@ stored_enum!(EventKind {
     TakenBack => "taken_back",
     Overruled => "overruled",
     TokensRevoked => "tokens_revoked",
+    Warned => "warned",
 });
 
 stored_enum!(Status {

@@ -12,7 +12,7 @@ const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS
     CURSOR_AHEAD, SHUTTING_DOWN, Won by Line, Won by Resignation, Won by Timeout, \
     Draw by BoardFull, Aborted by Timeout, Aborted by Aborted, repeated creation, repeated move, \
     late move, timeout by sweep, idle game aborted, old game deleted, clock set back, later page, \
-    listed on turn, \
+    listed on turn, Aborted by Declared, \
     stream resumed, stream ended with its game, watched game deleted, crash, clean stop, eviction, \
     commit Succeeds, commit FailsBeforeLanding, commit FailsAfterLanding, later batch failed, \
     failed load, bot's move, SEAT_IS_BOT, Won by Declared, Draw by Declared, flag by sweep, \
@@ -20,7 +20,7 @@ const REQUIRED_CASES: &str = "INVALID_FIELD, GAME_NOT_FOUND, GAME_ALREADY_EXISTS
     timeout by chore, bot's move by chore, abort by chore, deletion by chore, flood of Creation, \
     flood of Batch, move through SlowCommit, move through Freezes, move through FailingCommits, \
     move through SlowLoad, short outage, Pause, Resume, AddTime, TakeBack, RevokeTokens, Overrule, \
-    repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
+    Warn, repeated ruling, GAME_PAUSED, GAME_NOT_OVER, Draw by Agreement, move crossed a ruling, \
     revoked token, game in the round, game outside the round, database went back";
 /// Races decide whether a run meets the rarest cases, so up to this many more seeds may follow.
 const MAX_EXTRA_SEEDS: u64 = 20;

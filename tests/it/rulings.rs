@@ -161,6 +161,7 @@ async fn a_refused_ruling_names_its_cause_and_writes_nothing() {
         ("g", add_time(1, i64::MIN), time),
         ("three", add_time(2, 1), time),
         ("g", revoke_tokens(0), "ruling.revoke_tokens.player"),
+        ("g", warn(0), "ruling.warn.player"),
         ("g", take_back(0), moves),
         ("g", take_back(2), moves),
         ("g", take_back(i32::MAX), moves),
@@ -185,7 +186,7 @@ async fn a_refused_ruling_names_its_cause_and_writes_nothing() {
 
     assert_eq!(reason(rule(&mut client, "g", add_time(3, 1)).await), "UNKNOWN_PLAYER");
     assert_eq!(reason(rule(&mut client, "three", add_time(1, 1)).await), "PLAYER_ELIMINATED");
-    for action in [PAUSE, RESUME, add_time(1, 1), take_back(1), revoke_tokens(1)] {
+    for action in [PAUSE, RESUME, add_time(1, 1), take_back(1), revoke_tokens(1), warn(1)] {
         assert_eq!(reason(rule(&mut client, "over", action).await), "GAME_OVER");
     }
     assert_eq!(database.number("SELECT count(*) FROM events").await, events);

@@ -112,6 +112,7 @@ fn describe_ruling(game: &Game, Ruling { action, note }: &Ruling, by: &str) -> S
         }
         Some(Action::Overrule(overrule)) if overrule.annul => "annulled the result".into(),
         Some(Action::Overrule(_)) => "overruled the result".into(),
+        Some(Action::Warn(warned)) => format!("warned {}", symbol(game, warned.player)),
         None => "gave a ruling".into(),
     };
     let name = if by.is_empty() { String::new() } else { format!(" {}", escape(by)) };

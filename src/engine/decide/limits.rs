@@ -59,7 +59,10 @@ impl Game {
                 let what = "overrules, and after that one an hour";
                 self.check_count(Action::is_overrule, MAX_OVERRULES, what)
             }
-            Ruling::Pause | Ruling::AddTime { .. } | Ruling::TakeBack { .. } => {
+            Ruling::Pause
+            | Ruling::AddTime { .. }
+            | Ruling::TakeBack { .. }
+            | Ruling::Warn { .. } => {
                 let is_ruling = |action| matches!(action, Action::Ruled(_));
                 self.check_count(is_ruling, MAX_RULINGS, "rulings")
             }

@@ -79,7 +79,7 @@ impl Game {
             (Ruling::TakeBack { moves }, Some(turn)) => {
                 self.after_take_back(turn, moves, time_context)
             }
-            (Ruling::RevokeTokens { .. }, Some(turn)) => {
+            (Ruling::RevokeTokens { .. } | Ruling::Warn { .. }, Some(turn)) => {
                 Ok(self.continue_turn(*turn, time_context))
             }
         }
@@ -148,7 +148,7 @@ impl Game {
             Ruling::Overrule { winner } => self.winner() == winner,
             Ruling::Annul => state.status() == Status::Aborted,
             Ruling::RevokeTokens { player } => self.is_permanently_revoked(player),
-            Ruling::AddTime { .. } | Ruling::TakeBack { .. } => false,
+            Ruling::AddTime { .. } | Ruling::TakeBack { .. } | Ruling::Warn { .. } => false,
         }
     }
 }

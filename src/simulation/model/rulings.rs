@@ -73,7 +73,7 @@ impl Model {
             Action::TakeBack(take_back) => {
                 ruled.cleared = self.take_back(&mut game, take_back.moves as usize)?
             }
-            Action::RevokeTokens(_) => {}
+            Action::RevokeTokens(_) | Action::Warn(_) => {}
             Action::Overrule(overrule) => {
                 let status = match overrule.winner {
                     None => GameStatus::Aborted,
@@ -147,6 +147,7 @@ fn validated_action(request: &ArbitrateRequest) -> Option<Action> {
         Action::AddTime(addition) => addition.player != 0 && addition.time.is_some(),
         Action::TakeBack(take_back) => take_back.moves >= 1 && request.expected_version.is_some(),
         Action::RevokeTokens(revocation) => revocation.player != 0,
+        Action::Warn(warning) => warning.player != 0,
         Action::Overrule(overrule) => overrule.winner.is_some() != overrule.annul,
     };
     let is_version_valid = request.expected_version.is_none_or(|version| version >= 0);
@@ -158,6 +159,7 @@ fn named_player(action: Action) -> Option<i32> {
     match action {
         Action::AddTime(addition) => Some(addition.player),
         Action::RevokeTokens(revocation) => Some(revocation.player),
+        Action::Warn(warning) => Some(warning.player),
         Action::Overrule(overrule) => overrule.winner.filter(|&winner| winner != 0),
         _ => None,
     }

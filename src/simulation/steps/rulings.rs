@@ -88,7 +88,7 @@ impl Simulation {
     /// A ruling that mostly suits the state of this game.
     fn random_ruling_on(&mut self, game: &Game) -> ArbitrateRequest {
         let player = if self.one_in(8) { self.random.i32(-1..=5) } else { self.random.i32(1..=2) };
-        let action = match self.random.u8(..16) {
+        let action = match self.random.u8(..17) {
             ..8 if game.paused => Some(Action::Resume(Resume {})),
             ..12 if is_over(game) => Some(self.random_overrule()),
             0..2 => Some(Action::Pause(Pause {})),
@@ -102,6 +102,7 @@ impl Simulation {
             7 | 9..13 => Some(Action::TakeBack(TakeBack { moves: self.random.i32(0..=3) })),
             13 => Some(Action::RevokeTokens(RevokeTokens { player })),
             14 => Some(self.random_overrule()),
+            15 => Some(Action::Warn(Warn { player })),
             _ => self.random.choice([None, Some(Action::Resume(Resume {}))]).unwrap(),
         };
         let other_version = self.random_expected_version(game);

@@ -52,6 +52,7 @@
  * @property {{moves: number}} [takeBack]
  * @property {{player: number}} [revokeTokens]
  * @property {{winner?: number, annul?: boolean}} [overrule]
+ * @property {{player: number}} [warn]
  * @property {string} [note]
  */
 

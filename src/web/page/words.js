@@ -122,13 +122,14 @@ export function byWhom({ by }) {
  * @param {Settings} game
  * @param {import("./types.js").Ruling} ruling
  */
-function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens, overrule }) {
+function describeRuling(game, { pause, resume, addTime, takeBack, revokeTokens, overrule, warn }) {
   if (pause) return "paused the game";
   if (resume) return "resumed the game";
   if (takeBack)
     return takeBack.moves > 1 ? `took ${takeBack.moves} moves back` : "took a move back";
   if (revokeTokens) return `replaced ${nameOf(game, revokeTokens.player)}'s link`;
   if (overrule) return overrule.annul ? "annulled the result" : "overruled the result";
+  if (warn) return `warned ${nameOf(game, warn.player)}`;
   if (!addTime) return "made a ruling";
   const seconds = Number.parseFloat(addTime.time);
   const change = seconds < 0 ? `took ${-seconds} s from` : `gave ${seconds} s to`;

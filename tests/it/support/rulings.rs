@@ -24,6 +24,10 @@ pub fn revoke_tokens(player: i32) -> Action {
     Action::RevokeTokens(RevokeTokens { player })
 }
 
+pub fn warn(player: i32) -> Action {
+    Action::Warn(Warn { player })
+}
+
 pub fn overrule(winner: i32) -> Action {
     Action::Overrule(Overrule { winner: Some(winner), annul: false })
 }
