@@ -18,7 +18,7 @@ pub(super) async fn run(EngineArgs { level }: EngineArgs) -> anyhow::Result<()> 
     let mut engine = BotEngine::new(level.into());
     let mut requests = lines(tokio::io::stdin());
     while let Some(line) = requests.try_next().await? {
-        match engine.handle_line(&line) {
+        match engine.handle_line(&line.unwrap_or_default()) {
             ControlFlow::Continue(Some(answer)) => print_line(&answer.to_string())?,
             ControlFlow::Continue(None) => {}
             ControlFlow::Break(()) => break,

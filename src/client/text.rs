@@ -1,12 +1,20 @@
 //! Text for the user: progress messages, and escaping of what others wrote.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::LazyLock,
+};
+
+use indicatif::MultiProgress;
+
+/// The progress bars that stay below the lines of `tell_user`.
+pub(crate) static PROGRESS_BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Writes a line to standard error. It is the only output of `client` and `contest`, which leave
 /// standard output to their callers.
 pub(crate) fn tell_user(line: &str) {
     // A game goes on even if standard error is closed.
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = PROGRESS_BARS.suspend(|| writeln!(io::stderr(), "{line}"));
 }
 
 /// Makes text from a server, a player or an engine safe to print.

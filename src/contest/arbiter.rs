@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tonic::Status;
 
 use crate::{
     client::{Client, explain, reason, retry, stored_time_left},
     engine::MAX_NOTE_BYTES,
     proto::{
-        ArbitrateRequest, CreateGameRequest, DeleteGameRequest, EndGameRequest, Game,
-        GetGameRequest, Ruling,
-        ruling::{Action, AddTime, Pause, Resume},
+        ArbitrateRequest, CreateGameRequest, EndGameRequest, Game, GetGameRequest, Ruling,
+        ruling::{Action, AddTime, Overrule, Pause, Resume, Warn},
     },
 };
 
@@ -34,23 +33,19 @@ impl Arbiter {
         Ok(tolerate(&["GAME_NOT_FOUND"], reply)?.and_then(|reply| reply.game))
     }
 
-    /// Creates a game, or gets it as it is now if it exists with the same settings. `None` if its
-    /// id belongs to a game with other settings, or to a deleted one.
-    pub async fn create(&self, request: CreateGameRequest) -> anyhow::Result<Option<Game>> {
+    /// Creates a game, or gets it as it is now if it exists with the same settings.
+    pub async fn create(&self, request: CreateGameRequest) -> anyhow::Result<Game> {
         let reply =
             retry(|| async { self.client.clone().create_game(request.clone()).await }).await;
-        Ok(tolerate(&["GAME_ALREADY_EXISTS"], reply)?.and_then(|reply| reply.game))
-    }
-
-    /// Makes an id unusable for good, by creating a game with it and deleting that game.
-    pub async fn retire_id(&self, game_id: String) -> anyhow::Result<()> {
-        let blank = CreateGameRequest { game_id: game_id.clone(), ..Default::default() };
-        if self.create(blank).await?.is_some() {
-            let request = DeleteGameRequest { game_id };
-            let reply = retry(|| async { self.client.clone().delete_game(request.clone()).await });
-            reply.await.map_err(explain)?;
+        if let Some(reply) = tolerate(&["GAME_ALREADY_EXISTS"], reply)? {
+            return Ok(reply.game.unwrap_or_default());
         }
-        Ok(())
+        let id = request.game_id;
+        self.get(&id, None).await?.with_context(|| deleted_game_message(&id))?;
+        bail!(
+            "game {id} was made with other settings: \
+             repeat the command that began this match, or choose another name"
+        )
     }
 
     pub async fn pause(&self, id: &str) -> anyhow::Result<()> {
@@ -78,17 +73,29 @@ impl Arbiter {
         Ok(resumed.unwrap_or(game))
     }
 
-    /// Declares a winner, unless the game is over already. Returns the finished game.
-    pub async fn declare(&self, id: &str, winner: i32, note: &str) -> anyhow::Result<Game> {
+    /// Warns a player, and returns the game after that. `None` if the game has changed.
+    pub async fn warn(&self, game: &Game, player: i32, note: &str) -> anyhow::Result<Option<Game>> {
+        self.rule(&game.game_id, Action::Warn(Warn { player }), Some(game.version), note).await
+    }
+
+    /// Annuls a finished game, unless it has been overruled since.
+    pub async fn annul(&self, game: &Game, note: &str) -> anyhow::Result<()> {
+        let annul = Action::Overrule(Overrule { winner: None, annul: true });
+        self.rule(&game.game_id, annul, Some(game.version), note).await?;
+        Ok(())
+    }
+
+    /// Declares a winner, unless the game is over already.
+    pub async fn declare(&self, id: &str, winner: i32, note: &str) -> anyhow::Result<()> {
         let request = EndGameRequest {
             game_id: id.into(),
             winner: Some(winner),
             expected_version: None,
-            note: note[..note.floor_char_boundary(MAX_NOTE_BYTES)].into(),
+            note: fit_note(note),
         };
         let reply = retry(|| async { self.client.clone().end_game(request.clone()).await }).await;
         tolerate(&["GAME_OVER"], reply)?;
-        Ok(self.get(id, None).await?.unwrap_or_default())
+        Ok(())
     }
 
     /// Gives a ruling, and returns the game after it. `None` if the game is over or is past
@@ -100,12 +107,25 @@ impl Arbiter {
         expected_version: Option<i32>,
         note: &str,
     ) -> anyhow::Result<Option<Game>> {
-        let ruling = Some(Ruling { action: Some(action), note: note.into() });
+        let ruling = Some(Ruling { action: Some(action), note: fit_note(note) });
         let request = ArbitrateRequest { game_id: id.into(), ruling, expected_version };
         let reply = retry(|| async { self.client.clone().arbitrate(request.clone()).await }).await;
         let reply = tolerate(&["GAME_OVER", "VERSION_MISMATCH", "INVALID_FIELD"], reply)?;
         Ok(reply.and_then(|reply| reply.game))
     }
+}
+
+/// The error for a game of the match that has been deleted.
+pub(super) fn deleted_game_message(id: &str) -> String {
+    format!(
+        "game {id} was deleted, by DeleteGame or the server's --retention, so the table cannot \
+         be whole: play the match under another name"
+    )
+}
+
+/// Cuts a note to the length that the server takes.
+fn fit_note(note: &str) -> String {
+    note[..note.floor_char_boundary(MAX_NOTE_BYTES)].into()
 }
 
 /// Turns a refusal with one of these reasons into `None`.

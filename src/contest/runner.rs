@@ -1,127 +1,196 @@
-//! Plays a match's games, and skips those that an earlier run has played.
+//! Runs a match: finds the results of earlier runs, and plays the games that are missing.
 //!
-//! An engine can lose on time through no fault of its own, for example if the runner was killed. So
-//! such a loss counts only if a runner saw the engine take too long. Otherwise the pairing is
-//! played again, under its next game id. A runner that did see it records that in the server's log
-//! by retiring the next id, so that no later run can play the pairing again.
+//! A pairing's result is that of its first attempt that was not aborted or annulled. An engine can
+//! lose on time through no fault of its own, for example if the runner was killed. So such a loss
+//! counts only if a runner warned the engine just before, and otherwise it is annulled.
 
-use std::{collections::HashSet, pin::pin};
+use std::{
+    collections::{HashMap, HashSet},
+    pin::pin,
+};
 
-use anyhow::{Context, anyhow};
-use futures_util::{Stream, StreamExt, TryStreamExt, future::join_all, stream};
+use anyhow::{Context, bail, ensure};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream::FuturesUnordered};
 
 use super::{
-    arbiter::Arbiter,
-    gomocup::ExternalEngine,
+    arbiter::{Arbiter, deleted_game_message},
+    game_runner::GameRunner,
+    offence::Offence,
+    records::GameRecord,
+    result::GameResult,
     schedule::{Pairing, Schedule},
-    seats::{self, Engines, PlayOutcome},
-    statistics::Standings,
+    standings::Standings,
 };
 use crate::{
     client::{
-        IfUnavailable, MAX_PAGE_SIZE, Remote, describe_state, escape, is_in_progress, issue_token,
-        list_games, page_link, tell_user,
+        IfUnavailable, MAX_PAGE_SIZE, Remote, escape, is_in_progress, issue_token, list_games,
+        page_link, player_at, tell_user,
     },
-    proto::{EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
+    proto::{BotLevel, EndReason, Game, GameStatus, IssueTokenRequest, ListGamesRequest},
 };
 
 /// The most times that one pairing is played.
 const MAX_ATTEMPTS: usize = 10;
+const UNFAIR_TIMEOUT_NOTE: &str = "The time ran out while the match's runner was away.";
 
 /// Runs one match on one server.
 pub(crate) struct MatchRunner<'a> {
     schedule: &'a Schedule,
-    arbiter: Arbiter,
+    games: GameRunner<'a>,
+    /// The link with which to watch every board.
+    link: String,
+}
+
+/// How far a pairing has come.
+enum PairingState {
+    Finished(GameResult),
+    /// This attempt's game is in progress, or does not exist yet.
+    ToPlay {
+        attempt: usize,
+    },
 }
 
 impl<'a> MatchRunner<'a> {
-    /// Connects, and tells the user where to watch. It checks the engines' commands, the server and
-    /// the match's settings first, so that a mistake is reported before any game is changed.
+    /// Connects, and checks the key and the match's settings. It changes no game.
     pub async fn connect(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
-        for entrant in &schedule.entrants {
-            if let Some(command) = entrant.engine_command() {
-                // The engine is dropped at once, which kills it.
-                ExternalEngine::spawn(command, schedule.setup, |_| ())
-                    .with_context(|| format!("--engine {}", escape(&entrant.name)))?;
-            }
-        }
         let client = remote.connect().await?;
         // This is the only call that is not retried, so that a wrong `--server` is explained.
-        let request = IssueTokenRequest { labels: schedule.labels(), ..Default::default() };
+        let request = IssueTokenRequest { labels: schedule.match_label(), ..Default::default() };
         let token = issue_token(&client, request).await?;
-        let runner = Self { schedule, arbiter: Arbiter { client } };
-        runner.arbiter.check_may_rule().await?;
+        let link = page_link(remote, &format!("label=match={}", schedule.name), token.as_deref());
+        let games = GameRunner { schedule, arbiter: Arbiter { client } };
+        games.arbiter.check_may_rule().await?;
+        let runner = Self { schedule, games, link };
         if let Some(first) = schedule.pairings().next() {
-            // This fails if a match of the same name began with other settings.
             runner.find_game(first, 0).await?;
         }
-        let view = format!("label=match={}", schedule.name);
-        tell_user(&format!("Watch it at {}", page_link(remote, &view, token.as_deref())));
         Ok(runner)
     }
 
-    /// Plays every pairing, and returns the ids of the games that count.
-    pub async fn play_all(&self, concurrency: usize) -> anyhow::Result<HashSet<String>> {
+    /// Fills the standings with a result for every pairing.
+    pub async fn run(
+        &self,
+        standings: &mut Standings<'_>,
+        concurrency: usize,
+    ) -> anyhow::Result<()> {
         // A runner that was killed leaves clocks running, which could run out before this one
         // reaches their games.
         self.pause_all().await?;
-        let games =
-            stream::iter(self.schedule.pairings()).map(|pairing| self.play_pairing(pairing));
-        games.buffer_unordered(concurrency).try_collect().await
+        tell_user(&format!("Watch it at {}", self.link));
+        loop {
+            if !self.load_earlier_results(standings).await? {
+                self.games.check_engines().await?;
+                self.play_missing(standings, concurrency).await?;
+            }
+            let overruled = self.overruled_games(standings).await?;
+            if overruled.is_empty() {
+                return Ok(());
+            }
+            standings.retain(|_, result| !overruled.contains(&result.game_id));
+        }
     }
 
     /// Pauses every game of the match that is in progress.
     pub async fn pause_all(&self) -> anyhow::Result<()> {
-        let pause = async |game: Game| self.arbiter.pause(&game.game_id).await;
-        self.games(GameStatus::InProgress).try_for_each_concurrent(None, pause).await
+        let pause = async |game: Game| self.arbiter().pause(&game.game_id).await;
+        self.list(GameStatus::InProgress).try_for_each_concurrent(None, pause).await
     }
 
-    /// Adds up the results of the games with these ids. It reads them from the server again,
-    /// because an arbiter may have overruled a result since its game ended.
-    pub async fn standings(&self, game_ids: &HashSet<String>) -> anyhow::Result<Standings> {
-        let names = self.schedule.entrants.iter().map(|entrant| entrant.name.clone());
-        let mut standings = Standings::new(names);
-        let mut games = pin!(self.games(GameStatus::Unspecified));
-        while let Some(game) = games.try_next().await? {
-            if game_ids.contains(&game.game_id) {
-                standings.add(&game);
-            }
-        }
-        Ok(standings)
-    }
-
-    /// The match's games with this status, or all of them for `Unspecified`.
-    fn games(&self, status: GameStatus) -> impl Stream<Item = anyhow::Result<Game>> {
-        let request = ListGamesRequest {
-            status: status.into(),
-            labels: self.schedule.labels(),
-            page_size: MAX_PAGE_SIZE,
-            ..Default::default()
-        };
-        list_games(&self.arbiter.client, request, IfUnavailable::Wait)
-    }
-
-    /// Plays a pairing until it has a result that counts, and returns that game's id.
-    async fn play_pairing(&self, pairing: Pairing<'_>) -> anyhow::Result<String> {
-        let existing = self.find_game(pairing, 0).await?;
-        let mut game = self.finish_game(pairing, 0, existing).await?;
-        for attempt in 1..MAX_ATTEMPTS {
-            if !engine_lost_on_time(&game, pairing) {
-                break;
-            }
-            let request = self.schedule.request(pairing, attempt);
-            let Some(replay) = self.arbiter.create(request).await? else {
-                // The id was retired, so the loss counts.
-                break;
+    /// Adds the results that the server has, up to the first pairing that must be played. Returns
+    /// whether there is no such pairing.
+    async fn load_earlier_results(&self, standings: &mut Standings<'_>) -> anyhow::Result<bool> {
+        let mut pairings = self.schedule.pairings();
+        while let Some(pairing) = standings.next_needed(&mut pairings) {
+            let PairingState::Finished(result) = self.find_state(pairing, 0).await? else {
+                return Ok(false);
             };
-            let (old, new) = (&game.game_id, &replay.game_id);
-            tell_user(&format!(
-                "{old} ran out of time without its runner, so {new} takes its place."
-            ));
-            game = self.finish_game(pairing, attempt, Some(replay)).await?;
+            self.count(standings, pairing, result);
         }
-        self.report(pairing, &describe_state(&game, |seat| pairing.entrant(seat).name.clone()));
-        Ok(game.game_id)
+        Ok(true)
+    }
+
+    async fn play_missing(
+        &self,
+        standings: &mut Standings<'_>,
+        concurrency: usize,
+    ) -> anyhow::Result<()> {
+        let mut pairings = self.schedule.pairings();
+        let mut playing = FuturesUnordered::new();
+        loop {
+            while playing.len() < concurrency
+                && let Some(pairing) = standings.next_needed(&mut pairings)
+            {
+                playing.push(async move { (pairing, self.play_pairing(pairing).await) });
+            }
+            let Some((pairing, result)) = playing.next().await else { return Ok(()) };
+            self.count(standings, pairing, result?);
+        }
+    }
+
+    /// Adds a result, and tells the user in a line such as `3/8 ann vs bob: ann wins`.
+    fn count(&self, standings: &mut Standings, pairing: Pairing, result: GameResult) {
+        let [first, second] = pairing.entrants.map(|entrant| &entrant.name);
+        let place = format!("{}/{}", pairing.number, self.schedule.game_count());
+        tell_user(&escape(&format!("{place} {first} vs {second}: {}", result.description)));
+        standings.add(pairing.number, result);
+    }
+
+    /// The ids of the counted games that an arbiter has overruled since. A game that was deleted
+    /// meanwhile keeps its result.
+    async fn overruled_games(&self, standings: &Standings<'_>) -> anyhow::Result<HashSet<String>> {
+        let versions: HashMap<&str, i32> =
+            standings.results().map(|result| (result.game_id.as_str(), result.version)).collect();
+        let mut overruled = HashSet::new();
+        let mut games = pin!(self.list(GameStatus::Unspecified));
+        while let Some(game) = games.try_next().await? {
+            if versions.get(game.game_id.as_str()).is_some_and(|&counted| counted < game.version) {
+                overruled.insert(game.game_id);
+            }
+        }
+        Ok(overruled)
+    }
+
+    /// Plays a pairing until it has a result that counts.
+    async fn play_pairing(&self, pairing: Pairing<'_>) -> anyhow::Result<GameResult> {
+        let mut state = self.find_state(pairing, 0).await?;
+        loop {
+            let attempt = match state {
+                PairingState::Finished(result) => return Ok(result),
+                PairingState::ToPlay { attempt } => attempt,
+            };
+            if attempt > 0 {
+                let [old, new] =
+                    [attempt - 1, attempt].map(|it| self.schedule.game_id(pairing, it));
+                tell_user(&format!("{old} has no result, so {new} takes its place."));
+            }
+            self.games.play(pairing, attempt).await?;
+            state = self.find_state(pairing, attempt).await?;
+        }
+    }
+
+    /// Looks through a pairing's games from this attempt on, and annuls an unfair loss on time.
+    async fn find_state(
+        &self,
+        pairing: Pairing<'_>,
+        mut attempt: usize,
+    ) -> anyhow::Result<PairingState> {
+        while attempt < MAX_ATTEMPTS {
+            let game = self.find_game(pairing, attempt).await?;
+            let Some(game) = game.filter(|game| !is_in_progress(game)) else {
+                return Ok(PairingState::ToPlay { attempt });
+            };
+            if game.status() == GameStatus::Aborted {
+                attempt += 1;
+                continue;
+            }
+            let record = self.fetch_record(game).await?;
+            if !is_unfair_timeout(&record) {
+                return Ok(PairingState::Finished(GameResult::of(&record)));
+            }
+            self.arbiter().annul(&record.game, UNFAIR_TIMEOUT_NOTE).await?;
+        }
+        let id = self.schedule.game_id(pairing, 0);
+        bail!("{id} was played {MAX_ATTEMPTS} times, and has no result; overrule it to give it one")
     }
 
     /// Gets an attempt's game, if it exists. It fails if the game has other settings.
@@ -131,96 +200,43 @@ impl<'a> MatchRunner<'a> {
         attempt: usize,
     ) -> anyhow::Result<Option<Game>> {
         let id = self.schedule.game_id(pairing, attempt);
-        if self.arbiter.get(&id, None).await?.is_none() {
-            return Ok(None);
-        }
-        // Creating the game again makes the server compare its settings.
-        self.get_or_create_game(pairing, attempt).await.map(Some)
+        let Some(game) = self.arbiter().get(&id, None).await? else { return Ok(None) };
+        ensure!(
+            game.labels == self.schedule.labels().into_iter().collect(),
+            "game {id} was made with other settings: the entrants, their commands, an engine's \
+             file or the times differ; repeat the command that began this match, or choose \
+             another name"
+        );
+        // Creating the game again makes the server compare the other settings.
+        self.games.get_or_create(pairing, attempt).await.map(Some)
     }
 
-    async fn get_or_create_game(
-        &self,
-        pairing: Pairing<'_>,
-        attempt: usize,
-    ) -> anyhow::Result<Game> {
-        let request = self.schedule.request(pairing, attempt);
-        let id = request.game_id.clone();
-        self.arbiter.create(request).await?.ok_or_else(|| {
-            anyhow!(
-                "game {id} was made with other settings, or was deleted: \
-                 repeat the command that began this match, or choose another name"
-            )
-        })
-    }
-
-    /// Returns an attempt's game once it is over. If it is not over yet, new engines play it.
-    async fn finish_game(
-        &self,
-        pairing: Pairing<'_>,
-        attempt: usize,
-        existing: Option<Game>,
-    ) -> anyhow::Result<Game> {
-        if let Some(game) = existing {
-            if !is_in_progress(&game) {
-                return Ok(game);
-            }
-            // No clock may run while the engines start.
-            self.arbiter.pause(&game.game_id).await?;
-        }
-        let mut engines = self.start_engines(pairing).await?;
-        let finished = self.play_game(pairing, attempt, &mut engines).await;
-        join_all(engines.into_values().map(ExternalEngine::stop)).await;
-        finished
-    }
-
-    /// Starts a pairing's engines. An engine that fails to get ready loses when its turn comes.
-    async fn start_engines(&self, pairing: Pairing<'_>) -> anyhow::Result<Engines> {
-        let mut engines = Engines::new();
-        for (seat, entrant) in (1..).zip(pairing.entrants) {
-            if let Some(command) = entrant.engine_command() {
-                engines.insert(seat, seats::spawn(&entrant.name, command, self.schedule.setup)?);
-            }
-        }
-        join_all(engines.values_mut().map(ExternalEngine::start)).await;
-        Ok(engines)
-    }
-
-    /// Creates or resumes an attempt's game, and plays it to its end.
-    async fn play_game(
-        &self,
-        pairing: Pairing<'_>,
-        attempt: usize,
-        engines: &mut Engines,
-    ) -> anyhow::Result<Game> {
-        let game = self.get_or_create_game(pairing, attempt).await?;
-        let game = self.arbiter.resume(game).await?;
+    async fn fetch_record(&self, game: Game) -> anyhow::Result<GameRecord> {
         let id = game.game_id.clone();
-        let outcome = seats::play(&self.arbiter.client, game, engines, |_| Ok(())).await?;
-        let (game, is_engine_at_fault) = match outcome {
-            PlayOutcome::Over { game, was_slow } => (*game, was_slow),
-            PlayOutcome::Failed { seat, fault } => {
-                let note = format!("{} {fault}", pairing.entrant(seat).name);
-                self.report(pairing, &note);
-                let opponent = 3 - seat;
-                (self.arbiter.declare(&id, opponent, &note).await?, true)
-            }
-        };
-        if is_engine_at_fault && engine_lost_on_time(&game, pairing) {
-            self.arbiter.retire_id(self.schedule.game_id(pairing, attempt + 1)).await?;
-        }
-        Ok(game)
+        let record = GameRecord::fetch(&self.arbiter().client, game).await?;
+        record.with_context(|| deleted_game_message(&id))
     }
 
-    /// Tells the user about a pairing, in a line such as `3/8 ann vs bob: ann wins`.
-    fn report(&self, pairing: Pairing, message: &str) {
-        let [first, second] = pairing.entrants.map(|entrant| &entrant.name);
-        let (number, count) = (pairing.number, self.schedule.game_count());
-        tell_user(&escape(&format!("{number}/{count} {first} vs {second}: {message}")));
+    /// The match's games with this status, or all of them for `Unspecified`.
+    fn list(&self, status: GameStatus) -> impl Stream<Item = anyhow::Result<Game>> {
+        let request = ListGamesRequest {
+            status: status.into(),
+            labels: self.schedule.labels(),
+            page_size: MAX_PAGE_SIZE,
+            ..Default::default()
+        };
+        list_games(&self.arbiter().client, request, IfUnavailable::Wait)
+    }
+
+    fn arbiter(&self) -> &Arbiter {
+        &self.games.arbiter
     }
 }
 
-/// Whether a game was lost on time by an engine, and not by a bot.
-fn engine_lost_on_time(game: &Game, pairing: Pairing) -> bool {
-    let Some(&loser) = game.eliminated_players.first() else { return false };
-    game.end_reason() == EndReason::Timeout && pairing.entrant(loser).engine_command().is_some()
+/// Whether an engine lost on time, though no runner saw it take too long.
+fn is_unfair_timeout(GameRecord { game, history }: &GameRecord) -> bool {
+    let loser = game.eliminated_players.first().and_then(|&seat| player_at(game, seat));
+    game.end_reason() == EndReason::Timeout
+        && loser.is_some_and(|player| player.bot() == BotLevel::Unspecified)
+        && Offence::in_note(&history.result_note) != Some(Offence::Timeout)
 }

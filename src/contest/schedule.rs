@@ -3,10 +3,11 @@
 use super::{
     gomocup::{EngineCommand, GameSetup},
     openings::Opening,
+    time_limits::TimeLimits,
 };
 use crate::{
     engine::Labels,
-    proto::{BotLevel, Cell, CreateGameRequest, Player, TimeControl},
+    proto::{BotLevel, Cell, CreateGameRequest, Player},
 };
 
 /// The games of a round robin. The same schedule always gives the same games with the same ids,
@@ -20,8 +21,9 @@ pub(crate) struct Schedule {
     pub rounds: usize,
     /// The rules and the time limits, as engines are told them.
     pub setup: GameSetup,
-    /// The time limits that the server enforces.
-    pub time_control: TimeControl,
+    pub time_limits: TimeLimits,
+    /// The value of `setup_checksum` for these entrants and limits.
+    pub setup_checksum: String,
 }
 
 /// A participant in a match.
@@ -51,7 +53,21 @@ pub(super) struct Pairing<'a> {
 }
 
 impl Schedule {
-    pub(super) fn game_count(&self) -> usize {
+    /// A checksum of the settings that the server does not know, so that a run with others can be
+    /// refused. It has only 16 bits, which tell next to nothing of a secret in a command.
+    pub fn setup_checksum(entrants: &[Entrant], limits: TimeLimits) -> String {
+        let mut hasher = crc32fast::Hasher::new();
+        for entrant in entrants {
+            hasher.update(entrant.name.as_bytes());
+            let command = entrant.engine_command().map_or(0, EngineCommand::checksum);
+            hasher.update(&command.to_le_bytes());
+        }
+        // The server knows only the sum of a time and the margin.
+        hasher.update(&limits.margin.as_micros().to_le_bytes());
+        format!("{:04x}", hasher.finalize() >> 16)
+    }
+
+    pub fn game_count(&self) -> usize {
         let entrants = self.entrants.len();
         self.rounds * self.openings.len() * entrants * (entrants - 1)
     }
@@ -64,9 +80,16 @@ impl Schedule {
         (1..).zip(games).map(|(number, (opening, entrants))| Pairing { number, entrants, opening })
     }
 
+    /// The label by which users find the match's games.
+    pub(super) fn match_label(&self) -> Labels {
+        [("match".into(), self.name.clone())].into()
+    }
+
     /// The labels that every game of the match carries.
     pub(super) fn labels(&self) -> Labels {
-        [("match".into(), self.name.clone())].into()
+        let mut labels = self.match_label();
+        labels.insert("setup".into(), self.setup_checksum.clone());
+        labels
     }
 
     /// The id of a pairing's game, such as `cup-3`. `attempt` counts from 0, and a game that is
@@ -77,19 +100,23 @@ impl Schedule {
     }
 
     /// The request that creates a pairing's game.
-    pub(super) fn request(&self, pairing: Pairing, attempt: usize) -> CreateGameRequest {
+    pub(super) fn request(
+        &self,
+        pairing: Pairing,
+        attempt: usize,
+    ) -> anyhow::Result<CreateGameRequest> {
         let cell = |&(row, col): &(i32, i32)| Cell { row: Some(row), col: Some(col) };
-        CreateGameRequest {
+        Ok(CreateGameRequest {
             game_id: self.game_id(pairing, attempt),
             size: Some(self.setup.size),
             win_length: Some(self.setup.win_length),
             exact_length: self.setup.is_exact,
             players: pairing.entrants.map(Entrant::player).into(),
-            time_control: Some(self.time_control),
+            time_control: Some(self.time_limits.time_control()?),
             opening: pairing.opening.iter().map(cell).collect(),
             labels: self.labels(),
             ..Default::default()
-        }
+        })
     }
 
     /// Each pair of entrants, followed by the same pair with the seats swapped.

@@ -1,182 +1,104 @@
 //! Plays a game's seats with engines: asks the engine on turn for a move, and sends it.
 
-use std::{collections::BTreeMap, future::pending, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use tokio::time::{Instant, sleep};
 
-use super::gomocup::{EngineCommand, EngineFault, ExternalEngine, GameSetup, Point, Stone};
+use super::{
+    gomocup::{EngineFault, ExternalEngine, Point, Stone},
+    time_limits::TurnTime,
+};
 use crate::{
     client::{
-        Client, GameUpdate, MoveHistory, PlayedMove, escape, explain, follow, is_in_progress,
-        reason, send_move, stored_time_left, tell_user,
+        Client, GameHistory, GameUpdate, PlayedMove, explain, follow, is_in_progress, reason,
+        send_move,
     },
-    proto::{EndReason, Game, MoveRequest},
+    proto::{Game, MoveRequest},
 };
 
-/// The time that an engine is told for each move, in a game with no time limit.
-pub(crate) const DEFAULT_MOVE_TIME: Duration = Duration::from_secs(1);
-/// How long an engine may overrun the time that it was told before it loses, as at Gomocup.
-pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(1);
-/// The most time that the network and this process normally add to a move. A longer delay is not
-/// the engine's fault.
-const MAX_OVERHEAD: Duration = Duration::from_millis(500);
-/// How often an engine's thinking time is counted, and a move refused by a pause is sent again.
+/// The time that each move gets free for the pipes, as under Gomocup's judge.
+const PIPE_TIME: Duration = Duration::from_millis(10);
+/// How often an engine's thinking time is counted.
 const TICK_INTERVAL: Duration = Duration::from_millis(100);
+/// A tick that takes this long shows that this process was stalled. The engine may have answered at
+/// any time in it, so it is not charged.
+const STALLED_TICK: Duration = Duration::from_millis(300);
 
-/// The engines of one game, by seat.
-pub(crate) type Engines = BTreeMap<i32, ExternalEngine>;
-
-/// Why `play` returned.
-pub(crate) enum PlayOutcome {
-    /// The game is over.
-    Over {
-        game: Box<Game>,
-        /// Whether the last engine to be asked was seen to use up its time.
-        was_slow: bool,
-    },
-    /// An engine cannot play on. The caller has to end the game.
-    Failed { seat: i32, fault: EngineFault },
+/// A game in which engines have seats, kept up to date. An error of its methods is an
+/// `EngineFault` if the engine is to blame, and the caller then has to end the game.
+pub(crate) struct SeatedGame {
+    pub game: Game,
+    client: Client,
+    history: GameHistory,
+    updates: BoxStream<'static, anyhow::Result<GameUpdate>>,
+    on_update: fn(&GameUpdate) -> anyhow::Result<()>,
 }
 
-/// What to tell an engine that joins an existing game.
-pub(crate) fn setup_for(game: &Game) -> GameSetup {
-    let initial = game.time_control.and_then(|control| control.initial);
-    let game_time = initial.and_then(|time| time.try_into().ok());
-    // An engine is told less than the limit, because engines overrun their time, and the move must
-    // still travel to the server.
-    let move_time = move_limit(game).map(|limit| limit - GRACE_PERIOD.min(limit / 2));
-    GameSetup {
-        size: game.size,
-        win_length: game.win_length,
-        is_exact: game.exact_length,
-        move_time: move_time.or(game_time).unwrap_or(DEFAULT_MOVE_TIME),
-        game_time,
+/// An engine's move that the server has yet to accept.
+pub(crate) struct ChosenMove {
+    seat: i32,
+    /// The version of the game that the move answers.
+    version: i32,
+    point: Point,
+    /// How long the engine took, without pauses.
+    pub think_time: Duration,
+}
+
+impl SeatedGame {
+    /// Begins to follow a game. `on_update` is called with each change to it.
+    pub async fn join(
+        client: &Client,
+        game: Game,
+        on_update: fn(&GameUpdate) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Self> {
+        let history = GameHistory::fetch(client, &game).await.map_err(explain)?;
+        let updates = follow(client.clone(), game.clone()).boxed();
+        Ok(Self { game, client: client.clone(), history, updates, on_update })
     }
-}
 
-/// Starts an engine's process. What it writes to its standard error is shown after `name`.
-pub(crate) fn spawn(
-    name: &str,
-    command: &EngineCommand,
-    setup: GameSetup,
-) -> anyhow::Result<ExternalEngine> {
-    let name = name.to_owned();
-    ExternalEngine::spawn(command, setup, move |line| {
-        tell_user(&escape(&format!("{name}: {line}")))
-    })
-}
-
-/// Plays the engines' seats until the game is over or an engine fails. `on_update` is called with
-/// each change to the game.
-pub(crate) async fn play(
-    client: &Client,
-    game: Game,
-    engines: &mut Engines,
-    on_update: impl Fn(&GameUpdate) -> anyhow::Result<()>,
-) -> anyhow::Result<PlayOutcome> {
-    let history = MoveHistory::fetch(client, &game).await.map_err(explain)?;
-    let mut updates = pin!(follow(client.clone(), game.clone()));
-    let mut seated = SeatedGame {
-        client,
-        engines,
-        game,
-        history,
-        turn: EngineMoveState::Waiting { min_version: 0 },
-        unused_time: Duration::MAX,
-    };
-    while is_in_progress(&seated.game) || seated.is_timeout_in_doubt() {
-        if let Some(failure) = seated.send_answer().await? {
-            return Ok(failure);
-        }
-        seated.ask_engine_on_turn();
-        let wait_started = Instant::now();
-        tokio::select! {
-            biased;
-            () = sleep(TICK_INTERVAL) => {}
-            update = updates.try_next(), if is_in_progress(&seated.game) => {
-                let Some(update) = update? else { break };
-                on_update(&update)?;
-                seated.apply(update);
+    /// Waits until a seat that has an engine is to move, and returns it. `None` if the game ends.
+    pub async fn next_turn(
+        &mut self,
+        has_engine: impl Fn(i32) -> bool,
+    ) -> anyhow::Result<Option<i32>> {
+        while is_in_progress(&self.game) {
+            if !self.game.paused && has_engine(self.game.next_player) {
+                return Ok(Some(self.game.next_player));
             }
-            failure = seated.receive_answer() => {
-                if let Some(failure) = failure {
-                    return Ok(failure);
-                }
-            }
+            self.next_update().await?;
         }
-        // A longer wait means that this process was stalled, which is not the engine's fault.
-        seated.count_think_time(wait_started.elapsed().min(MAX_OVERHEAD));
-    }
-    Ok(PlayOutcome::Over { was_slow: seated.was_slow(), game: Box::new(seated.game) })
-}
-
-/// A game, the engines in its seats, and the state of the current turn.
-struct SeatedGame<'a> {
-    client: &'a Client,
-    engines: &'a mut Engines,
-    game: Game,
-    history: MoveHistory,
-    turn: EngineMoveState,
-    /// How much longer the engine that was last asked could have thought.
-    unused_time: Duration,
-}
-
-/// How far an engine's next move has come.
-#[derive(Clone, Copy)]
-enum EngineMoveState {
-    /// No engine is asked until the game has reached this version, and an engine is on turn.
-    Waiting { min_version: i32 },
-    /// The engine in this seat is choosing a move for this version of the game.
-    Thinking { seat: i32, version: i32 },
-    /// The engine has chosen, but the server has not accepted the move yet, perhaps for a pause.
-    Answered { seat: i32, version: i32, point: Point },
-}
-
-impl SeatedGame<'_> {
-    fn apply(&mut self, update: GameUpdate) {
-        self.game = update.game;
-        if let Some(event) = &update.event {
-            self.history.apply(event);
-        }
+        Ok(None)
     }
 
-    /// Asks the engine on turn for its move, if there is such an engine and it is time to ask.
-    fn ask_engine_on_turn(&mut self) {
-        let Game { next_player: seat, version, paused, .. } = self.game;
-        let EngineMoveState::Waiting { min_version } = self.turn else { return };
-        if paused || version < min_version {
-            return;
-        }
-        let Some(engine) = self.engines.get_mut(&seat) else { return };
+    /// Asks the engine on turn for its move, and times it. `None` if the game ends meanwhile.
+    pub async fn ask(
+        &mut self,
+        engine: &mut ExternalEngine,
+        time: TurnTime,
+    ) -> anyhow::Result<Option<ChosenMove>> {
+        let Game { next_player: seat, version, .. } = self.game;
         let to_stone = |&PlayedMove { player, row, col, .. }: &PlayedMove| Stone {
             point: Point { row, col },
             is_own: player == seat,
         };
-        let time_left = stored_time_left(&self.game, seat);
-        engine.ask(self.history.moves.iter().map(to_stone).collect(), time_left);
-        self.turn = EngineMoveState::Thinking { seat, version };
-        let limits = [move_limit(&self.game), time_left];
-        self.unused_time = limits.into_iter().flatten().min().unwrap_or_default();
-    }
-
-    /// Waits for the answer of the engine that is thinking, or for ever if none is. Returns an
-    /// outcome only if the engine fails.
-    async fn receive_answer(&mut self) -> Option<PlayOutcome> {
-        let EngineMoveState::Thinking { seat, version } = self.turn else { return pending().await };
-        match self.engines.get_mut(&seat)?.next_move().await {
-            Ok(point) => {
-                self.turn = EngineMoveState::Answered { seat, version, point };
-                None
-            }
-            Err(fault) => Some(PlayOutcome::Failed { seat, fault }),
+        let stones = Vec::from_iter(self.history.moves.iter().map(to_stone));
+        engine.prepare_for(&stones).await?;
+        let limit = time.limit.unwrap_or(Duration::MAX);
+        let thinking = engine.choose_move(stones, time.time_left);
+        let (answer, used) = self.time_answer(thinking, limit.saturating_add(PIPE_TIME)).await?;
+        let think_time = used.saturating_sub(PIPE_TIME);
+        match answer {
+            Some(point) => Ok(Some(ChosenMove { seat, version, point: point?, think_time })),
+            None if is_in_progress(&self.game) => Err(engine.fault_after(limit).into()),
+            None => Ok(None),
         }
     }
 
-    /// Sends the move that an engine has chosen, if there is one. Returns an outcome only if the
-    /// move is illegal.
-    async fn send_answer(&mut self) -> anyhow::Result<Option<PlayOutcome>> {
-        let EngineMoveState::Answered { seat, version, point } = self.turn else { return Ok(None) };
+    /// Sends a move, and waits until the game shows it. The move waits out a pause, and is dropped
+    /// if the board has changed or the game is over.
+    pub async fn send(&mut self, chosen: ChosenMove) -> anyhow::Result<()> {
+        let ChosenMove { seat, version, point, .. } = chosen;
         let request = MoveRequest {
             game_id: self.game.game_id.clone(),
             row: Some(point.row),
@@ -184,45 +106,65 @@ impl SeatedGame<'_> {
             player: seat,
             expected_version: Some(version),
         };
-        match send_move(self.client, request).await {
-            Ok(new_version) => self.turn = EngineMoveState::Waiting { min_version: new_version },
-            Err(refusal) => match reason(&refusal).as_str() {
-                // The move is sent again at the next tick.
-                "GAME_PAUSED" => {}
+        loop {
+            let refusal = match send_move(&self.client, request.clone()).await {
+                Ok(new_version) => return self.wait_for_version(new_version).await,
+                Err(refusal) => refusal,
+            };
+            match reason(&refusal).as_str() {
+                "GAME_PAUSED" => self.next_update().await?,
                 "VERSION_MISMATCH" | "GAME_OVER" => {
-                    self.turn = EngineMoveState::Waiting { min_version: version + 1 };
+                    return self.wait_for_version(version + 1).await;
                 }
-                "OUT_OF_BOUNDS" | "CELL_OCCUPIED" => {
-                    let fault = EngineFault::IllegalMove(point);
-                    return Ok(Some(PlayOutcome::Failed { seat, fault }));
-                }
+                "OUT_OF_BOUNDS" | "CELL_OCCUPIED" => Err(EngineFault::IllegalMove(point))?,
                 _ => return Err(explain(refusal)),
-            },
-        }
-        Ok(None)
-    }
-
-    fn count_think_time(&mut self, elapsed: Duration) {
-        if !matches!(self.turn, EngineMoveState::Waiting { .. }) && !self.game.paused {
-            self.unused_time = self.unused_time.saturating_sub(elapsed);
+            }
         }
     }
 
-    /// Whether the engine that was last asked has used up its time, to within `MAX_OVERHEAD`.
-    fn was_slow(&self) -> bool {
-        self.unused_time <= MAX_OVERHEAD
+    /// Waits until the game has reached this version, or is over.
+    pub async fn wait_for_version(&mut self, version: i32) -> anyhow::Result<()> {
+        while is_in_progress(&self.game) && self.game.version < version {
+            self.next_update().await?;
+        }
+        Ok(())
     }
 
-    /// Whether an engine lost on time before it was seen to use all of its time. It then gets the
-    /// rest: if it answers within that, the loss was not its fault.
-    fn is_timeout_in_doubt(&self) -> bool {
-        let is_thinking = matches!(self.turn, EngineMoveState::Thinking { .. });
-        is_thinking && self.game.end_reason() == EndReason::Timeout && !self.was_slow()
+    /// Waits for an answer until it has used up the limit, or the game is over. Also returns the
+    /// time used.
+    async fn time_answer<T>(
+        &mut self,
+        answer: impl Future<Output = T>,
+        limit: Duration,
+    ) -> anyhow::Result<(Option<T>, Duration)> {
+        let mut pending = pin!(answer);
+        let mut answer = None;
+        let mut used = Duration::ZERO;
+        while answer.is_none() && used < limit && is_in_progress(&self.game) {
+            let is_paused = self.game.paused;
+            let tick_start = Instant::now();
+            tokio::select! {
+                biased;
+                given = &mut pending => answer = Some(given),
+                updated = self.next_update() => updated?,
+                () = sleep(TICK_INTERVAL.min(limit - used)) => {}
+            }
+            let tick = tick_start.elapsed();
+            if !is_paused && tick < STALLED_TICK {
+                used += tick;
+            }
+        }
+        Ok((answer, used))
     }
-}
 
-/// The game's time limit for a single move, if it has one.
-fn move_limit(game: &Game) -> Option<Duration> {
-    let per_move = game.time_control.and_then(|control| control.per_move);
-    per_move.or(game.move_timeout)?.try_into().ok()
+    /// Waits for the next change to a game in progress. It is cancel-safe.
+    async fn next_update(&mut self) -> anyhow::Result<()> {
+        let Some(update) = self.updates.try_next().await? else { return Ok(()) };
+        (self.on_update)(&update)?;
+        if let Some(event) = &update.event {
+            self.history.apply(event);
+        }
+        self.game = update.game;
+        Ok(())
+    }
 }

@@ -32,27 +32,41 @@ async fn an_engine_plays_a_tokens_seat_and_hears_the_rules_and_each_move_column_
 
 #[tokio::test]
 async fn an_answer_waits_out_a_pause_and_a_take_back_sets_the_board_up_again() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &[]).await;
-    let mut client = server.client().await;
-    let workshop = Workshop::new();
-    create(&mut client, CreateGameRequest { opening: cells(&[(1, 1), (0, 2)]), ..classic("g") })
+    let reply = "touch asked; until [ -e released ]; do sleep 0.02; done
+        if [ -e moved ]; then echo 2,2; else touch moved; echo 0,0; fi";
+    for (on_restart, then) in [
+        ("echo OK", ""),
+        ("echo UNKNOWN", "END|START 3|"),
+        ("", "END|START 3|"),
+        ("exit", "START 3|"),
+    ] {
+        let database = Database::new().await;
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        let workshop = Workshop::new();
+        create(
+            &mut client,
+            CreateGameRequest { opening: cells(&[(1, 1), (0, 2)]), ..classic("g") },
+        )
         .await;
-    let engine = workshop.engine("ann", HELD, "0,0 2,2");
-    let seat = Terminal::open(&server, &format!("play g --player 1 --engine '{engine}'"));
-    workshop.until_asked().await;
-    rule(&mut client, "g", PAUSE).await.unwrap();
-    seat.shows("Paused").await;
-    workshop.release();
-    rule(&mut client, "g", RESUME).await.unwrap();
-    seat.shows("X plays 0 0").await;
-    rule(&mut client, "g", take_back(1)).await.unwrap();
-    seat.shows("X plays 2 2").await;
-    assert_eq!(workshop.heard("ann").matches("BOARD|1,1,1|2,0,2|DONE|").count(), 2);
-    seat.signal("INT");
-    let text = seat.exits(0).await;
-    assert!(text.contains("The game stays open") && text.contains("--engine"), "{text}");
-    workshop.until_no_process_is_left().await;
+        let engine = workshop.engine_with("ann", &format!("RESTART*) {on_restart} ;;"), reply, "");
+        let seat = Terminal::open(&server, &format!("play g --player 1 --engine '{engine}'"));
+        workshop.until_asked().await;
+        rule(&mut client, "g", PAUSE).await.unwrap();
+        seat.shows("Paused").await;
+        workshop.release();
+        rule(&mut client, "g", RESUME).await.unwrap();
+        seat.shows("X plays 0 0").await;
+        rule(&mut client, "g", take_back(1)).await.unwrap();
+        seat.shows("X plays 2 2").await;
+        let heard = workshop.heard("ann");
+        assert_eq!(heard.matches("BOARD|1,1,1|2,0,2|DONE|").count(), 2);
+        assert!(heard.contains(&format!("DONE|RESTART|{then}INFO timeout_turn")), "{heard}");
+        seat.signal("INT");
+        let text = seat.exits(0).await;
+        assert!(text.contains("The game stays open") && text.contains("--engine"), "{text}");
+        workshop.until_no_process_is_left().await;
+    }
 }
 
 #[tokio::test]
@@ -67,7 +81,7 @@ async fn an_engine_that_cannot_start_leaves_the_game_open_and_one_that_fails_lat
     for (game, engine, words) in [
         ("three", "true", "only games of two"),
         ("g", "./missing", r#"cannot start "./missing""#),
-        ("g", "echo ERROR too small", r#"answered "ERROR too small" at its start"#),
+        ("g", "echo ERROR too small", r#"could not start: it answered "ERROR too small""#),
         ("g", &workshop.engine("ann", NEXT_LISTED, "3,0"), "played 3,0, which is taken or off"),
     ] {
         assert_eq!(get(&mut client, game).await.unwrap().version, 1);

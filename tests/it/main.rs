@@ -44,6 +44,8 @@ mod limits;
 mod lists;
 mod long_games;
 #[cfg(target_os = "linux")]
+mod match_engines;
+mod match_interruptions;
 mod matches;
 mod observability;
 mod one_caller;

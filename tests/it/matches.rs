@@ -1,23 +1,8 @@
-//! `tictactoe match`, with sound engines, faulty ones, and a runner or a server that goes away.
+//! `tictactoe match`: its schedule, its table and its flags.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{data::listed, engines::*, proto::*, streams::address, terminal::Terminal, *};
-
-/// Ann thinks until she is released. Then each of the two wins the game that it begins.
-fn held_match(workshop: &Workshop, time: &str) -> String {
-    let ann = workshop.engine("ann", HELD, "0,0 1,0 2,0");
-    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
-    format!("match cup --size 3 {time} --json --engine 'ann={ann}' --engine 'bob={bob}'")
-}
-
-/// Each entrant's wins, draws and losses, from the last line.
-fn results(text: &str) -> Value {
-    let summary: Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
-    let rows = summary["table"].as_array().unwrap().iter();
-    let result = |row: &Value| json!([row["wins"], row["draws"], row["losses"]]);
-    rows.map(|row| (row["name"].as_str().unwrap(), result(row))).collect()
-}
+use crate::support::{engines::*, proto::*, terminal::Terminal, *};
 
 async fn count_events(database: &Database) -> i64 {
     database.number("SELECT count(*) FROM events").await
@@ -46,15 +31,16 @@ async fn each_pair_plays_each_opening_from_both_sides_and_a_second_run_only_adds
         let opened = client.get_game(GetGameRequest { game_id: id.into(), version: Some(3) }).await;
         let opened = opened.unwrap().into_inner().game.unwrap();
         assert_eq!(
-            (opened.board, opened.labels),
-            (board.map(String::from).into(), labels(&[("match", "cup")]))
+            (opened.board, &*opened.labels["match"]),
+            (board.map(String::from).into(), "cup")
         );
     }
 
     let events = count_events(&database).await;
     let text = Terminal::open(&server, &format!("{cup} --bot hard")).exits(0).await;
-    assert!(text.ends_with("\nhard        2      4       2     4.0\n"), "{text}");
-    for other in ["--bot easy", "--bot hard --exact", ""] {
+    let row = "hard        2      4       2     4.0        0              0         0         0";
+    assert!(text.contains(&format!("\n{row}\n\nGames: 12, ")), "{text}");
+    for other in ["--bot easy", "--bot hard --exact", "", "--bot hard --time-margin 2s"] {
         let text = Terminal::open(&server, &format!("{cup} {other}")).exits(1).await;
         assert!(text.contains("made with other settings"), "{text}");
     }
@@ -65,114 +51,42 @@ async fn each_pair_plays_each_opening_from_both_sides_and_a_second_run_only_adds
 }
 
 #[tokio::test]
-async fn a_faulty_engine_loses_for_good_with_a_note_and_leaves_no_process() {
+async fn repeated_games_do_not_narrow_the_interval() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
-    let faults = [
-        ("exit 3", "ann exited (exit status: 3)"),
-        ("echo 1,3", "ann played 1,3, which is taken or off the board"),
-        (r"printf 'b2\033[2J\n'", r#"ann answered "b2\u{1b}[2J""#),
-        ("echo ERROR no memory", r#"ann answered "ERROR no memory""#),
-        ("sleep 600", ""),
-        ("yes MESSAGE more", ""),
-        ("yes | tr -d '\\n' | tee /dev/stderr", ""),
-    ];
-    let check = async |(number, (reply, note)): (usize, (&str, &str))| {
-        let workshop = Workshop::new();
-        let ann = workshop.engine("ann", reply, "");
-        let time = if note.is_empty() { "1s" } else { "1m" };
-        let cup = format!(
-            "match m{number} --size 3 --move-time {time} --concurrency 2 --engine 'ann={ann}' --bot easy"
-        );
-        for _ in 0..2 {
-            let text = Terminal::open(&server, &cup).exits(0).await;
-            assert!(
-                text.ends_with("Elo of ann over easy: -inf (95% interval: -inf to +113)\n"),
-                "{text}"
-            );
-            assert!(!text.contains('\x1b') && text.len() < 10_000, "{text}");
-        }
-        workshop.until_no_process_is_left().await;
-        let request = ListEventsRequest { game_id: format!("m{number}-1"), ..Default::default() };
-        let events = server.client().await.list_events(request).await.unwrap().into_inner().events;
-        match events.last().unwrap().kind.clone().unwrap() {
-            event::Kind::Declared(declared) => assert_eq!(declared.note, note),
-            other => {
-                assert!(matches!(other, event::Kind::TimedOut(_)) && note.is_empty(), "{other:?}")
-            }
-        }
+    let workshop = Workshop::new();
+    let ann = workshop.engine("ann", NEXT_LISTED, "0,0 1,0 2,0");
+    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,2");
+    let cup =
+        format!("match cup --size 3 --move-time 1m --engine 'ann={ann}' --engine 'bob={bob}'");
+    let elo = "\nElo of ann over bob: +inf (95% interval: -291 to +inf)\n";
+    let text = Terminal::open(&server, &cup).exits(0).await;
+    assert!(text.ends_with(&format!("\nGames: 2, all distinct{elo}")), "{text}");
+    let text = Terminal::open(&server, &format!("{cup} --rounds 15")).exits(0).await;
+    assert!(text.contains("\nGames: 30, of which 2 distinct.") && text.ends_with(elo), "{text}");
+    let summary =
+        summary(&Terminal::open(&server, &format!("{cup} --rounds 15 --json")).exits(0).await);
+    assert_eq!([&summary["games"], &summary["distinct_games"]], [30, 2]);
+    assert_eq!([&summary["elo"]["of"], &summary["elo"]["high"]], [&json!("ann"), &json!(null)]);
+}
+
+#[tokio::test]
+async fn another_command_or_a_new_build_is_refused_and_no_command_is_stored() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let run = |reply, password: &str| {
+        let ann = workshop.engine("ann", reply, password);
+        Terminal::open(&server, &format!("match cup --size 3 --bot easy --engine 'ann={ann}'"))
     };
-    futures_util::future::join_all(faults.into_iter().enumerate().map(check)).await;
-    assert_eq!(listed(&mut server.client().await).await.len(), 2 * faults.len());
-}
-
-#[tokio::test]
-async fn ctrl_c_pauses_a_match_and_the_engine_on_turn_gets_its_time_back() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &[]).await;
-    let mut client = server.client().await;
-    let workshop = Workshop::new();
-    let cup = held_match(&workshop, "--clock 5m");
-    let runner = Terminal::open(&server, &cup);
-    workshop.until_asked().await;
-    runner.signal("INT");
-    assert!(runner.exits(1).await.contains("The match is paused."));
-    workshop.until_no_process_is_left().await;
-    let paused = get(&mut client, "cup-1").await.unwrap();
-    assert!(paused.paused && paused.time_left[0].seconds < 300, "{paused:?}");
-
-    let runner = Terminal::open(&server, &cup);
-    workshop.until_asked().await;
-    assert_eq!(get(&mut client, "cup-1").await.unwrap().time_left[0].seconds, 300);
-    workshop.release();
-    assert_eq!(results(&runner.exits(0).await), json!({"ann": [1, 0, 1], "bob": [1, 0, 1]}));
-    assert_eq!(listed(&mut client).await, ["cup-2", "cup-1"]);
-}
-
-#[tokio::test]
-async fn a_game_that_ran_out_of_time_while_its_runner_was_killed_or_frozen_is_played_again() {
-    for signal in ["KILL", "STOP"] {
-        let database = Database::new().await;
-        let server = Server::start(&database, &[]).await;
-        let mut client = server.client().await;
-        let workshop = Workshop::new();
-        let cup = held_match(&workshop, "--move-time 2s");
-        let mut runner = Terminal::open(&server, &cup);
-        workshop.until_asked().await;
-        runner.signal(signal);
-        let is_lost = async || get(&mut client, "cup-1").await.ok().filter(|it| it.winner() == 2);
-        eventually("the flag to fall", is_lost).await;
-        if signal == "KILL" {
-            workshop.until_no_process_is_left().await;
-            workshop.release();
-            runner = Terminal::open(&server, &cup);
-        } else {
-            workshop.release();
-            runner.signal("CONT");
-        }
-        let text = runner.exits(0).await;
-        assert!(text.contains("so cup-1r1 takes its place"), "{text}");
-        for text in [text, Terminal::open(&server, &cup).exits(0).await] {
-            assert_eq!(results(&text), json!({"ann": [1, 0, 1], "bob": [1, 0, 1]}));
-        }
-        assert_eq!(listed(&mut client).await, ["cup-2", "cup-1r1", "cup-1"]);
+    run("exit", "--password=swordfish").exits(0).await;
+    for (reply, password) in [("exit", "--password=other"), ("exit 1", "--password=swordfish")] {
+        let text = run(reply, password).exits(1).await;
+        assert!(text.contains("their commands, an engine's file or the times differ"), "{text}");
     }
-}
-
-#[tokio::test]
-async fn a_match_waits_for_a_server_that_was_killed() {
-    let database = Database::new().await;
-    let server = Server::start(&database, &[]).await;
-    let workshop = Workshop::new();
-    let runner = Terminal::open(&server, &held_match(&workshop, "--move-time 10s"));
-    workshop.until_asked().await;
-    let listen = address(&server).to_owned();
-    server.kill();
-    workshop.release();
-    runner.shows("Trying again").await;
-    let server = Server::start(&database, &["--listen", &listen]).await;
-    assert_eq!(results(&runner.exits(0).await), json!({"ann": [1, 0, 1], "bob": [1, 0, 1]}));
-    assert_eq!(listed(&mut server.client().await).await, ["cup-2", "cup-1"]);
+    run("exit", "--password=swordfish").exits(0).await;
+    let query = "SELECT count(*) FROM events WHERE rules LIKE '%sword%' OR details LIKE '%sword%'";
+    assert_eq!(database.number(query).await, 0);
 }
 
 #[tokio::test]
@@ -186,6 +100,16 @@ async fn a_bad_flag_or_opening_is_named_before_any_game_starts() {
             "cup --bot easy --bot hard --engine ann=./missing",
             1,
             r#"--engine ann: cannot start "./missing""#,
+        ),
+        (
+            "cup --bot easy --bot hard --engine 'ann=sh mistyped.sh'",
+            1,
+            "--engine ann could not start: exited (exit status: ",
+        ),
+        (
+            "cup --bot easy --engine 'ann=sleep 600' --start-time 100ms",
+            1,
+            "--engine ann could not start: did not answer START within the --start-time of 100ms",
         ),
         ("cup --bot easy --engine ./ann", 2, "must be NAME=COMMAND"),
         (r#"cup --bot easy --engine "ann=it's""#, 2, "a quote that is not closed"),

@@ -12,6 +12,7 @@ pub(super) use filter::FilterFlags;
 pub(super) use level::LevelFlag;
 pub(super) use server::ServerFlags;
 pub(super) use time::{
-    parse_clock, parse_duration, parse_duration_or_never, parse_duration_or_zero,
+    DEFAULT_START_TIME, parse_clock, parse_duration, parse_duration_or_never,
+    parse_duration_or_zero,
 };
 pub(super) use variables::parse_command_line;

@@ -6,6 +6,8 @@ use anyhow::{Context, bail, ensure};
 
 use crate::proto::TimeControl;
 
+/// The default of `--start-time`.
+pub(crate) const DEFAULT_START_TIME: &str = "15s";
 const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 /// Parses a duration above zero, such as `90s` or `30d`.

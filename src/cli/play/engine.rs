@@ -1,14 +1,17 @@
 //! Plays one seat with a Gomocup engine, and shows what happens.
 
+use std::time::Duration;
+
 use anyhow::{anyhow, bail, ensure};
 
 use super::PlayEnding;
 use crate::{
     cli::terminal::{show_game, show_update},
-    client::{Client, explain, is_in_progress, reason, resign},
+    client::{Client, explain, is_in_progress, reason, resign, stored_time_left},
     contest::{
-        gomocup::EngineCommand,
-        seats::{self, Engines, PlayOutcome},
+        SeatedGame, TurnTime,
+        gomocup::{EngineCommand, EngineFault, ExternalEngine, Transcript},
+        seat_setup,
     },
     proto::Game,
 };
@@ -20,6 +23,7 @@ pub(super) async fn play(
     game: Game,
     seat: i32,
     command: &EngineCommand,
+    start_time: Duration,
 ) -> anyhow::Result<PlayEnding> {
     let players = game.players.len();
     ensure!(players == 2, "an engine plays only games of two, and this one has {players} players");
@@ -27,19 +31,34 @@ pub(super) async fn play(
     if !is_in_progress(&game) {
         return Ok(PlayEnding::GameOver);
     }
-    let mut engine = seats::spawn("engine", command, seats::setup_for(&game))?;
+    let transcript = Transcript { name: "engine".into(), log: None };
+    let mut engine = ExternalEngine::spawn(command, seat_setup(&game, start_time), transcript)?;
     if let Err(fault) = engine.start().await {
         engine.stop().await;
-        bail!("the engine {fault} at its start; the game stays open");
+        bail!("the engine could not start: it {fault}; the game stays open");
     }
-    let mut engines = Engines::from([(seat, engine)]);
-    let outcome = seats::play(&client, game.clone(), &mut engines, show_update).await;
-    for engine in engines.into_values() {
-        engine.stop().await;
-    }
-    let PlayOutcome::Failed { fault, .. } = outcome? else { return Ok(PlayEnding::GameOver) };
+    let played = play_turns(&client, game.clone(), seat, &mut engine).await;
+    engine.stop().await;
+    let Err(error) = played else { return Ok(PlayEnding::GameOver) };
+    let fault: EngineFault = error.downcast()?;
     match resign(&client, &game, seat).await {
         Err(status) if reason(&status) != "GAME_OVER" => Err(explain(status)),
         _ => Err(anyhow!("the engine {fault}, and so has lost")),
     }
+}
+
+async fn play_turns(
+    client: &Client,
+    game: Game,
+    seat: i32,
+    engine: &mut ExternalEngine,
+) -> anyhow::Result<()> {
+    let mut seated = SeatedGame::join(client, game, show_update).await?;
+    while seated.next_turn(|on_turn| on_turn == seat).await?.is_some() {
+        let time = TurnTime { time_left: stored_time_left(&seated.game, seat), limit: None };
+        if let Some(chosen) = seated.ask(engine, time).await? {
+            seated.send(chosen).await?;
+        }
+    }
+    Ok(())
 }

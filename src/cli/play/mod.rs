@@ -11,7 +11,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::{
-    flags::{LevelFlag, ServerFlags, parse_clock, parse_duration},
+    flags::{DEFAULT_START_TIME, LevelFlag, ServerFlags, parse_clock, parse_duration},
     terminal::print_line,
 };
 use crate::{
@@ -35,6 +35,9 @@ pub(super) struct PlayArgs {
     /// Let a program that speaks the Gomocup protocol play your seat
     #[arg(long, value_name = "COMMAND")]
     engine: Option<EngineCommand>,
+    /// The time that the engine has to start
+    #[arg(long, default_value = DEFAULT_START_TIME, value_parser = parse_duration, value_name = "DURATION")]
+    start_time: Duration,
     #[command(flatten, next_help_heading = "A new game")]
     new_game: NewGameFlags,
     #[command(flatten)]
@@ -70,7 +73,7 @@ struct NewGameFlags {
 }
 
 pub(super) async fn run(args: PlayArgs) -> anyhow::Result<()> {
-    let PlayArgs { game, player, engine, new_game, server } = args;
+    let PlayArgs { game, player, engine, start_time, new_game, server } = args;
     let link = game.as_deref().map(GameLink::parse).transpose()?;
     let remote = match &link {
         Some(link) => server.remote_for(link),
@@ -92,7 +95,7 @@ pub(super) async fn run(args: PlayArgs) -> anyhow::Result<()> {
     }
     let playing = async {
         match &engine {
-            Some(command) => engine::play(client, game, seat, command).await,
+            Some(command) => engine::play(client, game, seat, command, start_time).await,
             None => human::play(client, game, seat).await,
         }
     };

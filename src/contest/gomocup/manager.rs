@@ -2,23 +2,25 @@
 
 use std::{process::ExitStatus, time::Duration};
 
+use humantime::format_duration;
 use tokio::time::timeout;
 
 use super::{
-    process::{EngineCommand, EngineProcess},
+    command::EngineCommand,
+    process::EngineProcess,
     protocol::{
         DEFAULT_WIN_LENGTH, EXACT_RULE, EngineAnswer, InfoKey, ManagerRequest, Point, Stone,
         UNLIMITED_MS,
     },
+    transcript::Transcript,
 };
 
-/// How long to wait for an engine's `OK`. The game then begins without it, and the rest of the
-/// engine's start is charged to its clock.
-const START_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long to wait for the answer to `RESTART`, which some engines ignore.
+const RESTART_TIMEOUT: Duration = Duration::from_millis(500);
 /// The most characters of a bad answer that a fault quotes.
 const MAX_QUOTED_CHARS: usize = 60;
 
-/// What an engine is told about its game.
+/// The rules and times of an engine's game.
 #[derive(Clone, Copy)]
 pub(crate) struct GameSetup {
     pub size: i32,
@@ -29,10 +31,12 @@ pub(crate) struct GameSetup {
     pub move_time: Duration,
     /// Each player's time for the whole game, if that is limited.
     pub game_time: Option<Duration>,
+    /// The time to answer `START`.
+    pub start_time: Duration,
 }
 
 /// Why an engine cannot play on. Each message reads as a sentence after the engine's name.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum EngineFault {
     #[error("exited ({0})")]
     Exited(ExitStatus),
@@ -42,131 +46,140 @@ pub(crate) enum EngineFault {
     BadAnswer(String),
     #[error("played {0}, which is taken or off the board")]
     IllegalMove(Point),
+    #[error("did not answer START within the --start-time of {}", format_duration(*.0))]
+    SlowStart(Duration),
+    #[error("did not move within {} ms", .0.as_millis())]
+    SlowMove(Duration),
 }
 
 /// A running engine, and what it has been told.
 pub(crate) struct ExternalEngine {
     process: EngineProcess,
+    command: EngineCommand,
+    transcript: Transcript,
     setup: GameSetup,
     /// The stones that the engine knows of, oldest first.
     known_stones: Vec<Stone>,
-    /// Whether the engine has yet to answer a `START`.
-    is_starting: bool,
-    /// The fault that `start` met, if any.
-    start_fault: Option<EngineFault>,
 }
 
 impl ExternalEngine {
-    /// Starts the engine's process. `on_stderr` is called with the first lines of its standard
-    /// error.
+    /// Starts the engine's process.
     pub fn spawn(
         command: &EngineCommand,
         setup: GameSetup,
-        on_stderr: impl Fn(&str) + Send + 'static,
+        transcript: Transcript,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            process: EngineProcess::spawn(command, on_stderr)?,
+            process: EngineProcess::spawn(command, &transcript)?,
+            command: command.clone(),
+            transcript,
             setup,
             known_stones: Vec::new(),
-            is_starting: false,
-            start_fault: None,
         })
     }
 
-    /// Tells the engine about the game, and waits until it is ready. If that fails, `next_move`
-    /// returns the same fault.
+    /// Tells the engine about the game, and waits until it is ready.
     pub async fn start(&mut self) -> Result<(), EngineFault> {
-        self.begin_game();
-        let ready = timeout(START_TIMEOUT, self.wait_until_ready()).await.unwrap_or(Ok(()));
-        self.start_fault = ready.clone().err();
-        ready
+        let GameSetup { size, start_time, .. } = self.setup;
+        self.process.send(&[ManagerRequest::Start(size)]).await;
+        self.send_settings().await;
+        match timeout(start_time, self.answer()).await {
+            Ok(Ok(EngineAnswer::Ok)) => Ok(()),
+            Ok(answer) => Err(EngineFault::bad_answer(&answer?)),
+            Err(_) => Err(EngineFault::SlowStart(start_time)),
+        }
     }
 
-    /// Asks for a move in the position with these stones, which are in the order of play. If the
-    /// engine lacks only its opponent's last move, it is sent that. Otherwise it gets the whole
-    /// board.
-    pub fn ask(&mut self, stones: Vec<Stone>, time_left: Option<Duration>) {
-        let requests = match stones.strip_prefix(self.known_stones.as_slice()) {
-            Some([]) if stones.is_empty() => vec![ManagerRequest::Begin],
-            Some(&[Stone { point, is_own: false }]) => vec![ManagerRequest::Turn(point)],
-            _ => {
-                // Every engine must support `START`, while `RESTART` and `TAKEBACK` are optional.
-                if !self.known_stones.is_empty() {
-                    self.begin_game();
-                }
-                let mut requests = vec![ManagerRequest::Board];
-                requests.extend(stones.iter().copied().map(ManagerRequest::Stone));
-                requests.push(ManagerRequest::Done);
-                requests
-            }
-        };
-        self.send_info(InfoKey::TimeLeft, time_left.map_or(UNLIMITED_MS, millis));
-        for request in requests {
-            self.process.send(request);
+    /// Empties the engine's board, unless these stones only add the opponent's move to it.
+    ///
+    /// Engines made from the usual template keep their stones at `BOARD` and at a second `START`.
+    /// So the protocol asks for `RESTART`, or for a new process if the engine does not know that.
+    pub async fn prepare_for(&mut self, stones: &[Stone]) -> anyhow::Result<()> {
+        if self.known_stones.is_empty() || self.opponents_reply(stones).is_some() {
+            return Ok(());
+        }
+        self.known_stones.clear();
+        self.process.send(&[ManagerRequest::Restart]).await;
+        if let Ok(Ok(EngineAnswer::Ok)) = timeout(RESTART_TIMEOUT, self.answer()).await {
+            self.send_settings().await;
+            return Ok(());
+        }
+        self.process.stop().await;
+        self.process = EngineProcess::spawn(&self.command, &self.transcript)?;
+        Ok(self.start().await?)
+    }
+
+    /// Asks for a move in the position that was given to `prepare_for`. The stones are in the order
+    /// of play.
+    pub async fn choose_move(
+        &mut self,
+        stones: Vec<Stone>,
+        time_left: Option<Duration>,
+    ) -> Result<Point, EngineFault> {
+        let time_left = time_left.map_or(UNLIMITED_MS, millis);
+        let mut requests = vec![ManagerRequest::Info(InfoKey::TimeLeft, time_left)];
+        if stones.is_empty() {
+            requests.push(ManagerRequest::Begin);
+        } else if let Some(point) = self.opponents_reply(&stones) {
+            requests.push(ManagerRequest::Turn(point));
+        } else {
+            requests.push(ManagerRequest::Board);
+            requests.extend(stones.iter().copied().map(ManagerRequest::Stone));
+            requests.push(ManagerRequest::Done);
         }
         self.known_stones = stones;
-    }
-
-    /// Waits for the move that `ask` asked for. It is cancel-safe.
-    pub async fn next_move(&mut self) -> Result<Point, EngineFault> {
-        if let Some(fault) = &self.start_fault {
-            return Err(fault.clone());
-        }
+        self.process.send(&requests).await;
         loop {
             match self.answer().await? {
                 EngineAnswer::Move(point) => {
                     self.known_stones.push(Stone { point, is_own: true });
                     return Ok(point);
                 }
-                EngineAnswer::Suggest(point) => self.process.send(ManagerRequest::Play(point)),
-                // This is a late answer to a `START`.
-                EngineAnswer::Ok => {}
-                other => return Err(EngineFault::bad_answer(&other)),
+                EngineAnswer::Suggest(point) => {
+                    self.process.send(&[ManagerRequest::Play(point)]).await;
+                }
+                error @ EngineAnswer::Error(_) => return Err(EngineFault::bad_answer(&error)),
+                // Some engines answer `INFO`, which needs no answer.
+                EngineAnswer::Ok | EngineAnswer::Unknown(_) | EngineAnswer::Text(_) => {}
             }
         }
     }
 
-    pub async fn stop(self) {
+    /// The fault of an engine that has given no move within its limit.
+    pub fn fault_after(&mut self, limit: Duration) -> EngineFault {
+        self.process.try_exit_status().map_or(EngineFault::SlowMove(limit), EngineFault::Exited)
+    }
+
+    pub async fn stop(mut self) {
         self.process.stop().await;
     }
 
-    /// Sends `START` and the settings. They go before any stone, because some engines clear their
-    /// board when the rule changes.
-    fn begin_game(&mut self) {
-        let GameSetup { size, win_length, is_exact, move_time, game_time } = self.setup;
-        self.is_starting = true;
-        self.process.send(ManagerRequest::Start(size));
-        self.send_info(InfoKey::TimeoutTurn, millis(move_time));
-        self.send_info(InfoKey::TimeoutMatch, game_time.map_or(0, millis));
-        self.send_info(InfoKey::Rule, if is_exact { EXACT_RULE } else { 0 });
+    /// The opponent's last move, if it is the only one of these stones that the engine lacks.
+    fn opponents_reply(&self, stones: &[Stone]) -> Option<Point> {
+        match stones.strip_prefix(self.known_stones.as_slice())? {
+            &[Stone { point, is_own: false }] => Some(point),
+            _ => None,
+        }
+    }
+
+    /// Sends the settings. They go before any stone, because some engines clear their board when
+    /// the rule changes.
+    async fn send_settings(&mut self) {
+        let GameSetup { win_length, is_exact, move_time, game_time, .. } = self.setup;
+        let mut settings = vec![
+            ManagerRequest::Info(InfoKey::TimeoutTurn, millis(move_time)),
+            ManagerRequest::Info(InfoKey::TimeoutMatch, game_time.map_or(0, millis)),
+            ManagerRequest::Info(InfoKey::Rule, if is_exact { EXACT_RULE } else { 0 }),
+        ];
         if win_length != DEFAULT_WIN_LENGTH {
-            self.send_info(InfoKey::WinLength, win_length.into());
+            settings.push(ManagerRequest::Info(InfoKey::WinLength, win_length.into()));
         }
+        self.process.send(&settings).await;
     }
 
-    fn send_info(&mut self, key: InfoKey, value: i64) {
-        self.process.send(ManagerRequest::Info(key, value));
-    }
-
-    async fn wait_until_ready(&mut self) -> Result<(), EngineFault> {
-        match self.answer().await? {
-            EngineAnswer::Ok => Ok(()),
-            other => Err(EngineFault::bad_answer(&other)),
-        }
-    }
-
-    /// Waits for the next answer. It skips the greeting that many engines print before their `OK`.
     async fn answer(&mut self) -> Result<EngineAnswer, EngineFault> {
-        loop {
-            let answer = self.process.answer().await;
-            let answer = answer
-                .map_err(|status| status.map_or(EngineFault::ClosedOutput, EngineFault::Exited))?;
-            let is_greeting = self.is_starting && matches!(answer, EngineAnswer::Text(_));
-            if !is_greeting {
-                self.is_starting = false;
-                return Ok(answer);
-            }
-        }
+        let answer = self.process.answer().await;
+        answer.map_err(|status| status.map_or(EngineFault::ClosedOutput, EngineFault::Exited))
     }
 }
 

@@ -5,13 +5,16 @@
 //! the server.
 
 mod bot_engine;
+mod command;
 mod lines;
 mod manager;
 mod process;
 mod protocol;
+mod transcript;
 
 pub(crate) use bot_engine::BotEngine;
+pub(crate) use command::EngineCommand;
 pub(crate) use lines::lines;
 pub(crate) use manager::{EngineFault, ExternalEngine, GameSetup};
-pub(crate) use process::EngineCommand;
 pub(crate) use protocol::{Point, Stone};
+pub(crate) use transcript::{LogFile, Transcript};

@@ -1,32 +1,36 @@
 //! Runs an engine as a child process, which never outlives this one.
 
 use std::{
-    future::ready,
     io,
     process::{ExitStatus, Stdio},
-    str::FromStr,
     time::Duration,
 };
 
 use anyhow::Context;
-use bytes::BytesMut;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, future::join_all};
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncWriteExt},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    sync::mpsc,
     task::JoinHandle,
-    time::{Instant, timeout, timeout_at},
+    time::timeout,
 };
 
 use super::{
-    lines::{LineReader, lines},
+    command::EngineCommand,
+    lines::{LineReader, MAX_LINE_BYTES, lines},
     protocol::{EngineAnswer, ManagerRequest},
+    transcript::{EnginePipe, Transcript},
 };
 
 /// How long an engine gets to exit, once it was told to end or has closed its output.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
-/// The most lines of an engine's standard error that are passed on. The rest are dropped.
+/// The most lines of an engine's standard error that the user is shown.
 const MAX_STDERR_LINES: usize = 50;
+/// The same for lines of its standard output that are no part of the protocol.
+const MAX_STRAY_LINES: usize = 5;
+/// How many answers may wait to be read. An engine that gives more is held up.
+const MAX_UNREAD_ANSWERS: usize = 16;
 /// The variables that an engine does not inherit. It may be anyone's program, and with the key it
 /// could declare itself the winner.
 const SECRET_VARIABLES: [&str; 6] = [
@@ -38,125 +42,92 @@ const SECRET_VARIABLES: [&str; 6] = [
     "PGPASSWORD",
 ];
 
-/// The command that starts an engine, split into words as a shell would split it.
-#[derive(Clone)]
-pub(crate) struct EngineCommand {
-    /// The command as the user typed it.
-    pub line: String,
-    path: String,
-    arguments: Vec<String>,
-}
-
 /// An engine's child process, and the pipes to it.
 pub(super) struct EngineProcess {
     child: Child,
     input: ChildStdin,
-    /// The requests that have not been written to the engine's input yet.
-    unsent: BytesMut,
-    output: LineReader<ChildStdout>,
-    /// The task that reads the engine's standard error.
-    stderr_relay: JoinHandle<()>,
+    answers: mpsc::Receiver<EngineAnswer>,
+    /// The tasks that read the engine's output and its standard error. They read off turn too, so
+    /// that each line is logged when it is written.
+    readers: [JoinHandle<()>; 2],
     /// The process that kills the engine if this one dies. See `spawn_guard`.
     guard: Option<Child>,
-    /// When to stop waiting for the engine to exit. It is set at the first sign of the engine's
-    /// end, so that a wait that is cancelled does not start over.
-    exit_deadline: Option<Instant>,
-}
-
-impl FromStr for EngineCommand {
-    type Err = &'static str;
-
-    fn from_str(line: &str) -> Result<Self, Self::Err> {
-        let mut words = shlex::split(line).ok_or("has a quote that is not closed")?.into_iter();
-        let path = words.next().ok_or("names no program")?;
-        Ok(Self { line: line.into(), path, arguments: words.collect() })
-    }
+    transcript: Transcript,
 }
 
 impl EngineProcess {
-    /// Starts an engine. `on_stderr` is called with the first lines of its standard error.
-    pub fn spawn(
-        program: &EngineCommand,
-        on_stderr: impl Fn(&str) + Send + 'static,
-    ) -> anyhow::Result<Self> {
-        let mut command = Command::new(&program.path);
-        command.args(&program.arguments).kill_on_drop(true);
+    pub fn spawn(engine: &EngineCommand, transcript: &Transcript) -> anyhow::Result<Self> {
+        let cannot_start = || format!("cannot start {:?}", engine.program);
+        let mut command = engine.in_own_folder().with_context(cannot_start)?;
+        command.kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         for name in SECRET_VARIABLES {
             command.env_remove(name);
         }
         let guard = spawn_guard(&mut command).context("cannot start the guard of an engine")?;
-        let mut child =
-            command.spawn().with_context(|| format!("cannot start {:?}", program.path))?;
+        let mut child = command.spawn().with_context(cannot_start)?;
         let no_pipe = "an engine has no pipe";
-        Ok(Self {
-            input: child.stdin.take().context(no_pipe)?,
-            unsent: BytesMut::new(),
-            output: lines(child.stdout.take().context(no_pipe)?),
-            stderr_relay: tokio::spawn(relay_stderr(
-                child.stderr.take().context(no_pipe)?,
-                on_stderr,
-            )),
-            child,
-            guard,
-            exit_deadline: None,
-        })
+        let input = child.stdin.take().context(no_pipe)?;
+        let stdout = child.stdout.take().context(no_pipe)?;
+        let stderr = child.stderr.take().context(no_pipe)?;
+        let (sender, answers) = mpsc::channel(MAX_UNREAD_ANSWERS);
+        let readers = [
+            tokio::spawn(read_stdout(stdout, transcript.clone(), sender)),
+            tokio::spawn(read_stderr(stderr, transcript.clone())),
+        ];
+        Ok(Self { child, input, answers, readers, guard, transcript: transcript.clone() })
     }
 
-    /// Queues a request. The next call of `answer` or `stop` writes it.
-    pub fn send(&mut self, request: ManagerRequest) {
-        self.unsent.extend_from_slice(format!("{request}\r\n").as_bytes());
-    }
-
-    /// Writes the queued requests, and waits for an answer. It fails if the engine's output ends,
-    /// with the exit status if the engine has exited too. It is cancel-safe.
-    pub async fn answer(&mut self) -> Result<EngineAnswer, Option<ExitStatus>> {
-        self.flush().await;
-        loop {
-            // Yield now and then, so that endless output cannot hold up the other games.
-            tokio::task::coop::consume_budget().await;
-            let line = tokio::select! {
-                biased;
-                line = self.output.next() => line,
-                // The engine has exited, but a program that it started may hold its output open.
-                _ = self.child.wait() => {
-                    timeout_at(self.exit_deadline(), self.output.next()).await.ok().flatten()
-                }
-            };
-            let Some(Ok(line)) = line else { return Err(self.exit_status().await) };
-            if let Some(answer) = EngineAnswer::parse(&line) {
-                return Ok(answer);
-            }
+    /// Writes requests. An error is ignored: an engine that takes no more input has exited or
+    /// hangs, and waiting for its answer shows which.
+    pub async fn send(&mut self, requests: &[ManagerRequest]) {
+        let mut text = String::new();
+        for line in requests.iter().map(ManagerRequest::to_string) {
+            self.transcript.record(EnginePipe::Stdin, &line);
+            text += &line;
+            text += "\r\n";
         }
+        let _ = self.input.write_all(text.as_bytes()).await;
+    }
+
+    /// Waits for an answer. It fails if the engine's output ends, with the exit status if the
+    /// engine has exited too.
+    pub async fn answer(&mut self) -> Result<EngineAnswer, Option<ExitStatus>> {
+        let answer = tokio::select! {
+            biased;
+            answer = self.answers.recv() => answer,
+            // The engine has exited, but a program that it started may hold its output open.
+            _ = self.child.wait() => timeout(EXIT_TIMEOUT, self.answers.recv()).await.ok().flatten(),
+        };
+        match answer {
+            Some(answer) => Ok(answer),
+            None => Err(self.exit_status().await),
+        }
+    }
+
+    /// The engine's exit status, if it has exited by now.
+    pub fn try_exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok()?
     }
 
     /// Asks the engine to exit, and kills it if it does not.
-    pub async fn stop(mut self) {
-        self.send(ManagerRequest::End);
-        let _ = timeout(EXIT_TIMEOUT, self.flush()).await;
+    pub async fn stop(&mut self) {
+        self.answers.close();
+        let _ = timeout(EXIT_TIMEOUT, self.send(&[ManagerRequest::End])).await;
         self.exit_status().await;
         // `kill` and `wait` fail only if the process is gone already.
         let _ = self.child.kill().await;
-        if let Some(mut guard) = self.guard {
+        if let Some(guard) = &mut self.guard {
             // `wait` closes the guard's input, so the guard kills whatever the engine started.
             let _ = guard.wait().await;
         }
-        let _ = timeout(EXIT_TIMEOUT, self.stderr_relay).await;
+        let running = self.readers.iter_mut().filter(|reader| !reader.is_finished());
+        let _ = timeout(EXIT_TIMEOUT, join_all(running)).await;
     }
 
-    /// Writes the queued requests. An error is ignored: an engine that takes no more input has
-    /// exited or hangs, and reading its answer shows which.
-    async fn flush(&mut self) {
-        let _ = self.input.write_all_buf(&mut self.unsent).await;
-    }
-
-    /// Waits for the engine to exit. `None` if it has not by the exit deadline.
+    /// Waits for the engine to exit. `None` if it has not within `EXIT_TIMEOUT`.
     async fn exit_status(&mut self) -> Option<ExitStatus> {
-        timeout_at(self.exit_deadline(), self.child.wait()).await.ok()?.ok()
-    }
-
-    fn exit_deadline(&mut self) -> Instant {
-        *self.exit_deadline.get_or_insert_with(|| Instant::now() + EXIT_TIMEOUT)
+        timeout(EXIT_TIMEOUT, self.child.wait()).await.ok()?.ok()
     }
 }
 
@@ -178,15 +149,53 @@ fn spawn_guard(_: &mut Command) -> io::Result<Option<Child>> {
     Ok(None)
 }
 
-/// Passes on the first lines that are not empty, and then drains the pipe so that the engine never
-/// blocks on it.
-async fn relay_stderr(stderr: ChildStderr, on_stderr: impl Fn(&str)) {
-    let mut lines = lines(stderr);
-    let not_empty =
-        lines.by_ref().map(Result::unwrap_or_default).filter(|line| ready(!line.is_empty()));
-    let mut first = not_empty.take(MAX_STDERR_LINES);
-    while let Some(line) = first.next().await {
-        on_stderr(&line);
+/// Passes on the engine's answers. It shows the first lines that make no sense as one, apart from
+/// the greeting that many engines print before their first answer.
+async fn read_stdout(
+    stdout: ChildStdout,
+    transcript: Transcript,
+    answers: mpsc::Sender<EngineAnswer>,
+) {
+    let mut lines = lines(stdout);
+    let mut has_answered = false;
+    let mut shown = 0;
+    while let Some(line) = next_line(&mut lines).await {
+        transcript.record(EnginePipe::Stdout, &line);
+        let Some(answer) = EngineAnswer::parse(&line) else { continue };
+        let is_stray = matches!(answer, EngineAnswer::Text(_) | EngineAnswer::Unknown(_));
+        if is_stray && has_answered && shown < MAX_STRAY_LINES {
+            transcript.show(&line);
+            shown += 1;
+        }
+        if !matches!(answer, EngineAnswer::Text(_)) {
+            has_answered = true;
+            // This fails once the engine is being stopped, and its last lines are still logged.
+            let _ = answers.send(answer).await;
+        }
     }
-    let _ = tokio::io::copy(&mut lines.into_inner(), &mut tokio::io::sink()).await;
+}
+
+async fn read_stderr(stderr: ChildStderr, transcript: Transcript) {
+    let mut lines = lines(stderr);
+    let mut shown = 0;
+    while let Some(line) = next_line(&mut lines).await {
+        transcript.record(EnginePipe::Stderr, &line);
+        if shown < MAX_STDERR_LINES {
+            transcript.show(&line);
+            shown += 1;
+        }
+    }
+}
+
+/// The next line that is not empty.
+async fn next_line(lines: &mut LineReader<impl AsyncRead + Unpin>) -> Option<String> {
+    loop {
+        // Yield now and then, so that endless output cannot hold up the other games.
+        tokio::task::coop::consume_budget().await;
+        match lines.next().await?.ok()? {
+            Some(line) if line.is_empty() => {}
+            Some(line) => return Some(line),
+            None => return Some(format!("(a line of over {MAX_LINE_BYTES} bytes)")),
+        }
+    }
 }

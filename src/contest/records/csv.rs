@@ -20,13 +20,13 @@ pub(crate) enum CsvDestination {
 
 /// A game's rows, without the header.
 pub(crate) fn rows(record: &GameRecord, destination: CsvDestination) -> anyhow::Result<String> {
-    let GameRecord { game, moves } = record;
+    let GameRecord { game, history } = record;
     // Text is always quoted, because some readers guess the dialect from the first rows.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     let status = enum_word(game.status().as_str_name(), "GAME_STATUS_");
     let end_reason = enum_word(game.end_reason().as_str_name(), "END_REASON_");
-    for (number, played) in (1..).zip(moves) {
+    for (number, played) in (1..).zip(&history.moves) {
         let user_id = player_at(game, played.player).map_or("", |player| &player.user_id);
         let user_id = match destination {
             CsvDestination::Terminal => escape(user_id),

@@ -7,18 +7,17 @@ pub(crate) mod sgf;
 use futures_util::{Stream, TryStreamExt};
 
 use crate::{
-    client::{Client, MoveHistory, PlayedMove, escape, explain, player_name, reason},
+    client::{Client, GameHistory, escape, explain, player_name, reason},
     proto::Game,
 };
 
 /// The most games whose events are fetched at once.
 const MAX_CONCURRENT_FETCHES: usize = 8;
 
-/// A game and its moves.
+/// A game and its history.
 pub(crate) struct GameRecord {
     pub game: Game,
-    /// The moves that were not taken back, oldest first.
-    moves: Vec<PlayedMove>,
+    pub(super) history: GameHistory,
 }
 
 /// The reason why a format cannot hold a game.
@@ -32,16 +31,21 @@ pub(crate) fn fetch_records(
     client: &Client,
     games: impl Stream<Item = anyhow::Result<Game>>,
 ) -> impl Stream<Item = anyhow::Result<GameRecord>> {
-    let fetch_record = async |game| match MoveHistory::fetch(client, &game).await {
-        Ok(history) => Ok(Some(GameRecord { game, moves: history.moves })),
-        Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
-        Err(status) => Err(explain(status)),
-    };
-    let records = games.map_ok(fetch_record).try_buffered(MAX_CONCURRENT_FETCHES);
+    let records = games.map_ok(|game| GameRecord::fetch(client, game));
+    let records = records.try_buffered(MAX_CONCURRENT_FETCHES);
     records.try_filter_map(async |record| Ok(record))
 }
 
 impl GameRecord {
+    /// Fetches a game's history. `None` if the game has been deleted.
+    pub(super) async fn fetch(client: &Client, game: Game) -> anyhow::Result<Option<Self>> {
+        match GameHistory::fetch(client, &game).await {
+            Ok(history) => Ok(Some(Self { game, history })),
+            Err(status) if reason(&status) == "GAME_NOT_FOUND" => Ok(None),
+            Err(status) => Err(explain(status)),
+        }
+    }
+
     /// The two players' names, first mover first. They are escaped, so each is a single line.
     fn player_names(&self) -> Result<[String; 2], UnsupportedGame> {
         let [one, two] = self.game.players.as_slice() else {

@@ -7,7 +7,7 @@ pub(crate) fn file(record: &GameRecord) -> Result<String, UnsupportedGame> {
     // With a comma, a name could be read as a move.
     let names = record.player_names()?.map(|name| name.replace(',', " "));
     let mut lines = vec![format!("Piskvorky {0}x{0}, 11:11, 0", record.game.size)];
-    for played in &record.moves {
+    for played in &record.history.moves {
         lines.push(format!(
             "{},{},{}",
             played.col + 1,

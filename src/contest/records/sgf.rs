@@ -8,7 +8,7 @@ const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// A game as an SGF game tree, on one line. A file may hold several.
 pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
-    let GameRecord { game, moves } = record;
+    let GameRecord { game, history } = record;
     let [black, white] =
         record.player_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));
     let size = game.size;
@@ -23,7 +23,7 @@ pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
     if let Some(result) = result(game) {
         tree += &format!("RE[{result}]");
     }
-    for played in moves {
+    for played in &history.moves {
         let (col, row) = (letter(played.col), letter(played.row));
         tree += &format!(";{}[{col}{row}]", colour(game, played.player));
     }

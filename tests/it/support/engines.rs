@@ -1,7 +1,9 @@
-//! Gomocup engines as shell scripts, which note what they hear and which processes they are.
+//! Gomocup engines as shell scripts, which note what they hear and which processes they are, and
+//! the tables of their matches.
 
 use std::{fs, path::Path};
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::eventually;
@@ -20,6 +22,11 @@ impl Workshop {
 
     /// The command line of an engine with this reply, which gets `cells` as its arguments.
     pub fn engine(&self, name: &str, reply: &str, cells: &str) -> String {
+        self.engine_with(name, "", reply, cells)
+    }
+
+    /// The same, with arms of a shell's `case` that are tried first on each request.
+    pub fn engine_with(&self, name: &str, arms: &str, reply: &str, cells: &str) -> String {
         let folder = self.0.path().display();
         let script = format!(
             r#"cd '{folder}'
@@ -28,6 +35,7 @@ impl Workshop {
             while read -r line; do
                 echo "$line" >> {name}.heard
                 case $line in
+                    {arms}
                     START*) printf 'Welcome!\rMESSAGE ready\nOK\r' ;;
                     BEGIN* | TURN* | DONE* | PLAY*) {reply} ;;
                     END*) exit ;;
@@ -38,9 +46,14 @@ impl Workshop {
         format!("sh {} {cells}", self.file(name, script))
     }
 
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
     /// Returns its path.
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path.display().to_string()
     }
@@ -68,7 +81,28 @@ impl Workshop {
         }
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
+}
+
+/// What `match --json` printed.
+pub fn summary(text: &str) -> Value {
+    serde_json::from_str(text.lines().rfind(|line| line.starts_with('{')).expect(text)).unwrap()
+}
+
+/// Each entrant's wins, draws and losses.
+pub fn results(text: &str) -> Value {
+    columns(text, &["wins", "draws", "losses"])
+}
+
+pub fn offences(text: &str) -> Value {
+    columns(text, &["crashes", "illegal_moves", "timeouts", "overruns"])
+}
+
+fn columns(text: &str, names: &[&str]) -> Value {
+    let summary = summary(text);
+    let rows = summary["table"].as_array().unwrap().iter();
+    let cells = |row: &Value| json!(Vec::from_iter(names.iter().map(|name| &row[name])));
+    rows.map(|row| (row["name"].as_str().unwrap(), cells(row))).collect()
 }

@@ -1,17 +1,23 @@
-//! Works out a game's moves, and how long each took, from its events.
+//! Works out a game's moves, warnings and ending from its events.
 
 use std::time::{Duration, SystemTime};
 
 use tonic::Status;
 
 use super::{connect::Client, retry::retry};
-use crate::proto::{Event, Game, ListEventsRequest, event::Kind};
+use crate::proto::{Event, Game, ListEventsRequest, Ruling, event::Kind, ruling::Action};
 
-/// The moves of a game, without those that were taken back.
+/// What a game's events say that its state does not.
 #[derive(Default)]
-pub(crate) struct MoveHistory {
-    /// The moves, oldest first.
+pub(crate) struct GameHistory {
+    /// The moves that were not taken back, oldest first.
     pub moves: Vec<PlayedMove>,
+    pub warnings: Vec<PlayerWarning>,
+    /// When the play ended. An overrule does not change it.
+    pub end_time: Option<SystemTime>,
+    /// The arbiter's note on the result. For a loss on time, it is that of a warning which the
+    /// player got just before.
+    pub result_note: String,
     /// How long the current turn had run by the last event, without pauses.
     think_time: Duration,
     /// The time of the last event. `None` while the game is paused.
@@ -19,7 +25,7 @@ pub(crate) struct MoveHistory {
     next_player: i32,
 }
 
-/// One move of a `MoveHistory`.
+/// One move of a `GameHistory`.
 pub(crate) struct PlayedMove {
     pub player: i32,
     pub row: i32,
@@ -29,8 +35,15 @@ pub(crate) struct PlayedMove {
     pub think_time: Duration,
 }
 
-impl MoveHistory {
-    /// Fetches the moves up to `game.version`, even if the server has later ones.
+/// One warning of a `GameHistory`.
+pub(crate) struct PlayerWarning {
+    pub player: i32,
+    pub note: String,
+    version: i32,
+}
+
+impl GameHistory {
+    /// Fetches the events up to `game.version`, even if the server has later ones.
     pub async fn fetch(client: &Client, game: &Game) -> Result<Self, Status> {
         let mut history = Self::default();
         let mut request = ListEventsRequest { game_id: game.game_id.clone(), ..Default::default() };
@@ -63,8 +76,23 @@ impl MoveHistory {
             }),
             Some(Kind::Ruled(ruled)) => {
                 self.moves.truncate(moves_before.saturating_sub(ruled.cleared.len()));
+                if let Some(ruling) = &ruled.ruling {
+                    self.apply_ruling(ruling, event.version);
+                }
+            }
+            Some(Kind::Declared(declared)) => self.result_note.clone_from(&declared.note),
+            Some(Kind::TimedOut(timed_out)) if event.next_player == 0 => {
+                if let Some(warning) = self.warnings.last()
+                    && warning.version + 1 == event.version
+                    && warning.player == timed_out.player
+                {
+                    self.result_note.clone_from(&warning.note);
+                }
             }
             _ => {}
+        }
+        if event.next_player == 0 {
+            self.end_time.get_or_insert(time);
         }
         let is_new_turn = self.moves.len() != moves_before || event.next_player != self.next_player;
         if is_new_turn {
@@ -72,5 +100,19 @@ impl MoveHistory {
         }
         self.next_player = event.next_player;
         self.running_since = if event.paused { None } else { Some(time) };
+    }
+
+    fn apply_ruling(&mut self, Ruling { action, note }: &Ruling, version: i32) {
+        match action {
+            Some(Action::Warn(warned)) => {
+                self.warnings.push(PlayerWarning {
+                    player: warned.player,
+                    note: note.clone(),
+                    version,
+                });
+            }
+            Some(Action::Overrule(_)) => self.result_note.clone_from(note),
+            _ => {}
+        }
     }
 }

@@ -1,0 +1,7 @@
+//! What the results of games say about two players' strength. It does no I/O, and knows no game.
+
+mod elo;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use elo::EloEstimate;

@@ -1,0 +1,160 @@
+//! A match whose runner, server or games go away.
+
+use serde_json::json;
+
+use crate::support::{
+    data::listed,
+    engines::*,
+    proto::*,
+    rulings::*,
+    streams::{abort, address},
+    terminal::Terminal,
+    *,
+};
+
+/// Ann thinks until she is released. Then each of the two wins the game that it begins.
+fn held_match(workshop: &Workshop, time: &str) -> String {
+    let ann = workshop.engine("ann", HELD, "0,0 1,0 2,0");
+    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
+    format!("match cup --size 3 {time} --json --engine 'ann={ann}' --engine 'bob={bob}'")
+}
+
+/// Checks that a held match has its whole table.
+#[track_caller]
+fn assert_whole(text: &str) {
+    assert_eq!(results(text), json!({"ann": [1, 0, 1], "bob": [1, 0, 1]}));
+    assert_eq!(offences(text), json!({"ann": [0, 0, 0, 0], "bob": [0, 0, 0, 0]}));
+}
+
+#[tokio::test]
+async fn ctrl_c_pauses_a_match_and_the_engine_on_turn_gets_its_time_back() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let workshop = Workshop::new();
+    let cup = held_match(&workshop, "--clock 5m");
+    let runner = Terminal::open(&server, &cup);
+    workshop.until_asked().await;
+    runner.signal("INT");
+    assert!(runner.exits(1).await.contains("The match is paused."));
+    workshop.until_no_process_is_left().await;
+    let paused = get(&mut client, "cup-1").await.unwrap();
+    assert!(paused.paused && paused.time_left[0].seconds < 302, "{paused:?}");
+
+    let runner = Terminal::open(&server, &cup);
+    workshop.until_asked().await;
+    assert_eq!(get(&mut client, "cup-1").await.unwrap().time_left[0].seconds, 302);
+    workshop.release();
+    assert_whole(&runner.exits(0).await);
+    assert_eq!(listed(&mut client).await, ["cup-2", "cup-1"]);
+}
+
+#[tokio::test]
+async fn a_game_that_ran_out_of_time_while_its_runner_was_killed_or_frozen_is_played_again() {
+    for signal in ["KILL", "STOP"] {
+        let database = Database::new().await;
+        let server = Server::start(&database, &[]).await;
+        let mut client = server.client().await;
+        let workshop = Workshop::new();
+        let cup = held_match(&workshop, "--move-time 2s");
+        let mut runner = Terminal::open(&server, &cup);
+        workshop.until_asked().await;
+        runner.signal(signal);
+        let is_lost = async || get(&mut client, "cup-1").await.ok().filter(|it| it.winner() == 2);
+        eventually("the flag to fall", is_lost).await;
+        if signal == "KILL" {
+            workshop.until_no_process_is_left().await;
+            workshop.release();
+            runner = Terminal::open(&server, &cup);
+        } else {
+            workshop.release();
+            runner.signal("CONT");
+        }
+        let text = runner.exits(0).await;
+        assert!(text.contains("so cup-1r1 takes its place"), "{text}");
+        for text in [text, Terminal::open(&server, &cup).exits(0).await] {
+            assert_whole(&text);
+        }
+        assert_eq!(listed(&mut client).await, ["cup-2", "cup-1r1", "cup-1"]);
+        let void = get(&mut client, "cup-1").await.unwrap();
+        assert_eq!((void.status(), void.winner()), (GameStatus::Aborted, 0));
+        let notes = "SELECT count(*) FROM events WHERE details LIKE '%runner was away%'";
+        assert_eq!(database.number(notes).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_match_waits_for_a_server_that_was_killed() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let runner = Terminal::open(&server, &held_match(&workshop, "--move-time 10s"));
+    workshop.until_asked().await;
+    let listen = address(&server).to_owned();
+    server.kill();
+    workshop.release();
+    runner.shows("Trying again").await;
+    let server = Server::start(&database, &["--listen", &listen]).await;
+    assert_whole(&runner.exits(0).await);
+    assert_eq!(listed(&mut server.client().await).await, ["cup-2", "cup-1"]);
+}
+
+#[tokio::test]
+async fn a_game_that_is_aborted_or_annulled_is_played_again_and_an_overrule_counts() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let workshop = Workshop::new();
+    let cup = held_match(&workshop, "--move-time 1m");
+    let runner = Terminal::open(&server, &cup);
+    workshop.until_asked().await;
+    abort(&mut client, "cup-1").await.unwrap();
+    runner.shows("so cup-1r1 takes its place").await;
+    workshop.release();
+    assert_whole(&runner.exits(0).await);
+    rule(&mut client, "cup-2", ANNUL).await.unwrap();
+    assert_whole(&Terminal::open(&server, &cup).exits(0).await);
+    assert_eq!(listed(&mut client).await, ["cup-2r1", "cup-2", "cup-1r1", "cup-1"]);
+    rule(&mut client, "cup-1r1", overrule(0)).await.unwrap();
+    let text = Terminal::open(&server, &cup).exits(0).await;
+    assert_eq!(results(&text), json!({"ann": [0, 1, 1], "bob": [1, 1, 0]}));
+}
+
+/// A runner whose first game is over, and whose second one waits for `Workshop::release`.
+async fn in_second_game(server: &Server, workshop: &Workshop) -> (Terminal, String) {
+    let reply = format!("case $1$line in 0,0TURN*) {HELD} ;; *) {NEXT_LISTED} ;; esac");
+    let ann = workshop.engine("ann", &reply, "0,0 1,0 2,0");
+    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
+    let flags = "--size 3 --move-time 1m --json";
+    let cup = format!("match cup {flags} --engine 'ann={ann}' --engine 'bob={bob}'");
+    let runner = Terminal::open(server, &cup);
+    workshop.until_asked().await;
+    (runner, cup)
+}
+
+#[tokio::test]
+async fn a_counted_game_that_is_annulled_meanwhile_is_played_again_in_the_same_run() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let workshop = Workshop::new();
+    let (runner, _) = in_second_game(&server, &workshop).await;
+    rule(&mut client, "cup-1", ANNUL).await.unwrap();
+    workshop.release();
+    assert_whole(&runner.exits(0).await);
+    assert_eq!(listed(&mut client).await, ["cup-1r1", "cup-2", "cup-1"]);
+}
+
+#[tokio::test]
+async fn retention_leaves_a_running_match_whole_and_fails_a_later_run() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &["--retention", "2s"]).await;
+    let mut client = server.client().await;
+    let workshop = Workshop::new();
+    let (runner, cup) = in_second_game(&server, &workshop).await;
+    eventually("the first game to expire", async || get(&mut client, "cup-1").await.err()).await;
+    workshop.release();
+    assert_whole(&runner.exits(0).await);
+    let text = Terminal::open(&server, &cup).exits(1).await;
+    assert!(text.contains("game cup-1 was deleted") && !text.contains("wins"), "{text}");
+}
