@@ -3,6 +3,7 @@
 //! The bot sees the board as *windows*, the runs of cells that are just long enough to win.
 //! `levels.rs` starts from a heuristic move, and with two players left improves it by a search.
 
+mod balance;
 mod evaluation;
 mod heuristic;
 mod levels;
@@ -16,6 +17,7 @@ mod threats;
 mod transposition_table;
 mod window_grid;
 
+pub(crate) use self::balance::imbalance;
 use self::window_grid::{CellIndex, WindowGrid};
 use crate::engine::{BotLevel, Cell, Game};
 

@@ -84,6 +84,11 @@ impl<'a> Search<'a> {
         ChosenMove { cell: self.best_move, verdict }
     }
 
+    /// The score of the root for the side to move, at the limit's depth.
+    pub fn score(mut self) -> Result<Score, SearchAborted> {
+        self.negamax(self.limits.max_depth, -PROVEN_THRESHOLD, PROVEN_THRESHOLD)
+    }
+
     /// Searches ever deeper, until there is a verdict or a limit is reached.
     fn iterative_deepening(&mut self) -> Result<Option<Verdict>, SearchAborted> {
         let is_solvable = solver::is_worth_trying(&self.board);

@@ -71,6 +71,28 @@ async fn repeated_games_do_not_narrow_the_interval() {
 }
 
 #[tokio::test]
+async fn random_openings_are_played_from_both_sides_and_more_can_be_added() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let cup = "match cup --bot easy --bot medium --size 9 --json --random-openings";
+    Terminal::open(&server, &format!("{cup} 2 --seed 7")).exits(0).await;
+    let text = Terminal::open(&server, &format!("{cup} 3 --seed 7")).exits(0).await;
+    assert_eq!(summary(&text)["distinct_games"], 6);
+    let mut boards = Vec::new();
+    for number in 1..=6 {
+        let game_id = format!("cup-{number}");
+        let stones = get(&mut client, &game_id).await.unwrap().opening_length;
+        assert!((3..=5).contains(&stones));
+        let opened = client.get_game(GetGameRequest { game_id, version: Some(1 + stones) }).await;
+        boards.push(opened.unwrap().into_inner().game.unwrap().board);
+    }
+    assert_eq!(Vec::from_iter(boards.chunk_by(Vec::eq).map(<[_]>::len)), [2, 2, 2]);
+    let text = Terminal::open(&server, &format!("{cup} 3 --seed 8")).exits(1).await;
+    assert!(text.contains("made with other settings"), "{text}");
+}
+
+#[tokio::test]
 async fn another_command_or_a_new_build_is_refused_and_no_command_is_stored() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
@@ -111,6 +133,8 @@ async fn a_bad_flag_or_opening_is_named_before_any_game_starts() {
             1,
             "--engine ann could not start: did not answer START within the --start-time of 100ms",
         ),
+        ("cup --bot easy --bot hard --seed 1", 1, "--seed needs --random-openings"),
+        ("cup --bot easy --bot hard --size 2 --random-openings 1", 1, "only 0 balanced openings"),
         ("cup --bot easy --engine ./ann", 2, "must be NAME=COMMAND"),
         (r#"cup --bot easy --engine "ann=it's""#, 2, "a quote that is not closed"),
         ("'the cup' --bot easy --bot hard", 2, "must be 1 to 48 of"),

@@ -11,7 +11,9 @@ use crate::{
     },
     client::escape,
     contest::{
-        DEFAULT_MOVE_TIME, Entrant, EntrantKind, Schedule, TimeLimits, gomocup::GameSetup, openings,
+        DEFAULT_MOVE_TIME, Entrant, EntrantKind, Schedule, TimeLimits,
+        gomocup::GameSetup,
+        openings::{self, Opening, RandomOpenings},
     },
     engine::{MAX_USER_ID_BYTES, Rules},
     log::GameId,
@@ -56,6 +58,12 @@ pub(super) struct ScheduleFlags {
     /// Openings, one a line, such as h8i6e9 or 0,0, 1,-2, -3,1 [default: the empty board]
     #[arg(long, value_name = "FILE")]
     openings: Option<PathBuf>,
+    /// Make this many balanced openings, in place of a file
+    #[arg(long, conflicts_with = "openings", value_parser = value_parser!(u32).range(1..=10_000), value_name = "N")]
+    random_openings: Option<u32>,
+    /// Chooses the random openings [default: 0]
+    #[arg(long, conflicts_with = "openings", value_name = "N")]
+    seed: Option<u64>,
     /// How often each pair plays each opening from both sides
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=100_000), value_name = "N")]
     rounds: u32,
@@ -66,11 +74,6 @@ impl ScheduleFlags {
         let win_length = self.win_length.unwrap_or(self.size.min(5));
         let rules = Rules::new(self.size, win_length, &[], 1)?;
         let rules = if self.exact { rules.with_exact_length() } else { rules };
-        let openings = match &self.openings {
-            Some(path) => openings::read(path, &rules)
-                .with_context(|| format!("cannot use the openings in {}", path.display()))?,
-            None => vec![Vec::new()],
-        };
         let entrants = self.entrants()?;
         let time_limits = self.time_limits();
         let TimeLimits { move_time, game_time, .. } = time_limits;
@@ -78,7 +81,7 @@ impl ScheduleFlags {
             name: self.name.clone(),
             setup_checksum: Schedule::setup_checksum(&entrants, time_limits),
             entrants,
-            openings,
+            openings: self.openings(&rules)?,
             rounds: self.rounds as usize,
             setup: GameSetup {
                 size: self.size,
@@ -90,6 +93,22 @@ impl ScheduleFlags {
             },
             time_limits,
         })
+    }
+
+    fn openings(&self, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
+        if let Some(path) = &self.openings {
+            return openings::read(path, rules)
+                .with_context(|| format!("cannot use the openings in {}", path.display()));
+        }
+        let random = RandomOpenings::new(rules, self.seed.unwrap_or(0));
+        if let Some(count) = self.random_openings {
+            let list = Vec::from_iter(random.take(count as usize));
+            let found = list.len();
+            ensure!(found == count as usize, "this board gives only {found} balanced openings");
+            return Ok(list);
+        }
+        ensure!(self.seed.is_none(), "--seed needs --random-openings");
+        Ok(vec![Opening::new()])
     }
 
     fn time_limits(&self) -> TimeLimits {

@@ -73,6 +73,6 @@ fn describe_games(standings: &Standings) -> String {
         return format!("Games: {games}, all distinct");
     }
     format!(
-        "Games: {games}, of which {distinct} distinct. Repeats add no evidence, so vary the openings."
+        "Games: {games}, of which {distinct} distinct. Repeats add no evidence, so use --random-openings."
     )
 }

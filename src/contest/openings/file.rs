@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 
+use super::Opening;
 use crate::{
     client::notation::{is_separator, parse_cells},
     engine::{Game, MAX_OPENING_MOVES, Rules},
@@ -17,9 +18,6 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The most characters of a bad line that an error quotes.
 const MAX_QUOTED_CHARS: usize = 40;
 const NOTATION_HINT: &str = "write it as h8i6e9, or from the centre as 0,0, 1,-2, -3,1";
-
-/// The moves with which a game starts, each as a row and a column.
-pub(crate) type Opening = Vec<(i32, i32)>;
 
 /// Reads one opening from each line of a file, and checks that the rules allow it.
 pub(crate) fn read(path: &Path, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
