@@ -9,7 +9,8 @@ use crate::{
     client::{Client, explain, reason, retry, stored_time_left},
     engine::MAX_NOTE_BYTES,
     proto::{
-        ArbitrateRequest, CreateGameRequest, EndGameRequest, Game, GetGameRequest, Ruling,
+        AbortGameRequest, ArbitrateRequest, CreateGameRequest, EndGameRequest, Game,
+        GetGameRequest, Ruling,
         ruling::{Action, AddTime, Overrule, Pause, Resume, Warn},
     },
 };
@@ -82,6 +83,14 @@ impl Arbiter {
     pub async fn annul(&self, game: &Game, note: &str) -> anyhow::Result<()> {
         let annul = Action::Overrule(Overrule { winner: None, annul: true });
         self.rule(&game.game_id, annul, Some(game.version), note).await?;
+        Ok(())
+    }
+
+    /// Aborts a game, unless it is over already.
+    pub async fn abort(&self, id: &str) -> anyhow::Result<()> {
+        let request = AbortGameRequest { game_id: id.into(), expected_version: None };
+        let reply = retry(|| async { self.client.clone().abort_game(request.clone()).await }).await;
+        tolerate(&["GAME_OVER"], reply)?;
         Ok(())
     }
 

@@ -48,7 +48,7 @@ impl GameRunner<'_> {
     }
 
     /// Creates or resumes an attempt's game, and plays it to its end with new engines.
-    pub async fn play(&self, pairing: Pairing<'_>, attempt: usize) -> anyhow::Result<()> {
+    pub async fn play(&self, pairing: &Pairing<'_>, attempt: usize) -> anyhow::Result<()> {
         let log = None;
         let mut engines = SeatedEngines::new();
         for (seat, entrant) in (1..).zip(pairing.entrants) {
@@ -62,7 +62,7 @@ impl GameRunner<'_> {
     /// Gets an attempt's game, and creates it if it is new.
     pub async fn get_or_create(
         &self,
-        pairing: Pairing<'_>,
+        pairing: &Pairing<'_>,
         attempt: usize,
     ) -> anyhow::Result<Game> {
         self.arbiter.create(self.schedule.request(pairing, attempt)?).await
@@ -82,7 +82,7 @@ impl GameRunner<'_> {
 
     async fn play_with(
         &self,
-        pairing: Pairing<'_>,
+        pairing: &Pairing<'_>,
         attempt: usize,
         engines: &mut SeatedEngines,
     ) -> anyhow::Result<()> {
@@ -114,7 +114,7 @@ impl GameRunner<'_> {
     /// Plays until the game is over, or an engine has lost by its own fault.
     async fn play_turns(
         &self,
-        pairing: Pairing<'_>,
+        pairing: &Pairing<'_>,
         seated: &mut SeatedGame,
         engines: &mut SeatedEngines,
     ) -> anyhow::Result<Option<SeatFault>> {

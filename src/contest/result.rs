@@ -16,7 +16,7 @@ pub(super) struct GameResult {
     /// The version of the game that has this result.
     pub version: i32,
     /// One score for each seat.
-    pub scores: Vec<EntrantScore>,
+    pub scores: [EntrantScore; 2],
     /// A hash that is equal for games with the same players, moves and winner.
     pub play_hash: u64,
     /// The result in words, such as `ann wins`.
@@ -42,7 +42,7 @@ pub(crate) struct EntrantScore {
 impl GameResult {
     pub fn of(record: &GameRecord) -> Self {
         let GameRecord { game, history } = record;
-        let scores = Vec::from_iter([1, 2].map(|seat| EntrantScore::of(record, seat)));
+        let scores = [1, 2].map(|seat| EntrantScore::of(record, seat));
         let mut hasher = DefaultHasher::new();
         for score in &scores {
             (&score.name, score.wins).hash(&mut hasher);

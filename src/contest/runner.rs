@@ -62,12 +62,12 @@ impl<'a> MatchRunner<'a> {
         games.arbiter.check_may_rule().await?;
         let runner = Self { schedule, games, link };
         if let Some(first) = schedule.pairings().next() {
-            runner.find_game(first, 0).await?;
+            runner.find_game(&first, 0).await?;
         }
         Ok(runner)
     }
 
-    /// Fills the standings with a result for every pairing.
+    /// Fills the standings with a result for every pairing, or until the test is over.
     pub async fn run(
         &self,
         standings: &mut Standings<'_>,
@@ -84,10 +84,14 @@ impl<'a> MatchRunner<'a> {
             }
             let overruled = self.overruled_games(standings).await?;
             if overruled.is_empty() {
-                return Ok(());
+                break;
             }
-            standings.retain(|_, result| !overruled.contains(&result.game_id));
+            standings.retain(|result| !overruled.contains(&result.game_id));
         }
+        if standings.is_test_over() {
+            self.void_unneeded_games().await?;
+        }
+        Ok(())
     }
 
     /// Pauses every game of the match that is in progress.
@@ -101,10 +105,10 @@ impl<'a> MatchRunner<'a> {
     async fn load_earlier_results(&self, standings: &mut Standings<'_>) -> anyhow::Result<bool> {
         let mut pairings = self.schedule.pairings();
         while let Some(pairing) = standings.next_needed(&mut pairings) {
-            let PairingState::Finished(result) = self.find_state(pairing, 0).await? else {
+            let PairingState::Finished(result) = self.find_state(&pairing, 0).await? else {
                 return Ok(false);
             };
-            self.count(standings, pairing, result);
+            self.count(standings, &pairing, result);
         }
         Ok(true)
     }
@@ -120,19 +124,20 @@ impl<'a> MatchRunner<'a> {
             while playing.len() < concurrency
                 && let Some(pairing) = standings.next_needed(&mut pairings)
             {
-                playing.push(async move { (pairing, self.play_pairing(pairing).await) });
+                playing.push(async move { (self.play_pairing(&pairing).await, pairing) });
             }
-            let Some((pairing, result)) = playing.next().await else { return Ok(()) };
-            self.count(standings, pairing, result?);
+            let Some((result, pairing)) = playing.next().await else { return Ok(()) };
+            self.count(standings, &pairing, result?);
         }
     }
 
     /// Adds a result, and tells the user in a line such as `3/8 ann vs bob: ann wins`.
-    fn count(&self, standings: &mut Standings, pairing: Pairing, result: GameResult) {
+    fn count(&self, standings: &mut Standings, pairing: &Pairing, result: GameResult) {
         let [first, second] = pairing.entrants.map(|entrant| &entrant.name);
-        let place = format!("{}/{}", pairing.number, self.schedule.game_count());
-        tell_user(&escape(&format!("{place} {first} vs {second}: {}", result.description)));
-        standings.add(pairing.number, result);
+        let number = pairing.number;
+        let total = self.schedule.game_count().map(|count| format!("/{count}")).unwrap_or_default();
+        tell_user(&escape(&format!("{number}{total} {first} vs {second}: {}", result.description)));
+        standings.add(number, result);
     }
 
     /// The ids of the counted games that an arbiter has overruled since. A game that was deleted
@@ -150,8 +155,24 @@ impl<'a> MatchRunner<'a> {
         Ok(overruled)
     }
 
+    /// Leaves no result on the games that an interrupted run began, and the test then did without.
+    async fn void_unneeded_games(&self) -> anyhow::Result<()> {
+        let mut games = pin!(self.list(GameStatus::Unspecified));
+        while let Some(game) = games.try_next().await? {
+            if is_in_progress(&game) {
+                self.arbiter().abort(&game.game_id).await?;
+            } else if game.end_reason() == EndReason::Timeout
+                && let Some(record) = GameRecord::fetch(&self.arbiter().client, game).await?
+                && is_unfair_timeout(&record)
+            {
+                self.arbiter().annul(&record.game, UNFAIR_TIMEOUT_NOTE).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Plays a pairing until it has a result that counts.
-    async fn play_pairing(&self, pairing: Pairing<'_>) -> anyhow::Result<GameResult> {
+    async fn play_pairing(&self, pairing: &Pairing<'_>) -> anyhow::Result<GameResult> {
         let mut state = self.find_state(pairing, 0).await?;
         loop {
             let attempt = match state {
@@ -171,7 +192,7 @@ impl<'a> MatchRunner<'a> {
     /// Looks through a pairing's games from this attempt on, and annuls an unfair loss on time.
     async fn find_state(
         &self,
-        pairing: Pairing<'_>,
+        pairing: &Pairing<'_>,
         mut attempt: usize,
     ) -> anyhow::Result<PairingState> {
         while attempt < MAX_ATTEMPTS {
@@ -196,7 +217,7 @@ impl<'a> MatchRunner<'a> {
     /// Gets an attempt's game, if it exists. It fails if the game has other settings.
     async fn find_game(
         &self,
-        pairing: Pairing<'_>,
+        pairing: &Pairing<'_>,
         attempt: usize,
     ) -> anyhow::Result<Option<Game>> {
         let id = self.schedule.game_id(pairing, attempt);

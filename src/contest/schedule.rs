@@ -1,8 +1,11 @@
 //! Who plays whom, from which opening, and under which game id.
 
+use std::iter;
+
 use super::{
     gomocup::{EngineCommand, GameSetup},
-    openings::Opening,
+    openings::{Opening, OpeningSource},
+    statistics::SprtBounds,
     time_limits::TimeLimits,
 };
 use crate::{
@@ -16,9 +19,11 @@ pub(crate) struct Schedule {
     /// The match's name, which begins each game's id.
     pub name: String,
     pub entrants: Vec<Entrant>,
-    pub openings: Vec<Opening>,
+    pub openings: OpeningSource,
     /// How often each pair plays each opening from both sides.
     pub rounds: usize,
+    /// The test that ends the match once it is decided.
+    pub sprt: Option<SprtBounds>,
     /// The rules and the time limits, as engines are told them.
     pub setup: GameSetup,
     pub time_limits: TimeLimits,
@@ -43,13 +48,12 @@ pub(crate) enum EntrantKind {
 }
 
 /// One game of the schedule.
-#[derive(Clone, Copy)]
 pub(super) struct Pairing<'a> {
     /// The game's place in the schedule, from 1.
     pub number: usize,
     /// The entrants in seats 1 and 2.
     pub entrants: [&'a Entrant; 2],
-    opening: &'a Opening,
+    opening: Opening,
 }
 
 impl Schedule {
@@ -67,16 +71,20 @@ impl Schedule {
         format!("{:04x}", hasher.finalize() >> 16)
     }
 
-    pub fn game_count(&self) -> usize {
-        let entrants = self.entrants.len();
-        self.rounds * self.openings.len() * entrants * (entrants - 1)
+    /// The number of games. `None` if a test decides that.
+    pub fn game_count(&self) -> Option<usize> {
+        match &self.openings {
+            OpeningSource::List(openings) if self.sprt.is_none() => {
+                Some(self.rounds * openings.len() * self.seatings().count())
+            }
+            _ => None,
+        }
     }
 
     /// All the games, round by round, so that more rounds only add games at the end.
     pub(super) fn pairings(&self) -> impl Iterator<Item = Pairing<'_>> {
-        let openings = (0..self.rounds).flat_map(|_| &self.openings);
-        let games =
-            openings.flat_map(|opening| self.seatings().map(move |entrants| (opening, entrants)));
+        let openings = (0..self.rounds).flat_map(|_| self.openings.iter());
+        let games = openings.flat_map(|opening| iter::repeat(opening).zip(self.seatings()));
         (1..).zip(games).map(|(number, (opening, entrants))| Pairing { number, entrants, opening })
     }
 
@@ -94,7 +102,7 @@ impl Schedule {
 
     /// The id of a pairing's game, such as `cup-3`. `attempt` counts from 0, and a game that is
     /// played again has it as a suffix, as in `cup-3r1`.
-    pub(super) fn game_id(&self, pairing: Pairing, attempt: usize) -> String {
+    pub(super) fn game_id(&self, pairing: &Pairing, attempt: usize) -> String {
         let suffix = if attempt == 0 { String::new() } else { format!("r{attempt}") };
         format!("{}-{}{suffix}", self.name, pairing.number)
     }
@@ -102,7 +110,7 @@ impl Schedule {
     /// The request that creates a pairing's game.
     pub(super) fn request(
         &self,
-        pairing: Pairing,
+        pairing: &Pairing,
         attempt: usize,
     ) -> anyhow::Result<CreateGameRequest> {
         let cell = |&(row, col): &(i32, i32)| Cell { row: Some(row), col: Some(col) };
@@ -130,7 +138,7 @@ impl Schedule {
 
 impl<'a> Pairing<'a> {
     /// The entrant in seat 1 or 2.
-    pub fn entrant(self, seat: i32) -> &'a Entrant {
+    pub fn entrant(&self, seat: i32) -> &'a Entrant {
         let [first, second] = self.entrants;
         if seat == 2 { second } else { first }
     }

@@ -8,8 +8,11 @@ use std::{
 use super::{
     result::{EntrantScore, GameResult},
     schedule::{Pairing, Schedule},
-    statistics::EloEstimate,
+    statistics::{EloEstimate, Sprt},
 };
+
+/// After this many pairs in a row that repeat earlier ones, a test can learn no more, and stops.
+const MAX_REPEATED_PAIRS: usize = 10;
 
 /// The results that count so far, and their totals.
 pub(crate) struct Standings<'a> {
@@ -19,6 +22,10 @@ pub(crate) struct Standings<'a> {
     /// The totals, in the order of entry.
     scores: Vec<EntrantScore>,
     distinct_games: HashSet<u64>,
+    sprt: Option<Sprt>,
+    distinct_pairs: HashSet<[u64; 2]>,
+    /// How many of the test's last pairs, in a row, repeated earlier ones.
+    repeated_pairs: usize,
 }
 
 impl<'a> Standings<'a> {
@@ -30,6 +37,9 @@ impl<'a> Standings<'a> {
             results: BTreeMap::new(),
             scores: names.map(|name| EntrantScore { name, ..Default::default() }).collect(),
             distinct_games: HashSet::new(),
+            sprt: schedule.sprt.map(Sprt::new),
+            distinct_pairs: HashSet::new(),
+            repeated_pairs: 0,
         }
     }
 
@@ -61,11 +71,24 @@ impl<'a> Standings<'a> {
         Some(EloEstimate::new(first.points / self.games() as f64, self.distinct_games()))
     }
 
+    pub fn sprt(&self) -> Option<&Sprt> {
+        self.sprt.as_ref()
+    }
+
+    /// Whether the match has a test that is decided, or that gets only repeats.
+    pub fn is_test_over(&self) -> bool {
+        self.sprt().is_some_and(|sprt| sprt.accepted.is_some())
+            || self.repeated_pairs >= MAX_REPEATED_PAIRS
+    }
+
     /// The next of these pairings whose result is still needed.
     pub(super) fn next_needed<'p>(
         &self,
         pairings: &mut impl Iterator<Item = Pairing<'p>>,
     ) -> Option<Pairing<'p>> {
+        if self.is_test_over() {
+            return None;
+        }
         pairings.find(|pairing| !self.results.contains_key(&pairing.number))
     }
 
@@ -73,8 +96,13 @@ impl<'a> Standings<'a> {
         self.results.values()
     }
 
-    /// Adds the result of the pairing with this number.
+    /// Adds the result of the pairing with this number. A test takes its pairs in the schedule's
+    /// order, and the games after its last pair do not count. So the table is the same however many
+    /// games ran at a time.
     pub(super) fn add(&mut self, number: usize, result: GameResult) {
+        if self.is_test_over() {
+            return;
+        }
         for score in &result.scores {
             if let Some(total) = self.scores.iter_mut().find(|total| total.name == score.name) {
                 total.add(score);
@@ -82,15 +110,32 @@ impl<'a> Standings<'a> {
         }
         self.distinct_games.insert(result.play_hash);
         self.results.insert(number, result);
+        while !self.is_test_over() && self.test_next_pair().is_some() {}
+        if self.is_test_over() && self.sprt().is_some_and(|sprt| self.games() > 2 * sprt.pairs()) {
+            self.retain(|_| true);
+        }
     }
 
-    /// Counts afresh, with only the results that `keep` accepts.
-    pub(super) fn retain(&mut self, keep: impl Fn(usize, &GameResult) -> bool) {
+    /// Counts afresh and in order, with only the results that `keep` accepts.
+    pub(super) fn retain(&mut self, keep: impl Fn(&GameResult) -> bool) {
         let old = mem::replace(self, Self::new(self.schedule));
         for (number, result) in old.results {
-            if keep(number, &result) {
+            if keep(&result) {
                 self.add(number, result);
             }
         }
+    }
+
+    /// Gives the test its next pair. `None` if there is no test, or the pair is not finished.
+    fn test_next_pair(&mut self) -> Option<()> {
+        let sprt = self.sprt.as_mut()?;
+        let last_number = 2 * sprt.pairs();
+        let first = self.results.get(&(last_number + 1))?;
+        let second = self.results.get(&(last_number + 2))?;
+        let is_distinct = self.distinct_pairs.insert([first.play_hash, second.play_hash]);
+        self.repeated_pairs = if is_distinct { 0 } else { self.repeated_pairs + 1 };
+        // The tested entrant has the first seat, and then the second.
+        sprt.add_pair(first.scores[0].points + second.scores[1].points, is_distinct);
+        Some(())
     }
 }

@@ -46,6 +46,7 @@ mod long_games;
 #[cfg(target_os = "linux")]
 mod match_engines;
 mod match_interruptions;
+mod match_sprt;
 mod matches;
 mod observability;
 mod one_caller;

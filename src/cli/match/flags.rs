@@ -13,7 +13,8 @@ use crate::{
     contest::{
         DEFAULT_MOVE_TIME, Entrant, EntrantKind, Schedule, TimeLimits,
         gomocup::GameSetup,
-        openings::{self, Opening, RandomOpenings},
+        openings::{self, Opening, OpeningSource, RandomOpenings},
+        statistics::SprtBounds,
     },
     engine::{MAX_USER_ID_BYTES, Rules},
     log::GameId,
@@ -22,6 +23,7 @@ use crate::{
 
 /// The longest name of a match. It leaves room in a game's id for the game's number.
 const MAX_NAME_BYTES: usize = 48;
+const MAX_ROUNDS: u32 = 100_000;
 
 #[derive(clap::Args)]
 pub(super) struct ScheduleFlags {
@@ -55,7 +57,8 @@ pub(super) struct ScheduleFlags {
     /// The time that an engine has to start, before any clock runs
     #[arg(long, default_value = DEFAULT_START_TIME, value_parser = parse_duration, value_name = "DURATION")]
     start_time: Duration,
-    /// Openings, one a line, such as h8i6e9 or 0,0, 1,-2, -3,1 [default: the empty board]
+    /// Openings, one a line, such as h8i6e9 or 0,0, 1,-2, -3,1 [default: the empty board, or random
+    /// ones with --sprt]
     #[arg(long, value_name = "FILE")]
     openings: Option<PathBuf>,
     /// Make this many balanced openings, in place of a file
@@ -64,9 +67,12 @@ pub(super) struct ScheduleFlags {
     /// Chooses the random openings [default: 0]
     #[arg(long, conflicts_with = "openings", value_name = "N")]
     seed: Option<u64>,
-    /// How often each pair plays each opening from both sides
-    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=100_000), value_name = "N")]
-    rounds: u32,
+    /// How often each pair plays each opening from both sides [default: 1, or as --sprt needs]
+    #[arg(long, value_parser = value_parser!(u32).range(1..=i64::from(MAX_ROUNDS)), value_name = "N")]
+    rounds: Option<u32>,
+    /// Play until it is clear which of these is nearer the first entrant's Elo over the second's
+    #[arg(long, allow_hyphen_values = true, value_name = "ELO0,ELO1")]
+    sprt: Option<SprtBounds>,
 }
 
 impl ScheduleFlags {
@@ -77,12 +83,14 @@ impl ScheduleFlags {
         let entrants = self.entrants()?;
         let time_limits = self.time_limits();
         let TimeLimits { move_time, game_time, .. } = time_limits;
+        let default_rounds = if self.sprt.is_some() { MAX_ROUNDS } else { 1 };
         Ok(Schedule {
             name: self.name.clone(),
             setup_checksum: Schedule::setup_checksum(&entrants, time_limits),
             entrants,
             openings: self.openings(&rules)?,
-            rounds: self.rounds as usize,
+            rounds: self.rounds.unwrap_or(default_rounds) as usize,
+            sprt: self.sprt,
             setup: GameSetup {
                 size: self.size,
                 win_length,
@@ -95,9 +103,10 @@ impl ScheduleFlags {
         })
     }
 
-    fn openings(&self, rules: &Rules) -> anyhow::Result<Vec<Opening>> {
+    fn openings(&self, rules: &Rules) -> anyhow::Result<OpeningSource> {
         if let Some(path) = &self.openings {
             return openings::read(path, rules)
+                .map(OpeningSource::List)
                 .with_context(|| format!("cannot use the openings in {}", path.display()));
         }
         let random = RandomOpenings::new(rules, self.seed.unwrap_or(0));
@@ -105,10 +114,15 @@ impl ScheduleFlags {
             let list = Vec::from_iter(random.take(count as usize));
             let found = list.len();
             ensure!(found == count as usize, "this board gives only {found} balanced openings");
-            return Ok(list);
+            return Ok(OpeningSource::List(list));
         }
-        ensure!(self.seed.is_none(), "--seed needs --random-openings");
-        Ok(vec![Opening::new()])
+        if self.sprt.is_some() {
+            let has_any = random.clone().next().is_some();
+            ensure!(has_any, "this board gives no balanced opening, so --sprt needs --openings");
+            return Ok(OpeningSource::Random(random));
+        }
+        ensure!(self.seed.is_none(), "--seed needs --random-openings or --sprt");
+        Ok(OpeningSource::List(vec![Opening::new()]))
     }
 
     fn time_limits(&self) -> TimeLimits {
@@ -129,6 +143,7 @@ impl ScheduleFlags {
             entrants.len() >= 2,
             "a match needs two entrants or more: add --engine NAME=COMMAND or --bot LEVEL"
         );
+        ensure!(self.sprt.is_none() || entrants.len() == 2, "--sprt needs exactly two entrants");
         let mut names = BTreeSet::new();
         for entrant in &entrants {
             let is_new = names.insert(&entrant.name);

@@ -6,7 +6,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::{
     cli::terminal::padding,
     client::{escape, escape_json},
-    contest::{EntrantScore, Schedule, Standings, statistics::EloEstimate},
+    contest::{
+        EntrantScore, Schedule, Standings,
+        statistics::{EloEstimate, Hypothesis, Sprt, SprtBounds},
+    },
 };
 
 const NAME_HEADING: &str = "ENTRANT";
@@ -22,6 +25,16 @@ pub(super) fn text(_: &Schedule, standings: &Standings) -> String {
     {
         let subject = escape(&format!("Elo of {} over {}", first.name, second.name));
         lines.push(format!("{subject}: {difference:+.0} (95% interval: {low:+.0} to {high:+.0})"));
+        if let Some(sprt) = standings.sprt() {
+            let SprtBounds { elo0, elo1 } = sprt.bounds;
+            lines.push(format!("SPRT of {elo0:+} against {elo1:+}: {}", describe_evidence(sprt)));
+            lines.push(match sprt.accepted {
+                Some(Hypothesis::H1) => format!("H1 is accepted: the {subject} is above {elo0:+}."),
+                Some(Hypothesis::H0) => format!("H0 is accepted: the {subject} is below {elo1:+}."),
+                None if standings.is_test_over() => "Undecided: the games only repeat.".into(),
+                None => "Undecided: it needs more games.".into(),
+            });
+        }
     }
     lines.join("\n")
 }
@@ -39,6 +52,7 @@ pub(super) fn json(schedule: &Schedule, standings: &Standings) -> String {
         "games": standings.games(),
         "distinct_games": standings.distinct_games(),
         "elo": elo,
+        "sprt": standings.sprt(),
     });
     escape_json(&summary.to_string())
 }
@@ -75,4 +89,8 @@ fn describe_games(standings: &Standings) -> String {
     format!(
         "Games: {games}, of which {distinct} distinct. Repeats add no evidence, so use --random-openings."
     )
+}
+
+fn describe_evidence(sprt: &Sprt) -> String {
+    format!("LLR {:+.2} of ±{:.2} after {} pairs", sprt.llr, Sprt::threshold(), sprt.pairs())
 }

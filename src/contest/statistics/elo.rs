@@ -31,7 +31,6 @@ impl EloEstimate {
 }
 
 /// The points per game that a player is expected to score with this Elo difference.
-#[cfg(test)]
 pub(super) fn expected_score(elo: f64) -> f64 {
     1.0 / (1.0 + 10_f64.powf(-elo / 400.0))
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{elo::expected_score, *};
+use super::{elo::expected_score, sprt::log_likelihood_ratio, *};
 
 /// The points of one game. `draw_share` is the share of the most draws that the score allows.
 fn play(rng: &mut Rng, score: f64, draw_share: f64) -> f64 {
@@ -84,5 +84,51 @@ fn few_distinct_games_among_many_give_a_wide_interval() {
             let estimate = EloEstimate::new(0.5 / f64::from(repeats), games);
             assert!(estimate.low < estimate.difference && estimate.high > -200.0, "{estimate:?}");
         }
+    }
+}
+
+#[test]
+fn the_ratio_is_the_one_that_fastchess_publishes_in_its_tests() {
+    for (pentanomial, bounds, expected) in [
+        ([223, 9863, 21_279, 10_037, 246], "0.5,2.5", "-3.07"),
+        ([871, 26_175, 55_983, 26_678, 821], "0,2", "-4.98"),
+    ] {
+        let llr = log_likelihood_ratio(pentanomial, bounds.parse().unwrap());
+        assert_eq!(format!("{llr:.2}"), expected);
+    }
+}
+
+#[test]
+fn the_test_errs_in_about_one_of_twenty_runs_at_most() {
+    const RUNS: usize = 500;
+    let rng = &mut Rng::with_seed(2);
+    let mut all_errors = Vec::new();
+    for bounds in ["0,60", "-150,150"] {
+        let bounds: SprtBounds = bounds.parse().unwrap();
+        for (truth, elo) in [(Hypothesis::H0, bounds.elo0), (Hypothesis::H1, bounds.elo1)] {
+            for (draw_share, bias) in CONDITIONS {
+                let is_wrong = |_: &usize| {
+                    let mut test = Sprt::new(bounds);
+                    while test.accepted.is_none() {
+                        test.add_pair(play_pair(rng, elo, draw_share, bias), true);
+                    }
+                    test.accepted != Some(truth)
+                };
+                all_errors.push((0..RUNS).filter(is_wrong).count());
+            }
+        }
+    }
+    println!("errors in {RUNS} runs: {all_errors:?}");
+    // At a true 5%, 40 errors in 500 runs are three standard deviations too many.
+    assert!(all_errors.iter().all(|&errors| errors < 40), "{all_errors:?}");
+    assert!(all_errors.iter().sum::<usize>() <= all_errors.len() * RUNS / 20, "{all_errors:?}");
+}
+
+#[test]
+fn a_pair_that_is_repeated_decides_nothing() {
+    let mut test = Sprt::new("0,100".parse().unwrap());
+    for pair in 0..1000 {
+        test.add_pair(2.0, pair == 0);
+        assert_eq!(test.accepted, None);
     }
 }
