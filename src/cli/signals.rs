@@ -1,8 +1,8 @@
 //! The signals that end a command, or make it read its files again.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 #[cfg(unix)]
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -43,6 +43,14 @@ pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
 #[cfg(not(unix))]
 pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
     Ok(stream::pending())
+}
+
+/// Returns a future for the SIGHUP of a terminal that is closed. With no terminal it leaves that
+/// signal alone, because to listen for it would undo `nohup`.
+pub(super) fn terminal_closed() -> io::Result<impl Future<Output = ()>> {
+    let hangups = if io::stderr().is_terminal() { Some(hangups()?) } else { None };
+    let mut hangups = stream::iter(hangups).flatten().chain(stream::pending());
+    Ok(async move { hangups.next().await.unwrap_or_default() })
 }
 
 /// Runs the work until a stop signal comes. It then drops the work, which removes its scratch

@@ -23,4 +23,4 @@ pub(crate) use history::{GameHistory, PlayedMove};
 pub(crate) use link::{GameLink, page_link};
 pub(crate) use list::{IfUnavailable, MAX_PAGE_SIZE, list_games};
 pub(crate) use retry::retry;
-pub(crate) use text::{PROGRESS_BARS, escape, escape_json, tell_user};
+pub(crate) use text::{STATUS_BAR, escape, escape_json, tell_user};

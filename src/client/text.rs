@@ -2,19 +2,23 @@
 
 use std::{
     io::{self, Write},
-    sync::LazyLock,
+    sync::OnceLock,
 };
 
-use indicatif::MultiProgress;
+use indicatif::ProgressBar;
 
-/// The progress bars that stay below the lines of `tell_user`.
-pub(crate) static PROGRESS_BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+/// The progress bar that stays below the lines of `tell_user`, if this process has one.
+pub(crate) static STATUS_BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 /// Writes a line to standard error. It is the only output of `client` and `contest`, which leave
 /// standard output to their callers.
 pub(crate) fn tell_user(line: &str) {
-    // A game goes on even if standard error is closed.
-    let _ = PROGRESS_BARS.suspend(|| writeln!(io::stderr(), "{line}"));
+    match STATUS_BAR.get().filter(|bar| !bar.is_hidden() && !bar.is_finished()) {
+        // `suspend` would panic once the terminal is closed.
+        Some(bar) => bar.println(line),
+        // A game goes on even if standard error is closed.
+        None => drop(writeln!(io::stderr(), "{line}")),
+    }
 }
 
 /// Makes text from a server, a player or an engine safe to print.

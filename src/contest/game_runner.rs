@@ -1,6 +1,6 @@
 //! Plays one game of a match: starts its engines, keeps their time, and rules on their offences.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use anyhow::Context;
 use futures_util::future::join_all;
@@ -22,6 +22,8 @@ const MAX_OVERRUNS: usize = 500;
 pub(super) struct GameRunner<'a> {
     pub schedule: &'a Schedule,
     pub arbiter: Arbiter,
+    /// Where the lines to and from the engines are kept, in a file for each game.
+    pub log_folder: Option<&'a Path>,
 }
 
 /// The engines of one game, by seat.
@@ -36,7 +38,7 @@ struct SeatFault {
 impl GameRunner<'_> {
     /// Starts each engine once, so that a mistake in its command is not stored as a loss.
     pub async fn check_engines(&self) -> anyhow::Result<()> {
-        let log = None;
+        let log = self.open_log(&format!("{}-start", self.schedule.name))?;
         for entrant in &self.schedule.entrants {
             let Some(mut engine) = self.spawn(entrant, &log)? else { continue };
             let started = engine.start().await;
@@ -49,7 +51,7 @@ impl GameRunner<'_> {
 
     /// Creates or resumes an attempt's game, and plays it to its end with new engines.
     pub async fn play(&self, pairing: &Pairing<'_>, attempt: usize) -> anyhow::Result<()> {
-        let log = None;
+        let log = self.open_log(&self.schedule.game_id(pairing, attempt))?;
         let mut engines = SeatedEngines::new();
         for (seat, entrant) in (1..).zip(pairing.entrants) {
             engines.extend(self.spawn(entrant, &log)?.map(|engine| (seat, engine)));
@@ -66,6 +68,12 @@ impl GameRunner<'_> {
         attempt: usize,
     ) -> anyhow::Result<Game> {
         self.arbiter.create(self.schedule.request(pairing, attempt)?).await
+    }
+
+    fn open_log(&self, name: &str) -> anyhow::Result<Option<Arc<LogFile>>> {
+        let Some(folder) = self.log_folder else { return Ok(None) };
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {folder:?}"))?;
+        Ok(Some(LogFile::open(folder.join(name).with_extension("log"))?.into()))
     }
 
     /// Starts an entrant's process. `None` for a bot.

@@ -6,6 +6,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    path::Path,
     pin::pin,
 };
 
@@ -43,7 +44,7 @@ pub(crate) struct MatchRunner<'a> {
 
 /// How far a pairing has come.
 enum PairingState {
-    Finished(GameResult),
+    Finished(Box<GameResult>),
     /// This attempt's game is in progress, or does not exist yet.
     ToPlay {
         attempt: usize,
@@ -52,13 +53,17 @@ enum PairingState {
 
 impl<'a> MatchRunner<'a> {
     /// Connects, and checks the key and the match's settings. It changes no game.
-    pub async fn connect(remote: &Remote, schedule: &'a Schedule) -> anyhow::Result<Self> {
+    pub async fn connect(
+        remote: &Remote,
+        schedule: &'a Schedule,
+        log_folder: Option<&'a Path>,
+    ) -> anyhow::Result<Self> {
         let client = remote.connect().await?;
         // This is the only call that is not retried, so that a wrong `--server` is explained.
         let request = IssueTokenRequest { labels: schedule.match_label(), ..Default::default() };
         let token = issue_token(&client, request).await?;
         let link = page_link(remote, &format!("label=match={}", schedule.name), token.as_deref());
-        let games = GameRunner { schedule, arbiter: Arbiter { client } };
+        let games = GameRunner { schedule, arbiter: Arbiter { client }, log_folder };
         games.arbiter.check_may_rule().await?;
         let runner = Self { schedule, games, link };
         if let Some(first) = schedule.pairings().next() {
@@ -68,10 +73,12 @@ impl<'a> MatchRunner<'a> {
     }
 
     /// Fills the standings with a result for every pairing, or until the test is over.
+    /// `on_progress` is called before the first game that is played, and after each.
     pub async fn run(
         &self,
         standings: &mut Standings<'_>,
         concurrency: usize,
+        on_progress: impl Fn(&Standings),
     ) -> anyhow::Result<()> {
         // A runner that was killed leaves clocks running, which could run out before this one
         // reaches their games.
@@ -80,7 +87,7 @@ impl<'a> MatchRunner<'a> {
         loop {
             if !self.load_earlier_results(standings).await? {
                 self.games.check_engines().await?;
-                self.play_missing(standings, concurrency).await?;
+                self.play_missing(standings, concurrency, &on_progress).await?;
             }
             let overruled = self.overruled_games(standings).await?;
             if overruled.is_empty() {
@@ -108,7 +115,7 @@ impl<'a> MatchRunner<'a> {
             let PairingState::Finished(result) = self.find_state(&pairing, 0).await? else {
                 return Ok(false);
             };
-            self.count(standings, &pairing, result);
+            self.count(standings, &pairing, *result);
         }
         Ok(true)
     }
@@ -117,10 +124,12 @@ impl<'a> MatchRunner<'a> {
         &self,
         standings: &mut Standings<'_>,
         concurrency: usize,
+        on_progress: impl Fn(&Standings),
     ) -> anyhow::Result<()> {
         let mut pairings = self.schedule.pairings();
         let mut playing = FuturesUnordered::new();
         loop {
+            on_progress(standings);
             while playing.len() < concurrency
                 && let Some(pairing) = standings.next_needed(&mut pairings)
             {
@@ -176,7 +185,7 @@ impl<'a> MatchRunner<'a> {
         let mut state = self.find_state(pairing, 0).await?;
         loop {
             let attempt = match state {
-                PairingState::Finished(result) => return Ok(result),
+                PairingState::Finished(result) => return Ok(*result),
                 PairingState::ToPlay { attempt } => attempt,
             };
             if attempt > 0 {
@@ -206,7 +215,7 @@ impl<'a> MatchRunner<'a> {
             }
             let record = self.fetch_record(game).await?;
             if !is_unfair_timeout(&record) {
-                return Ok(PairingState::Finished(GameResult::of(&record)));
+                return Ok(PairingState::Finished(GameResult::of(&record).into()));
             }
             self.arbiter().annul(&record.game, UNFAIR_TIMEOUT_NOTE).await?;
         }

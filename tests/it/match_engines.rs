@@ -1,11 +1,11 @@
 //! Engines in a match: those that fail, and those that are written in other ways than ours.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use serde_json::json;
 
 use crate::support::{
-    data::{listed, succeeds},
+    data::{fails, listed, succeeds},
     engines::*,
     proto::*,
     terminal::Terminal,
@@ -179,4 +179,48 @@ async fn an_engine_runs_in_its_own_folder_and_relative_paths_name_the_same_files
         let first_word = arguments.split(' ').next().unwrap();
         assert_eq!(workshop.read("data/out"), format!("own {first_word} abc 0.5\n"), "{command}");
     }
+}
+
+#[tokio::test]
+async fn a_log_has_every_line_of_both_engines_with_its_time() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let reply = format!(r"printf 'DEBUG \033\n%5000d\n' 1; seq 60 >&2; {NEXT_LISTED}");
+    let ann = workshop.engine_with("ann", "END*) echo bye; exit ;;", &reply, "0,0 1,0 2,0");
+    let flags = format!("--move-time 1m --log {}/new/logs", workshop.folder().display());
+    Terminal::open(&server, &against_bob(&workshop, &ann, &flags)).exits(0).await;
+    assert!(workshop.read("new/logs/cup-start.log").contains(" bob < START 3\n"));
+    let log = workshop.read("new/logs/cup-1.log");
+    let lines_of = |prefix: &str| {
+        let lines = log.lines().map(|line| line.split_once(' ').unwrap());
+        let lines = lines.inspect(|(time, _)| assert!(humantime::parse_rfc3339(time).is_ok()));
+        Vec::from_iter(lines.filter_map(|(_, line)| line.strip_prefix(prefix)))
+    };
+    assert_eq!(lines_of("bob > "), ["Welcome!", "MESSAGE ready", "OK", "0,1", "1,1"]);
+    assert!(workshop.heard("ann").contains(&lines_of("ann < ").join("|")));
+    assert_eq!(lines_of("ann < ").len(), 12);
+    assert_eq!(lines_of("ann ! ").len(), 3 * 60);
+    assert_eq!(
+        lines_of("ann > ")[9..],
+        [r"DEBUG \u{1b}", "(a line of over 4096 bytes)", "2,0", "bye"]
+    );
+}
+
+#[tokio::test]
+async fn many_games_at_a_time_raise_the_limit_on_open_files_or_name_it() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let ann = workshop.engine("ann", NEXT_LISTED, "0,0 1,0 2,0");
+    let flags =
+        format!("--move-time 1m --rounds 8 --concurrency 16 --log {}", workshop.folder().display());
+    let cup = against_bob(&workshop, &ann, &flags);
+    let run_under = |limit: &str| {
+        let binary = env!("CARGO_BIN_EXE_tictactoe");
+        let script = format!("ulimit {limit} 128; {binary} {cup} --server {}", server.url);
+        Command::new("sh").args(["-c", &script]).output().unwrap()
+    };
+    fails(run_under("-n"), "--concurrency 16 needs 240 open files, and `ulimit -Hn` allows 128");
+    assert_eq!(results(&succeeds(run_under("-Sn")))["ann"], json!([8, 0, 8]));
 }

@@ -120,16 +120,67 @@ async fn a_game_that_is_aborted_or_annulled_is_played_again_and_an_overrule_coun
     assert_eq!(results(&text), json!({"ann": [0, 1, 1], "bob": [1, 1, 0]}));
 }
 
-/// A runner whose first game is over, and whose second one waits for `Workshop::release`.
-async fn in_second_game(server: &Server, workshop: &Workshop) -> (Terminal, String) {
+/// A held match in which ann waits only in the second game.
+fn held_in_second_game(workshop: &Workshop) -> String {
     let reply = format!("case $1$line in 0,0TURN*) {HELD} ;; *) {NEXT_LISTED} ;; esac");
     let ann = workshop.engine("ann", &reply, "0,0 1,0 2,0");
     let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
     let flags = "--size 3 --move-time 1m --json";
-    let cup = format!("match cup {flags} --engine 'ann={ann}' --engine 'bob={bob}'");
+    format!("match cup {flags} --engine 'ann={ann}' --engine 'bob={bob}'")
+}
+
+/// A runner that has come to that game, and its command.
+async fn in_second_game(server: &Server, workshop: &Workshop) -> (Terminal, String) {
+    let cup = held_in_second_game(workshop);
     let runner = Terminal::open(server, &cup);
     workshop.until_asked().await;
     (runner, cup)
+}
+
+#[tokio::test]
+async fn ctrl_c_prints_the_table_so_far_and_says_that_it_is_not_whole() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let (runner, _) = in_second_game(&server, &workshop).await;
+    runner.signal("INT");
+    let text = runner.exits(1).await;
+    assert_eq!(results(&text), json!({"ann": [1, 0, 0], "bob": [0, 0, 1]}));
+    assert!(summary(&text)["finished"] == false && text.contains("not whole"), "{text}");
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_terminal_shows_the_score_and_pauses_the_match_when_it_is_closed() {
+    use std::{
+        fs::File,
+        io::{BufRead, BufReader},
+        process::Stdio,
+    };
+
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let mut client = server.client().await;
+    let workshop = Workshop::new();
+    let cup = held_in_second_game(&workshop);
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let screen = openpt(flags).unwrap();
+    unlockpt(&screen).unwrap();
+    let terminal = ioctl_tiocgptpeer(&screen, flags).unwrap();
+    let mut runner = tictactoe();
+    runner.args(shlex::split(&cup).unwrap()).args(["--server", &server.url]).env("TERM", "xterm");
+    let mut runner = runner.stdout(Stdio::null()).stderr(terminal).spawn().unwrap();
+    workshop.until_asked().await;
+    let screen = File::from(screen);
+    let mut drawn = BufReader::new(&screen).split(b'\r').take(1000).map(Result::unwrap);
+    assert!(drawn.any(|line| String::from_utf8_lossy(&line).contains("ann 1.0, bob 0.0")));
+    signal(runner.id(), "HUP");
+    drop(drawn);
+    drop(screen);
+    assert_eq!(runner.wait().unwrap().code(), Some(1));
+    assert!(get(&mut client, "cup-2").await.unwrap().paused);
 }
 
 #[tokio::test]

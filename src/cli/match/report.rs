@@ -7,7 +7,7 @@ use crate::{
     cli::terminal::padding,
     client::{escape, escape_json},
     contest::{
-        EntrantScore, Schedule, Standings,
+        EntrantScore, Standings,
         statistics::{EloEstimate, Hypothesis, Sprt, SprtBounds},
     },
 };
@@ -16,7 +16,7 @@ const NAME_HEADING: &str = "ENTRANT";
 const HEADINGS: [&str; 8] =
     ["WINS", "DRAWS", "LOSSES", "POINTS", "CRASHES", "ILLEGAL_MOVES", "TIMEOUTS", "OVERRUNS"];
 
-pub(super) fn text(_: &Schedule, standings: &Standings) -> String {
+pub(super) fn text(standings: &Standings) -> String {
     let mut lines = table(&standings.ranked());
     lines.push(String::new());
     lines.push(describe_games(standings));
@@ -39,7 +39,7 @@ pub(super) fn text(_: &Schedule, standings: &Standings) -> String {
     lines.join("\n")
 }
 
-pub(super) fn json(schedule: &Schedule, standings: &Standings) -> String {
+pub(super) fn json(name: &str, standings: &Standings, is_finished: bool) -> String {
     let elo = standings.rivals().zip(standings.elo()).map(|([first, second], estimate)| {
         let mut elo = json!(estimate);
         elo["of"] = json!(first.name);
@@ -47,7 +47,8 @@ pub(super) fn json(schedule: &Schedule, standings: &Standings) -> String {
         elo
     });
     let summary = json!({
-        "match": schedule.name,
+        "match": name,
+        "finished": is_finished,
         "table": standings.ranked(),
         "games": standings.games(),
         "distinct_games": standings.distinct_games(),
@@ -55,6 +56,14 @@ pub(super) fn json(schedule: &Schedule, standings: &Standings) -> String {
         "sprt": standings.sprt(),
     });
     escape_json(&summary.to_string())
+}
+
+/// One line for a progress bar, such as `ann 3.5, bob 2.5`.
+pub(super) fn running_score(standings: &Standings) -> String {
+    let points = |score: &EntrantScore| format!("{} {:.1}", score.name, score.points);
+    let mut parts = Vec::from_iter(standings.ranked().into_iter().map(points));
+    parts.extend(standings.sprt().map(describe_evidence));
+    escape(&parts.join(", "))
 }
 
 fn table(scores: &[&EntrantScore]) -> Vec<String> {

@@ -8,4 +8,4 @@ mod progress;
 pub(super) use board::{describe_cell, symbol};
 pub(super) use game::{describe_players, show_game, show_update, time_left};
 pub(super) use output::{OutputClosed, WindowSize, padding, print, print_line};
-pub(super) use progress::{progress_bar, with_progress};
+pub(super) use progress::{progress_bar, status_bar, with_progress};

@@ -23,7 +23,7 @@ pub mod wire;
 pub use calls::*;
 pub use database::Database;
 pub use examples::EXAMPLES;
-pub use server::{Server, run, tictactoe};
+pub use server::{Server, run, signal, tictactoe};
 
 #[allow(clippy::all, reason = "generated")]
 pub mod proto {

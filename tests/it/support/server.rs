@@ -33,7 +33,7 @@ pub fn run(args: &[&str]) -> Output {
     tictactoe().args(args).output().unwrap()
 }
 
-pub(super) fn signal(pid: u32, name: &str) {
+pub fn signal(pid: u32, name: &str) {
     let kill = format!("kill -{name} {pid}");
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
