@@ -25,16 +25,17 @@ mod terminal;
 mod verify;
 mod watch;
 
-use std::process::ExitCode;
+use std::{env, ffi::OsString, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::{Builder, Runtime};
 
 use self::{database::Database, terminal::OutputClosed};
+use crate::client::tell_user;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let matches = flags::parse_command_line(Cli::command());
+    let matches = flags::parse_command_line(Cli::command(), command_line());
     let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = cli.unwrap_or_else(|error| error.exit());
     let subcommand = cli.subcommand.unwrap_or(Subcommand::Serve(cli.serve));
@@ -42,10 +43,21 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<OutputClosed>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            tell_user(&format!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
+}
+
+/// This process's words. Gomocup's managers know an engine by the prefix `pbrain-`, and give it no
+/// arguments, so under such a name the subcommand is `engine`.
+fn command_line() -> Vec<OsString> {
+    let mut words = Vec::from_iter(env::args_os());
+    let name = words.first().and_then(|program| Path::new(program).file_name());
+    if name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"pbrain-")) {
+        words.insert(1, "engine".into());
+    }
+    words
 }
 
 /// A gRPC referee for n x n tic-tac-toe that logs every move durably.
@@ -140,7 +152,7 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
 }
 
 fn build_runtime() -> std::io::Result<Runtime> {
-    let threads = std::env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
+    let threads = env::var("TOKIO_WORKER_THREADS").ok().and_then(|count| count.parse().ok());
     // By default one core is left for SQLite's own threads, which every write waits for.
     match threads.unwrap_or_else(all_cores_but_one) {
         // This scheduler runs tasks strictly in turn, so a connection sends more with each system

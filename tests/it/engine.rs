@@ -1,12 +1,19 @@
 //! `tictactoe engine`, as other managers talk to it.
 
-use std::{io::Write, process::Stdio};
+use std::{
+    io::Write,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+};
 
 use crate::support::{data::succeeds, *};
 
 fn answers(requests: impl AsRef<[u8]>) -> Vec<String> {
-    let mut command = tictactoe();
-    command.arg("engine").stdin(Stdio::piped()).stdout(Stdio::piped());
+    answers_of(tictactoe().arg("engine"), requests)
+}
+
+fn answers_of(command: &mut Command, requests: impl AsRef<[u8]>) -> Vec<String> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut engine = command.spawn().unwrap();
     engine.stdin.take().unwrap().write_all(requests.as_ref()).unwrap();
     succeeds(engine.wait_with_output().unwrap()).lines().map(String::from).collect()
@@ -65,4 +72,12 @@ fn each_request_that_it_cannot_serve_gets_one_answer_that_says_why() {
         assert_eq!(said, [expected]);
     }
     assert_eq!(answers(b"\xff\xfe\0\n"), ["UNKNOWN command"]);
+}
+
+#[test]
+fn under_a_name_that_begins_with_pbrain_the_binary_is_an_engine() {
+    for flags in [&[][..], &["--level", "easy"]] {
+        let said = answers_of(tictactoe().arg0("engines/pbrain-ours").args(flags), "START 15\n");
+        assert_eq!(said, ["OK"]);
+    }
 }

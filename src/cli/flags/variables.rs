@@ -15,11 +15,14 @@ use clap::{
 const NEVER_EMPTY_PREFIXES: [&str; 3] =
     ["TICTACTOE_API_KEY", "TICTACTOE_DATABASE", "TICTACTOE_TLS_"];
 
-/// Parses this process's arguments. An empty variable counts as unset, and an error about a
+/// Parses a command line's words. An empty variable counts as unset, and an error about a
 /// variable's value names the variable.
-pub(crate) fn parse_command_line(command: Command) -> Result<ArgMatches, clap::Error> {
+pub(crate) fn parse_command_line(
+    command: Command,
+    words: Vec<OsString>,
+) -> Result<ArgMatches, clap::Error> {
     let matches = ignore_empty_variables(command.clone())
-        .try_get_matches()
+        .try_get_matches_from(words)
         .map_err(|error| name_variable(error, &command))?;
     if let Some((name, subcommand_matches)) = matches.subcommand()
         && let Some(subcommand) = command.find_subcommand(name)
