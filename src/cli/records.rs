@@ -18,9 +18,9 @@ use super::{
 use crate::{
     client::{IfUnavailable, MAX_PAGE_SIZE, escape, fetch_game, list_games, tell_user},
     contest::records::{
-        GameRecord, UnsupportedGame,
-        csv::{self, CsvDestination},
-        fetch_records, psq, sgf,
+        CsvDestination, GameRecord, UnsupportedGame, csv, fetch_records, psq,
+        results::{self, ResultRow},
+        sgf,
     },
     log::GameId,
 };
@@ -45,6 +45,8 @@ pub(super) struct RecordsArgs {
 enum RecordFormat {
     /// A row for each move, for spreadsheets and data tools
     Csv,
+    /// A CSV with a row for each game: its labels, its players and its result
+    Results,
     /// Smart Game Format, for game viewers
     Sgf,
     /// Piskvork's format, with one game in a file
@@ -65,6 +67,11 @@ pub(super) async fn run(args: RecordsArgs) -> anyhow::Result<()> {
         ensure!(first_two.len() < 2, "a PSQ file holds one game, so several need --to FOLDER");
         return write_records(stream::iter(first_two).map(Ok), format, None).await;
     }
+    if format == RecordFormat::Results && folder.is_none() {
+        // The columns are known only after the last game.
+        let rows = records.map_ok(|record| ResultRow::new(&record, csv_destination(None)));
+        return print(&results::file(&rows.try_collect::<Vec<_>>().await?)?);
+    }
     write_records(records, format, folder.as_deref()).await
 }
 
@@ -82,8 +89,7 @@ async fn write_records(
         }
         None => print(header)?,
     }
-    let is_terminal = folder.is_none() && io::stdout().is_terminal();
-    let destination = if is_terminal { CsvDestination::Terminal } else { CsvDestination::File };
+    let destination = csv_destination(folder);
     let mut left_out = 0;
     let mut records = pin!(records);
     while let Some(record) = records.try_next().await? {
@@ -102,6 +108,11 @@ async fn write_records(
     Ok(())
 }
 
+fn csv_destination(folder: Option<&Path>) -> CsvDestination {
+    let is_terminal = folder.is_none() && io::stdout().is_terminal();
+    if is_terminal { CsvDestination::Terminal } else { CsvDestination::File }
+}
+
 fn write_file(folder: &Path, id: &str, format: RecordFormat, text: &str) -> anyhow::Result<()> {
     // The id comes from the server, and must not be a path that leads out of the folder.
     GameId::parse(id).map_err(|_| anyhow!("{id:?} is no game's id"))?;
@@ -113,6 +124,7 @@ impl RecordFormat {
     fn render(self, record: &GameRecord, destination: CsvDestination) -> anyhow::Result<String> {
         match self {
             Self::Csv => csv::rows(record, destination),
+            Self::Results => results::file(&[ResultRow::new(record, destination)]),
             Self::Sgf => Ok(sgf::tree(record)?),
             Self::Psq => Ok(psq::file(record)?),
         }
@@ -120,7 +132,7 @@ impl RecordFormat {
 
     fn extension(self) -> &'static str {
         match self {
-            Self::Csv => "csv",
+            Self::Csv | Self::Results => "csv",
             Self::Sgf => "sgf",
             Self::Psq => "psq",
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{offence::Offence, records::GameRecord};
 use crate::{
-    client::{describe_state, player_at},
+    client::describe_state,
     proto::{EndReason, GameStatus},
 };
 
@@ -50,7 +50,7 @@ impl GameResult {
         for played in &history.moves {
             (played.row, played.col).hash(&mut hasher);
         }
-        let mut description = describe_state(game, |seat| entrant_name(record, seat));
+        let mut description = describe_state(game, |seat| record.user_id(seat).into());
         if !history.result_note.is_empty() {
             description += &format!(" ({})", history.result_note);
         }
@@ -89,7 +89,7 @@ impl EntrantScore {
         let warnings = history.warnings.iter().filter(|warning| warning.player == seat);
         let offences = warnings.filter_map(|warning| Offence::in_note(&warning.note));
         Self {
-            name: entrant_name(record, seat),
+            name: record.user_id(seat).into(),
             wins: has_won.into(),
             draws: is_draw.into(),
             losses: has_lost.into(),
@@ -100,8 +100,4 @@ impl EntrantScore {
             overruns: offences.filter(|&offence| offence == Offence::Overrun).count(),
         }
     }
-}
-
-fn entrant_name(record: &GameRecord, seat: i32) -> String {
-    player_at(&record.game, seat).map(|player| player.user_id.clone()).unwrap_or_default()
 }

@@ -1,13 +1,16 @@
 //! Writes games in the formats that other programs read. It returns text, and writes no files.
 
+mod cells;
 pub(crate) mod csv;
 pub(crate) mod psq;
+pub(crate) mod results;
 pub(crate) mod sgf;
 
 use futures_util::{Stream, TryStreamExt};
 
+pub(crate) use self::cells::CsvDestination;
 use crate::{
-    client::{Client, GameHistory, escape, explain, player_name, reason},
+    client::{Client, GameHistory, escape, explain, player_at, player_name, reason},
     proto::Game,
 };
 
@@ -46,7 +49,12 @@ impl GameRecord {
         }
     }
 
-    /// The two players' names, first mover first. They are escaped, so each is a single line.
+    /// The user in a seat. It is empty for seat 0, which stands for nobody.
+    pub(super) fn user_id(&self, seat: i32) -> &str {
+        player_at(&self.game, seat).map_or("", |player| &player.user_id)
+    }
+
+    /// The two players' names, first mover first. Each is a single line.
     fn player_names(&self) -> Result<[String; 2], UnsupportedGame> {
         let [one, two] = self.game.players.as_slice() else {
             let count = self.game.players.len();
@@ -55,6 +63,14 @@ impl GameRecord {
             )));
         };
         let in_order = if self.game.first_player == 1 { [one, two] } else { [two, one] };
-        Ok(in_order.map(|player| player_name(player).unwrap_or_else(|| escape(&player.symbol))))
+        Ok(in_order.map(|player| match player.user_id.as_str() {
+            "" => player_name(player).unwrap_or_else(|| one_line(&player.symbol)),
+            user_id => one_line(user_id),
+        }))
     }
+}
+
+/// A user's text with a space for each line break or tab, and safe to print.
+fn one_line(text: &str) -> String {
+    escape(&text.replace("\r\n", " ").replace(char::is_whitespace, " "))
 }

@@ -1,6 +1,8 @@
 //! SGF, the Smart Game Format, in which gomoku is game 4.
 
-use super::{GameRecord, UnsupportedGame};
+use std::time::{Duration, SystemTime};
+
+use super::{GameRecord, UnsupportedGame, one_line};
 use crate::proto::{EndReason, Game, GameStatus};
 
 /// The letter of each row or column.
@@ -9,8 +11,7 @@ const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// A game as an SGF game tree, on one line. A file may hold several.
 pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
     let GameRecord { game, history } = record;
-    let [black, white] =
-        record.player_names()?.map(|name| name.replace('\\', r"\\").replace(']', r"\]"));
+    let [black, white] = record.player_names()?;
     let size = game.size;
     if size as usize > LETTERS.len() {
         return Err(UnsupportedGame(format!(
@@ -19,9 +20,22 @@ pub(crate) fn tree(record: &GameRecord) -> Result<String, UnsupportedGame> {
         )));
     }
     let letter = |index: i32| LETTERS.chars().nth(index as usize).unwrap_or('?');
-    let mut tree = format!("(;FF[4]GM[4]CA[UTF-8]SZ[{size}]PB[{black}]PW[{white}]");
-    if let Some(result) = result(game) {
-        tree += &format!("RE[{result}]");
+    let control = game.time_control.unwrap_or_default();
+    let properties = [
+        ("GN", Some(one_line(&game.game_id))),
+        ("DT", date(game)),
+        ("PB", Some(black)),
+        ("PW", Some(white)),
+        ("TM", control.initial.and_then(seconds)),
+        ("OT", overtime(game)),
+        ("RE", result(game)),
+        ("GC", Some(one_line(&history.result_note)).filter(|note| !note.is_empty())),
+    ];
+    let mut tree = format!("(;FF[4]GM[4]CA[UTF-8]SZ[{size}]");
+    for (name, value) in properties {
+        if let Some(value) = value {
+            tree += &format!("{name}[{}]", value.replace('\\', r"\\").replace(']', r"\]"));
+        }
     }
     for played in &history.moves {
         let (col, row) = (letter(played.col), letter(played.row));
@@ -47,4 +61,25 @@ fn result(game: &Game) -> Option<String> {
         (GameStatus::Aborted, _) => "Void".into(),
         (GameStatus::InProgress | GameStatus::Unspecified, _) => return None,
     })
+}
+
+/// The day of the game's creation in UTC, such as `2026-03-01`.
+fn date(game: &Game) -> Option<String> {
+    let time = SystemTime::try_from(game.create_time?).ok()?;
+    let time = humantime::format_rfc3339(time).to_string();
+    Some(time.split_once('T')?.0.into())
+}
+
+/// The value of `OT`, which says in words what the time limit has besides each player's total.
+fn overtime(game: &Game) -> Option<String> {
+    let control = game.time_control.unwrap_or_default();
+    let increment = control.increment.and_then(seconds).map(|time| format!("{time} fischer"));
+    let per_move = control.per_move.or(game.move_timeout).and_then(seconds);
+    let per_move = per_move.map(|time| format!("{time} s per move"));
+    let parts = Vec::from_iter(increment.into_iter().chain(per_move));
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn seconds(time: prost_types::Duration) -> Option<String> {
+    Some(Duration::try_from(time).ok()?.as_secs_f64().to_string())
 }
