@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Measures the bots through a real server: proofs, punctuality, strength, and what they cost.
 
-Needs grpcio and grpcio-tools. The part `figrid` needs `cargo install figrid-board@0.3.1`.
+Needs grpcio and grpcio-tools. The parts `figrid` and `openings` need
+`cargo install figrid-board@1.2.0`.
 """
 
 import argparse
 import os
 import random
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -101,27 +103,45 @@ def punctuality(client: Client, _: argparse.Namespace) -> None:
         show(f"{title((100, length))}, {players} players", figures)
 
 
+def show_match(name: str, summary: Any, entrant: str) -> None:
+    [row] = (row for row in summary["table"] if row["name"] == entrant)
+    show_results(name, row)
+    print(f"  {summary['distinct_games']} distinct games, {summary['elo']}", flush=True)
+    for row in summary["table"]:
+        if row["crashes"] or row["illegal_moves"] or row["timeouts"]:
+            raise RuntimeError(f"games were forfeited: {row}")
+
+
 def figrid(client: Client, options: argparse.Namespace) -> None:
-    """From openings of three random moves near the centre, with as much time as the bot takes."""
-    rng = random.Random(1)
-    cells = [f"{x},{y}" for x in range(-3, 4) for y in range(-3, 4)]
-    openings = (", ".join(rng.sample(cells, 3)) for _ in range(options.games // 2))
-    with scratch() as folder:
-        (folder / "openings").write_text("\n".join(openings))
-        flags = f"--move-time 300ms --openings {folder}/openings"
-        summary = client.server.match(f"rival --engine figrid=pbrain-figrid --bot hard {flags}")
-    [hard] = (row for row in summary["table"] if row["name"] == "hard")
-    show_results("hard - figrid", hard)
-    print(summary["elo"])
+    """Figrid keeps 150 ms of its time in reserve, so it then thinks for the bot's 300 ms."""
+    flags = f"--move-time 450ms --random-openings {options.games // 2}"
+    summary = client.server.match(f"rival --engine figrid=pbrain-figrid --bot hard {flags}")
+    show_match("hard - figrid", summary, "hard")
+    moves = [row for row in client.server.records("") if row["is_opening"] == "false"]
+    for name in ("hard", "figrid"):
+        times = [int(row["think_ms"]) for row in moves if row["user_id"] == name]
+        figures = {"mean": statistics.mean(times), "median": statistics.median(times)}
+        show(f"{name}, ms a move", {**figures, "longest": max(times)})
+
+
+def openings(client: Client, options: argparse.Namespace) -> None:
+    """How even the random openings are, for an engine that had no part in choosing them."""
+    entrants = "--engine a=pbrain-figrid --engine b=pbrain-figrid"
+    flags = f"--move-time 200ms --random-openings {options.games // 2}"
+    client.server.match(f"even {entrants} {flags}")
+    winners = Counter(row["winner"] for row in client.server.records("--format results"))
+    results = {"wins": winners["1"], "draws": winners["0"], "losses": winners["2"]}
+    show_results("first seat - second seat", results)
 
 
 def levels(client: Client, options: argparse.Namespace) -> None:
     for size, length in BOARDS:
+        # Tic-tac-toe has too few openings.
+        starts = f"--{'rounds' if size == 3 else 'random-openings'} {options.games // 2}"
         for better, worse in (("hard", "medium"), ("medium", "easy")):
-            flags = f"--size {size} --win-length {length} --rounds {options.games // 2}"
+            flags = f"--size {size} --win-length {length} {starts}"
             summary = client.server.match(f"{better}{size} --bot {better} --bot {worse} {flags}")
-            [row] = (row for row in summary["table"] if row["name"] == better)
-            show_results(f"{better} - {worse}, {title((size, length))}", row)
+            show_match(f"{better} - {worse}, {title((size, length))}", summary, better)
 
 
 def beginners_move(game: Any, rng: random.Random) -> Cell:
@@ -200,10 +220,11 @@ def pool(client: Client, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (proofs, punctuality, figrid, levels, beginner, pool)}
+    functions = (proofs, punctuality, figrid, openings, levels, beginner, pool)
+    parts = {part.__name__: part for part in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--games", type=int, default=40, help="games in each match")
+    parser.add_argument("--games", type=int, default=100, help="games in each match")
     parser.add_argument("--rounds", type=int, default=3, help="rounds of the part `pool`")
     options = parser.parse_args()
     for name in options.only or parts:

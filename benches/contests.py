@@ -1,13 +1,26 @@
 #!/usr/bin/env python3
 """Measures what `match` adds to a move, and the memory that `records` needs."""
 
+import argparse
 import subprocess
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from pathlib import Path
 
-from harness import Figures, Server, executable, interleave, scratch, serve, show
+from harness import (
+    Figures,
+    Server,
+    builds,
+    executable,
+    interleave,
+    scratch,
+    serve,
+    show,
+    show_ratio,
+)
 
 SIZE = 30
 # It fills the board in order, so the first column wins in the last row.
@@ -28,12 +41,12 @@ done
 match_numbers = count()
 
 
-def time_moves(server: Server, engine: Path) -> Figures:
+def time_moves(server: Server, binary: str, engine: Path) -> Figures:
     """All of the command's time is counted, also the engines' own and their start."""
     rounds, name = 2, f"m{next(match_numbers)}"
     entrants = f"--engine 'a=sh {engine}' --engine 'b=sh {engine}'"
     started = time.monotonic()
-    server.match(f"{name} --size {SIZE} --win-length {SIZE} --rounds {rounds} {entrants}")
+    server.match(f"{name} --size {SIZE} --win-length {SIZE} --rounds {rounds} {entrants}", binary)
     seconds = time.monotonic() - started
     games = server.call("ListGames", labels={"match": name})["games"]
     if [game["version"] - 1 for game in games] != [MOVES] * 2 * rounds:
@@ -41,8 +54,9 @@ def time_moves(server: Server, engine: Path) -> Figures:
     return {"ms_a_move": seconds * 1000 / (2 * rounds * MOVES)}
 
 
-def write_records(server: Server) -> Figures:
-    command = [executable("tictactoe"), "records", "--server", server.url]
+def write_records(server: Server, record_format: str) -> Figures:
+    flags = ["--server", server.url, "--format", record_format]
+    command = [executable("tictactoe"), "records", *flags]
     started, rows, peak_kb = time.monotonic(), 0, 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -56,16 +70,32 @@ def write_records(server: Server) -> Figures:
     return {"rows": rows - 1, "s": time.monotonic() - started, "peak_mb": peak_kb * 1024 / 1e6}
 
 
+def compare_matches(folder: Path, release: str | None) -> None:
+    """Each build runs its matches on a server of its own."""
+    engine = folder / "engine.sh"
+    engine.write_text(INSTANT_ENGINE)
+    runs: dict[str, Callable[[], Figures]] = {}
+    with ExitStack() as servers:
+        for name, binary in builds(release).items():
+            server = servers.enter_context(serve(folder / f"{name}.db", binary=binary))
+            runs[name] = partial(time_moves, server, binary, engine)
+        medians = interleave(9, runs)
+    if release:
+        show_ratio(medians, "tictactoe", "release", "ms_a_move")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", help="an earlier release's binary, to measure its matches too")
+    args = parser.parse_args()
     with scratch() as folder:
-        engine = folder / "engine.sh"
-        engine.write_text(INSTANT_ENGINE)
-        with serve(folder / "match.db") as server:
-            interleave(5, {"match": partial(time_moves, server, engine)})
-        for games in (2_000, 10_000, 100_000):
+        compare_matches(folder, args.release)
+        for games in (10_000, 100_000):
             with serve(folder / f"{games}.db") as server:
                 server.bench(f"--work finish --games {games}")
-                show(f"records of {games:,} games", write_records(server))
+                for record_format in ("csv", "results"):
+                    figures = write_records(server, record_format)
+                    show(f"{record_format} of {games:,} games", figures)
 
 
 if __name__ == "__main__":

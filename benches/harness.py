@@ -1,5 +1,6 @@
 """What the benchmark scripts share: builds, servers on loopback, and interleaved runs."""
 
+import csv
 import json
 import os
 import shlex
@@ -104,11 +105,16 @@ class Server:
     def bench(self, flags: str) -> Figures:
         return figures_of(self.start_bench(flags))
 
-    def match(self, flags: str) -> Any:
+    def match(self, flags: str, binary: str = "") -> Any:
         """Plays a match, and returns its summary."""
-        command = [executable("tictactoe"), "match", "--json", "--server", self.url]
+        command = [binary or executable("tictactoe"), "match", "--json", "--server", self.url]
         done = subprocess.run([*command, *shlex.split(flags)], capture_output=True, check=True)
         return json.loads(done.stdout)
+
+    def records(self, flags: str) -> list[dict[str, str]]:
+        """The rows of one of the CSV formats."""
+        command = [executable("tictactoe"), "records", "--server", self.url, *flags.split()]
+        return list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
 
     def start_flood(self, path: str, request: bytes, *load: object) -> subprocess.Popen[str]:
         """`load` is the connections, the calls on each, the seconds, and any credential."""
