@@ -15,8 +15,7 @@ use crate::{
     },
 };
 
-/// A client that acts as a match's arbiter. Each of its calls is idempotent, and is retried while
-/// the server is unavailable.
+/// A client that acts as a match's arbiter. Its calls are retried while the server is unavailable.
 pub(super) struct Arbiter {
     pub client: Client,
 }
@@ -67,11 +66,24 @@ impl Arbiter {
             _ => Duration::ZERO,
         };
         if lost > Duration::ZERO {
-            let refund = Action::AddTime(AddTime { player: *player, time: Some(lost.try_into()?) });
-            self.rule(id, refund, Some(*version), "The engine begins its turn again.").await?;
+            self.refund(&game, *player, lost, Some(*version)).await?;
         }
         let resumed = self.rule(id, Action::Resume(Resume {}), None, "").await?;
         Ok(resumed.unwrap_or(game))
+    }
+
+    /// Gives a player back time that was lost through the runner. With no `expected_version` it
+    /// cannot be overtaken by the opponent's move, but a retry may give the time twice.
+    pub async fn refund(
+        &self,
+        game: &Game,
+        player: i32,
+        time: Duration,
+        expected_version: Option<i32>,
+    ) -> anyhow::Result<Option<Game>> {
+        let refund = Action::AddTime(AddTime { player, time: Some(time.try_into()?) });
+        let note = "The engine lost this time through the match's runner.";
+        self.rule(&game.game_id, refund, expected_version, note).await
     }
 
     /// Warns a player, and returns the game after that. `None` if the game has changed.

@@ -1,6 +1,6 @@
 //! Plays one game of a match: starts its engines, keeps their time, and rules on their offences.
 
-use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
+use std::{collections::BTreeMap, fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use futures_util::future::join_all;
@@ -12,11 +12,17 @@ use super::{
     schedule::{Entrant, Pairing, Schedule},
     seats::SeatedGame,
 };
-use crate::{client::escape, proto::Game};
+use crate::{
+    client::{escape, stored_time_left},
+    proto::Game,
+};
 
 /// The most overruns that are recorded in a game. A game takes 1,000 rulings, and some must be left
 /// to pause it.
 const MAX_OVERRUNS: usize = 500;
+/// The most that a turn may cost an engine's clock beyond its thinking time. More is given back,
+/// since it comes from a stall of the runner or from a restart after a take-back.
+const MAX_OVERCHARGE: Duration = Duration::from_millis(200);
 
 /// Plays the games of one match.
 pub(super) struct GameRunner<'a> {
@@ -148,6 +154,7 @@ impl GameRunner<'_> {
     ) -> anyhow::Result<()> {
         let seat = seated.game.next_player;
         let limits = self.schedule.time_limits;
+        let clock_before = stored_time_left(&seated.game, seat);
         let time = limits.for_turn(&seated.game);
         let Some(chosen) = seated.ask(engine, time).await? else { return Ok(()) };
         let told = limits.told_time(time);
@@ -157,6 +164,19 @@ impl GameRunner<'_> {
             self.arbiter.warn(&seated.game, seat, &note).await?;
             *overruns += 1;
         }
-        seated.send(chosen).await
+        let think_time = chosen.think_time;
+        seated.send(chosen).await?;
+        let Some((before, after)) = clock_before.zip(stored_time_left(&seated.game, seat)) else {
+            return Ok(());
+        };
+        // The clock alone would also show an arbiter's penalty, and the log alone an outage.
+        let charged = (before + limits.increment.unwrap_or_default()).saturating_sub(after);
+        let overcharge = charged.min(seated.last_turn_time()).saturating_sub(think_time);
+        if overcharge > MAX_OVERCHARGE
+            && let Some(game) = self.arbiter.refund(&seated.game, seat, overcharge, None).await?
+        {
+            seated.wait_for_version(game.version).await?;
+        }
+        Ok(())
     }
 }

@@ -32,7 +32,7 @@ use crate::{
 
 /// The most times that one pairing is played.
 const MAX_ATTEMPTS: usize = 10;
-const UNFAIR_TIMEOUT_NOTE: &str = "The time ran out while the match's runner was away.";
+const UNFAIR_TIMEOUT_NOTE: &str = "The time ran out, but not by the engine's fault.";
 
 /// Runs one match on one server.
 pub(crate) struct MatchRunner<'a> {

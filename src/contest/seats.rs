@@ -3,10 +3,9 @@
 use std::{pin::pin, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
-use tokio::time::{Instant, sleep};
 
 use super::{
-    gomocup::{EngineFault, ExternalEngine, Point, Stone},
+    gomocup::{EngineFault, ExternalEngine, Point, Stone, Stopwatch},
     time_limits::TurnTime,
 };
 use crate::{
@@ -19,11 +18,6 @@ use crate::{
 
 /// The time that each move gets free for the pipes, as under Gomocup's judge.
 const PIPE_TIME: Duration = Duration::from_millis(10);
-/// How often an engine's thinking time is counted.
-const TICK_INTERVAL: Duration = Duration::from_millis(100);
-/// A tick that takes this long shows that this process was stalled. The engine may have answered at
-/// any time in it, so it is not charged.
-const STALLED_TICK: Duration = Duration::from_millis(300);
 
 /// A game in which engines have seats, kept up to date. An error of its methods is an
 /// `EngineFault` if the engine is to blame, and the caller then has to end the game.
@@ -122,6 +116,11 @@ impl SeatedGame {
         }
     }
 
+    /// The time from the start of the last move's turn to that move, as the log has it.
+    pub(super) fn last_turn_time(&self) -> Duration {
+        self.history.moves.last().map_or(Duration::ZERO, |played| played.think_time)
+    }
+
     /// Waits until the game has reached this version, or is over.
     pub async fn wait_for_version(&mut self, version: i32) -> anyhow::Result<()> {
         while is_in_progress(&self.game) && self.game.version < version {
@@ -137,24 +136,27 @@ impl SeatedGame {
         answer: impl Future<Output = T>,
         limit: Duration,
     ) -> anyhow::Result<(Option<T>, Duration)> {
-        let mut pending = pin!(answer);
-        let mut answer = None;
-        let mut used = Duration::ZERO;
-        while answer.is_none() && used < limit && is_in_progress(&self.game) {
+        let mut answer = pin!(answer);
+        let mut stopwatch = Stopwatch::new(limit);
+        while stopwatch.has_time() && is_in_progress(&self.game) {
             let is_paused = self.game.paused;
-            let tick_start = Instant::now();
-            tokio::select! {
-                biased;
-                given = &mut pending => answer = Some(given),
-                updated = self.next_update() => updated?,
-                () = sleep(TICK_INTERVAL.min(limit - used)) => {}
-            }
-            let tick = tick_start.elapsed();
-            if !is_paused && tick < STALLED_TICK {
-                used += tick;
+            let answer_or_update = async {
+                tokio::select! {
+                    biased;
+                    given = &mut answer => Ok(Some(given)),
+                    updated = self.next_update() => updated.map(|()| None),
+                }
+            };
+            let outcome = if is_paused {
+                answer_or_update.await
+            } else {
+                stopwatch.tick(answer_or_update).await.unwrap_or(Ok(None))
+            };
+            if let Some(given) = outcome? {
+                return Ok((Some(given), stopwatch.used));
             }
         }
-        Ok((answer, used))
+        Ok((None, stopwatch.used))
     }
 
     /// Waits for the next change to a game in progress. It is cancel-safe.

@@ -24,12 +24,6 @@ async fn notes(server: &Server, id: &str) -> Vec<String> {
     events.into_iter().filter_map(note).collect()
 }
 
-/// A match of two games, each of which its first player wins if ann plays the listed cells.
-fn against_bob(workshop: &Workshop, ann: &str, flags: &str) -> String {
-    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
-    format!("match cup --size 3 --json {flags} --engine 'ann={ann}' --engine 'bob={bob}'")
-}
-
 #[tokio::test]
 async fn a_faulty_engine_loses_for_good_with_a_note_and_leaves_no_process() {
     let database = Database::new().await;
@@ -75,7 +69,7 @@ async fn an_engine_that_has_started_once_loses_the_games_for_which_it_does_not()
     let arms = "START*) echo >> starts
         case $(wc -l < starts) in 1) echo OK ;; 2) exit 4 ;; esac ;;";
     let ann = workshop.engine_with("ann", arms, NEXT_LISTED, "");
-    let cup = against_bob(&workshop, &ann, "--start-time 3s");
+    let cup = workshop.match_against_bob(&ann, "--start-time 3s");
     let text = Terminal::open(&server, &cup).exits(0).await;
     assert_eq!(offences(&text), json!({"ann": [1, 0, 1, 0], "bob": [0, 0, 0, 0]}));
     let note = "timeout: ann did not answer START within the --start-time of 3s";
@@ -94,7 +88,7 @@ async fn an_overrun_of_either_time_is_counted_and_loses_only_past_the_margin() {
         let server = Server::start(&database, &[]).await;
         let workshop = Workshop::new();
         let ann = workshop.engine("ann", &format!("sleep 0.2; {NEXT_LISTED}"), "0,0 1,0 2,0");
-        let cup = against_bob(&workshop, &ann, flags);
+        let cup = workshop.match_against_bob(&ann, flags);
         for _ in 0..2 {
             let text = Terminal::open(&server, &cup).exits(0).await;
             assert_eq!(results(&text)["ann"], json!([1, 0, 1]));
@@ -139,7 +133,7 @@ async fn a_line_that_is_no_answer_is_shown_and_the_game_goes_on() {
         "0,0 1,0 2,0",
     );
     let text =
-        Terminal::open(&server, &against_bob(&workshop, &ann, "--move-time 1m")).exits(0).await;
+        Terminal::open(&server, &workshop.match_against_bob(&ann, "--move-time 1m")).exits(0).await;
     assert_eq!(results(&text)["ann"], json!([1, 0, 1]));
     assert!(text.contains("ann: UNKNOWN key\nann: depth 3, nodes 1,024\n"), "{text}");
     assert!(!text.contains("Welcome"), "{text}");
@@ -189,7 +183,7 @@ async fn a_log_has_every_line_of_both_engines_with_its_time() {
     let reply = format!(r"printf 'DEBUG \033\n%5000d\n' 1; seq 60 >&2; {NEXT_LISTED}");
     let ann = workshop.engine_with("ann", "END*) echo bye; exit ;;", &reply, "0,0 1,0 2,0");
     let flags = format!("--move-time 1m --log {}/new/logs", workshop.folder().display());
-    Terminal::open(&server, &against_bob(&workshop, &ann, &flags)).exits(0).await;
+    Terminal::open(&server, &workshop.match_against_bob(&ann, &flags)).exits(0).await;
     assert!(workshop.read("new/logs/cup-start.log").contains(" bob < START 3\n"));
     let log = workshop.read("new/logs/cup-1.log");
     let lines_of = |prefix: &str| {
@@ -215,7 +209,7 @@ async fn many_games_at_a_time_raise_the_limit_on_open_files_or_name_it() {
     let ann = workshop.engine("ann", NEXT_LISTED, "0,0 1,0 2,0");
     let flags =
         format!("--move-time 1m --rounds 8 --concurrency 16 --log {}", workshop.folder().display());
-    let cup = against_bob(&workshop, &ann, &flags);
+    let cup = workshop.match_against_bob(&ann, &flags);
     let run_under = |limit: &str| {
         let binary = env!("CARGO_BIN_EXE_tictactoe");
         let script = format!("ulimit {limit} 128; {binary} {cup} --server {}", server.url);

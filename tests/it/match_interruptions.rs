@@ -15,8 +15,7 @@ use crate::support::{
 /// Ann thinks until she is released. Then each of the two wins the game that it begins.
 fn held_match(workshop: &Workshop, time: &str) -> String {
     let ann = workshop.engine("ann", HELD, "0,0 1,0 2,0");
-    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
-    format!("match cup --size 3 {time} --json --engine 'ann={ann}' --engine 'bob={bob}'")
+    workshop.match_against_bob(&ann, time)
 }
 
 /// Checks that a held match has its whole table.
@@ -78,7 +77,7 @@ async fn a_game_that_ran_out_of_time_while_its_runner_was_killed_or_frozen_is_pl
         assert_eq!(listed(&mut client).await, ["cup-2", "cup-1r1", "cup-1"]);
         let void = get(&mut client, "cup-1").await.unwrap();
         assert_eq!((void.status(), void.winner()), (GameStatus::Aborted, 0));
-        let notes = "SELECT count(*) FROM events WHERE details LIKE '%runner was away%'";
+        let notes = "SELECT count(*) FROM events WHERE details LIKE '%not by the engine%'";
         assert_eq!(database.number(notes).await, 1);
     }
 }
@@ -124,9 +123,7 @@ async fn a_game_that_is_aborted_or_annulled_is_played_again_and_an_overrule_coun
 fn held_in_second_game(workshop: &Workshop) -> String {
     let reply = format!("case $1$line in 0,0TURN*) {HELD} ;; *) {NEXT_LISTED} ;; esac");
     let ann = workshop.engine("ann", &reply, "0,0 1,0 2,0");
-    let bob = workshop.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
-    let flags = "--size 3 --move-time 1m --json";
-    format!("match cup {flags} --engine 'ann={ann}' --engine 'bob={bob}'")
+    workshop.match_against_bob(&ann, "--move-time 1m")
 }
 
 /// A runner that has come to that game, and its command.
@@ -208,4 +205,30 @@ async fn retention_leaves_a_running_match_whole_and_fails_a_later_run() {
     assert_whole(&runner.exits(0).await);
     let text = Terminal::open(&server, &cup).exits(1).await;
     assert!(text.contains("game cup-1 was deleted") && !text.contains("wins"), "{text}");
+}
+
+#[tokio::test]
+async fn a_frozen_runner_costs_an_engine_neither_its_start_time_nor_its_clock() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    // Ann waits at her start for the first game, and again at her first move.
+    let wait = "touch asked; until [ -e released ]; do sleep 0.02; done; rm released";
+    let start =
+        format!("START*) echo >> starts; [ $(wc -l < starts) = 2 ] && {{ {wait}; }}; echo OK ;;");
+    let reply = format!("case $line in BEGIN*) {wait} ;; esac; {NEXT_LISTED}");
+    let ann = workshop.engine_with("ann", &start, &reply, "0,0 1,0 2,0");
+    let cup = workshop.match_against_bob(&ann, "--start-time 2s --clock 1m");
+    let runner = Terminal::open(&server, &cup);
+    for _ in 0..2 {
+        workshop.until_asked().await;
+        runner.signal("STOP");
+        workshop.release();
+        tokio::time::sleep(std::time::Duration::from_millis(2500)).await;
+        runner.signal("CONT");
+    }
+    assert_whole(&runner.exits(0).await);
+    // A match's clock has 2 s more than `--clock`.
+    let game = get(&mut server.client().await, "cup-1").await.unwrap();
+    assert!(game.time_left[0].seconds >= 60, "{game:?}");
 }

@@ -12,6 +12,7 @@ use super::{
         DEFAULT_WIN_LENGTH, EXACT_RULE, EngineAnswer, InfoKey, ManagerRequest, Point, Stone,
         UNLIMITED_MS,
     },
+    stopwatch::Stopwatch,
     transcript::Transcript,
 };
 
@@ -83,10 +84,10 @@ impl ExternalEngine {
         let GameSetup { size, start_time, .. } = self.setup;
         self.process.send(&[ManagerRequest::Start(size)]).await;
         self.send_settings().await;
-        match timeout(start_time, self.answer()).await {
-            Ok(Ok(EngineAnswer::Ok)) => Ok(()),
-            Ok(answer) => Err(EngineFault::bad_answer(&answer?)),
-            Err(_) => Err(EngineFault::SlowStart(start_time)),
+        let answer = Stopwatch::new(start_time).timeout(self.answer()).await;
+        match answer.ok_or(EngineFault::SlowStart(start_time))?? {
+            EngineAnswer::Ok => Ok(()),
+            other => Err(EngineFault::bad_answer(&other)),
         }
     }
 

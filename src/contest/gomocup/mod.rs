@@ -10,6 +10,7 @@ mod lines;
 mod manager;
 mod process;
 mod protocol;
+mod stopwatch;
 mod transcript;
 
 pub(crate) use bot_engine::BotEngine;
@@ -17,4 +18,5 @@ pub(crate) use command::EngineCommand;
 pub(crate) use lines::lines;
 pub(crate) use manager::{EngineFault, ExternalEngine, GameSetup};
 pub(crate) use protocol::{Point, Stone};
+pub(crate) use stopwatch::Stopwatch;
 pub(crate) use transcript::{LogFile, Transcript};

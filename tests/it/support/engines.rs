@@ -46,6 +46,12 @@ impl Workshop {
         format!("sh {} {cells}", self.file(name, script))
     }
 
+    /// A match of two games, each of which its first player wins if ann fills the top row.
+    pub fn match_against_bob(&self, ann: &str, flags: &str) -> String {
+        let bob = self.engine("bob", NEXT_LISTED, "0,1 1,1 2,1");
+        format!("match cup --size 3 --json {flags} --engine 'ann={ann}' --engine 'bob={bob}'")
+    }
+
     pub fn folder(&self) -> &Path {
         self.0.path()
     }
