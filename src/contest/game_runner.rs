@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures_util::future::join_all;
 
 use super::{
@@ -89,9 +89,11 @@ impl GameRunner<'_> {
         log: &Option<Arc<LogFile>>,
     ) -> anyhow::Result<Option<ExternalEngine>> {
         let Some(command) = entrant.engine_command() else { return Ok(None) };
+        let flag = format!("--engine {}", escape(&entrant.name));
+        ensure!(!command.has_changed(), "{flag}: its file has changed since the match began");
         let transcript = Transcript { name: entrant.name.clone(), log: log.clone() };
         let engine = ExternalEngine::spawn(command, self.schedule.setup, transcript);
-        engine.map(Some).with_context(|| format!("--engine {}", escape(&entrant.name)))
+        engine.map(Some).context(flag)
     }
 
     async fn play_with(

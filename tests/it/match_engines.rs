@@ -160,12 +160,16 @@ async fn an_engine_runs_in_its_own_folder_and_relative_paths_name_the_same_files
         workshop.file(name, content);
     }
     let arguments = "play a.toml --book=data/b data 0.5 data/out";
-    for (name, command) in
-        [("a", "engines/ann"), ("b", "sh -e engines/ann"), ("c", "/bin/sh ./engines/ann")]
-    {
+    for (name, command) in [
+        ("a", "engines/ann"),
+        ("b", "sh -e engines/ann"),
+        ("c", "/bin/sh ./engines/ann"),
+        ("d", "env A=1 sh engines/ann"),
+        ("e", "nice -n 1 engines/ann"),
+    ] {
         let mut runner = tictactoe();
         runner.current_dir(workshop.folder()).args(["match", name, "--server", &server.url]);
-        // After a script's name, `play` is no subcommand, and names the folder.
+        // After another argument, `play` is no subcommand, and names the folder.
         let arguments =
             if name == "a" { arguments.into() } else { arguments.replace("play", "go") };
         runner.args(["--bot", "easy", "--engine", &format!("ann={command} {arguments}")]);
@@ -217,4 +221,19 @@ async fn many_games_at_a_time_raise_the_limit_on_open_files_or_name_it() {
     };
     fails(run_under("-n"), "--concurrency 16 needs 240 open files, and `ulimit -Hn` allows 128");
     assert_eq!(results(&succeeds(run_under("-Sn")))["ann"], json!([8, 0, 8]));
+}
+
+#[tokio::test]
+async fn an_engine_that_is_rebuilt_during_its_match_stops_it() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    let workshop = Workshop::new();
+    let ann = workshop.engine("ann", HELD, "0,0 1,0 2,0");
+    let runner = Terminal::open(&server, &workshop.match_against_bob(&ann, "--move-time 1m"));
+    workshop.until_asked().await;
+    workshop.engine("ann", NEXT_LISTED, "");
+    workshop.release();
+    let text = runner.exits(1).await;
+    assert!(text.contains("--engine ann: its file has changed since the match began"), "{text}");
+    assert_eq!(listed(&mut server.client().await).await, ["cup-1"]);
 }

@@ -2,10 +2,11 @@
 
 use std::{
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs, io,
     path::{self, Path},
     str::FromStr,
+    time::SystemTime,
 };
 
 use tokio::process::Command;
@@ -15,6 +16,8 @@ const INTERPRETERS: [&str; 14] = [
     "bash", "dash", "dotnet", "java", "lua", "mono", "node", "perl", "pypy", "python", "ruby",
     "sh", "wine", "zsh",
 ];
+/// The programs that only run another command.
+const WRAPPERS: [&str; 6] = ["env", "nice", "numactl", "stdbuf", "taskset", "timeout"];
 
 /// The command that starts an engine, split into words as a shell would split it.
 #[derive(Clone)]
@@ -23,6 +26,8 @@ pub(crate) struct EngineCommand {
     pub line: String,
     pub(super) program: String,
     arguments: Vec<String>,
+    /// When the engine's own file had last been written, as the command was given.
+    file_time: Option<SystemTime>,
 }
 
 impl FromStr for EngineCommand {
@@ -31,7 +36,9 @@ impl FromStr for EngineCommand {
     fn from_str(line: &str) -> Result<Self, Self::Err> {
         let mut words = shlex::split(line).ok_or("has a quote that is not closed")?.into_iter();
         let program = words.next().ok_or("names no program")?;
-        Ok(Self { line: line.into(), program, arguments: words.collect() })
+        let command =
+            Self { line: line.into(), program, arguments: words.collect(), file_time: None };
+        Ok(Self { file_time: command.read_file_time(), ..command })
     }
 }
 
@@ -39,7 +46,7 @@ impl EngineCommand {
     /// A checksum of the command's words and of the engine's own file, so that a new build differs.
     pub fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
-        for word in [&self.program].into_iter().chain(&self.arguments) {
+        for word in self.words() {
             hasher.update(word.as_bytes());
             hasher.update(b"\0");
         }
@@ -47,6 +54,11 @@ impl EngineCommand {
         let content = self.own_file().and_then(|file| fs::read(file).ok());
         hasher.update(&content.unwrap_or_default());
         hasher.finalize()
+    }
+
+    /// Whether the engine's own file has been written or removed since the command was given.
+    pub fn has_changed(&self) -> bool {
+        self.read_file_time() != self.file_time
     }
 
     /// The command, set to run in the engine's own folder, where engines look for their data. Its
@@ -77,14 +89,35 @@ impl EngineCommand {
 
     /// The file that is the engine: an interpreter's script, or a program that is given by a path.
     fn own_file(&self) -> Option<&Path> {
-        let name = Path::new(&self.program).file_stem()?.to_str()?;
-        let file = if INTERPRETERS.contains(&name.trim_end_matches(char::is_numeric)) {
-            self.arguments.iter().find(|word| !word.starts_with('-'))?
+        let mut words = self.words();
+        let mut program = words.next()?;
+        if is_one_of(&WRAPPERS, program) {
+            let is_program = |word: &&String| {
+                is_one_of(&INTERPRETERS, word) || (has_folder(word) && Path::new(word).is_file())
+            };
+            program = words.find(is_program)?;
+        }
+        let file = if is_one_of(&INTERPRETERS, program) {
+            words.find(|word| !word.starts_with('-'))?
         } else {
-            Some(&self.program).filter(|program| has_folder(program))?
+            Some(program).filter(|program| has_folder(program))?
         };
         Some(Path::new(file)).filter(|file| file.is_file())
     }
+
+    fn read_file_time(&self) -> Option<SystemTime> {
+        self.own_file()?.metadata().ok()?.modified().ok()
+    }
+
+    fn words(&self) -> impl Iterator<Item = &String> {
+        [&self.program].into_iter().chain(&self.arguments)
+    }
+}
+
+/// Whether a program has one of these names, whatever its folder and its version's number.
+fn is_one_of(names: &[&str], program: &str) -> bool {
+    let name = Path::new(program).file_stem().and_then(OsStr::to_str).unwrap_or_default();
+    names.contains(&name.trim_end_matches(char::is_numeric))
 }
 
 fn has_folder(word: &str) -> bool {
