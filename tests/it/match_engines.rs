@@ -125,7 +125,7 @@ async fn a_line_that_is_no_answer_is_shown_and_the_game_goes_on() {
     let database = Database::new().await;
     let server = Server::start(&database, &[]).await;
     let workshop = Workshop::new();
-    let reply = format!("echo depth 3, nodes 1,024; {NEXT_LISTED}");
+    let reply = format!("echo depth 3, nodes 1,024; echo Error in the book; {NEXT_LISTED}");
     let ann = workshop.engine_with(
         "ann",
         "'INFO time_left'*) echo UNKNOWN key ;;",

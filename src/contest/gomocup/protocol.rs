@@ -118,8 +118,9 @@ impl EngineAnswer {
             "" | "MESSAGE" | "DEBUG" => return None,
             "OK" => Self::Ok,
             "SUGGEST" => or_text(Point::parse(rest).map(Self::Suggest)),
-            "ERROR" => Self::Error(rest.into()),
-            "UNKNOWN" => Self::Unknown(rest.into()),
+            // These two only in capitals, since a line of a log may well begin with such a word.
+            "ERROR" if line.starts_with(&word) => Self::Error(rest.into()),
+            "UNKNOWN" if line.starts_with(&word) => Self::Unknown(rest.into()),
             _ => or_text(Point::parse(line).map(Self::Move)),
         })
     }
