@@ -141,6 +141,7 @@ async fn a_bad_flag_or_opening_is_named_before_any_game_starts() {
         ("cup --bot easy --bot hard --sprt 0,NaN", 2, "the lower one first"),
         ("cup --bot easy --bot hard --bot medium --sprt 0,5", 1, "exactly two entrants"),
         ("cup --bot easy --bot hard --size 2 --sprt 0,5", 1, "--sprt needs --openings"),
+        ("cup --bot easy --bot hard --sprt 0,5 --rounds 9", 1, "add --random-openings"),
         ("cup --bot easy --engine ./ann", 2, "must be NAME=COMMAND"),
         (r#"cup --bot easy --engine "ann=it's""#, 2, "a quote that is not closed"),
         ("'the cup' --bot easy --bot hard", 2, "must be 1 to 48 of"),

@@ -117,6 +117,10 @@ impl ScheduleFlags {
             return Ok(OpeningSource::List(list));
         }
         if self.sprt.is_some() {
+            ensure!(
+                self.rounds.is_none(),
+                "--rounds cannot end a test that has endless openings: add --random-openings"
+            );
             let has_any = random.clone().next().is_some();
             ensure!(has_any, "this board gives no balanced opening, so --sprt needs --openings");
             return Ok(OpeningSource::Random(random));
