@@ -1,8 +1,9 @@
 //! Runs a match: finds the results of earlier runs, and plays the games that are missing.
 //!
-//! A pairing's result is that of its first attempt that was not aborted or annulled. An engine can
-//! lose on time through no fault of its own, for example if the runner was killed. So such a loss
-//! counts only if a runner warned the engine just before, and otherwise it is annulled.
+//! A pairing's result is that of its last attempt, and a game that is aborted or annulled is
+//! followed by another. An engine can lose on time through no fault of its own, for example if the
+//! runner was killed. So such a loss counts only if a runner warned the engine just before, and
+//! otherwise it is annulled.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -209,7 +210,9 @@ impl<'a> MatchRunner<'a> {
             let Some(game) = game.filter(|game| !is_in_progress(game)) else {
                 return Ok(PairingState::ToPlay { attempt });
             };
-            if game.status() == GameStatus::Aborted {
+            let next_id = self.schedule.game_id(pairing, attempt + 1);
+            let is_replaced = self.arbiter().get(&next_id, None).await?.is_some();
+            if is_replaced || game.status() == GameStatus::Aborted {
                 attempt += 1;
                 continue;
             }
@@ -219,8 +222,8 @@ impl<'a> MatchRunner<'a> {
             }
             self.arbiter().annul(&record.game, UNFAIR_TIMEOUT_NOTE).await?;
         }
-        let id = self.schedule.game_id(pairing, 0);
-        bail!("{id} was played {MAX_ATTEMPTS} times, and has no result; overrule it to give it one")
+        let id = self.schedule.game_id(pairing, MAX_ATTEMPTS - 1);
+        bail!("{id} has no result, after {MAX_ATTEMPTS} attempts; overrule it to give it one")
     }
 
     /// Gets an attempt's game, if it exists. It fails if the game has other settings.

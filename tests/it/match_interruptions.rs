@@ -114,6 +114,8 @@ async fn a_game_that_is_aborted_or_annulled_is_played_again_and_an_overrule_coun
     rule(&mut client, "cup-2", ANNUL).await.unwrap();
     assert_whole(&Terminal::open(&server, &cup).exits(0).await);
     assert_eq!(listed(&mut client).await, ["cup-2r1", "cup-2", "cup-1r1", "cup-1"]);
+    // A game that has been replaced counts no more.
+    rule(&mut client, "cup-2", overrule(0)).await.unwrap();
     rule(&mut client, "cup-1r1", overrule(0)).await.unwrap();
     let text = Terminal::open(&server, &cup).exits(0).await;
     assert_eq!(results(&text), json!({"ann": [0, 1, 1], "bob": [1, 1, 0]}));
