@@ -48,7 +48,8 @@ pub(super) fn hangups() -> io::Result<impl Stream<Item = ()>> {
 /// Returns a future for the SIGHUP of a terminal that is closed. With no terminal it leaves that
 /// signal alone, because to listen for it would undo `nohup`.
 pub(super) fn terminal_closed() -> io::Result<impl Future<Output = ()>> {
-    let hangups = if io::stderr().is_terminal() { Some(hangups()?) } else { None };
+    let has_terminal = io::stdout().is_terminal() || io::stderr().is_terminal();
+    let hangups = if has_terminal { Some(hangups()?) } else { None };
     let mut hangups = stream::iter(hangups).flatten().chain(stream::pending());
     Ok(async move { hangups.next().await.unwrap_or_default() })
 }
