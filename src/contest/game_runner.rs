@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 
 use super::{
     arbiter::Arbiter,
-    gomocup::{EngineFault, ExternalEngine, LogFile, Transcript},
-    offence::Offence,
+    gomocup::{EngineFault, EngineTranscript, ExternalEngine, LogFile},
+    offence::EngineOffence,
     schedule::{Entrant, Pairing, Schedule},
     seats::SeatedGame,
 };
@@ -91,7 +91,7 @@ impl GameRunner<'_> {
         let Some(command) = entrant.engine_command() else { return Ok(None) };
         let flag = format!("--engine {}", escape(&entrant.name));
         ensure!(!command.has_changed(), "{flag}: its file has changed since the match began");
-        let transcript = Transcript { name: entrant.name.clone(), log: log.clone() };
+        let transcript = EngineTranscript { name: entrant.name.clone(), log: log.clone() };
         let engine = ExternalEngine::spawn(command, self.schedule.setup, transcript);
         engine.map(Some).context(flag)
     }
@@ -106,17 +106,16 @@ impl GameRunner<'_> {
         let start = async |(&seat, engine): (&i32, &mut ExternalEngine)| {
             engine.start().await.err().map(|fault| SeatFault { seat, fault })
         };
-        let start_fault =
-            join_all(engines.iter_mut().map(start)).await.into_iter().flatten().next();
+        let start_faults = join_all(engines.iter_mut().map(start)).await;
         let game = self.get_or_create(pairing, attempt).await?;
         let game = self.arbiter.resume(game).await?;
         let mut seated = SeatedGame::join(&self.arbiter.client, game, |_| Ok(())).await?;
-        let fault = match start_fault {
+        let fault = match start_faults.into_iter().flatten().next() {
             None => self.play_turns(pairing, &mut seated, engines).await?,
             fault => fault,
         };
         let Some(SeatFault { seat, fault }) = fault else { return Ok(()) };
-        let note = Offence::of(&fault).note(&pairing.entrant(seat).name, &fault);
+        let note = EngineOffence::of(&fault).note(&pairing.entrant(seat).name, &fault);
         if let EngineFault::SlowMove(_) = fault
             && let Some(warned) = self.arbiter.warn(&seated.game, seat, &note).await?
         {
@@ -162,17 +161,31 @@ impl GameRunner<'_> {
         let told = limits.told_time(time);
         if chosen.think_time > told && *overruns < MAX_OVERRUNS {
             let [took, told] = [chosen.think_time, told].map(|time| time.as_millis());
-            let note = Offence::Overrun.note(name, format!("took {took} ms, and was told {told}"));
+            let note =
+                EngineOffence::Overrun.note(name, format!("took {took} ms, and was told {told}"));
             self.arbiter.warn(&seated.game, seat, &note).await?;
             *overruns += 1;
         }
         let think_time = chosen.think_time;
         seated.send(chosen).await?;
-        let Some((before, after)) = clock_before.zip(stored_time_left(&seated.game, seat)) else {
-            return Ok(());
-        };
+        match clock_before {
+            Some(before) => self.refund_overcharge(seated, seat, before, think_time).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Gives back what the last move cost a seat's clock beyond its thinking time, if that is much.
+    async fn refund_overcharge(
+        &self,
+        seated: &mut SeatedGame,
+        seat: i32,
+        clock_before: Duration,
+        think_time: Duration,
+    ) -> anyhow::Result<()> {
+        let clock_after = stored_time_left(&seated.game, seat).unwrap_or_default();
+        let increment = self.schedule.time_limits.increment.unwrap_or_default();
         // The clock alone would also show an arbiter's penalty, and the log alone an outage.
-        let charged = (before + limits.increment.unwrap_or_default()).saturating_sub(after);
+        let charged = (clock_before + increment).saturating_sub(clock_after);
         let overcharge = charged.min(seated.last_turn_time()).saturating_sub(think_time);
         if overcharge > MAX_OVERCHARGE
             && let Some(game) = self.arbiter.refund(&seated.game, seat, overcharge, None).await?

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::gomocup::EngineFault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Offence {
+pub(super) enum EngineOffence {
     /// The engine exited, or answered with an error.
     Crash,
     IllegalMove,
@@ -14,7 +14,7 @@ pub(super) enum Offence {
     Overrun,
 }
 
-impl Offence {
+impl EngineOffence {
     pub fn of(fault: &EngineFault) -> Self {
         match fault {
             EngineFault::Exited(_) | EngineFault::ClosedOutput | EngineFault::BadAnswer(_) => {

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Serialize;
 
-use super::{offence::Offence, records::GameRecord};
+use super::{offence::EngineOffence, records::GameRecord};
 use crate::{
     client::describe_state,
     proto::{EndReason, GameStatus},
@@ -82,22 +82,22 @@ impl EntrantScore {
         let has_won = game.winner() == seat;
         let has_lost = !is_draw && !has_won;
         let cause = match game.end_reason() {
-            EndReason::Timeout => Some(Offence::Timeout),
-            _ => Offence::in_note(&history.result_note),
+            EndReason::Timeout => Some(EngineOffence::Timeout),
+            _ => EngineOffence::in_note(&history.result_note),
         };
         let losses_by = |offence| usize::from(has_lost && cause == Some(offence));
         let warnings = history.warnings.iter().filter(|warning| warning.player == seat);
-        let offences = warnings.filter_map(|warning| Offence::in_note(&warning.note));
+        let offences = warnings.filter_map(|warning| EngineOffence::in_note(&warning.note));
         Self {
             name: record.user_id(seat).into(),
             wins: has_won.into(),
             draws: is_draw.into(),
             losses: has_lost.into(),
             points: if is_draw { 0.5 } else { has_won.into() },
-            crashes: losses_by(Offence::Crash),
-            illegal_moves: losses_by(Offence::IllegalMove),
-            timeouts: losses_by(Offence::Timeout),
-            overruns: offences.filter(|&offence| offence == Offence::Overrun).count(),
+            crashes: losses_by(EngineOffence::Crash),
+            illegal_moves: losses_by(EngineOffence::IllegalMove),
+            timeouts: losses_by(EngineOffence::Timeout),
+            overruns: offences.filter(|&offence| offence == EngineOffence::Overrun).count(),
         }
     }
 }

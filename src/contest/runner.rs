@@ -17,7 +17,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream::FuturesUnordered};
 use super::{
     arbiter::{Arbiter, deleted_game_message},
     game_runner::GameRunner,
-    offence::Offence,
+    offence::EngineOffence,
     records::GameRecord,
     result::GameResult,
     schedule::{Pairing, Schedule},
@@ -271,5 +271,5 @@ fn is_unfair_timeout(GameRecord { game, history }: &GameRecord) -> bool {
     let loser = game.eliminated_players.first().and_then(|&seat| player_at(game, seat));
     game.end_reason() == EndReason::Timeout
         && loser.is_some_and(|player| player.bot() == BotLevel::Unspecified)
-        && Offence::in_note(&history.result_note) != Some(Offence::Timeout)
+        && EngineOffence::in_note(&history.result_note) != Some(EngineOffence::Timeout)
 }

@@ -58,11 +58,12 @@ pub(super) async fn run(args: MatchArgs) -> anyhow::Result<()> {
         bar.set_position(standings.games() as u64);
         bar.set_message(report::running_score(standings));
     };
+    let concurrency = args.concurrency as usize;
     let outcome = tokio::select! {
         biased;
         _ = shutdown_signal()? => None,
         () = terminal_closed()? => None,
-        outcome = runner.run(&mut standings, args.concurrency as usize, show_progress) => Some(outcome),
+        outcome = runner.run(&mut standings, concurrency, show_progress) => Some(outcome),
     };
     bar.finish_and_clear();
     let is_finished = matches!(outcome, Some(Ok(())));

@@ -8,7 +8,7 @@ use crate::{
     client::{escape, escape_json},
     contest::{
         EntrantScore, Standings,
-        statistics::{EloEstimate, Hypothesis, Sprt, SprtBounds},
+        statistics::{EloEstimate, Sprt, SprtBounds, SprtHypothesis},
     },
 };
 
@@ -29,8 +29,12 @@ pub(super) fn text(standings: &Standings) -> String {
             let SprtBounds { elo0, elo1 } = sprt.bounds;
             lines.push(format!("SPRT of {elo0:+} against {elo1:+}: {}", describe_evidence(sprt)));
             lines.push(match sprt.accepted {
-                Some(Hypothesis::H1) => format!("H1 is accepted: the {subject} is above {elo0:+}."),
-                Some(Hypothesis::H0) => format!("H0 is accepted: the {subject} is below {elo1:+}."),
+                Some(SprtHypothesis::H1) => {
+                    format!("H1 is accepted: the {subject} is above {elo0:+}.")
+                }
+                Some(SprtHypothesis::H0) => {
+                    format!("H0 is accepted: the {subject} is below {elo1:+}.")
+                }
                 None if standings.is_test_over() => "Undecided: the games only repeat.".into(),
                 None => "Undecided: it needs more games.".into(),
             });
@@ -95,9 +99,8 @@ fn describe_games(standings: &Standings) -> String {
     if distinct == games {
         return format!("Games: {games}, all distinct");
     }
-    format!(
-        "Games: {games}, of which {distinct} distinct. Repeats add no evidence, so use --random-openings."
-    )
+    let advice = "Repeats add no evidence, so use --random-openings.";
+    format!("Games: {games}, of which {distinct} distinct. {advice}")
 }
 
 fn describe_evidence(sprt: &Sprt) -> String {

@@ -10,7 +10,7 @@ use crate::{
     client::{Client, explain, is_in_progress, reason, resign, stored_time_left},
     contest::{
         SeatedGame, TurnTime,
-        gomocup::{EngineCommand, EngineFault, ExternalEngine, Transcript},
+        gomocup::{EngineCommand, EngineFault, EngineTranscript, ExternalEngine},
         seat_setup,
     },
     proto::Game,
@@ -31,7 +31,7 @@ pub(super) async fn play(
     if !is_in_progress(&game) {
         return Ok(PlayEnding::GameOver);
     }
-    let transcript = Transcript { name: "engine".into(), log: None };
+    let transcript = EngineTranscript { name: "engine".into(), log: None };
     let mut engine = ExternalEngine::spawn(command, seat_setup(&game, start_time), transcript)?;
     if let Err(fault) = engine.start().await {
         engine.stop().await;

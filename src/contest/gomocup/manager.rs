@@ -13,7 +13,7 @@ use super::{
         UNLIMITED_MS,
     },
     stopwatch::Stopwatch,
-    transcript::Transcript,
+    transcript::EngineTranscript,
 };
 
 /// How long to wait for the answer to `RESTART`, which some engines ignore.
@@ -57,7 +57,7 @@ pub(crate) enum EngineFault {
 pub(crate) struct ExternalEngine {
     process: EngineProcess,
     command: EngineCommand,
-    transcript: Transcript,
+    transcript: EngineTranscript,
     setup: GameSetup,
     /// The stones that the engine knows of, oldest first.
     known_stones: Vec<Stone>,
@@ -68,7 +68,7 @@ impl ExternalEngine {
     pub fn spawn(
         command: &EngineCommand,
         setup: GameSetup,
-        transcript: Transcript,
+        transcript: EngineTranscript,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             process: EngineProcess::spawn(command, &transcript)?,

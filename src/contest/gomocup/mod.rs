@@ -19,4 +19,4 @@ pub(crate) use lines::lines;
 pub(crate) use manager::{EngineFault, ExternalEngine, GameSetup};
 pub(crate) use protocol::{Point, Stone};
 pub(crate) use stopwatch::Stopwatch;
-pub(crate) use transcript::{LogFile, Transcript};
+pub(crate) use transcript::{EngineTranscript, LogFile};

@@ -20,7 +20,7 @@ use super::{
     command::EngineCommand,
     lines::{LineReader, MAX_LINE_BYTES, lines},
     protocol::{EngineAnswer, ManagerRequest},
-    transcript::{EnginePipe, Transcript},
+    transcript::{EnginePipe, EngineTranscript},
 };
 
 /// How long an engine gets to exit, once it was told to end or has closed its output.
@@ -52,11 +52,11 @@ pub(super) struct EngineProcess {
     readers: [JoinHandle<()>; 2],
     /// The process that kills the engine if this one dies. See `spawn_guard`.
     guard: Option<Child>,
-    transcript: Transcript,
+    transcript: EngineTranscript,
 }
 
 impl EngineProcess {
-    pub fn spawn(engine: &EngineCommand, transcript: &Transcript) -> anyhow::Result<Self> {
+    pub fn spawn(engine: &EngineCommand, transcript: &EngineTranscript) -> anyhow::Result<Self> {
         let cannot_start = || format!("cannot start {:?}", engine.program);
         let mut command = engine.in_own_folder().with_context(cannot_start)?;
         command.kill_on_drop(true);
@@ -97,7 +97,9 @@ impl EngineProcess {
             biased;
             answer = self.answers.recv() => answer,
             // The engine has exited, but a program that it started may hold its output open.
-            _ = self.child.wait() => timeout(EXIT_TIMEOUT, self.answers.recv()).await.ok().flatten(),
+            _ = self.child.wait() => {
+                timeout(EXIT_TIMEOUT, self.answers.recv()).await.ok().flatten()
+            }
         };
         match answer {
             Some(answer) => Ok(answer),
@@ -153,7 +155,7 @@ fn spawn_guard(_: &mut Command) -> io::Result<Option<Child>> {
 /// the greeting that many engines print before their first answer.
 async fn read_stdout(
     stdout: ChildStdout,
-    transcript: Transcript,
+    transcript: EngineTranscript,
     answers: mpsc::Sender<EngineAnswer>,
 ) {
     let mut lines = lines(stdout);
@@ -175,7 +177,7 @@ async fn read_stdout(
     }
 }
 
-async fn read_stderr(stderr: ChildStderr, transcript: Transcript) {
+async fn read_stderr(stderr: ChildStderr, transcript: EngineTranscript) {
     let mut lines = lines(stderr);
     let mut shown = 0;
     while let Some(line) = next_line(&mut lines).await {

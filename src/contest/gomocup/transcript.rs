@@ -20,7 +20,7 @@ const MAX_LOG_MEGABYTES: i64 = 100;
 
 /// The transcript of one engine.
 #[derive(Clone)]
-pub(crate) struct Transcript {
+pub(crate) struct EngineTranscript {
     /// The name that goes before each line.
     pub name: String,
     pub log: Option<Arc<LogFile>>,
@@ -41,7 +41,7 @@ pub(crate) struct LogFile {
     bytes_left: AtomicI64,
 }
 
-impl Transcript {
+impl EngineTranscript {
     pub(super) fn show(&self, line: &str) {
         tell_user(&escape(&format!("{}: {line}", self.name)));
     }

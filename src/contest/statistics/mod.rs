@@ -6,4 +6,4 @@ mod sprt;
 mod tests;
 
 pub(crate) use elo::EloEstimate;
-pub(crate) use sprt::{Hypothesis, Sprt, SprtBounds};
+pub(crate) use sprt::{Sprt, SprtBounds, SprtHypothesis};

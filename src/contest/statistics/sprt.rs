@@ -27,7 +27,7 @@ pub(crate) struct SprtBounds {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(crate) enum Hypothesis {
+pub(crate) enum SprtHypothesis {
     /// The difference is `elo0` rather than `elo1`.
     H0,
     /// The difference is `elo1` rather than `elo0`.
@@ -44,7 +44,7 @@ pub(crate) struct Sprt {
     pub distinct_pairs: usize,
     /// The log-likelihood ratio of H1 to H0.
     pub llr: f64,
-    pub accepted: Option<Hypothesis>,
+    pub accepted: Option<SprtHypothesis>,
 }
 
 impl Sprt {
@@ -68,7 +68,7 @@ impl Sprt {
         self.distinct_pairs += usize::from(is_distinct);
         let distinct_share = self.distinct_pairs as f64 / self.pairs() as f64;
         self.llr = distinct_share * log_likelihood_ratio(self.pentanomial, self.bounds);
-        let likelier = if self.llr > 0.0 { Hypothesis::H1 } else { Hypothesis::H0 };
+        let likelier = if self.llr > 0.0 { SprtHypothesis::H1 } else { SprtHypothesis::H0 };
         self.accepted = (self.llr.abs() >= Self::threshold()).then_some(likelier);
     }
 }

@@ -105,7 +105,7 @@ fn the_test_errs_in_about_one_of_twenty_runs_at_most() {
     let mut all_errors = Vec::new();
     for bounds in ["0,60", "-150,150"] {
         let bounds: SprtBounds = bounds.parse().unwrap();
-        for (truth, elo) in [(Hypothesis::H0, bounds.elo0), (Hypothesis::H1, bounds.elo1)] {
+        for (truth, elo) in [(SprtHypothesis::H0, bounds.elo0), (SprtHypothesis::H1, bounds.elo1)] {
             for (draw_share, bias) in CONDITIONS {
                 let is_wrong = |_: &usize| {
                     let mut test = Sprt::new(bounds);
