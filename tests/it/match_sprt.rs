@@ -38,7 +38,7 @@ async fn the_first_entrant_is_the_one_that_is_tested() {
     let cup = "match cup --size 9 --bot easy --bot medium --sprt 0,200";
     let text =
         Terminal::open(&server, &format!("{cup} --random-openings 1 --rounds 1")).exits(0).await;
-    assert!(text.ends_with("after 1 pairs\nUndecided: it needs more games.\n"), "{text}");
+    assert!(text.ends_with("after 2 games\nUndecided: it needs more games.\n"), "{text}");
     let text = Terminal::open(&server, cup).exits(0).await;
     assert!(
         text.ends_with("H0 is accepted: the Elo of easy over medium is below +200.\n"),

@@ -104,5 +104,5 @@ fn describe_games(standings: &Standings) -> String {
 }
 
 fn describe_evidence(sprt: &Sprt) -> String {
-    format!("LLR {:+.2} of ±{:.2} after {} pairs", sprt.llr, Sprt::threshold(), sprt.pairs())
+    format!("LLR {:+.2} of ±{:.2} after {} games", sprt.llr, Sprt::threshold(), 2 * sprt.pairs())
 }
