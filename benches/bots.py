@@ -2,7 +2,7 @@
 """Measures the bots through a real server: proofs, punctuality, strength, and what they cost.
 
 Needs grpcio and grpcio-tools. The parts `figrid` and `openings` need
-`cargo install figrid-board@1.2.0`.
+`cargo install figrid-board@1.2.0 --features embed-weights,codebook-eval`.
 """
 
 import argparse

@@ -108,7 +108,9 @@ class Server:
     def match(self, flags: str, binary: str = "") -> Any:
         """Plays a match, and returns its summary."""
         command = [binary or executable("tictactoe"), "match", "--json", "--server", self.url]
-        done = subprocess.run([*command, *shlex.split(flags)], capture_output=True, check=True)
+        done = subprocess.run([*command, *shlex.split(flags)], capture_output=True, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(f"the match failed: {done.stderr.decode()}")
         return json.loads(done.stdout)
 
     def records(self, flags: str) -> list[dict[str, str]]:
