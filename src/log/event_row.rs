@@ -350,7 +350,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_turn_and_the_nine_outcomes_decode_and_each_encodes_as_it_was() {
+    fn only_a_turn_and_the_ten_outcomes_decode_and_each_encodes_as_it_was() {
         let reasons = EndReason::ALL.iter().map(|&(reason, _)| Some(reason)).chain([None]);
         let mut valid_rows = 0;
         for reason in reasons {
@@ -366,7 +366,7 @@ mod tests {
                 }
             }
         }
-        assert_eq!(valid_rows, 1 + 9);
+        assert_eq!(valid_rows, 1 + 10);
     }
 
     #[test]
