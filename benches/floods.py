@@ -25,12 +25,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", metavar="URL", help="a server on this machine")
     parser.add_argument("--binary", help="another build to measure")
+    parser.add_argument("--debug-build", action="store_true", help="says that --binary is one")
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument(
         "--long-game", metavar="BINARY", help="measure only a game that this 0.3 makes too long"
     )
     args = parser.parse_args()
-    subject = Subject(args.binary or executable("tictactoe"), args.postgres)
+    binary = args.binary or executable("tictactoe")
+    subject = Subject(binary, args.postgres, is_debug_build=args.debug_build)
     if args.long_game:
         show_all("2,000,000 events of a game", limits.older_game(subject, args.long_game))
         return

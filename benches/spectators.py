@@ -15,6 +15,9 @@ from subject import Subject
 
 CONNECTIONS, STREAMS_EACH = 10, 1000
 SPECTATORS = CONNECTIONS * STREAMS_EACH
+# A debug build accepts so slowly that a whole crowd overflows its listen queue, of 4,096, for
+# longer than nginx keeps trying. So it gets this many connections at a time.
+DEBUG_WAVE = 2
 MOVES = 5
 TIMEOUT_SECONDS = 120
 
@@ -37,14 +40,14 @@ def balancer(replicas: list[Client]) -> Iterator[int]:
             yield port
 
 
-def seconds_until(crowd: raw_client.Client, messages_each: int) -> float:
-    """Fails if any spectator is refused or cut off."""
+def seconds_until(crowd: raw_client.Client, messages: int) -> float:
+    """Waits for this many in all. Fails if any spectator is refused or cut off."""
     started = time.monotonic()
-    while crowd.counts["data_frames"] < messages_each * SPECTATORS:
+    while crowd.counts["data_frames"] < messages:
         crowd.step()
         is_late = time.monotonic() - started > TIMEOUT_SECONDS
         if is_late or crowd.counts["ended"] or crowd.counts["closed"]:
-            raise RuntimeError(f"not every spectator got message {messages_each}: {crowd.counts}")
+            raise RuntimeError(f"the spectators did not get {messages} messages: {crowd.counts}")
     return time.monotonic() - started
 
 
@@ -63,13 +66,17 @@ def watch_round(subject: Subject, as_json: bool) -> Figures:
         player, clock = Player(client, port), Clock(client)
         memory = sum(replica.server.mebibytes() for replica in replicas)
 
-        crowd = raw_client.Client(port, replace(feed, connections=CONNECTIONS, calls=STREAMS_EACH))
+        crowd = raw_client.Client(port, feed)
         stack.callback(crowd.close)
-        joining = seconds_until(crowd, 1)
+        wave = DEBUG_WAVE if subject.is_debug_build else CONNECTIONS
+        joining = 0.0
+        for connections in range(wave, CONNECTIONS + 1, wave):
+            crowd.flood = replace(feed, connections=connections, calls=STREAMS_EACH)
+            joining += seconds_until(crowd, connections * STREAMS_EACH)
         deliveries = []
         for move in range(MOVES):
             player.take_turn()
-            deliveries.append(seconds_until(crowd, move + 2))
+            deliveries.append(seconds_until(crowd, (move + 2) * SPECTATORS))
         return {
             "clocks": clock.counted_share(),
             **player.figures(),

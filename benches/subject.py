@@ -16,6 +16,7 @@ class Subject:
     postgres: str | None
     launcher: tuple[str, ...] = ()
     """A command that runs the server in its own place."""
+    is_debug_build: bool = False
 
     @contextmanager
     def database(self) -> Iterator[str]:

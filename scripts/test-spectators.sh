@@ -6,4 +6,4 @@ cd "$(dirname "$0")/.."
 source scripts/lib/common.sh
 
 build_binary
-python3 -B benches/floods.py --only spectators --binary "$binary"
+python3 -B benches/floods.py --only spectators --binary "$binary" --debug-build
