@@ -45,8 +45,10 @@ def test_an_arbiter_gives_every_ruling_and_the_players_see_it(server, visit, scr
     new_link = seat_link(arbiter, 1, "ann", "Replace link")
     press(arbiter, "Resume")
 
-    expect_status(ann, "This game cannot be shown")
-    expect(ann.locator("main")).to_contain_text("ask for the new one")
+    for page in ann, visit(ann.url):
+        expect_status(page, "This game cannot be shown")
+        expect(page).to_have_title("This game cannot be shown · tictactoe")
+        expect(page.locator("main")).to_contain_text("ask for the new one")
     ann.goto(new_link)
     expect(ann.get_by_role("alert")).to_be_empty()
     play(ann, 2, 2)

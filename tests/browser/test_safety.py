@@ -29,6 +29,8 @@ def test_the_key_is_asked_for_and_links_carry_tokens_instead(server, visit):
 
     play(host, 0, 1)
     expect_status(guest, "Your turn")
+    guest.locator("#logo").click()
+    assert guest.url == seat
     offered = ["Offer draw", "Resign", "‹", "›", "Latest"]
     expect(guest.locator("aside button:visible")).to_have_text(offered)
     confirm(guest, "Resign")

@@ -6,7 +6,7 @@ import { byId, makeElement, setText, showView } from "./dom.js";
 import { describeError } from "./errors.js";
 import { showGame } from "./game.js";
 import { showHome } from "./home.js";
-import { stopAskingForKey, takeKeyFromAddress } from "./key.js";
+import { stopAskingForKey, storedKey, takeKeyFromAddress } from "./key.js";
 import { currentLink } from "./link.js";
 import { showRound } from "./round.js";
 
@@ -23,6 +23,9 @@ async function route() {
   byId("new-game").hidden = true;
   setText("notice", "");
   if (link?.token) stopAskingForKey();
+  // The first page needs the API key, which a guest with a token does not have.
+  if (link?.token && !storedKey()) byId("logo").removeAttribute("href");
+  else byId("logo").setAttribute("href", "./");
   showView();
   try {
     if (!link) showHome(api);
@@ -34,10 +37,9 @@ async function route() {
     noteOutcome("calls", "works");
     byId("new-game").hidden = Boolean(link?.token) || api.role === "read";
     const subject = link && "labels" in link ? "round" : "game";
-    showView(
-      makeElement("h1", "", `This ${subject} cannot be shown`),
-      makeElement("p", "", describeError(error)),
-    );
+    const title = `This ${subject} cannot be shown`;
+    document.title = `${title} · tictactoe`;
+    showView(makeElement("h1", "", title), makeElement("p", "", describeError(error)));
   }
 }
 
