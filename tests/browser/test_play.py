@@ -218,3 +218,17 @@ def test_a_result_names_the_player_and_not_the_symbol(server, visit):
     server.call("CreateGame", gameId="g", players=players)
     server.call("Resign", gameId="g", player=2)
     expect_status(visit("#game=g"), "ann wins by resignation")
+
+
+def test_a_game_between_two_friends_shows_its_host_both_links(visit):
+    host = visit()
+    host.get_by_role("radio", name="Your own rules").check()
+    for seat in 0, 1:
+        host.get_by_label("Played by").nth(seat).select_option("A friend, by link")
+    press(host, "Start game")
+    expect(host.locator("#share h2")).to_have_text("Waiting for your friends' first moves")
+    host.reload()
+    x, o = visit(link(host, "Link for Player 1")), visit(link(host, "Link for Player 2"))
+    play(x, 0, 0)
+    play(o, 1, 1)
+    expect(marks(host)).to_have_text(["X", "O"])

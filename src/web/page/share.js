@@ -41,7 +41,8 @@ export function awaitedGuests(context) {
 /** @param {import("./types.js").GameContext} context */
 export function showInvitation(context) {
   // Whoever was invited needs no reminder to invite the host, who has the first seat.
-  const invited = awaitedGuests(context).filter((seat) => seat > Math.min(...context.seats));
+  const [ownSeat = 0] = context.seats;
+  const invited = awaitedGuests(context).filter((seat) => seat > ownSeat);
   const [first, second] = invited;
   const awaited = second
     ? "your friends' first moves"

@@ -2,6 +2,7 @@
 
 import { showError } from "./errors.js";
 import { urlOf } from "./link.js";
+import { rememberHosted } from "./seats.js";
 
 /** @typedef {import("./types.js").Settings} Settings */
 
@@ -21,6 +22,7 @@ export async function startGame(api, settings, seats, gameId = randomId()) {
   starting = true;
   try {
     await api.call("CreateGame", { ...settings, gameId });
+    if (!seats.length) rememberHosted(gameId);
     location.assign(urlOf({ gameId, seats }));
   } catch (error) {
     showError(error);
