@@ -87,7 +87,7 @@ def test_history_steps_back_and_is_not_disturbed_by_a_new_move(server, visit):
     expect(marks(page)).to_have_text(["X", "O"])
 
 
-def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
+def test_the_form_sets_and_remembers_every_rule_and_shows_a_refusal(server, visit):
     page = visit()
     page.get_by_role("radio", name="Your own rules").check()
     for label, value in [("Board size", "7"), ("Marks in a row", "4"), ("Players", "3")]:
@@ -106,6 +106,14 @@ def test_the_form_sets_every_rule_and_shows_a_refusal(server, visit):
     assert (game["size"], game["winLength"], game["exactLength"]) == (7, 4, True)
     assert game["timeControl"] == {"initial": "180s", "increment": "2s", "firstMove": "86400s"}
     assert [player.get("bot") for player in game["players"]] == [None, None, "BOT_LEVEL_EASY"]
+
+    page.goto("/")
+    press(page, "Start game")
+    expect_status(page, "Player 1 to move")
+    again = server.call("ListGames")["games"][0]
+    assert again["gameId"] != game["gameId"]
+    for setting in "size", "winLength", "exactLength", "players", "timeControl":
+        assert again[setting] == game[setting]
 
 
 def test_the_start_remembers_the_game_the_opponent_and_the_level(server, visit):

@@ -1,15 +1,15 @@
 // The first view: the choice of a game and an opponent, and the list of games.
 
+import { rememberChoices } from "./choices.js";
 import { byId, fromTemplate, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
-import { customRules, setUpCustomRules } from "./form.js";
+import { addSeatFields, customRules, setUpCustomRules } from "./form.js";
 import { showList } from "./list.js";
 import { drawPicture } from "./picture.js";
 import { may } from "./roles.js";
 import { FIRST_MOVE_TIMEOUT, startGame } from "./start.js";
 
 const STORAGE_KEY = "tictactoe-choices";
-const REMEMBERED_FIELDS = ["game", "opponent", "level", "clock", "myName"];
 const GAMES = {
   classic: { size: 3, winLength: 3 },
   gomoku: { size: 15, winLength: 5, exactLength: true },
@@ -26,15 +26,11 @@ export function showHome(api) {
     );
     placeholder.replaceWith(drawPicture(Math.sqrt(cells.length), cells, PICTURE_SYMBOLS));
   }
-  setUpCustomRules();
-  const stored = JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "{}");
-  for (const name of REMEMBERED_FIELDS) form[name].value = stored[name] ?? form[name].value;
+  addSeatFields();
+  rememberChoices(form, STORAGE_KEY, ["theirName"]);
+  setUpCustomRules(form);
   showRelevantFields(form);
-  form.onchange = () => {
-    const choices = Object.fromEntries(REMEMBERED_FIELDS.map((name) => [name, form[name].value]));
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(choices));
-    showRelevantFields(form);
-  };
+  form.onchange = () => showRelevantFields(form);
   form.onsubmit = (event) => {
     event.preventDefault();
     const { settings, seats } = form.game.value === "own" ? customRules(form) : presetRules(form);
