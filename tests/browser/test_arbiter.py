@@ -1,5 +1,7 @@
 """An evening with two players and an arbiter."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -41,7 +43,7 @@ def test_an_arbiter_gives_every_ruling_and_the_players_see_it(server, visit, scr
     arbiter.get_by_label("Seconds").fill("3600")
     arbiter.get_by_role("button", name="Give").dblclick()
     everyone_sees("gave 3600 s to bob")
-    expect(ann.get_by_role("timer").last).to_have_text(words("1 h (9|10) min"))
+    expect(ann.get_by_role("timer").last).to_have_text(re.compile(r"1:(09|10):\d\d"))
     new_link = seat_link(arbiter, 1, "ann", "Replace link")
     press(arbiter, "Resume")
 

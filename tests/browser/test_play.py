@@ -240,3 +240,17 @@ def test_a_game_between_two_friends_shows_its_host_both_links(visit):
     play(x, 0, 0)
     play(o, 1, 1)
     expect(marks(host)).to_have_text(["X", "O"])
+
+
+def test_any_clock_can_be_chosen(server, visit):
+    page = visit()
+    page.get_by_label("Clock").select_option("Other…")
+    page.get_by_label("Minutes for each player").fill("")
+    press(page, "Start game")
+    expect(page.locator("input:invalid")).to_have_attribute("name", "minutes")
+    page.get_by_label("Minutes for each player").fill("90.5")
+    page.get_by_label("Seconds added").fill("30")
+    press(page, "Start game")
+    expect(page.get_by_role("timer")).to_have_text(["1:30:30"] * 2)
+    [game] = server.call("ListGames")["games"]
+    assert game["timeControl"] == {"initial": "5430s", "increment": "30s", "firstMove": "86400s"}

@@ -32,6 +32,9 @@ const FIELD_NAMES = {
   "ruling.note": "The note",
   "ruling.take_back.moves": "The number of moves",
   size: "The board size",
+  "time_control.increment": "The time added for a move",
+  "time_control.initial": "The time for each player",
+  "time_control.per_move": "The most time for one move",
   win_length: "The number of marks in a row",
 };
 

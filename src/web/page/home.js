@@ -1,6 +1,7 @@
 // The first view: the choice of a game and an opponent, and the list of games.
 
 import { rememberChoices } from "./choices.js";
+import { addClockFields, chosenClock, showClockFields } from "./clock_fields.js";
 import { byId, fromTemplate, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
 import { addSeatFields, customRules, setUpCustomRules } from "./form.js";
@@ -27,14 +28,17 @@ export function showHome(api) {
     placeholder.replaceWith(drawPicture(Math.sqrt(cells.length), cells, PICTURE_SYMBOLS));
   }
   addSeatFields();
+  addClockFields();
   rememberChoices(form, STORAGE_KEY, ["theirName"]);
   setUpCustomRules(form);
   showRelevantFields(form);
-  form.onchange = () => showRelevantFields(form);
+  form.oninput = () => showRelevantFields(form);
   form.onsubmit = (event) => {
     event.preventDefault();
     const { settings, seats } = form.game.value === "own" ? customRules(form) : presetRules(form);
-    startGame(api, { ...settings, timeControl: chosenClock(form) }, seats);
+    const clock = chosenClock(form);
+    const timeControl = clock && { ...clock, firstMove: FIRST_MOVE_TIMEOUT };
+    startGame(api, { ...settings, timeControl }, seats);
   };
   showList(api).then(() => removeFormUnlessHost(api, form), showError);
 }
@@ -59,6 +63,7 @@ function showRelevantFields(form) {
   byId("my-name").hidden = isCustom;
   byId("their-name").hidden = isCustom || isWithBot;
   byId("level").hidden = isCustom || !isWithBot;
+  showClockFields(form);
 }
 
 /** @param {HTMLFormElement} form */
@@ -70,11 +75,4 @@ function presetRules({ game, opponent, level, myName, theirName }) {
     settings: { ...rules, players: [{ userId: myName.value.trim() }, other] },
     seats: opponent.value === "here" ? [1, 2] : [1],
   };
-}
-
-/** @param {HTMLFormElement} form */
-function chosenClock({ clock }) {
-  return clock.value
-    ? { ...clock.selectedOptions[0].dataset, firstMove: FIRST_MOVE_TIMEOUT }
-    : undefined;
 }

@@ -4,13 +4,22 @@
 /** @typedef {{row: number, col: number}} Cell */
 
 /**
+ * @typedef {object} TimeControl
+ * @property {string} [initial]
+ * @property {string} [increment]
+ * @property {string} [perMove]
+ * @property {string} [firstMove]
+ * @property {boolean} [forfeitNoShows]
+ */
+
+/**
  * @typedef {object} Settings
  * @property {number} size
  * @property {number} winLength
  * @property {Player[]} players
  * @property {number} [firstPlayer]
  * @property {string} [moveTimeout]
- * @property {Record<string, string | undefined>} [timeControl]
+ * @property {TimeControl} [timeControl]
  * @property {boolean} [exactLength]
  * @property {Cell[]} [opening]
  */

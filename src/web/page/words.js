@@ -146,7 +146,10 @@ function withNote(sentence, note) {
 
 /** @param {number} seconds */
 export function formatClock(seconds) {
-  const minutes = Math.floor(seconds / 60);
-  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-  return `${minutes}:${String(seconds % 60).padStart(2, "0")}`;
+  const hours = Math.floor(seconds / 3600);
+  const minutes = Math.floor(seconds / 60) % 60;
+  const twoDigits = (/** @type {number} */ count) => String(count).padStart(2, "0");
+  if (hours >= 10) return `${hours} h ${minutes} min`;
+  if (hours) return `${hours}:${twoDigits(minutes)}:${twoDigits(seconds % 60)}`;
+  return `${minutes}:${twoDigits(seconds % 60)}`;
 }
