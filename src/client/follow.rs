@@ -137,6 +137,7 @@ fn apply(game: &mut Game, event: &Event) {
     game.time_left.clone_from(&event.time_left);
     game.paused = event.paused;
     game.draw_offers.clone_from(&event.draw_offers);
+    game.awaited_players.clone_from(&event.awaited_players);
 }
 
 /// Gives a cell to a player. Player 0 empties it.

@@ -66,6 +66,7 @@ pub(super) fn event(LoggedEvent { game_id, record, rules }: LoggedEvent) -> prot
         time_left: state.map(time_left).unwrap_or_default(),
         paused: state.is_some_and(|state| state.is_paused()),
         draw_offers: player_numbers(state.map_or(0, |state| state.draw_offers())),
+        awaited_players: state.map(awaited_players).unwrap_or_default(),
         players: final_rules.as_ref().map(players).unwrap_or_default(),
         labels: final_rules.map(|rules| rules.labels().clone()).unwrap_or_default(),
         by: record.by().to_owned(),
@@ -145,6 +146,7 @@ fn summary(id: &GameId, game: &GameSummary) -> proto::Game {
         opening_length,
         paused: state.is_paused(),
         draw_offers: player_numbers(state.draw_offers()),
+        awaited_players: awaited_players(state),
     }
 }
 
@@ -212,6 +214,10 @@ fn created(rules: &Rules) -> event::Created {
         labels: rules.labels().clone(),
         opening_length: rules.opening_length() as i32,
     }
+}
+
+fn awaited_players(state: &GameState) -> Vec<i32> {
+    player_numbers(state.clocks().map_or(0, |clocks| clocks.first_move_pending))
 }
 
 fn time_left(state: &GameState) -> Vec<prost_types::Duration> {

@@ -126,12 +126,15 @@ async fn sixteen_players_have_a_clock_each_and_one_who_never_comes_aborts_the_ga
         TimeControl { initial: seconds(600), first_move: seconds(2), ..Default::default() };
     let game =
         CreateGameRequest { size: Some(5), time_control: Some(control), ..between("g", &[""; 16]) };
-    assert_eq!(create(&mut client, game).await.time_left.len(), 16);
+    let game = create(&mut client, game).await;
+    assert_eq!((game.time_left.len(), game.awaited_players), (16, Vec::from_iter(1..=16)));
     play_all(&mut client, (0..15).map(|turn| mark("g", turn / 5, turn % 5, turn + 1))).await;
     let end =
         feed_events(&mut watch_feed(&mut client, database.position(16).await).await.unwrap(), 1)
             .await
             .remove(0);
+    assert_eq!(end.awaited_players, [16]);
+    assert_eq!(get(&mut client, "g").await.unwrap().awaited_players, [16]);
     assert_eq!(
         (end.status(), end.kind),
         (GameStatus::Aborted, Some(event::Kind::TimedOut(event::TimedOut { player: 16 })))

@@ -8,8 +8,6 @@ use crate::proto::Game;
 /// One game's thinking clock.
 #[derive(Clone, Default)]
 pub struct ModelClock {
-    /// The players who have moved since the opening.
-    players_who_moved: Vec<i32>,
     /// The parts of this turn that counted before its last outage.
     counted_intervals: Vec<Range<i64>>,
     /// When the clock last began to count: at the start of the turn, or at the end of an outage.
@@ -26,15 +24,9 @@ pub enum ModelTurnEnd {
 }
 
 impl ModelClock {
-    /// Whether the `first_move` limit applies to the player on turn.
-    pub fn awaits_first_move(&self, game: &Game) -> bool {
-        game.time_control.is_some_and(|control| control.first_move.is_some())
-            && !self.players_who_moved.contains(&game.next_player)
-    }
-
     /// Charges the player on turn, at the game's `update_time`.
     pub fn end_turn(&mut self, game: &mut Game, how: ModelTurnEnd) {
-        if !self.awaits_first_move(game) && !game.time_left.is_empty() {
+        if !awaits_first_move(game) && !game.time_left.is_empty() {
             let used = self.counted_until(micros(game.update_time.unwrap()));
             let earned = match how {
                 ModelTurnEnd::Moved => {
@@ -48,7 +40,7 @@ impl ModelClock {
             game.time_left[seat] = Duration::from_micros(left as u64).try_into().unwrap();
         }
         if how == ModelTurnEnd::Moved {
-            self.players_who_moved.push(game.next_player);
+            game.awaited_players.retain(|&player| player != game.next_player);
         }
     }
 
@@ -104,10 +96,11 @@ impl ModelClock {
             .chain(optional_micros(control.per_move))
             .min()
             .unwrap();
-        if self.awaits_first_move(game) {
-            optional_micros(control.first_move).unwrap()
-        } else {
-            usual
-        }
+        if awaits_first_move(game) { optional_micros(control.first_move).unwrap() } else { usual }
     }
+}
+
+/// Whether the `first_move` limit applies to the player on turn.
+pub(super) fn awaits_first_move(game: &Game) -> bool {
+    game.awaited_players.contains(&game.next_player)
 }

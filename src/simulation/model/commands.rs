@@ -189,6 +189,10 @@ impl Model {
             labels: request.labels.clone(),
             opening_length: request.opening.len() as i32,
             time_left,
+            awaited_players: match time_control.and_then(|control| control.first_move) {
+                Some(_) => (1..=players.len() as i32).collect(),
+                None => Vec::new(),
+            },
             players,
             version: 1,
             status: GameStatus::InProgress.into(),

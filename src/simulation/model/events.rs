@@ -35,6 +35,7 @@ impl Model {
             time_left: game.time_left.clone(),
             paused: game.paused,
             draw_offers: game.draw_offers.clone(),
+            awaited_players: game.awaited_players.clone(),
             players: if is_over(&game) { game.players.clone() } else { Vec::new() },
             labels: if is_over(&game) { game.labels.clone() } else { Default::default() },
         });

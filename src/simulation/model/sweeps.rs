@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     CallResult, Model, ModelGame,
+    clocks::awaits_first_move,
     game::{can_idle, end_game, is_over},
     time::micros,
 };
@@ -39,9 +40,9 @@ impl Model {
         }
         let player = game.next_player;
         let mut game = self.next_version(game);
-        let ModelGame { kinds, clock, .. } = self.game(id).unwrap();
+        let ModelGame { kinds, .. } = self.game(id).unwrap();
         let moves = kinds.iter().filter(|kind| matches!(kind, Kind::Moved(_))).count() as i32;
-        let is_no_show = moves == game.opening_length || clock.awaits_first_move(&game);
+        let is_no_show = moves == game.opening_length || awaits_first_move(&game);
         let forfeits = game.time_control.is_some_and(|control| control.forfeit_no_shows);
         self.eliminate(&mut game, player, EndReason::Timeout);
         if is_no_show && !forfeits {
