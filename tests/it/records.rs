@@ -208,3 +208,13 @@ async fn results_have_a_row_for_each_game_and_a_column_for_each_label_and_seat()
     assert_eq!(end_time, humantime::parse_rfc3339(&times[0][1]).unwrap().into());
     assert!(times[0][0] < times[0][1] && !times[1][0].is_empty() && times[1][1].is_empty());
 }
+
+#[tokio::test]
+async fn results_with_a_name_beyond_ascii_begin_with_a_byte_order_mark() {
+    let database = Database::new().await;
+    let server = Server::start(&database, &[]).await;
+    create(&mut server.client().await, between("g", &["Zoë", "bob"])).await;
+    let text = succeeds(records(&server, "--format results"));
+    assert!(text.starts_with("\u{feff}game_id,"), "{text}");
+    assert_eq!(table(&text)[0][..3], ["g", "Zoë", "bob"]);
+}

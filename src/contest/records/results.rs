@@ -48,6 +48,7 @@ impl ResultRow {
 }
 
 /// A whole file. It has a column for each label and each seat that any of its games has.
+/// The page's `results.js` writes the same bytes.
 pub(crate) fn file(rows: &[ResultRow]) -> anyhow::Result<String> {
     let keys = BTreeSet::from_iter(rows.iter().flat_map(|row| &row.labels).map(|(key, _)| key));
     let seats = rows.iter().map(|row| row.user_ids.len()).max().unwrap_or(2);
@@ -62,5 +63,7 @@ pub(crate) fn file(rows: &[ResultRow]) -> anyhow::Result<String> {
         cells.extend_from_slice(&row.result);
         cells
     };
-    Ok(headings.join(",") + "\n" + &write_rows(rows.iter().map(cells))?)
+    let text = headings.join(",") + "\n" + &write_rows(rows.iter().map(cells))?;
+    // Without a byte order mark, Excel reads a name such as Zoë in the system's old encoding.
+    Ok(if text.is_ascii() { text } else { format!("\u{feff}{text}") })
 }
