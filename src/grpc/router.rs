@@ -245,7 +245,8 @@ impl Router {
         Ok(response)
     }
 
-    fn authenticate(&self, headers: &HeaderMap) -> service::Result<VerifiedCredential> {
+    /// Verifies the API key or token in a request's headers.
+    pub fn authenticate(&self, headers: &HeaderMap) -> service::Result<VerifiedCredential> {
         let header = headers.get(AUTHORIZATION);
         let credential = header.and_then(|header| bearer_credential(header.as_bytes()));
         Ok(self.authenticator.authenticate(credential, || self.service.now())?)

@@ -10,6 +10,7 @@ mod grpc_web;
 mod json_request;
 mod page;
 mod probes;
+mod qr_code;
 mod reply;
 mod reply_messages;
 mod sse;
@@ -58,6 +59,11 @@ pub(crate) fn routes(
     listen_address: IpAddr,
     MainPortOptions { has_page, metrics_port, keepalive }: MainPortOptions,
 ) -> Router {
+    let page = if has_page {
+        page::routes().merge(qr_code::routes(router.clone()))
+    } else {
+        page::not_found()
+    };
     let call_rpc = async move |Extension(context): Extension<CallContext>, request: Request| {
         if grpc_web::is_grpc_web(request.headers()) {
             grpc_web::call(router, request, context).await
@@ -65,8 +71,7 @@ pub(crate) fn routes(
             gateway::call(router, request, context, keepalive).await
         }
     };
-    let mut routes = Router::new().route("/{service}/{method}", post(call_rpc));
-    routes = routes.merge(if has_page { page::routes() } else { page::not_found() });
+    let mut routes = Router::new().route("/{service}/{method}", post(call_rpc)).merge(page);
     if metrics_port == MetricsPort::Main {
         routes = routes.merge(probes::metrics(service.clone()));
     }

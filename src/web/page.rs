@@ -16,11 +16,11 @@ use include_dir::{Dir, include_dir};
 /// The files of the page. `build.rs` has the crate rebuilt when the folder changes.
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/web/page");
 
-/// The content security policy: only this server's files, nothing inline, and no way to turn a
-/// string into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'";
+/// The content security policy: only this server's files, no inline script or style, and no way to
+/// turn a string into markup. QR codes are `data:` images.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 /// Serves `index.html` at `/`, and each script, style sheet and image at `/page/NAME`.
 pub(super) fn routes() -> Router {

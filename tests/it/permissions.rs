@@ -124,3 +124,24 @@ async fn every_rpc_is_open_to_the_credentials_of_its_row_and_no_others() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_pages_qr_codes_are_drawn_only_for_those_who_may_create_games() {
+    let database = Database::new().await;
+    let keyed = KeyedServer::with_each_role(&database, &[]).await;
+    keyed.call(ADMIN, "CreateGame", json!({"gameId": "g"})).await;
+    let request = |secret: &str, link: &str| {
+        hyper::Request::get("/page/qr-code")
+            .header("host", "localhost")
+            .header("authorization", format!("Bearer {secret}"))
+            .header("tictactoe-link", link)
+    };
+    let seat = credential(&keyed, "seat", "g").await;
+    for (secret, status) in [(ADMIN, 200), (PLAY, 200), (READ, 403), (&seat, 403), ("wrong", 401)] {
+        let reply = http::send(&keyed.server, request(secret, "http://games.test/"), "").await;
+        assert_eq!(reply.status(), status, "{secret}");
+    }
+    let (status, error) = http::call(&keyed.server, request(ADMIN, &"a".repeat(3000)), "").await;
+    assert_eq!(status, 400);
+    assert_eq!(error["message"], "tictactoe-link is too long for a QR code");
+}
