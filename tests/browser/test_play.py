@@ -254,3 +254,19 @@ def test_any_clock_can_be_chosen(server, visit):
     expect(page.get_by_role("timer")).to_have_text(["1:30:30"] * 2)
     [game] = server.call("ListGames")["games"]
     assert game["timeControl"] == {"initial": "5430s", "increment": "30s", "firstMove": "86400s"}
+
+
+def test_the_time_to_turn_up_is_not_the_clock_and_a_no_show_is_a_forfeit(server, visit):
+    clock = {"initial": "600s", "firstMove": "60s", "forfeitNoShows": True}
+    server.call("CreateGame", gameId="g", timeControl=clock)
+    page = visit("#game=g&seat=1")
+    expect(page.locator("#turn-up")).to_have_text(re.compile(r"Make your first move within 0:\d\d"))
+    expect(page.get_by_role("timer")).to_have_text(["10:00"] * 2)
+    play(page, 0, 0)
+    expect(page.locator("#turn-up")).to_contain_text("left for Player 2 to turn up")
+
+    server.call("CreateGame", gameId="brief", timeControl={**clock, "firstMove": "1s"})
+    page.goto("#game=brief&seat=2")
+    expect_status(page, "You win by forfeit")
+    expect(page.locator("#news")).to_have_text("Player 1 did not turn up.")
+    expect(page.get_by_role("timer")).to_have_count(0)

@@ -7,6 +7,8 @@ import { formatClock, nameOf } from "./words.js";
 
 export const CLOCK_TICK_INTERVAL_MS = 200;
 const URGENT_SECONDS = 10;
+/** An invitation gives a day to turn up, which is not worth a countdown. */
+const MAX_COUNTDOWN_SECONDS = 12 * 3600;
 
 /**
  * @param {HTMLElement} list
@@ -49,15 +51,40 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
  * @param {import("./types.js").GameState} state
  * @param {boolean} running False while an earlier version of the game is shown.
  */
-export function showClocks(list, { nextPlayer, moveDeadline, timeLeft = [] }, running) {
+export function showClocks(list, state, running) {
+  const { nextPlayer, awaitedPlayers = [], timeLeft = [] } = state;
+  const hasEndedUnplayed = !nextPlayer && awaitedPlayers.length > 0;
   list.querySelectorAll(".clock").forEach((clock, index) => {
+    const seat = index + 1;
     const limits = timeLeft[index] ? [Number.parseFloat(timeLeft[index])] : [];
-    if (running && moveDeadline && index + 1 === nextPlayer) {
-      limits.push((Date.parse(moveDeadline) - serverTime()) / 1000);
-    }
-    // The smaller limit counts. A first move has a distant deadline, so its clock stands still.
-    const seconds = Math.max(0, Math.ceil(Math.min(...limits)));
-    clock.textContent = limits.length ? formatClock(seconds) : "";
+    // The time to turn up is not on the clock.
+    const isTicking = running && seat === nextPlayer && !awaitedPlayers.includes(seat);
+    if (isTicking && state.moveDeadline) limits.push(secondsUntil(state.moveDeadline));
+    const seconds = Math.ceil(Math.min(...limits));
+    clock.textContent = limits.length && !hasEndedUnplayed ? formatClock(seconds) : "";
     clock.classList.toggle("urgent", seconds <= URGENT_SECONDS);
   });
+}
+
+/**
+ * Says how long the player on turn has left to turn up. Empty once that player has moved.
+ * @param {import("./types.js").Settings} game
+ * @param {import("./types.js").GameState} state
+ * @param {number[]} seats The seats played on this device.
+ */
+export function describeTimeToTurnUp(
+  game,
+  { nextPlayer = 0, awaitedPlayers, moveDeadline },
+  seats,
+) {
+  if (!moveDeadline || !awaitedPlayers?.includes(nextPlayer)) return "";
+  const seconds = Math.ceil(secondsUntil(moveDeadline));
+  if (seconds > MAX_COUNTDOWN_SECONDS) return "";
+  if (seats.includes(nextPlayer)) return `Make your first move within ${formatClock(seconds)}`;
+  return `${formatClock(seconds)} left for ${nameOf(game, nextPlayer)} to turn up`;
+}
+
+/** @param {string} deadline */
+function secondsUntil(deadline) {
+  return Math.max(0, (Date.parse(deadline) - serverTime()) / 1000);
 }

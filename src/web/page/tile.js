@@ -5,7 +5,7 @@ import { makeElement } from "./dom.js";
 import { urlOf } from "./link.js";
 import { eliminatedSeats } from "./past.js";
 import { drawPicture } from "./picture.js";
-import { showClocks, showPlayers } from "./players.js";
+import { describeTimeToTurnUp, showClocks, showPlayers } from "./players.js";
 import { rememberedSeats } from "./seats.js";
 import { describeEvent, describeStatus } from "./words.js";
 
@@ -19,6 +19,7 @@ export class Tile {
   game;
   #link = makeElement("a", "card");
   #players = makeElement("ol", "players");
+  #caption = makeElement("strong", "");
   /** The last event received. @type {import("./types.js").GameEvent | undefined} */
   #event;
   #isDrawn = false;
@@ -58,6 +59,7 @@ export class Tile {
     if (moved) cells[moved.row * size + moved.col] = moved.player;
     for (const { row, col } of ruled?.cleared ?? []) cells[row * size + col] = 0;
     Object.assign(this.game, { version, status, nextPlayer, moveDeadline, timeLeft, paused });
+    this.game.awaitedPlayers = event.awaitedPlayers;
     this.game.eliminatedPlayers = [...eliminatedPlayers, ...eliminatedSeats([event])];
     this.#event = event;
     this.#isDrawn = false;
@@ -67,6 +69,15 @@ export class Tile {
     if (this.#isDrawn && !this.game.moveDeadline) return;
     if (!this.#isDrawn) this.#draw();
     showClocks(this.#players, this.game, true);
+    const caption = this.#describe();
+    if (this.#caption.textContent !== caption) this.#caption.textContent = caption;
+  }
+
+  #describe() {
+    const { game } = this;
+    if (!game.nextPlayer || game.paused) return describeStatus(game, game, []);
+    const moves = game.cells?.filter(Boolean).length ?? 0;
+    return describeTimeToTurnUp(game, game, []) || `Move ${moves + 1}`;
   }
 
   #draw() {
@@ -74,15 +85,12 @@ export class Tile {
     const event = this.#event;
     const symbols = game.players.map(({ symbol = "" }) => symbol);
     const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
-    const moves = game.cells?.filter(Boolean).length ?? 0;
-    const caption =
-      game.nextPlayer && !game.paused ? `Move ${moves + 1}` : describeStatus(game, game, []);
     showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
     this.#link.replaceChildren(
       makeElement("span", "quiet", game.gameId),
       drawPicture(game.size, game.cells ?? [], symbols, marked),
       this.#players,
-      makeElement("strong", "", caption),
+      this.#caption,
       makeElement("span", "quiet", event && !event.moved ? describeEvent(game, event) : ""),
     );
     this.#isDrawn = true;

@@ -37,6 +37,7 @@
  * @property {string[]} [timeLeft]
  * @property {boolean} [paused]
  * @property {number[]} [drawOffers]
+ * @property {number[]} [awaitedPlayers]
  */
 
 /**

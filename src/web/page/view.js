@@ -10,7 +10,12 @@ import { Timeline } from "./history.js";
 import { roundsOf, urlOf } from "./link.js";
 import { newsOf, showRulings } from "./news.js";
 import { canBeOpening, eliminatedSeats, movesOf, openingOf } from "./past.js";
-import { CLOCK_TICK_INTERVAL_MS, showClocks, showPlayers } from "./players.js";
+import {
+  CLOCK_TICK_INTERVAL_MS,
+  describeTimeToTurnUp,
+  showClocks,
+  showPlayers,
+} from "./players.js";
 import { Rematch } from "./rematch.js";
 import { review } from "./review.js";
 import { may } from "./roles.js";
@@ -173,6 +178,7 @@ export class GameView {
     const { events, version, atLatest } = this.#timeline;
     if (!this.#isLoaded) return;
     showClocks(byId("players"), events[version - 1], atLatest);
+    setText("turn-up", describeTimeToTurnUp(this.#game, this.#latest, this.#seats));
     const notice = this.#latest.nextPlayer && connectionNotice(this.#game);
     const { tapped } = this.#board;
     const prompt = tapped && `Tap ${describeCell(tapped)} again to play it.`;

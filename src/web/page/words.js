@@ -70,11 +70,8 @@ const END_REASON_PHRASES = {
  * @param {import("./types.js").GameState} state
  * @param {number[]} seats The seats played on this device.
  */
-export function describeStatus(
-  game,
-  { status, winner, nextPlayer, endReason = "", paused },
-  seats,
-) {
+export function describeStatus(game, state, seats) {
+  const { status, winner, nextPlayer, endReason = "", paused } = state;
   if (paused) return "Paused";
   const you = seats.length === 1 ? seats[0] : 0;
   if (nextPlayer) {
@@ -82,13 +79,23 @@ export function describeStatus(
     const name = nameOf(game, nextPlayer);
     return game.players[nextPlayer - 1].bot ? `${name} is thinking…` : `${name} to move`;
   }
-  const reason = END_REASON_PHRASES[endReason] ?? "";
+  const reason = isForfeit(game, state) ? " by forfeit" : (END_REASON_PHRASES[endReason] ?? "");
   if (status === "GAME_STATUS_DRAW") return `A draw${reason}`;
   if (!winner) return endReason === "END_REASON_DECLARED" ? "Annulled" : "Aborted";
   if (!you) return `${nameOf(game, winner)} wins${reason}`;
   if (winner === you) return `You win${reason}`;
   // Among more players, the reason may be another loser's.
   return game.players.length === 2 ? `You lose${reason}` : "You lose";
+}
+
+/**
+ * Whether a game was won because none of the other players turned up.
+ * @param {Settings} game
+ * @param {import("./types.js").GameState} state
+ */
+export function isForfeit(game, { winner, endReason, awaitedPlayers = [] }) {
+  const absent = awaitedPlayers.filter((seat) => seat !== winner);
+  return endReason === "END_REASON_TIMEOUT" && absent.length === game.players.length - 1;
 }
 
 /** Names a cell, counting from 1. @param {import("./types.js").Cell} cell */
@@ -104,6 +111,8 @@ export function describeEvent(game, event) {
   const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
   if (moved) return `${nameOf(game, moved.player)} played ${describeCell(moved)}.`;
   if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
+  if (timedOut && event.awaitedPlayers?.includes(timedOut.player))
+    return `${nameOf(game, timedOut.player)} did not turn up.`;
   if (timedOut) return `${nameOf(game, timedOut.player)} ran out of time.`;
   if (drawOffered) return `${nameOf(game, drawOffered.player)} offered a draw.`;
   const arbiter = event.by ? `The arbiter ${isolateBidi(event.by)}` : "The arbiter";
