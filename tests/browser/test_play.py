@@ -81,7 +81,7 @@ def test_history_steps_back_and_is_not_disturbed_by_a_new_move(server, visit):
     page.get_by_label("Step back").click()
     cell(page, 2, 2).click()
     server.call("Move", gameId="g", player=2, row=1, col=1, expectedVersion=2)
-    expect(page.locator("#step")).to_have_text("0 of 2")
+    expect(page.locator("#step")).to_have_text("Move 0 of 2")
     expect(marks(page)).to_have_count(0)
     press(page, "Latest")
     expect(marks(page)).to_have_text(["X", "O"])

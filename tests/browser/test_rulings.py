@@ -30,6 +30,10 @@ def test_a_pause_and_a_take_back_are_shown_with_their_note(server, visit):
     expect(marks(page)).to_have_text(["X", "O"])
     expect(page.locator("#news")).to_be_empty()
     expect(page.locator("#rulings li").nth(1)).to_contain_text("<b>a slip</b>")
+    expect(page.locator("#step")).to_have_text("Move 2 of 2")
+    page.get_by_label("Step back").click()
+    expect(page.locator("#step")).to_have_text("Move 1 of 2")
+    expect(marks(page)).to_have_text(["X"])
 
 
 def test_a_draw_is_offered_lapses_with_a_move_and_is_accepted(server, visit):

@@ -1,12 +1,14 @@
-// A game's events, and the controls that step through them.
+// A game's events, and the controls that step through its moves.
 
 import { byId, field, setText } from "./dom.js";
 
 export class Timeline {
   /** @type {import("./types.js").GameEvent[]} */
   events = [];
-  /** The version being viewed. Unset while following the game. @type {number | undefined} */
-  #pinnedVersion;
+  /** The version of each move that was not taken back. @type {number[]} */
+  #moveVersions = [];
+  /** The number of the move being viewed. Unset while following the game. @type {number | undefined} */
+  #pinnedMove;
   #onStep;
 
   /**
@@ -15,16 +17,25 @@ export class Timeline {
    */
   constructor(onStep, signal) {
     this.#onStep = onStep;
-    byId("back").onclick = () => this.go(this.version - 1);
-    byId("forward").onclick = () => this.go(this.version + 1);
-    byId("latest").onclick = () => this.go(this.events.length);
+    byId("back").onclick = () => this.go(this.#move - 1);
+    byId("forward").onclick = () => this.go(this.#move + 1);
+    byId("latest").onclick = () => this.go(this.#moveVersions.length);
     field("timeline").oninput = () => this.go(field("timeline").valueAsNumber);
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
-  /** Shows the game as it was at a version. @param {number} version */
-  go(version) {
-    this.#pinnedVersion = version < this.events.length ? Math.max(version, 1) : undefined;
+  /** @param {import("./types.js").GameEvent} event The game's next event. */
+  add(event) {
+    this.events.push(event);
+    if (event.moved) this.#moveVersions.push(event.version);
+    this.#moveVersions.length -= event.ruled?.cleared?.length ?? 0;
+    if (this.#move >= this.#moveVersions.length) this.#pinnedMove = undefined;
+  }
+
+  /** Shows the game after a number of moves. @param {number} move */
+  go(move) {
+    const wanted = Math.max(move, 0);
+    this.#pinnedMove = wanted < this.#moveVersions.length ? wanted : undefined;
     this.#onStep();
   }
 
@@ -34,23 +45,30 @@ export class Timeline {
     const isHandledElsewhere = event.defaultPrevented || event.target instanceof HTMLInputElement;
     if (!step || isHandledElsewhere || event.altKey || event.metaKey) return;
     event.preventDefault();
-    this.go(this.version + step);
+    this.go(this.#move + step);
   }
 
+  get #move() {
+    return this.#pinnedMove ?? this.#moveVersions.length;
+  }
+
+  /** The version being viewed. */
   get version() {
-    return this.#pinnedVersion ?? this.events.length;
+    if (this.atLatest) return this.events.length;
+    return this.#move ? this.#moveVersions[this.#move - 1] : 1;
   }
 
   get atLatest() {
-    return this.version === this.events.length;
+    return this.#pinnedMove === undefined;
   }
 
   show() {
-    field("timeline").max = String(this.events.length);
-    field("timeline").valueAsNumber = this.version;
-    setText("step", `${this.version - 1} of ${this.events.length - 1}`);
+    const moves = this.#moveVersions.length;
+    field("timeline").max = String(moves);
+    field("timeline").valueAsNumber = this.#move;
+    setText("step", `Move ${this.#move} of ${moves}`);
     // Not `disabled`, which would drop the keyboard's focus at either end.
-    byId("back").setAttribute("aria-disabled", String(this.version === 1));
+    byId("back").setAttribute("aria-disabled", String(this.#move === 0));
     byId("forward").setAttribute("aria-disabled", String(this.atLatest));
     byId("latest").setAttribute("aria-disabled", String(this.atLatest));
   }

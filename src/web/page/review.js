@@ -21,7 +21,6 @@ import { describeCell, nameOf } from "./words.js";
  * @property {number} player
  * @property {string} effect What it did to the score, in words.
  * @property {number} before The version just before it.
- * @property {number} after The version just after it.
  * @property {Cell} [better] The move that the search prefers.
  */
 
@@ -36,7 +35,7 @@ const RESULTS = { [LOSS]: "a loss", [DRAW]: "a draw", [WIN]: "a win" };
  * Searches each position from the end of the game backwards, and lists the mistakes.
  * @param {Api} api
  * @param {GameContext} context
- * @param {(version: number, better?: Cell) => void} show Shows a mistake on the board.
+ * @param {(move: number, better?: Cell) => void} show Shows a mistake on the board.
  */
 export async function review(api, context, show) {
   byId("verdicts").hidden = false;
@@ -61,10 +60,10 @@ export async function review(api, context, show) {
     const score = scoreAfter === WIN ? WIN : SCORE_BY_VERDICT[verdict];
     const effect = describeEffect(score, scoreAfter);
     if (effect) {
-      const { version: after, moved } = positions[move];
+      const { moved } = positions[move];
       const better = cell.row === moved?.row && cell.col === moved?.col ? undefined : cell;
       findings.prepend(
-        mistakeRow(api, context, { move, player, effect, before: version, after, better }, show),
+        mistakeRow(api, context, { move, player, effect, before: version, better }, show),
       );
     }
     unproven = score === undefined ? unproven + 1 : 0;
@@ -93,9 +92,9 @@ function describeEffect(before, after) {
  * @param {Api} api
  * @param {GameContext} context
  * @param {Mistake} mistake
- * @param {(version: number, better?: Cell) => void} show
+ * @param {(move: number, better?: Cell) => void} show
  */
-function mistakeRow(api, { game, events }, { move, player, effect, before, after, better }, show) {
+function mistakeRow(api, { game, events }, { move, player, effect, before, better }, show) {
   const advice = makeElement(
     "span",
     "quiet",
@@ -107,7 +106,7 @@ function mistakeRow(api, { game, events }, { move, player, effect, before, after
     `Move ${move}: ${nameOf(game, player)} ${effect}.`,
     advice,
   );
-  showButton.onclick = () => show(after, better);
+  showButton.onclick = () => show(move, better);
 
   const earlier = events.slice(0, before);
   const players = game.players.map(({ symbol, userId, bot }, index) =>

@@ -85,7 +85,7 @@ export class GameView {
 
   /** @param {GameEvent} event */
   add(event) {
-    this.#timeline.events.push(event);
+    this.#timeline.add(event);
     if (event.moved) this.#pending = undefined;
     if (event.ruled?.ruling.revokeTokens && this.#isLoaded) this.#showLinks();
     this.#drawSoon();
@@ -159,9 +159,10 @@ export class GameView {
   }
 
   #review() {
-    const finished = review(this.#api, this.#context, (version, cell) => {
-      this.#advice = cell && { version, cell };
-      this.#timeline.go(version);
+    const finished = review(this.#api, this.#context, (move, cell) => {
+      this.#timeline.go(move);
+      this.#advice = cell && { version: this.#timeline.version, cell };
+      this.#draw();
     });
     this.#draw();
     return finished;
