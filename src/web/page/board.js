@@ -2,6 +2,7 @@
 
 import { byId, makeElement } from "./dom.js";
 import { drawMark } from "./marks.js";
+import { drawGrid } from "./picture.js";
 import { describeCell, symbolOf } from "./words.js";
 import { Zoom } from "./zoom.js";
 
@@ -136,6 +137,8 @@ export class Board {
       );
     }
     byId("cells").append(this.#grid);
+    byId("grid").append(drawGrid(size));
+    byId("grid").setAttribute("viewBox", `0 0 ${size} ${size}`);
     byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);
   }
 

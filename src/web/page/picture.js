@@ -20,11 +20,7 @@ export function drawPicture(size, cells, symbols, marked = []) {
   for (const { row, col } of marked) {
     picture.append(shape("rect", { x: col, y: row, width: 1, height: 1 }));
   }
-  const edges = Array.from(
-    { length: size - 1 },
-    (_, index) => `M${index + 1} 0v${size}M0 ${index + 1}h${size}`,
-  );
-  picture.append(shape("path", { class: "edges", d: edges.join("") }));
+  picture.append(drawGrid(size));
   cells.forEach((seat, index) => {
     if (!seat) return;
     const mark = drawSymbol(symbols[seat - 1], index % size, Math.floor(index / size));
@@ -33,6 +29,13 @@ export function drawPicture(size, cells, symbols, marked = []) {
     picture.append(mark);
   });
   return picture;
+}
+
+/** The lines between a board's cells, each of which is one unit wide. @param {number} size */
+export function drawGrid(size) {
+  const offsets = Array.from({ length: size - 1 }, (_, index) => index + 1);
+  const lines = offsets.map((offset) => `M${offset} 0v${size}M0 ${offset}h${size}`);
+  return shape("path", { class: "grid", d: lines.join("") });
 }
 
 /**
