@@ -14,7 +14,7 @@ def words(pattern):
 
 
 def cell(page, row, col):
-    return page.locator(f'[role=gridcell][aria-label^="row {row + 1}, column {col + 1},"]')
+    return page.locator(f"[role=grid] > :nth-child({row + 1}) > :nth-child({col + 1})")
 
 
 def marks(page):

@@ -60,9 +60,9 @@ def test_gomoku_and_both_clocks_fit_a_phone_and_the_board_never_moves(server, vi
         assert page.evaluate("document.documentElement.scrollWidth") == size[0]
 
     wait_for_turn(page)
-    for row, col in (7, 6), (7, 7):
+    for row, col, name in (7, 6, "G8"), (7, 7, "H8"):
         cell(page, row, col).tap()
-        expect(page.locator("#news")).to_contain_text(f"row 8, column {col + 1} again")
+        expect(page.locator("#news")).to_contain_text(f"Tap {name} again")
         expect_all_in_place()
     assert server.call("GetGame", gameId="g")["game"]["version"] == 1
     cell(page, 7, 7).tap()

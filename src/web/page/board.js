@@ -1,6 +1,7 @@
 // The board: an ARIA grid that is built once, and then touched only where it changes.
 
 import { byId, makeElement } from "./dom.js";
+import { columnLetter, isGomoku } from "./gomoku.js";
 import { drawMark } from "./marks.js";
 import { drawGrid } from "./picture.js";
 import { describeCell, symbolOf } from "./words.js";
@@ -82,10 +83,11 @@ export class Board {
    * @param {Move} [position.pending] A move that was sent, but is not yet confirmed.
    * @param {Cell[]} position.line The winning line.
    * @param {Cell[]} position.advised The cell of a hint, if any.
+   * @param {boolean} position.numbered Whether gomoku's stones show the order of the moves.
    * @param {boolean} position.inPlay Whether this is the latest position of a game played here.
    * @param {boolean} position.playable Whether a move can be made now.
    */
-  show({ moves, pending, line, advised, inPlay, playable }) {
+  show({ moves, pending, line, advised, numbered, inPlay, playable }) {
     this.#inPlay = inPlay;
     this.#playable = playable;
     if (!playable) this.#setTapped(undefined);
@@ -95,6 +97,7 @@ export class Board {
     wanted.forEach((player, index) => {
       if (player !== this.#drawn[index]) this.#draw(index, player);
     });
+    if (isGomoku(this.#game)) this.#numberStones(numbered ? moves : []);
     const last = moves.at(-1);
     if (last && this.#cells[this.#indexOf(last)] !== this.#highlights.get("last")?.[0]) {
       this.#zoom.reveal(last);
@@ -107,6 +110,15 @@ export class Board {
     this.#drawWinningLine(line);
     this.#grid.classList.toggle("playable", playable);
     this.#grid.setAttribute("aria-readonly", String(!playable));
+  }
+
+  /** @param {Move[]} moves */
+  #numberStones(moves) {
+    for (const cell of this.#grid.querySelectorAll("[data-move]"))
+      cell.removeAttribute("data-move");
+    moves.forEach((move, index) => {
+      this.#cells[this.#indexOf(move)].dataset.move = String(index + 1);
+    });
   }
 
   /** @param {Cell | undefined} cell */
@@ -131,13 +143,15 @@ export class Board {
       row.setAttribute("role", "row");
       this.#grid.append(row);
     }
-    for (const ruler of [byId("columns"), byId("rows")]) {
-      ruler.append(
-        ...Array.from({ length: size }, (_, index) => makeElement("span", "", String(index + 1))),
-      );
+    const hasStones = isGomoku(this.#game);
+    byId("viewport").classList.toggle("gomoku", hasStones);
+    for (let index = 0; index < size; index++) {
+      const number = String(index + 1);
+      byId("rows").append(makeElement("span", "", number));
+      byId("columns").append(makeElement("span", "", hasStones ? columnLetter(index) : number));
     }
     byId("cells").append(this.#grid);
-    byId("grid").append(drawGrid(size));
+    byId("grid").append(drawGrid(this.#game));
     byId("grid").setAttribute("viewBox", `0 0 ${size} ${size}`);
     byId("line").setAttribute("viewBox", `-0.5 -0.5 ${size} ${size}`);
   }
@@ -157,7 +171,7 @@ export class Board {
     const content = symbolOf(this.#game, this.#drawn[index]) || "empty";
     this.#cells[index].setAttribute(
       "aria-label",
-      `${describeCell(this.#cellAt(index))}, ${content}`,
+      `${describeCell(this.#game, this.#cellAt(index))}, ${content}`,
     );
   }
 

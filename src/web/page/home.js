@@ -25,7 +25,9 @@ export function showHome(api) {
     const cells = [...(placeholder.getAttribute("data-picture") ?? "")].map(
       (symbol) => PICTURE_SYMBOLS.indexOf(symbol) + 1,
     );
-    placeholder.replaceWith(drawPicture(Math.sqrt(cells.length), cells, PICTURE_SYMBOLS));
+    const players = PICTURE_SYMBOLS.slice(0, Math.max(...cells)).map((symbol) => ({ symbol }));
+    const size = Math.sqrt(cells.length);
+    placeholder.replaceWith(drawPicture({ size, winLength: Math.min(size, 5), players }, cells));
   }
   addSeatFields();
   addClockFields();

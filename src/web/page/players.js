@@ -3,7 +3,7 @@
 import { serverTime } from "./connection.js";
 import { makeElement } from "./dom.js";
 import { applySeatColour, drawMark } from "./marks.js";
-import { formatClock, nameOf } from "./words.js";
+import { formatClock, nameOf, symbolOf } from "./words.js";
 
 export const CLOCK_TICK_INTERVAL_MS = 200;
 const URGENT_SECONDS = 10;
@@ -18,7 +18,7 @@ const MAX_COUNTDOWN_SECONDS = 12 * 3600;
  * @param {number[]} out The seats that are out of the game.
  */
 export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
-  const rows = game.players.map(({ symbol = "", bot }, index) => {
+  const rows = game.players.map(({ bot }, index) => {
     const seat = index + 1;
     const notes = [
       bot?.replace("BOT_LEVEL_", "").toLowerCase(),
@@ -31,7 +31,7 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
     const row = makeElement(
       "li",
       out.includes(seat) ? "out" : "",
-      drawMark(makeElement("span", "cell"), seat, symbol),
+      drawMark(makeElement("span", "cell"), seat, symbolOf(game, seat)),
       makeElement("span", "name", nameOf(game, seat)),
       makeElement("span", "quiet", notes.filter(Boolean).join(" · ")),
       clock,

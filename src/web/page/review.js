@@ -98,7 +98,7 @@ function mistakeRow(api, { game, events }, { move, player, effect, before, bette
   const advice = makeElement(
     "span",
     "quiet",
-    better ? `The search prefers ${describeCell(better)}.` : "",
+    better ? `The search prefers ${describeCell(game, better)}.` : "",
   );
   const showButton = makeElement(
     "button",

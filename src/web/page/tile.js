@@ -83,12 +83,11 @@ export class Tile {
   #draw() {
     const { game } = this;
     const event = this.#event;
-    const symbols = game.players.map(({ symbol = "" }) => symbol);
     const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
     showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
     this.#link.replaceChildren(
       makeElement("span", "quiet", game.gameId),
-      drawPicture(game.size, game.cells ?? [], symbols, marked),
+      drawPicture(game, game.cells ?? [], marked),
       this.#players,
       this.#caption,
       makeElement("span", "quiet", event && !event.moved ? describeEvent(game, event) : ""),

@@ -182,7 +182,7 @@ export class GameView {
     setText("turn-up", describeTimeToTurnUp(this.#game, this.#latest, this.#seats));
     const notice = this.#latest.nextPlayer && connectionNotice(this.#game);
     const { tapped } = this.#board;
-    const prompt = tapped && `Tap ${describeCell(tapped)} again to play it.`;
+    const prompt = tapped && `Tap ${describeCell(this.#game, tapped)} again to play it.`;
     setText("news", notice || prompt || this.#rematch.news || newsOf(this.#context));
   }
 
@@ -201,7 +201,7 @@ export class GameView {
     setText("spoken", `${describeEvent(game, shown)} ${status}`);
     setText(
       "advice",
-      advised.length && context.latest.nextPlayer ? `Try ${describeCell(advised[0])}.` : "",
+      advised.length && context.latest.nextPlayer ? `Try ${describeCell(game, advised[0])}.` : "",
     );
     showPlayers(byId("players"), game, shown, seats, eliminatedSeats(events));
     showResign(this.#api, context);
@@ -218,6 +218,7 @@ export class GameView {
       pending: atLatest ? this.#pending : undefined,
       line: atLatest ? (game.winningLine ?? []) : [],
       advised,
+      numbered: !atLatest || !context.latest.nextPlayer,
       inPlay: atLatest && activeSeats(context).length > 0,
       playable: this.#mover > 0,
     });

@@ -1,13 +1,17 @@
 // Games and events in words.
 
+import { columnLetter, isGomoku, stoneColour } from "./gomoku.js";
+
 /** @typedef {import("./types.js").Settings} Settings */
 
 /**
+ * A player's symbol, or in gomoku "Black" or "White".
  * @param {Settings} game
- * @param {number} seat
+ * @param {number} seat 0 has no symbol.
  */
 export function symbolOf(game, seat) {
-  return game.players[seat - 1]?.symbol ?? "";
+  if (!seat) return "";
+  return isGomoku(game) ? stoneColour(game, seat) : (game.players[seat - 1].symbol ?? "");
 }
 
 /**
@@ -98,8 +102,13 @@ export function isForfeit(game, { winner, endReason, awaitedPlayers = [] }) {
   return endReason === "END_REASON_TIMEOUT" && absent.length === game.players.length - 1;
 }
 
-/** Names a cell, counting from 1. @param {import("./types.js").Cell} cell */
-export function describeCell({ row, col }) {
+/**
+ * Names a cell, counting from 1.
+ * @param {Settings} game
+ * @param {import("./types.js").Cell} cell
+ */
+export function describeCell(game, { row, col }) {
+  if (isGomoku(game)) return `${columnLetter(col)}${row + 1}`;
   return `row ${row + 1}, column ${col + 1}`;
 }
 
@@ -109,7 +118,7 @@ export function describeCell({ row, col }) {
  */
 export function describeEvent(game, event) {
   const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
-  if (moved) return `${nameOf(game, moved.player)} played ${describeCell(moved)}.`;
+  if (moved) return `${nameOf(game, moved.player)} played ${describeCell(game, moved)}.`;
   if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
   if (timedOut && event.awaitedPlayers?.includes(timedOut.player))
     return `${nameOf(game, timedOut.player)} did not turn up.`;
