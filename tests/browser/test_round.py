@@ -37,6 +37,11 @@ def test_a_rounds_token_shows_every_board_live_over_one_stream(server, visit, sc
         for number in [1, 2] if turn < 3 else [1]:
             server.call("Move", gameId=f"board-{number}", player=turn % 2 + 1, row=row, col=col)
     expect(tile(page, 1)).to_contain_text(words("black1 wins"))
+    expect(tile(page, 1).locator(".badge")).to_have_text(["Won", ""])
+    expect(tile(page, 1).locator("[aria-current=true]")).to_have_count(0)
+    expect(tile(page, 2).locator("[aria-current=true]")).to_contain_text("white2")
+    is_whole = "names => names.every((name) => name.scrollWidth <= name.clientWidth)"
+    assert page.locator("#boards .name").evaluate_all(is_whole)
     expect(tile(page, 1).locator("rect")).to_have_count(3)
     expect(tile(page, 2).locator(".mark")).to_have_count(3)
     ruling = {"takeBack": {"moves": 2}, "note": "<b>a slip</b>"}

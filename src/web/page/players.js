@@ -17,14 +17,13 @@ const MAX_COUNTDOWN_SECONDS = 12 * 3600;
  * @param {number[]} seats The seats played on this device.
  * @param {number[]} out The seats that are out of the game.
  */
-export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
+export function showPlayers(list, game, state, seats, out) {
   const rows = game.players.map(({ bot }, index) => {
     const seat = index + 1;
     const notes = [
       bot?.replace("BOT_LEVEL_", "").toLowerCase(),
       seats.includes(seat) && (seats.length === 1 ? "you" : "here"),
       out.includes(seat) && "out",
-      seat === winner && "winner",
     ];
     const clock = makeElement("span", "clock");
     clock.setAttribute("role", "timer");
@@ -34,16 +33,29 @@ export function showPlayers(list, game, { nextPlayer, winner }, seats, out) {
       drawMark(makeElement("span", "cell"), seat, symbolOf(game, seat)),
       makeElement("span", "name", nameOf(game, seat)),
       makeElement("span", "quiet", notes.filter(Boolean).join(" · ")),
+      makeElement("span", "badge", badgeOf(state, seat, out)),
       clock,
     );
     applySeatColour(row, seat);
-    row.setAttribute("aria-current", String(seat === (nextPlayer ?? winner)));
+    row.classList.toggle("winner", seat === state.winner);
+    row.setAttribute("aria-current", String(seat === state.nextPlayer));
     return row;
   });
   list.replaceChildren(...rows);
   // On a phone, many players share a row that scrolls.
-  const onTurn = rows[(nextPlayer ?? 0) - 1];
+  const onTurn = rows[(state.nextPlayer ?? 0) - 1];
   if (onTurn) list.scrollLeft = onTurn.offsetLeft - rows[0].offsetLeft;
+}
+
+/**
+ * @param {import("./types.js").GameState} state
+ * @param {number} seat
+ * @param {number[]} out
+ */
+function badgeOf({ winner, endReason, awaitedPlayers }, seat, out) {
+  if (seat === winner) return "Won";
+  const hasTimedOut = endReason === "END_REASON_TIMEOUT" && out.includes(seat);
+  return hasTimedOut && awaitedPlayers?.includes(seat) ? "Absent" : "";
 }
 
 /**
