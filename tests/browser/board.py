@@ -57,3 +57,22 @@ def expect_status(page, text):
 
 def link(page, title):
     return page.get_by_label(words(title)).first.input_value()
+
+
+def table_rows(page, selector):
+    """The text of each cell, without the invisible marks around a name."""
+    rows = page.locator(f"{selector} tr").evaluate_all(
+        "rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent))"
+    )
+    return [[re.sub("[\u2068\u2069]", "", text) for text in row] for row in rows]
+
+
+def expect_rows(page, selector, rows):
+    cells = [re.compile(f"^\u2068?{re.escape(str(text))}\u2069?$") for row in rows for text in row]
+    expect(page.locator(f"{selector} td")).to_have_text(cells)
+
+
+def download_results(page):
+    with page.expect_download() as download:
+        press(page, "Download results")
+    return download.value.path().read_bytes()

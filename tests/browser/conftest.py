@@ -45,6 +45,10 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def records(self, *flags):
+        command = [os.environ["BINARY"], "records", "--server", self.url, "--api-key", KEY, *flags]
+        return subprocess.run(command, env={}, check=True, capture_output=True).stdout
+
     def call(self, rpc, credential=KEY, **fields):
         authorization = {"authorization": f"Bearer {credential}"} if credential else {}
         request = urllib.request.Request(

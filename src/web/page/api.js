@@ -5,6 +5,7 @@ import { askForKey, storedKey } from "./key.js";
 
 const RETRYABLE_STATUSES = [429, 502, 503, 504];
 const CALL_TIMEOUT_MS = 15_000;
+const MAX_PAGE_SIZE = 1000;
 const MIN_RETRY_DELAY_MS = 200;
 const MAX_RETRY_DELAY_MS = 1000;
 
@@ -68,6 +69,25 @@ export class Api {
     /** @type {{game: import("./types.js").Game}} */
     const { game } = await this.call("GetGame", { gameId });
     return game;
+  }
+
+  /**
+   * Lists games, newest first, a page at a time until there are `maxGames`.
+   * @param {object} filter
+   * @param {number} maxGames
+   */
+  async listGames(filter, maxGames) {
+    /** @type {import("./types.js").Game[]} */
+    const games = [];
+    let pageToken = "";
+    do {
+      const pageSize = Math.min(maxGames - games.length, MAX_PAGE_SIZE);
+      /** @type {{games?: import("./types.js").Game[], nextPageToken?: string}} */
+      const page = await this.call("ListGames", { ...filter, pageSize, pageToken });
+      games.push(...(page.games ?? []));
+      pageToken = page.nextPageToken ?? "";
+    } while (pageToken && games.length < maxGames);
+    return { games, hasMore: Boolean(pageToken) };
   }
 
   /**

@@ -31,27 +31,16 @@ export function urlOf(link) {
 }
 
 /**
- * The rounds of a game that can be opened: one for each label, or with a token only its own.
- * @param {import("./types.js").Game} game
+ * The labels that a token is for. It is a JWT, but a server with no key takes any text for one.
  * @param {string | undefined} token
- * @returns {Record<string, string>[]}
+ * @returns {Record<string, string> | undefined} Nothing without a token, and no labels for a game's.
  */
-export function roundsOf({ labels = {} }, token) {
-  if (!token) return Object.entries(labels).map(([key, value]) => ({ [key]: value }));
-  const round = claimsOf(token).labels;
-  return round ? [round] : [];
-}
-
-/**
- * Reads a token, which is a JWT. A server with no key takes any text for one.
- * @param {string} token
- * @returns {{labels?: Record<string, string>}}
- */
-function claimsOf(token) {
+export function labelsOfToken(token) {
+  if (!token) return undefined;
   try {
     const base64 = token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    return JSON.parse(new TextDecoder().decode(bytes));
+    return JSON.parse(new TextDecoder().decode(bytes)).labels ?? {};
   } catch {
     return {};
   }

@@ -1,12 +1,15 @@
-// A round: every game that has certain labels, shown live over one stream.
+// A round: every game that has certain labels, and the standings, shown live over one stream.
 
 import { ignoreMissingGame } from "./api.js";
 import { connectionNotice, isDisconnected, watchHealth } from "./connection.js";
 import { byId, field, fromTemplate, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
+import { hasLabels, NATURAL_ORDER, tournamentOf } from "./labels.js";
+import { labelsOfToken } from "./link.js";
 import { CLOCK_TICK_INTERVAL_MS } from "./players.js";
 import { may } from "./roles.js";
 import { roundLinkRow } from "./share.js";
+import { Standings } from "./standings.js";
 import { followStream, waitForNextPoll } from "./streams.js";
 import { Tile } from "./tile.js";
 import { describeRound } from "./words.js";
@@ -17,7 +20,6 @@ import { describeRound } from "./words.js";
 
 const POLL_INTERVAL_MS = 1000;
 const PAGE_SIZE = 200;
-const BY_ID = new Intl.Collator("en", { numeric: true });
 
 /**
  * Shows a round, and keeps it up to date until the view is left.
@@ -28,7 +30,9 @@ export async function showRound(api, labels) {
   showView(fromTemplate("round"));
   setText("status", describeRound(labels));
   document.title = `${describeRound(labels)} · tictactoe`;
-  const round = new Round(api, labels);
+  // The standings count the whole tournament, or as much of it as a token may read.
+  const counted = { ...tournamentOf(labels), ...labelsOfToken(api.token) };
+  const round = new Round(api, labels, new Standings(api, counted));
   await round.list();
   byId("new-game").hidden = !may(api, "host");
   if (may(api, "host")) byId("links").append(await roundLinkRow(api, labels));
@@ -37,7 +41,8 @@ export async function showRound(api, labels) {
     let isFirst = true;
     const pollDue = waitForNextPoll(POLL_INTERVAL_MS);
     // The stream starts from now, so the games are listed again once it is open.
-    await followStream(api, "WatchEvents", { labels, fromNow: true }, async ({ events = [] }) => {
+    const request = { labels: counted, fromNow: true };
+    await followStream(api, "WatchEvents", request, async ({ events = [] }) => {
       if (isFirst) await round.list();
       isFirst = false;
       for (const event of events) await round.applyEvent(event);
@@ -64,6 +69,7 @@ function offerArbitersLink(api, labels) {
 class Round {
   #api;
   #labels;
+  #standings;
   /** Each game's tile, by the game's id. @type {Map<string, Tile>} */
   #tiles = new Map();
   #maxGames = PAGE_SIZE;
@@ -74,10 +80,12 @@ class Round {
   /**
    * @param {Api} api
    * @param {Record<string, string>} labels
+   * @param {Standings} standings
    */
-  constructor(api, labels) {
+  constructor(api, labels, standings) {
     this.#api = api;
     this.#labels = labels;
+    this.#standings = standings;
     byId("more").onclick = () => {
       this.#maxGames += PAGE_SIZE;
       this.list().catch(showError);
@@ -90,25 +98,15 @@ class Round {
   /** Lists the games, and makes the tiles match them. */
   async list() {
     const unlisted = new Set(this.#tiles.keys());
-    const request = {
-      labels: this.#labels,
-      withBoards: true,
-      pageSize: PAGE_SIZE,
-      pageToken: "",
-    };
-    let count = 0;
-    do {
-      /** @type {{games?: Game[], nextPageToken?: string}} */
-      const { games = [], nextPageToken = "" } = await this.#api.call("ListGames", request);
-      for (const game of games) {
-        this.#put(game);
-        unlisted.delete(game.gameId);
-      }
-      count += games.length;
-      request.pageToken = nextPageToken;
-    } while (request.pageToken && count < this.#maxGames);
+    const filter = { labels: this.#labels, withBoards: true };
+    const { games, hasMore } = await this.#api.listGames(filter, this.#maxGames);
+    for (const game of games) {
+      this.#put(game);
+      unlisted.delete(game.gameId);
+    }
     for (const gameId of unlisted) this.#remove(gameId);
-    byId("more").hidden = !request.pageToken;
+    byId("more").hidden = !hasMore;
+    await this.#standings.list();
     this.#listedAt = Date.now();
     this.#tick();
   }
@@ -116,13 +114,22 @@ class Round {
   /** @param {GameEvent} event */
   async applyEvent(event) {
     const { gameId, version, nextPlayer } = event;
-    if (event.deleted) return this.#remove(gameId);
+    if (event.deleted) {
+      this.#standings.remove(gameId);
+      return this.#remove(gameId);
+    }
+    const known = this.#standings.get(gameId);
+    // Of a game in another round, only the result matters.
+    if (known && !hasLabels(known, this.#labels) && nextPlayer) return;
     const tile = this.#tiles.get(gameId);
     if (tile && version <= tile.game.version) return;
     // An event has neither the board of a new game nor the line of a won one.
     if (tile && version === tile.game.version + 1 && nextPlayer) return tile.apply(event);
     const game = await this.#api.getGame(gameId).catch(ignoreMissingGame);
-    if (game) this.#put(game, game.version === version ? event : undefined);
+    if (!game) return;
+    this.#standings.put(game);
+    if (hasLabels(game, this.#labels))
+      this.#put(game, game.version === version ? event : undefined);
   }
 
   get #all() {
@@ -136,7 +143,7 @@ class Round {
   #put(game, event) {
     const tile = this.#tiles.get(game.gameId);
     if (tile) tile.update(game, event);
-    else this.#tiles.set(game.gameId, new Tile(game, this.#api.token));
+    else this.#tiles.set(game.gameId, new Tile(game, this.#labels, this.#api.token));
   }
 
   /** @param {string} gameId */
@@ -147,7 +154,7 @@ class Round {
 
   #tick() {
     if (!this.#listedAt) return;
-    const tiles = this.#all.sort((one, other) => BY_ID.compare(one.game.gameId, other.game.gameId));
+    const tiles = this.#all.sort((one, other) => NATURAL_ORDER.compare(one.title, other.title));
     const running = tiles.filter(({ game }) => game.nextPlayer);
     const finished = tiles.filter(({ game }) => !game.nextPlayer);
     const boards = byId("boards");
@@ -156,6 +163,7 @@ class Round {
       const inPlace = boards.children[index];
       if (inPlace !== tile.element) boards.insertBefore(tile.element, inPlace ?? null);
     });
+    this.#standings.draw();
     const notice = running.length && connectionNotice(running[0].game);
     const counts = `${running.length} in progress, ${finished.length} finished`;
     setText("news", notice || (tiles.length ? counts : "No game has begun yet."));

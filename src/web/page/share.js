@@ -3,6 +3,7 @@
 import { Refusal } from "./api.js";
 import { isLocal } from "./connection.js";
 import { byId, makeElement, setText } from "./dom.js";
+import { tournamentOf } from "./labels.js";
 import { urlOf } from "./link.js";
 import { guestSeats } from "./seats.js";
 import { friendName, isolateBidi, nameOf } from "./words.js";
@@ -72,7 +73,7 @@ export async function gameLinkRow(api, game, player) {
  * @param {string} [arbiter] An arbiter's name. Without one, the link is for watching.
  */
 export async function roundLinkRow(api, labels, arbiter) {
-  const token = await tokenFor(api, { labels, arbiter });
+  const token = await tokenFor(api, { labels: tournamentOf(labels), arbiter });
   const title = arbiter
     ? `Link for ${isolateBidi(arbiter)} to arbitrate these games`
     : "Link to watch all of these games";

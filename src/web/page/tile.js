@@ -7,7 +7,7 @@ import { eliminatedSeats } from "./past.js";
 import { drawPicture } from "./picture.js";
 import { describeTimeToTurnUp, showClocks, showPlayers } from "./players.js";
 import { rememberedSeats } from "./seats.js";
-import { describeEvent, describeStatus } from "./words.js";
+import { describeEvent, describeRound, describeStatus } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
@@ -17,6 +17,7 @@ const OVERDUE_DELAY_MS = 2000;
 export class Tile {
   element;
   game;
+  title;
   #link = makeElement("a", "card");
   #players = makeElement("ol", "players");
   #caption = makeElement("strong", "");
@@ -26,11 +27,13 @@ export class Tile {
 
   /**
    * @param {Game} game
+   * @param {Record<string, string>} roundLabels
    * @param {string | undefined} token
    */
-  constructor(game, token) {
+  constructor(game, roundLabels, token) {
     const { gameId } = game;
     this.game = game;
+    this.title = titleOf(game, roundLabels);
     this.#link.href = urlOf({ gameId, seats: token ? [] : rememberedSeats(gameId), token });
     this.element = makeElement("li", "", this.#link);
   }
@@ -86,7 +89,7 @@ export class Tile {
     const marked = game.winningLine ?? (event?.moved ? [event.moved] : []);
     showPlayers(this.#players, game, game, [], game.eliminatedPlayers ?? []);
     this.#link.replaceChildren(
-      makeElement("span", "quiet", game.gameId),
+      makeElement("span", "quiet", this.title),
       drawPicture(game, game.cells ?? [], marked),
       this.#players,
       this.#caption,
@@ -94,4 +97,15 @@ export class Tile {
     );
     this.#isDrawn = true;
   }
+}
+
+/**
+ * Such as "Board 2", with the round if the view has several. A game with no board has its id.
+ * @param {Game} game
+ * @param {Record<string, string>} roundLabels
+ */
+function titleOf({ gameId, labels = {} }, roundLabels) {
+  const { round, board } = labels;
+  if (!board) return gameId;
+  return describeRound(round && !roundLabels.round ? { round, board } : { board });
 }

@@ -67,8 +67,9 @@
  */
 
 /**
- * What happened in an event. At most one property is set beside `by`.
+ * What happened in an event. At most one property is set beside `time` and `by`.
  * @typedef {object} EventDetails
+ * @property {string} time
  * @property {string} [by]
  * @property {Cell & {player: number}} [moved]
  * @property {{player: number}} [resigned]

@@ -7,7 +7,8 @@ import { connectionNotice, watchHealth } from "./connection.js";
 import { byId, makeElement, setText } from "./dom.js";
 import { showError } from "./errors.js";
 import { Timeline } from "./history.js";
-import { roundsOf, urlOf } from "./link.js";
+import { roundsOf } from "./labels.js";
+import { labelsOfToken, urlOf } from "./link.js";
 import { newsOf, showRulings } from "./news.js";
 import { canBeOpening, eliminatedSeats, movesOf, openingOf } from "./past.js";
 import {
@@ -61,7 +62,7 @@ export class GameView {
     this.#seats = seats;
     setText("status", "Loading…");
     setText("rules", `${describeRules(game)} · ${describeRole(game, seats)}`);
-    for (const labels of roundsOf(game, api.token)) {
+    for (const labels of roundsOf(game, labelsOfToken(api.token))) {
       const link = Object.assign(makeElement("a", "", describeRound(labels)), {
         href: urlOf({ labels, token: api.token }),
       });

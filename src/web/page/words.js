@@ -53,11 +53,10 @@ export function describeRole(game, seats) {
   return symbols.length ? `You play ${symbols.join(", ")}` : "You are watching";
 }
 
-/** A round's title, such as "Round 1". @param {Record<string, string>} labels */
-export function describeRound(labels) {
-  const text = Object.entries(labels)
-    .map(([key, value]) => `${key} ${isolateBidi(value)}`)
-    .join(", ");
+/** A round's title, such as "Spring cup, round 1". @param {Record<string, string>} labels */
+export function describeRound({ tournament, ...others }) {
+  const parts = Object.entries(others).map(([key, value]) => `${key} ${isolateBidi(value)}`);
+  const text = (tournament ? [isolateBidi(tournament), ...parts] : parts).join(", ");
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
