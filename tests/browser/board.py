@@ -1,7 +1,10 @@
 """What a user does and sees. Rows and columns count from 0, as in the API."""
 
+import io
 import re
 
+import zxingcpp
+from PIL import Image
 from playwright.sync_api import expect
 
 KEY = "a-key-for-this-test-only"
@@ -76,3 +79,29 @@ def download_results(page):
     with page.expect_download() as download:
         press(page, "Download results")
     return download.value.path().read_bytes()
+
+
+def decode_qr_code(image):
+    [code] = zxingcpp.read_barcodes(image)
+    return code.text
+
+
+def scan(sheet, name):
+    """The link in a slip's QR code, read from the pixels on the screen."""
+    code = sheet.get_by_alt_text(re.compile(f"^QR code for \u2068?{re.escape(name)}"))
+    return decode_qr_code(Image.open(io.BytesIO(code.screenshot())))
+
+
+def fill_round(page, pairings, tournament="cup"):
+    page.get_by_label("Tournament").fill(tournament)
+    page.get_by_label("Pairings").fill(pairings)
+
+
+def start_round(page):
+    """Returns once the sheet is whole."""
+    press(page, "Start round")
+    expect(page.locator("#print")).to_have_attribute("aria-disabled", "false")
+
+
+def expect_no_sideways_scroll(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -1,13 +1,15 @@
 """The README's recipe for playing a friend: `--share`."""
 
+import itertools
 import os
 import re
 import urllib.error
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
-from board import begin, confirm, expect_status, link, marks, play, press
+from board import begin, confirm, decode_qr_code, expect_status, link, marks, play, press
 
 
 def share(server):
@@ -16,10 +18,21 @@ def share(server):
     screen, terminal = os.openpty()
     server.start("--share", stdout=terminal)
     os.close(terminal)
-    with open(screen) as lines:
+    with open(screen, encoding="utf-8") as lines:
         shown = next(line.strip() for line in lines if "#key=" in line)
+        code = list(itertools.takewhile(lambda line: "A friend, by link" not in line, lines))
+    assert decode_qr_code(as_on_screen(code)) == shown
     # A friend's device would not know the server as loopback.
     return shown.replace("127.0.0.1", "games.test")
+
+
+def as_on_screen(lines):
+    """Draws the lines that are black on white. A character is two dots, one above the other."""
+    rows = re.findall("\x1b\\[38;5;16m\x1b\\[48;5;231m([ ▀▄█]+)", "".join(lines))
+    is_dark = [character in dark for row in rows for dark in ("▀█", "▄█") for character in row]
+    dots = bytes(0 if dot else 255 for dot in is_dark)
+    image = Image.frombytes("L", (len(rows[0]), 2 * len(rows)), dots)
+    return image.resize((4 * image.width, 4 * image.height), Image.Resampling.NEAREST)
 
 
 def test_the_host_rules_a_friend_has_one_seat_and_a_stranger_nothing(server, visit):

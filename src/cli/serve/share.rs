@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
 use crate::{
     admin::PartialFile,
@@ -51,12 +52,29 @@ pub(super) fn show_host_link(
     let key = key_files::first_key(&text).context("the key has left its file")?;
     let key: String = url::form_urlencoded::byte_serialize(key.as_bytes()).collect();
     let address = SocketAddr::new(address_for_friends(listener.ip()), listener.port());
-    writeln!(terminal, "\nOpen this link, and keep it to yourself: it allows everything.\n")?;
-    writeln!(terminal, "  {scheme}://{address}/#key={key}\n")?;
+    let link = format!("{scheme}://{address}/#key={key}");
+    writeln!(
+        terminal,
+        "\nOpen or scan this link, and keep it to yourself: it allows everything.\n"
+    )?;
+    writeln!(terminal, "  {link}\n")?;
+    // A key that was put into the file by hand may be too long for a code.
+    if let Ok(code) = QrCode::with_error_correction_level(&link, EcLevel::L) {
+        write_qr_code(&mut terminal, &code)?;
+    }
     Ok(writeln!(
         terminal,
         "There, choose \"A friend, by link\" to get a link that you can send.\n"
     )?)
+}
+
+/// Writes a code in black on white whatever the terminal's colours, as some cameras need that.
+fn write_qr_code(terminal: &mut dyn Write, code: &QrCode) -> io::Result<()> {
+    let black_on_white = console::Style::new().color256(16).on_color256(231).force_styling(true);
+    for line in code.render::<Dense1x2>().build().lines() {
+        writeln!(terminal, "  {}", black_on_white.apply_to(line))?;
+    }
+    writeln!(terminal)
 }
 
 fn write_new_key(file: &Path) -> anyhow::Result<()> {
