@@ -16,7 +16,7 @@ def test_no_number_of_windows_holds_up_a_move_and_each_stays_live(server, visit)
     wait_for_turn(player)
     watchers = [visit(f"#game=g{n}", beside=player) for n in range(10)]
     for watcher in watchers:
-        expect(watcher.locator("#step")).to_have_text("0 of 0")
+        expect(watcher.locator("#step")).to_have_text("Move 0 of 0")
     play(player, 1, 1)
     expect(marks(player)).to_have_text(["X"])
     for n in range(1, 10):
@@ -86,4 +86,4 @@ def test_friends_play_over_plain_http_with_a_copied_link(server, visit):
     friend = visit(host.get_by_label("Note").input_value())
     play(host, 7, 7)
     play(friend, 7, 8)
-    expect(marks(host)).to_have_text(["X", "O"])
+    expect(marks(host)).to_have_text(["Black", "White"])
