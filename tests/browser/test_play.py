@@ -247,7 +247,7 @@ def test_any_clock_can_be_chosen(server, visit):
     page.get_by_label("Clock").select_option("Other…")
     page.get_by_label("Minutes for each player").fill("")
     press(page, "Start game")
-    expect(page.locator("input:invalid")).to_have_attribute("name", "minutes")
+    expect(page.locator("#start input:invalid")).to_have_attribute("name", "minutes")
     page.get_by_label("Minutes for each player").fill("90.5")
     page.get_by_label("Seconds added").fill("30")
     press(page, "Start game")
@@ -263,7 +263,7 @@ def test_the_time_to_turn_up_is_not_the_clock_and_a_no_show_is_a_forfeit(server,
     expect(page.locator("#turn-up")).to_have_text(re.compile(r"Make your first move within 0:\d\d"))
     expect(page.get_by_role("timer")).to_have_text(["10:00"] * 2)
     play(page, 0, 0)
-    expect(page.locator("#turn-up")).to_contain_text("left for Player 2 to turn up")
+    expect(page.locator("#turn-up")).to_contain_text("for Player 2 to turn up")
 
     server.call("CreateGame", gameId="brief", timeControl={**clock, "firstMove": "1s"})
     page.goto("#game=brief&seat=2")

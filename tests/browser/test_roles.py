@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from board import KEY, PHONE, confirm, expect_status, link, marks, play, press, words
+from board import KEY, PHONE, confirm, expect_status, link, marks, play, press, scan, words
 
 KEYS = {"admin": KEY, "play": f"{KEY}-play", "read": f"{KEY}-read"}
 ROUND = {"event": "spring é", "round": "1"}
@@ -29,8 +29,8 @@ def offered(page, controls):
     ("role", "on_game", "on_round"),
     [
         ("read", [], []),
-        ("play", ["new-game", "resign", "share"], ["new-game"]),
-        ("admin", ["new-game", "resign", "share", "arbiter"], ["new-game", "appoint"]),
+        ("play", ["new-game", "resign", "share"], ["new-game", "to-sheet"]),
+        ("admin", ["new-game", "resign", "share", "arbiter"], ["new-game", "to-sheet"]),
     ],
 )
 def test_a_key_is_offered_what_its_role_allows(server, visit, role, on_game, on_round):
@@ -48,7 +48,11 @@ def test_a_key_is_offered_what_its_role_allows(server, visit, role, on_game, on_
     page.goto("#label=round=1")
     expect(page.locator("#boards > li")).to_have_count(2)
     expect(page.locator("#links input")).to_have_count(0 if role == "read" else 1)
-    assert offered(page, ["new-game", "appoint"]) == on_round
+    assert offered(page, ["new-game", "to-sheet"]) == on_round
+    page.goto("#label=round=1&sheet")
+    slips = {"read": 0, "play": 5, "admin": 6}[role]
+    expect_status(page, "Round 1" if slips else "This round cannot be shown")
+    expect(page.locator("#slips li")).to_have_count(slips)
     assert refused == []
 
 
@@ -56,9 +60,10 @@ def test_a_key_is_offered_what_its_role_allows(server, visit, role, on_game, on_
 def test_an_arbiters_link_runs_a_round(server, visit, screen):
     organiser = visit(f"#key={KEY}", **screen)
     organiser.goto("#label=event=spring%20%C3%A9&label=round=1")
-    organiser.get_by_label("An arbiter's name").fill("<b>ann</b>")
-    press(organiser, "Make their link")
-    arbiter = visit(link(organiser, "to arbitrate these games"), **screen)
+    organiser.get_by_text("Sheet to print").click()
+    organiser.get_by_label("The arbiter's name").fill("<b>ann</b>")
+    arbiter = visit(scan(organiser, "Arbiter \u2068<b>ann"), **screen)
+    organiser.get_by_text("Boards and standings").click()
     assert organiser.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     arbiter.get_by_text("board-1").click()

@@ -71,6 +71,19 @@ export class Api {
     return game;
   }
 
+  /** A link's QR code, as SVG. @param {string} url */
+  drawQrCode(url) {
+    return this.#retry(async () => {
+      const request = { headers: { "tictactoe-link": url } };
+      const response = await this.#send(
+        "page/qr-code",
+        request,
+        AbortSignal.timeout(CALL_TIMEOUT_MS),
+      );
+      return response.text();
+    });
+  }
+
   /**
    * Lists games, newest first, a page at a time until there are `maxGames`.
    * @param {object} filter
@@ -121,18 +134,25 @@ export class Api {
    * @param {object} request
    * @param {AbortSignal} attemptSignal
    */
-  async post(rpc, request, attemptSignal) {
+  post(rpc, request, attemptSignal) {
+    const headers = { "content-type": "application/json" };
+    const post = { method: "POST", headers, body: JSON.stringify(request) };
+    return this.#send(`tictactoe.v1.GameService/${rpc}`, post, attemptSignal);
+  }
+
+  /**
+   * @param {string} path
+   * @param {RequestInit} request
+   * @param {AbortSignal} attemptSignal
+   */
+  async #send(path, request, attemptSignal) {
     if (/[^!-~]/.test(this.token ?? "")) {
       throw new Refusal({ message: "this link is damaged: ask for a new one" });
     }
-    const headers = new Headers({ "content-type": "application/json" });
+    const headers = new Headers(request.headers);
     if (this.credential) headers.set("authorization", `Bearer ${this.credential}`);
-    const response = await fetch(`tictactoe.v1.GameService/${rpc}`, {
-      method: "POST",
-      headers,
-      body: JSON.stringify(request),
-      signal: AbortSignal.any([this.signal, attemptSignal]),
-    });
+    const signal = AbortSignal.any([this.signal, attemptSignal]);
+    const response = await fetch(path, { ...request, headers, signal });
     const fallbackError = { message: `the server answered with status ${response.status}` };
     if (RETRYABLE_STATUSES.includes(response.status)) throw new Unavailable(fallbackError.message);
     noteOutcome("calls", "works");

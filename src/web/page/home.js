@@ -8,13 +8,9 @@ import { addSeatFields, customRules, setUpCustomRules } from "./form.js";
 import { showList } from "./list.js";
 import { drawPicture } from "./picture.js";
 import { may } from "./roles.js";
-import { FIRST_MOVE_TIMEOUT, startGame } from "./start.js";
+import { FIRST_MOVE_TIMEOUT, RULES_BY_GAME, startGame } from "./start.js";
 
 const STORAGE_KEY = "tictactoe-choices";
-const GAMES = {
-  classic: { size: 3, winLength: 3 },
-  gomoku: { size: 15, winLength: 5, exactLength: true },
-};
 const PICTURE_SYMBOLS = ["X", "O", "#"];
 
 /** @param {import("./api.js").Api} api */
@@ -52,6 +48,7 @@ export function showHome(api) {
 function removeFormUnlessHost(api, form) {
   if (may(api, "host")) return;
   form.remove();
+  byId("for-clubs").remove();
   setText("home-title", "Watch a game");
 }
 
@@ -72,9 +69,8 @@ function showRelevantFields(form) {
 function presetRules({ game, opponent, level, myName, theirName }) {
   const other =
     opponent.value === "bot" ? { bot: level.value } : { userId: theirName.value.trim() };
-  const rules = game.value === "gomoku" ? GAMES.gomoku : GAMES.classic;
   return {
-    settings: { ...rules, players: [{ userId: myName.value.trim() }, other] },
+    settings: { ...RULES_BY_GAME[game.value], players: [{ userId: myName.value.trim() }, other] },
     seats: opponent.value === "here" ? [1, 2] : [1],
   };
 }

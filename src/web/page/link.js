@@ -1,27 +1,35 @@
 // The URL of a view. All of its state is in the fragment, which a browser sends to no server.
 
 /** @typedef {{gameId: string, seats: number[], token?: string}} GameLink */
-/** @typedef {{labels: Record<string, string>, token?: string}} RoundLink */
+/** @typedef {{labels: Record<string, string>, token?: string, isSheet?: boolean}} RoundLink */
+/** @typedef {{newRoundOf: string, token?: undefined}} NewRoundLink */
+/** @typedef {GameLink | RoundLink | NewRoundLink} ViewLink */
 
-/** @returns {GameLink | RoundLink | undefined} */
+/** @returns {ViewLink | undefined} */
 export function currentLink() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const gameId = fields.get("game");
   const token = fields.get("token") || undefined;
   if (gameId) return { gameId, seats: fields.getAll("seat").map(Number), token };
+  if (fields.has("new-round")) return { newRoundOf: fields.get("new-round") ?? "" };
   const pairs = fields.getAll("label").map((label) => {
     const [key, ...value] = label.split("=");
     return [key, value.join("=")];
   });
-  return pairs.length ? { labels: Object.fromEntries(pairs), token } : undefined;
+  return pairs.length
+    ? { labels: Object.fromEntries(pairs), token, isSheet: fields.has("sheet") }
+    : undefined;
 }
 
-/** @param {GameLink | RoundLink} link */
+/** @param {ViewLink} link */
 export function urlOf(link) {
   const fields = [];
   if ("labels" in link) {
     const labels = Object.entries(link.labels).map((pair) => pair.map(encodeURIComponent));
     fields.push(...labels.map(([key, value]) => `label=${key}=${value}`));
+    if (link.isSheet) fields.push("sheet");
+  } else if ("newRoundOf" in link) {
+    fields.push(`new-round=${encodeURIComponent(link.newRoundOf)}`);
   } else {
     fields.push(`game=${encodeURIComponent(link.gameId)}`);
     fields.push(...link.seats.map((seat) => `seat=${seat}`));

@@ -8,7 +8,9 @@ import { showGame } from "./game.js";
 import { showHome } from "./home.js";
 import { stopAskingForKey, storedKey, takeKeyFromAddress } from "./key.js";
 import { currentLink } from "./link.js";
+import { showNewRound } from "./new_round.js";
 import { showRound } from "./round.js";
+import { showSheet } from "./sheet.js";
 
 /** Aborted when the view is left, which ends its calls and timers. */
 let currentView = new AbortController();
@@ -29,14 +31,16 @@ async function route() {
   showView();
   try {
     if (!link) showHome(api);
-    else if ("labels" in link) await showRound(api, link.labels);
-    else await showGame(api, link);
+    else if ("gameId" in link) await showGame(api, link);
+    else if ("newRoundOf" in link) await showNewRound(api, link.newRoundOf);
+    else if (link.isSheet) await showSheet(api, link.labels);
+    else await showRound(api, link.labels);
   } catch (error) {
     if (api.signal.aborted) return;
     currentView.abort();
     noteOutcome("calls", "works");
     byId("new-game").hidden = Boolean(link?.token) || api.role === "read";
-    const subject = link && "labels" in link ? "round" : "game";
+    const subject = link && "gameId" in link ? "game" : "round";
     const title = `This ${subject} cannot be shown`;
     document.title = `${title} · tictactoe`;
     showView(makeElement("h1", "", title), makeElement("p", "", describeError(error)));

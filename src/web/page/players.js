@@ -20,16 +20,18 @@ const MAX_COUNTDOWN_SECONDS = 12 * 3600;
 export function showPlayers(list, game, state, seats, out) {
   const rows = game.players.map(({ bot }, index) => {
     const seat = index + 1;
+    // An overrule can give the game to a player who resigned.
+    const isOut = out.includes(seat) && seat !== state.winner;
     const notes = [
       bot?.replace("BOT_LEVEL_", "").toLowerCase(),
       seats.includes(seat) && (seats.length === 1 ? "you" : "here"),
-      out.includes(seat) && "out",
+      isOut && "out",
     ];
     const clock = makeElement("span", "clock");
     clock.setAttribute("role", "timer");
     const row = makeElement(
       "li",
-      out.includes(seat) ? "out" : "",
+      isOut ? "out" : "",
       drawMark(makeElement("span", "cell"), seat, symbolOf(game, seat)),
       makeElement("span", "name", nameOf(game, seat)),
       makeElement("span", "quiet", notes.filter(Boolean).join(" · ")),
@@ -93,7 +95,7 @@ export function describeTimeToTurnUp(
   const seconds = Math.ceil(secondsUntil(moveDeadline));
   if (seconds > MAX_COUNTDOWN_SECONDS) return "";
   if (seats.includes(nextPlayer)) return `Make your first move within ${formatClock(seconds)}`;
-  return `${formatClock(seconds)} left for ${nameOf(game, nextPlayer)} to turn up`;
+  return `${formatClock(seconds)} for ${nameOf(game, nextPlayer)} to turn up`;
 }
 
 /** @param {string} deadline */

@@ -3,6 +3,7 @@
 import { ignoreMissingGame } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { showError } from "./errors.js";
+import { hashedId } from "./ids.js";
 import { openingOf } from "./past.js";
 import { may } from "./roles.js";
 import { guestSeats } from "./seats.js";
@@ -30,6 +31,8 @@ export class Rematch {
    */
   show(context) {
     if (context.latest.nextPlayer || !context.seats.length) return;
+    // In a tournament, the next game comes from the next round's pairings.
+    if (context.game.labels?.tournament && this.#api.token) return;
     if (!may(this.#api, "host")) return setText("advice", "For a rematch, wait for a new link.");
     byId("again").hidden = false;
     byId("again").onclick = () => this.#start(context);
@@ -66,14 +69,5 @@ export class Rematch {
 
 /** @param {import("./types.js").Game} game */
 function rematchId({ gameId }) {
-  return `rematch-${hash(gameId)}`;
-}
-
-/** FNV-1a, since `crypto.subtle` is missing on plain HTTP. @param {string} text */
-function hash(text) {
-  let sum = 0xcbf29ce484222325n;
-  for (const byte of new TextEncoder().encode(text)) {
-    sum = BigInt.asUintN(64, (sum ^ BigInt(byte)) * 0x100000001b3n);
-  }
-  return sum.toString(16);
+  return `rematch-${hashedId(gameId)}`;
 }

@@ -6,7 +6,6 @@ const ROLES_THAT_MAY = {
   /** Start a game, ask the computer for a move, and make links for players and watchers. */
   host: ["play", "admin"],
   arbitrate: ["arbiter", "admin"],
-  appointArbiter: ["admin"],
 };
 
 /**

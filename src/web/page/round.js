@@ -2,13 +2,13 @@
 
 import { ignoreMissingGame } from "./api.js";
 import { connectionNotice, isDisconnected, watchHealth } from "./connection.js";
-import { byId, field, fromTemplate, setText, showView } from "./dom.js";
+import { byId, fromTemplate, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
 import { hasLabels, NATURAL_ORDER, tournamentOf } from "./labels.js";
-import { labelsOfToken } from "./link.js";
+import { labelsOfToken, urlOf } from "./link.js";
 import { CLOCK_TICK_INTERVAL_MS } from "./players.js";
 import { may } from "./roles.js";
-import { roundLinkRow } from "./share.js";
+import { linkRow, roundLink } from "./share.js";
 import { Standings } from "./standings.js";
 import { followStream, waitForNextPoll } from "./streams.js";
 import { Tile } from "./tile.js";
@@ -35,8 +35,7 @@ export async function showRound(api, labels) {
   const round = new Round(api, labels, new Standings(api, counted));
   await round.list();
   byId("new-game").hidden = !may(api, "host");
-  if (may(api, "host")) byId("links").append(await roundLinkRow(api, labels));
-  if (may(api, "appointArbiter") && api.credential) offerArbitersLink(api, labels);
+  if (may(api, "host")) await offerHostControls(api, labels);
   for (;;) {
     let isFirst = true;
     const pollDue = waitForNextPoll(POLL_INTERVAL_MS);
@@ -56,14 +55,14 @@ export async function showRound(api, labels) {
  * @param {Api} api
  * @param {Record<string, string>} labels
  */
-function offerArbitersLink(api, labels) {
-  const links = byId("links");
-  byId("appoint").hidden = false;
-  byId("appoint").onsubmit = (event) => {
-    event.preventDefault();
-    const name = field("arbiter-name").value.trim();
-    roundLinkRow(api, labels, name).then((row) => links.append(row), showError);
-  };
+async function offerHostControls(api, labels) {
+  const { tournament } = labels;
+  byId("to-sheet").setAttribute("href", urlOf({ labels, isSheet: true }));
+  byId("next-round").setAttribute("href", urlOf({ newRoundOf: tournament ?? "" }));
+  byId("next-round").hidden = !tournament;
+  byId("host-controls").hidden = false;
+  const title = tournament ? "Link to watch this tournament" : "Link to watch all of these games";
+  byId("links").append(linkRow(title, await roundLink(api, labels)));
 }
 
 class Round {

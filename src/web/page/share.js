@@ -6,7 +6,7 @@ import { byId, makeElement, setText } from "./dom.js";
 import { tournamentOf } from "./labels.js";
 import { urlOf } from "./link.js";
 import { guestSeats } from "./seats.js";
-import { friendName, isolateBidi, nameOf } from "./words.js";
+import { friendName, nameOf } from "./words.js";
 
 const COPIED_LABEL_TIMEOUT_MS = 2000;
 
@@ -59,25 +59,31 @@ export function showInvitation(context) {
  * @param {number | undefined} player Without one, the link is for watching.
  */
 export async function gameLinkRow(api, game, player) {
-  const { gameId } = game;
-  const token = await tokenFor(api, { gameId, player });
   const title = player ? `Link for ${nameOf(game, player)}` : "Link to watch";
-  const link = linkRow(title, urlOf({ gameId, seats: player ? [player] : [], token }));
-  link.classList.toggle("live", Boolean(player));
-  return link;
+  const row = linkRow(title, await gameLink(api, game, player));
+  row.classList.toggle("live", Boolean(player));
+  return row;
 }
 
 /**
  * @param {import("./api.js").Api} api
+ * @param {import("./types.js").Game} game
+ * @param {number | undefined} player Without one, the link is for watching.
+ */
+export async function gameLink(api, { gameId }, player) {
+  const token = await tokenFor(api, { gameId, player });
+  return urlOf({ gameId, seats: player ? [player] : [], token });
+}
+
+/**
+ * A link that opens a round, and is good for the other rounds of its tournament too.
+ * @param {import("./api.js").Api} api
  * @param {Record<string, string>} labels
  * @param {string} [arbiter] An arbiter's name. Without one, the link is for watching.
  */
-export async function roundLinkRow(api, labels, arbiter) {
+export async function roundLink(api, labels, arbiter) {
   const token = await tokenFor(api, { labels: tournamentOf(labels), arbiter });
-  const title = arbiter
-    ? `Link for ${isolateBidi(arbiter)} to arbitrate these games`
-    : "Link to watch all of these games";
-  return linkRow(title, urlOf({ labels, token }));
+  return urlOf({ labels, token });
 }
 
 /**
@@ -101,7 +107,7 @@ async function tokenFor(api, request) {
  * @param {string} title
  * @param {string} url
  */
-function linkRow(title, url) {
+export function linkRow(title, url) {
   const input = Object.assign(makeElement("input", ""), { value: url, readOnly: true });
   input.onfocus = () => input.select();
   const copy = makeElement("button", "", "Copy");

@@ -1,6 +1,7 @@
 // Creates a game and opens it.
 
 import { showError } from "./errors.js";
+import { randomId } from "./ids.js";
 import { urlOf } from "./link.js";
 import { rememberHosted } from "./seats.js";
 
@@ -8,6 +9,13 @@ import { rememberHosted } from "./seats.js";
 
 /** The first move may take as long as an invitation lasts, so nobody opens one to a lost game. */
 export const FIRST_MOVE_TIMEOUT = "86400s";
+
+/** The games that the forms offer by name. @type {Record<string, Omit<Settings, "players">>} */
+export const RULES_BY_GAME = {
+  classic: { size: 3, winLength: 3 },
+  gomoku: { size: 15, winLength: 5, exactLength: true },
+  freestyle: { size: 15, winLength: 5 },
+};
 
 let starting = false;
 
@@ -39,10 +47,4 @@ export async function startGame(api, settings, seats, gameId = randomId()) {
 export function settingsOf(game) {
   const { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl } = game;
   return { size, winLength, exactLength, players, firstPlayer, moveTimeout, timeControl };
-}
-
-/** Makes a game id, since `crypto.randomUUID` is missing on plain HTTP. */
-function randomId() {
-  const bytes = crypto.getRandomValues(new Uint8Array(10));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -7,7 +7,7 @@ import { eliminatedSeats } from "./past.js";
 import { drawPicture } from "./picture.js";
 import { describeTimeToTurnUp, showClocks, showPlayers } from "./players.js";
 import { rememberedSeats } from "./seats.js";
-import { describeEvent, describeRound, describeStatus } from "./words.js";
+import { describeBoard, describeEvent, describeStatus } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
 
@@ -33,7 +33,7 @@ export class Tile {
   constructor(game, roundLabels, token) {
     const { gameId } = game;
     this.game = game;
-    this.title = titleOf(game, roundLabels);
+    this.title = describeBoard(game, roundLabels);
     this.#link.href = urlOf({ gameId, seats: token ? [] : rememberedSeats(gameId), token });
     this.element = makeElement("li", "", this.#link);
   }
@@ -97,15 +97,4 @@ export class Tile {
     );
     this.#isDrawn = true;
   }
-}
-
-/**
- * Such as "Board 2", with the round if the view has several. A game with no board has its id.
- * @param {Game} game
- * @param {Record<string, string>} roundLabels
- */
-function titleOf({ gameId, labels = {} }, roundLabels) {
-  const { round, board } = labels;
-  if (!board) return gameId;
-  return describeRound(round && !roundLabels.round ? { round, board } : { board });
 }

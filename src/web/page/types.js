@@ -22,6 +22,7 @@
  * @property {TimeControl} [timeControl]
  * @property {boolean} [exactLength]
  * @property {Cell[]} [opening]
+ * @property {Record<string, string>} [labels]
  */
 
 /**
@@ -47,7 +48,6 @@
  * @property {number[]} [cells]
  * @property {number[]} [eliminatedPlayers]
  * @property {Cell[]} [winningLine]
- * @property {Record<string, string>} [labels]
  * @property {number} [openingLength]
  */
 

@@ -4,6 +4,9 @@ import { columnLetter, isGomoku, stoneColour } from "./gomoku.js";
 
 /** @typedef {import("./types.js").Settings} Settings */
 
+/** The name in the token of an arbiter who was given none. */
+export const UNNAMED_ARBITER = "arbiter";
+
 /**
  * A player's symbol, or in gomoku "Black" or "White".
  * @param {Settings} game
@@ -21,6 +24,7 @@ export function symbolOf(game, seat) {
 export function nameOf(game, seat) {
   const { userId, bot } = game.players[seat - 1];
   if (userId) return isolateBidi(userId);
+  if (game.labels?.bye) return "Bye";
   if (!bot) return `Player ${seat}`;
   return game.players.filter((player) => player.bot).length > 1 ? `Computer ${seat}` : "Computer";
 }
@@ -60,6 +64,17 @@ export function describeRound({ tournament, ...others }) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/**
+ * Such as "Board 2", with the round if the view has several. A game with no board has its id.
+ * @param {import("./types.js").Game} game
+ * @param {Record<string, string>} viewLabels
+ */
+export function describeBoard({ gameId, labels = {} }, viewLabels) {
+  const { round, board } = labels;
+  if (!board) return gameId;
+  return describeRound(round && !viewLabels.round ? { round, board } : { board });
+}
+
 /** @type {Record<string, string | undefined>} */
 const END_REASON_PHRASES = {
   END_REASON_TIMEOUT: " on time",
@@ -85,6 +100,7 @@ export function describeStatus(game, state, seats) {
   const reason = isForfeit(game, state) ? " by forfeit" : (END_REASON_PHRASES[endReason] ?? "");
   if (status === "GAME_STATUS_DRAW") return `A draw${reason}`;
   if (!winner) return endReason === "END_REASON_DECLARED" ? "Annulled" : "Aborted";
+  if (game.labels?.bye && winner === 1) return `${nameOf(game, winner)} has a bye`;
   if (!you) return `${nameOf(game, winner)} wins${reason}`;
   if (winner === you) return `You win${reason}`;
   // Among more players, the reason may be another loser's.
@@ -123,7 +139,8 @@ export function describeEvent(game, event) {
     return `${nameOf(game, timedOut.player)} did not turn up.`;
   if (timedOut) return `${nameOf(game, timedOut.player)} ran out of time.`;
   if (drawOffered) return `${nameOf(game, drawOffered.player)} offered a draw.`;
-  const arbiter = event.by ? `The arbiter ${isolateBidi(event.by)}` : "The arbiter";
+  const { by = UNNAMED_ARBITER } = event;
+  const arbiter = by === UNNAMED_ARBITER ? "The arbiter" : `The arbiter ${isolateBidi(by)}`;
   if (declared) return withNote(`${arbiter} decided the game.`, declared.note);
   if (ruled)
     return withNote(`${arbiter} ${describeRuling(game, ruled.ruling)}.`, ruled.ruling.note);
