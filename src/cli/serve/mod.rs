@@ -52,7 +52,7 @@ pub(super) struct ServeArgs {
     drain_delay: Duration,
     #[command(flatten)]
     database: Database,
-    /// Abort games with no time limit that have had no event for this long, such as 7d, unless paused
+    /// Abort games with no time limit that have had no event for this long, such as 7d, unless paused or waiting for a bot
     #[arg(long, env = "TICTACTOE_ABORT_IDLE", default_value = "never", value_parser = parse_duration_or_never, value_name = "DURATION")]
     abort_idle: DurationOrNever,
     /// Delete finished games this long after their last event, such as 30d
@@ -61,7 +61,7 @@ pub(super) struct ServeArgs {
     /// The form of the log on standard error
     #[arg(long, env = "TICTACTOE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
-    /// error, warn, info, or debug for a line about each call
+    /// error, warn, info, debug for a line about each call, or trace
     #[arg(long, env = "TICTACTOE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
     #[command(flatten, next_help_heading = "Access")]
