@@ -24,6 +24,8 @@ SPELLINGS = [
     "1\t3\tAnn Lee\t1850\t2½\t\t2\tBo\t1700\t7\n2\t1\tZoë O'Neil-Ray\t0\t1,5\t½ - ½\t1\tDi\t0\t4",
     "  1  Ann Lee (2.5)          1-0   Bo (2)\n  2  Zoë O'Neil-Ray [1850]   -    Di [0]",
     "| No | Black | White |\n|---|---|---|\n| 1 | Ann Lee | Bo |\n| 2 | Zoë O'Neil-Ray | Di |",
+    "12 March 2026\nGame 1: Ann Lee\u2013Bo\n(2) Zoë O'Neil-Ray 0.5-0.5 Di",
+    "Black player\tWhite player\nGM\tAnn Lee\tCZE\t___\tBo\t3k\n* Zoë O'Neil-Ray\t+/-\tDi",
     "- Ann Lee - Bo 1-0\n• Zoë O'Neil-Ray 0 : 1 Di",
 ]
 BYE = "A bye, which counts as a win"
@@ -36,8 +38,8 @@ OTHER_LISTS = {
         ["2", "Player 3", "Player 4"],
     ],
     "=1+1 - <b>x</b>\n山田 - علي": [["1", "=1+1", "<b>x</b>"], ["2", "山田", "علي"]],
-    "a - BYE\n(bye)\tb\nc (bye)\nBye: d": [
-        [str(board), name, BYE] for board, name in enumerate("abcd", 1)
+    "a - BYE\n(bye)\tb\nc (bye)\nBye: d\ne has a bye\nf\t0\t1\t-bye-": [
+        [str(board), name, BYE] for board, name in enumerate("abcdef", 1)
     ],
 }
 UNCLEAR = {
@@ -48,7 +50,16 @@ UNCLEAR = {
     "Lee, Ann, Ray, Bo\nc, d": "Line 1: “Lee, Ann, Ray, Bo” has too many names",
     "Lee, Ann - Ray, Bo\n\nRay, Cy": "Line 3: “Ray, Cy” may be one name or two",
     "Club - Friday\n\na - b\nc - d": "Line 1: “Club - Friday” may be a title or a pairing",
-    "a - b\nRound 2 - evening\nc - d": "Line 2: “Round 2 - evening” looks like a title",
+    "a - b\nRound 2 - evening\nc - d": "Line 2: “Round 2 - evening” has a title",
+    "Club, spring\na - b\nc - d": "Line 1: “Club, spring” may be a title or a pairing",
+    "Ann-Bo\nc - d": "Line 1: “Ann-Bo” needs two names",
+    "Ann Lee  Bo Ray\nc - d": "Line 1: “Ann Lee Bo Ray” needs two names",
+    "Round 1: Ann - Bo\nc - d": "Line 1: “Round 1: Ann - Bo” has a title",
+    "a\t0\tnot paired": "Line 1: “a 0 not paired” is no game",
+    "a\t½\tbye": "Line 1: “a ½ bye” is no game",
+    "a - half-point bye": "Line 1: “a - half-point bye” is no game",
+    "a\t#N/A": "Line 1: “a #N/A” is no game",
+    "Bye: a, b": "Line 1: “Bye: a, b” is no game",
     "a - b\nc - A": "Line 2: “c - A” has A, who is on line 1 too",
     "a - a": "Line 1: “a - a” has the same name twice",
     "1 a - b\n1 c - d": "Line 2: “1 c - d” needs a board number above 1",
@@ -77,9 +88,10 @@ def test_pairings_are_understood_however_they_are_written(visit):
         assert page.locator("#unclear").text_content() == "", text
         assert table_rows(page, "#understood-boards") == boards, text
     page.get_by_label("Pairings").fill("Friday club\nWhite\tBlack\na\tb")
-    expect(page.locator("#skipped li")).to_contain_text(
-        ["Line 1: “Friday club” is taken as a title", "in gomoku is Black"]
-    )
+    expect(page.locator("#skipped li")).to_contain_text(["“Friday club” is left out", "Line 2"])
+    expect_rows(page, "#understood-boards", [[1, "b", "a"]])
+    page.get_by_label("Game").select_option("Tic-tac-toe")
+    expect_rows(page, "#understood-boards", [[1, "a", "b"]])
 
 
 def test_an_unclear_line_is_named_and_nothing_is_made(server, visit):

@@ -80,7 +80,10 @@ class RoundForm {
   /** What the form would create, and the lines that keep it from doing so. */
   #plan() {
     const form = this.#form;
-    const { pairings, skipped, unclear } = parsePairings(form.pairings.value);
+    const { pairings, skipped, unclear } = parsePairings(
+      form.pairings.value,
+      form.game.value !== "classic",
+    );
     // While it is being sent, the round stays the one that the button named.
     if (!this.#isRoundEdited && !this.#isSending)
       form.round.value = suggestRound(pairings, this.#games);

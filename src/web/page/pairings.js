@@ -10,7 +10,7 @@ import { normalizeName, splitLine } from "./pairing_line.js";
  */
 
 /** @typedef {{line: number, message: string}} LineNote */
-/** @typedef {import("./pairing_line.js").LineParts & {line: number, text: string}} PastedLine */
+/** @typedef {import("./pairing_line.js").LineParts & {line: number, original: string, text: string}} PastedLine */
 
 const MAX_BOARDS = 200;
 const MAX_LINES = 1000;
@@ -19,25 +19,43 @@ const MAX_LINE_CHARS = 500;
 const MAX_NAME_BYTES = 128;
 /** An empty line, or one that is drawn across a table. */
 const BLANK = /^[\s\p{P}=+|]*$/u;
-/** A round's number, the word "pairings", or a date. */
-const TITLE =
-  /\b(round|rd)\.?\s*\d|\bpairings\b|\b\d{4}-\d\d-\d\d\b|\b\d\d?[./]\d\d?[./]\d{2,4}\b/i;
-const COLUMN_NAME =
-  /^(#|(board|bo|bd|table|s?no|nr|black|white|x|o|first|second|home|away|name|opponent|player ?[12ab]?|result|points|pts|score|rating|rtg|elo)\.?)$/i;
+/** The number of a round or a week, the word "pairings", or a date. */
+const TITLES = [
+  /\b(round|rd|week)\.?\s*\d/i,
+  /\bpairings\b/i,
+  /\b\d{4}-\d\d-\d\d\b|\b\d\d?[./]\d\d?[./]\d{2,4}\b/,
+  /\b\d\d? (january|february|march|april|may|june|july|august|(septem|octo|novem|decem)ber) 20\d\d$/i,
+];
+/** As in "Round 1: Ann - Bo", which is a pairing more often than a title. */
+const ROUND_BEFORE_NAME = /^(round|rd)\.?\s*\d+\W+\p{L}/iu;
+const COLUMN_WORDS = new Set(
+  `# round board bo bd table no sno nr black white x o first second home away name opponent player
+  1 2 a b result points pts score rating rtg elo title rank fed club`.split(/\s+/),
+);
+const WHITE_BEFORE_BLACK = /\bwhite\b.*\bblack\b/i;
+/** What a pairing program or a spreadsheet writes where there is no opponent. */
+const NO_OPPONENT = /\bbye\b|^not paired$|^absent$|^#(n\/a|\w+[!?])$/i;
 
 /**
  * @param {string} text
+ * @param {boolean} isBlackFirst Whether Black moves first, as in gomoku.
  * @returns {{pairings: Pairing[], skipped: LineNote[], unclear: LineNote[]}}
  */
-export function parsePairings(text) {
+export function parsePairings(text, isBlackFirst) {
   const texts = text.split(/\r\n|[\r\n\u2028]/);
   const tooLong = limitPassed(texts);
   if (tooLong) return { pairings: [], skipped: [], unclear: [tooLong] };
   const lines = texts
-    .map((text, index) => ({ ...splitLine(text), line: index + 1, text: normalizeName(text) }))
+    .map((original, index) => ({
+      ...splitLine(original),
+      line: index + 1,
+      original,
+      text: normalizeName(original),
+    }))
     .filter(({ text }) => !BLANK.test(text));
   const titles = lines.slice(0, countTitles(lines));
   const boardLines = lines.slice(titles.length);
+  const isReversed = isBlackFirst && titles.some(({ text }) => WHITE_BEFORE_BLACK.test(text));
 
   /** @type {Pairing[]} */
   const pairings = [];
@@ -48,8 +66,9 @@ export function parsePairings(text) {
     const problem =
       problemInLine(line, boardLines) ?? problemInRound(line, board, pairings, boardLines);
     board = problem ? board + 1 : (line.board ?? board + 1);
+    const names = isReversed ? line.names.toReversed() : line.names;
     if (problem) unclear.push({ line: line.line, message: `“${line.text}” ${problem}` });
-    else pairings.push({ line: line.line, board, names: line.names });
+    else pairings.push({ line: line.line, board, names });
   }
   return { pairings, skipped: titles.map(describeTitle), unclear };
 }
@@ -74,27 +93,40 @@ function countTitles(lines) {
   const isNumberedList = firstNumbered >= 0 && isAllNumbered(lines.slice(firstNumbered));
   const count = lines.findIndex((line, index) => {
     if (isNumberedList && index < firstNumbered && line.board === undefined) return false;
-    return !TITLE.test(line.text) && !isPlainTitle(line) && !isColumnNames(line, lines);
+    if (line.names.length === 2 && ROUND_BEFORE_NAME.test(line.names[0])) return true;
+    return !hasTitleWords(line) && !isPlainTitle(line) && !isColumnNames(line, lines);
   });
   // With no pairing at all, each line is named as unclear.
   return Math.max(count, 0);
 }
 
 /** @param {PastedLine} line */
-function isPlainTitle({ board, names, hasBye, hasSeparator }) {
-  return board === undefined && names.length === 1 && !hasBye && !hasSeparator;
+function hasTitleWords({ text }) {
+  return TITLES.some((title) => title.test(text));
+}
+
+/** Whether a line is one piece of text, with no sign of being a mistyped pairing.
+ * @param {PastedLine} line
+ */
+function isPlainTitle({ board, names, hasBye, separator, original }) {
+  const isOnePiece = board === undefined && names.length === 1 && !hasBye;
+  const isInColumns = ["", "\t", ",", ";"].includes(separator);
+  return isOnePiece && isInColumns && !/-|\S {2}\S/.test(original);
 }
 
 /**
  * @param {PastedLine} line
  * @param {PastedLine[]} lines
  */
-function isColumnNames(line, lines) {
-  // Beside "Player 3 - Player 4", the line "Player 1 - Player 2" is a pairing.
-  const hasNumberedPlayers = lines.some(({ names }) => /^player ?[3-9c-z]$/i.test(names[0] ?? ""));
-  const isColumnName = (/** @type {string} */ name) =>
-    COLUMN_NAME.test(name) && !(hasNumberedPlayers && /^player/i.test(name));
-  return line.board === undefined && line.names.length > 1 && line.names.every(isColumnName);
+function isColumnNames({ board, names }, lines) {
+  const words = names.flatMap((name) => name.toLowerCase().match(/\d+|[^\s.\d]+/g) ?? []);
+  if (board !== undefined || names.length < 2) return false;
+  if (!words.every((word) => COLUMN_WORDS.has(word))) return false;
+  // Beside "Player 3 - Player 4", the line "Player 1 - Player 2" is a pairing. So is "A - B".
+  const hasNumberedPlayers = lines.some((line) => /^player ?[3-9c-z]$/i.test(line.names[0] ?? ""));
+  return !names.every(
+    (name) => /^[ab]$/i.test(name) || (hasNumberedPlayers && /^player/i.test(name)),
+  );
 }
 
 /** @param {PastedLine[]} lines */
@@ -104,9 +136,7 @@ function isAllNumbered(lines) {
 
 /** @param {PastedLine} title */
 function describeTitle({ line, text }) {
-  const isWhiteFirst = /\bwhite\b.*\bblack\b/i.test(text);
-  const note = isWhiteFirst ? " The first name on a line moves first, and in gomoku is Black." : "";
-  return { line, message: `“${text}” is taken as a title.${note}` };
+  return { line, message: `“${text}” is left out as a title.` };
 }
 
 /**
@@ -115,8 +145,10 @@ function describeTitle({ line, text }) {
  * @param {PastedLine[]} lines
  */
 function problemInLine(line, lines) {
-  const { text, names, hasBye } = line;
-  if (TITLE.test(text)) return "looks like a title. Paste the pairings of one round.";
+  const { names, hasBye } = line;
+  if (hasTitleWords(line)) return "has a title or a date. Keep only the pairings of one round.";
+  if (line.isPartialBye || names.some((name) => NO_OPPONENT.test(name)))
+    return "is no game. For a win with no play, write one name and “bye”. Otherwise delete it.";
   if (names.length > (hasBye ? 1 : 2))
     return `has too many names: ${names.join(" / ")}. Keep two, with a dash between them.`;
   if (names.length < (hasBye ? 1 : 2))
@@ -127,18 +159,24 @@ function problemInLine(line, lines) {
   if (line.mayBeOneName && !hasBye && lines.some((other) => other.names.some(hasCommaInName)))
     return "may be one name or two. Put a dash between two players.";
   if (isSetApart(line, lines))
-    return "may be a title or a pairing. Delete it, or the blank line after it.";
+    return "may be a title or a pairing. Delete it, or write it like the lines below it.";
 }
 
 /**
- * Whether this is the first line, and the only one that has a blank line after it.
+ * Whether this is the first line, and differs from all others by its separator or by a blank line.
  * @param {PastedLine} line
  * @param {PastedLine[]} lines
  */
 function isSetApart(line, [first, ...others]) {
-  if (line !== first || first.board !== undefined || others.length < 2) return false;
-  const areOthersTogether = others.every((other, index) => other.line === others[0].line + index);
-  return areOthersTogether && others[0].line > first.line + 1;
+  if (line !== first || first.board !== undefined || first.hasBye || others.length < 2)
+    return false;
+  const [second] = others;
+  const areTogether = others.every((other, index) => other.line === second.line + index);
+  const areAlike = others.every((other) => other.separator === second.separator);
+  return (
+    (areTogether && second.line > first.line + 1) ||
+    (areAlike && second.separator !== first.separator)
+  );
 }
 
 /**
