@@ -129,6 +129,11 @@ def test_sending_a_round_twice_makes_one_and_other_pairings_make_the_next(server
     expect_rows(page, "#scores > :first-child", [[1, "e", 1, 1, 0, 0]])
     page.get_by_text("Next round").click()
     page.get_by_label("Pairings").fill("b - c\nd - A")
+    expect(page.locator("#unclear")).to_contain_text("round 1 already has")
+    for game in server.call("ListGames", status="GAME_STATUS_IN_PROGRESS")["games"]:
+        server.call("EndGame", gameId=game["gameId"], winner=0)
+    page.reload()
+    page.get_by_label("Pairings").fill("b - c\nd - A")
     expect(page.locator("td:has(.badge)")).to_have_text(["\u2068A\u2069New name"])
     start_round(page)
     expect_status(page, "cup, round 2")
@@ -149,3 +154,21 @@ def test_a_mistaken_board_is_replaced_only_once_its_game_is_aborted(server, visi
     page.get_by_label("Tournament").press("Enter")
     expect(page.locator("#slips h2")).to_contain_text(["a", "b", "c", "d", "Spectators"])
     assert len(games(server)) == 3
+
+
+def test_a_round_whose_games_were_aborted_or_deleted_starts_again(server, visit):
+    page = open_form(visit)
+    fill_round(page, "a - b\nc - d\ne - bye")
+    start_round(page)
+    bye, deleted, aborted = (game["gameId"] for game in games(server))
+    server.call("DeleteGame", gameId=deleted)
+    server.call("AbortGame", gameId=aborted)
+    for badges in ["Replay", "Started"], ["Started"] * 3:
+        page.go_back()
+        page.get_by_label("Pairings").fill("a - b\nc - d\ne - bye")
+        expect(page.locator(".badge")).to_have_text(badges)
+        start_round(page)
+        expect_status(page, "cup, round 1")
+        expect(page.locator("#slips li")).to_have_count(6)
+        assert len(games(server)) == 4
+    assert server.call("GetGame", gameId=bye)["game"]["winner"] == 1

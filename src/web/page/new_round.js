@@ -8,7 +8,15 @@ import { MAX_TOURNAMENT_GAMES } from "./labels.js";
 import { urlOf } from "./link.js";
 import { normalizeName } from "./pairing_line.js";
 import { parsePairings } from "./pairings.js";
-import { conflictOf, createGames, gameOf, namesOf, suggestRound } from "./round_games.js";
+import {
+  attemptsAt,
+  conflictOf,
+  createGames,
+  gameOf,
+  isCounted,
+  namesOf,
+  suggestRound,
+} from "./round_games.js";
 import { RULES_BY_GAME } from "./start.js";
 import { isolateBidi } from "./words.js";
 
@@ -116,13 +124,22 @@ class RoundForm {
     byId("understood-boards").replaceChildren(...games.map((game) => this.#boardRow(game)));
     byId("skipped").replaceChildren(...skipped.map(noteItem));
     byId("unclear").replaceChildren(...problems.map(noteItem));
+    setText("so-far", this.#describeTournament());
     setText("start-round", `Start round ${labels.round}`);
     byId("start-round").ariaDisabled = String(problems.length > 0 || !games.length);
   }
 
+  /** Shows a slip in the tournament's name, which would begin new standings. */
+  #describeTournament() {
+    if (!this.#tournament) return "";
+    const count = this.#games.filter(isCounted).length;
+    if (!count) return "This starts a new tournament.";
+    return `This tournament has ${count} ${count === 1 ? "game" : "games"} so far.`;
+  }
+
   /** @param {import("./round_games.js").NewGame} game */
   #boardRow(game) {
-    const { gameId, labels } = game;
+    const { labels } = game;
     const earlierNames = this.#games
       .filter((it) => it.labels?.round !== labels.round)
       .flatMap(namesOf);
@@ -133,8 +150,9 @@ class RoundForm {
       const isNew = earlierNames.length > 0 && !earlierNames.includes(name);
       return makeElement("td", "", isolateBidi(name), isNew ? badge("New name") : "");
     });
-    const isStarted = this.#games.some((it) => it.gameId === gameId);
-    const board = makeElement("td", "", labels.board, isStarted ? badge("Started") : "");
+    const attempts = attemptsAt(game, this.#games);
+    const state = attempts.some(isCounted) ? "Started" : "Replay";
+    const board = makeElement("td", "", labels.board, attempts.length ? badge(state) : "");
     return makeElement("tr", "", board, first, second);
   }
 
@@ -143,7 +161,7 @@ class RoundForm {
     const { labels, games, problems } = this.#plan();
     if (problems.length) throw new Error(`Line ${problems[0].line} needs a look first.`);
     if (!games.length) throw new Error("Paste the pairings first.");
-    await createGames(this.#api, games);
+    await createGames(this.#api, games, this.#games);
     location.assign(urlOf({ labels, isSheet: true }));
   }
 }

@@ -19,6 +19,7 @@ import { isolateBidi } from "./words.js";
 
 /**
  * The game of a pairing. Its id follows from all its settings, so sending it twice makes one game.
+ * `createGames` adds the number of the attempt, so that an aborted game can be played again.
  * A bye is a game too, so that it is in the standings and the results like any win.
  * @param {Pairing} pairing
  * @param {RoundSettings} settings
@@ -35,15 +36,29 @@ export function gameOf({ board, names }, { tournament, round, rules }) {
 }
 
 /**
+ * The games that this very pairing has had, with these settings.
+ * @param {NewGame} game
+ * @param {Game[]} tournamentGames
+ */
+export function attemptsAt(game, tournamentGames) {
+  return tournamentGames.filter(({ gameId }) => gameId.startsWith(`${game.gameId}-`));
+}
+
+/** Whether a game is in progress or has a result. @param {Game} game */
+export function isCounted(game) {
+  return game.status !== "GAME_STATUS_ABORTED";
+}
+
+/**
  * Why a game cannot join its round: its board or one of its players has another game there.
  * @param {NewGame} game
  * @param {Game[]} tournamentGames
  */
 export function conflictOf(game, tournamentGames) {
-  if (tournamentGames.some(({ gameId }) => gameId === game.gameId)) return undefined;
+  if (attemptsAt(game, tournamentGames).some(isCounted)) return undefined;
   const { round, board } = game.labels;
   const other = tournamentGames.find((it) => {
-    if (it.labels?.round !== round || it.status === "GAME_STATUS_ABORTED") return false;
+    if (it.labels?.round !== round || !isCounted(it)) return false;
     return it.labels.board === board || namesOf(it).some((name) => namesOf(game).includes(name));
   });
   if (!other) return undefined;
@@ -52,24 +67,28 @@ export function conflictOf(game, tournamentGames) {
   const what = isSamePairing
     ? "this game with other settings"
     : namesOf(other).map(isolateBidi).join(" – ");
-  return `round ${round} already has ${what}${place}. Choose another round, or abort that game first.`;
+  const remedy = other.nextPlayer ? "abort that game" : "annul that game's result";
+  return `round ${round} already has ${what}${place}. Choose another round, or ${remedy} first.`;
 }
 
 /**
- * The round that these pairings are for: the one that has at least half of them, or else the next.
+ * The round that these pairings are most likely for. It is the latest one if that is still being
+ * played or has at least half of them, and otherwise the next.
  * @param {Pairing[]} pairings
  * @param {Game[]} tournamentGames
  */
 export function suggestRound(pairings, tournamentGames) {
-  const pasted = new Set(pairings.map(({ names }) => names.join("\n")));
   const roundOf = (/** @type {Game} */ game) => Number.parseInt(game.labels?.round ?? "", 10) || 0;
-  const rounds = [...new Set(tournamentGames.map(roundOf))].filter((round) => round > 0);
-  const repeated = tournamentGames.filter((game) => pasted.has(namesOf(game).join("\n")));
-  const sameRound = rounds.find((round) => {
-    const count = repeated.filter((game) => roundOf(game) === round).length;
-    return count > 0 && 2 * count >= pairings.length;
-  });
-  return sameRound ?? Math.max(0, ...rounds) + 1;
+  // A bye alone does not show that a round has been played.
+  const played = tournamentGames.filter((game) => isCounted(game) && !game.labels?.bye);
+  const latestRound = Math.max(0, ...played.map(roundOf));
+  if (!latestRound) return 1;
+  const latestGames = tournamentGames.filter((game) => roundOf(game) === latestRound);
+  const pasted = new Set(pairings.map(({ names }) => names.join("\n")));
+  const repeats = latestGames.filter((game) => pasted.has(namesOf(game).join("\n"))).length;
+  const isSameRound = repeats > 0 && 2 * repeats >= pairings.length;
+  const isBeingPlayed = latestGames.some(({ nextPlayer }) => nextPlayer);
+  return isSameRound || isBeingPlayed ? latestRound : latestRound + 1;
 }
 
 /** @param {Settings} game */
@@ -78,20 +97,40 @@ export function namesOf({ players }) {
 }
 
 /**
+ * Starts each game that has no attempt that counts. After a failure, it can be called again.
  * @param {import("./api.js").Api} api
  * @param {NewGame[]} games
+ * @param {Game[]} tournamentGames
  */
-export async function createGames(api, games) {
-  /** @type {{results: {refused?: {reason: string, message: string}}[]}} */
-  const { results } = await api.call("BatchCreateGames", { games });
-  for (const [index, { refused }] of results.entries()) {
-    if (!refused) continue;
-    const isDeleted = refused.reason === "GAME_ALREADY_EXISTS";
-    const cause = isDeleted ? "it was deleted, so give it another number" : refused.message;
-    throw new Refusal({ message: `board ${games[index].labels.board} was not started: ${cause}` });
+export async function createGames(api, games, tournamentGames) {
+  const usedIds = new Set(tournamentGames.map(({ gameId }) => gameId));
+  let missing = games.filter((game) => !attemptsAt(game, tournamentGames).some(isCounted));
+  while (missing.length) {
+    const attempts = missing.map((game) => ({ ...game, gameId: unusedId(game, usedIds) }));
+    /** @type {{results: {refused?: {reason: string, message: string}}[]}} */
+    const { results } = await api.call("BatchCreateGames", { games: attempts });
+    // The id of a deleted game is in no list, and is refused.
+    const failure = results.find(
+      ({ refused }) => refused && refused.reason !== "GAME_ALREADY_EXISTS",
+    );
+    if (failure)
+      throw new Refusal({ message: `not every game has started: ${failure.refused?.message}` });
+    for (const { gameId } of attempts) usedIds.add(gameId);
+    missing = missing.filter((_, index) => results[index].refused);
   }
-  for (const { gameId, labels } of games) {
-    const isUnfinishedBye = labels.bye && (await api.getGame(gameId)).nextPlayer;
-    if (isUnfinishedBye) await api.call("Resign", { gameId, player: 2 });
+  const { tournament, round } = games[0].labels;
+  const openByes = { labels: { tournament, round, bye: "yes" }, status: "GAME_STATUS_IN_PROGRESS" };
+  for (const { gameId } of (await api.listGames(openByes, games.length)).games) {
+    await api.call("Resign", { gameId, player: 2 });
   }
+}
+
+/**
+ * @param {NewGame} game
+ * @param {Set<string>} usedIds
+ */
+function unusedId({ gameId }, usedIds) {
+  let attempt = 1;
+  while (usedIds.has(`${gameId}-${attempt}`)) attempt++;
+  return `${gameId}-${attempt}`;
 }

@@ -134,6 +134,7 @@ export function describeCell(game, { row, col }) {
 export function describeEvent(game, event) {
   const { moved, resigned, timedOut, aborted, declared, ruled, drawOffered } = event;
   if (moved) return `${nameOf(game, moved.player)} played ${describeCell(game, moved)}.`;
+  if (resigned && game.labels?.bye) return "A bye counts as a win.";
   if (resigned) return `${nameOf(game, resigned.player)} resigned.`;
   if (timedOut && event.awaitedPlayers?.includes(timedOut.player))
     return `${nameOf(game, timedOut.player)} did not turn up.`;
