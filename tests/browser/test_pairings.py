@@ -122,6 +122,7 @@ def test_sending_a_round_twice_makes_one_and_other_pairings_make_the_next(server
     start_round(page)
     expect_status(page, "cup, round 1")
     expect(page.locator("#slips li")).to_have_count(8)
+    expect(page.get_by_text("This server has no API key")).to_be_visible()
     assert sorted(game["labels"]["board"] for game in games(server)) == ["1", "2", "3", "4"]
 
     page.get_by_text("Boards and standings").click()

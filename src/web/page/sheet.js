@@ -39,6 +39,7 @@ export async function showSheet(api, labels) {
   document.title = `${title} · tictactoe`;
   byId("to-round").setAttribute("href", urlOf({ labels }));
   byId("local-warning").hidden = !isLocal();
+  byId("open-warning").hidden = Boolean(api.credential);
   byId("expiry").hidden = !api.credential;
 
   const slips = byId("slips");
