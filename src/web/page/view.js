@@ -61,7 +61,7 @@ export class GameView {
     this.#game = game;
     this.#seats = seats;
     setText("status", "Loading…");
-    setText("rules", `${describeRules(game)} · ${describeRole(game, seats)}`);
+    setText("rules", `${describeRole(game, seats)} · ${describeRules(game)}`);
     for (const labels of roundsOf(game, labelsOfToken(api.token))) {
       const link = Object.assign(makeElement("a", "", describeRound(labels)), {
         href: urlOf({ labels, token: api.token }),
