@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use crate::service::queue::Job;
 
 /// Fewer would spend more on system calls than they gain.
-const MIN_ANSWERS_AT_ONCE: usize = 32;
+const MIN_ANSWERS_AT_ONCE: usize = 16;
 
 /// The jobs whose results are durable, oldest first.
 #[derive(Default)]

@@ -274,12 +274,12 @@ fn a_large_batch_is_answered_over_several_turns_and_whole_if_the_writer_exits() 
     let mut newly_answered =
         || answers.iter_mut().map(answered).filter(|it| it == "version 1").count();
     writer.commit();
-    assert_eq!(newly_answered(), 32);
+    assert_eq!(newly_answered(), 25);
     assert!(writer.writer.wants_next_turn(writer.now.instant));
     writer.handle(WriterInput::NextTurn);
-    assert_eq!(newly_answered(), 32);
+    assert_eq!(newly_answered(), 18);
     drop(writer);
-    assert_eq!(newly_answered(), 36);
+    assert_eq!(newly_answered(), 57);
 }
 
 #[test]
