@@ -85,13 +85,14 @@ class RoundForm {
     return normalizeName(this.#form.tournament.value);
   }
 
+  get #isGomoku() {
+    return this.#form.game.value !== "classic";
+  }
+
   /** What the form would create, and the lines that keep it from doing so. */
   #plan() {
     const form = this.#form;
-    const { pairings, skipped, unclear } = parsePairings(
-      form.pairings.value,
-      form.game.value !== "classic",
-    );
+    const { pairings, skipped, unclear } = parsePairings(form.pairings.value, this.#isGomoku);
     // While it is being sent, the round stays the one that the button named.
     if (!this.#isRoundEdited && !this.#isSending)
       form.round.value = suggestRound(pairings, this.#games);
@@ -115,13 +116,13 @@ class RoundForm {
     form.turnUp.disabled = !form.clock.value;
     byId("turn-up-field").hidden = !form.clock.value;
     byId("turn-up-hint").hidden = !form.clock.value;
-    setText(
-      "first-player",
-      form.game.value === "classic" ? "X, moves first" : "Black, moves first",
-    );
-    setText("second-player", form.game.value === "classic" ? "O" : "White");
+    setText("first-player", this.#isGomoku ? "Black, moves first" : "X, moves first");
+    setText("second-player", this.#isGomoku ? "White" : "O");
+    const otherRounds = this.#games.filter((game) => game.labels?.round !== labels.round);
+    const knownNames = new Set(otherRounds.flatMap(namesOf));
+    const rows = games.map((game) => this.#boardRow(game, knownNames));
     byId("understood").hidden = !games.length;
-    byId("understood-boards").replaceChildren(...games.map((game) => this.#boardRow(game)));
+    byId("understood-boards").replaceChildren(...rows);
     byId("skipped").replaceChildren(...skipped.map(noteItem));
     byId("unclear").replaceChildren(...problems.map(noteItem));
     setText("so-far", this.#describeTournament());
@@ -129,7 +130,7 @@ class RoundForm {
     byId("start-round").ariaDisabled = String(problems.length > 0 || !games.length);
   }
 
-  /** Shows a slip in the tournament's name, which would begin new standings. */
+  /** Reveals a typo in the tournament's name, which would begin new standings. */
   #describeTournament() {
     if (!this.#tournament) return "";
     const count = this.#games.filter(isCounted).length;
@@ -137,23 +138,17 @@ class RoundForm {
     return `This tournament has ${count} ${count === 1 ? "game" : "games"} so far.`;
   }
 
-  /** @param {import("./round_games.js").NewGame} game */
-  #boardRow(game) {
-    const { labels } = game;
-    const earlierNames = this.#games
-      .filter((it) => it.labels?.round !== labels.round)
-      .flatMap(namesOf);
-    const [first, second = makeElement("td", "quiet", "A bye, which counts as a win")] = namesOf(
-      game,
-    ).map((name) => {
-      // A name that is spelled in another way would get a row of its own in the standings.
-      const isNew = earlierNames.length > 0 && !earlierNames.includes(name);
-      return makeElement("td", "", isolateBidi(name), isNew ? badge("New name") : "");
-    });
+  /**
+   * @param {import("./round_games.js").NewGame} game
+   * @param {Set<string>} knownNames
+   */
+  #boardRow(game, knownNames) {
     const attempts = attemptsAt(game, this.#games);
     const state = attempts.some(isCounted) ? "Started" : "Replay";
-    const board = makeElement("td", "", labels.board, attempts.length ? badge(state) : "");
-    return makeElement("tr", "", board, first, second);
+    const board = makeElement("td", "", game.labels.board, attempts.length ? badge(state) : "");
+    const names = namesOf(game).map((name) => nameCell(name, knownNames));
+    if (game.labels.bye) names.push(makeElement("td", "quiet", "A bye, which counts as a win"));
+    return makeElement("tr", "", board, ...names);
   }
 
   async #start() {
@@ -164,6 +159,16 @@ class RoundForm {
     await createGames(this.#api, games, this.#games);
     location.assign(urlOf({ labels, isSheet: true }));
   }
+}
+
+/**
+ * Marks a new name, since another spelling would get a row of its own in the standings.
+ * @param {string} name
+ * @param {Set<string>} knownNames Those of the other rounds.
+ */
+function nameCell(name, knownNames) {
+  const isNew = knownNames.size > 0 && !knownNames.has(name);
+  return makeElement("td", "", isolateBidi(name), isNew ? badge("New name") : "");
 }
 
 /** @param {string} text */

@@ -1,6 +1,7 @@
 // Reads pairings as people paste them, one board a line. It names a line rather than guess at it.
 
 import { normalizeName, splitLine } from "./pairing_line.js";
+import { countTitles, hasTitleWords, isAllNumbered, isSetApart } from "./pairing_titles.js";
 
 /**
  * @typedef {object} Pairing
@@ -10,7 +11,12 @@ import { normalizeName, splitLine } from "./pairing_line.js";
  */
 
 /** @typedef {{line: number, message: string}} LineNote */
-/** @typedef {import("./pairing_line.js").LineParts & {line: number, original: string, text: string}} PastedLine */
+
+/**
+ * A line's parts, with its number and its text as it was pasted and as it is quoted.
+ * @typedef {import("./pairing_line.js").LineParts & LineSource} PastedLine
+ * @typedef {{line: number, original: string, text: string}} LineSource
+ */
 
 const MAX_BOARDS = 200;
 const MAX_LINES = 1000;
@@ -19,19 +25,6 @@ const MAX_LINE_CHARS = 500;
 const MAX_NAME_BYTES = 128;
 /** An empty line, or one that is drawn across a table. */
 const BLANK = /^[\s\p{P}=+|]*$/u;
-/** The number of a round or a week, the word "pairings", or a date. */
-const TITLES = [
-  /\b(round|rd|week)\.?\s*\d/i,
-  /\bpairings\b/i,
-  /\b\d{4}-\d\d-\d\d\b|\b\d\d?[./]\d\d?[./]\d{2,4}\b/,
-  /\b\d\d? (january|february|march|april|may|june|july|august|(septem|octo|novem|decem)ber) 20\d\d$/i,
-];
-/** As in "Round 1: Ann - Bo", which is a pairing more often than a title. */
-const ROUND_BEFORE_NAME = /^(round|rd)\.?\s*\d+\W+\p{L}/iu;
-const COLUMN_WORDS = new Set(
-  `# round board bo bd table no sno nr black white x o first second home away name opponent player
-  1 2 a b result points pts score rating rtg elo title rank fed club`.split(/\s+/),
-);
 const WHITE_BEFORE_BLACK = /\bwhite\b.*\bblack\b/i;
 /** What a pairing program or a spreadsheet writes where there is no opponent. */
 const NO_OPPONENT = /\bbye\b|^not paired$|^absent$|^#(n\/a|\w+[!?])$/i;
@@ -84,56 +77,6 @@ function limitPassed(texts) {
   if (line) return { line, message: `a line may have only ${MAX_LINE_CHARS} characters.` };
 }
 
-/**
- * The number of lines at the top that are titles or the names of columns.
- * @param {PastedLine[]} lines
- */
-function countTitles(lines) {
-  const firstNumbered = lines.findIndex(({ board }) => board === 1);
-  const isNumberedList = firstNumbered >= 0 && isAllNumbered(lines.slice(firstNumbered));
-  const count = lines.findIndex((line, index) => {
-    if (isNumberedList && index < firstNumbered && line.board === undefined) return false;
-    if (line.names.length === 2 && ROUND_BEFORE_NAME.test(line.names[0])) return true;
-    return !hasTitleWords(line) && !isPlainTitle(line) && !isColumnNames(line, lines);
-  });
-  // With no pairing at all, each line is named as unclear.
-  return Math.max(count, 0);
-}
-
-/** @param {PastedLine} line */
-function hasTitleWords({ text }) {
-  return TITLES.some((title) => title.test(text));
-}
-
-/** Whether a line is one piece of text, with no sign of being a mistyped pairing.
- * @param {PastedLine} line
- */
-function isPlainTitle({ board, names, hasBye, separator, original }) {
-  const isOnePiece = board === undefined && names.length === 1 && !hasBye;
-  const isInColumns = ["", "\t", ",", ";"].includes(separator);
-  return isOnePiece && isInColumns && !/-|\S {2}\S/.test(original);
-}
-
-/**
- * @param {PastedLine} line
- * @param {PastedLine[]} lines
- */
-function isColumnNames({ board, names }, lines) {
-  const words = names.flatMap((name) => name.toLowerCase().match(/\d+|[^\s.\d]+/g) ?? []);
-  if (board !== undefined || names.length < 2) return false;
-  if (!words.every((word) => COLUMN_WORDS.has(word))) return false;
-  // Beside "Player 3 - Player 4", the line "Player 1 - Player 2" is a pairing. So is "A - B".
-  const hasNumberedPlayers = lines.some((line) => /^player ?[3-9c-z]$/i.test(line.names[0] ?? ""));
-  return !names.every(
-    (name) => /^[ab]$/i.test(name) || (hasNumberedPlayers && /^player/i.test(name)),
-  );
-}
-
-/** @param {PastedLine[]} lines */
-function isAllNumbered(lines) {
-  return lines.every(({ board, hasBye }) => board !== undefined || hasBye);
-}
-
 /** @param {PastedLine} title */
 function describeTitle({ line, text }) {
   return { line, message: `“${text}” is left out as a title.` };
@@ -160,23 +103,6 @@ function problemInLine(line, lines) {
     return "may be one name or two. Put a dash between two players.";
   if (isSetApart(line, lines))
     return "may be a title or a pairing. Delete it, or write it like the lines below it.";
-}
-
-/**
- * Whether this is the first line, and differs from all others by its separator or by a blank line.
- * @param {PastedLine} line
- * @param {PastedLine[]} lines
- */
-function isSetApart(line, [first, ...others]) {
-  if (line !== first || first.board !== undefined || first.hasBye || others.length < 2)
-    return false;
-  const [second] = others;
-  const areTogether = others.every((other, index) => other.line === second.line + index);
-  const areAlike = others.every((other) => other.separator === second.separator);
-  return (
-    (areTogether && second.line > first.line + 1) ||
-    (areAlike && second.separator !== first.separator)
-  );
 }
 
 /**

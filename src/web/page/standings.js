@@ -8,7 +8,7 @@ import { downloadResults } from "./results.js";
 import { describeRound, isolateBidi } from "./words.js";
 
 /** @typedef {import("./types.js").Game} Game */
-/** @typedef {{name: string, points: number, wins: number, draws: number, losses: number}} Score */
+/** @typedef {{name: string, points: number, wins: number, draws: number, losses: number}} PlayerScore */
 
 export class Standings {
   #api;
@@ -97,7 +97,7 @@ export class Standings {
  * @param {Game[]} games
  */
 function scoresOf(games) {
-  /** @type {Map<string, Score>} */
+  /** @type {Map<string, PlayerScore>} */
   const scores = new Map();
   for (const { players, status, winner } of games) {
     // An aborted game counts for nobody, so a name that was mistyped in it is gone too.
@@ -119,8 +119,8 @@ function scoresOf(games) {
 
 /**
  * Players with equal points share a place.
- * @param {Score} score
- * @param {Score[]} scores
+ * @param {PlayerScore} score
+ * @param {PlayerScore[]} scores
  */
 function scoreRow({ name, points, wins, draws, losses }, scores) {
   const place = scores.findIndex((other) => other.points === points) + 1;
