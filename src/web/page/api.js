@@ -104,6 +104,23 @@ export class Api {
   }
 
   /**
+   * Lists a game's events a page at a time, at least up to the game's version.
+   * @param {import("./types.js").Game} game
+   * @param {number} afterVersion
+   */
+  async listEvents({ gameId, version }, afterVersion) {
+    /** @type {import("./types.js").GameEvent[]} */
+    const events = [];
+    while (afterVersion + events.length < version) {
+      const request = { gameId, afterVersion: afterVersion + events.length };
+      /** @type {{events: import("./types.js").GameEvent[]}} */
+      const page = await this.call("ListEvents", request);
+      events.push(...page.events);
+    }
+    return events;
+  }
+
+  /**
    * Repeats an attempt until it succeeds or is refused.
    * @template Result
    * @param {() => Promise<Result>} attempt

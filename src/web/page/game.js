@@ -41,11 +41,7 @@ export async function showGame(api, { gameId, seats, token }) {
   }
 
   for (;;) {
-    while (afterVersion < game.version) {
-      /** @type {{events: GameEvent[]}} */
-      const { events } = await api.call("ListEvents", { gameId, afterVersion });
-      for (const event of events) applyUpdate({ event });
-    }
+    for (const event of await api.listEvents(game, afterVersion)) applyUpdate({ event });
     view.update(game);
     const pollDue = waitForNextPoll(game.nextPlayer ? POLL_INTERVAL_MS : FINISHED_POLL_INTERVAL_MS);
     if (game.nextPlayer)

@@ -24,30 +24,15 @@ export async function downloadResults(api, labels) {
   /** @type {GameRecord[]} */
   const records = [];
   for (const game of games) {
-    const events = await listEvents(api, game).catch(ignoreMissingGame);
-    if (events) records.push({ game, events });
+    const events = await api.listEvents(game, 0).catch(ignoreMissingGame);
+    // The server may have later events than the game that was listed.
+    if (events) records.push({ game, events: events.slice(0, game.version) });
   }
   const link = makeElement("a", "");
   link.href = URL.createObjectURL(new Blob([resultsFile(records)], { type: "text/csv" }));
   link.download = `${Object.values(labels).join(" ")} results.csv`;
   link.click();
   api.signal.addEventListener("abort", () => URL.revokeObjectURL(link.href));
-}
-
-/**
- * A game's events up to its version, even if the server has later ones.
- * @param {Api} api
- * @param {Game} game
- */
-async function listEvents(api, { gameId, version }) {
-  /** @type {GameEvent[]} */
-  const events = [];
-  while (events.length < version) {
-    /** @type {{events: GameEvent[]}} */
-    const page = await api.call("ListEvents", { gameId, afterVersion: events.length });
-    events.push(...page.events);
-  }
-  return events.slice(0, version);
 }
 
 /** @param {GameRecord[]} records */
