@@ -1,12 +1,11 @@
 // A game's events, and the controls that step through its moves.
 
 import { byId, field, setText } from "./dom.js";
+import { remainingMoves } from "./past.js";
 
 export class Timeline {
   /** @type {import("./types.js").GameEvent[]} */
   events = [];
-  /** The version of each move that was not taken back. @type {number[]} */
-  #moveVersions = [];
   /** The number of the move being viewed. Unset while following the game. @type {number | undefined} */
   #pinnedMove;
   #onStep;
@@ -19,7 +18,7 @@ export class Timeline {
     this.#onStep = onStep;
     byId("back").onclick = () => this.go(this.#move - 1);
     byId("forward").onclick = () => this.go(this.#move + 1);
-    byId("latest").onclick = () => this.go(this.#moveVersions.length);
+    byId("latest").onclick = () => this.go(this.#moveCount);
     field("timeline").oninput = () => this.go(field("timeline").valueAsNumber);
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
@@ -27,15 +26,14 @@ export class Timeline {
   /** @param {import("./types.js").GameEvent} event The game's next event. */
   add(event) {
     this.events.push(event);
-    if (event.moved) this.#moveVersions.push(event.version);
-    this.#moveVersions.length -= event.ruled?.cleared?.length ?? 0;
-    if (this.#move >= this.#moveVersions.length) this.#pinnedMove = undefined;
+    // A take-back can remove the move that is being viewed.
+    if (!this.atLatest && this.#move >= this.#moveCount) this.#pinnedMove = undefined;
   }
 
   /** Shows the game after a number of moves. @param {number} move */
   go(move) {
     const wanted = Math.max(move, 0);
-    this.#pinnedMove = wanted < this.#moveVersions.length ? wanted : undefined;
+    this.#pinnedMove = wanted < this.#moveCount ? wanted : undefined;
     this.#onStep();
   }
 
@@ -48,14 +46,18 @@ export class Timeline {
     this.go(this.#move + step);
   }
 
+  get #moveCount() {
+    return remainingMoves(this.events).length;
+  }
+
   get #move() {
-    return this.#pinnedMove ?? this.#moveVersions.length;
+    return this.#pinnedMove ?? this.#moveCount;
   }
 
   /** The version being viewed. */
   get version() {
     if (this.atLatest) return this.events.length;
-    return this.#move ? this.#moveVersions[this.#move - 1] : 1;
+    return this.#move ? remainingMoves(this.events)[this.#move - 1].version : 1;
   }
 
   get atLatest() {
@@ -63,7 +65,7 @@ export class Timeline {
   }
 
   show() {
-    const moves = this.#moveVersions.length;
+    const moves = this.#moveCount;
     field("timeline").max = String(moves);
     field("timeline").valueAsNumber = this.#move;
     setText("step", `Move ${this.#move} of ${moves}`);
