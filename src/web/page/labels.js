@@ -2,6 +2,8 @@
 
 /** @typedef {Record<string, string>} Labels */
 
+/** The most boards of a round that the page starts or prints. */
+export const MAX_BOARDS = 200;
 /** The most games that the page reads for the standings. */
 export const MAX_TOURNAMENT_GAMES = 5000;
 
@@ -36,4 +38,11 @@ export function roundsOf({ labels = {} }, tokenLabels) {
   if (tournament && round) return [{ tournament, round, ...tokenLabels }];
   if (tokenLabels) return [tokenLabels];
   return Object.entries(labels).map(([key, value]) => ({ [key]: value }));
+}
+
+/** Whether a game counts in its tournament: it is in progress, or has a result.
+ * @param {import("./types.js").Game} game
+ */
+export function isCounted(game) {
+  return game.status !== "GAME_STATUS_ABORTED";
 }

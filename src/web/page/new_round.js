@@ -4,7 +4,7 @@ import { rememberChoices } from "./choices.js";
 import { addClockFields, chosenClock, duration, showClockFields } from "./clock_fields.js";
 import { byId, fromTemplate, makeElement, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
-import { MAX_TOURNAMENT_GAMES } from "./labels.js";
+import { isCounted, MAX_TOURNAMENT_GAMES } from "./labels.js";
 import { urlOf } from "./link.js";
 import { normalizeName } from "./pairing_line.js";
 import { parsePairings } from "./pairings.js";
@@ -13,7 +13,6 @@ import {
   conflictOf,
   createGames,
   gameOf,
-  isCounted,
   namesOf,
   suggestRound,
 } from "./round_games.js";

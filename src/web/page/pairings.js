@@ -1,5 +1,6 @@
 // Reads pairings as people paste them, one board a line. It names a line rather than guess at it.
 
+import { MAX_BOARDS } from "./labels.js";
 import { normalizeName, splitLine } from "./pairing_line.js";
 import { countTitles, hasTitleWords, isAllNumbered, isSetApart } from "./pairing_titles.js";
 
@@ -18,7 +19,6 @@ import { countTitles, hasTitleWords, isAllNumbered, isSetApart } from "./pairing
  * @typedef {{line: number, original: string, text: string}} LineSource
  */
 
-const MAX_BOARDS = 200;
 const MAX_LINES = 1000;
 const MAX_LINE_CHARS = 500;
 /** The server's limit for a `user_id`. */

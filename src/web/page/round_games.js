@@ -2,6 +2,7 @@
 
 import { Refusal } from "./api.js";
 import { hashedId } from "./ids.js";
+import { isCounted } from "./labels.js";
 import { isolateBidi } from "./words.js";
 
 /** @typedef {import("./pairings.js").Pairing} Pairing */
@@ -42,11 +43,6 @@ export function gameOf({ board, names }, { tournament, round, rules }) {
  */
 export function attemptsAt(game, tournamentGames) {
   return tournamentGames.filter(({ gameId }) => gameId.startsWith(`${game.gameId}-`));
-}
-
-/** Whether a game is in progress or has a result. @param {Game} game */
-export function isCounted(game) {
-  return game.status !== "GAME_STATUS_ABORTED";
 }
 
 /**

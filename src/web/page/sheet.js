@@ -4,7 +4,7 @@
 import { isLocal } from "./connection.js";
 import { byId, field, fromTemplate, makeElement, setText, showView } from "./dom.js";
 import { showError } from "./errors.js";
-import { NATURAL_ORDER } from "./labels.js";
+import { MAX_BOARDS, NATURAL_ORDER } from "./labels.js";
 import { urlOf } from "./link.js";
 import { may } from "./roles.js";
 import { humanSeats } from "./seats.js";
@@ -20,8 +20,6 @@ import {
 
 /** @typedef {import("./api.js").Api} Api */
 /** @typedef {import("./types.js").Game} Game */
-
-const MAX_BOARDS = 200;
 
 /**
  * @param {Api} api

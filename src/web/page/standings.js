@@ -2,7 +2,7 @@
 
 import { byId, makeElement, setText } from "./dom.js";
 import { showError } from "./errors.js";
-import { MAX_TOURNAMENT_GAMES, NATURAL_ORDER } from "./labels.js";
+import { isCounted, MAX_TOURNAMENT_GAMES, NATURAL_ORDER } from "./labels.js";
 import { urlOf } from "./link.js";
 import { downloadResults } from "./results.js";
 import { describeRound, isolateBidi } from "./words.js";
@@ -99,9 +99,8 @@ export class Standings {
 function scoresOf(games) {
   /** @type {Map<string, PlayerScore>} */
   const scores = new Map();
-  for (const { players, status, winner } of games) {
-    // An aborted game counts for nobody, so a name that was mistyped in it is gone too.
-    if (status === "GAME_STATUS_ABORTED") continue;
+  // An aborted game counts for nobody, so a name that was mistyped in it is gone too.
+  for (const { players, status, winner } of games.filter(isCounted)) {
     players.forEach(({ userId: name }, index) => {
       if (!name) return;
       const score = scores.get(name) ?? { name, points: 0, wins: 0, draws: 0, losses: 0 };

@@ -112,7 +112,7 @@ export function describeStatus(game, state, seats) {
  * @param {Settings} game
  * @param {import("./types.js").GameState} state
  */
-export function isForfeit(game, { winner, endReason, awaitedPlayers = [] }) {
+function isForfeit(game, { winner, endReason, awaitedPlayers = [] }) {
   const absent = awaitedPlayers.filter((seat) => seat !== winner);
   return endReason === "END_REASON_TIMEOUT" && absent.length === game.players.length - 1;
 }
