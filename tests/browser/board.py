@@ -105,3 +105,8 @@ def start_round(page):
 
 def expect_no_sideways_scroll(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def lose_reply(route):
+    route.fetch()
+    route.abort()

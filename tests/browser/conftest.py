@@ -45,6 +45,10 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def rule(self, game_id, **ruling):
+        version = self.call("GetGame", gameId=game_id)["game"]["version"]
+        self.call("Arbitrate", gameId=game_id, ruling=ruling, expectedVersion=version)
+
     def records(self, *flags):
         command = [os.environ["BINARY"], "records", "--server", self.url, "--api-key", KEY, *flags]
         return subprocess.run(command, env={}, check=True, capture_output=True).stdout

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from board import expect_rows, expect_status, fill_round, start_round, table_rows, words
+from board import expect_rows, expect_status, fill_round, lose_reply, start_round, table_rows, words
 
 BOARDS = [["1", "Ann Lee", "Bo"], ["2", "Zoë O'Neil-Ray", "Di"]]
 SPELLINGS = [
@@ -106,10 +106,6 @@ def test_an_unclear_line_is_named_and_nothing_is_made(server, visit):
 
 
 def test_sending_a_round_twice_makes_one_and_other_pairings_make_the_next(server, visit):
-    def lose_reply(route):
-        route.fetch()
-        route.abort()
-
     page, stale = open_form(visit), open_form(visit)
     for form in page, stale:
         fill_round(form, "a - b\nc - d\ne - bye")

@@ -2,7 +2,18 @@ import re
 
 from playwright.sync_api import expect
 
-from board import begin, cell, confirm, expect_status, link, marks, play, press, wait_for_turn
+from board import (
+    begin,
+    cell,
+    confirm,
+    expect_status,
+    link,
+    lose_reply,
+    marks,
+    play,
+    press,
+    wait_for_turn,
+)
 
 
 def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
@@ -31,10 +42,6 @@ def test_two_players_and_a_watcher_play_through_a_restart(server, visit):
 def test_a_move_whose_reply_is_lost_is_played_once(server, visit):
     server.call("CreateGame", gameId="g")
     page = visit("#game=g&seat=1")
-
-    def lose_reply(route):
-        route.fetch()
-        route.abort()
 
     page.route("**/Move", lose_reply, times=1)
     with page.expect_response("**/Move") as repeat:

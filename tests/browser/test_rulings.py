@@ -5,11 +5,6 @@ from playwright.sync_api import expect
 from board import expect_status, marks, play, press
 
 
-def rule(server, **ruling):
-    version = server.call("GetGame", gameId="g")["game"]["version"]
-    return server.call("Arbitrate", gameId="g", ruling=ruling, expectedVersion=version)
-
-
 def test_a_pause_and_a_take_back_are_shown_with_their_note(server, visit):
     server.call("CreateGame", gameId="g", timeControl={"initial": "600s"})
     page = visit("#game=g&seat=1&seat=2")
@@ -17,15 +12,15 @@ def test_a_pause_and_a_take_back_are_shown_with_their_note(server, visit):
     play(page, 0, 1)
     expect(marks(page)).to_have_count(2)
 
-    rule(server, pause={})
+    server.rule("g", pause={})
     expect_status(page, "Paused")
     expect(page.locator("[role=grid]")).to_have_attribute("aria-readonly", "true")
-    rule(server, addTime={"player": 1, "time": "-0.5s"})
+    server.rule("g", addTime={"player": 1, "time": "-0.5s"})
     expect(page.locator("#news")).to_have_text("The arbiter took 0.5 s from Player 1.")
-    rule(server, takeBack={"moves": 1}, note="<b>a slip</b>")
+    server.rule("g", takeBack={"moves": 1}, note="<b>a slip</b>")
     expect(marks(page)).to_have_text(["X"])
     expect(page.locator("#news")).to_contain_text("<b>a slip</b>")
-    rule(server, resume={})
+    server.rule("g", resume={})
     play(page, 1, 1)
     expect(marks(page)).to_have_text(["X", "O"])
     expect(page.locator("#news")).to_be_empty()
@@ -59,11 +54,11 @@ def test_a_review_counts_only_the_moves_that_stand(server, visit):
     server.call("CreateGame", gameId="g")
     move(1, 0, 0)
     move(2, 2, 2)
-    rule(server, takeBack={"moves": 1})
+    server.rule("g", takeBack={"moves": 1})
     server.call("OfferDraw", gameId="g", player=1)
     for player, row, col in [(2, 0, 1), (1, 1, 1), (2, 2, 2), (1, 2, 0), (2, 1, 0), (1, 0, 2)]:
         move(player, row, col)
-    rule(server, overrule={"winner": 0})
+    server.rule("g", overrule={"winner": 0})
 
     page = visit("#game=g")
     expect_status(page, "A draw by decision")

@@ -48,10 +48,6 @@ def test_standings_count_every_round_of_the_tournament_live(server, visit):
 
 
 def test_the_download_is_what_records_writes(server, visit):
-    def rule(game_id, **ruling):
-        version = server.call("GetGame", gameId=game_id)["game"]["version"]
-        server.call("Arbitrate", gameId=game_id, ruling=ruling, expectedVersion=version)
-
     def expect_same_file():
         expected = server.records("--format", "results", "--label", "tournament=cup")
         assert download_results(page) == expected
@@ -62,12 +58,12 @@ def test_the_download_is_what_records_writes(server, visit):
     create(server, "quotes", 2, 'a "b", c', "line\r\nbreak", labels={"constructor": "+1", "9": "Z"})
     create(server, "taken-back", 2, "ann", "", opening=[{"row": 1, "col": 1}])
     server.call("Move", gameId="taken-back", player=2, row=0, col=0)
-    rule("taken-back", takeBack={"moves": 1}, note="not the result's note")
+    server.rule("taken-back", takeBack={"moves": 1}, note="not the result's note")
     server.call("EndGame", gameId="quotes", winner=2, note="-by decision")
     server.call("EndGame", gameId="numbers", winner=1, note="overruled below")
-    rule("numbers", overrule={"annul": True}, note="void")
+    server.rule("numbers", overrule={"annul": True}, note="void")
     create(server, "slow", 3, "ann", "bob", moveTimeout="2s")
-    rule("slow", warn={"player": 1}, note="warned")
+    server.rule("slow", warn={"player": 1}, note="warned")
     page = visit("#label=tournament=cup")
     expect(page.locator("#news")).to_have_text("2 in progress, 3 finished")
     assert b'"warned"' in expect_same_file()
