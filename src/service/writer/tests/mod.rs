@@ -278,8 +278,10 @@ fn a_large_batch_is_answered_over_several_turns_and_whole_if_the_writer_exits() 
     assert!(writer.writer.wants_next_turn(writer.now.instant));
     writer.handle(WriterInput::NextTurn);
     assert_eq!(newly_answered(), 18);
+    writer.handle(WriterInput::NextTurn);
+    assert_eq!(newly_answered(), 16);
     drop(writer);
-    assert_eq!(newly_answered(), 57);
+    assert_eq!(newly_answered(), 41);
 }
 
 #[test]
